@@ -1,0 +1,36 @@
+# Tools stay out of go.mod. Each is built once, into a folder named for the versions.
+BUF      := github.com/bufbuild/buf/cmd/buf@v1.75.0
+PLUGINS  := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12 \
+            google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2 \
+            github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway@v2.34.0 \
+            github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-openapiv2@v2.34.0
+LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+TOOLS    := $(CURDIR)/bin/tools-$(firstword $(shell echo $(BUF) $(PLUGINS) $(LINTER) | cksum))
+
+.PHONY: build run test lint generate bench
+
+build:
+	go build -o bin/ebb ./services/ebb
+
+run: build
+	bin/ebb up
+
+test:
+	go test -race ./...
+
+bench:
+	go test -run '^$$' -bench . ./...
+
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
+	go vet ./...
+	$(TOOLS)/golangci-lint run ./...
+	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code
+
+generate: $(TOOLS)/buf
+	cd proto && $(TOOLS)/buf format --write && PATH="$(TOOLS):$$PATH" $(TOOLS)/buf generate
+
+$(TOOLS)/buf:
+	for tool in $(PLUGINS) $(BUF); do GOBIN="$(TOOLS)" go install $$tool || exit; done
+
+$(TOOLS)/golangci-lint:
+	GOBIN="$(TOOLS)" go install $(LINTER)

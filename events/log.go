@@ -1,0 +1,134 @@
+// Package events is Ebb's event log as a library: append to it, follow it, and verify it.
+//
+// The log is one JetStream stream with one subject for each writing service. A message is a
+// commit: the events that were decided together, chained by hash to what came before.
+package events
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+)
+
+const (
+	// Format is the newest format of commit that this package reads, and the one that it writes.
+	Format = 1
+	// MaxCommitSize is the payload limit that the NATS server must allow.
+	MaxCommitSize = 8 << 20
+
+	streamName    = "EBB_LOG"
+	subjectPrefix = "ebb.log."
+)
+
+// ErrNewerFormat means that a later release wrote the commit. To skip it would give wrong state.
+var ErrNewerFormat = errors.New("written by a newer release of Ebb; upgrade this program")
+
+// A Position is the place of a commit in the log, counted from 1. 0 is before the first.
+type Position uint64
+
+// A Mark identifies one commit. The zero Mark stands for the empty log.
+type Mark struct {
+	Position Position
+	Hash     []byte
+}
+
+// An Entry is a commit at its place in the log.
+type Entry struct {
+	Mark
+	Commit *ebbv1.Commit
+}
+
+// Time returns when the commit was decided.
+func (e Entry) Time() time.Time { return e.Commit.GetTime().AsTime() }
+
+// Decode reads the commit stored at a position.
+func Decode(at Position, data []byte) (Entry, error) {
+	commit := &ebbv1.Commit{}
+	if err := proto.Unmarshal(data, commit); err != nil {
+		return Entry{}, fmt.Errorf("commit %d: %w", at, err)
+	}
+	if commit.GetFormat() > Format {
+		return Entry{}, fmt.Errorf("commit %d has format %d: %w", at, commit.GetFormat(), ErrNewerFormat)
+	}
+	for _, event := range commit.GetEvents() {
+		if event.GetKind() == nil {
+			return Entry{}, fmt.Errorf("commit %d has an unknown event: %w", at, ErrNewerFormat)
+		}
+	}
+	return Entry{Mark: markOf(at, data), Commit: commit}, nil
+}
+
+func markOf(at Position, data []byte) Mark {
+	hash := sha256.Sum256(data)
+	return Mark{Position: at, Hash: hash[:]}
+}
+
+// A Log is a connection to the log. It is safe for concurrent use.
+type Log struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+}
+
+// Open connects to a log that exists.
+func Open(ctx context.Context, conn *nats.Conn) (*Log, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	stream, err := js.Stream(ctx, streamName)
+	if err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	return &Log{js: js, stream: stream}, nil
+}
+
+// Create opens the log, making it first, with that many replicas, if there is none.
+func Create(ctx context.Context, conn *nats.Conn, replicas int) (*Log, error) {
+	if limit := conn.MaxPayload(); limit < MaxCommitSize {
+		return nil, fmt.Errorf("the NATS server's max_payload is %d bytes; set it to 8MB", limit)
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, fmt.Errorf("create the log: %w", err)
+	}
+	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:       streamName,
+		Subjects:   []string{subjectPrefix + "*"},
+		Storage:    jetstream.FileStorage,
+		Replicas:   replicas,
+		Discard:    jetstream.DiscardNew,
+		DenyDelete: true,
+		DenyPurge:  true,
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, fmt.Errorf("create the log: %w", err)
+	}
+	return Open(ctx, conn)
+}
+
+// Head returns the position of the newest commit.
+func (l *Log) Head(ctx context.Context) (Position, error) {
+	// Stream.Info writes to its handle without a lock, so each call takes a handle of its own.
+	stream, err := l.js.Stream(ctx, streamName)
+	if err != nil {
+		return 0, fmt.Errorf("find the head of the log: %w", err)
+	}
+	return Position(stream.CachedInfo().State.LastSeq), nil
+}
+
+// Get returns the commit at a position.
+func (l *Log) Get(ctx context.Context, at Position) (Entry, error) {
+	msg, err := l.stream.GetMsg(ctx, uint64(at))
+	if err != nil {
+		return Entry{}, fmt.Errorf("read commit %d: %w", at, err)
+	}
+	return Decode(at, msg.Data)
+}

@@ -1,0 +1,28 @@
+// Package refusal is how a core says no to a request, in words meant for the person who made it.
+package refusal
+
+import "fmt"
+
+// A Kind says what the caller can do about a refusal.
+type Kind uint8
+
+// The kinds of refusal.
+const (
+	Invalid  Kind = iota + 1 // The request is wrong in any cluster.
+	Unfit                    // It does not suit this cluster as it stands.
+	NotFound                 // It names something that does not exist.
+	Full                     // A limit has been reached; it may work later.
+)
+
+// An Error is a refusal. The request that got it changed nothing.
+type Error struct {
+	Kind    Kind
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns a refusal of this kind.
+func (k Kind) Errorf(format string, args ...any) error {
+	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,77 @@
+package work
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// An Outcome is how an attempt ended. Outcomes are numbered as in the API.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Succeeded Outcome = iota + 1
+	Failed
+	Cancelled
+	TimedOut
+	Evicted
+	NodeLost
+	LaunchFailed
+)
+
+// ClustersFault reports whether the cluster took the attempt away from its job.
+func (o Outcome) ClustersFault() bool { return o == Evicted || o == NodeLost }
+
+// An Ending is how a job ended. Endings are numbered as the API's final states.
+type Ending uint8
+
+// The endings.
+const (
+	JobSucceeded Ending = iota + 5
+	JobFailed
+	JobCancelled
+)
+
+// An ExitCode is a command's exit status, or NoExitCode.
+type ExitCode int
+
+// NoExitCode stands where no command ran to its end.
+const NoExitCode ExitCode = -1
+
+// A Run is the account of an attempt that has ended: all that rating and reports need.
+type Run struct {
+	Attempt      AttemptID
+	Outcome      Outcome
+	Class        Class
+	Budget       BudgetID
+	Organization BudgetID
+	User         string
+	Pool         Pool
+	GPUs         unit.GPUs
+	Guarantee    time.Duration
+	PlacedAt     time.Time
+	StartedAt    time.Time // zero if it never ran
+	NoticeAt     time.Time // of eviction, or the lost node's last heartbeat
+	EndedAt      time.Time
+}
+
+// Ran reports whether all of the attempt's workers were ever running.
+func (r Run) Ran() bool { return !r.StartedAt.IsZero() }
+
+// Broken reports whether the cluster took the attempt back before its guarantee ran out.
+func (r Run) Broken() bool {
+	return r.Ran() && r.Guarantee > 0 && r.Outcome.ClustersFault() && r.NoticeAt.Before(r.StartedAt.Add(r.Guarantee))
+}
+
+// Used returns the time that counts as the job's use: from the start to the end, or to the
+// moment when the cluster took the attempt back.
+func (r Run) Used() time.Duration {
+	switch {
+	case !r.Ran():
+		return 0
+	case r.Outcome.ClustersFault():
+		return max(0, r.NoticeAt.Sub(r.StartedAt))
+	}
+	return r.EndedAt.Sub(r.StartedAt)
+}

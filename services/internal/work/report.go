@@ -1,0 +1,30 @@
+package work
+
+import "time"
+
+// An Exit is how a worker ended. Exits are numbered as in the agents' protocol.
+type Exit uint8
+
+// The exits.
+const (
+	Alive        Exit = iota // Some of its processes may still run.
+	Exited                   // Its command ended, with an exit code.
+	NeverStarted             // Its command could not start, or was stopped before it did.
+	Lost                     // Its lease ran out, its supervisor vanished, or its node was lost.
+)
+
+// A WorkerID names one worker of one attempt. Workers count from 0.
+type WorkerID struct {
+	Attempt AttemptID
+	Rank    int
+}
+
+// A WorkerReport is what an agent knows of one worker.
+type WorkerReport struct {
+	WorkerID
+	StartedAt time.Time // zero until its command runs
+	Exit      Exit
+	ExitedAt  time.Time
+	ExitCode  ExitCode
+	Detail    string
+}
