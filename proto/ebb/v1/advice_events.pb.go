@@ -433,13 +433,14 @@ func (x *HeadroomStep) GetHeadroomGpuMillis() int64 {
 
 // What became of a pool's spot work lately, according to the ledger.
 type Feedback struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	Window           *durationpb.Duration   `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
-	Attempts         uint32                 `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	Evictions        uint32                 `protobuf:"varint,3,opt,name=evictions,proto3" json:"evictions,omitempty"`
-	BrokenGuarantees uint32                 `protobuf:"varint,4,opt,name=broken_guarantees,json=brokenGuarantees,proto3" json:"broken_guarantees,omitempty"`
-	BrokenGpuMillis  int64                  `protobuf:"varint,5,opt,name=broken_gpu_millis,json=brokenGpuMillis,proto3" json:"broken_gpu_millis,omitempty"`
-	LongestWait      *durationpb.Duration   `protobuf:"bytes,6,opt,name=longest_wait,json=longestWait,proto3" json:"longest_wait,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Window *durationpb.Duration   `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
+	// Those that ran, and ended within the window.
+	Attempts         uint32               `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	Evictions        uint32               `protobuf:"varint,3,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	BrokenGuarantees uint32               `protobuf:"varint,4,opt,name=broken_guarantees,json=brokenGuarantees,proto3" json:"broken_guarantees,omitempty"`
+	BrokenGpuMillis  int64                `protobuf:"varint,5,opt,name=broken_gpu_millis,json=brokenGpuMillis,proto3" json:"broken_gpu_millis,omitempty"`
+	LongestWait      *durationpb.Duration `protobuf:"bytes,6,opt,name=longest_wait,json=longestWait,proto3" json:"longest_wait,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }

@@ -44,6 +44,9 @@ func (g GPUs) Float() float64 { return float64(g) / float64(GPU) }
 // Devices returns how many devices it takes to hold g.
 func (g GPUs) Devices() int { return int((g + GPU - 1) / GPU) }
 
+// Whole reports whether g has no fraction.
+func (g GPUs) Whole() bool { return g%GPU == 0 }
+
 // Scale returns g times a factor, to the nearest thousandth.
 func (g GPUs) Scale(factor float64) GPUs { return GPUs(math.Round(float64(g) * factor)) }
 

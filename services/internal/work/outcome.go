@@ -20,6 +20,15 @@ const (
 	LaunchFailed
 )
 
+var outcomeNames = [...]string{"", "succeeded", "failed", "cancelled", "timed_out", "evicted", "node_lost", "launch_failed"}
+
+func (o Outcome) String() string {
+	if int(o) >= len(outcomeNames) {
+		return ""
+	}
+	return outcomeNames[o]
+}
+
 // ClustersFault reports whether the cluster took the attempt away from its job.
 func (o Outcome) ClustersFault() bool { return o == Evicted || o == NodeLost }
 

@@ -36,6 +36,7 @@ type Command struct {
 	//	*Command_ApplyConfig
 	//	*Command_Report
 	//	*Command_Explain
+	//	*Command_GetQuota
 	//	*Command_Grant
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -131,6 +132,15 @@ func (x *Command) GetExplain() *JobIds {
 	return nil
 }
 
+func (x *Command) GetGetQuota() *v1.GetQuotaRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_GetQuota); ok {
+			return x.GetQuota
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetGrant() *v1.TokenGranted {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_Grant); ok {
@@ -164,8 +174,12 @@ type Command_Explain struct {
 	Explain *JobIds `protobuf:"bytes,6,opt,name=explain,proto3,oneof"`
 }
 
+type Command_GetQuota struct {
+	GetQuota *v1.GetQuotaRequest `protobuf:"bytes,7,opt,name=get_quota,json=getQuota,proto3,oneof"`
+}
+
 type Command_Grant struct {
-	Grant *v1.TokenGranted `protobuf:"bytes,7,opt,name=grant,proto3,oneof"`
+	Grant *v1.TokenGranted `protobuf:"bytes,8,opt,name=grant,proto3,oneof"`
 }
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -177,6 +191,8 @@ func (*Command_ApplyConfig) isCommand_Kind() {}
 func (*Command_Report) isCommand_Kind() {}
 
 func (*Command_Explain) isCommand_Kind() {}
+
+func (*Command_GetQuota) isCommand_Kind() {}
 
 func (*Command_Grant) isCommand_Kind() {}
 
@@ -236,6 +252,7 @@ type Reply struct {
 	//	*Reply_Applied
 	//	*Reply_Lease
 	//	*Reply_Explanations
+	//	*Reply_Quota
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -339,6 +356,15 @@ func (x *Reply) GetExplanations() *Explanations {
 	return nil
 }
 
+func (x *Reply) GetQuota() *v1.Quota {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Quota); ok {
+			return x.Quota
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -367,6 +393,10 @@ type Reply_Explanations struct {
 	Explanations *Explanations `protobuf:"bytes,7,opt,name=explanations,proto3,oneof"`
 }
 
+type Reply_Quota struct {
+	Quota *v1.Quota `protobuf:"bytes,8,opt,name=quota,proto3,oneof"`
+}
+
 func (*Reply_Refusal) isReply_Kind() {}
 
 func (*Reply_Job) isReply_Kind() {}
@@ -378,6 +408,8 @@ func (*Reply_Applied) isReply_Kind() {}
 func (*Reply_Lease) isReply_Kind() {}
 
 func (*Reply_Explanations) isReply_Kind() {}
+
+func (*Reply_Quota) isReply_Kind() {}
 
 type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -482,18 +514,19 @@ var File_ebb_bus_v1_bus_proto protoreflect.FileDescriptor
 const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x14ebb/bus/v1/bus.proto\x12\n" +
-	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc2\x02\n" +
+	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1egoogle/protobuf/duration.proto\"\xfa\x02\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x122\n" +
 	"\x06submit\x18\x02 \x01(\v2\x18.ebb.v1.SubmitJobRequestH\x00R\x06submit\x12\x18\n" +
 	"\x06cancel\x18\x03 \x01(\x04H\x00R\x06cancel\x12?\n" +
 	"\fapply_config\x18\x04 \x01(\v2\x1a.ebb.v1.ApplyConfigRequestH\x00R\vapplyConfig\x12,\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.ebb.v1.NodeReportH\x00R\x06report\x12.\n" +
-	"\aexplain\x18\x06 \x01(\v2\x12.ebb.bus.v1.JobIdsH\x00R\aexplain\x12,\n" +
-	"\x05grant\x18\a \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\x05grantB\x06\n" +
+	"\aexplain\x18\x06 \x01(\v2\x12.ebb.bus.v1.JobIdsH\x00R\aexplain\x126\n" +
+	"\tget_quota\x18\a \x01(\v2\x17.ebb.v1.GetQuotaRequestH\x00R\bgetQuota\x12,\n" +
+	"\x05grant\x18\b \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\x05grantB\x06\n" +
 	"\x04kind\"\x1c\n" +
 	"\x06JobIds\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xcb\x02\n" +
+	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xf2\x02\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12/\n" +
 	"\arefusal\x18\x02 \x01(\v2\x13.ebb.bus.v1.RefusalH\x00R\arefusal\x12\x12\n" +
@@ -501,7 +534,8 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\bcontract\x18\x04 \x01(\v2\x0f.ebb.v1.JobSpecH\x00R\bcontract\x127\n" +
 	"\aapplied\x18\x05 \x01(\v2\x1b.ebb.v1.ApplyConfigResponseH\x00R\aapplied\x121\n" +
 	"\x05lease\x18\x06 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05lease\x12>\n" +
-	"\fexplanations\x18\a \x01(\v2\x18.ebb.bus.v1.ExplanationsH\x00R\fexplanationsB\x06\n" +
+	"\fexplanations\x18\a \x01(\v2\x18.ebb.bus.v1.ExplanationsH\x00R\fexplanations\x12%\n" +
+	"\x05quota\x18\b \x01(\v2\r.ebb.v1.QuotaH\x00R\x05quotaB\x06\n" +
 	"\x04kind\"7\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
@@ -535,28 +569,32 @@ var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*v1.SubmitJobRequest)(nil),    // 6: ebb.v1.SubmitJobRequest
 	(*v1.ApplyConfigRequest)(nil),  // 7: ebb.v1.ApplyConfigRequest
 	(*v1.NodeReport)(nil),          // 8: ebb.v1.NodeReport
-	(*v1.TokenGranted)(nil),        // 9: ebb.v1.TokenGranted
-	(*v1.JobSpec)(nil),             // 10: ebb.v1.JobSpec
-	(*v1.ApplyConfigResponse)(nil), // 11: ebb.v1.ApplyConfigResponse
-	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
+	(*v1.GetQuotaRequest)(nil),     // 9: ebb.v1.GetQuotaRequest
+	(*v1.TokenGranted)(nil),        // 10: ebb.v1.TokenGranted
+	(*v1.JobSpec)(nil),             // 11: ebb.v1.JobSpec
+	(*v1.ApplyConfigResponse)(nil), // 12: ebb.v1.ApplyConfigResponse
+	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
+	(*v1.Quota)(nil),               // 14: ebb.v1.Quota
 }
 var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
 	6,  // 0: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
 	7,  // 1: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
 	8,  // 2: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
 	1,  // 3: ebb.bus.v1.Command.explain:type_name -> ebb.bus.v1.JobIds
-	9,  // 4: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
-	3,  // 5: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
-	10, // 6: ebb.bus.v1.Reply.contract:type_name -> ebb.v1.JobSpec
-	11, // 7: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
-	12, // 8: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
-	4,  // 9: ebb.bus.v1.Reply.explanations:type_name -> ebb.bus.v1.Explanations
-	5,  // 10: ebb.bus.v1.Explanations.reasons:type_name -> ebb.bus.v1.Explanations.ReasonsEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 4: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
+	10, // 5: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
+	3,  // 6: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
+	11, // 7: ebb.bus.v1.Reply.contract:type_name -> ebb.v1.JobSpec
+	12, // 8: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
+	13, // 9: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
+	4,  // 10: ebb.bus.v1.Reply.explanations:type_name -> ebb.bus.v1.Explanations
+	14, // 11: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
+	5,  // 12: ebb.bus.v1.Explanations.reasons:type_name -> ebb.bus.v1.Explanations.ReasonsEntry
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_ebb_bus_v1_bus_proto_init() }
@@ -570,6 +608,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Command_ApplyConfig)(nil),
 		(*Command_Report)(nil),
 		(*Command_Explain)(nil),
+		(*Command_GetQuota)(nil),
 		(*Command_Grant)(nil),
 	}
 	file_ebb_bus_v1_bus_proto_msgTypes[2].OneofWrappers = []any{
@@ -579,6 +618,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Reply_Applied)(nil),
 		(*Reply_Lease)(nil),
 		(*Reply_Explanations)(nil),
+		(*Reply_Quota)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

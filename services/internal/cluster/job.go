@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Job is one that has not ended. It is queued, or has a hold, or has an attempt, or is backing off.
+type Job struct {
+	work.Spec
+	ID          work.JobID
+	Payer       *Budget
+	SubmittedAt time.Time
+	// Pool is where its hold or attempt is. Otherwise it is where the job counts as demand.
+	Pool *Pool
+
+	Hold         []work.Slot
+	Attempt      *Attempt
+	BackoffUntil time.Time
+
+	WaitingSince   time.Time
+	Attempts       int
+	LaunchFailures int // in a row
+	CancelledBy    string
+	Cancelled      bool
+
+	home  *Pool
+	queue *Queue
+}
+
+func (s *State) submit(at time.Time, e event.JobSubmitted) error {
+	payer := s.budgets[e.Spec.Budget]
+	switch {
+	case e.Job <= s.LastJob:
+		return fmt.Errorf("job id %d has been given before", e.Job)
+	case payer == nil || !e.Spec.Class.Valid():
+		return fmt.Errorf("job %d has an unknown budget or class", e.Job)
+	}
+	home := s.ensurePool(e.Home)
+	j := &Job{Spec: e.Spec, ID: e.Job, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	s.jobs[j.ID], s.LastJob = j, j.ID
+	payer.Jobs++
+	s.enqueue(j)
+	j.tally(+1)
+	return nil
+}
+
+// advance takes a job out of the running totals, changes it, and counts it as it then is.
+// So no event can forget a total.
+func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {
+	j := s.jobs[id]
+	if j == nil {
+		return fmt.Errorf("job %d has ended, or was never submitted", id)
+	}
+	j.tally(-1)
+	defer j.tally(+1)
+	if err := s.change(at, j, e); err != nil {
+		return fmt.Errorf("job %d: %w", id, err)
+	}
+	return nil
+}
+
+var errOutOfTurn = errors.New("it is in no state for that")
+
+func (s *State) change(at time.Time, j *Job, e event.Event) error {
+	idle := !j.Queued() && j.Hold == nil && j.Attempt == nil
+	switch e := e.(type) {
+	case event.JobCancelRequested:
+		j.Cancelled, j.CancelledBy = true, e.Actor
+	case event.JobBackedOff:
+		if !idle {
+			return errOutOfTurn
+		}
+		j.BackoffUntil = e.Until
+	case event.JobRequeued:
+		if !idle {
+			return errOutOfTurn
+		}
+		j.BackoffUntil, j.WaitingSince = time.Time{}, at
+		s.enqueue(j)
+	case event.JobEnded:
+		if j.Hold != nil || j.Attempt != nil {
+			return errOutOfTurn
+		}
+		s.dequeue(j)
+		j.Payer.Jobs--
+		delete(s.jobs, j.ID)
+	case event.HoldPlaced:
+		return s.hold(j, e.Slots)
+	case event.HoldReleased:
+		if j.Hold == nil {
+			return errOutOfTurn
+		}
+		s.dropHold(j)
+		s.enqueue(j)
+	case event.AttemptPlaced:
+		return s.place(at, j, e)
+	default:
+		return s.changeAttempt(at, j, e)
+	}
+	return nil
+}
+
+func (s *State) hold(j *Job, slots []work.Slot) error {
+	pool, err := s.checkSlots(slots)
+	if err != nil {
+		return err
+	}
+	if !j.Queued() {
+		return errOutOfTurn
+	}
+	s.dequeue(j)
+	j.Hold, j.Pool = slots, pool
+	s.onNodes(slots, func(n *Node, slot work.Slot) {
+		n.reserve(j.Class, slot)
+		n.Holds = including(n.Holds, j)
+	})
+	return nil
+}
+
+func (s *State) dropHold(j *Job) {
+	s.onNodes(j.Hold, func(n *Node, slot work.Slot) {
+		n.forgo(j.Class, slot)
+		n.Holds = without(n.Holds, j)
+	})
+	j.Hold, j.Pool = nil, j.home
+}

@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A NodeState says whether a node takes work. States are numbered as in the API.
+type NodeState uint8
+
+// The states of a node.
+const (
+	Ready       NodeState = iota + 1
+	Unavailable           // It takes no new work, and its workers may still run.
+	Lost                  // Its workers count as gone.
+)
+
+// Status is a node's state, with the reason if it is not Ready.
+type Status struct {
+	State         NodeState
+	Reason        string
+	LastHeartbeat time.Time
+}
+
+// A Node is a machine and what is on it.
+//
+// It has three rooms, because an attempt that has been told to stop keeps its slots until it is
+// gone, while a hold may already have been placed on them.
+type Node struct {
+	work.Inventory
+	Status
+	Size work.Resources
+	// Now is what no attempt has.
+	Now Room
+	// Soon is what will be free once the stopping attempts have gone and the holds are taken up.
+	Soon Room
+	// Open is what is in both, and so can be given to a job at once.
+	Open Room
+	// Attempts have a worker here, and Holds a slot. Both are oldest first.
+	Attempts []*Attempt
+	Holds    []*Job
+
+	index   int
+	pool    *Pool
+	staying [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
+	cell    *Cell                           // nil unless Ready
+}
+
+// Staying returns the GPUs that a class has here, with its holds and without what is stopping.
+func (n *Node) Staying(class work.Class) unit.GPUs { return n.staying[class] }
+
+func (s *State) join(inventory work.Inventory) error {
+	n := s.nodeByName[inventory.Node]
+	switch {
+	case n == nil:
+		n = &Node{index: len(s.nodes)}
+		s.nodes = append(s.nodes, n)
+		s.nodeByName[inventory.Node] = n
+	case len(n.Attempts)+len(n.Holds) > 0:
+		return fmt.Errorf("node %s changes its inventory while it has work", n.Node)
+	default:
+		n.pool.remove(n)
+	}
+	n.Inventory, n.Size, n.Status = inventory, inventory.Capacity(), Status{State: Ready}
+	n.Now, n.Soon = EmptyRoom(n.Size), EmptyRoom(n.Size)
+	s.ensurePool(inventory.Pool).add(n)
+	return nil
+}
+
+func (s *State) setStatus(name work.NodeName, status Status) error {
+	n := s.nodeByName[name]
+	if n == nil {
+		return fmt.Errorf("node %s has not joined", name)
+	}
+	n.Status = status
+	n.pool.refile(n)
+	return nil
+}
+
+// checkSlots makes sure that slots can be applied: that they name devices that exist, in one pool.
+func (s *State) checkSlots(slots []work.Slot) (*Pool, error) {
+	var pool *Pool
+	for _, slot := range slots {
+		n := s.nodeByName[slot.Node]
+		if n == nil || (pool != nil && n.pool != pool) {
+			return nil, fmt.Errorf("node %s has not joined, or is not in the pool of the other slots", slot.Node)
+		}
+		pool = n.pool
+		for _, device := range slot.Devices {
+			if device < 0 || device >= len(n.Devices) {
+				return nil, fmt.Errorf("node %s has no device %d", slot.Node, device)
+			}
+		}
+	}
+	if pool == nil {
+		return nil, errors.New("there are no slots")
+	}
+	return pool, nil
+}
+
+// onNodes changes the node of each slot, and files it again.
+func (s *State) onNodes(slots []work.Slot, change func(*Node, work.Slot)) {
+	for _, slot := range slots {
+		n := s.nodeByName[slot.Node]
+		change(n, slot)
+		n.pool.refile(n)
+	}
+}
+
+// reserve counts a slot as staying with a class, and forgo undoes that.
+func (n *Node) reserve(class work.Class, slot work.Slot) {
+	n.Soon.Take(slot)
+	n.staying[class] += slot.GPUs
+}
+
+func (n *Node) forgo(class work.Class, slot work.Slot) {
+	n.Soon.Give(slot)
+	n.staying[class] -= slot.GPUs
+}

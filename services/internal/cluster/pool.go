@@ -1,0 +1,200 @@
+package cluster
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Pool is all nodes of one GPU model.
+type Pool struct {
+	Name work.Pool
+	// Nodes are in the order of joining, ready or not.
+	Nodes []*Node
+	// Capacity is the GPUs of the nodes that are ready.
+	Capacity unit.GPUs
+	Quota    quota.Quota
+
+	state     *State
+	costModel cost.Model
+	kinds     []*kind
+	cells     []*Cell
+	cellOf    map[Profile]*Cell
+	claimed   [work.Unallocated + 1]unit.GPUs
+	claimants [work.Unallocated + 1]int
+	wanted    []unit.GPUs // by organization: all owner work, held back or not
+}
+
+// A kind is the nodes of one size.
+type kind struct {
+	size  work.Resources
+	empty Room
+	nodes int
+}
+
+// A Profile is what a policy looks at when it chooses between nodes, in whole devices.
+type Profile struct {
+	Size  int
+	Free  int  // open, and wholly free
+	Split bool // whether another device is partly free
+	Owned int  // staying with hp and budgeted jobs
+}
+
+// A Cell is the ready nodes that have one profile. There are few cells however many nodes there
+// are, so a policy ranks cells.
+type Cell struct {
+	Profile
+	Count int
+	nodes bitset.BitSet // by index
+}
+
+// Pool returns the named pool, or nil.
+func (s *State) Pool(name work.Pool) *Pool {
+	if i, found := s.findPool(name); found {
+		return s.pools[i]
+	}
+	return nil
+}
+
+func (s *State) findPool(name work.Pool) (int, bool) {
+	return slices.BinarySearchFunc(s.pools, name, func(p *Pool, name work.Pool) int { return cmp.Compare(p.Name, name) })
+}
+
+func (s *State) ensurePool(name work.Pool) *Pool {
+	i, found := s.findPool(name)
+	if !found {
+		s.pools = slices.Insert(s.pools, i, &Pool{Name: name, state: s, cellOf: map[Profile]*Cell{}})
+	}
+	return s.pools[i]
+}
+
+// Claimed returns the GPUs that a class holds in the pool, or has a hold on.
+func (p *Pool) Claimed(class work.Class) unit.GPUs { return p.claimed[class] }
+
+// Claimants returns how many jobs of a class have an attempt or a hold in the pool.
+func (p *Pool) Claimants(class work.Class) int { return p.claimants[class] }
+
+// CostModel returns the latest that was published, or else the one that the config implies.
+func (p *Pool) CostModel() cost.Model {
+	if p.costModel.Revision == 0 {
+		return cost.Model{Pool: p.Name, Terms: cost.Presume(p.state.Config, p.Name)}
+	}
+	return p.costModel
+}
+
+// CouldHold returns how many such workers the pool would hold if all its nodes were ready and empty.
+func (p *Pool) CouldHold(worker work.Resources) (workers int) {
+	for _, k := range p.kinds {
+		workers += k.nodes * k.empty.Fits(worker.On(k.size))
+	}
+	return workers
+}
+
+// Largest returns the size of the pool's node with the most GPUs, then CPUs.
+func (p *Pool) Largest() (largest work.Resources) {
+	for _, k := range p.kinds {
+		if k.nodes > 0 && cmp.Or(cmp.Compare(k.size.GPUs, largest.GPUs), cmp.Compare(k.size.CPUs, largest.CPUs)) > 0 {
+			largest = k.size
+		}
+	}
+	return largest
+}
+
+// Cells returns the pool's cells, of which some may be empty.
+func (p *Pool) Cells() []*Cell { return p.cells }
+
+// NodesIn yields the nodes of some cells in the order of joining.
+func (p *Pool) NodesIn(cells []*Cell) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for from := uint(0); ; {
+			first, found := uint(0), false
+			for _, cell := range cells {
+				if i, ok := cell.nodes.NextSet(from); ok && (!found || i < first) {
+					first, found = i, true
+				}
+			}
+			if !found || !yield(p.state.nodes[first]) {
+				return
+			}
+			from = first + 1
+		}
+	}
+}
+
+func (p *Pool) add(n *Node) {
+	n.pool = p
+	i, _ := slices.BinarySearchFunc(p.Nodes, n.index, func(n *Node, index int) int { return n.index - index })
+	p.Nodes = slices.Insert(p.Nodes, i, n)
+	p.kindOf(n.Size).nodes++
+	p.refile(n)
+}
+
+func (p *Pool) remove(n *Node) {
+	p.unfile(n)
+	p.Nodes = without(p.Nodes, n)
+	p.kindOf(n.Size).nodes--
+}
+
+func (p *Pool) kindOf(size work.Resources) *kind {
+	for _, k := range p.kinds {
+		if k.size == size {
+			return k
+		}
+	}
+	p.kinds = append(p.kinds, &kind{size: size, empty: EmptyRoom(size)})
+	return p.kinds[len(p.kinds)-1]
+}
+
+// refile brings a node's open room and its cell up to date after any change to it.
+func (p *Pool) refile(n *Node) {
+	p.unfile(n)
+	n.Open.CopyFrom(&n.Now)
+	n.Open.narrow(&n.Soon)
+	if n.State != Ready {
+		return
+	}
+	profile := Profile{Size: len(n.Devices), Owned: (n.staying[work.HP] + n.staying[work.Budgeted]).Devices()}
+	for _, free := range n.Open.Devices {
+		if free == unit.GPU {
+			profile.Free++
+		} else if free > 0 {
+			profile.Split = true
+		}
+	}
+	if n.cell = p.cellOf[profile]; n.cell == nil {
+		n.cell = &Cell{Profile: profile}
+		p.cells, p.cellOf[profile] = append(p.cells, n.cell), n.cell
+	}
+	n.cell.nodes.Set(uint(n.index))
+	n.cell.Count++
+	p.Capacity += n.Size.GPUs
+}
+
+func (p *Pool) unfile(n *Node) {
+	if n.cell == nil {
+		return
+	}
+	n.cell.nodes.Clear(uint(n.index))
+	n.cell.Count--
+	n.cell = nil
+	p.Capacity -= n.Size.GPUs
+}
+
+func without[T comparable](list []T, item T) []T {
+	return slices.DeleteFunc(list, func(other T) bool { return other == item })
+}
+
+// including appends an item unless it is the last already, as it is for a gang's second worker.
+func including[T comparable](list []T, item T) []T {
+	if len(list) > 0 && list[len(list)-1] == item {
+		return list
+	}
+	return append(list, item)
+}

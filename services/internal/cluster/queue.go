@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"github.com/tidwall/btree"
+
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Queue is the waiting jobs of one shape, oldest first. A requeued job takes its old place.
+type Queue struct {
+	queueKey
+	jobs  btree.Map[work.JobID, *Job]
+	index int // in State.queues
+}
+
+// Jobs of one shape have one home pool, unless a pool came or went between their submissions.
+type queueKey struct {
+	work.Shape
+	home *Pool
+}
+
+// Len returns how many jobs wait.
+func (q *Queue) Len() int { return q.jobs.Len() }
+
+// Head returns the job whose turn it is, or nil once the queue has emptied.
+func (q *Queue) Head() *Job {
+	_, head, _ := q.jobs.Min()
+	return head
+}
+
+// Queue returns the queue that the job waits in, or nil.
+func (j *Job) Queue() *Queue { return j.queue }
+
+// Queued reports whether the job waits in a queue.
+func (j *Job) Queued() bool { return j.queue != nil }
+
+func (s *State) enqueue(j *Job) {
+	key := queueKey{j.Shape, j.home}
+	q := s.queueOf[key]
+	if q == nil {
+		q = &Queue{queueKey: key, index: len(s.queues)}
+		s.queues, s.queueOf[key] = append(s.queues, q), q
+	}
+	q.jobs.Set(j.ID, j)
+	j.queue = q
+}
+
+func (s *State) dequeue(j *Job) {
+	q := j.queue
+	if q == nil {
+		return
+	}
+	j.queue = nil
+	if q.jobs.Delete(j.ID); q.Len() == 0 {
+		last := s.queues[len(s.queues)-1]
+		s.queues[q.index], last.index = last, q.index
+		s.queues = s.queues[:len(s.queues)-1]
+		delete(s.queueOf, q.queueKey)
+	}
+}

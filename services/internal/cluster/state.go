@@ -1,0 +1,106 @@
+// Package cluster folds the log into the state of the cluster: its nodes, its live jobs, and the
+// indexes and running totals that let placement decide without scanning either.
+//
+// Only Apply changes a State. Everything that it hands out is for reading.
+package cluster
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// State is the cluster as of the last event applied. A job leaves it when it ends.
+type State struct {
+	Config   config.Config
+	Revision uint64 // of the config; 0 before the first
+	// LastJob and LastBudget are the highest ids that have been given.
+	LastJob    work.JobID
+	LastBudget work.BudgetID
+	// OldLeasesEnd is when every lease granted under an earlier config has run out.
+	OldLeasesEnd time.Time
+
+	budgets    map[work.BudgetID]*Budget
+	budgetPath map[string]*Budget
+	pools      []*Pool // by name
+	nodes      []*Node // in the order of joining
+	nodeByName map[work.NodeName]*Node
+	jobs       map[work.JobID]*Job
+	queues     []*Queue
+	queueOf    map[queueKey]*Queue
+}
+
+// New returns the state of an empty log.
+func New() *State {
+	return &State{
+		budgets:    map[work.BudgetID]*Budget{},
+		nodeByName: map[work.NodeName]*Node{},
+		jobs:       map[work.JobID]*Job{},
+		queueOf:    map[queueKey]*Queue{},
+	}
+}
+
+// Apply folds one event that was committed at a time. It fails if the event cannot follow from
+// the state, which no log written by Ebb does.
+func (s *State) Apply(at time.Time, e event.Event) error {
+	if err := s.apply(at, e); err != nil {
+		return fmt.Errorf("%T: %w", e, err)
+	}
+	return nil
+}
+
+func (s *State) apply(at time.Time, e event.Event) error {
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
+		s.Config, s.Revision = e.Config, e.Revision
+		return s.replaceBudgets(e.Config.Budgets)
+	case event.NodeJoined:
+		return s.join(e.Inventory)
+	case event.NodeWithdrawn:
+		return s.setStatus(e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
+	case event.NodeLost:
+		return s.setStatus(e.Node, Status{State: Lost, Reason: "its lease ran out", LastHeartbeat: e.LastHeartbeat})
+	case event.NodeReturned:
+		return s.setStatus(e.Node, Status{State: Ready})
+	case event.QuotaPublished:
+		s.ensurePool(e.Pool).Quota = e.Quota
+	case event.CostModelPublished:
+		s.ensurePool(e.Pool).costModel = e.Model
+	case event.JobSubmitted:
+		return s.submit(at, e)
+	case event.AttemptRated: // the job may have ended
+	default:
+		if id := event.JobOf(e); id != 0 {
+			return s.advance(at, id, e)
+		}
+	}
+	return nil
+}
+
+// Job returns a job that has not ended, or nil.
+func (s *State) Job(id work.JobID) *Job { return s.jobs[id] }
+
+// Jobs yields the jobs that have not ended, in no order.
+func (s *State) Jobs() iter.Seq[*Job] { return maps.Values(s.jobs) }
+
+// LiveJobs returns how many jobs have not ended.
+func (s *State) LiveJobs() int { return len(s.jobs) }
+
+// Node returns the named node, or nil.
+func (s *State) Node(name work.NodeName) *Node { return s.nodeByName[name] }
+
+// Nodes returns every node in the order of joining.
+func (s *State) Nodes() []*Node { return s.nodes }
+
+// Pools returns every pool by name.
+func (s *State) Pools() []*Pool { return s.pools }
+
+// Queues returns a queue for each shape that has a job waiting. Applying events reorders them.
+func (s *State) Queues() []*Queue { return s.queues }

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	// DefaultBudget pays for a job that names none.
+	DefaultBudget = "default"
+	// Unlimited is a limit that nothing reaches.
+	Unlimited unit.GPUs = math.MaxInt64
+)
+
+// A Share is a weight among siblings, in thousandths.
+type Share int64
+
+// OneShare is the share of a budget that states none.
+const OneShare Share = 1000
+
+func (s Share) String() string { return unit.FormatDecimal(int64(s), 3) }
+
+// A Budget is a node of the tree that divides the cluster's time.
+// One at the top level is an organization.
+type Budget struct {
+	ID     work.BudgetID // 0 until Identify
+	Parent work.BudgetID // 0 for an organization
+	Path   string        // such as vision/robots
+	Share  Share
+	// HPLimit caps the GPUs that hp jobs of this budget and those under it hold at once.
+	HPLimit unit.GPUs
+}
+
+// Budgets lists a tree with parents before their children.
+type Budgets []Budget
+
+// Identify returns the budgets with their ids. A path that was in the previous revision keeps its
+// id, and a new one gets the next after the highest that was ever given.
+func (tree Budgets) Identify(previous Budgets, highest work.BudgetID) Budgets {
+	ids := make(map[string]work.BudgetID, len(tree))
+	for _, b := range previous {
+		ids[b.Path] = b.ID
+	}
+	tree = slices.Clone(tree)
+	for i, b := range tree {
+		if ids[b.Path] == 0 {
+			highest++
+			ids[b.Path] = highest
+		}
+		tree[i].ID, tree[i].Parent = ids[b.Path], ids[parentPath(b.Path)]
+	}
+	return tree
+}
+
+func parentPath(path string) string {
+	for i, c := range slices.Backward([]byte(path)) {
+		if c == '/' {
+			return path[:i]
+		}
+	}
+	return ""
+}
+
+// FormatLimit writes a limit as cluster.yaml does.
+func FormatLimit(limit unit.GPUs) string {
+	if limit == Unlimited {
+		return "unlimited"
+	}
+	return limit.String()
+}

@@ -1,0 +1,109 @@
+// Package config is cluster.yaml: what it may say, its defaults, and how it is checked.
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Config is one revision of cluster.yaml with every default filled in. It is never changed
+// once it has been committed, so services may share its slices.
+type Config struct {
+	Budgets Budgets
+	Policy  Policy
+	Jobs    JobRules
+	Nodes   NodeRules
+	Spot    SpotRules
+	Prices  rating.PriceList
+}
+
+// JobRules are the defaults and caps of a job's contract.
+type JobRules struct {
+	Notice        time.Duration
+	MaxNotice     time.Duration
+	MaxProtection time.Duration // caps a minimum runtime
+	LaunchTimeout time.Duration
+	LaunchBackoff time.Duration // doubles with each failure
+	LaunchTries   int
+	// What an eviction is taken to cost a job.
+	CheckpointEvery time.Duration
+	RestartCost     time.Duration
+}
+
+// NodeRules say how long a node may be silent.
+type NodeRules struct {
+	// Lease is how long workers run on without word from placement.
+	Lease time.Duration
+}
+
+// SpotRules say what is promised to spot jobs.
+type SpotRules struct {
+	Guarantees   []time.Duration // rising
+	Confidence   float64         // the share of guarantees to keep
+	RefreshEvery time.Duration   // of demand samples, forecasts and quotas
+	StaticShare  float64         // of a pool, under the static policy
+}
+
+// Default returns the config of a cluster that has been given none.
+func Default() Config {
+	return Config{
+		Budgets: Budgets{{Path: DefaultBudget, Share: OneShare, HPLimit: Unlimited}},
+		Policy:  Ebb,
+		Jobs: JobRules{
+			Notice:          2 * time.Minute,
+			MaxNotice:       10 * time.Minute,
+			MaxProtection:   8 * time.Hour,
+			LaunchTimeout:   2 * time.Minute,
+			LaunchBackoff:   5 * time.Second,
+			LaunchTries:     3,
+			CheckpointEvery: time.Hour,
+			RestartCost:     40 * time.Second,
+		},
+		Nodes: NodeRules{Lease: 5 * time.Minute},
+		Spot: SpotRules{
+			Guarantees:   []time.Duration{time.Hour, 2 * time.Hour, 4 * time.Hour},
+			Confidence:   0.9,
+			RefreshEvery: 5 * time.Minute,
+			StaticShare:  0.25,
+		},
+		Prices: rating.PriceList{Currency: "USD", Sample: true, Rates: []rating.Rate{
+			{Class: work.Spot, PerGPUHour: 60 * money.Unit / 100},
+			{Class: work.Spot, Guarantee: 2 * time.Hour, PerGPUHour: 70 * money.Unit / 100},
+			{Class: work.Spot, Guarantee: 4 * time.Hour, PerGPUHour: 80 * money.Unit / 100},
+		}},
+	}
+}
+
+// Offer lists the guarantees for a message.
+func (s SpotRules) Offer() string {
+	names := make([]string, len(s.Guarantees))
+	for i, guarantee := range s.Guarantees {
+		names[i] = unit.FormatDuration(guarantee)
+	}
+	return strings.Join(names, ", ")
+}
+
+// A Policy names a way of scheduling.
+type Policy string
+
+// The policies.
+const (
+	Ebb    Policy = "ebb"    // lends what the forecast says that owners will not need
+	Static Policy = "static" // lends a fixed share of each pool
+	Open   Policy = "open"   // lends whatever is idle
+)
+
+// ParsePolicy reads a policy's name.
+func ParsePolicy(text string) (Policy, error) {
+	if !slices.Contains([]Policy{Ebb, Static, Open}, Policy(text)) {
+		return "", errors.New("expected ebb, static or open")
+	}
+	return Policy(text), nil
+}

@@ -1,0 +1,164 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+)
+
+// Limits on a cluster.yaml.
+const (
+	MaxDocument   = 1 << 20
+	maxBudgets    = 10_000
+	maxPath       = 255
+	maxGuarantees = 8
+	maxRates      = 1000
+)
+
+// Parse reads a cluster.yaml over the defaults. Its error names the line of every problem.
+func Parse(document []byte) (Config, error) {
+	if len(document) > MaxDocument {
+		return Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), MaxDocument)
+	}
+	c := Default()
+	err := yamlwalk.Walk(document, func(root yamlwalk.Value) {
+		var prices func()
+		root.Mapping(yamlwalk.Keys{
+			"budgets": c.readBudgets,
+			"policy":  yamlwalk.Into(&c.Policy, ParsePolicy),
+			"jobs":    c.Jobs.read,
+			"nodes":   c.Nodes.read,
+			"spot":    c.Spot.read,
+			"prices":  func(v yamlwalk.Value) { prices = func() { c.readPrices(v) } },
+		})
+		if prices != nil {
+			prices() // last, since they refer to the guarantees
+		}
+	})
+	return c, err
+}
+
+func (c *Config) readBudgets(v yamlwalk.Value) {
+	c.Budgets = nil
+	c.Budgets.read(v, Budget{HPLimit: Unlimited})
+	if n := len(c.Budgets); n == 0 || n > maxBudgets {
+		v.Problem("has %d budgets, expected 1 to %d", n, maxBudgets)
+	}
+}
+
+func (tree *Budgets) read(siblings yamlwalk.Value, parent Budget) {
+	taken := map[string]bool{}
+	siblings.List(func(v yamlwalk.Value) {
+		var name string
+		var children *yamlwalk.Value
+		b := Budget{Share: OneShare}
+		v.Mapping(yamlwalk.Keys{
+			"name":     yamlwalk.Into(&name, parseName),
+			"share":    yamlwalk.Into(&b.Share, parseShare),
+			"hp_limit": yamlwalk.Into(&b.HPLimit, parseLimit),
+			"children": func(v yamlwalk.Value) { children = &v },
+		}, "name")
+		b.Path = strings.TrimPrefix(parent.Path+"/"+name, "/")
+		if taken[name] && name != "" {
+			v.Problem("repeats the name %s; siblings need different names", b.Path)
+		}
+		if len(b.Path) > maxPath {
+			v.Problem("has a path of %d bytes, expected at most %d", len(b.Path), maxPath)
+		}
+		if b.HPLimit > parent.HPLimit {
+			v.Problem("has an hp_limit of %s, expected at most the %s of its parent, %s",
+				FormatLimit(b.HPLimit), FormatLimit(parent.HPLimit), parent.Path)
+		}
+		taken[name] = true
+		*tree = append(*tree, b)
+		if children != nil {
+			tree.read(*children, b)
+		}
+	})
+}
+
+func (r *JobRules) read(v yamlwalk.Value) {
+	const unset = -1
+	notice := time.Duration(unset)
+	v.Mapping(yamlwalk.Keys{
+		"notice":           yamlwalk.Into(&notice, between(0, unit.Day)),
+		"max_notice":       yamlwalk.Into(&r.MaxNotice, between(0, unit.Day)),
+		"max_protection":   yamlwalk.Into(&r.MaxProtection, between(time.Second, 365*unit.Day)),
+		"launch_timeout":   yamlwalk.Into(&r.LaunchTimeout, between(time.Second, unit.Day)),
+		"launch_backoff":   yamlwalk.Into(&r.LaunchBackoff, between(0, time.Hour)),
+		"launch_tries":     yamlwalk.Into(&r.LaunchTries, parseTries),
+		"checkpoint_every": yamlwalk.Into(&r.CheckpointEvery, between(0, 365*unit.Day)),
+		"restart_cost":     yamlwalk.Into(&r.RestartCost, between(0, unit.Day)),
+	})
+	switch {
+	case notice == unset:
+		r.Notice = min(r.Notice, r.MaxNotice)
+	case notice > r.MaxNotice:
+		v.Problem("has a notice of %s, expected at most its max_notice, %s", unit.FormatDuration(notice), unit.FormatDuration(r.MaxNotice))
+	default:
+		r.Notice = notice
+	}
+}
+
+func (r *NodeRules) read(v yamlwalk.Value) {
+	v.Mapping(yamlwalk.Keys{"lease": yamlwalk.Into(&r.Lease, between(time.Second, unit.Day))})
+}
+
+func (r *SpotRules) read(v yamlwalk.Value) {
+	v.Mapping(yamlwalk.Keys{
+		"guarantees":    r.readGuarantees,
+		"confidence":    yamlwalk.Into(&r.Confidence, fraction(0.5, 0.99)),
+		"refresh_every": yamlwalk.Into(&r.RefreshEvery, between(time.Second, time.Hour)),
+		"static_share":  yamlwalk.Into(&r.StaticShare, fraction(0, 1)),
+	})
+}
+
+func (r *SpotRules) readGuarantees(list yamlwalk.Value) {
+	r.Guarantees = nil
+	list.List(func(v yamlwalk.Value) {
+		var guarantee time.Duration
+		yamlwalk.Into(&guarantee, between(time.Second, 7*unit.Day))(v)
+		r.Guarantees = append(r.Guarantees, guarantee)
+	})
+	slices.Sort(r.Guarantees)
+	r.Guarantees = slices.Compact(r.Guarantees)
+	if n := len(r.Guarantees); n == 0 || n > maxGuarantees {
+		list.Problem("has %d durations, expected 1 to %d", n, maxGuarantees)
+	}
+}
+
+func (c *Config) readPrices(v yamlwalk.Value) {
+	c.Prices = rating.PriceList{}
+	v.Mapping(yamlwalk.Keys{
+		"currency": yamlwalk.Into(&c.Prices.Currency, parseCurrency),
+		"rates":    func(v yamlwalk.Value) { v.List(c.readRate) },
+	}, "currency")
+}
+
+func (c *Config) readRate(v yamlwalk.Value) {
+	var rate rating.Rate
+	v.Mapping(yamlwalk.Keys{
+		"class":        yamlwalk.Into(&rate.Class, work.ParseClass),
+		"pool":         yamlwalk.Into(&rate.Pool, parsePool),
+		"guarantee":    yamlwalk.Into(&rate.Guarantee, between(time.Second, 7*unit.Day)),
+		"per_gpu_hour": yamlwalk.Into(&rate.PerGPUHour, parsePrice),
+	}, "class", "per_gpu_hour")
+	switch {
+	case len(c.Prices.Rates) >= maxRates:
+		v.Problem("is one too many: expected at most %d rates", maxRates)
+	case rate.Guarantee != 0 && rate.Class != work.Spot:
+		v.Problem("has a guarantee, which only the class spot has")
+	case rate.Guarantee != 0 && !slices.Contains(c.Spot.Guarantees, rate.Guarantee):
+		v.Problem("has a guarantee of %s, expected one of spot.guarantees: %s", unit.FormatDuration(rate.Guarantee), c.Spot.Offer())
+	case slices.ContainsFunc(c.Prices.Rates, rate.SameScope):
+		v.Problem("prices the same class, pool and guarantee as an earlier rate")
+	default:
+		c.Prices.Rates = append(c.Prices.Rates, rate)
+	}
+}

@@ -1,0 +1,94 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+var (
+	namePattern     = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,62}$`)
+	currencyPattern = regexp.MustCompile(`^[A-Z]{3}$`)
+)
+
+func parseName(text string) (string, error) {
+	if !namePattern.MatchString(text) {
+		return "", errors.New("expected up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
+	}
+	return text, nil
+}
+
+func parsePool(text string) (work.Pool, error) {
+	if text == "" {
+		return "", errors.New("expected a GPU model; leave it out for any")
+	}
+	return work.Pool(text), nil
+}
+
+func parseShare(text string) (Share, error) {
+	n, err := unit.ParseDecimal(text, 3)
+	if err != nil || Share(n) > 1_000_000_000*OneShare {
+		return 0, errors.New("expected a number from 0 to 1000000000, such as 35 or 0.5")
+	}
+	return Share(n), nil
+}
+
+func parseLimit(text string) (unit.GPUs, error) {
+	if text == FormatLimit(Unlimited) {
+		return Unlimited, nil
+	}
+	n, err := unit.ParseDecimal(text, 3)
+	if err != nil {
+		return 0, errors.New("expected a number of GPUs such as 64, or unlimited")
+	}
+	return unit.GPUs(n), nil
+}
+
+func parseTries(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > 10 {
+		return 0, errors.New("expected a whole number from 1 to 10")
+	}
+	return n, nil
+}
+
+func parseCurrency(text string) (string, error) {
+	if !currencyPattern.MatchString(text) {
+		return "", errors.New("expected three capital letters, such as USD")
+	}
+	return text, nil
+}
+
+func parsePrice(text string) (money.Micros, error) {
+	price, err := money.Parse(text)
+	if err != nil || price > 1_000_000*money.Unit {
+		return 0, errors.New("expected an amount from 0 to 1000000 with at most six decimals, such as 0.60")
+	}
+	return price, nil
+}
+
+func between(least, most time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := unit.ParseDuration(text)
+		if err != nil || d < least || d > most {
+			return 0, fmt.Errorf("expected a duration with a unit, from %s to %s", unit.FormatDuration(least), unit.FormatDuration(most))
+		}
+		return d, nil
+	}
+}
+
+func fraction(least, most float64) func(string) (float64, error) {
+	return func(text string) (float64, error) {
+		x, err := strconv.ParseFloat(text, 64)
+		if err != nil || !(x >= least && x <= most) {
+			return 0, fmt.Errorf("expected a number from %v to %v", least, most)
+		}
+		return x, nil
+	}
+}

@@ -1,0 +1,75 @@
+// Package cost is what preemption-cost publishes and placement evaluates: the price of an eviction.
+package cost
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Model prices evictions in one pool.
+type Model struct {
+	Revision       uint64 // 0 for the model that stands until one is published
+	Pool           work.Pool
+	LedgerPosition uint64
+	Terms
+}
+
+// Terms are a model's numbers.
+type Terms struct {
+	Eviction        money.Micros // for disturbing a job at all
+	LostGPUHour     money.Micros // for work that must be done again
+	BrokenGuarantee money.Micros // besides the charge that is waived
+	CheckpointEvery time.Duration
+	Restart         time.Duration
+}
+
+// What a disturbed job and a broken promise are worth, in GPU-hours of lost work.
+const (
+	evictionGPUHours = 2
+	brokenGPUHours   = 4
+)
+
+// Presume returns the terms that follow from the config alone. An hour of a GPU is worth what
+// spot users pay for it; where they pay nothing it is worth one unit, so that victims still differ.
+func Presume(c config.Config, pool work.Pool) Terms {
+	hour := c.Prices.Price(work.Spot, pool, c.Spot.Guarantees[0])
+	if hour == 0 {
+		hour = money.Unit
+	}
+	return Terms{
+		Eviction:        evictionGPUHours * hour,
+		LostGPUHour:     hour,
+		BrokenGuarantee: brokenGPUHours * hour,
+		CheckpointEvery: c.Jobs.CheckpointEvery,
+		Restart:         c.Jobs.RestartCost,
+	}
+}
+
+// A Victim is what the model needs to know of a running attempt.
+type Victim struct {
+	GPUs       unit.GPUs
+	Ran        time.Duration
+	Guarantee  time.Duration
+	PerGPUHour money.Micros // what it pays
+}
+
+// LostWork returns the progress since the last checkpoint of an attempt that has run so long.
+func (t Terms) LostWork(ran time.Duration) time.Duration {
+	if t.CheckpointEvery == 0 {
+		return 0
+	}
+	return ran % t.CheckpointEvery
+}
+
+// Of returns what evicting the victim costs.
+func (t Terms) Of(v Victim) money.Micros {
+	total := t.Eviction + t.LostGPUHour.For(v.GPUs, t.LostWork(v.Ran)+t.Restart)
+	if v.Ran < v.Guarantee {
+		total += t.BrokenGuarantee + v.PerGPUHour.For(v.GPUs, v.Ran)
+	}
+	return total
+}

@@ -1,0 +1,58 @@
+package event
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// ConfigApplied replaces the whole config.
+type ConfigApplied struct {
+	Revision uint64
+	Config   config.Config
+	Actor    string
+	Reason   string
+}
+
+// NodeJoined makes a node ready, for the first time or with another inventory.
+type NodeJoined struct{ work.Inventory }
+
+// NodeWithdrawn stops new work from going to a node.
+type NodeWithdrawn struct {
+	Node          work.NodeName
+	Reason        string
+	LastHeartbeat time.Time
+}
+
+// NodeLost says that a node's workers count as gone.
+type NodeLost struct {
+	Node          work.NodeName
+	LastHeartbeat time.Time
+}
+
+// NodeReturned makes a withdrawn or lost node ready again.
+type NodeReturned struct{ Node work.NodeName }
+
+// DemandSampled is a pool's owner demand now, and its peak since the previous sample.
+type DemandSampled struct {
+	Pool            work.Pool
+	Capacity        unit.GPUs
+	Level, Peak     unit.GPUs
+	Organizations   []OrganizationDemand
+	LongestSpotWait time.Duration
+}
+
+// OrganizationDemand is one organization's part of a sample.
+type OrganizationDemand struct {
+	Organization work.BudgetID
+	Level, Peak  unit.GPUs
+}
+
+func (ConfigApplied) event() {}
+func (NodeJoined) event()    {}
+func (NodeWithdrawn) event() {}
+func (NodeLost) event()      {}
+func (NodeReturned) event()  {}
+func (DemandSampled) event() {}

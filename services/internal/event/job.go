@@ -1,0 +1,126 @@
+package event
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// JobSubmitted queues a new job.
+type JobSubmitted struct {
+	Job       work.JobID
+	Spec      work.Spec
+	Home      work.Pool // where it counts as demand while it waits
+	RequestID string
+}
+
+// JobCancelRequested says that the job will not run again.
+type JobCancelRequested struct {
+	Job   work.JobID
+	Actor string
+}
+
+// JobBackedOff keeps a job that failed to launch out of the queue for a while.
+type JobBackedOff struct {
+	Job   work.JobID
+	Until time.Time
+}
+
+// JobRequeued puts a job back in the queue.
+type JobRequeued struct{ Job work.JobID }
+
+// JobEnded is the last that placement says of a job.
+type JobEnded struct {
+	Job      work.JobID
+	Ending   work.Ending
+	ExitCode work.ExitCode
+	Reason   string
+}
+
+// A Basis gives the revisions that a decision was made under.
+type Basis struct{ Config, Quota, CostModel uint64 }
+
+// HoldPlaced keeps slots for a job until the attempts that are leaving them have gone.
+type HoldPlaced struct {
+	Job      work.JobID
+	Slots    []work.Slot
+	Basis    Basis
+	Cost     money.Micros
+	NextBest money.Micros // NoAlternative if there was none
+}
+
+// NoAlternative stands for the cost of a choice that did not exist.
+const NoAlternative money.Micros = -1
+
+// HoldReleased puts a job back in the queue without its having been placed.
+type HoldReleased struct {
+	Job    work.JobID
+	Reason string
+}
+
+// AttemptPlaced gives a job a slot for each worker, and ends its hold if it had one.
+type AttemptPlaced struct {
+	Attempt work.AttemptID
+	Slots   []work.Slot
+	Basis   Basis
+}
+
+// AttemptStarted says that all of an attempt's workers are running.
+type AttemptStarted struct {
+	Attempt work.AttemptID
+	At      time.Time
+}
+
+// AttemptEvicted gives an attempt notice to make room for a job.
+type AttemptEvicted struct {
+	Attempt  work.AttemptID
+	For      work.JobID
+	KillAt   time.Time
+	Broken   bool
+	LostWork time.Duration
+	Cost     money.Micros
+}
+
+// AttemptStopOrdered tells an attempt to stop for a reason other than eviction.
+type AttemptStopOrdered struct {
+	Attempt       work.AttemptID
+	Outcome       work.Outcome
+	Reason        string
+	KillAt        time.Time
+	ExitCode      work.ExitCode // of the worker whose failure stops the rest
+	LastHeartbeat time.Time     // of the node that was lost
+}
+
+// AttemptEnded says that all of an attempt's workers are gone.
+type AttemptEnded struct {
+	work.Run
+	ExitCode work.ExitCode
+	Reason   string
+}
+
+func (JobSubmitted) event()       {}
+func (JobCancelRequested) event() {}
+func (JobBackedOff) event()       {}
+func (JobRequeued) event()        {}
+func (JobEnded) event()           {}
+func (HoldPlaced) event()         {}
+func (HoldReleased) event()       {}
+func (AttemptPlaced) event()      {}
+func (AttemptStarted) event()     {}
+func (AttemptEvicted) event()     {}
+func (AttemptStopOrdered) event() {}
+func (AttemptEnded) event()       {}
+
+func (e JobSubmitted) job() work.JobID       { return e.Job }
+func (e JobCancelRequested) job() work.JobID { return e.Job }
+func (e JobBackedOff) job() work.JobID       { return e.Job }
+func (e JobRequeued) job() work.JobID        { return e.Job }
+func (e JobEnded) job() work.JobID           { return e.Job }
+func (e HoldPlaced) job() work.JobID         { return e.Job }
+func (e HoldReleased) job() work.JobID       { return e.Job }
+func (e AttemptPlaced) job() work.JobID      { return e.Attempt.Job }
+func (e AttemptStarted) job() work.JobID     { return e.Attempt.Job }
+func (e AttemptEvicted) job() work.JobID     { return e.Attempt.Job }
+func (e AttemptStopOrdered) job() work.JobID { return e.Attempt.Job }
+func (e AttemptEnded) job() work.JobID       { return e.Attempt.Job }

@@ -1,0 +1,120 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// retention is how far back Memory can answer. It is more than any service asks.
+const retention = 45 * 24 * time.Hour
+
+// Memory answers the same questions as ClickHouse does. The zero Memory is an empty ledger.
+type Memory struct {
+	position uint64
+	samples  table[event.DemandSampled]
+	runs     table[work.Run]
+}
+
+// A table's rows are in the order of the log, and so of their commits' times.
+type table[T any] []row[T]
+
+type row[T any] struct {
+	position uint64
+	at       time.Time
+	value    T
+}
+
+// between returns the rows committed after a time, up to a position.
+func (t table[T]) between(after time.Time, asOf uint64) table[T] {
+	t = t[:sort.Search(len(t), func(i int) bool { return t[i].position > asOf })]
+	return t[sort.Search(len(t), func(i int) bool { return t[i].at.After(after) }):]
+}
+
+func (t table[T]) with(c event.Commit, value T) table[T] {
+	for len(t) > 0 && c.Time.Sub(t[0].at) > retention {
+		t = t[1:]
+	}
+	return append(t, row[T]{c.Position, c.Time, value})
+}
+
+// Record adds the next commit of the log.
+func (m *Memory) Record(c event.Commit) {
+	m.position = c.Position
+	for _, e := range c.Events {
+		switch e := e.(type) {
+		case event.DemandSampled:
+			m.samples = m.samples.with(c, e)
+		case event.AttemptEnded:
+			m.runs = m.runs.with(c, e.Run)
+		}
+	}
+}
+
+// Demand returns the samples taken after a time, in the order of the log.
+func (m *Memory) Demand(_ context.Context, asOf uint64, after time.Time) ([]Sample, error) {
+	if asOf > m.position {
+		return nil, ErrStale
+	}
+	var samples []Sample
+	taken := map[work.Pool]int{}
+	for _, r := range slices.Backward(m.samples.between(after, asOf)) {
+		if taken[r.value.Pool]++; taken[r.value.Pool] <= MaxSamples {
+			samples = append(samples, Sample{At: r.at, DemandSampled: r.value})
+		}
+	}
+	slices.Reverse(samples)
+	return samples, nil
+}
+
+// SpotFeedback returns, for each pool, what was recorded of spot work after a time.
+func (m *Memory) SpotFeedback(_ context.Context, asOf uint64, after time.Time) (map[work.Pool]quota.Feedback, error) {
+	if asOf > m.position {
+		return nil, ErrStale
+	}
+	pools := map[work.Pool]quota.Feedback{}
+	for _, r := range m.runs.between(after, asOf) {
+		run := r.value
+		if run.Class != work.Spot || !run.Ran() {
+			continue
+		}
+		f := pools[run.Pool]
+		if f.Attempts++; run.Outcome == work.Evicted {
+			if f.Evictions++; run.Broken() {
+				f.Broken++
+				f.BrokenGPUs += run.GPUs
+			}
+		}
+		pools[run.Pool] = f
+	}
+	for _, r := range m.samples.between(after, asOf) {
+		f := pools[r.value.Pool]
+		f.LongestWait = max(f.LongestWait, r.value.LongestSpotWait)
+		pools[r.value.Pool] = f
+	}
+	return pools, nil
+}
+
+// LaunchTimes returns, for each pool, the mean time from placement to start of the attempts whose
+// end was recorded after a time.
+func (m *Memory) LaunchTimes(_ context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
+	if asOf > m.position {
+		return nil, ErrStale
+	}
+	means, counts := map[work.Pool]time.Duration{}, map[work.Pool]time.Duration{}
+	for _, r := range m.runs.between(after, asOf) {
+		if run := r.value; run.Ran() {
+			means[run.Pool] += run.StartedAt.Sub(run.PlacedAt)
+			counts[run.Pool]++
+		}
+	}
+	for pool, count := range counts {
+		means[pool] /= count
+	}
+	return means, nil
+}

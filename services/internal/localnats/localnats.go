@@ -1,0 +1,81 @@
+// Package localnats runs a NATS server inside this process, without a socket.
+package localnats
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/ebb-scheduler/ebb/events"
+)
+
+// startTimeout allows for the recovery of a large log after a crash.
+const startTimeout = 10 * time.Minute
+
+// A Server is a running server with one connection to it.
+type Server struct {
+	Conn   *nats.Conn
+	server *server.Server
+}
+
+// Start runs a server that stores its streams in a directory.
+func Start(dir string, logger *slog.Logger) (*Server, error) {
+	srv, err := server.NewServer(&server.Options{
+		DontListen: true,
+		NoSigs:     true,
+		JetStream:  true,
+		StoreDir:   dir,
+		MaxPayload: events.MaxCommitSize,
+		// By default it syncs every two minutes, which could lose an acknowledged job.
+		SyncAlways: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	log := &serverLog{logger: logger}
+	srv.SetLogger(log, false, false)
+	srv.Start()
+	s := &Server{server: srv}
+	if err = log.fatal; err == nil && !srv.ReadyForConnections(startTimeout) {
+		err = errors.New("it did not become ready")
+	}
+	if err == nil {
+		s.Conn, err = nats.Connect("", nats.InProcessServer(srv), nats.MaxReconnects(-1))
+	}
+	if err != nil {
+		s.Stop()
+		return nil, fmt.Errorf("start NATS in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+// Stop closes the connection and waits for the server to end.
+func (s *Server) Stop() {
+	s.Conn.Close()
+	s.server.Shutdown()
+	s.server.WaitForShutdown()
+}
+
+// serverLog passes on what an operator should hear, and keeps the reason for a failed start.
+type serverLog struct {
+	logger *slog.Logger
+	fatal  error
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) { l.fatal = fmt.Errorf(format, args...) }
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.logger.Error("NATS: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.logger.Debug("NATS: " + fmt.Sprintf(format, args...))
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}

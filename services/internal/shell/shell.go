@@ -1,0 +1,72 @@
+// Package shell runs a pure core as a service: it folds the log into it, feeds it commands and
+// the time, commits what it decides, and answers only once that is on disk.
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+)
+
+// A Service is a core with its wiring. The shell calls it from one goroutine.
+type Service interface {
+	event.Folder
+	// Due returns when it next wants waking, or the zero time.
+	Due() time.Time
+	// Wake returns the events decided since the last call, already applied. The service has
+	// folded the log up to the position. After an error it must have decided nothing, and is
+	// woken again later.
+	Wake(ctx context.Context, now time.Time, position uint64) ([]event.Event, error)
+}
+
+// A Handler is a Service that takes commands. It is woken after each batch of them.
+type Handler interface {
+	Handle(now time.Time, command *busv1.Command) *busv1.Reply
+}
+
+// A Leader is a Service that wants to know when it takes over.
+type Leader interface {
+	Lead(now time.Time)
+}
+
+// ErrSuperseded means that another process has taken over as the service.
+var ErrSuperseded = errors.New("another process has taken over")
+
+// Shell runs one service.
+type Shell struct {
+	Name bus.Service
+	// New returns the service as of an empty log.
+	New    func() Service
+	Conn   *nats.Conn
+	Log    *events.Log
+	Logger *slog.Logger
+
+	epoch uint64 // the last that this process led
+}
+
+// Run leads the service until the context ends, another process takes over, or the log cannot be
+// folded. After any other failure, memory may be ahead of the log, so it is folded afresh.
+func (s *Shell) Run(ctx context.Context) error {
+	var backoff retry.Backoff
+	for {
+		err := s.serveTerm(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, ErrSuperseded), Unfoldable(err):
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+		s.Logger.Warn("starting afresh from the log", "service", s.Name, "error", err)
+		backoff.Wait(ctx)
+	}
+}

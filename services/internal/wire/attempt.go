@@ -1,0 +1,199 @@
+package wire
+
+import (
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func encodeAttemptEvent(e event.Event) *ebbv1.Event {
+	switch e := e.(type) {
+	case event.HoldPlaced:
+		return &ebbv1.Event{Kind: &ebbv1.Event_HoldPlaced{HoldPlaced: &ebbv1.HoldPlaced{
+			Job:                uint64(e.Job),
+			Slots:              Each(e.Slots, encodeSlot),
+			Basis:              encodeBasis(e.Basis),
+			CostMicros:         int64(e.Cost),
+			NextBestCostMicros: omit[int64](e.NextBest, event.NoAlternative),
+		}}}
+	case event.HoldReleased:
+		return &ebbv1.Event{Kind: &ebbv1.Event_HoldReleased{HoldReleased: &ebbv1.HoldReleased{Job: uint64(e.Job), Reason: e.Reason}}}
+	case event.AttemptPlaced:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptPlaced{AttemptPlaced: &ebbv1.AttemptPlaced{
+			Attempt: EncodeAttemptID(e.Attempt),
+			Slots:   Each(e.Slots, encodeSlot),
+			Basis:   encodeBasis(e.Basis),
+		}}}
+	case event.AttemptStarted:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptStarted{AttemptStarted: &ebbv1.AttemptStarted{
+			Attempt: EncodeAttemptID(e.Attempt), StartTime: EncodeTime(e.At),
+		}}}
+	case event.AttemptEvicted:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEvicted{AttemptEvicted: &ebbv1.AttemptEvicted{
+			Attempt:         EncodeAttemptID(e.Attempt),
+			ForJob:          uint64(e.For),
+			KillTime:        EncodeTime(e.KillAt),
+			GuaranteeBroken: e.Broken,
+			LostWork:        EncodeDuration(e.LostWork),
+			CostMicros:      int64(e.Cost),
+		}}}
+	case event.AttemptStopOrdered:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptStopOrdered{AttemptStopOrdered: &ebbv1.AttemptStopOrdered{
+			Attempt:           EncodeAttemptID(e.Attempt),
+			Outcome:           ebbv1.Outcome(e.Outcome),
+			Reason:            e.Reason,
+			KillTime:          EncodeTime(e.KillAt),
+			ExitCode:          EncodeExitCode(e.ExitCode),
+			LastHeartbeatTime: EncodeTime(e.LastHeartbeat),
+		}}}
+	case event.AttemptEnded:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEnded{AttemptEnded: &ebbv1.AttemptEnded{
+			Attempt:      EncodeAttemptID(e.Attempt),
+			Outcome:      ebbv1.Outcome(e.Outcome),
+			Class:        ebbv1.Class(e.Class),
+			Budget:       uint32(e.Budget),
+			Organization: uint32(e.Organization),
+			User:         e.User,
+			Pool:         string(e.Pool),
+			GpuMillis:    int64(e.GPUs),
+			Guarantee:    EncodeDuration(e.Guarantee),
+			PlaceTime:    EncodeTime(e.PlacedAt),
+			StartTime:    EncodeTime(e.StartedAt),
+			NoticeTime:   EncodeTime(e.NoticeAt),
+			EndTime:      EncodeTime(e.EndedAt),
+			ExitCode:     EncodeExitCode(e.ExitCode),
+			Reason:       e.Reason,
+		}}}
+	case event.AttemptRated:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptRated{AttemptRated: &ebbv1.AttemptRated{
+			Attempt:          EncodeAttemptID(e.Attempt),
+			ChargeMicros:     int64(e.Amount),
+			Currency:         e.Currency,
+			PerGpuHourMicros: int64(e.PerGPUHour),
+			Duration:         EncodeDuration(e.Duration),
+			SamplePrice:      e.Sample,
+			Waiver:           ebbv1.Waiver(e.Waiver),
+			ForgoneMicros:    int64(e.Forgone),
+		}}}
+	}
+	return nil
+}
+
+func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
+	switch kind := encoded.GetKind().(type) {
+	case *ebbv1.Event_HoldPlaced:
+		e := kind.HoldPlaced
+		return event.HoldPlaced{
+			Job:      work.JobID(e.GetJob()),
+			Slots:    Each(e.GetSlots(), decodeSlot),
+			Basis:    decodeBasis(e.GetBasis()),
+			Cost:     money.Micros(e.GetCostMicros()),
+			NextBest: restore(e.NextBestCostMicros, event.NoAlternative),
+		}
+	case *ebbv1.Event_HoldReleased:
+		e := kind.HoldReleased
+		return event.HoldReleased{Job: work.JobID(e.GetJob()), Reason: e.GetReason()}
+	case *ebbv1.Event_AttemptPlaced:
+		e := kind.AttemptPlaced
+		return event.AttemptPlaced{
+			Attempt: DecodeAttemptID(e.GetAttempt()),
+			Slots:   Each(e.GetSlots(), decodeSlot),
+			Basis:   decodeBasis(e.GetBasis()),
+		}
+	case *ebbv1.Event_AttemptStarted:
+		e := kind.AttemptStarted
+		return event.AttemptStarted{
+			Attempt: DecodeAttemptID(e.GetAttempt()),
+			At:      DecodeTime(e.GetStartTime()),
+		}
+	case *ebbv1.Event_AttemptEvicted:
+		e := kind.AttemptEvicted
+		return event.AttemptEvicted{
+			Attempt:  DecodeAttemptID(e.GetAttempt()),
+			For:      work.JobID(e.GetForJob()),
+			KillAt:   DecodeTime(e.GetKillTime()),
+			Broken:   e.GetGuaranteeBroken(),
+			LostWork: e.GetLostWork().AsDuration(),
+			Cost:     money.Micros(e.GetCostMicros()),
+		}
+	case *ebbv1.Event_AttemptStopOrdered:
+		e := kind.AttemptStopOrdered
+		return event.AttemptStopOrdered{
+			Attempt:       DecodeAttemptID(e.GetAttempt()),
+			Outcome:       work.Outcome(e.GetOutcome()),
+			Reason:        e.GetReason(),
+			KillAt:        DecodeTime(e.GetKillTime()),
+			ExitCode:      restore(e.ExitCode, work.NoExitCode),
+			LastHeartbeat: DecodeTime(e.GetLastHeartbeatTime()),
+		}
+	case *ebbv1.Event_AttemptEnded:
+		e := kind.AttemptEnded
+		return event.AttemptEnded{
+			Run: work.Run{
+				Attempt:      DecodeAttemptID(e.GetAttempt()),
+				Outcome:      work.Outcome(e.GetOutcome()),
+				Class:        work.Class(e.GetClass()),
+				Budget:       work.BudgetID(e.GetBudget()),
+				Organization: work.BudgetID(e.GetOrganization()),
+				User:         e.GetUser(),
+				Pool:         work.Pool(e.GetPool()),
+				GPUs:         unit.GPUs(e.GetGpuMillis()),
+				Guarantee:    e.GetGuarantee().AsDuration(),
+				PlacedAt:     DecodeTime(e.GetPlaceTime()),
+				StartedAt:    DecodeTime(e.GetStartTime()),
+				NoticeAt:     DecodeTime(e.GetNoticeTime()),
+				EndedAt:      DecodeTime(e.GetEndTime()),
+			},
+			ExitCode: restore(e.ExitCode, work.NoExitCode),
+			Reason:   e.GetReason(),
+		}
+	case *ebbv1.Event_AttemptRated:
+		e := kind.AttemptRated
+		return event.AttemptRated{
+			Charge: rating.Charge{
+				Attempt:    DecodeAttemptID(e.GetAttempt()),
+				Amount:     money.Micros(e.GetChargeMicros()),
+				Currency:   e.GetCurrency(),
+				PerGPUHour: money.Micros(e.GetPerGpuHourMicros()),
+				Duration:   e.GetDuration().AsDuration(),
+				Sample:     e.GetSamplePrice(),
+				Waiver:     rating.Waiver(e.GetWaiver()),
+				Forgone:    money.Micros(e.GetForgoneMicros()),
+			},
+		}
+	}
+	return nil
+}
+
+func encodeSlot(s work.Slot) *ebbv1.Slot {
+	return &ebbv1.Slot{
+		Node:        string(s.Node),
+		Devices:     EncodeDevices(s.Devices),
+		GpuMillis:   int64(s.GPUs),
+		CpuMillis:   int64(s.CPUs),
+		MemoryBytes: int64(s.Memory),
+	}
+}
+
+func decodeSlot(s *ebbv1.Slot) work.Slot {
+	return work.Slot{
+		Node:    work.NodeName(s.GetNode()),
+		Devices: DecodeDevices(s.GetDevices()),
+		Resources: work.Resources{
+			GPUs:   unit.GPUs(s.GetGpuMillis()),
+			CPUs:   unit.CPUs(s.GetCpuMillis()),
+			Memory: unit.Bytes(s.GetMemoryBytes()),
+		},
+	}
+}
+
+func encodeBasis(b event.Basis) *ebbv1.Basis {
+	return &ebbv1.Basis{Config: b.Config, Quota: b.Quota, CostModel: b.CostModel}
+}
+
+func decodeBasis(b *ebbv1.Basis) event.Basis {
+	return event.Basis{Config: b.GetConfig(), Quota: b.GetQuota(), CostModel: b.GetCostModel()}
+}

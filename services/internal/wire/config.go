@@ -1,0 +1,139 @@
+package wire
+
+import (
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func encodeConfig(c config.Config) *ebbv1.Config {
+	return &ebbv1.Config{
+		Budgets: Each(c.Budgets, encodeBudget),
+		Policy:  string(c.Policy),
+		Jobs:    encodeJobRules(c.Jobs),
+		Nodes:   encodeNodeRules(c.Nodes),
+		Spot:    encodeSpotRules(c.Spot),
+		Prices:  encodePrices(c.Prices),
+	}
+}
+
+func decodeConfig(c *ebbv1.Config) config.Config {
+	return config.Config{
+		Budgets: Each(c.GetBudgets(), decodeBudget),
+		Policy:  config.Policy(c.GetPolicy()),
+		Jobs:    decodeJobRules(c.GetJobs()),
+		Nodes:   decodeNodeRules(c.GetNodes()),
+		Spot:    decodeSpotRules(c.GetSpot()),
+		Prices:  decodePrices(c.GetPrices()),
+	}
+}
+
+func encodeBudget(b config.Budget) *ebbv1.Budget {
+	return &ebbv1.Budget{
+		Id:               uint32(b.ID),
+		Parent:           uint32(b.Parent),
+		Path:             b.Path,
+		ShareMillis:      int64(b.Share),
+		HpLimitGpuMillis: omit[int64](b.HPLimit, config.Unlimited),
+	}
+}
+
+func decodeBudget(b *ebbv1.Budget) config.Budget {
+	return config.Budget{
+		ID:      work.BudgetID(b.GetId()),
+		Parent:  work.BudgetID(b.GetParent()),
+		Path:    b.GetPath(),
+		Share:   config.Share(b.GetShareMillis()),
+		HPLimit: restore(b.HpLimitGpuMillis, config.Unlimited),
+	}
+}
+
+func encodeJobRules(j config.JobRules) *ebbv1.JobRules {
+	return &ebbv1.JobRules{
+		Notice:          EncodeDuration(j.Notice),
+		MaxNotice:       EncodeDuration(j.MaxNotice),
+		MaxProtection:   EncodeDuration(j.MaxProtection),
+		LaunchTimeout:   EncodeDuration(j.LaunchTimeout),
+		LaunchBackoff:   EncodeDuration(j.LaunchBackoff),
+		LaunchTries:     uint32(j.LaunchTries),
+		CheckpointEvery: EncodeDuration(j.CheckpointEvery),
+		RestartCost:     EncodeDuration(j.RestartCost),
+	}
+}
+
+func decodeJobRules(j *ebbv1.JobRules) config.JobRules {
+	return config.JobRules{
+		Notice:          j.GetNotice().AsDuration(),
+		MaxNotice:       j.GetMaxNotice().AsDuration(),
+		MaxProtection:   j.GetMaxProtection().AsDuration(),
+		LaunchTimeout:   j.GetLaunchTimeout().AsDuration(),
+		LaunchBackoff:   j.GetLaunchBackoff().AsDuration(),
+		LaunchTries:     int(j.GetLaunchTries()),
+		CheckpointEvery: j.GetCheckpointEvery().AsDuration(),
+		RestartCost:     j.GetRestartCost().AsDuration(),
+	}
+}
+
+func encodeNodeRules(n config.NodeRules) *ebbv1.NodeRules {
+	return &ebbv1.NodeRules{Lease: EncodeDuration(n.Lease)}
+}
+
+func decodeNodeRules(n *ebbv1.NodeRules) config.NodeRules {
+	return config.NodeRules{Lease: n.GetLease().AsDuration()}
+}
+
+func encodeSpotRules(s config.SpotRules) *ebbv1.SpotRules {
+	return &ebbv1.SpotRules{
+		Guarantees:   Each(s.Guarantees, durationpb.New),
+		Confidence:   s.Confidence,
+		RefreshEvery: EncodeDuration(s.RefreshEvery),
+		StaticShare:  s.StaticShare,
+	}
+}
+
+func decodeSpotRules(s *ebbv1.SpotRules) config.SpotRules {
+	return config.SpotRules{
+		Guarantees:   Each(s.GetGuarantees(), (*durationpb.Duration).AsDuration),
+		Confidence:   s.GetConfidence(),
+		RefreshEvery: s.GetRefreshEvery().AsDuration(),
+		StaticShare:  s.GetStaticShare(),
+	}
+}
+
+func encodePrices(p rating.PriceList) *ebbv1.PriceList {
+	return &ebbv1.PriceList{
+		Currency: p.Currency,
+		Sample:   p.Sample,
+		Rates:    Each(p.Rates, encodeRate),
+	}
+}
+
+func decodePrices(p *ebbv1.PriceList) rating.PriceList {
+	return rating.PriceList{
+		Currency: p.GetCurrency(),
+		Sample:   p.GetSample(),
+		Rates:    Each(p.GetRates(), decodeRate),
+	}
+}
+
+func encodeRate(r rating.Rate) *ebbv1.Rate {
+	return &ebbv1.Rate{
+		Class:            ebbv1.Class(r.Class),
+		Pool:             string(r.Pool),
+		Guarantee:        EncodeDuration(r.Guarantee),
+		PerGpuHourMicros: int64(r.PerGPUHour),
+	}
+}
+
+func decodeRate(r *ebbv1.Rate) rating.Rate {
+	return rating.Rate{
+		Class:      work.Class(r.GetClass()),
+		Pool:       work.Pool(r.GetPool()),
+		Guarantee:  r.GetGuarantee().AsDuration(),
+		PerGPUHour: money.Micros(r.GetPerGpuHourMicros()),
+	}
+}

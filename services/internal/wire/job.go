@@ -1,0 +1,115 @@
+package wire
+
+import (
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func encodeJobEvent(e event.Event) *ebbv1.Event {
+	switch e := e.(type) {
+	case event.JobSubmitted:
+		return &ebbv1.Event{Kind: &ebbv1.Event_JobSubmitted{JobSubmitted: &ebbv1.JobSubmitted{
+			Job:       uint64(e.Job),
+			Spec:      EncodeSpec(e.Spec),
+			HomePool:  string(e.Home),
+			RequestId: e.RequestID,
+		}}}
+	case event.JobCancelRequested:
+		return &ebbv1.Event{Kind: &ebbv1.Event_JobCancelRequested{JobCancelRequested: &ebbv1.JobCancelRequested{
+			Job: uint64(e.Job), Actor: e.Actor,
+		}}}
+	case event.JobBackedOff:
+		return &ebbv1.Event{Kind: &ebbv1.Event_JobBackedOff{JobBackedOff: &ebbv1.JobBackedOff{Job: uint64(e.Job), UntilTime: EncodeTime(e.Until)}}}
+	case event.JobRequeued:
+		return &ebbv1.Event{Kind: &ebbv1.Event_JobRequeued{JobRequeued: &ebbv1.JobRequeued{Job: uint64(e.Job)}}}
+	case event.JobEnded:
+		return &ebbv1.Event{Kind: &ebbv1.Event_JobEnded{JobEnded: &ebbv1.JobEnded{
+			Job:      uint64(e.Job),
+			State:    ebbv1.State(e.Ending),
+			ExitCode: EncodeExitCode(e.ExitCode),
+			Reason:   e.Reason,
+		}}}
+	}
+	return nil
+}
+
+func decodeJobEvent(encoded *ebbv1.Event) event.Event {
+	switch kind := encoded.GetKind().(type) {
+	case *ebbv1.Event_JobSubmitted:
+		e := kind.JobSubmitted
+		return event.JobSubmitted{
+			Job:       work.JobID(e.GetJob()),
+			Spec:      DecodeSpec(e.GetSpec()),
+			Home:      work.Pool(e.GetHomePool()),
+			RequestID: e.GetRequestId(),
+		}
+	case *ebbv1.Event_JobCancelRequested:
+		e := kind.JobCancelRequested
+		return event.JobCancelRequested{Job: work.JobID(e.GetJob()), Actor: e.GetActor()}
+	case *ebbv1.Event_JobBackedOff:
+		e := kind.JobBackedOff
+		return event.JobBackedOff{Job: work.JobID(e.GetJob()), Until: DecodeTime(e.GetUntilTime())}
+	case *ebbv1.Event_JobRequeued:
+		e := kind.JobRequeued
+		return event.JobRequeued{Job: work.JobID(e.GetJob())}
+	case *ebbv1.Event_JobEnded:
+		e := kind.JobEnded
+		return event.JobEnded{
+			Job:      work.JobID(e.GetJob()),
+			Ending:   work.Ending(e.GetState()),
+			ExitCode: restore(e.ExitCode, work.NoExitCode),
+			Reason:   e.GetReason(),
+		}
+	}
+	return nil
+}
+
+// EncodeSpec returns the protobuf form of a contract.
+func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
+	return &ebbv1.JobSpec{
+		Budget:      uint32(s.Budget),
+		Class:       ebbv1.Class(s.Class),
+		GpuModel:    string(s.Model),
+		Workers:     uint32(s.Workers),
+		GpuMillis:   int64(s.Worker.GPUs),
+		CpuMillis:   omit[int64](s.Worker.CPUs, unit.CPUs(work.NodeShare)),
+		MemoryBytes: omit[int64](s.Worker.Memory, unit.Bytes(work.NodeShare)),
+		Protection:  EncodeDuration(s.Protection),
+		Name:        s.Name,
+		User:        s.User,
+		TimeLimit:   EncodeDuration(s.TimeLimit),
+		Notice:      EncodeDuration(s.Notice),
+		Signal:      string(s.Signal),
+		Requeue:     s.Requeue,
+		Command:     s.Command,
+		WorkingDir:  s.WorkingDir,
+	}
+}
+
+// DecodeSpec returns the plain form of a contract.
+func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
+	return work.Spec{
+		Shape: work.Shape{
+			Budget:  work.BudgetID(s.GetBudget()),
+			Class:   work.Class(s.GetClass()),
+			Model:   work.Pool(s.GetGpuModel()),
+			Workers: int(s.GetWorkers()),
+			Worker: work.Resources{
+				GPUs:   unit.GPUs(s.GetGpuMillis()),
+				CPUs:   restore(s.CpuMillis, unit.CPUs(work.NodeShare)),
+				Memory: restore(s.MemoryBytes, unit.Bytes(work.NodeShare)),
+			},
+			Protection: s.GetProtection().AsDuration(),
+		},
+		Name:       s.GetName(),
+		User:       s.GetUser(),
+		TimeLimit:  s.GetTimeLimit().AsDuration(),
+		Notice:     s.GetNotice().AsDuration(),
+		Signal:     work.Signal(s.GetSignal()),
+		Requeue:    s.GetRequeue(),
+		Command:    s.GetCommand(),
+		WorkingDir: s.GetWorkingDir(),
+	}
+}

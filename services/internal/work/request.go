@@ -1,0 +1,36 @@
+package work
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// A Request is a job as its user asked for it. What is nil or zero was left to the defaults.
+type Request struct {
+	ID     string // the same ID from the same user is the same request
+	User   string
+	Budget string // a path
+	Class  Class
+	Model  Pool
+
+	TotalGPUs  *unit.GPUs
+	WorkerGPUs *unit.GPUs
+	Workers    *int
+	CPUs       *unit.CPUs
+	Memory     *unit.Bytes
+
+	TimeLimit  time.Duration
+	MinRuntime *time.Duration
+	Guarantee  *time.Duration
+	Notice     *time.Duration
+	Signal     Signal
+	NoRequeue  bool
+
+	Name       string
+	Command    []string
+	WorkingDir string
+}
+
+// RequestMemory is how long a request's ID is remembered.
+const RequestMemory = 24 * time.Hour

@@ -1,0 +1,157 @@
+// Package yamlwalk reads a YAML document value by value, so that every problem is reported with
+// its line, its path and what was expected there.
+package yamlwalk
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+)
+
+// Aliases can make a small document endless, so the walk has limits of its own.
+const (
+	maxDepth    = 64
+	maxValues   = 1_000_000
+	maxProblems = 20
+)
+
+// A Value is one place in a document.
+type Value struct {
+	node  *yaml.Node
+	path  string
+	depth int
+	walk  *walk
+}
+
+type walk struct {
+	values   int
+	problems []error
+}
+
+// Walk parses a document, hands its root to visit, and returns the problems that were found.
+func Walk(document []byte, visit func(root Value)) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(document))
+	var first, second yaml.Node
+	switch err := decoder.Decode(&first); {
+	case errors.Is(err, io.EOF):
+		return errors.New("the document is empty")
+	case err != nil:
+		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
+		return errors.New("expected one document, but more follows a --- line")
+	}
+	w := &walk{}
+	visit(Value{node: first.Content[0], walk: w})
+	return errors.Join(w.problems...)
+}
+
+// Problem reports that something is wrong with the value. The text follows its path.
+func (v Value) Problem(format string, args ...any) {
+	if len(v.walk.problems) >= maxProblems {
+		return
+	}
+	subject := v.path
+	if subject == "" {
+		subject = "the document"
+	}
+	v.walk.problems = append(v.walk.problems, fmt.Errorf("line %d: %s %s", v.node.Line, subject, fmt.Sprintf(format, args...)))
+}
+
+// Keys says what to do with the value of each key that a mapping may have.
+type Keys map[string]func(Value)
+
+// Mapping visits the value's keys in the document's order. Any other key is a problem.
+func (v Value) Mapping(keys Keys, required ...string) {
+	if !v.is(yaml.MappingNode, "keys and values") {
+		return
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		name := pair[0].Value
+		path := strings.TrimPrefix(v.path+"."+name, ".")
+		key := Value{node: pair[0], path: path, walk: v.walk}
+		switch visit := keys[name]; {
+		case visit == nil:
+			key.Problem("is not a known key; %s", suggest(name, keys))
+		case seen[name]:
+			key.Problem("is given twice")
+		default:
+			v.descend(pair[1], path, visit)
+		}
+		seen[name] = true
+	}
+	for _, name := range required {
+		if !seen[name] {
+			v.Problem("needs a %s", name)
+		}
+	}
+}
+
+// List visits the value's items.
+func (v Value) List(visit func(Value)) {
+	if !v.is(yaml.SequenceNode, "a list") {
+		return
+	}
+	for i, item := range v.node.Content {
+		v.descend(item, fmt.Sprintf("%s[%d]", v.path, i), visit)
+	}
+}
+
+// Into returns a visitor that parses a single value into a variable.
+// The parser's error should read "expected …".
+func Into[T any](variable *T, parse func(string) (T, error)) func(Value) {
+	return func(v Value) {
+		if !v.is(yaml.ScalarNode, "a single value") {
+			return
+		}
+		parsed, err := parse(v.node.Value)
+		if err != nil {
+			v.Problem("is %q, %v", v.node.Value, err)
+			return
+		}
+		*variable = parsed
+	}
+}
+
+// is takes a value that was left blank for an empty one of any kind.
+func (v Value) is(kind yaml.Kind, expected string) bool {
+	if v.node.Kind == kind || v.node.Tag == "!!null" {
+		return true
+	}
+	found := map[yaml.Kind]string{
+		yaml.MappingNode:  "keys and values",
+		yaml.SequenceNode: "a list",
+		yaml.ScalarNode:   fmt.Sprintf("%.40q", v.node.Value),
+	}
+	v.Problem("is %s, expected %s", found[v.node.Kind], expected)
+	return false
+}
+
+func (v Value) descend(node *yaml.Node, path string, visit func(Value)) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if v.walk.values++; v.depth >= maxDepth || v.walk.values > maxValues {
+		v.Problem("is nested more than %d deep, or expands to more than %d values", maxDepth, maxValues)
+		return
+	}
+	visit(Value{node: node, path: path, depth: v.depth + 1, walk: v.walk})
+}
+
+func suggest(name string, keys Keys) string {
+	known := slices.Sorted(maps.Keys(keys))
+	distance := func(key string) int { return levenshtein.ComputeDistance(strings.ToLower(name), key) }
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= 2 {
+		return fmt.Sprintf("did you mean %s?", nearest)
+	}
+	return "expected one of " + strings.Join(known, ", ")
+}

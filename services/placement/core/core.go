@@ -1,0 +1,156 @@
+// Package core is placement's pure core: it decides which job runs where, and who leaves for it.
+//
+// It has no clock, goroutine or I/O. Each method that decides takes the time, and applies its
+// events at once through the same Apply that replay uses; Take hands them over to be committed.
+package core
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// commitWeight is how many events and slots Tick decides before it leaves the rest for the next
+// commit. The decision that passes it is still made whole, and the sum stays well under the
+// log's limit.
+const commitWeight = 10_000
+
+// Core is placement's state.
+type Core struct {
+	now time.Time
+
+	// Folded from the log.
+	state     *cluster.State
+	policy    policy.Policy
+	requests  requestMemory
+	deadlines *agenda.Agenda
+	holds     []work.JobID
+	sampledAt time.Time
+
+	// Observed, and learnt again from the agents after a restart.
+	workers  map[work.JobID][]work.WorkerReport
+	liveness liveness
+	peaks    map[work.Pool]*peak
+
+	changed   bool      // since the last round
+	nextRound time.Time // when waiting alone may let a job start
+	demand    map[*cluster.Pool]*demand
+
+	decided []event.Event
+	weight  int
+}
+
+// New returns the core of an empty log.
+func New() *Core {
+	return &Core{
+		state:     cluster.New(),
+		deadlines: agenda.New(),
+		workers:   map[work.JobID][]work.WorkerReport{},
+		peaks:     map[work.Pool]*peak{},
+		demand:    map[*cluster.Pool]*demand{},
+	}
+}
+
+// State returns the cluster's state, for reading.
+func (c *Core) State() *cluster.State { return c.state }
+
+// Apply folds one event that was committed at a time.
+func (c *Core) Apply(at time.Time, e event.Event) error {
+	if err := c.state.Apply(at, e); err != nil {
+		return err
+	}
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		c.policy = policy.For(e.Config)
+		c.liveness.nextCheck = at
+		c.changed = true
+	case event.NodeJoined, event.NodeReturned, event.QuotaPublished, event.JobRequeued, event.AttemptStopOrdered:
+		c.changed = true
+	case event.JobSubmitted:
+		c.requests.remember(at, e)
+		c.changed = true
+	case event.HoldPlaced:
+		c.holds = append(c.holds, e.Job)
+	case event.HoldReleased:
+		c.forgetHold(e.Job)
+		c.changed = true
+	case event.AttemptPlaced:
+		c.forgetHold(e.Attempt.Job)
+	case event.AttemptEnded:
+		delete(c.workers, e.Attempt.Job)
+		c.changed = true
+	case event.JobEnded:
+		c.changed = true // its demand is gone
+	case event.DemandSampled:
+		c.sampledAt = at
+	}
+	if id := event.JobOf(e); id != 0 {
+		c.deadlines.Set(id, c.deadline(c.state.Job(id), at))
+		c.forgetDemand()
+	}
+	return nil
+}
+
+func (c *Core) forgetHold(id work.JobID) {
+	c.holds = slices.DeleteFunc(c.holds, func(held work.JobID) bool { return held == id })
+}
+
+// Lead tells the core that it decides from now on. Leases and launch time-outs count afresh, since
+// agents could not be heard before. A cluster with no config gets the default one.
+func (c *Core) Lead(now time.Time) {
+	c.now = now
+	c.liveness.begin(now, c.sampledAt)
+	if c.state.Revision == 0 {
+		c.adopt(config.Default(), "", "a new cluster")
+	}
+}
+
+// Tick does whatever is due: deadlines, silent nodes, a round of scheduling, a sample of demand.
+func (c *Core) Tick(now time.Time) {
+	c.now = now
+	c.meetDeadlines()
+	c.checkNodes()
+	if c.changed || reached(now, c.nextRound) {
+		c.schedule()
+		c.notePeaks()
+	}
+	if reached(now, c.nextSample()) {
+		c.sample()
+	}
+}
+
+// Due returns when Tick next has something to do, or the zero time if nothing is planned.
+func (c *Core) Due() time.Time {
+	if c.changed && !c.now.IsZero() {
+		return c.now
+	}
+	_, deadline := c.deadlines.First()
+	return unit.Earlier(unit.Earlier(deadline, c.liveness.due()), unit.Earlier(c.nextRound, c.nextSample()))
+}
+
+// Take returns the events decided since it was last called, which must be committed together.
+func (c *Core) Take() []event.Event {
+	decided := c.decided
+	c.decided, c.weight = nil, 0
+	return decided
+}
+
+func (c *Core) emit(e event.Event) {
+	if err := c.Apply(c.now, e); err != nil {
+		panic(fmt.Sprintf("placement decided what it cannot fold: %v", err))
+	}
+	c.decided = append(c.decided, e)
+	c.weight++
+}
+
+func (c *Core) commitFull() bool { return c.weight >= commitWeight }
+
+func reached(now, deadline time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }

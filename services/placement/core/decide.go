@@ -1,0 +1,91 @@
+package core
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// A decision is a plan for a job, or what stands in its way.
+type decision struct {
+	plan *plan.Plan
+	pool *cluster.Pool
+	idle bool // the plan needs nobody to leave
+
+	limiting *cluster.Budget // whose hp_limit is used up
+	admitted []*cluster.Pool // which had no room
+	limit    policy.Limit    // of pool, if none admitted it
+	retryAt  time.Time       // when waiting alone may change the answer
+}
+
+// decide looks for idle GPUs in any pool, and only then for victims. It changes nothing, so the
+// same code explains why a job waits.
+func (c *Core) decide(j *cluster.Job) decision {
+	var d decision
+	if j.Class == work.HP {
+		if d.limiting = j.Payer.Limiting(j.GPUs()); d.limiting != nil {
+			return d
+		}
+	}
+	c.admit(j, &d)
+	for _, pool := range d.admitted {
+		if slots := plan.Idle(pool, j.Shape, c.policy.Place); slots != nil {
+			d.plan, d.pool, d.idle = &plan.Plan{Slots: slots}, pool, true
+			return d
+		}
+	}
+	if c.policy.KeepsGuarantees && j.Class == work.HP {
+		c.makeRoom(j, &d, true)
+	}
+	if d.plan == nil {
+		c.makeRoom(j, &d, false)
+	}
+	return d
+}
+
+// admit lists the pools where the job may start. The pool without GPUs sorts first, so a job that
+// needs none leaves the others' CPUs alone if it can.
+func (c *Core) admit(j *cluster.Job, d *decision) {
+	for _, pool := range c.state.Pools() {
+		if !j.Accepts(pool.Name) || pool.CouldHold(j.Worker) < j.Workers {
+			continue
+		}
+		if j.Class == work.Spot && j.GPUs() > 0 {
+			limit := c.spotLimit(pool, j.GPUs(), j.Guarantee(), j.WaitingSince)
+			if pool.Claimed(work.Spot)+j.GPUs() > limit.GPUs {
+				d.pool, d.limit, d.retryAt = pool, limit, unit.Earlier(d.retryAt, limit.Eases)
+				continue
+			}
+		}
+		d.admitted = append(d.admitted, pool)
+	}
+}
+
+func (c *Core) spotLimit(pool *cluster.Pool, gpus unit.GPUs, guarantee time.Duration, since time.Time) policy.Limit {
+	return c.policy.Admit(policy.Applicant{
+		Now:          c.now,
+		WaitingSince: since,
+		GPUs:         gpus,
+		Guarantee:    guarantee,
+		Pool:         pool,
+		OwnerDemand:  c.ownerDemand(pool).total,
+	})
+}
+
+// makeRoom takes the cheapest plan of any pool. An owner may also get a hold with no victim, on
+// slots that are being left anyway, so that lesser work does not take them first.
+func (c *Core) makeRoom(j *cluster.Job, d *decision, keepGuarantees bool) {
+	for _, pool := range d.admitted {
+		if j.Class == work.Unallocated || (j.Class == work.Spot && pool.Claimants(work.Unallocated) == 0) {
+			continue
+		}
+		p := c.policy.Victims(plan.Need{Now: c.now, Pool: pool, Shape: j.Shape, Prices: c.state.Config.Prices, KeepGuarantees: keepGuarantees})
+		if p != nil && (j.Class.Owner() || len(p.Victims) > 0) && (d.plan == nil || p.Cost < d.plan.Cost) {
+			d.plan, d.pool = p, pool
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Limits on nodes.
+const (
+	maxNodes      = 100_000
+	maxDevices    = 256
+	maxIdentifier = 128 // bytes of a GPU's model or UUID, or an agent's id
+)
+
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+
+// Heartbeat takes in a node's whole report, and returns the lease that it earns.
+func (c *Core) Heartbeat(now time.Time, inventory work.Inventory, workers []work.WorkerReport) (time.Duration, error) {
+	c.now = now
+	if err := c.checkInventory(inventory); err != nil {
+		return 0, err
+	}
+	c.liveness.hear(inventory.Node, now, c.state.Config.Nodes.Lease)
+	c.Observe(now, inventory.Node, workers)
+
+	n := c.state.Node(inventory.Node)
+	running := slices.ContainsFunc(workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive })
+	switch {
+	case (n == nil || n.State == cluster.Lost) && running:
+		// The log counts these workers as gone. The node gets work once its agent has made that true.
+	case n == nil || !sameInventory(n.Inventory, inventory):
+		c.rejoin(n, inventory)
+	case n.State != cluster.Ready:
+		c.emit(event.NodeReturned{Node: n.Node})
+	}
+	return c.state.Config.Nodes.Lease, nil
+}
+
+func (c *Core) checkInventory(i work.Inventory) error {
+	unreadable := func(text string) bool {
+		return len(text) > maxIdentifier || strings.ContainsFunc(text, unicode.IsControl)
+	}
+	n := c.state.Node(i.Node)
+	switch {
+	case !nodeName.MatchString(string(i.Node)):
+		return refusal.Invalid.Errorf("node is %.40q, expected up to 128 letters, digits, dots, dashes and underscores", i.Node)
+	case len(i.Devices) > maxDevices || (len(i.Devices) == 0) != (i.Pool == work.NoGPU):
+		return refusal.Invalid.Errorf("node %s has %d GPUs of model %.40q, expected 1 to %d with a model, or none without", i.Node, len(i.Devices), string(i.Pool), maxDevices)
+	case unreadable(string(i.Pool)) || unreadable(i.AgentID) || slices.ContainsFunc(i.Devices, unreadable):
+		return refusal.Invalid.Errorf("node %s: gpu_model, gpu_uuids and agent_id must each be at most %d printable bytes", i.Node, maxIdentifier)
+	case i.CPUs < 0 || i.CPUs > 1_000_000*unit.CPU || i.Memory < 0 || i.Memory > unit.MaxBytes:
+		return refusal.Invalid.Errorf("node %s has %s CPUs and %s of memory, expected 0 to 1000000 and 0 to %s", i.Node, i.CPUs, i.Memory, unit.MaxBytes)
+	case n == nil && len(c.state.Nodes()) >= maxNodes:
+		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
+	case n != nil && n.AgentID != i.AgentID && (n.State == cluster.Ready || (n.State != cluster.Lost && len(n.Attempts) > 0)):
+		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and wait for its lease to run out", i.Node)
+	}
+	return nil
+}
+
+func sameInventory(a, b work.Inventory) bool {
+	return a.AgentID == b.AgentID && a.Pool == b.Pool && a.Capacity() == b.Capacity() && slices.Equal(a.Devices, b.Devices)
+}
+
+// rejoin takes a node's new inventory, once the work that was placed by the old one has gone.
+func (c *Core) rejoin(n *cluster.Node, inventory work.Inventory) {
+	if n == nil || len(n.Attempts)+len(n.Holds) == 0 {
+		c.emit(event.NodeJoined{Inventory: inventory})
+		return
+	}
+	const reason = "its inventory changed"
+	if n.State == cluster.Ready {
+		c.withdraw(n, reason, c.now)
+	}
+	for _, a := range n.Attempts {
+		c.stop(a, verdict{work.NodeLost, "node " + string(n.Node) + " was withdrawn: " + reason, work.NoExitCode, c.now})
+	}
+}
+
+func (c *Core) withdraw(n *cluster.Node, reason string, heard time.Time) {
+	c.emit(event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: heard})
+	for _, j := range slices.Clone(n.Holds) {
+		c.emit(event.HoldReleased{Job: j.ID, Reason: "node " + string(n.Node) + " was withdrawn"})
+	}
+}

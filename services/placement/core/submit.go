@@ -1,0 +1,114 @@
+package core
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+)
+
+// Limits on what placement keeps in memory.
+const (
+	maxLiveJobs   = 2_000_000
+	maxRequestIDs = 10_000_000
+)
+
+// Contract returns the contract that a request would get.
+func (c *Core) Contract(r work.Request) (work.Spec, error) {
+	spec, _, err := contract.Draw(c.state, r)
+	return spec, err
+}
+
+// Submit queues a job. A request that was seen before gets the job that it got then.
+func (c *Core) Submit(now time.Time, r work.Request) (work.JobID, error) {
+	c.now = now
+	c.requests.expire(now)
+	if id := c.requests.recall(r); id != 0 {
+		return id, nil
+	}
+	spec, home, err := contract.Draw(c.state, r)
+	switch {
+	case err != nil:
+		return 0, err
+	case c.state.LiveJobs() >= maxLiveJobs:
+		return 0, refusal.Full.Errorf("the cluster has its limit of %d unfinished jobs; try again when some have ended", maxLiveJobs)
+	case len(c.requests.order) >= maxRequestIDs:
+		return 0, refusal.Full.Errorf("the cluster has taken its limit of %d jobs in 24 hours; try again later", maxRequestIDs)
+	}
+	id := c.state.LastJob + 1
+	c.emit(event.JobSubmitted{Job: id, Spec: spec, Home: home.Name, RequestID: r.ID})
+	return id, nil
+}
+
+// Cancel ends a job, once its workers are gone if it has any. A job that has ended stays as it is.
+func (c *Core) Cancel(now time.Time, id work.JobID, actor string) error {
+	c.now = now
+	j := c.state.Job(id)
+	switch {
+	case id == 0 || id > c.state.LastJob:
+		return refusal.NotFound.Errorf("there is no job %d", id)
+	case j == nil || j.Cancelled:
+		return nil
+	}
+	c.emit(event.JobCancelRequested{Job: id, Actor: actor})
+	if j.Attempt != nil {
+		c.stop(j.Attempt, verdict{outcome: work.Cancelled, reason: cancelledBy(actor), exitCode: work.NoExitCode})
+		return nil
+	}
+	if j.Hold != nil {
+		c.emit(event.HoldReleased{Job: id, Reason: cancelledBy(actor)})
+	}
+	c.emit(event.JobEnded{Job: id, Ending: work.JobCancelled, ExitCode: work.NoExitCode, Reason: cancelledBy(actor)})
+	return nil
+}
+
+func cancelledBy(actor string) string { return "cancelled by " + actor }
+
+// requestMemory makes a retried request act once. It outlasts NATS's own duplicate window, and
+// keeps a digest of each ID, so that its size does not depend on what callers send.
+type requestMemory struct {
+	jobs  map[requestKey]work.JobID
+	order []rememberedRequest
+}
+
+type requestKey [16]byte
+
+type rememberedRequest struct {
+	key requestKey
+	at  time.Time
+}
+
+func keyOf(user, id string) requestKey {
+	digest := sha256.Sum256([]byte(user + "\x00" + id))
+	return requestKey(digest[:])
+}
+
+func (m *requestMemory) remember(at time.Time, e event.JobSubmitted) {
+	m.expire(at)
+	if e.RequestID == "" {
+		return
+	}
+	if m.jobs == nil {
+		m.jobs = map[requestKey]work.JobID{}
+	}
+	key := keyOf(e.Spec.User, e.RequestID)
+	m.jobs[key] = e.Job
+	m.order = append(m.order, rememberedRequest{key, at})
+}
+
+func (m *requestMemory) recall(r work.Request) work.JobID {
+	if r.ID == "" {
+		return 0
+	}
+	return m.jobs[keyOf(r.User, r.ID)]
+}
+
+func (m *requestMemory) expire(now time.Time) {
+	for len(m.order) > 0 && now.Sub(m.order[0].at) > work.RequestMemory {
+		delete(m.jobs, m.order[0].key)
+		m.order = m.order[1:]
+	}
+}

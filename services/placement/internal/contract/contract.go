@@ -1,0 +1,150 @@
+// Package contract turns what a user asked for into the contract that the job gets, or says
+// exactly why it cannot have one.
+package contract
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Limits on a request.
+const (
+	maxWorkers      = 4096
+	maxLabel        = 256 // bytes of a name or a request id
+	maxCommandBytes = 64 << 10
+	maxPathBytes    = 4096
+)
+
+// Draw returns the contract for a request, and the pool where the job will count as demand while
+// it waits. Its error is a refusal.
+func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
+	if err := checkText(r); err != nil {
+		return work.Spec{}, nil, err
+	}
+	payer, err := findBudget(s, r.Budget)
+	if err != nil {
+		return work.Spec{}, nil, err
+	}
+	spec := work.Spec{
+		Shape:      work.Shape{Budget: payer.ID, Model: r.Model},
+		Name:       r.Name,
+		User:       r.User,
+		TimeLimit:  r.TimeLimit,
+		Notice:     min(or(r.Notice, s.Config.Jobs.Notice), s.Config.Jobs.MaxNotice),
+		Signal:     cmp.Or(r.Signal, work.Signals()[0]),
+		Requeue:    !r.NoRequeue,
+		Command:    r.Command,
+		WorkingDir: r.WorkingDir,
+	}
+	if spec.Class, spec.Protection, err = protect(s.Config, r); err != nil {
+		return work.Spec{}, nil, err
+	}
+	home, err := size(s, r, &spec.Shape)
+	if err != nil {
+		return work.Spec{}, nil, err
+	}
+	if spec.Class == work.HP && (spec.GPUs() > payer.HPLimit || payer.HPLimit == 0) {
+		return work.Spec{}, nil, refusal.Unfit.Errorf(
+			"the job asks for %s GPUs as hp, but the hp_limit of budget %s is %s; use another class, or have the limit raised",
+			spec.GPUs(), payer.Path, payer.HPLimit)
+	}
+	return spec, home, nil
+}
+
+func or[T any](given *T, otherwise T) T {
+	if given == nil {
+		return otherwise
+	}
+	return *given
+}
+
+func checkText(r work.Request) error {
+	command := strings.Join(r.Command, " ")
+	switch {
+	case len(r.Command) == 0 || r.Command[0] == "":
+		return refusal.Invalid.Errorf("command is empty, expected a program and its arguments")
+	case len(command) > maxCommandBytes:
+		return refusal.Invalid.Errorf("command has %d bytes, expected at most %d; put it in a script", len(command), maxCommandBytes)
+	case strings.ContainsRune(command, 0):
+		return refusal.Invalid.Errorf("command has a NUL byte, which no program can be given")
+	case len(r.Name) > maxLabel || strings.ContainsFunc(r.Name, unicode.IsControl):
+		return refusal.Invalid.Errorf("name is %.40q, expected at most %d bytes and no control characters", r.Name, maxLabel)
+	case len(r.ID) > maxLabel:
+		return refusal.Invalid.Errorf("request_id has %d bytes, expected at most %d", len(r.ID), maxLabel)
+	case r.WorkingDir != "" && (!path.IsAbs(r.WorkingDir) || len(r.WorkingDir) > maxPathBytes || strings.ContainsRune(r.WorkingDir, 0)):
+		return refusal.Invalid.Errorf("working_dir is %.40q, expected an absolute path of at most %d bytes", r.WorkingDir, maxPathBytes)
+	case r.Signal != "" && !slices.Contains(work.Signals(), r.Signal):
+		return refusal.Invalid.Errorf("signal is %.40q, expected one of %s", r.Signal, list(work.Signals()))
+	}
+	return nil
+}
+
+func findBudget(s *cluster.State, wanted string) (*cluster.Budget, error) {
+	all := s.Config.Budgets
+	if b := s.BudgetAt(cmp.Or(wanted, config.DefaultBudget)); b != nil {
+		return b, nil
+	}
+	if wanted == "" && len(all) == 1 {
+		return s.Budget(all[0].ID), nil
+	}
+	paths := make([]string, len(all))
+	for i, b := range all {
+		paths[i] = b.Path
+	}
+	if wanted == "" {
+		return nil, refusal.Invalid.Errorf("budget is missing, expected one of %s", list(paths))
+	}
+	return nil, refusal.Invalid.Errorf("budget is %.80q, expected one of %s", wanted, list(paths))
+}
+
+// protect settles the job's class and how long it is protected.
+func protect(c config.Config, r work.Request) (work.Class, time.Duration, error) {
+	class := cmp.Or(r.Class, work.Budgeted)
+	switch {
+	case !class.Valid():
+		return 0, 0, refusal.Invalid.Errorf("class is %d, expected hp, budgeted, spot or unallocated", class)
+	case or(r.Guarantee, 0) != 0 && class != work.Spot:
+		return 0, 0, refusal.Invalid.Errorf("guarantee is for spot jobs, but class is %s", class)
+	case or(r.MinRuntime, 0) != 0 && class != work.Budgeted:
+		return 0, 0, refusal.Invalid.Errorf("min_runtime is for budgeted jobs, but class is %s", class)
+	case class == work.Spot:
+		guarantee := or(r.Guarantee, c.Spot.Guarantees[0])
+		if !slices.Contains(c.Spot.Guarantees, guarantee) {
+			return 0, 0, refusal.Invalid.Errorf("guarantee is %s, expected one of %s", unit.FormatDuration(guarantee), c.Spot.Offer())
+		}
+		return class, guarantee, nil
+	case class != work.Budgeted:
+		return class, 0, nil
+	}
+	most := c.Jobs.MaxProtection
+	if r.TimeLimit > 0 {
+		most = min(most, r.TimeLimit)
+	}
+	if minRuntime := min(or(r.MinRuntime, most), most); minRuntime > 0 {
+		return work.Budgeted, minRuntime, nil
+	}
+	return work.Unallocated, 0, nil
+}
+
+// list joins names for a message, of which it shows the first few.
+func list[T ~string](names []T) string {
+	const shown = 20
+	var text []string
+	for _, name := range names[:min(shown, len(names))] {
+		text = append(text, string(name))
+	}
+	if len(names) > shown {
+		text = append(text, "…")
+	}
+	return strings.Join(text, ", ")
+}

@@ -1,0 +1,120 @@
+package contract
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// size settles the job's workers, and returns its home pool. It refuses a job that the cluster
+// could not hold even if it were empty, since that job would wait for ever.
+func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, error) {
+	shape.Workers = or(r.Workers, 1)
+	shape.Worker = work.Resources{
+		GPUs:   or(r.WorkerGPUs, unit.GPU),
+		CPUs:   or(r.CPUs, work.NodeShare),
+		Memory: or(r.Memory, work.NodeShare),
+	}
+	field := "gpus_per_worker"
+	switch {
+	case shape.Workers < 1 || shape.Workers > maxWorkers:
+		return nil, refusal.Invalid.Errorf("workers is %d, expected 1 to %d", shape.Workers, maxWorkers)
+	case r.TotalGPUs != nil && r.WorkerGPUs != nil:
+		return nil, refusal.Invalid.Errorf("gpus and gpus_per_worker are both given, expected one of them")
+	case r.TotalGPUs != nil && !divide(shape, *r.TotalGPUs, shape.Workers) && shape.Workers > 1:
+		return nil, refusal.Invalid.Errorf("gpus is %s, expected a number that %d workers can share equally", *r.TotalGPUs, shape.Workers)
+	case r.TotalGPUs != nil:
+		field = "gpus"
+	}
+	if !placeable(shape.Worker.GPUs) {
+		return nil, refusal.Invalid.Errorf("%s is %s, expected a whole number or a fraction of one GPU", field, shape.Worker.GPUs)
+	}
+	if home := homePool(s, *shape); home != nil {
+		return home, nil
+	}
+	if r.TotalGPUs != nil && r.Workers == nil {
+		if home := split(s, shape); home != nil {
+			return home, nil
+		}
+	}
+	return nil, unfit(s, *shape)
+}
+
+func placeable(perWorker unit.GPUs) bool { return perWorker < unit.GPU || perWorker.Whole() }
+
+// divide shares GPUs among workers, and reports whether that comes out even.
+func divide(shape *work.Shape, total unit.GPUs, workers int) bool {
+	shape.Workers, shape.Worker.GPUs = workers, total/unit.GPUs(workers)
+	return shape.GPUs() == total && placeable(shape.Worker.GPUs)
+}
+
+// split finds the fewest equal workers, of whole GPUs, that some pool could hold.
+func split(s *cluster.State, shape *work.Shape) *cluster.Pool {
+	total, trial := shape.GPUs(), *shape
+	for workers := 2; workers <= min(maxWorkers, int(total/unit.GPU)); workers++ {
+		if !divide(&trial, total, workers) {
+			continue
+		}
+		if home := homePool(s, trial); home != nil {
+			*shape = trial
+			return home
+		}
+	}
+	return nil
+}
+
+// homePool returns the pool that could hold the most such workers, if that is enough.
+func homePool(s *cluster.State, shape work.Shape) (home *cluster.Pool) {
+	most := shape.Workers - 1
+	for _, pool := range s.Pools() {
+		if !shape.Accepts(pool.Name) {
+			continue
+		}
+		if workers := pool.CouldHold(shape.Worker); workers > most {
+			home, most = pool, workers
+		}
+	}
+	return home
+}
+
+func unfit(s *cluster.State, shape work.Shape) error {
+	var models []work.Pool
+	var offers []string
+	for _, pool := range s.Pools() {
+		if len(pool.Nodes) == 0 {
+			continue
+		}
+		if pool.Name != work.NoGPU {
+			models = append(models, pool.Name)
+		}
+		if shape.Accepts(pool.Name) {
+			offers = append(offers, fmt.Sprintf("pool %s could hold %d such, and its largest node has %s",
+				pool.Name, pool.CouldHold(shape.Worker), describe(pool.Largest())))
+		}
+	}
+	switch {
+	case len(s.Nodes()) == 0:
+		return refusal.Unfit.Errorf("no node has joined the cluster yet; start an agent first")
+	case len(offers) == 0 && len(models) == 0:
+		return refusal.Unfit.Errorf("gpu_model is %.80q, but no node has a GPU", string(shape.Model))
+	case len(offers) == 0:
+		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Model), list(models))
+	}
+	return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s); %s",
+		shape.Workers, describe(shape.Worker), strings.Join(offers, "; "))
+}
+
+func describe(r work.Resources) string {
+	text := "gpus " + r.GPUs.String()
+	if r.CPUs != work.NodeShare {
+		text += ", cpus " + r.CPUs.String()
+	}
+	if r.Memory != work.NodeShare {
+		text += ", memory " + r.Memory.String()
+	}
+	return text
+}

@@ -1,0 +1,90 @@
+// Package plan finds room for a job in a pool: on idle GPUs, or by evicting.
+// It reads the cluster's state and changes nothing.
+package plan
+
+import (
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Plan is a slot for each worker of a job, and who must leave first.
+type Plan struct {
+	Slots   []work.Slot
+	Victims []Victim
+	Cost    money.Micros
+	// NextBest is the cost of the best other plan that was found, or event.NoAlternative.
+	NextBest money.Micros
+}
+
+// A Victim is an attempt to evict, and what that costs.
+type Victim struct {
+	*cluster.Attempt
+	Cost money.Micros
+}
+
+// A Rank orders nodes for a job, lowest first. Ties go to the node that joined first.
+type Rank [3]int
+
+// A Preference ranks the nodes that have a profile.
+type Preference func(work.Shape, cluster.Profile) Rank
+
+// Idle places every worker on what is open now, filling the preferred nodes first.
+// It returns nil if they do not all fit.
+func Idle(pool *cluster.Pool, shape work.Shape, prefer Preference) []work.Slot {
+	cells := roomyCells(pool, shape)
+	compare := func(a, b *cluster.Cell) int {
+		first, second := prefer(shape, a.Profile), prefer(shape, b.Profile)
+		return slices.Compare(first[:], second[:])
+	}
+	slices.SortFunc(cells, compare)
+
+	var slots []work.Slot
+	var room cluster.Room
+	for len(cells) > 0 {
+		tied := 1
+		for tied < len(cells) && compare(cells[0], cells[tied]) == 0 {
+			tied++
+		}
+		for node := range pool.NodesIn(cells[:tied]) {
+			room.CopyFrom(&node.Open)
+			if slots = fill(slots, shape, node, &room); len(slots) == shape.Workers {
+				return slots
+			}
+		}
+		cells = cells[tied:]
+	}
+	return nil
+}
+
+// roomyCells returns the cells whose nodes have the GPUs for a worker, or none if they do not add
+// up to the whole job. That is how most jobs that must wait are turned away without a node being
+// looked at.
+func roomyCells(pool *cluster.Pool, shape work.Shape) (cells []*cluster.Cell) {
+	devices := shape.Worker.GPUs.Devices()
+	whole := devices > 0 && shape.Worker.GPUs.Whole()
+	workers := 0
+	for _, cell := range pool.Cells() {
+		if cell.Count == 0 || (cell.Free < devices && (whole || !cell.Split)) {
+			continue
+		}
+		if cells = append(cells, cell); whole {
+			workers += cell.Count * (cell.Free / devices)
+		}
+	}
+	if whole && workers < shape.Workers {
+		return nil
+	}
+	return cells
+}
+
+// fill carves as many of the job's remaining workers out of a node's room as it holds.
+func fill(slots []work.Slot, shape work.Shape, node *cluster.Node, room *cluster.Room) []work.Slot {
+	need := shape.Worker.On(node.Size)
+	for range min(room.Fits(need), shape.Workers-len(slots)) {
+		slots = append(slots, room.Carve(node.Node, need))
+	}
+	return slots
+}

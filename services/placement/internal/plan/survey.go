@@ -1,0 +1,208 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Need is a job's call for room in a pool where it does not fit on idle GPUs.
+type Need struct {
+	Now    time.Time
+	Pool   *cluster.Pool
+	Shape  work.Shape
+	Prices rating.PriceList
+	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
+	KeepGuarantees bool
+}
+
+// A survey is the scratch pad on which victims are chosen: every node that could take a worker,
+// and every attempt that could make way there.
+type survey struct {
+	shape      work.Shape
+	sites      []*site
+	candidates []*candidate
+	fits       int // workers, over all sites, with the chosen candidates gone
+}
+
+type site struct {
+	node    *cluster.Node
+	need    work.Resources
+	room    cluster.Room // soon, with the chosen candidates gone
+	fits    int
+	most    int // with every tenant gone
+	tenants []*tenant
+}
+
+// A tenant is a candidate's part of one site.
+type tenant struct {
+	*candidate
+	site  *site
+	slots []work.Slot
+	gpus  unit.GPUs
+}
+
+type candidate struct {
+	Victim
+	parts  []*tenant
+	chosen bool
+}
+
+// newSurvey returns nil if the job would not fit even with every candidate gone.
+func newSurvey(need Need) *survey {
+	if !mightFit(need) {
+		return nil
+	}
+	s := &survey{shape: need.Shape}
+	known := map[*cluster.Attempt]*candidate{}
+	most := 0
+	for _, node := range need.Pool.Nodes {
+		if st := need.visit(node); st != nil {
+			s.sites, s.fits, most = append(s.sites, st), s.fits+st.fits, most+st.most
+			for _, t := range st.tenants {
+				if first := known[t.Attempt]; first != nil {
+					t.candidate = first
+				} else {
+					known[t.Attempt], s.candidates = t.candidate, append(s.candidates, t.candidate)
+				}
+				t.parts = append(t.parts, t)
+			}
+		}
+	}
+	if most < need.Shape.Workers {
+		return nil
+	}
+	terms := need.Pool.CostModel().Terms
+	for _, c := range s.candidates {
+		c.Cost = need.price(terms, c.Attempt)
+	}
+	return s
+}
+
+// mightFit is a quick test on GPUs alone: no job evicts its own class, or a better one.
+func mightFit(need Need) bool {
+	perWorker := need.Shape.Worker.GPUs
+	if perWorker == 0 {
+		return true
+	}
+	workers := 0
+	for _, node := range need.Pool.Nodes {
+		if reach := need.reach(node); reach >= perWorker {
+			if workers += int(reach / perWorker); workers >= need.Shape.Workers {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (need *Need) reach(node *cluster.Node) unit.GPUs {
+	reach := node.Size.GPUs
+	for class := work.HP; class <= need.Shape.Class; class++ {
+		reach -= node.Staying(class)
+	}
+	return reach
+}
+
+// visit returns the node as a site, or nil if no choice of victims makes room for a worker on it.
+func (need *Need) visit(node *cluster.Node) *site {
+	if node.State != cluster.Ready || need.reach(node) < need.Shape.Worker.GPUs {
+		return nil
+	}
+	st := &site{node: node, need: need.Shape.Worker.On(node.Size)}
+	st.room.CopyFrom(&node.Soon)
+	for _, a := range node.Attempts {
+		if a.Stop != nil || !a.YieldsTo(need.Shape.Class, need.Now) || (need.KeepGuarantees && a.InsideGuarantee(need.Now)) {
+			continue
+		}
+		t := &tenant{candidate: &candidate{Victim: Victim{Attempt: a}}, site: st, slots: a.SlotsOn(node.Node)}
+		t.gpus = a.Job.Worker.GPUs * unit.GPUs(len(t.slots))
+		st.tenants = append(st.tenants, t)
+		t.leave()
+	}
+	if st.most = st.room.Fits(st.need); st.most == 0 {
+		return nil
+	}
+	st.room.CopyFrom(&node.Soon)
+	st.fits = st.room.Fits(st.need)
+	return st
+}
+
+// price is zero for an attempt that has not started: it has nothing to lose.
+func (need *Need) price(terms cost.Terms, a *cluster.Attempt) money.Micros {
+	if !a.Started() {
+		return 0
+	}
+	guarantee := a.Job.Guarantee()
+	return terms.Of(cost.Victim{
+		GPUs:       a.Job.GPUs(),
+		Ran:        need.Now.Sub(a.StartedAt),
+		Guarantee:  guarantee,
+		PerGPUHour: need.Prices.Price(a.Job.Class, need.Pool.Name, guarantee),
+	})
+}
+
+func (t *tenant) leave() {
+	for _, slot := range t.slots {
+		t.site.room.Give(slot)
+	}
+}
+
+func (t *tenant) stay() {
+	for _, slot := range t.slots {
+		t.site.room.Take(slot)
+	}
+}
+
+// choose marks a candidate as a victim, or spares it again, on every site that it is on.
+func (s *survey) choose(c *candidate, chosen bool) {
+	if c.chosen == chosen {
+		return
+	}
+	c.chosen = chosen
+	for _, t := range c.parts {
+		if chosen {
+			t.leave()
+		} else {
+			t.stay()
+		}
+		fits := t.site.room.Fits(t.site.need)
+		s.fits += fits - t.site.fits
+		t.site.fits = fits
+	}
+}
+
+func (s *survey) enough() bool { return s.fits >= s.shape.Workers }
+
+func (s *survey) chosen() (victims []*candidate, total money.Micros) {
+	for _, c := range s.candidates {
+		if c.chosen {
+			victims, total = append(victims, c), total+c.Cost
+		}
+	}
+	return victims, total
+}
+
+// plan carves the workers' slots, from the fullest sites first. It uses the survey up.
+func (s *survey) plan() *Plan {
+	p := &Plan{NextBest: event.NoAlternative}
+	victims, total := s.chosen()
+	for _, c := range victims {
+		p.Victims = append(p.Victims, c.Victim)
+	}
+	p.Cost = total
+	sites := slices.DeleteFunc(s.sites, func(st *site) bool { return st.fits == 0 })
+	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(a.room.GPUs(), b.room.GPUs()) })
+	for _, st := range sites {
+		p.Slots = fill(p.Slots, s.shape, st.node, &st.room)
+	}
+	return p
+}

@@ -1,0 +1,122 @@
+// Package placement is the service that writes config revisions, nodes, jobs, holds, attempts,
+// evictions and demand samples. This is its wiring; the decisions are in core.
+package placement
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/core"
+)
+
+// Service fits the core to the shell.
+type Service struct{ *core.Core }
+
+// New returns the service as of an empty log.
+func New() Service { return Service{core.New()} }
+
+// Wake does what is due, and hands over all that has been decided.
+func (s Service) Wake(_ context.Context, now time.Time, _ uint64) ([]event.Event, error) {
+	s.Tick(now)
+	return s.Take(), nil
+}
+
+// Handle decides one command.
+func (s Service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
+	reply, err := s.dispatch(now, command)
+	if err != nil {
+		return bus.Refuse(err)
+	}
+	return reply
+}
+
+func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, error) {
+	switch kind := command.GetKind().(type) {
+	case *busv1.Command_Submit:
+		return s.submit(now, command.GetActor(), kind.Submit)
+	case *busv1.Command_Cancel:
+		return &busv1.Reply{}, s.Cancel(now, work.JobID(kind.Cancel), command.GetActor())
+	case *busv1.Command_ApplyConfig:
+		return s.applyConfig(now, command.GetActor(), kind.ApplyConfig)
+	case *busv1.Command_Report:
+		lease, err := s.Heartbeat(now, wire.DecodeInventory(kind.Report.GetInventory()), wire.DecodeWorkerReports(kind.Report, now))
+		return &busv1.Reply{Kind: &busv1.Reply_Lease{Lease: durationpb.New(lease)}}, err
+	case *busv1.Command_Explain:
+		return s.explain(now, kind.Explain), nil
+	case *busv1.Command_GetQuota:
+		return &busv1.Reply{Kind: &busv1.Reply_Quota{Quota: s.quota(now)}}, nil
+	}
+	return nil, refusal.Invalid.Errorf("placement does not know this command")
+}
+
+func (s Service) submit(now time.Time, user string, r *ebbv1.SubmitJobRequest) (*busv1.Reply, error) {
+	request, err := wire.DecodeRequest(user, r)
+	if err != nil {
+		return nil, err
+	}
+	if r.GetDryRun() {
+		spec, err := s.Contract(request)
+		return &busv1.Reply{Kind: &busv1.Reply_Contract{Contract: wire.EncodeSpec(spec)}}, err
+	}
+	id, err := s.Submit(now, request)
+	return &busv1.Reply{Kind: &busv1.Reply_Job{Job: uint64(id)}}, err
+}
+
+func (s Service) applyConfig(now time.Time, actor string, r *ebbv1.ApplyConfigRequest) (*busv1.Reply, error) {
+	next, err := config.Parse([]byte(r.GetDocument()))
+	if err != nil {
+		return nil, refusal.Invalid.Errorf("%v", err)
+	}
+	applied := &ebbv1.ApplyConfigResponse{}
+	if r.GetDryRun() {
+		applied.Changes, err = s.Review(next)
+	} else {
+		applied.Changes, err = s.Configure(now, next, actor, r.GetReason())
+	}
+	applied.Revision = s.State().Revision
+	return &busv1.Reply{Kind: &busv1.Reply_Applied{Applied: applied}}, err
+}
+
+func (s Service) explain(now time.Time, ids *busv1.JobIds) *busv1.Reply {
+	reasons := map[uint64]string{}
+	for id, reason := range s.Explain(now, wire.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
+		reasons[uint64(id)] = reason
+	}
+	return &busv1.Reply{Kind: &busv1.Reply_Explanations{Explanations: &busv1.Explanations{Reasons: reasons}}}
+}
+
+func (s Service) quota(now time.Time) *ebbv1.Quota {
+	rules := s.State().Config
+	all := &ebbv1.Quota{Policy: string(rules.Policy)}
+	for _, q := range s.Quotas(now) {
+		pool := &ebbv1.PoolQuota{
+			Pool:            string(q.Pool.Name),
+			CapacityGpus:    q.Pool.Capacity.Float(),
+			OwnerDemandGpus: q.OwnerDemand.Float(),
+			SpotGpus:        q.Pool.Claimed(work.Spot).Float(),
+			ExpireTime:      wire.EncodeTime(q.Pool.Quota.ExpiresAt),
+			Expired:         q.Pool.Quota.Expired(now),
+			Feedback:        wire.EncodeFeedback(q.Pool.Quota.Feedback),
+		}
+		for i, limit := range q.Limits {
+			pool.Guarantees = append(pool.Guarantees, &ebbv1.GuaranteeQuota{
+				Guarantee:      durationpb.New(rules.Spot.Guarantees[i]),
+				HeadroomGpus:   limit.Headroom.Float(),
+				CorrectionGpus: limit.Correction.Float(),
+				QuotaGpus:      limit.GPUs.Float(),
+			})
+		}
+		all.Pools = append(all.Pools, pool)
+	}
+	return all
+}
