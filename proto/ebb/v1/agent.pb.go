@@ -363,8 +363,8 @@ type WorkerOrder struct {
 	Requeue    bool                   `protobuf:"varint,9,opt,name=requeue,proto3" json:"requeue,omitempty"`
 	// The log says that it has started, so it must not be launched again.
 	Started bool `protobuf:"varint,10,opt,name=started,proto3" json:"started,omitempty"`
-	// Present once it must stop: the time left until SIGKILL.
-	KillIn        *durationpb.Duration `protobuf:"bytes,11,opt,name=kill_in,json=killIn,proto3" json:"kill_in,omitempty"`
+	// Send the signal, and SIGKILL once the notice has passed.
+	Stop          bool `protobuf:"varint,11,opt,name=stop,proto3" json:"stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,11 +469,11 @@ func (x *WorkerOrder) GetStarted() bool {
 	return false
 }
 
-func (x *WorkerOrder) GetKillIn() *durationpb.Duration {
+func (x *WorkerOrder) GetStop() bool {
 	if x != nil {
-		return x.KillIn
+		return x.Stop
 	}
-	return nil
+	return false
 }
 
 type SaveOutputRequest struct {
@@ -591,7 +591,7 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\x05Lease\x12;\n" +
 	"\vreport_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"reportTime\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xf4\x02\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xd4\x02\n" +
 	"\vWorkerOrder\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\rR\x06worker\x12\x18\n" +
@@ -604,8 +604,8 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\x06notice\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06notice\x12\x18\n" +
 	"\arequeue\x18\t \x01(\bR\arequeue\x12\x18\n" +
 	"\astarted\x18\n" +
-	" \x01(\bR\astarted\x122\n" +
-	"\akill_in\x18\v \x01(\v2\x19.google.protobuf.DurationR\x06killIn\"R\n" +
+	" \x01(\bR\astarted\x12\x12\n" +
+	"\x04stop\x18\v \x01(\bR\x04stop\"R\n" +
 	"\x11SaveOutputRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12)\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x13.ebb.v1.OutputChunkR\x05chunk\"\x14\n" +
@@ -663,17 +663,16 @@ var file_ebb_v1_agent_proto_depIdxs = []int32{
 	11, // 10: ebb.v1.Lease.duration:type_name -> google.protobuf.Duration
 	10, // 11: ebb.v1.WorkerOrder.attempt:type_name -> ebb.v1.AttemptId
 	11, // 12: ebb.v1.WorkerOrder.notice:type_name -> google.protobuf.Duration
-	11, // 13: ebb.v1.WorkerOrder.kill_in:type_name -> google.protobuf.Duration
-	12, // 14: ebb.v1.SaveOutputRequest.chunk:type_name -> ebb.v1.OutputChunk
-	1,  // 15: ebb.v1.AgentService.Attend:input_type -> ebb.v1.NodeReport
-	6,  // 16: ebb.v1.AgentService.SaveOutput:input_type -> ebb.v1.SaveOutputRequest
-	3,  // 17: ebb.v1.AgentService.Attend:output_type -> ebb.v1.Assignment
-	7,  // 18: ebb.v1.AgentService.SaveOutput:output_type -> ebb.v1.SaveOutputResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 13: ebb.v1.SaveOutputRequest.chunk:type_name -> ebb.v1.OutputChunk
+	1,  // 14: ebb.v1.AgentService.Attend:input_type -> ebb.v1.NodeReport
+	6,  // 15: ebb.v1.AgentService.SaveOutput:input_type -> ebb.v1.SaveOutputRequest
+	3,  // 16: ebb.v1.AgentService.Attend:output_type -> ebb.v1.Assignment
+	7,  // 17: ebb.v1.AgentService.SaveOutput:output_type -> ebb.v1.SaveOutputResponse
+	16, // [16:18] is the sub-list for method output_type
+	14, // [14:16] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_agent_proto_init() }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
+
+// JSON is how the API's messages are printed: with the proto field names, and with zero values.
+var JSON = protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}
 
 // DecodeCommit returns an entry of the log as plain events.
 func DecodeCommit(entry events.Entry) (event.Commit, error) {

@@ -1,0 +1,146 @@
+// Package agent runs a node's workers. It is told the whole set that the node should have and
+// reports what it really has, so a lost message, a restart or a partition heals by comparing the two.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// SuperviseCommand is the argument with which this program must call Supervise.
+const SuperviseCommand = "supervise"
+
+// Supervise is the process that one worker runs under.
+func Supervise(dir string) error { return supervisor.Run(workerdir.Dir(dir)) }
+
+// Options say which node an agent is.
+type Options struct {
+	Dir string
+	// Name is kept in the directory. Left out, it is the one kept there, or else the host's.
+	Name work.NodeName
+	// FakeGPUs, unless nil, are offered in place of the real ones.
+	FakeGPUs *int
+	// FakeGPUsIfNone are offered by a machine that has no real ones.
+	FakeGPUsIfNone int
+	Logger         *slog.Logger
+}
+
+// An Agent serves one node.
+type Agent struct {
+	Inventory work.Inventory
+
+	root   workerdir.Root
+	lock   *flock.Flock
+	logger *slog.Logger
+}
+
+type identity struct {
+	AgentID string
+	Node    work.NodeName
+}
+
+// Open takes the agent's directory for this process, and finds out what the node has.
+func Open(o Options) (*Agent, error) {
+	dir, err := filepath.Abs(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	a := &Agent{root: workerdir.Root(dir), lock: flock.New(filepath.Join(dir, "lock")), logger: o.Logger}
+	if locked, err := a.lock.TryLock(); !locked {
+		return nil, errors.Join(fmt.Errorf("another agent is using %s", dir), err)
+	}
+	if err := errors.Join(a.identify(o.Name), a.survey(o)); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+// Close gives the directory up. Workers carry on under their supervisors.
+func (a *Agent) Close() error { return a.lock.Close() }
+
+func (a *Agent) identify(name work.NodeName) error {
+	file := atomicfile.JSON[identity](filepath.Join(string(a.root), "identity.json"))
+	id, found, err := file.Load()
+	if err != nil {
+		return err
+	}
+	if !found {
+		host, err := os.Hostname()
+		if err != nil {
+			return err
+		}
+		id = identity{AgentID: rand.Text(), Node: work.NodeName(host)}
+	}
+	if name != "" {
+		id.Node = name
+	}
+	a.Inventory.Node, a.Inventory.AgentID = id.Node, id.AgentID
+	return file.Store(id)
+}
+
+func (a *Agent) survey(o Options) error {
+	gpus, err := a.findGPUs(o)
+	if err != nil {
+		return err
+	}
+	a.Inventory.Pool, a.Inventory.Devices, a.Inventory.CPUs = gpus.Model, gpus.UUIDs, hardware.CPUs()
+	a.Inventory.Memory, err = hardware.Memory()
+	return err
+}
+
+func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
+	if o.FakeGPUs != nil {
+		return hardware.Fake(a.Inventory.Node, *o.FakeGPUs), nil
+	}
+	gpus, err := hardware.Real()
+	if len(gpus.UUIDs) > 0 || (err != nil && !errors.Is(err, hardware.ErrNoDriver)) {
+		return gpus, err
+	}
+	a.logger.Info(fmt.Sprintf("no GPU was found, so this node offers %d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone), "cause", err)
+	return hardware.Fake(a.Inventory.Node, o.FakeGPUsIfNone), nil
+}
+
+// Run serves the node until the context ends, or the gateway refuses it for good.
+// It calls heard whenever placement has answered a report.
+func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard func()) error {
+	var backoff retry.Backoff
+	var trouble string
+	for {
+		err := a.attend(ctx, client, func() {
+			if heard(); trouble != "" {
+				trouble = ""
+				a.logger.Info("the agent is in touch with the gateway again")
+			}
+		})
+		switch problem := status.Convert(err); {
+		case ctx.Err() != nil:
+			return nil
+		case problem.Code() == codes.Unauthenticated || problem.Code() == codes.PermissionDenied || problem.Code() == codes.InvalidArgument:
+			return err
+		case problem.Message() != trouble:
+			trouble = problem.Message()
+			a.logger.Warn("the agent is out of touch, and keeps trying; workers run on until the lease ends", "error", trouble)
+		}
+		backoff.Wait(ctx)
+	}
+}

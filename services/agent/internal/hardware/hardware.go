@@ -1,0 +1,32 @@
+// Package hardware finds out what this machine has to offer.
+package hardware
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// ErrNoDriver means that there is no NVIDIA driver to ask, as on a machine without GPUs.
+var ErrNoDriver = errors.New("no NVIDIA driver")
+
+// GPUs are a node's devices, which are all of one model.
+type GPUs struct {
+	Model work.Pool
+	UUIDs []string // in PCI bus order
+}
+
+// Fake returns pretend GPUs. Commands on them still really run.
+func Fake(node work.NodeName, count int) GPUs {
+	var gpus GPUs
+	for i := range count {
+		gpus.Model, gpus.UUIDs = "FAKE", append(gpus.UUIDs, fmt.Sprintf("GPU-fake-%.100s-%d", node, i))
+	}
+	return gpus
+}
+
+// CPUs returns the cores that this process may use.
+func CPUs() unit.CPUs { return unit.CPUs(runtime.NumCPU()) * unit.CPU }

@@ -1,0 +1,66 @@
+//go:build linux && cgo
+
+package hardware
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Real returns the machine's GPUs.
+func Real() (GPUs, error) { return discover(nvml.New()) }
+
+type device struct {
+	uuid  string
+	model work.Pool
+	pci   nvml.PciInfo
+}
+
+func discover(library nvml.Interface) (GPUs, error) {
+	// After a failed Init any other call kills the process, so its code is not even put into words.
+	if code := library.Init(); code != nvml.SUCCESS {
+		return GPUs{}, fmt.Errorf("%w (NVML code %d)", ErrNoDriver, int32(code))
+	}
+	defer library.Shutdown() //nolint:errcheck // the answer is complete by then
+
+	count, code := library.DeviceGetCount()
+	if code != nvml.SUCCESS {
+		return GPUs{}, fmt.Errorf("count the GPUs: %w", code)
+	}
+	devices := make([]device, count)
+	for i := range devices {
+		if devices[i], code = inspect(library, i); code != nvml.SUCCESS {
+			return GPUs{}, fmt.Errorf("inspect GPU %d: %w", i, code)
+		}
+	}
+	// Jobs get CUDA_DEVICE_ORDER=PCI_BUS_ID, which NVML's own order need not follow.
+	slices.SortStableFunc(devices, func(a, b device) int {
+		return cmp.Or(cmp.Compare(a.pci.Domain, b.pci.Domain), cmp.Compare(a.pci.Bus, b.pci.Bus), cmp.Compare(a.pci.Device, b.pci.Device))
+	})
+	var gpus GPUs
+	for _, d := range devices {
+		if d.model != devices[0].model {
+			return GPUs{}, fmt.Errorf("this machine has GPUs of the models %s and %s, but a node must have one model", devices[0].model, d.model)
+		}
+		gpus.Model, gpus.UUIDs = d.model, append(gpus.UUIDs, d.uuid)
+	}
+	return gpus, nil
+}
+
+func inspect(library nvml.Interface, index int) (device, nvml.Return) {
+	handle, code := library.DeviceGetHandleByIndex(index)
+	if code != nvml.SUCCESS {
+		return device{}, code
+	}
+	uuid, uuidCode := handle.GetUUID()
+	name, nameCode := handle.GetName()
+	pci, pciCode := handle.GetPciInfo()
+	model := work.Pool(strings.Join(strings.Fields(strings.TrimPrefix(name, "NVIDIA ")), "-"))
+	return device{uuid, model, pci}, cmp.Or(uuidCode, nameCode, pciCode)
+}

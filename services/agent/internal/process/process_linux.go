@@ -1,0 +1,65 @@
+// Package process finds all of a worker's processes, however they have detached themselves.
+package process
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// AdoptOrphans makes this process the parent of every descendant whose own parent dies.
+func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// Tethered returns the attributes of a child that leads a group of its own, and is killed when the
+// thread that started it dies.
+func Tethered() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// Strays returns this process's descendants that have left a process group.
+func Strays(group int) (strays []int) {
+	children, groups := map[int][]int{}, map[int]int{}
+	for _, pid := range all() {
+		// The line is "pid (name) state ppid pgrp …", and a name may hold anything.
+		stat := read(pid, "stat")
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 2 {
+			parent, _ := strconv.Atoi(string(fields[1]))
+			children[parent] = append(children[parent], pid)
+			groups[pid], _ = strconv.Atoi(string(fields[2]))
+		}
+	}
+	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		if queue = append(queue, children[pid]...); groups[pid] != group {
+			strays = append(strays, pid)
+		}
+		delete(children, pid)
+	}
+	return strays
+}
+
+// Marked returns the live processes that were started with a variable, given as NAME=value.
+func Marked(variable string) []int {
+	return slices.DeleteFunc(all(), func(pid int) bool {
+		return !bytes.Contains(append([]byte{0}, read(pid, "environ")...), []byte("\x00"+variable+"\x00"))
+	})
+}
+
+func all() (pids []int) {
+	entries, _ := os.ReadDir("/proc") // without it, only the process group can be reached
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func read(pid int, file string) []byte {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file) // processes come and go
+	return data
+}

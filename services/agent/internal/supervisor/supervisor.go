@@ -1,0 +1,170 @@
+// Package supervisor is the small process that one worker runs under. It outlives the agent, keeps
+// the worker's output and exit code, and stops it when told to or when the node's lease runs out.
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	// lockDescriptor is where the supervisor inherits the directory's lock.
+	lockDescriptor = 3
+	pollEvery      = 50 * time.Millisecond
+)
+
+type supervisor struct {
+	dir    workerdir.Dir
+	order  workerdir.Order
+	status workerdir.Status
+	group  int
+	lease  workerdir.Lease
+	killAt time.Time // zero until the signal has been sent
+	// lost is set when the supervisor stops the worker of its own accord.
+	lost *workerdir.Status
+}
+
+// Run runs the worker with this process's environment, and returns once none of its processes is left.
+func Run(dir workerdir.Dir) error {
+	runtime.LockOSThread() // the command is tethered to this thread
+	syscall.CloseOnExec(lockDescriptor)
+	order, _, err := dir.Order().Load()
+	if err != nil {
+		return err
+	}
+	// A machine that shuts down tells every process to end.
+	terminate := make(chan os.Signal, 1)
+	signal.Notify(terminate, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	s := &supervisor{dir: dir, order: order}
+	output, err := s.start()
+	if err != nil {
+		return dir.Status().Store(workerdir.Status{Exit: work.NeverStarted, ExitedAt: time.Now(), Detail: err.Error()})
+	}
+	_ = dir.Status().Store(s.status) // if this fails, the launch times out and a stop follows
+	s.watch(terminate)
+	output.finish()
+
+	s.status.Exit, s.status.ExitedAt = work.Exited, time.Now()
+	if s.lost != nil {
+		s.status.Exit, s.status.ExitedAt, s.status.Detail = work.Lost, s.lost.ExitedAt, s.lost.Detail
+	}
+	return dir.Status().Store(s.status)
+}
+
+func (s *supervisor) start() (*output, error) {
+	if len(s.order.Command) == 0 {
+		return nil, errors.New("it has no command")
+	}
+	if err := process.AdoptOrphans(); err != nil {
+		return nil, err
+	}
+	// Entering the directory first makes a relative command mean what its user meant.
+	workingDir := cmp.Or(s.order.WorkingDir, s.dir.Scratch())
+	if err := errors.Join(os.Chdir(workingDir), os.Setenv("PWD", workingDir)); err != nil {
+		return nil, fmt.Errorf("its working directory: %w", err)
+	}
+	output, pipe, err := capture(s.dir.Output())
+	if err != nil {
+		return nil, err
+	}
+	defer pipe.Close()
+	command := exec.Command(s.order.Command[0], s.order.Command[1:]...) //nolint:noctx // it ends by signals
+	command.Stdout, command.Stderr, command.SysProcAttr = pipe, pipe, process.Tethered()
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	s.group, s.status.StartedAt = command.Process.Pid, time.Now()
+	return output, nil
+}
+
+func (s *supervisor) watch(terminate <-chan os.Signal) {
+	exit, allGone := reap(s.group)
+	for ticks := time.Tick(pollEvery); ; {
+		select {
+		case s.status.ExitCode = <-exit:
+			// What the command leaves behind gets its notice like a job that is stopped.
+			s.stop(time.Now().Add(s.order.Notice))
+		case <-allGone:
+			return
+		case <-terminate:
+			s.giveUp(time.Now(), "its supervisor was told to end")
+		case <-ticks:
+			s.poll()
+		}
+	}
+}
+
+// reap waits for the command and for every orphan that falls to this process.
+func reap(command int) (exit <-chan work.ExitCode, allGone <-chan struct{}) {
+	codes, done := make(chan work.ExitCode), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			var status syscall.WaitStatus
+			switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
+			case errors.Is(err, syscall.ECHILD):
+				return
+			case pid == command && status.Signaled():
+				codes <- 128 + work.ExitCode(status.Signal())
+			case pid == command:
+				codes <- work.ExitCode(status.ExitStatus())
+			}
+		}
+	}()
+	return codes, done
+}
+
+// poll goes by what it last read when a file cannot be read, so that a lease still runs out.
+func (s *supervisor) poll() {
+	if stop, found, _ := s.dir.Stop().Load(); found {
+		s.stop(stop.KillAt)
+	}
+	now := time.Now()
+	if s.order.Leased && now.Sub(s.lease.Renewed) > time.Second {
+		if lease, found, _ := s.dir.Root().Lease().Load(); found {
+			s.lease = lease
+		}
+		if now.After(s.lease.Until) {
+			s.giveUp(s.lease.Renewed, "the node's lease ran out")
+		}
+	}
+	if !s.killAt.IsZero() && !now.Before(s.killAt) {
+		s.send(syscall.SIGKILL)
+	}
+}
+
+func (s *supervisor) giveUp(asOf time.Time, why string) {
+	if s.killAt.IsZero() {
+		s.lost = &workerdir.Status{ExitedAt: asOf, Detail: why}
+	}
+	s.stop(time.Now().Add(s.order.Notice))
+}
+
+// stop gives notice once. Later calls can only bring the kill forward.
+func (s *supervisor) stop(killAt time.Time) {
+	if s.killAt.IsZero() {
+		s.send(unix.SignalNum("SIG" + string(s.order.Signal)))
+	}
+	s.killAt = unit.Earlier(s.killAt, killAt)
+}
+
+func (s *supervisor) send(signal syscall.Signal) {
+	for _, pid := range append(process.Strays(s.group), -s.group) {
+		_ = syscall.Kill(pid, signal) // it fails for a process that has just gone
+	}
+}

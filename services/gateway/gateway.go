@@ -1,0 +1,75 @@
+// Package gateway is the cluster's front door: gRPC and REST on one port, for users and agents.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/api"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/output"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+)
+
+// RecentJobs is how many finished jobs a gateway usually answers for without the ledger.
+const RecentJobs = 10_000
+
+// Gateway serves the API.
+type Gateway struct {
+	Conn   *nats.Conn
+	Log    *events.Log
+	Ledger api.Ledger
+	Logger *slog.Logger
+	// Replicas is for the stream of job output, if that has to be made.
+	Replicas   int
+	RecentJobs int
+	// Started must also hold for /readyz to say that jobs can run.
+	Started func() bool
+}
+
+// Serve answers on a listener until the context ends.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	store, err := output.Open(ctx, g.Conn, g.Replicas)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	model := view.New(g.Log, g.RecentJobs)
+	handler, err := (&api.Server{Conn: g.Conn, Log: g.Log, View: model, Output: store, Ledger: g.Ledger}).Handler(ctx)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if !g.Started() || model.Sync(r.Context()) != nil || !model.AnyNodeReady() {
+			http.Error(w, "no node is ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	server := &http.Server{Handler: mux, Protocols: &http.Protocols{}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 10 * time.Minute}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+
+	group.Go(func() error { return model.Run(ctx, g.Logger) })
+	group.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return fmt.Errorf("serve the API: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		return server.Close()
+	})
+	return group.Wait()
+}

@@ -1,0 +1,120 @@
+// Package api serves ebb.v1 over gRPC and REST. Commands go to placement, reads come from the
+// view, and what is too old for the view comes from the ledger.
+package api
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/ebb-scheduler/ebb/events"
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/output"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	defaultPageSize = 100
+	maxPageSize     = 1000
+)
+
+// Ledger is what the gateway asks.
+type Ledger interface {
+	Usage(ctx context.Context, asOf uint64, q warehouse.UsageQuery) ([]warehouse.UsageRow, error)
+	Stories(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error
+}
+
+// Server implements both services of ebb.v1.
+type Server struct {
+	ebbv1.UnimplementedEbbServiceServer
+	ebbv1.UnimplementedAgentServiceServer
+
+	Conn   *nats.Conn
+	Log    *events.Log
+	View   *view.View
+	Output *output.Store
+	Ledger Ledger
+}
+
+// command has placement decide, and returns once the view shows the effect.
+func (s *Server) command(ctx context.Context, command *busv1.Command) (*busv1.Reply, error) {
+	command.Actor = caller(ctx).Subject
+	reply, err := bus.Placement.Call(ctx, s.Conn, command)
+	if err != nil {
+		return nil, err
+	}
+	return reply, unavailable(s.View.Reach(ctx, reply.GetPosition()))
+}
+
+func (s *Server) sync(ctx context.Context) error { return unavailable(s.View.Sync(ctx)) }
+
+// unavailable is the status of a failure that is no fault of the request.
+func unavailable(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled):
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(codes.Unavailable, err.Error())
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+// page reads a request's page size, and its token, which is a number, or 0 for the first page.
+func page(size int32, token string) (int, uint64, error) {
+	if size < 0 {
+		return 0, 0, invalid("page_size is %d, expected 0 to %d", size, maxPageSize)
+	}
+	if size == 0 {
+		size = defaultPageSize
+	}
+	var from uint64
+	if token != "" {
+		var err error
+		if from, err = strconv.ParseUint(token, 10, 62); err != nil {
+			return 0, 0, invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
+		}
+	}
+	return int(min(size, maxPageSize)), from, nil
+}
+
+// ListNodes implements ebb.v1.EbbService.
+func (s *Server) ListNodes(ctx context.Context, r *ebbv1.ListNodesRequest) (*ebbv1.ListNodesResponse, error) {
+	size, skip, err := page(r.GetPageSize(), r.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.sync(ctx); err != nil {
+		return nil, err
+	}
+	nodes, more := s.View.Nodes(int(skip), size)
+	response := &ebbv1.ListNodesResponse{Nodes: nodes}
+	if more {
+		response.NextPageToken = strconv.Itoa(int(skip) + size)
+	}
+	return response, nil
+}
+
+// GetQuota implements ebb.v1.EbbService. Placement answers, with the code that admits jobs.
+func (s *Server) GetQuota(ctx context.Context, r *ebbv1.GetQuotaRequest) (*ebbv1.Quota, error) {
+	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_GetQuota{GetQuota: r}})
+	return reply.GetQuota(), err
+}
+
+// ApplyConfig implements ebb.v1.EbbService.
+func (s *Server) ApplyConfig(ctx context.Context, r *ebbv1.ApplyConfigRequest) (*ebbv1.ApplyConfigResponse, error) {
+	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_ApplyConfig{ApplyConfig: r}})
+	return reply.GetApplied(), err
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+)
+
+// maxRequest is the size of the largest request, over either protocol.
+const maxRequest = 2 << 20
+
+// Handler serves gRPC and REST until the context ends. REST goes through the gRPC server, over a
+// connection in memory, so that both meet the same guards.
+func (s *Server) Handler(ctx context.Context) (http.Handler, error) {
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequest), grpc.UnaryInterceptor(s.guardUnary), grpc.StreamInterceptor(s.guardStream))
+	ebbv1.RegisterEbbServiceServer(server, s)
+	ebbv1.RegisterAgentServiceServer(server, s)
+	reflection.Register(server)
+
+	inner := bufconn.Listen(1 << 20)
+	conn, err := grpc.NewClient("passthrough:inner",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return inner.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, err
+	}
+	go server.Serve(inner) //nolint:errcheck // it ends with Stop
+	context.AfterFunc(ctx, func() {
+		server.Stop()
+		_ = conn.Close() // nothing is left to flush
+	})
+
+	rest := runtime.NewServeMux(runtime.WithMarshalerOption(runtime.MIMEWildcard, newJSON()), runtime.SetQueryParameterParser(strictQuery{}))
+	if err := ebbv1.RegisterEbbServiceHandler(ctx, rest, conn); err != nil {
+		return nil, err
+	}
+	limited := http.MaxBytesHandler(rest, maxRequest)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			server.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		limited.ServeHTTP(w, r)
+	}), nil
+}

@@ -1,0 +1,194 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A read goes without the reasons why its jobs wait rather than wait longer than this for them.
+const explainTimeout = time.Second
+
+func parseJobID(field, text string) (work.JobID, error) {
+	id, err := strconv.ParseUint(text, 10, 63)
+	if err != nil || id == 0 {
+		return 0, invalid("%s is %.40q, expected a job's id, such as 17", field, text)
+	}
+	return work.JobID(id), nil
+}
+
+// existing returns the id of a job that has been submitted, with the view up to date.
+func (s *Server) existing(ctx context.Context, field, text string) (work.JobID, error) {
+	id, err := parseJobID(field, text)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.sync(ctx); err != nil {
+		return 0, err
+	}
+	if id > s.View.LastJob() {
+		return 0, status.Errorf(codes.NotFound, "there is no job %d", id)
+	}
+	return id, nil
+}
+
+// SubmitJob implements ebb.v1.EbbService.
+func (s *Server) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
+	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Submit{Submit: r}})
+	switch {
+	case err != nil:
+		return nil, err
+	case r.GetDryRun():
+		return s.View.Contract(wire.DecodeSpec(reply.GetContract())), nil
+	}
+	return s.job(ctx, work.JobID(reply.GetJob()))
+}
+
+// GetJob implements ebb.v1.EbbService.
+func (s *Server) GetJob(ctx context.Context, r *ebbv1.GetJobRequest) (*ebbv1.Job, error) {
+	id, err := s.existing(ctx, "id", r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return s.job(ctx, id)
+}
+
+// WaitJob implements ebb.v1.EbbService.
+func (s *Server) WaitJob(ctx context.Context, r *ebbv1.WaitJobRequest) (*ebbv1.Job, error) {
+	id, err := s.existing(ctx, "id", r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	for position, _ := s.View.Position(); s.View.Unfinished(id); position, _ = s.View.Position() {
+		if err := s.View.Reach(ctx, position+1); err != nil {
+			return nil, status.FromContextError(err).Err()
+		}
+	}
+	return s.job(ctx, id)
+}
+
+// CancelJob implements ebb.v1.EbbService.
+func (s *Server) CancelJob(ctx context.Context, r *ebbv1.CancelJobRequest) (*ebbv1.Job, error) {
+	id, err := parseJobID("id", r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Cancel{Cancel: uint64(id)}}); err != nil {
+		return nil, err
+	}
+	return s.job(ctx, id)
+}
+
+// ListJobs implements ebb.v1.EbbService. A page token is the id to go on from.
+func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1.ListJobsResponse, error) {
+	size, token, err := page(r.GetPageSize(), r.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.sync(ctx); err != nil {
+		return nil, err
+	}
+	from := s.View.LastJob()
+	if token != 0 {
+		from = min(from, work.JobID(token))
+	}
+	jobs, next, err := s.list(ctx, r.GetStates(), from, size)
+	if err != nil {
+		return nil, err
+	}
+	response := &ebbv1.ListJobsResponse{Jobs: jobs}
+	if len(jobs) > size {
+		response.Jobs, response.NextPageToken = jobs[:size], jobs[size].GetId()
+	} else if next != 0 {
+		response.NextPageToken = next.String()
+	}
+	s.explain(ctx, response.GetJobs())
+	return response, nil
+}
+
+// list returns jobs from an id down, perhaps more than a page, and the id after the last that it
+// looked at. Ids have no gaps, so it knows which to ask the ledger for.
+func (s *Server) list(ctx context.Context, states []ebbv1.State, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
+	if len(states) > 0 {
+		if !slices.ContainsFunc(states, view.Ended) {
+			return s.View.JobsIn(states, from, size+1), 0, nil
+		}
+		size = maxPageSize
+	}
+	var ids []work.JobID
+	for ; from > 0 && len(ids) < size; from-- {
+		ids = append(ids, from)
+	}
+	jobs, err := s.jobs(ctx, ids)
+	unwanted := func(job *ebbv1.Job) bool { return len(states) > 0 && !slices.Contains(states, job.GetState()) }
+	return slices.DeleteFunc(jobs, unwanted), from, err
+}
+
+func (s *Server) job(ctx context.Context, id work.JobID) (*ebbv1.Job, error) {
+	jobs, err := s.jobs(ctx, []work.JobID{id})
+	if err != nil {
+		return nil, err
+	}
+	s.explain(ctx, jobs)
+	return jobs[0], nil
+}
+
+// jobs returns jobs that exist, from the view if it still has them and else from the ledger.
+func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*ebbv1.Job, error) {
+	jobs := wire.Each(ids, s.View.Job)
+	var old []work.JobID
+	for i, job := range jobs {
+		if job == nil {
+			old = append(old, ids[i])
+		}
+	}
+	if len(old) == 0 {
+		return jobs, nil
+	}
+	var stories view.Stories
+	position, _ := s.View.Position()
+	if err := s.Ledger.Stories(ctx, position, old, &stories); err != nil {
+		return nil, unavailable(err)
+	}
+	for i, id := range ids {
+		if jobs[i] != nil {
+			continue
+		}
+		if jobs[i] = s.View.JobFrom(&stories, id); jobs[i] == nil {
+			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt", id)
+		}
+	}
+	return jobs, nil
+}
+
+// explain asks placement why the queued jobs wait.
+func (s *Server) explain(ctx context.Context, jobs []*ebbv1.Job) {
+	queued, ids := map[uint64]*ebbv1.Job{}, &busv1.JobIds{}
+	for _, job := range jobs {
+		if id, err := parseJobID("id", job.GetId()); err == nil && job.GetState() == ebbv1.State_STATE_QUEUED {
+			queued[uint64(id)], ids.Jobs = job, append(ids.Jobs, uint64(id))
+		}
+	}
+	if len(queued) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_Explain{Explain: ids}})
+	for id, job := range queued {
+		if job.Reason = reply.GetExplanations().GetReasons()[id]; err != nil {
+			job.Reason = "placement does not answer"
+		}
+	}
+}

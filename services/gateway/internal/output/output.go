@@ -1,0 +1,113 @@
+// Package output keeps what jobs print, in a stream of its own that is capped and expires.
+// It stays out of the log, which is permanent.
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	streamName    = "EBB_OUTPUT"
+	subjectPrefix = "ebb.output."
+	maxAge        = 7 * 24 * time.Hour
+	// The oldest output of any job goes first. A disk that cannot spare the most gets a smaller cap.
+	mostBytes  = 1 << 30
+	leastBytes = 16 << 20
+
+	insufficientStorage jetstream.ErrorCode = 10047
+)
+
+// A Store holds job output. It is safe for concurrent use.
+type Store struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+}
+
+// Open opens the stream, making it first if there is none. An operator may resize it afterwards.
+func Open(ctx context.Context, conn *nats.Conn, replicas int) (*Store, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := js.Stream(ctx, streamName)
+	for size := int64(mostBytes); size >= leastBytes && (errors.Is(err, jetstream.ErrStreamNotFound) || tooLarge(err)); size /= 4 {
+		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: replicas, MaxAge: maxAge, MaxBytes: size,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the stream of job output: %w", err)
+	}
+	return &Store{js: js, stream: stream}, nil
+}
+
+func tooLarge(err error) bool {
+	refused, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refused.ErrorCode == insufficientStorage
+}
+
+// Save stores a chunk.
+func (s *Store) Save(ctx context.Context, chunk *ebbv1.OutputChunk) error {
+	data, err := proto.Marshal(chunk)
+	if err != nil {
+		return err
+	}
+	subject := fmt.Sprintf("%s%s.%d", subjectPrefix, wire.DecodeAttemptID(chunk.GetAttempt()), chunk.GetWorker())
+	_, err = s.js.Publish(ctx, subject, data)
+	return err
+}
+
+// A Reader goes through one job's output in the order in which it was stored.
+type Reader struct {
+	stream  jetstream.Stream
+	subject string
+	next    uint64
+	ends    map[string]int64 // of what has been read, by worker
+}
+
+// NewReader reads a job's output: of one attempt unless that is 0, and of one worker unless nil.
+func (s *Store) NewReader(job work.JobID, attempt uint32, worker *uint32) *Reader {
+	attempts, workers := "*", "*"
+	if attempt != 0 {
+		attempts = strconv.Itoa(int(attempt))
+	}
+	if worker != nil {
+		workers = strconv.Itoa(int(*worker))
+	}
+	subject := fmt.Sprintf("%s%s.%s.%s", subjectPrefix, job, attempts, workers)
+	return &Reader{stream: s.stream, subject: subject, next: 1, ends: map[string]int64{}}
+}
+
+// Next returns the next chunk, or nil if there is none yet. What an agent sent twice is cut out.
+func (r *Reader) Next(ctx context.Context) (*ebbv1.OutputChunk, error) {
+	for {
+		msg, err := r.stream.GetMsg(ctx, r.next, jetstream.WithGetMsgSubject(r.subject))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		chunk := &ebbv1.OutputChunk{}
+		if err := proto.Unmarshal(msg.Data, chunk); err != nil {
+			return nil, err
+		}
+		r.next = msg.Sequence + 1
+		if seen := max(0, r.ends[msg.Subject]-chunk.GetOffset()); seen < int64(len(chunk.GetData())) {
+			chunk.Offset, chunk.Data = chunk.GetOffset()+seen, chunk.GetData()[seen:]
+			r.ends[msg.Subject] = chunk.GetOffset() + int64(len(chunk.GetData()))
+			return chunk, nil
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package view
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// LastJob returns the highest id that has been given.
+func (v *View) LastJob() work.JobID {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.state.LastJob
+}
+
+// Job returns a copy of an unfinished or recent job, or nil.
+func (v *View) Job(id work.JobID) *ebbv1.Job { return v.JobFrom(&v.stories, id) }
+
+// JobFrom returns a copy of a job out of some stories, or nil.
+func (v *View) JobFrom(stories *Stories, id work.JobID) *ebbv1.Job {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if story, ok := stories.byID.Get(id); ok {
+		return v.tell(story)
+	}
+	return nil
+}
+
+func (v *View) tell(s *story) *ebbv1.Job {
+	job := proto.CloneOf(s.job)
+	job.Budget = v.paths[s.budget]
+	return job
+}
+
+// Unfinished reports whether a job has yet to end.
+func (v *View) Unfinished(id work.JobID) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.state.Job(id) != nil
+}
+
+// JobsIn returns up to a number of the jobs held here that are in some states, from an id down.
+func (v *View) JobsIn(states []ebbv1.State, from work.JobID, most int) (jobs []*ebbv1.Job) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	v.stories.byID.Descend(from, func(_ work.JobID, s *story) bool {
+		if slices.Contains(states, s.job.GetState()) {
+			jobs = append(jobs, v.tell(s))
+		}
+		return len(jobs) < most
+	})
+	return jobs
+}
+
+// Contract returns a job that has not been submitted, as the API shows it.
+func (v *View) Contract(spec work.Spec) *ebbv1.Job {
+	job := contract(spec)
+	job.Budget = v.BudgetPath(spec.Budget)
+	return job
+}
+
+// WasOn reports whether a worker of an unfinished or recent job was placed on a node.
+func (v *View) WasOn(id work.WorkerID, node work.NodeName) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	story, ok := v.stories.byID.Get(id.Attempt.Job)
+	if !ok || id.Attempt.Number < 1 || id.Attempt.Number > len(story.job.GetAttempts()) {
+		return false
+	}
+	workers := story.job.GetAttempts()[id.Attempt.Number-1].GetWorkers()
+	return id.Rank < len(workers) && workers[id.Rank].GetNode() == string(node)
+}

@@ -1,0 +1,95 @@
+package view
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Nodes returns up to a number of nodes, in the order of joining, and whether more follow.
+func (v *View) Nodes(skip, most int) (nodes []*ebbv1.Node, more bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	rest := v.state.Nodes()[min(skip, len(v.state.Nodes())):]
+	return wire.Each(rest[:min(most, len(rest))], node), len(rest) > most
+}
+
+func node(n *cluster.Node) *ebbv1.Node {
+	return &ebbv1.Node{
+		Name:            string(n.Node),
+		State:           ebbv1.NodeState(n.State),
+		Reason:          n.Reason,
+		GpuModel:        string(n.Pool),
+		Gpus:            n.Size.GPUs.Float(),
+		FreeGpus:        n.Open.GPUs().Float(),
+		Cpus:            n.CPUs.Float(),
+		FreeCpus:        n.Open.CPUs.Float(),
+		MemoryBytes:     int64(n.Memory),
+		FreeMemoryBytes: int64(n.Open.Memory),
+		JobIds:          wire.Each(n.Attempts, func(a *cluster.Attempt) string { return a.ID.Job.String() }),
+	}
+}
+
+// AnyNodeReady reports whether jobs can run.
+func (v *View) AnyNodeReady() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.ContainsFunc(v.state.Nodes(), func(n *cluster.Node) bool { return n.State == cluster.Ready })
+}
+
+// Assignment returns every worker that a node should have, and a channel that closes when that
+// may have changed.
+func (v *View) Assignment(name work.NodeName) (*ebbv1.Assignment, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.watched[name] == nil {
+		v.watched[name] = make(chan struct{})
+	}
+	assignment := &ebbv1.Assignment{Position: v.position}
+	if n := v.state.Node(name); n != nil {
+		for _, a := range n.Attempts {
+			for rank, slot := range a.Slots {
+				if slot.Node == name {
+					assignment.Workers = append(assignment.Workers, order(a, rank))
+				}
+			}
+		}
+	}
+	return assignment, v.watched[name]
+}
+
+func order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
+	return &ebbv1.WorkerOrder{
+		Attempt:    wire.EncodeAttemptID(a.ID),
+		Worker:     uint32(rank),
+		Workers:    uint32(a.Job.Workers),
+		Devices:    wire.EncodeDevices(a.Slots[rank].Devices),
+		Command:    a.Job.Command,
+		WorkingDir: a.Job.WorkingDir,
+		Signal:     string(a.Job.Signal),
+		Notice:     durationpb.New(a.Job.Notice),
+		Requeue:    a.Job.Requeue,
+		Started:    a.Started(),
+		Stop:       a.Stop != nil,
+	}
+}
+
+// alertNodes wakes the streams of the nodes where the event's job has an attempt.
+func (v *View) alertNodes(e event.Event) {
+	j := v.state.Job(event.JobOf(e))
+	if j == nil || j.Attempt == nil {
+		return
+	}
+	for _, slot := range j.Attempt.Slots {
+		if changed := v.watched[slot.Node]; changed != nil {
+			close(changed)
+			delete(v.watched, slot.Node)
+		}
+	}
+}

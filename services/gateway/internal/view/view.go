@@ -1,0 +1,158 @@
+// Package view is the gateway's read model: the log, folded into what callers ask about.
+package view
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A View holds every unfinished job and a tail of finished ones. It is safe for concurrent use.
+type View struct {
+	log  *events.Log
+	tail int
+
+	mu       sync.RWMutex
+	position uint64
+	advanced chan struct{} // closed, and replaced, at each commit
+	state    *cluster.State
+	stories  Stories
+	finished []work.JobID             // the tail, oldest first
+	paths    map[work.BudgetID]string // of every budget that there has been
+	grants   access.Grants
+	watched  map[work.NodeName]chan struct{} // closed, and dropped, when the node's orders change
+}
+
+// New returns the view of an empty log, which will keep that many finished jobs.
+func New(log *events.Log, tail int) *View {
+	return &View{
+		log:      log,
+		tail:     tail,
+		advanced: make(chan struct{}),
+		state:    cluster.New(),
+		paths:    map[work.BudgetID]string{},
+		watched:  map[work.NodeName]chan struct{}{},
+	}
+}
+
+// Run folds the log until the context ends, or the log cannot be folded.
+func (v *View) Run(ctx context.Context, logger *slog.Logger) error {
+	var backoff retry.Backoff
+	for {
+		err := v.follow(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case shell.Unfoldable(err):
+			return err
+		}
+		logger.Warn("the gateway has lost the log, and follows it again", "error", err)
+		backoff.Wait(ctx)
+	}
+}
+
+func (v *View) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	position, _ := v.Position()
+	for feed := shell.Feed(ctx, v.log, events.Position(position)); ; {
+		select {
+		case d := <-feed:
+			if err := v.fold(d); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (v *View) fold(d shell.Delivery) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err := d.Fold(folder{v}); err != nil {
+		return err
+	}
+	v.position = d.Commit.Position
+	close(v.advanced)
+	v.advanced = make(chan struct{})
+	return nil
+}
+
+// folder keeps Apply, which needs the lock, out of the view's own methods.
+type folder struct{ *View }
+
+func (v folder) Apply(at time.Time, e event.Event) error {
+	v.alertNodes(e) // those that an attempt leaves
+	for _, part := range [...]event.Folder{v.state, &v.stories, &v.grants} {
+		if err := part.Apply(at, e); err != nil {
+			return err
+		}
+	}
+	switch e := e.(type) {
+	case event.AttemptPlaced:
+		v.alertNodes(e)
+	case event.ConfigApplied:
+		for _, b := range e.Config.Budgets {
+			v.paths[b.ID] = b.Path
+		}
+	case event.JobEnded:
+		if v.finished = append(v.finished, e.Job); len(v.finished) > v.tail {
+			v.stories.byID.Delete(v.finished[0])
+			v.finished = v.finished[1:]
+		}
+	}
+	return nil
+}
+
+// Position returns how far the log has been folded, and a channel that closes when that changes.
+func (v *View) Position() (uint64, <-chan struct{}) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.position, v.advanced
+}
+
+// Reach returns once the log has been folded up to a position.
+func (v *View) Reach(ctx context.Context, wanted uint64) error {
+	for position, advanced := v.Position(); position < wanted; position, advanced = v.Position() {
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Sync returns once the log has been folded as it stands now, so that a read that follows a
+// write sees it, through whichever gateway either went.
+func (v *View) Sync(ctx context.Context) error {
+	head, err := v.log.Head(ctx)
+	if err != nil {
+		return err
+	}
+	return v.Reach(ctx, uint64(head))
+}
+
+// Grant returns what a token is good for.
+func (v *View) Grant(token access.Token) (event.TokenGranted, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.grants.Find(token.Hash())
+}
+
+// BudgetPath returns the last path that a budget had.
+func (v *View) BudgetPath(id work.BudgetID) string {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.paths[id]
+}

@@ -1,0 +1,100 @@
+package invariant
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func sameSlot(a, b work.Slot) bool {
+	return a.Node == b.Node && a.Resources == b.Resources && slices.Equal(a.Devices, b.Devices)
+}
+
+// checkSlots makes sure that a job gets just what it asked for, where it may, within its limit.
+func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
+	if len(slots) != j.Workers {
+		return fmt.Errorf("job %d gets %d slots for %d workers", j.ID, len(slots), j.Workers)
+	}
+	for _, slot := range slots {
+		switch n := c.state.Node(slot.Node); {
+		case n == nil || n.State != cluster.Ready || !j.Accepts(n.Pool):
+			return fmt.Errorf("job %d is put on %s, which is not ready or not of its model", j.ID, slot.Node)
+		case slot.Resources != j.Worker.On(n.Size) || len(slot.Devices) != slot.GPUs.Devices():
+			return fmt.Errorf("a worker of job %d does not get what it asked for on %s", j.ID, slot.Node)
+		}
+	}
+	if j.Class == work.HP && j.Hold == nil {
+		if b := j.Payer.Limiting(j.GPUs()); b != nil {
+			return fmt.Errorf("job %d takes budget %s beyond its hp_limit", j.ID, b.Path)
+		}
+	}
+	return nil
+}
+
+// checkCapacity adds up each node twice: as it is, and as it will be once the holds are taken up.
+func (c *Checker) checkCapacity(slots []work.Slot) error {
+	for i, slot := range slots {
+		if i > 0 && slots[i-1].Node == slot.Node {
+			continue
+		}
+		n := c.state.Node(slot.Node)
+		if now := loadOf(n, false, func(*cluster.Attempt) bool { return true }); now.over(n) {
+			return fmt.Errorf("node %s is given out beyond its capacity", n.Node)
+		}
+		if soon := loadOf(n, true, func(a *cluster.Attempt) bool { return a.Stop == nil }); soon.over(n) {
+			return fmt.Errorf("what is held on node %s is also given to another job", n.Node)
+		}
+	}
+	return nil
+}
+
+// A load is what is taken of a node.
+type load struct {
+	devices []unit.GPUs
+	cpus    unit.CPUs
+	memory  unit.Bytes
+}
+
+func loadOf(n *cluster.Node, withHolds bool, counts func(*cluster.Attempt) bool) load {
+	l := load{devices: make([]unit.GPUs, len(n.Devices))}
+	for _, a := range n.Attempts {
+		if counts(a) {
+			l.add(n, a.Slots)
+		}
+	}
+	if withHolds {
+		for _, j := range n.Holds {
+			l.add(n, j.Hold)
+		}
+	}
+	return l
+}
+
+func (l *load) add(n *cluster.Node, slots []work.Slot) {
+	for _, slot := range slots {
+		if slot.Node != n.Node {
+			continue
+		}
+		for _, device := range slot.Devices {
+			l.devices[device] += slot.GPUs / unit.GPUs(len(slot.Devices))
+		}
+		l.cpus, l.memory = l.cpus+slot.CPUs, l.memory+slot.Memory
+	}
+}
+
+func (l load) over(n *cluster.Node) bool {
+	return l.cpus > n.CPUs || l.memory > n.Memory || slices.ContainsFunc(l.devices, func(taken unit.GPUs) bool { return taken > unit.GPU })
+}
+
+// left returns what the load leaves of the node.
+func (l load) left(n *cluster.Node) cluster.Room {
+	room := cluster.EmptyRoom(n.Size)
+	for device, taken := range l.devices {
+		room.Devices[device] -= taken
+	}
+	room.CPUs, room.Memory = room.CPUs-l.cpus, room.Memory-l.memory
+	return room
+}

@@ -1,0 +1,88 @@
+package invariant
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func protected(a *cluster.Attempt, at time.Time) bool {
+	return !a.Started() || at.Sub(a.StartedAt) < a.Job.Protection
+}
+
+func breaksGuarantee(a *cluster.Attempt, at time.Time) bool {
+	return a.Job.Class == work.Spot && a.Started() && protected(a, at)
+}
+
+// mayEvict is the table of classes.
+func mayEvict(by work.Class, a *cluster.Attempt, at time.Time) bool {
+	switch a.Job.Class {
+	case work.Budgeted:
+		return by == work.HP && !protected(a, at)
+	case work.Spot:
+		return by == work.HP || (by == work.Budgeted && !protected(a, at))
+	case work.Unallocated:
+		return by != work.Unallocated
+	default:
+		return false
+	}
+}
+
+func (c *Checker) checkEviction(at time.Time, victim *cluster.Job, e event.AttemptEvicted) error {
+	a, evictor := victim.Attempt, c.state.Job(e.For)
+	switch {
+	case a == nil || evictor == nil || !evictor.Queued():
+		return fmt.Errorf("attempt %s is not there to be evicted, or job %d does not wait", e.Attempt, e.For)
+	case !mayEvict(evictor.Class, a, at):
+		return fmt.Errorf("%s job %d may not evict %s attempt %s now", evictor.Class, evictor.ID, victim.Class, a.ID)
+	case c.displacedBy[evictor.ID] == victim.ID && protected(a, at):
+		return fmt.Errorf("jobs %d and %d evict each other in a loop", victim.ID, evictor.ID)
+	case e.Broken != breaksGuarantee(a, at):
+		return fmt.Errorf("the eviction of attempt %s misstates whether it breaks a guarantee", a.ID)
+	case e.Broken && c.state.Config.Policy == config.Ebb && c.fitsWithoutBreaking(evictor, at):
+		return fmt.Errorf("the guarantee of attempt %s is broken, although other victims would make room for job %d", a.ID, evictor.ID)
+	}
+	c.displacedBy[victim.ID] = evictor.ID
+	c.unheld[evictor.ID] = append(c.unheld[evictor.ID], a)
+	return nil
+}
+
+func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
+	stays := func(a *cluster.Attempt) bool {
+		return a.Stop == nil && (!mayEvict(j.Class, a, at) || breaksGuarantee(a, at))
+	}
+	// Its earlier victims count as staying too if they were protected, but then the first of them
+	// has already been through this check.
+	if slices.ContainsFunc(c.unheld[j.ID], func(a *cluster.Attempt) bool { return breaksGuarantee(a, at) }) {
+		return false
+	}
+	for _, pool := range c.state.Pools() {
+		workers := 0
+		for _, n := range pool.Nodes {
+			if n.State == cluster.Ready && j.Accepts(pool.Name) {
+				room := loadOf(n, true, stays).left(n)
+				workers += room.Fits(j.Worker.On(n.Size))
+			}
+		}
+		if workers >= j.Workers {
+			return true
+		}
+	}
+	return false
+}
+
+// checkHold makes sure that each of the job's victims stood where the job is going.
+func (c *Checker) checkHold(j *cluster.Job, slots []work.Slot) error {
+	for _, victim := range c.unheld[j.ID] {
+		if !slices.ContainsFunc(slots, func(slot work.Slot) bool { return len(victim.SlotsOn(slot.Node)) > 0 }) {
+			return fmt.Errorf("attempt %s is evicted for job %d, which goes elsewhere", victim.ID, j.ID)
+		}
+	}
+	delete(c.unheld, j.ID)
+	return nil
+}

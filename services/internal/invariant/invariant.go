@@ -1,0 +1,165 @@
+// Package invariant states what must be true of every log that Ebb writes, and checks it.
+//
+//  1. No GPU is given out beyond its capacity, and none passes on until its attempt is gone.
+//  2. A gang's attempt has all its workers or none.
+//  3. An eviction is committed with the hold that needs it, and the freed GPUs go to that job.
+//  4. No attempt is evicted against the rules of its class.
+//  5. A victim never displaces the job that displaced it while that job is protected.
+//  6. A retried request acts once.
+//  7. State folded from the log equals live state, and charges equal what the log implies.
+//
+// It spells the rules out again rather than call placement's, so that one mistake does not hide itself.
+package invariant
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Checker is shown a log from its start.
+type Checker struct {
+	state       *cluster.State
+	prices      rating.History
+	owed        map[work.AttemptID]rating.Charge
+	requests    map[request]time.Time
+	sweepAt     int
+	displacedBy map[work.JobID]work.JobID
+	unheld      map[work.JobID][]*cluster.Attempt // victims, until the hold for their evictor
+}
+
+type request struct{ user, id string }
+
+// New returns a checker that has seen nothing.
+func New() *Checker {
+	return &Checker{
+		state:       cluster.New(),
+		owed:        map[work.AttemptID]rating.Charge{},
+		requests:    map[request]time.Time{},
+		displacedBy: map[work.JobID]work.JobID{},
+		unheld:      map[work.JobID][]*cluster.Attempt{},
+	}
+}
+
+// Check takes the next commit. After an error the checker is of no further use.
+func (c *Checker) Check(commit event.Commit) error {
+	for i, e := range commit.Events {
+		err := c.before(commit.Time, e)
+		if err == nil {
+			err = c.state.Apply(commit.Time, e)
+		}
+		if err == nil {
+			err = c.after(e)
+		}
+		if err != nil {
+			return fmt.Errorf("commit %d, event %d: %w", commit.Position, i, err)
+		}
+	}
+	if len(c.unheld) > 0 {
+		return fmt.Errorf("commit %d evicts for jobs %v without a hold", commit.Position, slices.Sorted(maps.Keys(c.unheld)))
+	}
+	return nil
+}
+
+// AllRated fails if an attempt has ended that billing has yet to rate.
+func (c *Checker) AllRated() error {
+	if len(c.owed) > 0 {
+		return fmt.Errorf("%d attempts have ended without being rated", len(c.owed))
+	}
+	return nil
+}
+
+// before checks an event against the state that it was decided in.
+func (c *Checker) before(at time.Time, e event.Event) error {
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		c.prices.Adopt(at, e.Config.Prices)
+	case event.JobSubmitted:
+		return c.checkRequest(at, e)
+	case event.AttemptRated:
+		return c.checkCharge(e.Charge)
+	}
+	j := c.state.Job(event.JobOf(e))
+	if j == nil {
+		return nil // folding it fails, if it needs a job
+	}
+	switch e := e.(type) {
+	case event.AttemptEvicted:
+		return c.checkEviction(at, j, e)
+	case event.HoldPlaced:
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(j, e.Slots))
+	case event.AttemptPlaced:
+		if j.Hold != nil && !slices.EqualFunc(j.Hold, e.Slots, sameSlot) {
+			return fmt.Errorf("job %d is not placed on its hold", j.ID)
+		}
+		return c.checkSlots(j, e.Slots)
+	case event.AttemptEnded:
+		c.owed[e.Attempt] = c.prices.Charge(e.Run)
+		return checkAccount(j, e.Run)
+	case event.JobEnded:
+		delete(c.displacedBy, j.ID)
+	}
+	return nil
+}
+
+// after checks the state that an event led to.
+func (c *Checker) after(e event.Event) error {
+	switch e := e.(type) {
+	case event.HoldPlaced:
+		return c.checkCapacity(e.Slots)
+	case event.AttemptPlaced:
+		return c.checkCapacity(e.Slots)
+	}
+	return nil
+}
+
+func (c *Checker) checkRequest(at time.Time, e event.JobSubmitted) error {
+	if e.RequestID == "" {
+		return nil
+	}
+	key := request{e.Spec.User, e.RequestID}
+	if first, seen := c.requests[key]; seen && at.Sub(first) <= work.RequestMemory {
+		return fmt.Errorf("job %d repeats the request %q", e.Job, e.RequestID)
+	}
+	if c.requests[key] = at; len(c.requests) > c.sweepAt {
+		maps.DeleteFunc(c.requests, func(_ request, first time.Time) bool { return at.Sub(first) > work.RequestMemory })
+		c.sweepAt = 2 * len(c.requests)
+	}
+	return nil
+}
+
+// checkAccount holds the summary that rating relies on to what the log said before.
+func checkAccount(j *cluster.Job, run work.Run) error {
+	a := j.Attempt
+	switch {
+	case a == nil:
+		return nil
+	case run.Class != j.Class || run.Budget != j.Budget || run.User != j.User || run.Pool != j.Pool.Name ||
+		run.GPUs != j.GPUs() || run.Guarantee != j.Guarantee() || !run.StartedAt.Equal(a.StartedAt):
+		return fmt.Errorf("the account of attempt %s is not that of its job", run.Attempt)
+	case run.EndedAt.Before(run.StartedAt) || run.EndedAt.Before(a.PlacedAt):
+		return fmt.Errorf("attempt %s ends before it began", run.Attempt)
+	case run.Outcome == work.Evicted && (a.Stop == nil || a.Stop.Outcome != work.Evicted || !run.NoticeAt.Equal(a.Stop.NoticeAt)):
+		return fmt.Errorf("attempt %s ends as evicted without that notice", run.Attempt)
+	}
+	return nil
+}
+
+func (c *Checker) checkCharge(charge rating.Charge) error {
+	owed, ok := c.owed[charge.Attempt]
+	delete(c.owed, charge.Attempt)
+	switch {
+	case !ok:
+		return fmt.Errorf("attempt %s is rated twice, or before it ended", charge.Attempt)
+	case charge != owed:
+		return fmt.Errorf("attempt %s is rated %+v, but the log implies %+v", charge.Attempt, charge, owed)
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package invariant
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Matches fails unless live state equals what the checker has folded, and its running totals
+// equal a fresh count.
+func (c *Checker) Matches(live *cluster.State) error {
+	folded, held := describe(c.state), describe(live)
+	for i := range min(len(folded), len(held)) {
+		if folded[i] != held[i] {
+			return fmt.Errorf("the log gives\n\t%s\nbut live state has\n\t%s", folded[i], held[i])
+		}
+	}
+	if len(folded) != len(held) {
+		return fmt.Errorf("the log gives %d nodes, pools and jobs, but live state has %d", len(folded), len(held))
+	}
+	return recount(live)
+}
+
+func describe(s *cluster.State) []string {
+	lines := []string{fmt.Sprintf("config %d %+v, last job %d", s.Revision, s.Config, s.LastJob)}
+	for _, n := range s.Nodes() {
+		lines = append(lines, fmt.Sprintf("node %+v %+v now %v soon %v", n.Inventory, n.Status, n.Now, n.Soon))
+	}
+	for _, p := range s.Pools() {
+		lines = append(lines, fmt.Sprintf("pool %s %+v %+v demand %s", p.Name, p.Quota, p.CostModel(), p.OwnerDemand(nil).Total()))
+	}
+	for _, j := range slices.SortedFunc(s.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
+		line := fmt.Sprintf("job %d %+v queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",
+			j.ID, j.Spec, j.Queued(), j.WaitingSince, j.Hold, j.BackoffUntil, j.Attempts, j.LaunchFailures, j.Cancelled)
+		if a := j.Attempt; a != nil {
+			line += fmt.Sprintf(" slots %v placed %v started %v stop %+v", a.Slots, a.PlacedAt, a.StartedAt, a.Stop)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func recount(s *cluster.State) error {
+	type claim struct {
+		pool  *cluster.Pool
+		class work.Class
+	}
+	claimed, hp := map[claim]unit.GPUs{}, map[work.BudgetID]unit.GPUs{}
+	for j := range s.Jobs() {
+		if j.Hold == nil && j.Attempt == nil {
+			continue
+		}
+		claimed[claim{j.Pool, j.Class}] += j.GPUs()
+		for b := range j.Payer.Lineage() {
+			if j.Class == work.HP {
+				hp[b.ID] += j.GPUs()
+			}
+		}
+	}
+	for _, b := range s.Config.Budgets {
+		if counted := s.Budget(b.ID).HP; counted != hp[b.ID] {
+			return fmt.Errorf("budget %s counts %s GPUs as hp, but its jobs have %s", b.Path, counted, hp[b.ID])
+		}
+	}
+	for _, p := range s.Pools() {
+		for class := work.HP; class <= work.Unallocated; class++ {
+			if counted, actual := p.Claimed(class), claimed[claim{p, class}]; counted != actual {
+				return fmt.Errorf("pool %s counts %s GPUs as %s, but its jobs have %s", p.Name, counted, class, actual)
+			}
+		}
+	}
+	for _, n := range s.Nodes() {
+		actual := loadOf(n, false, func(*cluster.Attempt) bool { return true }).left(n)
+		if !slices.Equal(actual.Devices, n.Now.Devices) || actual.CPUs != n.Now.CPUs || actual.Memory != n.Now.Memory {
+			return fmt.Errorf("node %s counts %v as free, but its attempts leave %v", n.Node, n.Now, actual)
+		}
+	}
+	return nil
+}

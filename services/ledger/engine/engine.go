@@ -1,0 +1,178 @@
+// Package engine runs ClickHouse without a server: its makers' library, chDB, in a supervised
+// child process that serves HTTP on loopback. The ledger talks to it as to any ClickHouse.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+)
+
+const (
+	// ChildCommand is the argument with which this program must call Serve.
+	ChildCommand = "ledger-engine"
+	user         = "ledger"
+	refetchEvery = time.Minute
+	startTimeout = 5 * time.Minute
+	// A dial waits this long for an engine that is on its way.
+	startPatience = 5 * time.Second
+	remedy        = "Install npm, or set " + LibraryVariable + " to a libchdb.so, or give --clickhouse a server's DSN"
+)
+
+// ErrUnavailable begins the error of every connection that is tried while the engine is not up.
+var ErrUnavailable = errors.New("the embedded ClickHouse engine is unavailable")
+
+// An Engine keeps one child process running.
+type Engine struct {
+	dir      string
+	logger   *slog.Logger
+	password string
+
+	mu      sync.Mutex
+	address string // empty unless it is up
+	problem error  // nil while it is up, or starting
+}
+
+// New returns an engine that keeps its data in a directory. It does nothing until Run.
+func New(dir string, logger *slog.Logger) *Engine {
+	return &Engine{dir: dir, logger: logger, password: rand.Text()}
+}
+
+// Options say how to connect. They stay good when the child is restarted on another port.
+func (e *Engine) Options() clickhouse.Options {
+	return clickhouse.Options{
+		// Never the native protocol: that listener aborts the engine when a client disconnects.
+		Protocol:    clickhouse.HTTP,
+		Addr:        []string{"localhost"},
+		Auth:        clickhouse.Auth{Username: user, Password: e.password},
+		DialContext: e.dial,
+	}
+}
+
+func (e *Engine) dial(ctx context.Context, _ string) (net.Conn, error) {
+	patient, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	address, err := e.await(patient, true)
+	if err != nil {
+		return nil, err
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// Await returns once the engine is up, or the context has ended.
+func (e *Engine) Await(ctx context.Context) { _, _ = e.await(ctx, false) }
+
+func (e *Engine) await(ctx context.Context, giveUp bool) (string, error) {
+	for ; ctx.Err() == nil; retry.Sleep(ctx, 20*time.Millisecond) {
+		e.mu.Lock()
+		address, problem := e.address, e.problem
+		e.mu.Unlock()
+		if address != "" || (giveUp && problem != nil) {
+			return address, problem
+		}
+	}
+	return "", fmt.Errorf("%w: it is still being fetched or started", ErrUnavailable)
+}
+
+func (e *Engine) set(address string, problem error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if problem != nil {
+		problem = fmt.Errorf("%w: %w", ErrUnavailable, problem)
+		if e.problem == nil || e.problem.Error() != problem.Error() {
+			e.logger.Warn("jobs run, but there are no forecasts or usage reports until the ledger catches up", "error", problem)
+		}
+	}
+	e.address, e.problem = address, problem
+}
+
+// Run fetches the engine if it must, and keeps it running until the context ends.
+func (e *Engine) Run(ctx context.Context) {
+	var backoff retry.Backoff
+	for ctx.Err() == nil {
+		library, err := Library(ctx, e.logger)
+		if err != nil && ctx.Err() == nil {
+			e.set("", fmt.Errorf("%w. %s", err, remedy))
+			retry.Sleep(ctx, refetchEvery)
+			continue
+		}
+		if err := e.runChild(ctx, library); ctx.Err() == nil {
+			e.set("", fmt.Errorf("%w. If that lasts, delete %s, which is rebuilt from the log", err, e.dir))
+			backoff.Wait(ctx)
+		}
+	}
+}
+
+func (e *Engine) runChild(ctx context.Context, library string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	port, err := freePort()
+	if err != nil {
+		return err
+	}
+	if err := writeConfig(e.dir, e.password); err != nil {
+		return err
+	}
+	logPath := filepath.Join(e.dir, "engine.log")
+	log, err := os.Create(logPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	child := exec.CommandContext(ctx, self, ChildCommand, library, e.dir, port)
+	child.Stdout, child.Stderr = log, log
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for its parent
+	// The child ends when its input closes, which the kernel sees to however this process dies.
+	if _, err := child.StdinPipe(); err != nil {
+		return err
+	}
+	if err := child.Start(); err != nil {
+		return err
+	}
+	starting, stopWaiting := context.WithTimeout(ctx, startTimeout)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { e.announce(starting, net.JoinHostPort("127.0.0.1", port)) })
+	err = child.Wait()
+	stopWaiting()
+	watcher.Wait()
+	said, _ := os.ReadFile(logPath) // only to add to the message
+	first, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n")
+	return fmt.Errorf("it stopped (%v): %.300s", err, first) //nolint:errorlint // a clean exit is nil
+}
+
+func (e *Engine) announce(ctx context.Context, address string) {
+	for ; ctx.Err() == nil; retry.Sleep(ctx, 20*time.Millisecond) {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			_ = conn.Close() // it only had to open
+			e.set(address, nil)
+			e.logger.Info("the ClickHouse engine is up")
+			return
+		}
+	}
+}
+
+func freePort() (string, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return "", err
+	}
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, errors.Join(err, listener.Close())
+}

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+)
+
+// A row is the values of a table's columns, in their order, as the driver takes them.
+type row []any
+
+// A batch is the rows of some consecutive commits. Each row comes from one event alone, so the
+// ledger keeps no state and can take up from any position.
+type batch struct {
+	jobEvents, attempts, charges, demand []row
+
+	through events.Mark
+	size    int // about the bytes of the commits
+}
+
+func (b *batch) add(d shell.Delivery) error {
+	if d.Err != nil {
+		return d.Err
+	}
+	for i, e := range d.Commit.Events {
+		keyed := func(values ...any) row { return append(row{d.Commit.Position, uint32(i), d.Commit.Time}, values...) }
+		if job := event.JobOf(e); job != 0 {
+			encoded, err := proto.Marshal(d.Entry.Commit.GetEvents()[i])
+			if err != nil {
+				return err
+			}
+			b.jobEvents = append(b.jobEvents, keyed(uint64(job), encoded))
+		}
+		switch e := e.(type) {
+		case event.AttemptEnded:
+			b.attempts = append(b.attempts, keyed(
+				uint64(e.Attempt.Job), uint32(e.Attempt.Number), e.Outcome.String(), e.Class.String(),
+				uint32(e.Budget), uint32(e.Organization), e.User, string(e.Pool), int64(e.GPUs), int64(e.Guarantee), e.Broken(),
+				e.PlacedAt, nullable(e.StartedAt), nullable(e.NoticeAt), e.EndedAt, int64(e.Used())))
+		case event.AttemptRated:
+			b.charges = append(b.charges, keyed(
+				uint64(e.Attempt.Job), uint32(e.Attempt.Number), int64(e.Amount), e.Currency,
+				int64(e.PerGPUHour), int64(e.Duration/time.Second), e.Sample, e.Waiver.String(), int64(e.Forgone)))
+		case event.DemandSampled:
+			organizations, levels, peaks := columns(e.Organizations)
+			b.demand = append(b.demand, keyed(
+				string(e.Pool), int64(e.Capacity), int64(e.Level), int64(e.Peak), int64(e.LongestSpotWait), organizations, levels, peaks))
+		}
+	}
+	b.through, b.size = d.Entry.Mark, b.size+proto.Size(d.Entry.Commit)
+	return nil
+}
+
+func nullable(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
+}
+
+func columns(demand []event.OrganizationDemand) (organizations []uint32, levels, peaks []int64) {
+	for _, d := range demand {
+		organizations = append(organizations, uint32(d.Organization))
+		levels, peaks = append(levels, int64(d.Level)), append(peaks, int64(d.Peak))
+	}
+	return organizations, levels, peaks
+}
+
+// write inserts the watermark last. After a failure before that, the same rows are written again,
+// and replace themselves.
+func (b *batch) write(ctx context.Context, w *warehouse.Warehouse) error {
+	for _, table := range []struct {
+		name string
+		rows []row
+	}{
+		{"job_events", b.jobEvents},
+		{"attempts", b.attempts},
+		{"charges", b.charges},
+		{"demand", b.demand},
+		{"watermark (position, hash)", []row{{uint64(b.through.Position), b.through.Hash}}},
+	} {
+		if err := insert(ctx, w, table.name, table.rows); err != nil {
+			return fmt.Errorf("insert into %s: %w", table.name, err)
+		}
+	}
+	return nil
+}
+
+func insert(ctx context.Context, w *warehouse.Warehouse, table string, rows []row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	block, err := w.Conn.PrepareBatch(ctx, "INSERT INTO "+table)
+	if err != nil {
+		return err
+	}
+	defer block.Close()
+	for _, r := range rows {
+		if err := block.Append(r...); err != nil {
+			return err
+		}
+	}
+	return block.Send()
+}

@@ -1,0 +1,158 @@
+// Package figures measures a simulated schedule.
+package figures
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
+)
+
+// A Summary is summary.json. Waits are in seconds, and a figure that has no data is null.
+type Summary struct {
+	Policy config.Policy `json:"policy"`
+	Jobs   int           `json:"jobs"`
+	// LeftOut counts the jobs that could never fit. They are in no other figure.
+	LeftOut int `json:"jobs_left_out"`
+
+	// Of the time within the window.
+	Allocation *float64 `json:"allocation"`
+	LostShare  *float64 `json:"lost_share"`
+
+	// Of the whole run.
+	EvictionsOfAnyClass int `json:"evictions_of_any_class"`
+	NeedlessEvictions   int `json:"needless_evictions"`
+
+	// Of the jobs submitted within the window.
+	SpotAttempts     int          `json:"spot_attempts"`
+	Evictions        int          `json:"evictions"`
+	BrokenGuarantees int          `json:"broken_guarantees"`
+	LostGPUHours     float64      `json:"lost_gpu_hours"`
+	SpotWaitMean     *float64     `json:"spot_wait_mean"`
+	SpotWaitP99      *float64     `json:"spot_wait_p99"`
+	HPWaitMean       *float64     `json:"hp_wait_mean"`
+	RevenueMicros    money.Micros `json:"revenue_micros"`
+	Currency         string       `json:"currency"`
+	SamplePrices     bool         `json:"sample_prices"`
+}
+
+// A Window is the part of a run that is measured: from the end of the warm-up to the cut-off, or
+// else to the last submission.
+type Window struct{ From, To time.Duration }
+
+func (w Window) contains(t time.Duration) bool { return w.From <= t && t <= w.To }
+
+func (w Window) overlap(a replay.Attempt) time.Duration {
+	return max(0, min(a.End, w.To)-max(a.Start, w.From))
+}
+
+// Measure sums up what became of the jobs on those nodes under that config.
+func Measure(nodes []work.Inventory, jobs []replay.Job, c config.Config, w Window) Summary {
+	s := Summary{Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample}
+	s.measureTime(nodes, jobs, w)
+	s.NeedlessEvictions = needlessEvictions(nodes, jobs)
+	var spotWaits, hpWaits []float64
+	for _, j := range jobs {
+		if j.Refused != "" {
+			s.LeftOut++
+			continue
+		}
+		if !w.contains(j.Submit) {
+			continue
+		}
+		s.Jobs++
+		for _, a := range j.Attempts {
+			s.RevenueMicros += a.Charge
+		}
+		if j.Class == work.Spot {
+			s.countSpot(j, c.Spot.Guarantees[0])
+			spotWaits = append(spotWaits, wait(j, w.To).Seconds())
+		} else if j.Class == work.HP {
+			hpWaits = append(hpWaits, wait(j, w.To).Seconds())
+		}
+	}
+	s.LostGPUHours = round(s.LostGPUHours, 1)
+	s.SpotWaitMean, s.SpotWaitP99, s.HPWaitMean = mean(spotWaits), percentile(spotWaits, 0.99), mean(hpWaits)
+	return s
+}
+
+func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, w Window) {
+	var capacity unit.GPUs
+	for _, n := range nodes {
+		capacity += n.Capacity().GPUs
+	}
+	var held, lost float64
+	for _, j := range jobs {
+		for _, a := range j.Attempts {
+			held += j.TotalGPUs().Hours(w.overlap(a))
+			if a.Outcome == replay.Evicted {
+				s.EvictionsOfAnyClass++
+			}
+			if w.contains(a.End) {
+				lost += j.TotalGPUs().Hours(a.Redone)
+			}
+		}
+	}
+	s.Allocation, s.LostShare = share(held, capacity.Hours(w.To-w.From)), share(lost, held)
+}
+
+func (s *Summary) countSpot(j replay.Job, guarantee time.Duration) {
+	s.SpotAttempts += len(j.Attempts)
+	for _, a := range j.Attempts {
+		if a.Outcome != replay.Evicted {
+			continue
+		}
+		s.Evictions++
+		s.LostGPUHours += j.TotalGPUs().Hours(a.Redone)
+		if a.End-a.Start < guarantee {
+			s.BrokenGuarantees++
+		}
+	}
+}
+
+// wait is all the time from a job's submission to its end, or to the horizon, when it did not run.
+func wait(j replay.Job, horizon time.Duration) time.Duration {
+	end, ran := horizon, time.Duration(0)
+	for _, a := range j.Attempts {
+		if ran += a.End - a.Start; a.Outcome == replay.Finished {
+			end = a.End
+		}
+	}
+	return end - j.Submit - ran
+}
+
+func share(part, whole float64) *float64 {
+	if whole <= 0 {
+		return nil
+	}
+	return new(round(part/whole, 4))
+}
+
+func mean(values []float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	var sum float64
+	for _, v := range values {
+		sum += v
+	}
+	return new(round(sum/float64(len(values)), 1))
+}
+
+func percentile(values []float64, p float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	return new(slices.Sorted(slices.Values(values))[int(p*float64(len(values)))])
+}
+
+// round goes through decimal text, which rounds the exact value and not a product of it.
+func round(x float64, places int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'f', places, 64), 64)
+	return rounded
+}

@@ -1,0 +1,214 @@
+// Package replay sends a trace through the rig, playing the part of its users and its nodes.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/invariant"
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+// Settings are what a run adds to its trace.
+type Settings struct {
+	// Config's notice, checkpoint interval and restart cost are also what jobs really do, and every
+	// spot job asks for its shortest guarantee.
+	Config config.Config
+	Start  time.Time     // the date of the trace's time 0
+	Until  time.Duration // 0 to run until every job has finished
+	Check  bool          // whether to check the invariants on every commit
+}
+
+// A Job is a job of the trace and what became of it.
+type Job struct {
+	*trace.Job
+	Attempts []Attempt
+	// Refused says why it was left out, if it was.
+	Refused string
+
+	left time.Duration // of its work
+}
+
+// An Attempt's times are since the trace began.
+type Attempt struct {
+	Nodes      []work.NodeName // by rank
+	Start, End time.Duration
+	Outcome    Outcome
+	// Redone is the work that its eviction added to the job.
+	Redone time.Duration
+	Charge money.Micros
+}
+
+// An Outcome is how a simulated attempt ended, as runs.csv spells it.
+type Outcome string
+
+// The outcomes.
+const (
+	Finished Outcome = "finished"
+	Evicted  Outcome = "evicted"
+	Running  Outcome = "running" // cut off by Until
+)
+
+// stallLimit ends a run in which jobs wait, none runs, and none is left to arrive.
+const stallLimit = 30 * unit.Day
+
+type run struct {
+	Settings
+	rig      *rig.Rig
+	checker  *invariant.Checker
+	now      time.Time
+	arrivals []Job
+	admitted []*Job // by id, from 1
+	workers  *workers
+}
+
+// Run returns what became of each of the trace's jobs, in the trace's order.
+func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
+	jobs := make([]Job, len(t.Jobs))
+	for i := range jobs {
+		jobs[i] = Job{Job: &t.Jobs[i], left: t.Jobs[i].Duration}
+	}
+	r := &run{Settings: s, now: s.Start, arrivals: jobs, workers: newWorkers()}
+	if s.Check {
+		r.checker = invariant.New()
+	}
+	r.rig = rig.New(r.listen)
+	if err := r.setUp(t); err != nil {
+		return nil, err
+	}
+	for busyAt := r.now; r.advance(); {
+		if err := errors.Join(ctx.Err(), r.step(ctx)); err != nil {
+			return nil, err
+		}
+		if len(r.arrivals) > 0 || !r.workers.due().IsZero() {
+			busyAt = r.now
+		} else if r.Until == 0 && r.now.Sub(busyAt) > stallLimit {
+			return nil, fmt.Errorf("%d jobs wait for ever on an idle cluster", r.rig.Placement.State().LiveJobs())
+		}
+	}
+	return jobs, nil
+}
+
+func (r *run) setUp(t *trace.Trace) error {
+	c := r.Config
+	c.Budgets = slices.Clone(c.Budgets)
+	named := map[string]bool{}
+	for _, b := range c.Budgets {
+		named[b.Path] = true
+	}
+	for _, j := range t.Jobs {
+		if !named[j.Organization] {
+			named[j.Organization] = true
+			c.Budgets = append(c.Budgets, config.Budget{Path: j.Organization, Share: config.OneShare, HPLimit: config.Unlimited})
+		}
+	}
+	if _, err := r.rig.Placement.Configure(r.now, c, "", ""); err != nil {
+		return err
+	}
+	for _, node := range t.Nodes {
+		if _, err := r.rig.Placement.Heartbeat(r.now, node, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advance moves the clock to the next thing that happens, and reports whether there is one.
+func (r *run) advance() bool {
+	if len(r.arrivals) == 0 && r.rig.Placement.State().LiveJobs() == 0 {
+		return false
+	}
+	next := unit.Earlier(r.workers.due(), r.rig.Due())
+	if len(r.arrivals) > 0 {
+		next = unit.Earlier(next, r.Start.Add(r.arrivals[0].Submit))
+	}
+	r.now = unit.Later(r.now, next)
+	return !next.IsZero() && (r.Until == 0 || r.elapsed() <= r.Until)
+}
+
+func (r *run) elapsed() time.Duration { return r.now.Sub(r.Start) }
+
+// step lets everything of one instant happen before placement decides.
+func (r *run) step(ctx context.Context) error {
+	r.workers.report(r.now, r.rig.Placement)
+	for ; len(r.arrivals) > 0 && r.arrivals[0].Submit <= r.elapsed(); r.arrivals = r.arrivals[1:] {
+		if err := r.submit(&r.arrivals[0]); err != nil {
+			return err
+		}
+	}
+	return r.rig.Step(ctx, r.now)
+}
+
+var command = []string{"simulated"}
+
+func (r *run) submit(j *Job) error {
+	_, err := r.rig.Placement.Submit(r.now, work.Request{
+		User:       j.User,
+		Budget:     j.Organization,
+		Class:      j.Class,
+		Model:      j.Model,
+		Workers:    &j.Workers,
+		WorkerGPUs: &j.GPUs,
+		CPUs:       &j.CPUs,
+		Memory:     new(unit.Bytes),
+		MinRuntime: j.MinRuntime,
+		Command:    command,
+	})
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		j.Refused = refused.Message
+		return nil
+	}
+	r.admitted = append(r.admitted, j)
+	return err
+}
+
+func (r *run) listen(commit event.Commit) error {
+	for _, e := range commit.Events {
+		switch e := e.(type) {
+		case event.AttemptPlaced:
+			j := r.admitted[e.Attempt.Job-1]
+			a := Attempt{Start: r.elapsed(), End: r.Until, Outcome: Running}
+			for _, slot := range e.Slots {
+				a.Nodes = append(a.Nodes, slot.Node)
+			}
+			j.Attempts = append(j.Attempts, a)
+			r.workers.launch(e.Attempt, a.Nodes, r.now, r.now.Add(j.left))
+		case event.AttemptEvicted:
+			r.workers.kill(e.Attempt, e.KillAt)
+		case event.AttemptEnded:
+			r.account(r.admitted[e.Attempt.Job-1], e.Outcome)
+		case event.AttemptRated:
+			r.admitted[e.Attempt.Job-1].Attempts[e.Attempt.Number-1].Charge = e.Amount
+		}
+	}
+	if r.checker != nil {
+		return r.checker.Check(commit)
+	}
+	return nil
+}
+
+// account closes a job's last attempt. An eviction costs the job the time since the attempt's
+// last checkpoint, and a restart.
+func (r *run) account(j *Job, outcome work.Outcome) {
+	a := &j.Attempts[len(j.Attempts)-1]
+	a.End, a.Outcome = r.elapsed(), Finished
+	if outcome != work.Evicted {
+		return
+	}
+	ran, rules := a.End-a.Start, r.Config.Jobs
+	a.Outcome, a.Redone = Evicted, rules.RestartCost
+	if rules.CheckpointEvery > 0 {
+		a.Redone += ran % rules.CheckpointEvery
+	}
+	j.left += a.Redone - ran
+}

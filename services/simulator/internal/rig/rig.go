@@ -1,0 +1,96 @@
+// Package rig is the whole control plane on a virtual clock: the production services, with a
+// ledger in memory and a log that is a function call.
+package rig
+
+import (
+	"context"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/billing"
+	"github.com/ebb-scheduler/ebb/services/demandestimator"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/placement"
+	"github.com/ebb-scheduler/ebb/services/preemptioncost"
+	"github.com/ebb-scheduler/ebb/services/quotaallocator"
+)
+
+// A Rig runs the services. Its user gives placement commands and reports, and then calls Step.
+type Rig struct {
+	Placement placement.Service
+
+	others   []shell.Service
+	ledger   *history.Memory
+	position uint64
+	listen   func(event.Commit) error
+}
+
+// New returns a rig with an empty log. Every commit is shown to listen.
+func New(listen func(event.Commit) error) *Rig {
+	ledger := &history.Memory{}
+	return &Rig{
+		Placement: placement.New(),
+		others:    []shell.Service{demandestimator.New(ledger), quotaallocator.New(ledger), preemptioncost.New(ledger), billing.New()},
+		ledger:    ledger,
+		listen:    listen,
+	}
+}
+
+// Replay folds a commit that an earlier rig wrote, as the services do after a restart.
+func (r *Rig) Replay(commit event.Commit) error { return r.deliver(commit, nil) }
+
+// Due returns when some service next wants waking.
+func (r *Rig) Due() time.Time {
+	due := r.Placement.Due()
+	for _, service := range r.others {
+		due = unit.Earlier(due, service.Due())
+	}
+	return due
+}
+
+// Step wakes placement, and then each other service that is due.
+func (r *Rig) Step(ctx context.Context, now time.Time) error {
+	if err := r.wake(ctx, now, r.Placement); err != nil {
+		return err
+	}
+	for _, service := range r.others {
+		if due := service.Due(); !due.IsZero() && !due.After(now) {
+			if err := r.wake(ctx, now, service); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Rig) wake(ctx context.Context, now time.Time, service shell.Service) error {
+	decided, err := service.Wake(ctx, now, r.position)
+	if err != nil || len(decided) == 0 {
+		return err
+	}
+	commit := event.Commit{Position: r.position + 1, Time: now, Events: decided}
+	if err := r.deliver(commit, service); err != nil {
+		return err
+	}
+	return r.listen(commit)
+}
+
+// deliver folds a commit into every service but its writer, which has applied it already.
+func (r *Rig) deliver(commit event.Commit, writer shell.Service) error {
+	r.position = commit.Position
+	r.ledger.Record(commit)
+	fold := func(service shell.Service) error {
+		if service == writer {
+			return nil
+		}
+		return event.ApplyAll(service, commit.Time, commit.Events)
+	}
+	for _, service := range r.others {
+		if err := fold(service); err != nil {
+			return err
+		}
+	}
+	return fold(r.Placement)
+}

@@ -1,0 +1,101 @@
+// Package trace reads workloads in the layout of Alibaba's public spot-GPU trace.
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Trace is a cluster and the jobs that are sent to it.
+type Trace struct {
+	Nodes []work.Inventory
+	Jobs  []Job // by the time of submission, and then as in the file
+}
+
+// A Job is one row of a jobs file.
+type Job struct {
+	Name         string
+	Organization string
+	User         string
+	Class        work.Class
+	Model        work.Pool
+	Workers      int
+	GPUs         unit.GPUs // per worker
+	CPUs         unit.CPUs // per worker
+	MinRuntime   *time.Duration
+	Submit       time.Duration // since the trace began
+	// Duration is how long it really runs. No core is ever shown it.
+	Duration time.Duration
+}
+
+// TotalGPUs returns the GPUs of all the job's workers.
+func (j *Job) TotalGPUs() unit.GPUs { return j.GPUs * unit.GPUs(j.Workers) }
+
+// Read reads a nodes file and a jobs file. Its error names the file, the line and the cell.
+func Read(nodesPath, jobsPath string) (*Trace, error) {
+	t := &Trace{}
+	if err := t.readNodes(nodesPath); err != nil {
+		return nil, err
+	}
+	if err := t.readJobs(jobsPath); err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(t.Jobs, func(a, b Job) int { return cmp.Compare(a.Submit, b.Submit) })
+	return t, nil
+}
+
+// Node returns the inventory of a simulated node.
+func Node(name work.NodeName, model work.Pool, gpus int, cpus unit.CPUs, memory unit.Bytes) work.Inventory {
+	n := work.Inventory{Node: name, CPUs: cpus, Memory: memory}
+	for device := range gpus {
+		n.Pool, n.Devices = model, append(n.Devices, fmt.Sprintf("GPU-%d", device))
+	}
+	return n
+}
+
+func (t *Trace) readNodes(path string) error {
+	seen := map[string]bool{}
+	return readTable(path, []string{"node_name", "gpu_model", "gpu_capacity_num", "cpu_num"}, func(r *row) {
+		name, gpus := r.name("node_name"), r.whole("gpu_capacity_num", 0, 256)
+		r.expect(!seen[name], "node_name", "a name that no earlier row has")
+		r.expect(gpus == 0 || r.text("gpu_model") != "", "gpu_model", "a name")
+		seen[name] = true
+		var memory unit.Bytes
+		if r.text("memory_gib") != "" {
+			memory = unit.Bytes(r.number("memory_gib", float64(unit.MaxBytes/unit.GiB), "a number such as 512") * float64(unit.GiB))
+		}
+		t.Nodes = append(t.Nodes, Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory))
+	})
+}
+
+func (t *Trace) readJobs(path string) error {
+	required := []string{"job_name", "organization", "gpu_model", "cpu_request", "gpu_request", "worker_num", "submit_time", "duration", "job_type"}
+	seen := map[string]bool{}
+	return readTable(path, required, func(r *row) {
+		j := Job{
+			Name:         r.name("job_name"),
+			Organization: r.name("organization"),
+			User:         r.text("user"),
+			Model:        work.Pool(r.text("gpu_model")),
+			CPUs:         count(r, "cpu_request", unit.CPUsOf),
+			GPUs:         count(r, "gpu_request", unit.GPUsOf),
+			Workers:      r.whole("worker_num", 1, 1_000_000),
+			Submit:       r.seconds("submit_time"),
+			Duration:     r.seconds("duration"),
+		}
+		var err error
+		j.Class, err = work.ParseClass(r.text("job_type"))
+		r.expect(err == nil, "job_type", "HP, Spot, budgeted or unallocated")
+		r.expect(!seen[j.Name], "job_name", "a name that no earlier row has")
+		seen[j.Name] = true
+		if j.Class == work.Budgeted && r.text("min_runtime") != "" {
+			j.MinRuntime = new(r.seconds("min_runtime"))
+		}
+		t.Jobs = append(t.Jobs, j)
+	})
+}
