@@ -42,7 +42,7 @@ func (s *Service) Run(ctx context.Context) {
 	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"async_insert": 0}))
 	var backoff retry.Backoff
 	for {
-		err := s.follow(ctx)
+		err := warehouse.Plainly(s.follow(ctx))
 		if ctx.Err() != nil {
 			return
 		}

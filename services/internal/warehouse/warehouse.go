@@ -7,7 +7,9 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -68,18 +70,37 @@ func (w *Warehouse) Watermark(ctx context.Context) (events.Mark, error) {
 	var position uint64
 	var hash string
 	if err := w.Conn.QueryRow(ctx, "SELECT max(position), argMax(hash, position) FROM watermark").Scan(&position, &hash); err != nil {
-		return events.Mark{}, fmt.Errorf("read the ledger's watermark: %w", err)
+		return events.Mark{}, fmt.Errorf("read the ledger: %w", Plainly(err))
 	}
 	return events.Mark{Position: events.Position(position), Hash: []byte(hash)}, nil
 }
 
 func (w *Warehouse) await(ctx context.Context, position uint64) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); retry.Sleep(ctx, pollEvery) {
-		if mark, err := w.Watermark(ctx); err != nil || uint64(mark.Position) >= position {
+		mark, err := w.Watermark(ctx)
+		if unbuilt(err) {
+			continue
+		}
+		if err != nil || uint64(mark.Position) >= position {
 			return err
 		}
 	}
 	return history.ErrStale
+}
+
+// unbuilt reports whether the ledger service has yet to make its database or tables.
+func unbuilt(err error) bool {
+	const unknownTable, unknownDatabase = 60, 81
+	exception, ok := errors.AsType[*clickhouse.Exception](err)
+	return ok && (exception.Code == unknownTable || exception.Code == unknownDatabase)
+}
+
+// Plainly strips an error of the driver's account of the request, when that never got through.
+func Plainly(err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
 }
 
 // query waits for the ledger to reach a position, which the SQL knows as {as_of:UInt64}, and
@@ -91,7 +112,7 @@ func query[Row any](ctx context.Context, w *Warehouse, asOf uint64, sql string, 
 	parameters["as_of"] = strconv.FormatUint(asOf, 10)
 	var rows []Row
 	if err := w.Conn.Select(clickhouse.Context(ctx, clickhouse.WithParameters(parameters)), &rows, sql); err != nil {
-		return nil, fmt.Errorf("query the ledger: %w", err)
+		return nil, fmt.Errorf("query the ledger: %w", Plainly(err))
 	}
 	return rows, nil
 }

@@ -1,0 +1,108 @@
+// Package cli is the command line. Results go to standard output, and the rest to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/ebb-scheduler/ebb/services/agent"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/ledger/engine"
+)
+
+// Exit codes, besides a job's own from ebb wait.
+const (
+	exitFailure     = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// An exitCode ends the program with nothing more said.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// Main runs a command and returns its exit code.
+func Main(args []string) int {
+	// Ebb's own child processes look after their signals themselves.
+	switch {
+	case len(args) == 2 && args[0] == agent.SuperviseCommand:
+		return report(agent.Supervise(args[1]))
+	case len(args) > 0 && args[0] == engine.ChildCommand:
+		return report(engine.Serve(args[1:]))
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
+
+	root, parsed := newRoot(), false
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		parsed = err == nil
+		return err
+	}
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err != nil && !parsed:
+		return report(refusal.Invalid.Errorf("%v\nSee '%s --help'.", err, command.CommandPath()))
+	case err != nil && ctx.Err() != nil:
+		return exitInterrupted
+	}
+	return report(err)
+}
+
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "ebb:", bus.Message(err))
+	_, refused := errors.AsType[*refusal.Error](err)
+	if code := status.Code(err); refused || code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.NotFound {
+		return exitBadInput
+	}
+	return exitFailure
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ebb",
+		Short: "Ebb schedules a shared GPU cluster",
+		Long: `Ebb schedules a shared GPU cluster. Owners get their GPUs when they want them, and what they
+leave idle is lent out as spot capacity with a guaranteed duration.
+
+Start a cluster with 'ebb up'. Other commands find it by themselves, or take EBB_SERVER and EBB_TOKEN.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	cobra.EnableCommandSorting = false
+	addGroup(root, "Jobs:", submitCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
+	addGroup(root, "The cluster:", nodesCommand(), quotaCommand(), usageCommand(), eventsCommand(), applyCommand())
+	addGroup(root, "Running Ebb:", upCommand(), agentCommand(), simCommand())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}

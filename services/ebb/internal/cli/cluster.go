@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
+)
+
+func nodesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "nodes", Short: "List nodes, and what is free on them", Args: noArguments}
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		all := &ebbv1.ListNodesResponse{}
+		for more := true; more; more = all.GetNextPageToken() != "" {
+			page, err := r.ListNodes(ctx, &ebbv1.ListNodesRequest{PageSize: math.MaxInt32, PageToken: all.GetNextPageToken()})
+			if err != nil {
+				return err
+			}
+			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+		}
+		return r.print(all, func(w io.Writer) error { return show.Nodes(w, all.GetNodes()) })
+	})
+}
+
+func quotaCommand() *cobra.Command {
+	command := &cobra.Command{Use: "quota", Short: "Show how much of each pool is lent to spot jobs", Args: noArguments}
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		quota, err := r.GetQuota(ctx, &ebbv1.GetQuotaRequest{})
+		if err != nil {
+			return err
+		}
+		return r.print(quota, func(w io.Writer) error { return show.Quota(w, quota) })
+	})
+}
+
+func usageCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "usage",
+		Short:   "Show the GPU time and charges of the attempts that have ended",
+		Example: "  ebb usage --from 2026-01-01 --to 2026-02-01 --by budget,user -o csv",
+		Args:    noArguments,
+	}
+	request, timestamp := &ebbv1.GetUsageRequest{}, then(parseTime, timestamppb.New)
+	dimensions := listOf(enum[ebbv1.Dimension]("DIMENSION_", ebbv1.Dimension_name))
+	command.Flags().Var(value(&request.StartTime, "TIME", "", timestamp), "from", "the start of the period (default the beginning)")
+	command.Flags().Var(value(&request.EndTime, "TIME", "", timestamp), "to", "the first moment after the period (default now)")
+	command.Flags().Var(value(&request.GroupBy, "LIST", "budget,class", dimensions), "by", "any of budget, user, pool, class")
+
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		usage, err := r.GetUsage(ctx, request)
+		if err != nil {
+			return err
+		}
+		return r.print(usage, func(w io.Writer) error {
+			if r.format == formatCSV {
+				return show.UsageCSV(w, usage)
+			}
+			return show.Usage(w, usage)
+		})
+	}, formatCSV)
+}
+
+func eventsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "events", Short: "Print the event log", Example: "  ebb events --job 17\n  ebb events -f -o json", Args: noArguments}
+	request := &ebbv1.ReadEventsRequest{}
+	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on with new events")
+	command.Flags().StringVar(&request.JobId, "job", "", "only the events of the job with this `ID`")
+	command.Flags().Var(value(&request.AfterPosition, "POSITION", "", whole[uint64](0, math.MaxInt64)), "after", "begin after this position of the log")
+
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		last := &ebbv1.LoggedEvent{}
+		return persist(ctx, func() error {
+			stream, err := r.ReadEvents(ctx, request)
+			return receive(stream, err, func(logged *ebbv1.LoggedEvent) error {
+				// After an outage it reads the last commit again, which may have been cut short.
+				if logged.GetPosition() == last.GetPosition() && logged.GetIndex() <= last.GetIndex() {
+					return nil
+				}
+				last, request.AfterPosition = logged, logged.GetPosition()-1
+				return r.printLine(logged, func(w io.Writer) error { return show.Event(w, logged) })
+			})
+		})
+	})
+}

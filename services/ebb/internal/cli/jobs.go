@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
+)
+
+func jobsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "jobs", Short: "List jobs, newest first", Example: "  ebb jobs --state queued,running", Args: noArguments}
+	request, limit := &ebbv1.ListJobsRequest{}, 0
+	command.Flags().Var(value(&request.States, "STATES", "", listOf(enum[ebbv1.State]("STATE_", ebbv1.State_name))), "state", "only jobs in these states")
+	command.Flags().Var(value(&limit, "N", "1000", whole(1, math.MaxInt32)), "limit", "the most jobs to list")
+
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		all := &ebbv1.ListJobsResponse{}
+		for more := true; more; more = all.GetNextPageToken() != "" && len(all.GetJobs()) < limit {
+			request.PageSize, request.PageToken = int32(limit-len(all.GetJobs())), all.GetNextPageToken()
+			page, err := r.ListJobs(ctx, request)
+			if err != nil {
+				return err
+			}
+			all.Jobs, all.NextPageToken = append(all.Jobs, page.GetJobs()...), page.GetNextPageToken()
+		}
+		if all.GetNextPageToken() != "" {
+			defer fmt.Fprintln(os.Stderr, "There are older jobs; raise --limit to see them.")
+		}
+		return r.print(all, func(w io.Writer) error { return show.Jobs(w, all.GetJobs(), time.Now()) })
+	})
+}
+
+func jobCommand() *cobra.Command {
+	command := &cobra.Command{Use: "job ID", Short: "Show a job, with its attempts and their charges", Args: oneJob}
+	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		job, err := r.GetJob(ctx, &ebbv1.GetJobRequest{Id: args[0]})
+		if err != nil {
+			return err
+		}
+		return r.print(job, func(w io.Writer) error { return show.Job(w, job, time.Now()) })
+	})
+}
+
+func waitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "wait ID",
+		Short: "Wait for a job to end, and exit with its exit code",
+		Long:  "Wait for a job to end, and exit with its exit code. That is 1 for a job that did not succeed but has no other code to show.",
+		Args:  oneJob,
+	}
+	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		var job *ebbv1.Job
+		if err := persist(ctx, func() (err error) {
+			job, err = r.WaitJob(ctx, &ebbv1.WaitJobRequest{Id: args[0]})
+			return err
+		}); err != nil {
+			return err
+		}
+		err := r.print(job, func(io.Writer) error {
+			_, err := fmt.Fprintln(os.Stderr, show.Status(job))
+			return err
+		})
+		if err != nil || job.GetState() == ebbv1.State_STATE_SUCCEEDED {
+			return err
+		}
+		return exitCode(max(exitFailure, job.GetExitCode()))
+	})
+}
+
+func cancelCommand() *cobra.Command {
+	command := &cobra.Command{Use: "cancel ID...", Short: "Cancel jobs", Args: takes(1, math.MaxInt, "the ids of one or more jobs")}
+	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
+		code := 0
+		for _, id := range ids { // one bad id does not spare the rest
+			job, err := r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id})
+			if unreachable(err) || errors.Is(ctx.Err(), context.Canceled) {
+				return err
+			}
+			if err == nil {
+				err = r.printLine(job, func(w io.Writer) error {
+					_, err := fmt.Fprintln(w, show.Status(job))
+					return err
+				})
+			}
+			code = max(code, report(err))
+		}
+		if code != 0 {
+			return exitCode(code)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// A format is a value of -o.
+type format string
+
+const (
+	formatText format = "text"
+	formatJSON format = "json"
+	formatCSV  format = "csv"
+)
+
+func addFormatFlag(command *cobra.Command, into *format, more ...format) {
+	names := append([]string{string(formatText), string(formatJSON)}, wire.Each(more, func(f format) string { return string(f) })...)
+	choices := strings.Join(names, ", ")
+	command.Flags().VarP(value(into, "FORMAT", names[0], func(text string) (format, error) {
+		if !slices.Contains(names, text) {
+			return "", errors.New("expected one of " + choices)
+		}
+		return format(text), nil
+	}), "format", "o", "one of "+choices)
+}
+
+func addTargetFlags(command *cobra.Command, target *client.Target) {
+	command.Flags().StringVar(&target.Server, "server", "", "the gateway's `URL` (default: EBB_SERVER, or a local ebb up)")
+	command.Flags().StringVar(&target.Token, "token", "", "the `TOKEN` to show it (default: EBB_TOKEN, or that of a local ebb up)")
+}
+
+// A remote is a cluster as one command sees it.
+type remote struct {
+	ebbv1.EbbServiceClient
+	format format
+}
+
+// onCluster makes a command that talks to a cluster.
+func onCluster(command *cobra.Command, run func(context.Context, *remote, []string) error, formats ...format) *cobra.Command {
+	var target client.Target
+	r := &remote{}
+	command.Flags().SortFlags = false
+	addFormatFlag(command, &r.format, formats...)
+	addTargetFlags(command, &target)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		target, err := target.Resolve()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Dial()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		r.EbbServiceClient = ebbv1.NewEbbServiceClient(conn)
+		if err = run(command.Context(), r, args); unreachable(err) {
+			return fmt.Errorf("nothing answers at %s: is ebb up running, or should EBB_SERVER name another?", target.Server)
+		}
+		return err
+	}
+	return command
+}
+
+func unreachable(err error) bool {
+	return status.Code(err) == codes.Unavailable && strings.Contains(err.Error(), "Error while dialing")
+}
+
+// print writes a result: the message itself as JSON, or else as text.
+func (r *remote) print(message proto.Message, text func(io.Writer) error) error {
+	return r.write(message, "  ", text)
+}
+
+// printLine writes one of a series of results, whose JSON takes a line each.
+func (r *remote) printLine(message proto.Message, text func(io.Writer) error) error {
+	return r.write(message, "", text)
+}
+
+func (r *remote) write(message proto.Message, indent string, text func(io.Writer) error) error {
+	if r.format != formatJSON {
+		return text(os.Stdout)
+	}
+	data, err := wire.JSON.Marshal(message)
+	if err != nil {
+		return err
+	}
+	// protojson varies its spacing on purpose, which scripts should not have to bear.
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(json.RawMessage(data)); err != nil {
+		return err
+	}
+	_, err = out.WriteTo(os.Stdout)
+	return err
+}
+
+// outagePatience is how long a command that was under way waits for its cluster to come back.
+const outagePatience = 5 * time.Minute
+
+// persist repeats a call that is safe to repeat while the cluster restarts. A cluster that was not
+// there to begin with is reported at once.
+func persist(ctx context.Context, call func() error) error {
+	var backoff retry.Backoff
+	var lostAt time.Time
+	for {
+		calledAt := time.Now()
+		err := call()
+		if status.Code(err) != codes.Unavailable || ctx.Err() != nil || (lostAt.IsZero() && unreachable(err)) {
+			return err
+		}
+		if lostAt.IsZero() || time.Since(calledAt) > time.Minute {
+			lostAt = time.Now()
+			fmt.Fprintln(os.Stderr, "ebb: the cluster is not answering; trying again")
+		}
+		if time.Since(lostAt) > outagePatience {
+			return err
+		}
+		backoff.Wait(ctx)
+	}
+}
+
+// receive hands each message of a stream to a function.
+func receive[T any](stream grpc.ServerStreamingClient[T], err error, handle func(*T) error) error {
+	for err == nil {
+		var message *T
+		if message, err = stream.Recv(); err == nil {
+			err = handle(message)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

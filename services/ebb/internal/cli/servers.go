@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
+	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// serverFlags are those that ebb up and ebb agent share.
+type serverFlags struct {
+	dataDir  string
+	fakeGPUs *int
+	verbose  bool
+	subdir   string
+}
+
+func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
+	f := &serverFlags{subdir: subdir}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.dataDir, "data-dir", "", "the `DIR` to keep everything in (default ~/.local/share/ebb/"+subdir+")")
+	flags.Var(value(&f.fakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus", "offer pretend GPUs, on which commands still really run")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log more")
+	return f
+}
+
+func (f *serverFlags) dir() (string, error) {
+	if f.dataDir != "" {
+		return f.dataDir, nil
+	}
+	home, err := client.Home()
+	return filepath.Join(home, f.subdir), err
+}
+
+func (f *serverFlags) logger() *slog.Logger {
+	if f.verbose {
+		slog.SetLogLoggerLevel(slog.LevelDebug)
+	}
+	return slog.Default()
+}
+
+func upCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "up",
+		Short: "Run a whole cluster on this machine",
+		Long: `Run a whole cluster on this machine: every service, and an agent that offers its GPUs, or eight
+pretend ones if it has none. Jobs outlive this process: start it again within their lease, five
+minutes by default, and they carry on.`,
+		Args: noArguments,
+	}
+	o := up.Options{RecentJobs: gateway.RecentJobs}
+	var configPath string
+	var insecure bool
+	server, flags := addServerFlags(command, "data"), command.Flags()
+	flags.StringVar(&o.Listen, "listen", client.DefaultAddress, "the `ADDRESS` for REST and gRPC")
+	flags.BoolVar(&insecure, "insecure", false, "allow an address beyond loopback, although tokens then travel unencrypted")
+	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` to apply")
+	flags.StringVar(&o.NATS, "nats", "", "the `URL` of a NATS server to use in place of the embedded one")
+	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` of a ClickHouse server to use in place of the embedded one")
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if err := checkListen(o.Listen, insecure); err != nil {
+			return err
+		}
+		if configPath != "" {
+			if o.Config, _, err = readConfig(configPath); err != nil {
+				return err
+			}
+		}
+		if o.DataDir, err = server.dir(); err != nil {
+			return err
+		}
+		o.FakeGPUs, o.Logger = server.fakeGPUs, server.logger()
+		o.Ready = func(local client.Local) {
+			if err := local.Announce(); err != nil {
+				o.Logger.Warn("other commands will need EBB_SERVER and EBB_TOKEN", "error", err)
+			}
+			fmt.Fprintf(os.Stderr, "\nEbb is up at %s. The admin token is in %s.\nIn another terminal, try: ebb submit -- echo hello\n\n", local.Server, local.TokenFile)
+		}
+		if err := up.Run(command.Context(), o); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "Ebb has stopped. Any running jobs carry on until their lease ends, or for good if they are not to be requeued.")
+		return nil
+	}
+	return command
+}
+
+func checkListen(address string, insecure bool) error {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	switch {
+	case err != nil:
+		return refusal.Invalid.Errorf("--listen is %q, expected an address such as %s", address, client.DefaultAddress)
+	case !resolved.IP.IsLoopback() && !insecure:
+		return refusal.Invalid.Errorf("--listen is %q, which other machines can reach, and there is no TLS; add --insecure if the network is trusted", address)
+	}
+	return nil
+}
+
+func agentCommand() *cobra.Command {
+	command := &cobra.Command{Use: "agent", Short: "Add this machine to a cluster as a node", Args: noArguments}
+	var target client.Target
+	var name string
+	server := addServerFlags(command, "agent")
+	command.Flags().StringVar(&name, "name", "", "the node's `NAME` (default the one it had, or else the host's)")
+	addTargetFlags(command, &target)
+
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		target, err := target.Resolve()
+		if err != nil {
+			return err
+		}
+		conn, err := target.Dial()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		o := agent.Options{Name: work.NodeName(name), FakeGPUs: server.fakeGPUs, Logger: server.logger()}
+		if o.Dir, err = server.dir(); err != nil {
+			return err
+		}
+		node, err := agent.Open(o)
+		if err != nil {
+			return err
+		}
+		defer node.Close()
+		return node.Run(command.Context(), ebbv1.NewAgentServiceClient(conn), sync.OnceFunc(func() {
+			o.Logger.Info("the node has joined", "node", node.Inventory.Node, "gpus", len(node.Inventory.Devices), "server", target.Server)
+		}))
+	}
+	return command
+}

@@ -1,0 +1,47 @@
+package client
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+)
+
+var errNoToken = errors.New("no cluster was found: start one with ebb up, or set EBB_SERVER and EBB_TOKEN")
+
+// Local says where the ebb up that this user started last can be reached.
+type Local struct{ Server, TokenFile string }
+
+// Home returns this user's folder for Ebb, by the XDG convention.
+func Home() (string, error) {
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "ebb"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "share", "ebb"), err
+}
+
+func localFile(home string) atomicfile.JSON[Local] {
+	return atomicfile.JSON[Local](filepath.Join(home, "local.json"))
+}
+
+// Announce lets this user's clients find an ebb up without being told where it is. The note stays
+// when ebb up ends, so that a client that is waiting finds it again after a restart.
+func (l Local) Announce() error {
+	home, err := Home()
+	if err == nil {
+		err = os.MkdirAll(home, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return localFile(home).Store(l)
+}
+
+func findLocal() (Local, bool, error) {
+	if home, err := Home(); err == nil {
+		return localFile(home).Load()
+	}
+	return Local{}, false, nil
+}

@@ -1,0 +1,118 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Event writes one event on one line.
+func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
+	e, err := wire.DecodeEvent(logged.GetEvent())
+	if err != nil {
+		return err
+	}
+	message := logged.GetEvent().ProtoReflect()
+	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
+	_, err = fmt.Fprintf(w, "%6d  %s  %-20s  %s\n", logged.GetPosition(), clock(logged.GetTime()), kind,
+		Text(strings.TrimSuffix(cmp.Or(ofJob(e), ofAttempt(e), ofCluster(e)), ": ")))
+	return err
+}
+
+func ofJob(e event.Event) string {
+	switch e := e.(type) {
+	case event.JobSubmitted:
+		return fmt.Sprintf("job %d: %s, %d × %s GPUs, by %s", e.Job, e.Spec.Class, e.Spec.Workers, e.Spec.Worker.GPUs, e.Spec.User)
+	case event.JobCancelRequested:
+		return fmt.Sprintf("job %d: by %s", e.Job, e.Actor)
+	case event.JobBackedOff:
+		return fmt.Sprintf("job %d: until %s", e.Job, e.Until.Local().Format(time.TimeOnly))
+	case event.JobRequeued:
+		return fmt.Sprintf("job %d", e.Job)
+	case event.JobEnded:
+		return fmt.Sprintf("job %d %s: %s", e.Job, Word(ebbv1.State(e.Ending)), e.Reason)
+	case event.HoldPlaced:
+		return fmt.Sprintf("job %d: on %s, at a cost of %s", e.Job, nodesOf(e.Slots), e.Cost)
+	case event.HoldReleased:
+		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
+	}
+	return ""
+}
+
+func ofAttempt(e event.Event) string {
+	switch e := e.(type) {
+	case event.AttemptPlaced:
+		return fmt.Sprintf("attempt %s: on %s", e.Attempt, nodesOf(e.Slots))
+	case event.AttemptStarted:
+		return fmt.Sprintf("attempt %s", e.Attempt)
+	case event.AttemptEvicted:
+		text := fmt.Sprintf("attempt %s: for job %d, losing %s of work", e.Attempt, e.For, roughly(e.LostWork))
+		if e.Broken {
+			text += "; its guarantee is broken"
+		}
+		return text
+	case event.AttemptStopOrdered:
+		return fmt.Sprintf("attempt %s: %s", e.Attempt, e.Reason)
+	case event.AttemptEnded:
+		return fmt.Sprintf("attempt %s %s: %s", e.Attempt, Word(ebbv1.Outcome(e.Outcome)), e.Reason)
+	case event.AttemptRated:
+		if e.Waiver != 0 {
+			return fmt.Sprintf("attempt %s: free, %s", e.Attempt, Word(ebbv1.Waiver(e.Waiver)))
+		}
+		return fmt.Sprintf("attempt %s: %s", e.Attempt, amount(int64(e.Amount), e.Currency, e.Sample))
+	}
+	return ""
+}
+
+func ofCluster(e event.Event) string {
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		return fmt.Sprintf("revision %d, by %s: %s", e.Revision, cmp.Or(e.Actor, "default"), e.Reason)
+	case event.NodeJoined:
+		return fmt.Sprintf("%s: %d GPUs in pool %s, %s CPUs, %s", e.Node, len(e.Devices), e.Pool, e.CPUs, e.Memory)
+	case event.NodeWithdrawn:
+		return fmt.Sprintf("%s: %s", e.Node, e.Reason)
+	case event.NodeLost:
+		return string(e.Node)
+	case event.NodeReturned:
+		return string(e.Node)
+	case event.DemandSampled:
+		return fmt.Sprintf("pool %s: owners want %s of %s GPUs, and at the peak %s", e.Pool, e.Level, e.Capacity, e.Peak)
+	case event.ForecastPublished:
+		return fmt.Sprintf("pool %s: 9 times in 10, demand rises by at most %s", e.Pool, strings.Join(wire.Each(e.Rises, rise), ", "))
+	case event.QuotaPublished:
+		return fmt.Sprintf("pool %s: headroom %s, after %s", e.Pool, strings.Join(wire.Each(e.Allowances, headroom), ", "), plural(e.Feedback.Evictions, "eviction"))
+	case event.CostModelPublished:
+		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s", e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))
+	case event.TokenGranted:
+		return fmt.Sprintf("to %s, as %s", e.Subject, Word(ebbv1.Role(e.Role)))
+	}
+	return ""
+}
+
+func rise(r forecast.Rise) string {
+	return fmt.Sprintf("%s in %s", r.At(0.9), unit.FormatDuration(r.Horizon))
+}
+
+func headroom(a quota.Allowance) string {
+	var gpus unit.GPUs
+	if len(a.Steps) > 0 {
+		gpus = a.Steps[0].Headroom
+	}
+	return fmt.Sprintf("%s for %s", gpus, unit.FormatDuration(a.Guarantee))
+}
+
+func nodesOf(slots []work.Slot) string {
+	return shorten(strings.Join(slices.Compact(wire.Each(slots, func(s work.Slot) string { return string(s.Node) })), ","), 60)
+}

@@ -1,0 +1,157 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// Jobs writes a line for each job.
+func Jobs(w io.Writer, jobs []*ebbv1.Job, now time.Time) error {
+	rows := [][]string{{"ID", "NAME", "STATE", "CLASS", "BUDGET", "GPUS", "ATTEMPTS", "AGE", "REASON"}}
+	for _, job := range jobs {
+		gpus := number(job.GetGpusPerWorker())
+		if job.GetWorkers() > 1 {
+			gpus = fmt.Sprint(job.GetWorkers(), "×", gpus)
+		}
+		rows = append(rows, []string{
+			job.GetId(), shorten(cmp.Or(job.GetName(), shellWords(job.GetCommand())), 30), Word(job.GetState()), Word(job.GetClass()),
+			job.GetBudget(), gpus, strconv.Itoa(len(job.GetAttempts())),
+			unit.FormatDuration(max(0, now.Sub(job.GetSubmitTime().AsTime())).Round(time.Second)), shorten(job.GetReason(), 80),
+		})
+	}
+	return Table(w, rows)
+}
+
+// Status says in one line where a job is.
+func Status(job *ebbv1.Job) string {
+	status := fmt.Sprintf("job %s %s", job.GetId(), Word(job.GetState()))
+	if job.GetReason() != "" {
+		status += ": " + Text(job.GetReason())
+	}
+	return status
+}
+
+// Job writes a job's contract, and its attempts if it has any.
+func Job(w io.Writer, job *ebbv1.Job, now time.Time) error {
+	state := Word(job.GetState())
+	if job.GetReason() != "" {
+		state += ": " + job.GetReason()
+	}
+	rows := [][]string{
+		{"Job", job.GetId()},
+		{"Name", job.GetName()},
+		{"State", state},
+		{"Command", shellWords(job.GetCommand())},
+		{"Budget", job.GetBudget()},
+		{"User", job.GetUser()},
+		{"Size", size(job)},
+		{"Class", protection(job)},
+		{"Time limit", timeLimit(job)},
+		{"When stopped", whenStopped(job)},
+		{"Submitted", clock(job.GetSubmitTime())},
+		{"Ended", clock(job.GetEndTime())},
+	}
+	if job.ExitCode != nil {
+		rows = append(rows, []string{"Exit code", strconv.Itoa(int(job.GetExitCode()))})
+	}
+	if err := Table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); err != nil || len(job.GetAttempts()) == 0 {
+		return err
+	}
+	fmt.Fprintln(w)
+	rows = [][]string{{"ATTEMPT", "OUTCOME", "WHERE", "STARTED", "RAN", "CHARGE", "REASON"}}
+	for _, a := range job.GetAttempts() {
+		rows = append(rows, []string{
+			strconv.Itoa(int(a.GetNumber())), cmp.Or(Word(a.GetOutcome()), "-"), where(a), clock(a.GetStartTime()), ran(a, now), charge(a), a.GetReason(),
+		})
+	}
+	return Table(w, rows)
+}
+
+func size(job *ebbv1.Job) string {
+	parts := []string{strings.TrimSpace(number(job.GetGpusPerWorker())+" "+job.GetGpuModel()) + " GPU"}
+	if job.GetGpusPerWorker() != 1 {
+		parts[0] += "s"
+	}
+	var shared []string
+	if job.Cpus == nil {
+		shared = append(shared, "CPUs")
+	} else {
+		parts = append(parts, number(job.GetCpus())+" CPUs")
+	}
+	if job.MemoryBytes == nil {
+		shared = append(shared, "memory")
+	} else {
+		parts = append(parts, unit.Bytes(job.GetMemoryBytes()).String()+" of memory")
+	}
+	if len(shared) > 0 {
+		parts = append(parts, "a share of the node's "+strings.Join(shared, " and "))
+	}
+	return plural(int(job.GetWorkers()), "worker") + " with " + strings.Join(parts, ", ")
+}
+
+func protection(job *ebbv1.Job) string {
+	switch job.GetClass() {
+	case ebbv1.Class_CLASS_HP:
+		return "hp: no job evicts it"
+	case ebbv1.Class_CLASS_BUDGETED:
+		return "budgeted: protected for " + duration(job.GetMinRuntime())
+	case ebbv1.Class_CLASS_SPOT:
+		return "spot: guaranteed for " + duration(job.GetGuarantee()) + ", and free if that is broken"
+	default:
+		return "unallocated: any other class may evict it at any time"
+	}
+}
+
+func timeLimit(job *ebbv1.Job) string {
+	if job.GetTimeLimit() == nil {
+		return "none"
+	}
+	return duration(job.GetTimeLimit())
+}
+
+func whenStopped(job *ebbv1.Job) string {
+	after := "requeued after an eviction"
+	if job.GetNoRequeue() {
+		after = "not " + after
+	}
+	return fmt.Sprintf("SIG%s, then SIGKILL after %s; %s", job.GetSignal(), duration(job.GetNotice()), after)
+}
+
+func where(a *ebbv1.Attempt) string {
+	var nodes []string
+	for _, worker := range a.GetWorkers() {
+		nodes = append(nodes, worker.GetNode())
+	}
+	if nodes = slices.Compact(nodes); len(nodes) > 3 {
+		return fmt.Sprintf("%s and %d more", nodes[0], len(nodes)-1)
+	}
+	return strings.Join(nodes, ",")
+}
+
+func ran(a *ebbv1.Attempt, now time.Time) string {
+	if a.GetStartTime() == nil {
+		return "-"
+	}
+	if a.GetEndTime() != nil {
+		now = a.GetEndTime().AsTime()
+	}
+	return roughly(now.Sub(a.GetStartTime().AsTime()))
+}
+
+func charge(a *ebbv1.Attempt) string {
+	switch {
+	case a.ChargeMicros == nil:
+		return "-"
+	case a.GetWaiver() != ebbv1.Waiver_WAIVER_UNSPECIFIED:
+		return "free: " + Word(a.GetWaiver())
+	}
+	return amount(a.GetChargeMicros(), a.GetCurrency(), a.GetSamplePrice())
+}

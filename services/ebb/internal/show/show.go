@@ -1,0 +1,109 @@
+// Package show turns the API's messages into text for people.
+package show
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// Table writes rows of cells in columns. Whatever the cells hold stays text on a terminal.
+func Table(w io.Writer, rows [][]string) error {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(columns, Text(cell), "\t")
+		}
+		fmt.Fprintln(columns)
+	}
+	err := columns.Flush()
+	for line := range strings.Lines(text.String()) {
+		if err == nil {
+			_, err = fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+		}
+	}
+	return err
+}
+
+// Text escapes whatever a terminal would act on.
+func Text(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return s
+	}
+	quoted := strconv.QuoteToGraphic(s)
+	return quoted[1 : len(quoted)-1]
+}
+
+// Word turns the name of an enum's value into words: OUTCOME_NODE_LOST gives "node lost".
+func Word(value fmt.Stringer) string {
+	_, name, _ := strings.Cut(strings.TrimPrefix(value.String(), "NODE_"), "_")
+	if name == "UNSPECIFIED" {
+		return ""
+	}
+	return strings.ReplaceAll(strings.ToLower(name), "_", " ")
+}
+
+func number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+
+func duration(d *durationpb.Duration) string { return unit.FormatDuration(d.AsDuration()) }
+
+func roughly(d time.Duration) string {
+	if d < 10*time.Second {
+		return unit.FormatDuration(max(0, d).Round(10 * time.Millisecond))
+	}
+	return unit.FormatDuration(d.Round(time.Second))
+}
+
+func clock(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Local().Format(time.DateTime)
+}
+
+func amount(micros int64, currency string, sample bool) string {
+	text := money.Micros(micros).String() + " " + currency
+	if sample && micros != 0 {
+		text += " (sample price)"
+	}
+	return text
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// shellWords writes a command so that it could be pasted into a shell.
+func shellWords(command []string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./=:,+@%", r)
+	}
+	words := make([]string, len(command))
+	for i, word := range command {
+		if words[i] = word; word == "" || strings.ContainsFunc(word, special) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func shorten(s string, most int) string {
+	if runes := []rune(s); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return s
+}

@@ -1,0 +1,166 @@
+// Package up runs a whole cluster in one process: every service, an agent for this machine, and
+// NATS and ClickHouse unless it is given its own.
+package up
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebb-scheduler/ebb/events"
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent"
+	"github.com/ebb-scheduler/ebb/services/billing"
+	"github.com/ebb-scheduler/ebb/services/demandestimator"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/placement"
+	"github.com/ebb-scheduler/ebb/services/preemptioncost"
+	"github.com/ebb-scheduler/ebb/services/quotaallocator"
+)
+
+// fakeGPUsIfNone lets anyone try Ebb on a laptop.
+const fakeGPUsIfNone = 8
+
+// Options are the flags of ebb up.
+type Options struct {
+	DataDir    string
+	Listen     string
+	Config     []byte // a cluster.yaml to apply, or nil
+	FakeGPUs   *int
+	NATS       string // a URL; empty for the embedded server
+	ClickHouse string // a DSN; empty for the embedded engine
+	RecentJobs int
+	Logger     *slog.Logger
+	// Ready is called once jobs can run.
+	Ready func(client.Local)
+}
+
+type cluster struct {
+	Options
+	group     *errgroup.Group
+	conn      *nats.Conn
+	log       *events.Log
+	warehouse *warehouse.Warehouse
+}
+
+// Run runs the cluster until the context ends or a part of it fails.
+func Run(ctx context.Context, o Options) (err error) {
+	if o.DataDir, err = filepath.Abs(o.DataDir); err != nil {
+		return err
+	}
+	lock, err := lockDataDir(o.DataDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer listener.Close()
+	node, err := agent.Open(agent.Options{
+		Dir: filepath.Join(o.DataDir, "agent"), FakeGPUs: o.FakeGPUs, FakeGPUsIfNone: fakeGPUsIfNone, Logger: o.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+
+	c := &cluster{Options: o}
+	disconnect, err := c.connect()
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+	if c.log, err = events.Create(ctx, c.conn, 1); err != nil {
+		return err
+	}
+	group, running := errgroup.WithContext(ctx)
+	c.group = group
+	group.Go(func() error { return c.start(running, listener, node) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func lockDataDir(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("another ebb up is using %s; stop it, or choose another with --data-dir", dir)
+	}
+	return lock, err
+}
+
+// start brings the parts up in order: the config is in force before the first request is taken.
+func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.Agent) error {
+	if err := c.startLedger(ctx); err != nil {
+		return err
+	}
+	c.startServices(ctx)
+	local := client.Local{Server: urlOf(listener), TokenFile: filepath.Join(c.DataDir, "admin.token")}
+	_, adminErr := c.token(ctx, local.TokenFile, admin, event.RoleAdmin)
+	nodeToken, nodeErr := c.token(ctx, filepath.Join(c.DataDir, "node.token"), string(node.Inventory.Node), event.RoleNode)
+	if err := errors.Join(adminErr, nodeErr); err != nil {
+		return err
+	}
+	if err := c.applyConfig(ctx); err != nil {
+		return err
+	}
+
+	var started atomic.Bool
+	front := &gateway.Gateway{
+		Conn: c.conn, Log: c.log, Ledger: c.warehouse, Logger: c.Logger, Replicas: 1, RecentJobs: c.RecentJobs, Started: started.Load,
+	}
+	c.group.Go(func() error { return front.Serve(ctx, listener) })
+	conn, err := client.Target{Server: local.Server, Token: nodeToken}.Dial()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return node.Run(ctx, ebbv1.NewAgentServiceClient(conn), sync.OnceFunc(func() {
+		c.Ready(local)
+		started.Store(true)
+	}))
+}
+
+func (c *cluster) startServices(ctx context.Context) {
+	for name, service := range map[bus.Service]func() shell.Service{
+		bus.Placement:       func() shell.Service { return placement.New() },
+		bus.DemandEstimator: func() shell.Service { return demandestimator.New(c.warehouse) },
+		bus.QuotaAllocator:  func() shell.Service { return quotaallocator.New(c.warehouse) },
+		bus.PreemptionCost:  func() shell.Service { return preemptioncost.New(c.warehouse) },
+		bus.Billing:         func() shell.Service { return billing.New() },
+		bus.Gateway:         func() shell.Service { return &gateway.Registrar{} },
+	} {
+		s := &shell.Shell{Name: name, New: service, Conn: c.conn, Log: c.log, Logger: c.Logger}
+		c.group.Go(func() error { return s.Run(ctx) })
+	}
+}
+
+func urlOf(listener net.Listener) string {
+	host, port, _ := net.SplitHostPort(listener.Addr().String()) // a TCP address has both
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
