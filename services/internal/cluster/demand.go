@@ -43,13 +43,19 @@ func (d Demand) Total() (total unit.GPUs) {
 }
 
 // OwnerDemand returns the hp and budgeted work in the pool that is running or could run, each job
-// once. A job that is backing off, or held back by an hp_limit, is not demand.
-// The result reuses the memory of into.
+// once. A job that is backing off, is held back by an hp_limit, or is too large for the nodes that
+// are ready is not demand. The result reuses the memory of into.
 func (p *Pool) OwnerDemand(into Demand) Demand {
 	demand := append(into[:0], p.wanted...)
 	var limited []*Queue
 	for _, q := range p.state.queues {
-		if q.Class == work.HP && q.Worker.GPUs > 0 && q.Head().Payer.limited() {
+		switch {
+		case !q.Class.Owner() || q.Worker.GPUs == 0:
+		case q.home.readyCouldHold(q.Worker) < q.Workers:
+			if q.home == p {
+				demand[q.Head().Payer.Organization()] -= unit.GPUs(q.Len()) * q.GPUs()
+			}
+		case q.Class == work.HP && q.Head().Payer.limited():
 			limited = append(limited, q)
 		}
 	}

@@ -46,6 +46,7 @@ type Node struct {
 
 	index   int
 	pool    *Pool
+	kind    *kind
 	staying [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
 	cell    *Cell                           // nil unless Ready
 }

@@ -37,6 +37,7 @@ type kind struct {
 	size  work.Resources
 	empty Room
 	nodes int
+	ready int
 }
 
 // A Profile is what a policy looks at when it chooses between nodes, in whole devices.
@@ -97,6 +98,14 @@ func (p *Pool) CouldHold(worker work.Resources) (workers int) {
 	return workers
 }
 
+// readyCouldHold is CouldHold for the nodes that are ready.
+func (p *Pool) readyCouldHold(worker work.Resources) (workers int) {
+	for _, k := range p.kinds {
+		workers += k.ready * k.empty.Fits(worker.On(k.size))
+	}
+	return workers
+}
+
 // Largest returns the size of the pool's node with the most GPUs, then CPUs.
 func (p *Pool) Largest() (largest work.Resources) {
 	for _, k := range p.kinds {
@@ -129,17 +138,17 @@ func (p *Pool) NodesIn(cells []*Cell) iter.Seq[*Node] {
 }
 
 func (p *Pool) add(n *Node) {
-	n.pool = p
+	n.pool, n.kind = p, p.kindOf(n.Size)
 	i, _ := slices.BinarySearchFunc(p.Nodes, n.index, func(n *Node, index int) int { return n.index - index })
 	p.Nodes = slices.Insert(p.Nodes, i, n)
-	p.kindOf(n.Size).nodes++
+	n.kind.nodes++
 	p.refile(n)
 }
 
 func (p *Pool) remove(n *Node) {
 	p.unfile(n)
 	p.Nodes = without(p.Nodes, n)
-	p.kindOf(n.Size).nodes--
+	n.kind.nodes--
 }
 
 func (p *Pool) kindOf(size work.Resources) *kind {
@@ -174,6 +183,7 @@ func (p *Pool) refile(n *Node) {
 	}
 	n.cell.nodes.Set(uint(n.index))
 	n.cell.Count++
+	n.kind.ready++
 	p.Capacity += n.Size.GPUs
 }
 
@@ -183,6 +193,7 @@ func (p *Pool) unfile(n *Node) {
 	}
 	n.cell.nodes.Clear(uint(n.index))
 	n.cell.Count--
+	n.kind.ready--
 	n.cell = nil
 	p.Capacity -= n.Size.GPUs
 }

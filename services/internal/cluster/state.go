@@ -58,7 +58,9 @@ func (s *State) Apply(at time.Time, e event.Event) error {
 func (s *State) apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
+		if len(s.nodes) > 0 {
+			s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
+		}
 		s.Config, s.Revision = e.Config, e.Revision
 		return s.replaceBudgets(e.Config.Budgets)
 	case event.NodeJoined:

@@ -88,7 +88,7 @@ func (c *Core) settle(a *cluster.Attempt) {
 	for _, w := range workers {
 		endedAt = unit.Later(endedAt, w.ExitedAt)
 	}
-	c.end(a, overrule(own, a.Stop, endedAt), endedAt)
+	c.end(a, overrule(own, a, endedAt), endedAt)
 }
 
 func lastStart(workers []work.WorkerReport) (last time.Time, all bool) {
@@ -136,10 +136,11 @@ func judge(a *cluster.Attempt, workers []work.WorkerReport) verdict {
 }
 
 // overrule lets an order to stop decide the outcome, however the workers then exit. It does not if
-// they had all exited by then, or if a failure turns out to have come from a lost node.
-func overrule(own verdict, order *cluster.Stop, endedAt time.Time) verdict {
-	lost := own.outcome == work.NodeLost
-	if order == nil || (!lost && endedAt.Before(order.NoticeAt)) || (lost && order.Outcome == work.Failed) {
+// they had all exited by then, or if a failure or a missing start turns out to have come from a
+// lost node, where a worker that is not to be requeued may yet be running.
+func overrule(own verdict, a *cluster.Attempt, endedAt time.Time) verdict {
+	order, lost := a.Stop, own.outcome == work.NodeLost
+	if order == nil || (!lost && endedAt.Before(order.NoticeAt)) || (lost && (order.Outcome == work.Failed || !a.Started())) {
 		return own
 	}
 	v := verdict{outcome: order.Outcome, reason: order.Reason, exitCode: order.ExitCode}

@@ -39,5 +39,4 @@ func (c *Core) Configure(now time.Time, next config.Config, actor, reason string
 func (c *Core) adopt(next config.Config, actor, reason string) {
 	next.Budgets = next.Budgets.Identify(c.state.Config.Budgets, c.state.LastBudget)
 	c.emit(event.ConfigApplied{Revision: c.state.Revision + 1, Config: next, Actor: actor, Reason: reason})
-	c.forgetDemand()
 }

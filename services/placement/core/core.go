@@ -72,7 +72,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.policy = policy.For(e.Config)
 		c.liveness.nextCheck = at
 		c.changed = true
-	case event.NodeJoined, event.NodeReturned, event.QuotaPublished, event.JobRequeued, event.AttemptStopOrdered:
+	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.QuotaPublished, event.JobRequeued, event.AttemptStopOrdered:
 		c.changed = true
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
@@ -94,8 +94,8 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	}
 	if id := event.JobOf(e); id != 0 {
 		c.deadlines.Set(id, c.deadline(c.state.Job(id), at))
-		c.forgetDemand()
 	}
+	c.forgetDemand()
 	return nil
 }
 

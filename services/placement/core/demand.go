@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// demand caches a pool's owner demand between changes to jobs.
+// demand caches a pool's owner demand between events.
 type demand struct {
 	byOrganization cluster.Demand
 	total          unit.GPUs

@@ -47,7 +47,7 @@ func (d decision) explain(j *cluster.Job) string {
 		for i, pool := range d.admitted {
 			names[i] = pool.Name.String()
 		}
-		return fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that a %s job may",
+		return fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that class %s may",
 			j.Workers, j.Worker.GPUs, strings.Join(names, " or "), j.Class)
 	case d.pool != nil:
 		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", d.pool.Name, d.limit.GPUs, d.pool.Claimed(work.Spot))

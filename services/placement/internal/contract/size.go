@@ -40,8 +40,9 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 		if home := split(s, shape); home != nil {
 			return home, nil
 		}
+		return nil, unfit(s, *shape, fmt.Sprintf("(%s), on one node or split into equal workers", describe(shape.Worker)))
 	}
-	return nil, unfit(s, *shape)
+	return nil, unfit(s, *shape, fmt.Sprintf("%d × (%s)", shape.Workers, describe(shape.Worker)))
 }
 
 func placeable(perWorker unit.GPUs) bool { return perWorker < unit.GPU || perWorker.Whole() }
@@ -81,7 +82,7 @@ func homePool(s *cluster.State, shape work.Shape) (home *cluster.Pool) {
 	return home
 }
 
-func unfit(s *cluster.State, shape work.Shape) error {
+func unfit(s *cluster.State, shape work.Shape, need string) error {
 	var models []work.Pool
 	var offers []string
 	for _, pool := range s.Pools() {
@@ -92,8 +93,7 @@ func unfit(s *cluster.State, shape work.Shape) error {
 			models = append(models, pool.Name)
 		}
 		if shape.Accepts(pool.Name) {
-			offers = append(offers, fmt.Sprintf("pool %s could hold %d such, and its largest node has %s",
-				pool.Name, pool.CouldHold(shape.Worker), describe(pool.Largest())))
+			offers = append(offers, fmt.Sprintf("pool %s has %d × at most (%s)", pool.Name, len(pool.Nodes), describe(pool.Largest())))
 		}
 	}
 	switch {
@@ -104,8 +104,7 @@ func unfit(s *cluster.State, shape work.Shape) error {
 	case len(offers) == 0:
 		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Model), list(models))
 	}
-	return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s); %s",
-		shape.Workers, describe(shape.Worker), strings.Join(offers, "; "))
+	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, " and "))
 }
 
 func describe(r work.Resources) string {

@@ -1,0 +1,112 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - gocognit
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+  settings:
+    errcheck:
+      # Closing what was only read, and writing to a terminal or a buffer.
+      exclude-functions:
+        - (*os.File).Close
+        - (io.Closer).Close
+        - (net.Listener).Close
+        - (*github.com/gofrs/flock.Flock).Close
+        - (*google.golang.org/grpc.ClientConn).Close
+        - (*github.com/ebb-scheduler/ebb/services/agent.Agent).Close
+        - (*github.com/ebb-scheduler/ebb/services/internal/warehouse.Warehouse).Close
+        - (github.com/ClickHouse/clickhouse-go/v2/lib/driver.Batch).Close
+        - (github.com/ClickHouse/clickhouse-go/v2/lib/driver.Conn).Close
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - os.RemoveAll
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: a core is given the time
+    depguard:
+      rules:
+        cores:
+          files: [
+            "**/services/*/core/*.go", "**/services/placement/internal/**", "**/services/demandestimator/internal/**",
+            "**/services/internal/{cluster,config,cost,event,forecast,history,invariant,money,quota,rating,refusal,unit,work}/*.go",
+            "!$test",
+          ]
+          deny:
+            - {pkg: os, desc: a core does no I/O}
+            - {pkg: net, desc: a core does no I/O}
+            - {pkg: log, desc: a core does no I/O}
+            - {pkg: sync, desc: a core has no goroutines}
+            - {pkg: crypto/rand, desc: a core is deterministic}
+            - {pkg: github.com/nats-io, desc: a core does no I/O}
+            - {pkg: github.com/ClickHouse, desc: a core does no I/O}
+            - {pkg: google.golang.org, desc: wire types stay at the edges}
+            - {pkg: github.com/ebb-scheduler/ebb/proto, desc: wire types stay at the edges}
+            - {pkg: github.com/ebb-scheduler/ebb/events, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/bus, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/shell, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/warehouse, desc: a core does no I/O}
+        # Only ebb and simulator import services.
+        placement:
+          files: [$all, "!**/services/{placement,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/placement, desc: no service imports another}]
+        demandestimator:
+          files: [$all, "!**/services/{demandestimator,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/demandestimator, desc: no service imports another}]
+        quotaallocator:
+          files: [$all, "!**/services/{quotaallocator,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/quotaallocator, desc: no service imports another}]
+        preemptioncost:
+          files: [$all, "!**/services/{preemptioncost,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/preemptioncost, desc: no service imports another}]
+        billing:
+          files: [$all, "!**/services/{billing,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/billing, desc: no service imports another}]
+        ledger:
+          files: [$all, "!**/services/{ledger,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/ledger, desc: no service imports another}]
+        gateway:
+          files: [$all, "!**/services/{gateway,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/gateway, desc: no service imports another}]
+        agent:
+          files: [$all, "!**/services/{agent,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/agent, desc: no service imports another}]
+        simulator:
+          files: [$all, "!**/services/{simulator,ebb}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/simulator, desc: no service imports another}]
+        no-nats-on-nodes:
+          files: ["**/services/agent/**"]
+          deny: [{pkg: github.com/nats-io, desc: an agent speaks to the gateway alone}]
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: services/(\w+/core|placement/internal|demandestimator/internal|internal/(cluster|cost|event|forecast|history|invariant|quota|rating|work))/
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/ebb-scheduler/ebb]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

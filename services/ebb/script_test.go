@@ -1,0 +1,42 @@
+package main
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestCommands runs the sessions at a terminal in testdata. Those named live_* have a cluster.
+func TestCommands(t *testing.T) {
+	t.Parallel()
+	for _, path := range must(filepath.Glob("testdata/*.txtar")) {
+		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			if strings.HasPrefix(name, "live_") {
+				c.start().quotaAfter(1)
+			}
+			testscript.Run(t, testscript.Params{
+				Files: []string{path},
+				Setup: func(env *testscript.Env) error {
+					env.Vars = append(env.Vars, c.env...)
+					return nil
+				},
+				Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+			})
+		})
+	}
+}
+
+// exits runs a command that must end with an exit code: exits 2 ebb job.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("it ended with %v, want exit code %s", err, args[0])
+	}
+}

@@ -1,0 +1,100 @@
+package config_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func parse(t *testing.T, document string) config.Config {
+	t.Helper()
+	c, err := config.Parse([]byte(document))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestWhatIsLeftOutGetsItsDefault(t *testing.T) {
+	got := parse(t, "\ufeffbudgets:\r\n  - {name: vision, share: 35, hp_limit: 64, children: [{name: robots}]}\r\njobs: {max_notice: 30s}\r\nspot:\r\n---\r\n")
+	want := config.Default()
+	want.Budgets = config.Budgets{{Path: "vision", Share: 35_000, HPLimit: 64 * unit.GPU}, {Path: "vision/robots", Share: config.OneShare}}
+	want.Jobs.Notice, want.Jobs.MaxNotice = 30*time.Second, 30*time.Second
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheMostSpecificRateApplies(t *testing.T) {
+	prices := parse(t, `
+prices:
+  currency: EUR
+  rates:
+    - {class: spot, per_gpu_hour: 1}
+    - {class: spot, guarantee: 30m, per_gpu_hour: 2}
+    - {class: spot, pool: H100, per_gpu_hour: 3.000001}
+spot: {guarantees: [1h, 30m]}`).Prices
+	got := []string{
+		prices.Price(work.Spot, "A10", time.Hour).String(),
+		prices.Price(work.Spot, "A10", 30*time.Minute).String(),
+		prices.Price(work.Spot, "H100", 30*time.Minute).String(),
+		prices.Price(work.HP, "H100", 0).String(),
+	}
+	if want := []string{"1.00", "2.00", "3.000001", "0.00"}; !slices.Equal(got, want) || prices.Sample {
+		t.Errorf("got %v, sample %v; want %v", got, prices.Sample, want)
+	}
+}
+
+func TestAProblemIsReportedWithItsPlace(t *testing.T) {
+	for document, want := range map[string]string{
+		"":                                      "the document is empty",
+		"budgets: [":                            "line 1: did not find expected node content",
+		"- a":                                   "line 1: the document is a list, expected keys and values",
+		"policy: ebb\n---\npolicy: open":        "expected one document",
+		"policy: ebb\npolicy: open":             "line 2: policy is given twice",
+		"policy: best":                          `line 1: policy is "best", expected ebb`,
+		"budgets:\n- name: a\n  shares: 1":      "line 3: budgets[0].shares is not a known key; did you mean share?",
+		"budgets:\n- {name: a, share: -1}":      `line 2: budgets[0].share is "-1", expected a number`,
+		"budgets:\n- {name: a}\n- {name: a}":    "line 3: budgets[1] repeats the name a",
+		"budgets:\n- {share: 1}":                "line 2: budgets[0] needs a name",
+		"budgets:\n- {name: a/b}":               `budgets[0].name is "a/b", expected up to 63 letters`,
+		"budgets: []":                           "budgets has 0 budgets, expected 1 to",
+		"budgets: &x [{name: a, children: *x}]": "is nested more than 64 deep",
+		"budgets: [{name: a, children: [{name: b, hp_limit: 8}]}]": "budgets[0].children[0] has an hp_limit of 8, expected at most the 0 of its parent, a",
+		"jobs: {notice: 120}":     `jobs.notice is "120", expected a duration with a unit`,
+		"jobs: {notice: 1h}":      "jobs has a notice of 1h, expected at most its max_notice, 10m",
+		"spot: {confidence: NaN}": `spot.confidence is "NaN", expected a number from 0.5 to 0.99`,
+		"prices: {currency: USD, rates: [{class: spot, guarantee: 3h, per_gpu_hour: 1}]}": "expected one of spot.guarantees: 1h, 2h, 4h",
+		"prices: {currency: USD, rates: [{class: spot, per_gpu_hour: 0.0000001}]}":        "at most six decimals",
+	} {
+		if _, err := config.Parse([]byte(document)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q\n got: %v\nwant: %s", document, err, want)
+		}
+	}
+}
+
+func TestABudgetsIDIsNeverGivenToAnother(t *testing.T) {
+	first := parse(t, "budgets: [{name: a, children: [{name: x}]}, {name: b}]")
+	first.Budgets = first.Budgets.Identify(nil, 0)
+	second := parse(t, "budgets: [{name: c, children: [{name: x}]}, {name: a, share: 2}]")
+	var got [][2]work.BudgetID
+	for _, b := range second.Budgets.Identify(first.Budgets, 3) {
+		got = append(got, [2]work.BudgetID{b.ID, b.Parent})
+	}
+	if want := [][2]work.BudgetID{{4, 0}, {5, 4}, {1, 0}}; !slices.Equal(got, want) {
+		t.Errorf("ids and parents are %v, want %v", got, want)
+	}
+	if diff := cmp.Diff([]string{
+		"add budget c: share 1, hp_limit 0", "add budget c/x: share 1, hp_limit 0",
+		"change budget a: share 2, hp_limit 0 (was share 1, hp_limit 0)", "remove budget a/x", "remove budget b",
+	}, second.Changes(first)); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,99 @@
+package invariant_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/invariant"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+const spot, hp, budgeted, gang, filler work.JobID = 1, 2, 3, 4, 5
+
+func first(job work.JobID) work.AttemptID { return work.AttemptID{Job: job, Number: 1} }
+
+func on(node work.NodeName) []work.Slot {
+	return []work.Slot{{Node: node, Devices: []int{0}, Resources: work.Resources{GPUs: unit.GPU}}}
+}
+
+func submitted(job work.JobID, class work.Class, workers int, request string) event.Event {
+	shape := work.Shape{Budget: 1, Class: class, Workers: workers, Worker: work.Resources{GPUs: unit.GPU}, Protection: time.Hour}
+	return event.JobSubmitted{Job: job, Spec: work.Spec{Shape: shape}, Home: "A", RequestID: request}
+}
+
+// scene has two nodes of one GPU. A spot job has just started on a, and b is idle.
+func scene() []event.Event {
+	c := config.Default()
+	c.Budgets = c.Budgets.Identify(nil, 0)
+	return []event.Event{
+		event.ConfigApplied{Revision: 1, Config: c},
+		event.NodeJoined{Inventory: work.Inventory{Node: "a", Pool: "A", Devices: []string{"0"}}},
+		event.NodeJoined{Inventory: work.Inventory{Node: "b", Pool: "A", Devices: []string{"0"}}},
+		submitted(spot, work.Spot, 1, "r"), submitted(hp, work.HP, 1, ""), submitted(budgeted, work.Budgeted, 1, ""),
+		submitted(gang, work.HP, 2, ""), submitted(filler, work.HP, 1, ""),
+		event.AttemptPlaced{Attempt: first(spot), Slots: on("a")},
+		event.AttemptStarted{Attempt: first(spot), At: noon},
+	}
+}
+
+func TestEachKindOfBadLogIsCaught(t *testing.T) {
+	fill := event.AttemptPlaced{Attempt: first(filler), Slots: on("b")}
+	evict := event.AttemptEvicted{Attempt: first(spot), For: hp, Broken: true}
+	hold := event.HoldPlaced{Job: hp, Slots: on("a")}
+	ended := event.AttemptEnded{Run: work.Run{
+		Attempt: first(spot), Outcome: work.Evicted, Class: work.Spot, Budget: 1, Pool: "A", GPUs: unit.GPU,
+		Guarantee: time.Hour, PlacedAt: noon, StartedAt: noon, NoticeAt: noon, EndedAt: noon,
+	}}
+	padded := ended
+	padded.GPUs *= 2
+	waived := event.AttemptRated{Charge: rating.Charge{Attempt: first(spot), Currency: "USD", PerGPUHour: 600_000, Sample: true, Waiver: rating.GuaranteeBroken}}
+	charged := waived
+	charged.Amount = 1
+
+	for want, events := range map[string][]event.Event{
+		"":                              {fill, evict, hold, ended, waived, event.AttemptPlaced{Attempt: first(hp), Slots: on("a")}},
+		"given out beyond its capacity": {fill, evict, hold, event.AttemptPlaced{Attempt: first(hp), Slots: on("a")}},
+		"gets 1 slots for 2 workers":    {event.AttemptPlaced{Attempt: first(gang), Slots: on("b")}},
+		"which is not ready":            {event.NodeWithdrawn{Node: "b"}, fill},
+		"without a hold":                {fill, evict},
+		"which goes elsewhere":          {fill, evict, event.HoldPlaced{Job: hp, Slots: on("b")}},
+		"also given to another job":     {fill, evict, hold, ended, event.AttemptPlaced{Attempt: first(budgeted), Slots: on("a")}},
+		"is not placed on its hold":     {fill, evict, hold, ended, event.AttemptPlaced{Attempt: first(hp), Slots: on("b")}},
+		"may not evict spot":            {fill, event.AttemptEvicted{Attempt: first(spot), For: budgeted, Broken: true}},
+		"may not evict hp":              {fill, event.AttemptEvicted{Attempt: first(filler), For: hp}},
+		"other victims would make room": {evict, hold},
+		"misstates":                     {fill, event.AttemptEvicted{Attempt: first(spot), For: hp}},
+		"repeats the request":           {submitted(6, work.Spot, 1, "r")},
+		"is not that of its job":        {fill, evict, hold, padded},
+		"evicted without that notice":   {ended},
+		"but the log implies":           {fill, evict, hold, ended, charged},
+		"rated twice":                   {fill, evict, hold, ended, waived, waived},
+	} {
+		err := invariant.New().Check(event.Commit{Position: 1, Time: noon, Events: append(scene(), events...)})
+		if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestLiveStateThatHasDriftedIsCaught(t *testing.T) {
+	checker, live := invariant.New(), cluster.New()
+	if err := checker.Check(event.Commit{Position: 1, Time: noon, Events: scene()}); err != nil {
+		t.Fatal(err)
+	}
+	if err := event.ApplyAll(live, noon, scene()); err != nil || checker.Matches(live) != nil {
+		t.Fatalf("the same fold differs: %v, %v", err, checker.Matches(live))
+	}
+	live.Job(hp).LaunchFailures++
+	if checker.Matches(live) == nil {
+		t.Error("a change that is not in the log goes unnoticed")
+	}
+}

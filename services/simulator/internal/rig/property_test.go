@@ -1,0 +1,188 @@
+package rig_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+// The same cases run every time. To try others: go test -rapid.seed=N -rapid.checks=5000
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.steps", "60"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// TestInvariantsHoldUnderFaults throws random commands, node losses and restarts at the cores,
+// then heals everything and demands that every job ends and is rated.
+func TestInvariantsHoldUnderFaults(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		var script []func(*world)
+		play := func(draw func(*rapid.T) func(*world)) func(*rapid.T) {
+			return func(t *rapid.T) {
+				action := draw(t)
+				script = append(script, action)
+				action(w)
+				w.settle()
+			}
+		}
+		play(reconfigure)(t)
+		play(addNodes)(t)
+		t.Repeat(map[string]func(*rapid.T){
+			"submit": play(submit), "submit more": play(submit), "submit yet more": play(submit),
+			"advance": play(advance), "cancel": play(cancel), "reconfigure": play(reconfigure),
+			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage),
+			"": func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
+		})
+
+		twin := newWorld(t)
+		for _, action := range script {
+			action(twin)
+			twin.settle()
+		}
+		if !reflect.DeepEqual(w.log, twin.log) {
+			t.Fatalf("the same inputs gave another log")
+		}
+		heal(w)
+	})
+}
+
+func pick[T any](t *rapid.T, label string, values ...T) T {
+	return rapid.SampledFrom(values).Draw(t, label)
+}
+
+// refusable lets a command be refused, but not fail in any other way.
+func (w *world) refusable(err error) {
+	if _, refused := errors.AsType[*refusal.Error](err); !refused {
+		w.must(err)
+	}
+}
+
+func configure(w *world, policy string, limit int, lease string) {
+	c, err := config.Parse(fmt.Appendf(nil, `
+policy: %s
+budgets: [{name: a, hp_limit: %d, children: [{name: b, hp_limit: 4}]}, {name: c, hp_limit: unlimited}]
+spot: {guarantees: [2m, 10m], refresh_every: 1m}
+jobs: {notice: 30s, max_protection: 5m}
+nodes: {lease: %s}
+prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %d}, {class: hp, per_gpu_hour: 3}]}`, policy, limit, lease, limit))
+	w.must(err)
+	_, err = w.rig.Placement.Configure(w.now, c, "ada", "")
+	w.must(err)
+}
+
+func reconfigure(t *rapid.T) func(*world) {
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "static", "open"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	return func(w *world) { configure(w, policy, limit, lease) }
+}
+
+func addNodes(t *rapid.T) func(*world) {
+	var nodes []work.Inventory
+	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
+		model, gpus := pick[work.Pool](t, "model", "A", "A", "B"), pick(t, "gpus", 4, 4, 8, 2, 0)
+		nodes = append(nodes, trace.Node(work.NodeName(fmt.Sprint("n", i)), model, gpus, 16*unit.CPU, 64*unit.GiB))
+	}
+	return func(w *world) {
+		for _, node := range nodes {
+			w.addNode(node)
+		}
+	}
+}
+
+func submit(t *rapid.T) func(*world) {
+	r := work.Request{
+		ID:         pick(t, "request", "", "", "", "", "", "x", "y"),
+		Budget:     pick(t, "budget", "c", "a", "a/b"),
+		Class:      pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Unallocated),
+		Model:      pick[work.Pool](t, "model", "", "", "A"),
+		Workers:    new(pick(t, "workers", 1, 1, 2, 3)),
+		WorkerGPUs: new(pick(t, "gpus", unit.GPU, 2*unit.GPU, 4*unit.GPU, 300, 600, 0)),
+		CPUs:       pick(t, "cpus", nil, nil, new(unit.CPU), new(9*unit.CPU)),
+		Memory:     pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
+		TimeLimit:  pick(t, "time", 0, 0, 0, 3*time.Minute),
+		NoRequeue:  pick(t, "no requeue", false, false, true),
+	}
+	h := habit{
+		runs:     []time.Duration{pick(t, "runs", 15*time.Minute, 4*time.Minute, 20*time.Second, 0), time.Minute},
+		exitCode: pick[work.ExitCode](t, "exit", 0, 0, 0, 1),
+		lingers:  pick(t, "lingers", time.Hour, 5*time.Second, 0),
+		launch:   pick(t, "launch", 0, 0, 0, 15*time.Second, time.Hour),
+		badRanks: pick(t, "bad ranks", nil, nil, nil, nil, []int{1}),
+	}
+	return func(w *world) {
+		_, err := w.submit(r, h)
+		w.refusable(err)
+	}
+}
+
+func advance(t *rapid.T) func(*world) {
+	d := pick(t, "for", time.Second, 20*time.Second, 2*time.Minute, 7*time.Minute)
+	return func(w *world) { w.advance(d, false) }
+}
+
+func cancel(t *rapid.T) func(*world) {
+	back := work.JobID(rapid.IntRange(0, 8).Draw(t, "jobs back"))
+	return func(w *world) { w.refusable(w.rig.Placement.Cancel(w.now, w.state().LastJob-back, "ada")) }
+}
+
+func cutOrMend(t *rapid.T) func(*world) {
+	i, cut := rapid.IntRange(0, 4).Draw(t, "node"), rapid.Bool().Draw(t, "cut")
+	return func(w *world) { w.agents[i%len(w.agents)].cut = cut }
+}
+
+func replaceGPUs(t *rapid.T) func(*world) {
+	i, gpus := rapid.IntRange(0, 4).Draw(t, "node"), pick(t, "gpus", 4, 8)
+	return func(w *world) {
+		a := w.agents[i%len(w.agents)]
+		a.Inventory = trace.Node(a.Node, "A", gpus, a.CPUs, a.Memory)
+	}
+}
+
+func outage(t *rapid.T) func(*world) {
+	d := pick(t, "for", 0, 20*time.Second, 10*time.Minute)
+	return func(w *world) {
+		w.advance(d, true)
+		w.restart()
+	}
+}
+
+// heal mends every node and lifts the limits. Only a job whose nodes have since shrunk may be left.
+func heal(w *world) {
+	for _, a := range w.agents {
+		a.cut = false
+	}
+	configure(w, "ebb", 64, "5m")
+	w.settle()
+	stuck := func() *cluster.Job {
+		for j := range w.state().Jobs() {
+			for _, pool := range w.state().Pools() {
+				if !j.Queued() || (j.Accepts(pool.Name) && pool.CouldHold(j.Worker) >= j.Workers) {
+					return j
+				}
+			}
+		}
+		return nil
+	}
+	for deadline := w.now.Add(2 * unit.Day); stuck() != nil; w.advance(5*time.Minute, false) {
+		if j := stuck(); w.now.After(deadline) {
+			w.t.Fatalf("job %d never ends: %v", j.ID, w.rig.Placement.Explain(w.now, []work.JobID{j.ID}))
+		}
+	}
+	w.must(w.checker.Matches(w.state()))
+	w.must(w.checker.AllRated())
+}

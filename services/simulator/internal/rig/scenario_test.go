@@ -1,0 +1,298 @@
+package rig_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write what happens into the scenarios, to be read in the diff")
+
+// TestScenarios runs the stories in testdata. A story is paragraphs; in each, commands come before
+// a line of four dashes, and what they lead to comes after it. Commands with no dashes after them
+// set the scene, and what they lead to is not shown.
+func TestScenarios(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("there are no scenarios")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			s := &story{world: newWorld(t), names: map[work.JobID]string{}}
+			text, err := os.ReadFile(path)
+			s.must(err)
+			paragraphs := strings.Split(strings.TrimSpace(string(text)), "\n\n")
+			for i, paragraph := range paragraphs {
+				commands, _, shown := strings.Cut(paragraph, "\n----")
+				told := strings.Join(append([]string{commands, "----"}, s.tell(commands)...), "\n")
+				if shown && *rewrite {
+					paragraphs[i] = told
+				} else if shown && told != paragraph {
+					t.Fatalf("expected:\n%s\n\nbut got:\n%s", paragraph, told)
+				}
+			}
+			s.must(s.checker.Matches(s.state()))
+			s.must(s.checker.AllRated())
+			if *rewrite {
+				s.must(os.WriteFile(path, []byte(strings.Join(paragraphs, "\n\n")+"\n"), 0o600))
+			}
+		})
+	}
+}
+
+type story struct {
+	*world
+	names map[work.JobID]string
+	read  int // commits that have been narrated
+	lines []string
+}
+
+func (s *story) say(format string, args ...any) {
+	s.lines = append(s.lines, fmt.Sprintf(format, args...))
+}
+
+// tell runs commands. Those on one line, separated by " & ", arrive at the same instant.
+func (s *story) tell(commands string) []string {
+	s.lines = nil
+	for line := range strings.SplitSeq(commands, "\n") {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		for command := range strings.SplitSeq(line, " & ") {
+			verb, rest, _ := strings.Cut(command, " ")
+			if err := s.do(verb, rest); err != nil {
+				s.say("refused: %v", err)
+			}
+		}
+		for s.settle(); s.read < len(s.log); s.read++ {
+			for _, e := range s.log[s.read].Events {
+				if text := s.narrate(e); text != "" {
+					s.say("%s: %s", unit.FormatDuration(s.log[s.read].Time.Sub(dawn)), text)
+				}
+			}
+		}
+	}
+	return s.lines
+}
+
+func (s *story) do(verb, rest string) (err error) {
+	name, options, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "config":
+		c, err := config.Parse([]byte(rest))
+		if err == nil {
+			_, err = s.rig.Placement.Configure(s.now, c, "ada", "")
+		}
+		return err
+	case "node":
+		s.node(name, s.parse(options))
+	case "submit":
+		return s.submitAs(name, s.parse(options))
+	case "cancel":
+		return s.rig.Placement.Cancel(s.now, s.job(name), "ada")
+	case "advance":
+		s.advance(s.duration(name), false)
+	case "outage":
+		s.advance(s.duration(name), true)
+		s.restart()
+	case "cut", "mend":
+		s.agents[slices.IndexFunc(s.agents, func(a *agent) bool { return string(a.Node) == name })].cut = verb == "cut"
+	case "why":
+		s.say("%s", s.rig.Placement.Explain(s.now, []work.JobID{s.job(name)})[s.job(name)])
+	case "in-use":
+		s.inUse()
+	case "bill":
+		s.bill(s.job(name))
+	default:
+		s.t.Fatalf("unknown command %q", verb)
+	}
+	return nil
+}
+
+type options map[string]string
+
+func (s *story) parse(text string) options {
+	o := options{}
+	for _, option := range strings.Fields(text) {
+		key, value, _ := strings.Cut(option, "=")
+		o[key] = value
+	}
+	return o
+}
+
+func (s *story) duration(text string) time.Duration {
+	d, err := unit.ParseDuration(cmp.Or(text, "0s"))
+	s.must(err)
+	return d
+}
+
+func (s *story) number(text string) int {
+	n, err := strconv.Atoi(text)
+	s.must(err)
+	return n
+}
+
+func (s *story) thousandths(text string) int64 {
+	n, err := unit.ParseDecimal(text, 3)
+	s.must(err)
+	return n
+}
+
+func (s *story) job(name string) work.JobID {
+	for id, known := range s.names {
+		if known == name {
+			return id
+		}
+	}
+	s.t.Fatalf("unknown job %q", name)
+	return 0
+}
+
+// numbered yields name1, name2 and so on if there is a count, and else the name.
+func (s *story) numbered(name string, o options) []string {
+	if o["count"] == "" {
+		return []string{name}
+	}
+	var names []string
+	for i := range s.number(o["count"]) {
+		names = append(names, fmt.Sprint(name, i+1))
+	}
+	return names
+}
+
+func (s *story) node(name string, o options) {
+	for _, name := range s.numbered(name, o) {
+		cpus := unit.CPUs(s.thousandths(cmp.Or(o["cpus"], "64")))
+		s.addNode(trace.Node(work.NodeName(name), work.Pool(cmp.Or(o["model"], "A100")), s.number(o["gpus"]), cpus, 512*unit.GiB))
+	}
+}
+
+func (s *story) submitAs(name string, o options) error {
+	r, h := work.Request{}, habit{}
+	for key, value := range o {
+		if err := s.set(&r, &h, key, value); err != nil {
+			return err
+		}
+	}
+	for _, name := range s.numbered(name, o) {
+		id, err := s.submit(r, h)
+		if err != nil {
+			return err
+		}
+		if first := s.names[id]; first != "" {
+			s.say("%s is %s", name, first)
+			continue
+		}
+		s.names[id] = name
+	}
+	return nil
+}
+
+func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
+	set, known := map[string]func(){
+		"count":       func() {},
+		"class":       func() { r.Class, err = work.ParseClass(value) },
+		"budget":      func() { r.Budget = value },
+		"model":       func() { r.Model = work.Pool(value) },
+		"request":     func() { r.ID = value },
+		"gpus":        func() { r.TotalGPUs = new(unit.GPUs(s.thousandths(value))) },
+		"each":        func() { r.WorkerGPUs = new(unit.GPUs(s.thousandths(value))) },
+		"workers":     func() { r.Workers = new(s.number(value)) },
+		"cpus":        func() { r.CPUs = new(unit.CPUs(s.thousandths(value))) },
+		"memory":      func() { r.Memory = new(unit.Bytes(s.number(strings.TrimSuffix(value, "G"))) * unit.GiB) },
+		"time":        func() { r.TimeLimit = s.duration(value) },
+		"min-runtime": func() { r.MinRuntime = new(s.duration(value)) },
+		"guarantee":   func() { r.Guarantee = new(s.duration(value)) },
+		"no-requeue":  func() { r.NoRequeue = true },
+		"runs":        func() { h.runs = wire.Each(strings.Split(value, ","), s.duration) },
+		"exit":        func() { h.exitCode = work.ExitCode(s.number(value)) },
+		"lingers":     func() { h.lingers = s.duration(value) },
+		"launch":      func() { h.launch = s.duration(value) },
+		"bad-rank":    func() { h.badRanks = []int{s.number(value)} },
+	}[key]
+	if !known {
+		s.t.Fatalf("unknown option %q", key)
+	}
+	set()
+	return err
+}
+
+func (s *story) narrate(e event.Event) string {
+	name := s.names[event.JobOf(e)]
+	switch e := e.(type) {
+	case event.AttemptPlaced:
+		return fmt.Sprintf("start %s on %s", name, strings.Join(wire.Each(e.Slots, describeSlot), " "))
+	case event.AttemptEvicted:
+		return fmt.Sprintf("evict %s for %s%s, %s lost", name, s.names[e.For], map[bool]string{true: ", guarantee broken"}[e.Broken], unit.FormatDuration(e.LostWork))
+	case event.AttemptStopOrdered:
+		return fmt.Sprintf("stop %s: %s", name, e.Reason)
+	case event.HoldReleased:
+		return fmt.Sprintf("release the hold of %s: %s", name, e.Reason)
+	case event.JobRequeued:
+		return "requeue " + name
+	case event.JobBackedOff:
+		return name + " backs off"
+	case event.JobEnded:
+		ending := map[work.Ending]string{work.JobSucceeded: "succeeds", work.JobFailed: "fails", work.JobCancelled: "ends"}[e.Ending]
+		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", name, ending, e.Reason), ": ")
+	case event.NodeWithdrawn:
+		return fmt.Sprintf("withdraw %s: %s", e.Node, e.Reason)
+	case event.NodeLost:
+		return string(e.Node) + " is lost"
+	case event.NodeReturned:
+		return string(e.Node) + " returns"
+	}
+	return ""
+}
+
+func describeSlot(slot work.Slot) string {
+	if len(slot.Devices) == 0 || len(slot.Devices) == 8 {
+		return string(slot.Node)
+	}
+	return fmt.Sprintf("%s:%s", slot.Node, strings.Join(wire.Each(slot.Devices, strconv.Itoa), ","))
+}
+
+func (s *story) inUse() {
+	var gpus, hp, demand unit.GPUs
+	var cpus unit.CPUs
+	for _, n := range s.state().Nodes() {
+		gpus, cpus = gpus+n.Size.GPUs-n.Open.GPUs(), cpus+n.CPUs-n.Open.CPUs
+	}
+	for _, b := range s.state().Config.Budgets {
+		if b.Parent == 0 {
+			hp += s.state().Budget(b.ID).HP
+		}
+	}
+	for _, pool := range s.state().Pools() {
+		demand += pool.OwnerDemand(nil).Total()
+	}
+	s.say("%s GPUs and %s CPUs in use, %s counted against hp limits, owner demand %s", gpus, cpus, hp, demand)
+}
+
+func (s *story) bill(id work.JobID) {
+	var run work.Run
+	for _, commit := range s.log {
+		for _, e := range commit.Events {
+			if ended, ok := e.(event.AttemptEnded); ok && ended.Attempt.Job == id {
+				run = ended.Run
+			} else if rated, ok := e.(event.AttemptRated); ok && rated.Attempt.Job == id {
+				line := fmt.Sprintf("attempt %d %s: %.4g GPU-hours, charged %s %s", run.Attempt.Number, run.Outcome, run.GPUs.Hours(run.Used()), rated.Amount, rated.Waiver)
+				s.say("%s", strings.TrimSpace(line))
+			}
+		}
+	}
+}
