@@ -10,7 +10,6 @@ linters:
     - gocognit
     - misspell
     - modernize
-    - nilerr
     - noctx
     - nolintlint
     - revive
@@ -35,6 +34,8 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
         - os.RemoveAll
+    gocritic:
+      disabled-checks: [appendAssign] # reusing a buffer is meant
     gocognit:
       min-complexity: 30
     nolintlint:

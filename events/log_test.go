@@ -146,7 +146,7 @@ func TestVerifierNamesWhereALogWasAltered(t *testing.T) {
 		"": slices.Clone[[]events.Entry],
 		"commit 3, by placement: it does not chain to its writer's previous commit, 2": rewrite(1),
 		"commit 4, by billing: commit 3 is not what it read there":                     rewrite(2),
-		"commit 3 follows commit 1": func(all []events.Entry) []events.Entry { return slices.Delete(all, 1, 2) },
+		"commit 3 follows commit 1":                                                    func(all []events.Entry) []events.Entry { return slices.Delete(all, 1, 2) },
 	} {
 		var verifier events.Verifier
 		got := ""

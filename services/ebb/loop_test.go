@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,7 +80,7 @@ func TestTheLoopCloses(t *testing.T) {
 func TestJobsRunWithoutTheEngineAndTheLedgerCatchesUp(t *testing.T) {
 	c := newCluster(t)
 	withEngine := c.env
-	c.env = append(c.env[:len(c.env):len(c.env)], engine.LibraryVariable+"=/nowhere/libchdb.so")
+	c.env = append(slices.Clone(c.env), engine.LibraryVariable+"=/nowhere/libchdb.so")
 	c.start()
 	job := c.submit("--class spot", "true")
 	c.ebb("wait", job)

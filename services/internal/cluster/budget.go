@@ -29,7 +29,10 @@ func (s *State) BudgetAt(path string) *Budget { return s.budgetPath[path] }
 // Lineage yields the budget and then each of its ancestors.
 func (b *Budget) Lineage() iter.Seq[*Budget] {
 	return func(yield func(*Budget) bool) {
-		for at := b; at != nil && yield(at); at = at.parent {
+		for at := b; at != nil; at = at.parent {
+			if !yield(at) {
+				return
+			}
 		}
 	}
 }

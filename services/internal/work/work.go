@@ -45,7 +45,7 @@ func (p Pool) String() string {
 	return string(p)
 }
 
-// NodeShare, as a worker's CPUs or memory, asks for its GPUs' share of whichever node it gets.
+// NodeShare as a worker's CPUs or memory asks for its GPUs' share of whichever node it gets.
 const NodeShare = -1
 
 // Resources are what a worker takes, or a node has.

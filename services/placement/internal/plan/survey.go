@@ -40,6 +40,7 @@ type site struct {
 	fits    int
 	most    int // with every tenant gone
 	tenants []*tenant
+	used    bool // by the plan
 }
 
 // A tenant is a candidate's part of one site.
@@ -191,18 +192,20 @@ func (s *survey) chosen() (victims []*candidate, total money.Micros) {
 	return victims, total
 }
 
-// plan carves the workers' slots, from the fullest sites first. It uses the survey up.
+// plan carves the workers' slots, from the fullest sites first, and leaves out any victim that
+// turns out to be in nobody's way. It uses the survey up.
 func (s *survey) plan() *Plan {
 	p := &Plan{NextBest: event.NoAlternative}
-	victims, total := s.chosen()
-	for _, c := range victims {
-		p.Victims = append(p.Victims, c.Victim)
-	}
-	p.Cost = total
 	sites := slices.DeleteFunc(s.sites, func(st *site) bool { return st.fits == 0 })
 	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(a.room.GPUs(), b.room.GPUs()) })
 	for _, st := range sites {
+		st.used = len(p.Slots) < s.shape.Workers
 		p.Slots = fill(p.Slots, s.shape, st.node, &st.room)
+	}
+	for _, c := range s.candidates {
+		if c.chosen && slices.ContainsFunc(c.parts, func(t *tenant) bool { return t.site.used }) {
+			p.Victims, p.Cost = append(p.Victims, c.Victim), p.Cost+c.Cost
+		}
 	}
 	return p
 }

@@ -69,10 +69,11 @@ func Measure(nodes []work.Inventory, jobs []replay.Job, c config.Config, w Windo
 		for _, a := range j.Attempts {
 			s.RevenueMicros += a.Charge
 		}
-		if j.Class == work.Spot {
+		switch j.Class {
+		case work.Spot:
 			s.countSpot(j, c.Spot.Guarantees[0])
 			spotWaits = append(spotWaits, wait(j, w.To).Seconds())
-		} else if j.Class == work.HP {
+		case work.HP:
 			hpWaits = append(hpWaits, wait(j, w.To).Seconds())
 		}
 	}

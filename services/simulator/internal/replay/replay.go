@@ -39,7 +39,7 @@ type Job struct {
 	left time.Duration // of its work
 }
 
-// An Attempt's times are since the trace began.
+// An Attempt is one placement of a job. Its times are since the trace began.
 type Attempt struct {
 	Nodes      []work.NodeName // by rank
 	Start, End time.Duration

@@ -127,7 +127,7 @@ type options map[string]string
 
 func (s *story) parse(text string) options {
 	o := options{}
-	for _, option := range strings.Fields(text) {
+	for option := range strings.FieldsSeq(text) {
 		key, value, _ := strings.Cut(option, "=")
 		o[key] = value
 	}
