@@ -26,12 +26,14 @@ const (
 type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Parents come before their children.
-	Budgets       []*Budget  `protobuf:"bytes,1,rep,name=budgets,proto3" json:"budgets,omitempty"`
-	Policy        string     `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
-	Jobs          *JobRules  `protobuf:"bytes,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
-	Nodes         *NodeRules `protobuf:"bytes,4,opt,name=nodes,proto3" json:"nodes,omitempty"`
-	Spot          *SpotRules `protobuf:"bytes,5,opt,name=spot,proto3" json:"spot,omitempty"`
-	Prices        *PriceList `protobuf:"bytes,6,opt,name=prices,proto3" json:"prices,omitempty"`
+	Budgets []*Budget  `protobuf:"bytes,1,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	Policy  string     `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Jobs    *JobRules  `protobuf:"bytes,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	Nodes   *NodeRules `protobuf:"bytes,4,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Spot    *SpotRules `protobuf:"bytes,5,opt,name=spot,proto3" json:"spot,omitempty"`
+	Prices  *PriceList `protobuf:"bytes,6,opt,name=prices,proto3" json:"prices,omitempty"`
+	// The parts of the policy that are switched off.
+	Without       []string `protobuf:"bytes,7,rep,name=without,proto3" json:"without,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +106,13 @@ func (x *Config) GetSpot() *SpotRules {
 func (x *Config) GetPrices() *PriceList {
 	if x != nil {
 		return x.Prices
+	}
+	return nil
+}
+
+func (x *Config) GetWithout() []string {
+	if x != nil {
+		return x.Without
 	}
 	return nil
 }
@@ -533,14 +542,15 @@ var File_ebb_v1_config_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\xeb\x01\n" +
+	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\x85\x02\n" +
 	"\x06Config\x12(\n" +
 	"\abudgets\x18\x01 \x03(\v2\x0e.ebb.v1.BudgetR\abudgets\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\tR\x06policy\x12$\n" +
 	"\x04jobs\x18\x03 \x01(\v2\x10.ebb.v1.JobRulesR\x04jobs\x12'\n" +
 	"\x05nodes\x18\x04 \x01(\v2\x11.ebb.v1.NodeRulesR\x05nodes\x12%\n" +
 	"\x04spot\x18\x05 \x01(\v2\x11.ebb.v1.SpotRulesR\x04spot\x12)\n" +
-	"\x06prices\x18\x06 \x01(\v2\x11.ebb.v1.PriceListR\x06prices\"\xb3\x01\n" +
+	"\x06prices\x18\x06 \x01(\v2\x11.ebb.v1.PriceListR\x06prices\x12\x18\n" +
+	"\awithout\x18\a \x03(\tR\awithout\"\xb3\x01\n" +
 	"\x06Budget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\rR\x06parent\x12\x12\n" +

@@ -40,6 +40,7 @@ func (c Config) settings() []setting {
 	}
 	all := []setting{
 		{"policy", string(c.Policy)},
+		{"without", c.Without.String()},
 		{"jobs.notice", unit.FormatDuration(c.Jobs.Notice)},
 		{"jobs.max_notice", unit.FormatDuration(c.Jobs.MaxNotice)},
 		{"jobs.max_protection", unit.FormatDuration(c.Jobs.MaxProtection)},

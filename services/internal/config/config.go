@@ -2,8 +2,6 @@
 package config
 
 import (
-	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +16,7 @@ import (
 type Config struct {
 	Budgets Budgets
 	Policy  Policy
+	Without Parts
 	Jobs    JobRules
 	Nodes   NodeRules
 	Spot    SpotRules
@@ -88,22 +87,4 @@ func (s SpotRules) Offer() string {
 		names[i] = unit.FormatDuration(guarantee)
 	}
 	return strings.Join(names, ", ")
-}
-
-// A Policy names a way of scheduling.
-type Policy string
-
-// The policies.
-const (
-	Ebb    Policy = "ebb"    // lends what the forecast says that owners will not need
-	Static Policy = "static" // lends a fixed share of each pool
-	Open   Policy = "open"   // lends whatever is idle
-)
-
-// ParsePolicy reads a policy's name.
-func ParsePolicy(text string) (Policy, error) {
-	if !slices.Contains([]Policy{Ebb, Static, Open}, Policy(text)) {
-		return "", errors.New("expected ebb, static or open")
-	}
-	return Policy(text), nil
 }

@@ -59,7 +59,7 @@ func TestAProblemIsReportedWithItsPlace(t *testing.T) {
 		"- a":                                   "line 1: the document is a list, expected keys and values",
 		"policy: ebb\n---\npolicy: open":        "expected one document",
 		"policy: ebb\npolicy: open":             "line 2: policy is given twice",
-		"policy: best":                          `line 1: policy is "best", expected ebb`,
+		"policy: best":                          `line 1: policy is "best", expected one of ebb, gfs`,
 		"budgets:\n- name: a\n  shares: 1":      "line 3: budgets[0].shares is not a known key; did you mean share?",
 		"budgets:\n- {name: a, share: -1}":      `line 2: budgets[0].share is "-1", expected a number`,
 		"budgets:\n- {name: a}\n- {name: a}":    "line 3: budgets[1] repeats the name a",

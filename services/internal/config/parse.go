@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,12 +28,29 @@ func Parse(document []byte) (Config, error) {
 	if len(document) > MaxDocument {
 		return Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), MaxDocument)
 	}
-	c := Default()
+	return Default().amend(document)
+}
+
+// With returns the config with one setting changed. The setting is a path in cluster.yaml, such as
+// spot.confidence, and the value is in YAML.
+func (c Config) With(setting, value string) (Config, error) {
+	for _, key := range slices.Backward(strings.Split(setting, ".")) {
+		value = fmt.Sprintf("{%q: %s}", key, value)
+	}
+	c, err := c.amend([]byte(value))
+	if err != nil {
+		return c, errors.New(strings.ReplaceAll(err.Error(), "line 1: ", ""))
+	}
+	return c, nil
+}
+
+func (c Config) amend(document []byte) (Config, error) {
 	err := yamlwalk.Walk(document, func(root yamlwalk.Value) {
 		var prices func()
 		root.Mapping(yamlwalk.Keys{
 			"budgets": c.readBudgets,
 			"policy":  yamlwalk.Into(&c.Policy, ParsePolicy),
+			"without": c.Without.read,
 			"jobs":    c.Jobs.read,
 			"nodes":   c.Nodes.read,
 			"spot":    c.Spot.read,
@@ -42,6 +61,19 @@ func Parse(document []byte) (Config, error) {
 		}
 	})
 	return c, err
+}
+
+func (p *Parts) read(list yamlwalk.Value) { *p = readSet(list, ParsePart) }
+
+// readSet reads a list in which order and repeats mean nothing.
+func readSet[T cmp.Ordered](list yamlwalk.Value, parse func(string) (T, error)) (set []T) {
+	list.List(func(v yamlwalk.Value) {
+		var item T
+		yamlwalk.Into(&item, parse)(v)
+		set = append(set, item)
+	})
+	slices.Sort(set)
+	return slices.Compact(set)
 }
 
 func (c *Config) readBudgets(v yamlwalk.Value) {
@@ -120,14 +152,7 @@ func (r *SpotRules) read(v yamlwalk.Value) {
 }
 
 func (r *SpotRules) readGuarantees(list yamlwalk.Value) {
-	r.Guarantees = nil
-	list.List(func(v yamlwalk.Value) {
-		var guarantee time.Duration
-		yamlwalk.Into(&guarantee, between(time.Second, 7*unit.Day))(v)
-		r.Guarantees = append(r.Guarantees, guarantee)
-	})
-	slices.Sort(r.Guarantees)
-	r.Guarantees = slices.Compact(r.Guarantees)
+	r.Guarantees = readSet(list, between(time.Second, 7*unit.Day))
 	if n := len(r.Guarantees); n == 0 || n > maxGuarantees {
 		list.Problem("has %d durations, expected 1 to %d", n, maxGuarantees)
 	}

@@ -14,6 +14,7 @@ func encodeConfig(c config.Config) *ebbv1.Config {
 	return &ebbv1.Config{
 		Budgets: Each(c.Budgets, encodeBudget),
 		Policy:  string(c.Policy),
+		Without: Each(c.Without, retype[string, config.Part]),
 		Jobs:    encodeJobRules(c.Jobs),
 		Nodes:   encodeNodeRules(c.Nodes),
 		Spot:    encodeSpotRules(c.Spot),
@@ -25,6 +26,7 @@ func decodeConfig(c *ebbv1.Config) config.Config {
 	return config.Config{
 		Budgets: Each(c.GetBudgets(), decodeBudget),
 		Policy:  config.Policy(c.GetPolicy()),
+		Without: Each(c.GetWithout(), retype[config.Part, string]),
 		Jobs:    decodeJobRules(c.GetJobs()),
 		Nodes:   decodeNodeRules(c.GetNodes()),
 		Spot:    decodeSpotRules(c.GetSpot()),

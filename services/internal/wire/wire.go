@@ -113,6 +113,8 @@ type integer interface {
 
 func cast[To, From integer](n From) To { return To(n) }
 
+func retype[To, From ~string](text From) To { return To(text) }
+
 // omit and restore map between a field with presence and a value that stands for its absence.
 func omit[To, From integer](value, absent From) *To {
 	if value == absent {

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Policy names a way of scheduling.
+type Policy string
+
+// The policies.
+const (
+	Ebb      Policy = "ebb"      // lends what the forecast says that owners will not need
+	GFS      Policy = "gfs"      // the published system of that name, reimplemented
+	Static   Policy = "static"   // lends a fixed share of each pool
+	Reactive Policy = "reactive" // scales that share by evictions and waits
+	Open     Policy = "open"     // lends whatever is idle
+)
+
+// ParsePolicy reads a policy's name.
+func ParsePolicy(text string) (Policy, error) { return oneOf(text, Ebb, GFS, Static, Reactive, Open) }
+
+// A Part is a mechanism that a policy can be run without, to see what it is worth.
+type Part string
+
+// The parts. Going without one that a policy does not have changes nothing.
+const (
+	Forecast  Part = "forecast"  // the headroom, or gfs's inventory
+	OrgLinear Part = "orglinear" // as an input of ebb's forecast
+	Feedback  Part = "feedback"  // from evictions and waits to the quota
+	Easing    Part = "easing"    // of the headroom as a job waits
+	RunTimes  Part = "run-times" // a horizon for each job from those like it
+	Gaps      Part = "gaps"      // lending what a blocked owner cannot use
+	Order     Part = "order"     // in place of oldest first
+	Packing   Part = "packing"   // in place of first fit
+	Victims   Part = "victims"   // in place of earliest started first
+	NodeRisk  Part = "node-risk" // steering spot work away from nodes that evict often
+)
+
+// AllParts lists every part.
+func AllParts() Parts {
+	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk}
+}
+
+// ParsePart reads a part's name.
+func ParsePart(text string) (Part, error) { return oneOf(text, AllParts()...) }
+
+// Parts is a sorted set of parts.
+type Parts []Part
+
+func (p Parts) String() string { return "[" + join(p) + "]" }
+
+// Uses reports whether a part is switched on.
+func (c *Config) Uses(part Part) bool { return !slices.Contains(c.Without, part) }
+
+func oneOf[T ~string](text string, choices ...T) (T, error) {
+	if !slices.Contains(choices, T(text)) {
+		return "", fmt.Errorf("expected one of %s", join(choices))
+	}
+	return T(text), nil
+}
+
+func join[T ~string](names []T) string {
+	text := make([]string, len(names))
+	for i, name := range names {
+		text[i] = string(name)
+	}
+	return strings.Join(text, ", ")
+}
