@@ -135,12 +135,10 @@ func judge(a *cluster.Attempt, workers []work.WorkerReport) verdict {
 	}
 }
 
-// overrule lets an order to stop decide the outcome, however the workers then exit. It does not if
-// they had all exited by then, or if a failure or a missing start turns out to have come from a
-// lost node, where a worker that is not to be requeued may yet be running.
+// overrule lets an order to stop decide the outcome, however the workers then exit.
 func overrule(own verdict, a *cluster.Attempt, endedAt time.Time) verdict {
-	order, lost := a.Stop, own.outcome == work.NodeLost
-	if order == nil || (!lost && endedAt.Before(order.NoticeAt)) || (lost && (order.Outcome == work.Failed || !a.Started())) {
+	order := a.Stop
+	if order == nil || forestalled(own, a, endedAt) {
 		return own
 	}
 	v := verdict{outcome: order.Outcome, reason: order.Reason, exitCode: order.ExitCode}
@@ -151,6 +149,16 @@ func overrule(own verdict, a *cluster.Attempt, endedAt time.Time) verdict {
 		v.noticeAt = order.NoticeAt
 	}
 	return v
+}
+
+// forestalled reports whether the order to stop came too late to matter: the workers had all exited
+// by then, or one had been lost. A loss also explains a failure, and a missing start, since a worker
+// that is not to be requeued may yet be running.
+func forestalled(own verdict, a *cluster.Attempt, endedAt time.Time) bool {
+	if own.outcome != work.NodeLost {
+		return endedAt.Before(a.Stop.NoticeAt)
+	}
+	return own.noticeAt.Before(a.Stop.NoticeAt) || a.Stop.Outcome == work.Failed || !a.Started()
 }
 
 // stop tells an attempt to stop, unless it has been told before.
