@@ -32,6 +32,9 @@ type session struct {
 	position   uint64
 	leaseUntil time.Time
 	heartbeat  time.Duration
+
+	due        bool // a report, for news or as a heartbeat
+	unanswered bool // the last report
 }
 
 type worker struct {
@@ -67,16 +70,22 @@ func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, hea
 		select {
 		case assignment := <-assignments:
 			if err = s.obey(ctx, assignment); assignment.GetLease() != nil {
+				s.unanswered = false
 				beat.Reset(s.heartbeat)
 				heard()
 			}
 		case report := <-s.news:
-			s.workers[report.WorkerID].report = report
-			err = s.report()
+			s.workers[report.WorkerID].report, s.due = report, true
 		case <-beat.C:
-			err = s.report()
+			s.due = true
 		case <-ctx.Done():
 			err = context.Cause(ctx)
+		}
+		// News gathers while a report is on its way. Reports that queued would each earn a whole
+		// assignment, and their time in the queue would be charged to the jobs that they end.
+		if err == nil && s.due && !s.unanswered {
+			s.due, s.unanswered = false, true
+			err = s.report()
 		}
 	}
 	return err
