@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc/codes"
@@ -33,7 +35,8 @@ func Supervise(dir string) error { return supervisor.Run(workerdir.Dir(dir)) }
 // Options say which node an agent is.
 type Options struct {
 	Dir string
-	// Name is kept in the directory. Left out, it is the one kept there, or else the host's.
+	// Name is kept in the directory once the cluster has accepted it. Left out, it is the one kept
+	// there, or else the host's.
 	Name work.NodeName
 	// FakeGPUs, unless nil, are offered in place of the real ones.
 	FakeGPUs *int
@@ -78,9 +81,12 @@ func Open(o Options) (*Agent, error) {
 // Close gives the directory up. Workers carry on under their supervisors.
 func (a *Agent) Close() error { return a.lock.Close() }
 
+func (a *Agent) identityFile() atomicfile.JSON[identity] {
+	return atomicfile.JSON[identity](filepath.Join(string(a.root), "identity.json"))
+}
+
 func (a *Agent) identify(name work.NodeName) error {
-	file := atomicfile.JSON[identity](filepath.Join(string(a.root), "identity.json"))
-	id, found, err := file.Load()
+	id, found, err := a.identityFile().Load()
 	if err != nil {
 		return err
 	}
@@ -91,11 +97,14 @@ func (a *Agent) identify(name work.NodeName) error {
 		}
 		id = identity{AgentID: rand.Text(), Node: work.NodeName(host)}
 	}
-	if name != "" {
-		id.Node = name
+	a.Inventory.Node, a.Inventory.AgentID = cmp.Or(name, id.Node), id.AgentID
+	return a.identityFile().Store(id)
+}
+
+func (a *Agent) keepName() {
+	if err := a.identityFile().Store(identity{AgentID: a.Inventory.AgentID, Node: a.Inventory.Node}); err != nil {
+		a.logger.Warn("the node's name could not be kept; give it again next time", "error", err)
 	}
-	a.Inventory.Node, a.Inventory.AgentID = id.Node, id.AgentID
-	return file.Store(id)
 }
 
 func (a *Agent) survey(o Options) error {
@@ -116,7 +125,11 @@ func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
 	if len(gpus.UUIDs) > 0 || (err != nil && !errors.Is(err, hardware.ErrNoDriver)) {
 		return gpus, err
 	}
-	a.logger.Info(fmt.Sprintf("no GPU was found, so this node offers %d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone), "cause", err)
+	offer := "its CPUs alone"
+	if o.FakeGPUsIfNone > 0 {
+		offer = fmt.Sprintf("%d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone)
+	}
+	a.logger.Info("no GPU was found, so this node offers "+offer, "cause", err)
 	return hardware.Fake(a.Inventory.Node, o.FakeGPUsIfNone), nil
 }
 
@@ -125,8 +138,10 @@ func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
 func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard func()) error {
 	var backoff retry.Backoff
 	var trouble string
+	accepted := sync.OnceFunc(a.keepName)
 	for {
 		err := a.attend(ctx, client, func() {
+			accepted()
 			if heard(); trouble != "" {
 				trouble = ""
 				a.logger.Info("the agent is in touch with the gateway again")

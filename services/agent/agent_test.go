@@ -88,3 +88,12 @@ func TestNewsGathersWhileAReportIsUnanswered(t *testing.T) {
 		}
 	})
 }
+
+func TestANameIsKeptOnlyOnceItIsAccepted(t *testing.T) {
+	dir, unanswered := t.TempDir(), func(g *gateway) { <-g.reports }
+	serve(t, dir, "accepted", func(g *gateway) { g.answer() })
+	serve(t, dir, "mis typed", unanswered)
+	if name := serve(t, dir, "", unanswered); name != "accepted" {
+		t.Errorf("the node goes by %q", name)
+	}
+}
