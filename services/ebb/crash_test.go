@@ -142,3 +142,21 @@ func TestACutOffNodeStopsItsWorkBeforeThatStartsElsewhere(t *testing.T) {
 	}
 	c.stopAndAudit()
 }
+
+func TestClientsCarryOnThroughARestart(t *testing.T) {
+	c := newCluster(t).start()
+	job := c.submit("", "echo before; await restarted; echo after")
+	var followers []*daemon
+	for range 6 { // the order in which things stop is a race, which one client might win
+		follower := c.spawn("logs", "-f", job)
+		eventually(t, "the output is being followed", func() bool { return strings.Contains(follower.said(), "before") })
+		followers = append(followers, follower)
+	}
+	c.up.end(syscall.SIGINT)
+	c.start().write("restarted", "")
+	for _, follower := range followers {
+		if <-follower.done; !follower.ProcessState.Success() || !strings.HasSuffix(follower.said(), "after\n") {
+			t.Errorf("ebb logs -f ended with %v: %s", follower.ProcessState, follower.said())
+		}
+	}
+}

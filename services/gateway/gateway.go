@@ -43,7 +43,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	model := view.New(g.Log, g.RecentJobs)
-	handler, err := (&api.Server{Conn: g.Conn, Log: g.Log, View: model, Output: store, Ledger: g.Ledger}).Handler(ctx)
+	// The handler outlasts the connections. A call that it cut short would end with an internal
+	// error, whereas a closed connection tells the client to try again.
+	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopHandling()
+	handler, err := (&api.Server{Conn: g.Conn, Log: g.Log, View: model, Output: store, Ledger: g.Ledger}).Handler(handling)
 	if err != nil {
 		return err
 	}
