@@ -63,6 +63,9 @@ func TestREST(t *testing.T) {
 			t.Errorf("%.80s\n got: %d %s\nwant: %s", request, code, body, want)
 		}
 	}
+	if _, stderr, code := c.try("events", "-f", "--after", "1000000"); code != 2 || !strings.Contains(stderr, "the end of the log") {
+		t.Errorf("following from beyond the end of the log exited with %d: %s", code, stderr)
+	}
 	for _, logged := range c.events() {
 		if e := logged.GetEvent(); e.GetJobSubmitted() != nil || e.GetConfigApplied().GetRevision() > 1 {
 			t.Errorf("a refused request led to %v", e)

@@ -59,6 +59,13 @@ func (s *Server) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStream
 			return err
 		}
 	}
+	head, err := s.Log.Head(ctx)
+	if err != nil {
+		return unavailable(err)
+	}
+	if r.GetAfterPosition() > uint64(head) {
+		return invalid("after_position is %d, expected at most %d, the end of the log", r.GetAfterPosition(), head)
+	}
 	read := s.Log.Read
 	if r.GetFollow() {
 		read = s.Log.Follow
