@@ -35,6 +35,9 @@ type walk struct {
 	problems []error
 }
 
+// givenUp reports whether nothing more would be reported, so that nothing more need be looked at.
+func (w *walk) givenUp() bool { return len(w.problems) >= maxProblems }
+
 // Walk parses a document, hands its root to visit, and returns the problems that were found.
 func Walk(document []byte, visit func(root Value)) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(document))
@@ -43,7 +46,7 @@ func Walk(document []byte, visit func(root Value)) error {
 	case errors.Is(err, io.EOF):
 		return errors.New("the document is empty")
 	case err != nil:
-		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + hint(document))
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return errors.New("expected one document, but more follows a --- line")
@@ -55,7 +58,7 @@ func Walk(document []byte, visit func(root Value)) error {
 
 // Problem reports that something is wrong with the value. The text follows its path.
 func (v Value) Problem(format string, args ...any) {
-	if len(v.walk.problems) >= maxProblems {
+	if v.walk.givenUp() {
 		return
 	}
 	subject := v.path
@@ -75,6 +78,9 @@ func (v Value) Mapping(keys Keys, required ...string) {
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(v.node.Content, 2) {
+		if v.walk.givenUp() {
+			return
+		}
 		name := pair[0].Value
 		path := strings.TrimPrefix(v.path+"."+name, ".")
 		key := Value{node: pair[0], path: path, walk: v.walk}
@@ -101,6 +107,9 @@ func (v Value) List(visit func(Value)) {
 		return
 	}
 	for i, item := range v.node.Content {
+		if v.walk.givenUp() {
+			return
+		}
 		v.descend(item, fmt.Sprintf("%s[%d]", v.path, i), visit)
 	}
 }
