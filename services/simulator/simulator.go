@@ -10,100 +10,102 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/progress"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
-	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
 )
-
-// Options are the flags of ebb sim.
-type Options struct {
-	NodesPath, JobsPath, OutDir string
-
-	Config   config.Config
-	Policies []config.Policy
-	Start    time.Time
-	Warmup   time.Duration
-	Until    time.Duration
-	Check    bool
-
-	CheckpointEvery, RestartCost, Notice, Guarantee time.Duration
-}
 
 // Result is what a simulation found.
 type Result struct {
-	Summaries []figures.Summary // by policy
+	Summaries []figures.Summary // by policy, and then by the values of a sweep
+	Frontier  []figures.Summary // by policy, and then along its dial
 	LeftOut   []LeftOut
 }
 
 // LeftOut is a job that could never have started.
 type LeftOut struct{ Job, Reason string }
 
-// Table returns the figures as rows of cells, with a column for each policy.
-func (r Result) Table() (table [][]string) {
-	for _, row := range report.Rows(r.Summaries) {
-		table = append(table, append([]string{row.Name}, row.Values...))
+// Tables returns the figures for people to read, and then those of the frontier if there is one.
+func (r Result) Tables() []report.Table {
+	if len(r.Frontier) == 0 {
+		return []report.Table{report.Tabulate(r.Summaries)}
 	}
-	return table
+	return []report.Table{report.Tabulate(r.Summaries), report.Tabulate(r.Frontier)}
 }
 
-// Run simulates each policy, and writes the results under the output directory.
+// Run simulates each policy at each setting, and writes the results under the output directory.
 // Bad input is a refusal, and writes nothing.
 func Run(ctx context.Context, o Options) (Result, error) {
-	t, err := trace.Read(o.NodesPath, o.JobsPath)
+	p, err := newPlan(o)
 	if err != nil {
 		return Result{}, refusal.Invalid.Errorf("%v", err)
 	}
-	window := figures.Window{From: o.Warmup, To: o.Until}
-	if o.Until == 0 {
-		window.To = t.Jobs[len(t.Jobs)-1].Submit
+	if err := os.MkdirAll(o.OutDir, 0o777); err != nil {
+		return Result{}, refusal.Invalid.Errorf("--out is not a folder that can be made: %v", err)
 	}
-	if window.From > window.To {
-		return Result{}, refusal.Invalid.Errorf("--warmup is %s, expected at most %s, where the workload ends",
-			unit.FormatDuration(window.From), unit.FormatDuration(window.To))
-	}
-
-	result := Result{Summaries: make([]figures.Summary, len(o.Policies))}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, policy := range o.Policies {
-		group.Go(func() error {
-			settings := o.settings(policy)
-			jobs, err := replay.Run(ctx, t, settings)
-			if err != nil {
-				return fmt.Errorf("simulate %s: %w", policy, err)
-			}
-			if result.Summaries[i] = figures.Measure(t.Nodes, jobs, settings.Config, window); i == 0 {
-				result.LeftOut = leftOut(jobs)
-			}
-			dir := filepath.Join(o.OutDir, string(policy))
-			return errors.Join(
-				writeFile(dir, "runs.csv", func(w io.Writer) error { return report.Runs(w, jobs) }),
-				writeFile(dir, "summary.json", func(w io.Writer) error { return report.JSON(w, result.Summaries[i]) }))
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := p.execute(ctx); err != nil {
 		return Result{}, err
 	}
-	workload := fmt.Sprintf("%s: %d jobs on %d nodes, measured from day %.1f to day %.1f.",
-		filepath.Base(o.JobsPath), len(t.Jobs), len(t.Nodes), window.From.Hours()/24, window.To.Hours()/24)
-	return result, writeFile(o.OutDir, "report.html", func(w io.Writer) error { return report.HTML(w, workload, result.Summaries) })
+
+	result, page := Result{LeftOut: p.main[0].leftOut}, report.Page{About: p.about()}
+	for _, r := range p.main {
+		result.Summaries, page.Runs = append(result.Summaries, r.result.Summary), append(page.Runs, r.result)
+	}
+	for _, point := range p.frontier {
+		summary := point.run.result.Summary
+		summary.Setting = point.setting.String()
+		result.Frontier = append(result.Frontier, summary)
+	}
+	page.Frontier = result.Frontier
+	return result, writeFile(o.OutDir, "report.html", page.HTML)
 }
 
-func (o Options) settings(policy config.Policy) replay.Settings {
-	c := o.Config
-	c.Policy = policy
-	c.Jobs.CheckpointEvery, c.Jobs.RestartCost = o.CheckpointEvery, o.RestartCost
-	c.Jobs.Notice, c.Jobs.MaxNotice = o.Notice, o.Notice
-	c.Spot.Guarantees = []time.Duration{o.Guarantee}
-	return replay.Settings{Config: c, Start: o.Start, Until: o.Until, Check: o.Check}
+func (p *plan) execute(ctx context.Context) error {
+	runs := p.runs()
+	meter := make(progress.Meter, len(runs))
+	if p.options.Progress != nil {
+		defer meter.Show(p.options.Progress, p.options.ProgressIsTerminal)()
+	}
+	written := map[*workload]bool{}
+	for _, r := range runs {
+		if !written[r.workload] {
+			if err := r.workload.write(); err != nil {
+				return err
+			}
+			written[r.workload] = true
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, r := range runs {
+		group.Go(func() error {
+			defer meter.Set(i, 1)
+			return r.execute(ctx, func(done float64) { meter.Set(i, done) })
+		})
+	}
+	return group.Wait()
+}
+
+func (r *run) execute(ctx context.Context, progress func(done float64)) error {
+	settings, w := r.options.settings(r.policy), r.workload
+	history := timeline.New(settings, w.window)
+	settings.Watch, settings.Progress = history.Watch, progress
+	jobs, err := replay.Run(ctx, w.Trace, settings)
+	if err != nil {
+		return fmt.Errorf("simulate %s: %w", r, err)
+	}
+	summary := figures.Measure(w.Nodes, jobs, settings.Config, w.window)
+	summary.Setting = r.setting.String()
+	r.result, r.leftOut = report.Run{Summary: summary, Timeline: history}, leftOut(jobs)
+	return errors.Join(
+		writeFile(r.dir, "runs.csv", func(w io.Writer) error { return report.Runs(w, jobs) }),
+		writeFile(r.dir, "summary.json", func(w io.Writer) error { return report.JSON(w, summary) }))
 }
 
 func leftOut(jobs []replay.Job) (left []LeftOut) {

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -16,21 +18,41 @@ import (
 
 func simCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "sim",
-		Short:   "Run a workload through the scheduler on a virtual clock",
-		Example: "  ebb sim --nodes nodes.csv --jobs jobs.csv --policy ebb,static --warmup 7d --out results",
-		Args:    noArguments,
+		Use:   "sim",
+		Short: "Run a workload through the scheduler on a virtual clock",
+		Example: `  ebb sim
+  ebb sim --nodes nodes.csv --jobs jobs.csv --policy ebb,static --warmup 7d --frontier
+  ebb sim --days 28 --sweep spot-load=1,2,4`,
+		Args: noArguments,
 	}
-	o := simulator.Options{Config: config.Default()}
+	o := simulator.Options{Config: config.Default(), Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}
 	var configPath string
 	var output format
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.NodesPath, "nodes", "", "the `FILE` of nodes")
-	flags.StringVar(&o.JobsPath, "jobs", "", "the `FILE` of jobs")
+	flags.StringVar(&o.NodesPath, "nodes", "", "the `FILE` of nodes (default a built-in cluster)")
+	flags.StringVar(&o.JobsPath, "jobs", "", "the `FILE` of jobs (default a generated workload)")
+	flags.Var(value(&o.Days, "N", "14", whole(1, int(unit.MaxDuration/unit.Day))), "days", "the length of a generated workload")
+	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed", "for a generated workload and --spot-load")
+	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load", "multiply spot demand, by copying or dropping spot jobs")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with budgets, prices and settings")
-	flags.Var(value(&o.Policies, "LIST", "ebb", listOf(config.ParsePolicy)), "policy", "the policies to compare")
-	flags.StringVar(&o.OutDir, "out", "", "the `DIR` to write the results to")
+	flags.Var(value(&o.Policies, "LIST", "", listOf(config.ParsePolicy)), "policy", "the policies to compare (default ebb, and static too on a generated workload)")
+	flags.Var(value(&o.Set, "KEY=VALUE", "", func(text string) ([]simulator.Setting, error) {
+		setting, err := simulator.ParseSetting(text)
+		return append(o.Set, setting), err
+	}), "set", "change a setting of cluster.yaml; may be repeated")
+	flags.Var(value(&o.Without, "LIST", "", func(text string) (config.Parts, error) {
+		parts, err := listOf(config.ParsePart)(text)
+		return append(o.Without, parts...), err
+	}), "without", "switch off parts of the policies, from "+config.AllParts().String())
+	flags.Var(value(&o.Sweep, "KEY=LIST", "", func(text string) ([]simulator.Setting, error) {
+		if o.Sweep != nil {
+			return nil, errors.New("expected one sweep; --set fixes other settings")
+		}
+		return simulator.ParseSweep(text)
+	}), "sweep", "run every policy at each value of one setting")
+	flags.BoolVar(&o.Frontier, "frontier", false, "also run each policy along its own dial of evictions against waits")
+	flags.StringVar(&o.OutDir, "out", "ebb-sim", "the `DIR` to write the results to")
 	flags.Var(value(&o.Warmup, "DURATION", "", unit.ParseDuration), "warmup", "leave the jobs submitted before this out of the figures")
 	flags.Var(value(&o.Until, "DURATION", "", parsePositiveDuration), "until", "stop here (default when every job has finished)")
 	flags.Var(value(&o.Start, "DATE", "2020-04-07", parseTime), "start", "the date of the workload's time 0")
@@ -40,14 +62,17 @@ func simCommand() *cobra.Command {
 	flags.Var(value(&o.Guarantee, "DURATION", "1h", parsePositiveDuration), "guarantee", "what every spot job asks for")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
 	addFormatFlag(command, &output)
-	for _, name := range []string{"nodes", "jobs", "out"} {
-		cobra.CheckErr(command.MarkFlagRequired(name))
-	}
+	command.MarkFlagsMutuallyExclusive("jobs", "days")
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if configPath != "" {
 			if _, o.Config, err = readConfig(configPath); err != nil {
 				return err
+			}
+		}
+		if o.Policies == nil {
+			if o.Policies = []config.Policy{config.Ebb}; o.JobsPath == "" {
+				o.Policies = append(o.Policies, config.Static)
 			}
 		}
 		result, err := simulator.Run(command.Context(), o)
@@ -56,12 +81,33 @@ func simCommand() *cobra.Command {
 		}
 		reportLeftOut(result.LeftOut)
 		defer fmt.Fprintln(os.Stderr, "The report is", filepath.Join(o.OutDir, "report.html"))
-		if output == formatJSON {
-			return json.NewEncoder(os.Stdout).Encode(result.Summaries)
-		}
-		return show.Table(os.Stdout, result.Table())
+		return printSimulation(result, output)
 	}
 	return command
+}
+
+// redraws reports whether a file is a terminal on which a line can be written over.
+func redraws(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("TERM") != "dumb"
+}
+
+func printSimulation(result simulator.Result, output format) error {
+	if output == formatJSON {
+		if len(result.Frontier) > 0 {
+			return json.NewEncoder(os.Stdout).Encode(result.Frontier) // which has the main runs among its points
+		}
+		return json.NewEncoder(os.Stdout).Encode(result.Summaries)
+	}
+	for i, table := range result.Tables() {
+		if i > 0 {
+			fmt.Println()
+		}
+		if err := show.Table(os.Stdout, table); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func reportLeftOut(jobs []simulator.LeftOut) {

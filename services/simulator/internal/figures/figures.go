@@ -16,12 +16,15 @@ import (
 // A Summary is summary.json. Waits are in seconds, and a figure that has no data is null.
 type Summary struct {
 	Policy config.Policy `json:"policy"`
-	Jobs   int           `json:"jobs"`
+	// Setting is what a sweep changed for this run, as KEY=VALUE.
+	Setting string `json:"setting,omitempty"`
+	Jobs    int    `json:"jobs"`
 	// LeftOut counts the jobs that could never fit. They are in no other figure.
 	LeftOut int `json:"jobs_left_out"`
 
 	// Of the time within the window.
 	Allocation *float64 `json:"allocation"`
+	Goodput    *float64 `json:"goodput"` // the share of capacity whose progress survived
 	LostShare  *float64 `json:"lost_share"`
 
 	// Of the whole run.
@@ -31,6 +34,7 @@ type Summary struct {
 	// Of the jobs submitted within the window.
 	SpotAttempts     int          `json:"spot_attempts"`
 	Evictions        int          `json:"evictions"`
+	EvictionRate     *float64     `json:"eviction_rate"` // per spot attempt
 	BrokenGuarantees int          `json:"broken_guarantees"`
 	LostGPUHours     float64      `json:"lost_gpu_hours"`
 	SpotWaitMean     *float64     `json:"spot_wait_mean"`
@@ -47,14 +51,14 @@ type Window struct{ From, To time.Duration }
 
 func (w Window) contains(t time.Duration) bool { return w.From <= t && t <= w.To }
 
-func (w Window) overlap(a replay.Attempt) time.Duration {
-	return max(0, min(a.End, w.To)-max(a.Start, w.From))
+func (w Window) overlap(start, end time.Duration) time.Duration {
+	return max(0, min(end, w.To)-max(start, w.From))
 }
 
 // Measure sums up what became of the jobs on those nodes under that config.
 func Measure(nodes []work.Inventory, jobs []replay.Job, c config.Config, w Window) Summary {
 	s := Summary{Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample}
-	s.measureTime(nodes, jobs, w)
+	s.measureTime(nodes, jobs, c.Jobs.RestartCost, w)
 	s.NeedlessEvictions = needlessEvictions(nodes, jobs)
 	var spotWaits, hpWaits []float64
 	for _, j := range jobs {
@@ -78,19 +82,21 @@ func Measure(nodes []work.Inventory, jobs []replay.Job, c config.Config, w Windo
 		}
 	}
 	s.LostGPUHours = round(s.LostGPUHours, 1)
+	s.EvictionRate = share(float64(s.Evictions), float64(s.SpotAttempts))
 	s.SpotWaitMean, s.SpotWaitP99, s.HPWaitMean = mean(spotWaits), percentile(spotWaits, 0.99), mean(hpWaits)
 	return s
 }
 
-func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, w Window) {
+func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart time.Duration, w Window) {
 	var capacity unit.GPUs
 	for _, n := range nodes {
 		capacity += n.Capacity().GPUs
 	}
-	var held, lost float64
+	var held, useful, lost float64
 	for _, j := range jobs {
+		useful += j.TotalGPUs().Hours(usefulTime(j, restart, w))
 		for _, a := range j.Attempts {
-			held += j.TotalGPUs().Hours(w.overlap(a))
+			held += j.TotalGPUs().Hours(w.overlap(a.Start, a.End))
 			if a.Outcome == replay.Evicted {
 				s.EvictionsOfAnyClass++
 			}
@@ -99,7 +105,24 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, w Windo
 			}
 		}
 	}
-	s.Allocation, s.LostShare = share(held, capacity.Hours(w.To-w.From)), share(lost, held)
+	offered := capacity.Hours(w.To - w.From)
+	s.Allocation, s.Goodput, s.LostShare = share(held, offered), share(useful, offered), share(lost, held)
+}
+
+// usefulTime is the time within the window in which a job made progress that it kept. An evicted
+// attempt loses its end, since the last checkpoint, and the next one begins with a restart.
+func usefulTime(j replay.Job, restart time.Duration, w Window) (useful time.Duration) {
+	var owed time.Duration // to restarts
+	for _, a := range j.Attempts {
+		saved := a.End
+		if a.Outcome == replay.Evicted {
+			saved -= a.Redone - restart
+		}
+		paid := min(owed, saved-a.Start)
+		useful += w.overlap(a.Start+paid, saved)
+		owed += restart - paid
+	}
+	return useful
 }
 
 func (s *Summary) countSpot(j replay.Job, guarantee time.Duration) {

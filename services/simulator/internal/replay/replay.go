@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -27,6 +28,11 @@ type Settings struct {
 	Start  time.Time     // the date of the trace's time 0
 	Until  time.Duration // 0 to run until every job has finished
 	Check  bool          // whether to check the invariants on every commit
+
+	// Watch is shown every commit, and placement as that commit left it. It may be nil.
+	Watch func(event.Commit, placement.Service)
+	// Progress is told what share of the run is done. It may be nil.
+	Progress func(done float64)
 }
 
 // A Job is a job of the trace and what became of it.
@@ -90,6 +96,9 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 		if err := errors.Join(ctx.Err(), r.step(ctx)); err != nil {
 			return nil, err
 		}
+		if r.Progress != nil {
+			r.Progress(r.done(len(jobs)))
+		}
 		if len(r.arrivals) > 0 || !r.workers.due().IsZero() {
 			busyAt = r.now
 		} else if r.Until == 0 && r.now.Sub(busyAt) > stallLimit {
@@ -138,6 +147,15 @@ func (r *run) advance() bool {
 
 func (r *run) elapsed() time.Duration { return r.now.Sub(r.Start) }
 
+// done counts the jobs that have ended, since a backlog outlasts the last submission by an unknown time.
+func (r *run) done(jobs int) float64 {
+	ended := 1 - float64(len(r.arrivals)+r.rig.Placement.State().LiveJobs())/float64(jobs)
+	if r.Until == 0 {
+		return ended
+	}
+	return max(ended, float64(r.elapsed())/float64(r.Until))
+}
+
 // step lets everything of one instant happen before placement decides.
 func (r *run) step(ctx context.Context) error {
 	r.workers.report(r.now, r.rig.Placement)
@@ -164,7 +182,8 @@ func (r *run) submit(j *Job) error {
 		MinRuntime: j.MinRuntime,
 		Command:    command,
 	})
-	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+	// A full queue is no reason to leave a job out: that would flatter the policy that filled it.
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Kind != refusal.Full {
 		j.Refused = refused.Message
 		return nil
 	}
@@ -190,6 +209,9 @@ func (r *run) listen(commit event.Commit) error {
 		case event.AttemptRated:
 			r.admitted[e.Attempt.Job-1].Attempts[e.Attempt.Number-1].Charge = e.Amount
 		}
+	}
+	if r.Watch != nil {
+		r.Watch(commit, r.rig.Placement)
 	}
 	if r.checker != nil {
 		return r.checker.Check(commit)

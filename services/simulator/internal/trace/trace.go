@@ -1,4 +1,4 @@
-// Package trace reads workloads in the layout of Alibaba's public spot-GPU trace.
+// Package trace reads and writes workloads in the layout of Alibaba's public spot-GPU trace.
 package trace
 
 import (
@@ -9,6 +9,12 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// The columns that a file must have.
+var (
+	nodeColumns = []string{"node_name", "gpu_model", "gpu_capacity_num", "cpu_num"}
+	jobColumns  = []string{"job_name", "organization", "gpu_model", "cpu_request", "gpu_request", "worker_num", "submit_time", "duration", "job_type"}
 )
 
 // A Trace is a cluster and the jobs that are sent to it.
@@ -38,16 +44,25 @@ func (j *Job) TotalGPUs() unit.GPUs { return j.GPUs * unit.GPUs(j.Workers) }
 
 // Read reads a nodes file and a jobs file. Its error names the file, the line and the cell.
 func Read(nodesPath, jobsPath string) (*Trace, error) {
-	t := &Trace{}
-	if err := t.readNodes(nodesPath); err != nil {
+	nodes, err := ReadNodes(nodesPath)
+	if err != nil {
 		return nil, err
 	}
+	t := &Trace{Nodes: nodes}
 	if err := t.readJobs(jobsPath); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(t.Jobs, func(a, b Job) int { return cmp.Compare(a.Submit, b.Submit) })
+	SortJobs(t.Jobs)
 	return t, nil
 }
+
+// SortJobs puts jobs in the order of a Trace.
+func SortJobs(jobs []Job) {
+	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Submit, b.Submit) })
+}
+
+// LastSubmit returns when the last job is submitted. A trace has at least one.
+func (t *Trace) LastSubmit() time.Duration { return t.Jobs[len(t.Jobs)-1].Submit }
 
 // Node returns the inventory of a simulated node.
 func Node(name work.NodeName, model work.Pool, gpus int, cpus unit.CPUs, memory unit.Bytes) work.Inventory {
@@ -58,9 +73,10 @@ func Node(name work.NodeName, model work.Pool, gpus int, cpus unit.CPUs, memory 
 	return n
 }
 
-func (t *Trace) readNodes(path string) error {
+// ReadNodes reads a nodes file alone.
+func ReadNodes(path string) (nodes []work.Inventory, err error) {
 	seen := map[string]bool{}
-	return readTable(path, []string{"node_name", "gpu_model", "gpu_capacity_num", "cpu_num"}, func(r *row) {
+	err = readTable(path, nodeColumns, func(r *row) {
 		name, gpus := r.name("node_name"), r.whole("gpu_capacity_num", 0, 256)
 		r.expect(!seen[name], "node_name", "a name that no earlier row has")
 		r.expect(gpus == 0 || r.text("gpu_model") != "", "gpu_model", "a name")
@@ -69,14 +85,14 @@ func (t *Trace) readNodes(path string) error {
 		if r.text("memory_gib") != "" {
 			memory = unit.Bytes(r.number("memory_gib", float64(unit.MaxBytes/unit.GiB), "a number such as 512") * float64(unit.GiB))
 		}
-		t.Nodes = append(t.Nodes, Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory))
+		nodes = append(nodes, Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory))
 	})
+	return nodes, err
 }
 
 func (t *Trace) readJobs(path string) error {
-	required := []string{"job_name", "organization", "gpu_model", "cpu_request", "gpu_request", "worker_num", "submit_time", "duration", "job_type"}
 	seen := map[string]bool{}
-	return readTable(path, required, func(r *row) {
+	return readTable(path, jobColumns, func(r *row) {
 		j := Job{
 			Name:         r.name("job_name"),
 			Organization: r.name("organization"),

@@ -1,0 +1,53 @@
+package simulator
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// about says what was simulated, for the head of the report.
+func (p *plan) about() []string {
+	o, first := p.options, p.main[0]
+	source := filepath.Base(o.JobsPath)
+	if o.JobsPath == "" {
+		source = fmt.Sprintf("A generated workload (seed %d)", o.Seed)
+	}
+	if load := first.options.SpotLoad; load != 1 {
+		source += fmt.Sprintf(" at a spot load of %g", load)
+	}
+	w := first.workload
+	workload := fmt.Sprintf("%s: %s jobs on %s nodes from %s, measured from day %.1f to day %.1f.",
+		source, humanize.Comma(int64(len(w.Jobs))), humanize.Comma(int64(len(w.Nodes))), o.Start.Format(time.DateOnly),
+		w.window.From.Hours()/24, w.window.To.Hours()/24)
+
+	settings := []Setting{
+		{"spot-load", strconv.FormatFloat(o.SpotLoad, 'f', -1, 64)},
+		{"guarantee", unit.FormatDuration(o.Guarantee)},
+		{"checkpoint-every", unit.FormatDuration(o.CheckpointEvery)},
+		{"restart-cost", unit.FormatDuration(o.RestartCost)},
+		{"notice", unit.FormatDuration(o.Notice)},
+	}
+	for _, s := range slices.Backward(o.Set) { // the last of a key is the one that holds
+		if s.Key != "without" && !slices.ContainsFunc(settings, func(other Setting) bool { return other.Key == s.Key }) {
+			settings = append(settings, s)
+		}
+	}
+	var fixed []string
+	for _, s := range settings {
+		if s.Key != first.setting.Key {
+			fixed = append(fixed, s.String())
+		}
+	}
+	if parts := o.partsOff(); len(parts) > 0 {
+		fixed = append(fixed, "without="+parts.String())
+	}
+	return []string{workload, "Settings: " + strings.Join(fixed, ", ") + "."}
+}

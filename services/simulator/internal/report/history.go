@@ -1,0 +1,126 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/chart"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
+)
+
+// A panel takes up to 30 kB, so these keep a report under 1 MB.
+const maxPools, maxPanels = 4, 28
+
+// A history is the charts over time: a panel for each of the first runs in each of the largest pools.
+type history struct {
+	Step                      string
+	Pools                     []poolHistory
+	PoolsLeftOut, RunsLeftOut int
+}
+
+type poolHistory struct {
+	Name     work.Pool
+	Capacity string
+	Panels   []panel
+}
+
+// A panel is plots on one time axis.
+type panel struct {
+	Run   string
+	Plots []chart.Plot
+}
+
+func drawHistory(runs []Run) (h history) {
+	first := runs[0].Timeline
+	pools := slices.SortedFunc(maps.Keys(first.Pools), func(a, b work.Pool) int {
+		return cmp.Or(cmp.Compare(first.Pools[b].Capacity, first.Pools[a].Capacity), cmp.Compare(a, b))
+	})
+	pools = slices.DeleteFunc(pools, func(name work.Pool) bool { return name == work.NoGPU })
+	if len(pools) == 0 || !first.From.Before(first.To) {
+		return h
+	}
+	// Every run in fewer pools says more than a few runs in every pool.
+	shownPools := min(len(pools), maxPools, max(1, maxPanels/len(runs)))
+	shownRuns := min(len(runs), maxPanels)
+	h = history{Step: unit.FormatDuration(first.Step), PoolsLeftOut: len(pools) - shownPools, RunsLeftOut: len(runs) - shownRuns}
+	for _, name := range pools[:shownPools] {
+		h.Pools = append(h.Pools, poolHistory{name, whole(first.Pools[name].Capacity.Float()), drawPanels(name, runs[:shownRuns])})
+	}
+	return h
+}
+
+// drawPanels gives the runs the same scales, so that they can be compared by eye.
+func drawPanels(name work.Pool, runs []Run) (panels []panel) {
+	highest := map[int]float64{} // by plot
+	for _, run := range runs {
+		pool := run.Timeline.Pools[name]
+		if pool == nil {
+			continue
+		}
+		plots := drawPool(run.Timeline, pool)
+		for i, plot := range plots {
+			for _, series := range plot.Series {
+				for _, point := range series.Points {
+					if point.Y > highest[i] { // which a gap is not
+						highest[i] = point.Y
+					}
+				}
+			}
+		}
+		panels = append(panels, panel{runName(run.Summary), plots})
+	}
+	const pixelsPerTick = 20
+	for _, p := range panels {
+		for i := range p.Plots {
+			p.Plots[i].Y = chart.Counts(highest[i], p.Plots[i].Height/pixelsPerTick)
+		}
+	}
+	return panels
+}
+
+func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
+	series := func(name string, mark chart.Mark, colour chart.Colour, span func(timeline.Step) (base, y float64)) []chart.Series {
+		s, empty := chart.Series{Name: name, Mark: mark, Colour: colour}, true
+		for i, step := range pool.Steps {
+			base, y := span(step)
+			middle := t.From.Add(time.Duration(i)*t.Step + t.Step/2)
+			s.Points, empty = append(s.Points, chart.Point{X: chart.At(middle), Y: y, Base: base, Width: t.Step.Seconds()}), empty && math.IsNaN(y)
+		}
+		if empty {
+			return nil
+		}
+		return []chart.Series{s}
+	}
+	x, capacity := chart.Times(t.From, t.To), pool.Capacity.Float()
+	return []chart.Plot{
+		{Title: "Owners, GPUs", Height: 140, X: x.Unlabelled(), Series: slices.Concat(
+			series("peak", chart.Line, chart.Grey, func(s timeline.Step) (_, _ float64) { return 0, peak(s) }),
+			series("forecast band", chart.Area, chart.Sky, func(s timeline.Step) (_, _ float64) { return gpus(s.BandLow), gpus(s.BandHigh) }),
+			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.OwnerDemand) }),
+			[]chart.Series{{Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink, Points: []chart.Point{{X: x.Min, Y: capacity}, {X: x.Max, Y: capacity}}}},
+		)},
+		{Title: "Spot, GPUs", Height: 80, X: x.Unlabelled(), Series: slices.Concat(
+			series("in use", chart.Area, chart.Green, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Spot) }),
+			series("quota", chart.Line, chart.Blue, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Quota) }),
+		)},
+		{Title: "Spot evictions", Height: 44, X: x, Series: slices.Concat(
+			series("after the guarantee", chart.Bar, chart.Grey, func(s timeline.Step) (_, _ float64) { return float64(s.Broken), float64(s.Evictions) }),
+			series("guarantee broken", chart.Bar, chart.Red, func(s timeline.Step) (_, _ float64) { return 0, float64(s.Broken) }),
+		)},
+	}
+}
+
+// gpus leaves a gap where there was no sample.
+func gpus(m timeline.Mean) float64 {
+	if value, sampled := m.Value(); sampled {
+		return value.Float()
+	}
+	return math.NaN()
+}
+
+func peak(s timeline.Step) float64 { return max(s.PeakDemand.Float(), gpus(s.OwnerDemand)) }

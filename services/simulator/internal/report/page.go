@@ -1,0 +1,49 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+
+	"github.com/ebb-scheduler/ebb/services/internal/chart"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
+)
+
+// A Page is what report.html shows.
+type Page struct {
+	About []string // sentences on the workload and the settings
+	Runs  []Run
+	// Frontier is each policy along its own dial. Without it, the runs are the frontier.
+	Frontier []figures.Summary
+}
+
+// A Run is one policy at one setting.
+type Run struct {
+	figures.Summary
+	Timeline *timeline.Timeline
+}
+
+//go:embed report.html
+var pageSource string
+
+var pageTemplate = template.Must(template.New("report").Parse(pageSource))
+
+// HTML writes report.html, which needs no other file.
+func (p Page) HTML(w io.Writer) error {
+	var summaries []figures.Summary
+	for _, run := range p.Runs {
+		summaries = append(summaries, run.Summary)
+	}
+	view := struct {
+		About                  []string
+		Style                  template.CSS
+		Figures, FrontierTable Table
+		Frontier               *chart.Plot
+		History                history
+	}{About: p.About, Style: chart.Style(), Figures: Tabulate(summaries), Frontier: frontier(summaries), History: drawHistory(p.Runs)}
+	if len(p.Frontier) > 0 {
+		view.Frontier, view.FrontierTable = frontier(p.Frontier), Tabulate(p.Frontier)
+	}
+	return pageTemplate.Execute(w, view)
+}

@@ -1,0 +1,90 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
+)
+
+// A Table is rows of cells, under a row of headings.
+type Table [][]string
+
+// A figure has a name for the side of a table, and a shorter one for its top.
+type figure struct {
+	name, heading string
+	value         func(figures.Summary) string
+}
+
+func figuresShown(first figures.Summary) []figure {
+	revenue, currency := "Revenue, "+first.Currency, first.Currency
+	if first.SamplePrices {
+		revenue, currency = revenue+" at sample prices", "sample "+currency
+	}
+	return []figure{
+		{"Spot evictions", "Evictions", func(s figures.Summary) string { return whole(float64(s.Evictions)) }},
+		{"Eviction rate", "Rate", func(s figures.Summary) string { return optional(s.EvictionRate, percent) }},
+		{"Broken guarantees", "Broken", func(s figures.Summary) string { return whole(float64(s.BrokenGuarantees)) }},
+		{"Lost GPU-hours", "Lost GPU-h", func(s figures.Summary) string { return whole(s.LostGPUHours) }},
+		{"Spot wait, mean, s", "Spot wait, s", func(s figures.Summary) string { return optional(s.SpotWaitMean, whole) }},
+		{"Spot wait, p99, s", "p99, s", func(s figures.Summary) string { return optional(s.SpotWaitP99, whole) }},
+		{"HP wait, mean, s", "HP wait, s", func(s figures.Summary) string { return optional(s.HPWaitMean, whole) }},
+		{"Allocation", "Allocation", func(s figures.Summary) string { return optional(s.Allocation, percent) }},
+		{"Goodput", "Goodput", func(s figures.Summary) string { return optional(s.Goodput, percent) }},
+		{revenue, "Revenue, " + currency, func(s figures.Summary) string { return whole(float64(s.RevenueMicros) / 1e6) }},
+	}
+}
+
+// Tabulate returns the figures for people to read: a column for each policy, or where the runs
+// differ in a setting, a row for each run.
+func Tabulate(summaries []figures.Summary) Table {
+	if slices.ContainsFunc(summaries, func(s figures.Summary) bool { return s.Setting != "" }) {
+		return rowPerRun(summaries)
+	}
+	table := Table{{"Policy"}}
+	for _, s := range summaries {
+		table[0] = append(table[0], string(s.Policy))
+	}
+	for _, f := range figuresShown(summaries[0]) {
+		row := []string{f.name}
+		for _, s := range summaries {
+			row = append(row, f.value(s))
+		}
+		table = append(table, row)
+	}
+	return table
+}
+
+func rowPerRun(summaries []figures.Summary) Table {
+	key, _, _ := strings.Cut(summaries[0].Setting, "=")
+	prefix := key + "="
+	if slices.ContainsFunc(summaries, func(s figures.Summary) bool { return !strings.HasPrefix(s.Setting, prefix) }) {
+		key, prefix = "Setting", ""
+	}
+	table, shown := Table{{"Policy", key}}, figuresShown(summaries[0])
+	for _, f := range shown {
+		table[0] = append(table[0], f.heading)
+	}
+	for _, s := range summaries {
+		row := []string{string(s.Policy), strings.TrimPrefix(s.Setting, prefix)}
+		for _, f := range shown {
+			row = append(row, f.value(s))
+		}
+		table = append(table, row)
+	}
+	return table
+}
+
+func whole(x float64) string { return humanize.Comma(int64(x + 0.5)) }
+
+func percent(x float64) string { return strconv.FormatFloat(100*x, 'f', 1, 64) + "%" }
+
+func optional(x *float64, format func(float64) string) string {
+	if x == nil {
+		return "-"
+	}
+	return format(*x)
+}

@@ -1,0 +1,171 @@
+package simulator
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
+)
+
+// Limits on the options.
+const (
+	maxSpotLoad    = 100
+	maxSweepValues = 32
+	maxFolderName  = 255
+)
+
+// Options are the flags of ebb sim.
+type Options struct {
+	// Without a jobs file the workload is generated, and without a nodes file so is the cluster.
+	NodesPath, JobsPath string
+	Days                int // of a generated workload
+	Seed                uint64
+	SpotLoad            float64
+	OutDir              string
+
+	Config   config.Config
+	Set      []Setting // over Config and the other options, in order
+	Without  config.Parts
+	Policies []config.Policy
+	Sweep    []Setting // a run of each policy for each
+	Frontier bool
+
+	Start  time.Time
+	Warmup time.Duration
+	Until  time.Duration
+	Check  bool
+
+	CheckpointEvery, RestartCost, Notice, Guarantee time.Duration
+
+	// Progress is where long runs say how far they have got. It may be nil.
+	Progress           io.Writer
+	ProgressIsTerminal bool
+}
+
+// A Setting is a value for a path in cluster.yaml, or for one of the simulator's own flags.
+type Setting struct{ Key, Value string }
+
+func (s Setting) String() string {
+	if s == (Setting{}) {
+		return ""
+	}
+	return s.Key + "=" + s.Value
+}
+
+// ParseSetting reads KEY=VALUE.
+func ParseSetting(text string) (Setting, error) {
+	key, value, _ := strings.Cut(text, "=")
+	s := Setting{strings.TrimSpace(key), strings.TrimSpace(value)}
+	if s.Key == "" || s.Value == "" {
+		return s, errors.New("expected a setting and a value, such as spot.confidence=0.95")
+	}
+	return s, nil
+}
+
+// ParseSweep reads KEY=V1,V2,... A comma within brackets is part of its value.
+func ParseSweep(text string) (sweep []Setting, _ error) {
+	all, err := ParseSetting(text)
+	if err != nil {
+		return nil, errors.New("expected a setting and its values, such as spot.confidence=0.8,0.9,0.95")
+	}
+	depth := 0
+	var value strings.Builder
+	for _, r := range all.Value + "," {
+		if r != ',' || depth > 0 {
+			depth += strings.Count("[{", string(r)) - strings.Count("]}", string(r))
+			value.WriteRune(r)
+			continue
+		}
+		s := Setting{all.Key, strings.TrimSpace(value.String())}
+		if value.Reset(); s.Value == "" || len(s.folder()) > maxFolderName {
+			return nil, errors.New("expected values that are not empty, and are short enough to name a folder")
+		}
+		if !slices.Contains(sweep, s) {
+			sweep = append(sweep, s)
+		}
+	}
+	if depth != 0 {
+		return nil, errors.New("expected brackets in pairs")
+	}
+	if len(sweep) > maxSweepValues {
+		return nil, fmt.Errorf("expected at most %d values", maxSweepValues)
+	}
+	return sweep, nil
+}
+
+// ParseSpotLoad reads a factor for spot demand.
+func ParseSpotLoad(text string) (float64, error) {
+	load, err := strconv.ParseFloat(text, 64)
+	if ok := err == nil && load >= 0 && load <= maxSpotLoad; !ok {
+		return 0, fmt.Errorf("expected a number from 0 to %d, such as 2 or 0.5", maxSpotLoad)
+	}
+	return load, nil
+}
+
+// overridden is the settings of cluster.yaml that a simulation takes from a flag.
+var overridden = map[string]string{
+	"policy":                "policy",
+	"jobs.checkpoint_every": "checkpoint-every",
+	"jobs.restart_cost":     "restart-cost",
+	"jobs.notice":           "notice",
+	"jobs.max_notice":       "notice",
+	"spot.guarantees":       "guarantee",
+}
+
+// with returns the options with one setting changed.
+func (o Options) with(s Setting) (_ Options, err error) {
+	if flag, ok := overridden[s.Key]; ok {
+		return o, fmt.Errorf("a simulation takes that from --%s", flag)
+	}
+	switch s.Key {
+	case "spot-load":
+		o.SpotLoad, err = ParseSpotLoad(s.Value)
+	case "checkpoint-every":
+		o.CheckpointEvery, err = unit.ParseDuration(s.Value)
+	case "restart-cost":
+		o.RestartCost, err = unit.ParseDuration(s.Value)
+	case "notice":
+		o.Notice, err = unit.ParseDuration(s.Value)
+	case "guarantee":
+		if o.Guarantee, err = unit.ParseDuration(s.Value); err == nil && o.Guarantee == 0 {
+			err = errors.New("expected a duration above zero")
+		}
+	case "without":
+		return o.without(s.Value)
+	default:
+		o.Config, err = o.Config.With(s.Key, s.Value)
+	}
+	return o, err
+}
+
+// without takes a list as cluster.yaml does, or else one more part, or none.
+func (o Options) without(value string) (_ Options, err error) {
+	if strings.HasPrefix(value, "[") {
+		o.Config, err = o.Config.With("without", value)
+	} else if value != "none" {
+		var part config.Part
+		part, err = config.ParsePart(value)
+		o.Without = append(slices.Clone(o.Without), part)
+	}
+	return o, err
+}
+
+func (o Options) partsOff() config.Parts {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(o.Config.Without, o.Without))))
+}
+
+func (o Options) settings(policy config.Policy) replay.Settings {
+	c := o.Config
+	c.Policy, c.Without = policy, o.partsOff()
+	c.Jobs.CheckpointEvery, c.Jobs.RestartCost = o.CheckpointEvery, o.RestartCost
+	c.Jobs.Notice, c.Jobs.MaxNotice = o.Notice, o.Notice
+	c.Spot.Guarantees = []time.Duration{o.Guarantee}
+	return replay.Settings{Config: c, Start: o.Start, Until: o.Until, Check: o.Check}
+}

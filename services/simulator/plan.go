@@ -1,0 +1,129 @@
+package simulator
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
+)
+
+// A plan is every run that the options ask for. Making it finds all bad input, and writes nothing.
+type plan struct {
+	options  Options // with Set applied
+	main     []*run
+	extra    []*run // for the frontier alone
+	frontier []frontierPoint
+}
+
+// A run is one policy at one setting.
+type run struct {
+	options  Options
+	policy   config.Policy
+	setting  Setting // zero outside a sweep
+	dir      string
+	workload *workload
+
+	result  report.Run
+	leftOut []LeftOut
+}
+
+type frontierPoint struct {
+	setting Setting
+	run     *run
+}
+
+func newPlan(o Options) (_ *plan, err error) {
+	if o.Frontier && len(o.Sweep) > 0 {
+		return nil, errors.New("--frontier and --sweep are both given, expected one of them: a sweep draws its own frontier")
+	}
+	for _, s := range o.Set {
+		if o, err = o.with(s); err != nil {
+			return nil, fmt.Errorf("--set %s: %w", s, err)
+		}
+	}
+	p := &plan{options: o}
+	settings := o.Sweep
+	if len(settings) == 0 {
+		settings = []Setting{{}}
+	}
+	for _, policy := range o.Policies {
+		for _, s := range settings {
+			r, err := newRun(o, policy, s, o.OutDir)
+			if err != nil {
+				return nil, fmt.Errorf("--sweep %s: %w", s, err)
+			}
+			p.main = append(p.main, r)
+		}
+	}
+	if o.Frontier {
+		for _, r := range p.main {
+			if err := p.addFrontier(r); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return p, assignWorkloads(o, p.runs())
+}
+
+func (p *plan) runs() []*run { return slices.Concat(p.main, p.extra) }
+
+func newRun(o Options, policy config.Policy, s Setting, under string) (_ *run, err error) {
+	if s != (Setting{}) {
+		o, err = o.with(s)
+	}
+	return &run{options: o, policy: policy, setting: s, dir: filepath.Join(under, s.folder(), string(policy))}, err
+}
+
+// folder is a name that stays within its parent, whatever the setting holds.
+func (s Setting) folder() string { return url.PathEscape(s.String()) }
+
+func (r *run) String() string {
+	if r.setting == (Setting{}) {
+		return string(r.policy)
+	}
+	return fmt.Sprintf("%s with %s", r.policy, r.setting)
+}
+
+// A dial is the setting by which a policy trades evictions for waits.
+type dial struct {
+	key     string
+	present float64
+	values  []float64
+}
+
+func dialOf(policy config.Policy, c config.Config) (dial, bool) {
+	switch policy {
+	case config.Ebb, config.GFS:
+		return dial{"spot.confidence", c.Spot.Confidence, []float64{0.5, 0.8, 0.9, 0.95, 0.99}}, true
+	case config.Static, config.Reactive:
+		return dial{"spot.static_share", c.Spot.StaticShare, []float64{0.05, 0.1, 0.25, 0.5, 1}}, true
+	default:
+		return dial{}, false
+	}
+}
+
+// addFrontier turns the dial of a main run's policy. The main run is itself one of the points.
+func (p *plan) addFrontier(main *run) error {
+	d, ok := dialOf(main.policy, main.options.Config)
+	if !ok {
+		p.frontier = append(p.frontier, frontierPoint{run: main})
+		return nil
+	}
+	for _, value := range slices.Compact(slices.Sorted(slices.Values(append(d.values, d.present)))) {
+		point := frontierPoint{Setting{d.key, strconv.FormatFloat(value, 'f', -1, 64)}, main}
+		if value != d.present {
+			r, err := newRun(main.options, main.policy, point.setting, filepath.Join(main.options.OutDir, "frontier"))
+			if err != nil {
+				return fmt.Errorf("--frontier at %s: %w", point.setting, err)
+			}
+			point.run, p.extra = r, append(p.extra, r)
+		}
+		p.frontier = append(p.frontier, point)
+	}
+	return nil
+}
