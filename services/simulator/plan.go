@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
 )
 
@@ -67,7 +68,15 @@ func newPlan(o Options) (_ *plan, err error) {
 			}
 		}
 	}
-	return p, assignWorkloads(o, p.runs())
+	if err := assignWorkloads(o, p.runs()); err != nil {
+		return nil, err
+	}
+	for _, r := range p.runs() {
+		if err := replay.Validate(r.workload.Trace, r.options.settings(r.policy)); err != nil {
+			return nil, fmt.Errorf("set up the cluster: %w", err)
+		}
+	}
+	return p, nil
 }
 
 func (p *plan) runs() []*run { return slices.Concat(p.main, p.extra) }

@@ -36,28 +36,28 @@ var (
 
 	servingKinds = []kind{
 		{
-			class: work.HP, load: 0.70, largest: 1.0 / 32, gpus: histogram{{5, 0.5, 0.5}, {95, 1, 1}},
+			class: work.HP, load: 0.76, largest: 1.0 / 32, gpus: histogram{{5, 0.5, 0.5}, {95, 1, 1}},
 			workers: one, burst: one, seconds: services,
 		},
 		{
-			class: work.HP, load: 0.026, largest: 1.0 / 4, gpus: histogram{{8, 0.25, 0.25}, {15, 0.5, 0.5}, {77, 1, 1}},
+			class: work.HP, load: 0.0095, largest: 1.0 / 4, gpus: histogram{{10, 0.25, 0.25}, {18, 0.5, 0.5}, {72, 1, 1}},
 			workers: one, burst: bursts,
 			seconds: histogram{{20, 2, minute}, {32, minute, 10 * minute}, {33, 10 * minute, hour}, {9, hour, 6 * hour}, {4, 6 * hour, day}, {2, day, 3 * day}},
 		},
-		{class: work.Spot, load: 0.002, largest: 1.0 / 8, gpus: one, workers: one, burst: bursts, seconds: spotRuns},
+		{class: work.Spot, load: 0.001, largest: 1.0 / 8, gpus: one, workers: one, burst: bursts, seconds: spotRuns},
 	}
 	trainingKinds = []kind{
 		{
-			class: work.HP, load: 0.46, largest: 1.0 / 32, gpus: histogram{{50, 1, 1}, {10, 2, 2}, {10, 4, 4}, {30, 8, 8}},
+			class: work.HP, load: 0.48, largest: 1.0 / 32, gpus: histogram{{50, 1, 1}, {10, 2, 2}, {10, 4, 4}, {30, 8, 8}},
 			workers: histogram{{92, 1, 1}, {8, 2, 8}}, burst: one, seconds: services,
 		},
 		{
-			class: work.HP, load: 0.32, largest: 1.0 / 4, gpus: histogram{{50, 1, 1}, {9, 2, 2}, {9, 4, 4}, {32, 8, 8}},
+			class: work.HP, load: 0.23, largest: 1.0 / 6, gpus: histogram{{50, 1, 1}, {9, 2, 2}, {9, 4, 4}, {32, 8, 8}},
 			workers: gangs, burst: bursts,
 			seconds: histogram{{7, 2, minute}, {21, minute, 10 * minute}, {40, 10 * minute, hour}, {20, hour, 6 * hour}, {9, 6 * hour, day}, {3, day, 3 * day}},
 		},
 		{
-			class: work.Spot, load: 0.05, largest: 1.0 / 8, gpus: histogram{{35, 1, 1}, {10, 2, 2}, {15, 4, 4}, {40, 8, 8}},
+			class: work.Spot, load: 0.032, largest: 1.0 / 8, gpus: histogram{{35, 1, 1}, {10, 2, 2}, {15, 4, 4}, {40, 8, 8}},
 			workers: gangs, burst: bursts, seconds: spotRuns,
 		},
 	}

@@ -108,6 +108,13 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 	return jobs, nil
 }
 
+// Validate returns what placement would refuse in a run's nodes or its config, without running it.
+func Validate(t *trace.Trace, s Settings) error {
+	r := &run{Settings: s, now: s.Start}
+	r.rig = rig.New(r.listen)
+	return r.setUp(t)
+}
+
 func (r *run) setUp(t *trace.Trace) error {
 	c := r.Config
 	c.Budgets = slices.Clone(c.Budgets)

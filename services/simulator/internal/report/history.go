@@ -97,6 +97,10 @@ func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 		return []chart.Series{s}
 	}
 	x, capacity := chart.Times(t.From, t.To), pool.Capacity.Float()
+	quota := series("quota", chart.Line, chart.Blue, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Quota) })
+	if !slices.ContainsFunc(pool.Steps, func(s timeline.Step) bool { return gpus(s.Quota) < capacity }) {
+		quota = nil // it limits nothing, and would flatten the plots that share its scale
+	}
 	return []chart.Plot{
 		{Title: "Owners, GPUs", Height: 140, X: x.Unlabelled(), Series: slices.Concat(
 			series("peak", chart.Line, chart.Grey, func(s timeline.Step) (_, _ float64) { return 0, peak(s) }),
@@ -104,9 +108,9 @@ func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.OwnerDemand) }),
 			[]chart.Series{{Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink, Points: []chart.Point{{X: x.Min, Y: capacity}, {X: x.Max, Y: capacity}}}},
 		)},
-		{Title: "Spot, GPUs", Height: 80, X: x.Unlabelled(), Series: slices.Concat(
+		{Title: "Spot, GPUs", Height: 100, X: x.Unlabelled(), Series: slices.Concat(
 			series("in use", chart.Area, chart.Green, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Spot) }),
-			series("quota", chart.Line, chart.Blue, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Quota) }),
+			quota,
 		)},
 		{Title: "Spot evictions", Height: 44, X: x, Series: slices.Concat(
 			series("after the guarantee", chart.Bar, chart.Grey, func(s timeline.Step) (_, _ float64) { return float64(s.Broken), float64(s.Evictions) }),

@@ -19,11 +19,20 @@ type figure struct {
 	value         func(figures.Summary) string
 }
 
-func figuresShown(first figures.Summary) []figure {
-	revenue, currency := "Revenue, "+first.Currency, first.Currency
-	if first.SamplePrices {
-		revenue, currency = revenue+" at sample prices", "sample "+currency
+// revenueOf names the currency once, unless a sweep of the prices changes it.
+func revenueOf(summaries []figures.Summary) figure {
+	amount := func(s figures.Summary) string { return whole(float64(s.RevenueMicros) / 1e6) }
+	switch currency := summaries[0].Currency; {
+	case slices.ContainsFunc(summaries, func(s figures.Summary) bool { return s.Currency != currency }):
+		return figure{"Revenue", "Revenue", func(s figures.Summary) string { return amount(s) + " " + s.Currency }}
+	case summaries[0].SamplePrices:
+		return figure{"Revenue, " + currency + " at sample prices", "Revenue, sample " + currency, amount}
+	default:
+		return figure{"Revenue, " + currency, "Revenue, " + currency, amount}
 	}
+}
+
+func figuresShown(summaries []figures.Summary) []figure {
 	return []figure{
 		{"Spot evictions", "Evictions", func(s figures.Summary) string { return whole(float64(s.Evictions)) }},
 		{"Eviction rate", "Rate", func(s figures.Summary) string { return optional(s.EvictionRate, percent) }},
@@ -34,7 +43,7 @@ func figuresShown(first figures.Summary) []figure {
 		{"HP wait, mean, s", "HP wait, s", func(s figures.Summary) string { return optional(s.HPWaitMean, whole) }},
 		{"Allocation", "Allocation", func(s figures.Summary) string { return optional(s.Allocation, percent) }},
 		{"Goodput", "Goodput", func(s figures.Summary) string { return optional(s.Goodput, percent) }},
-		{revenue, "Revenue, " + currency, func(s figures.Summary) string { return whole(float64(s.RevenueMicros) / 1e6) }},
+		revenueOf(summaries),
 	}
 }
 
@@ -48,7 +57,7 @@ func Tabulate(summaries []figures.Summary) Table {
 	for _, s := range summaries {
 		table[0] = append(table[0], string(s.Policy))
 	}
-	for _, f := range figuresShown(summaries[0]) {
+	for _, f := range figuresShown(summaries) {
 		row := []string{f.name}
 		for _, s := range summaries {
 			row = append(row, f.value(s))
@@ -64,7 +73,7 @@ func rowPerRun(summaries []figures.Summary) Table {
 	if slices.ContainsFunc(summaries, func(s figures.Summary) bool { return !strings.HasPrefix(s.Setting, prefix) }) {
 		key, prefix = "Setting", ""
 	}
-	table, shown := Table{{"Policy", key}}, figuresShown(summaries[0])
+	table, shown := Table{{"Policy", key}}, figuresShown(summaries)
 	for _, f := range shown {
 		table[0] = append(table[0], f.heading)
 	}

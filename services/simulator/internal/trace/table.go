@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -83,6 +84,22 @@ func (r *row) readHeader(required []string) {
 	if missing := slices.DeleteFunc(slices.Clone(required), r.hasColumn); len(missing) > 0 {
 		r.problem = fmt.Errorf("the header lacks %s; expected these columns, separated by commas: %s",
 			strings.Join(missing, ", "), strings.Join(required, ", "))
+	}
+	if r.problem != nil {
+		r.problem = cmp.Or(wrongDialect(r.cells), r.problem)
+	}
+}
+
+// wrongDialect names the likely reason why a header could not be read. Other separators are not
+// guessed at, since with them 1.800 may mean 1800.
+func wrongDialect(header []string) error {
+	switch line := strings.Join(header, ","); {
+	case strings.Contains(line, "\r"):
+		return errors.New("its lines end in a carriage return alone; save the file with Unix or Windows line ends")
+	case len(header) == 1 && strings.ContainsAny(line, ";\t"):
+		return errors.New("its cells are separated by semicolons or tabs; save the file with commas between cells, and points in decimals")
+	default:
+		return nil
 	}
 }
 

@@ -1,0 +1,108 @@
+package replay_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/generate"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+const span = 3 * unit.Day
+
+// forEveryPolicy runs a test on a small generated cluster with more spot demand than it can meet.
+func forEveryPolicy(t *testing.T, test func(*testing.T, *trace.Trace, replay.Settings)) {
+	start := time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC)
+	var nodes []work.Inventory
+	for i := range 16 {
+		nodes = append(nodes,
+			trace.Node(work.NodeName(fmt.Sprint("large", i)), "A100", 8, 64*unit.CPU, 0),
+			trace.Node(work.NodeName(fmt.Sprint("small", i)), "A10", 1, 16*unit.CPU, 0))
+	}
+	w, err := generate.Workload(nodes, start, span, 1)
+	if err == nil {
+		w, err = generate.SpotLoad(w, 10, 1)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, policy := range []config.Policy{config.Ebb, config.GFS, config.Static, config.Reactive, config.Open} {
+		t.Run(string(policy), func(t *testing.T) {
+			t.Parallel()
+			c := config.Default()
+			c.Policy = policy
+			test(t, w, replay.Settings{Config: c, Start: start, Until: span})
+		})
+	}
+}
+
+func record(t *testing.T, w *trace.Trace, s replay.Settings) (jobs []replay.Job, commits []event.Commit) {
+	t.Helper()
+	watch := s.Watch
+	s.Watch = func(commit event.Commit, p placement.Service) {
+		if commits = append(commits, commit); watch != nil {
+			watch(commit, p)
+		}
+	}
+	jobs, err := replay.Run(t.Context(), w, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return jobs, commits
+}
+
+func TestInvariantsHoldOnAGeneratedWorkload(t *testing.T) {
+	forEveryPolicy(t, func(t *testing.T, w *trace.Trace, s replay.Settings) {
+		s.Check = true
+		jobs, _ := record(t, w, s)
+		summary := figures.Measure(w.Nodes, jobs, s.Config, figures.Window{To: span})
+		if summary.LeftOut > 0 || summary.SpotAttempts == 0 || (s.Config.Policy == config.Open && summary.Evictions == 0) {
+			t.Errorf("expected every job to fit, and spot jobs to run and be evicted; got %+v", summary)
+		}
+	})
+}
+
+// The second run is also watched for the report, which must change nothing either.
+func TestNoDecisionDependsOnHowLongUnfinishedJobsWillRun(t *testing.T) {
+	const moment = 2*unit.Day + 7*time.Hour
+	forEveryPolicy(t, func(t *testing.T, w *trace.Trace, s replay.Settings) {
+		jobs, original := record(t, w, s)
+		changed, random := &trace.Trace{Nodes: w.Nodes, Jobs: slices.Clone(w.Jobs)}, rand.New(rand.NewPCG(1, 2))
+		for i, j := range jobs {
+			var ran time.Duration
+			finished := false
+			for _, a := range j.Attempts {
+				ran += max(0, min(a.End, moment)-a.Start)
+				finished = a.Outcome == replay.Finished && a.End <= moment
+			}
+			if !finished { // it now ends anywhere from a second later to days later
+				changed.Jobs[i].Duration = ran + time.Second<<random.IntN(19)
+			}
+		}
+		s.Watch = timeline.New(s, figures.Window{To: span}).Watch
+		_, altered := record(t, changed, s)
+
+		same := 0
+		for same < min(len(original), len(altered)) && reflect.DeepEqual(original[same], altered[same]) {
+			same++
+		}
+		if same == min(len(original), len(altered)) {
+			t.Fatal("the new durations changed nothing at all, so this shows nothing")
+		}
+		if at := unit.Earlier(original[same].Time, altered[same].Time).Sub(s.Start); at <= moment {
+			t.Errorf("the runs part at %s, before %s:\n%+v\n%+v", at, moment, original[same], altered[same])
+		}
+	})
+}

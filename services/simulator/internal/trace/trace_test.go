@@ -1,0 +1,58 @@
+package trace_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+const (
+	nodes = "node_name,gpu_model,gpu_capacity_num,cpu_num,memory_gib\nn0,A100,8,47.5,0.5\nn1,,0,8,\n"
+	jobs  = `job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,duration,job_type,user,min_runtime
+"a,""b",vision,A100,0.25,0.5,1,1800.5,600,HP,ann,
+c,speech,A100,4,4,2,0.000001,3600,budgeted,,0
+d,speech,A100,4,4,2,7,3600,spot,,
+`
+)
+
+func read(t *testing.T, nodes, jobs string) (*trace.Trace, error) {
+	t.Helper()
+	dir := t.TempDir()
+	nodesPath, jobsPath := filepath.Join(dir, "nodes.csv"), filepath.Join(dir, "jobs.csv")
+	if err := errors.Join(os.WriteFile(nodesPath, []byte(nodes), 0o600), os.WriteFile(jobsPath, []byte(jobs), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return trace.Read(nodesPath, jobsPath)
+}
+
+func TestAnotherDialectIsRefusedByName(t *testing.T) {
+	for cause, text := range map[string]string{
+		"semicolons":      strings.ReplaceAll(nodes, ",", ";"),
+		"tabs":            strings.ReplaceAll(nodes, ",", "\t"),
+		"carriage return": strings.ReplaceAll(nodes, "\n", "\r"),
+	} {
+		if _, err := read(t, text, jobs); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, expected a word on %s", err, cause)
+		}
+	}
+}
+
+func TestWhatIsWrittenReadsBack(t *testing.T) {
+	want, err := read(t, nodes, jobs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var nodesText, jobsText bytes.Buffer
+	if err := errors.Join(want.WriteNodes(&nodesText), want.WriteJobs(&jobsText)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := read(t, nodesText.String(), jobsText.String()); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v; expected %+v", got, err, want)
+	}
+}
