@@ -20,7 +20,7 @@ func (p *plan) about() []string {
 	if o.JobsPath == "" {
 		source = fmt.Sprintf("A generated workload (seed %d)", o.Seed)
 	}
-	if load := first.options.SpotLoad; load != 1 {
+	if load := first.options.SpotLoad; load != 1 || first.setting.Key == "spot-load" {
 		source += fmt.Sprintf(" at a spot load of %g", load)
 	}
 	w := first.workload

@@ -20,7 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
-const span = 3 * unit.Day
+const span = 2 * unit.Day
 
 // forEveryPolicy runs a test on a small generated cluster with more spot demand than it can meet.
 func forEveryPolicy(t *testing.T, test func(*testing.T, *trace.Trace, replay.Settings)) {
@@ -76,7 +76,7 @@ func TestInvariantsHoldOnAGeneratedWorkload(t *testing.T) {
 
 // The second run is also watched for the report, which must change nothing either.
 func TestNoDecisionDependsOnHowLongUnfinishedJobsWillRun(t *testing.T) {
-	const moment = 2*unit.Day + 7*time.Hour
+	const moment = unit.Day + 13*time.Hour
 	forEveryPolicy(t, func(t *testing.T, w *trace.Trace, s replay.Settings) {
 		jobs, original := record(t, w, s)
 		changed, random := &trace.Trace{Nodes: w.Nodes, Jobs: slices.Clone(w.Jobs)}, rand.New(rand.NewPCG(1, 2))

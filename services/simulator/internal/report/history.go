@@ -74,7 +74,9 @@ func drawPanels(name work.Pool, runs []Run) (panels []panel) {
 		}
 		panels = append(panels, panel{runName(run.Summary), plots})
 	}
-	const pixelsPerTick = 20
+	// A backlog of owner work can be many times the pool, and would flatten the rest of its plot.
+	const owners, mostOfCapacity, pixelsPerTick = 0, 1.3, 20
+	highest[owners] = min(highest[owners], mostOfCapacity*runs[0].Timeline.Pools[name].Capacity.Float())
 	for _, p := range panels {
 		for i := range p.Plots {
 			p.Plots[i].Y = chart.Counts(highest[i], p.Plots[i].Height/pixelsPerTick)
@@ -102,7 +104,7 @@ func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 		quota = nil // it limits nothing, and would flatten the plots that share its scale
 	}
 	return []chart.Plot{
-		{Title: "Owners, GPUs", Height: 140, X: x.Unlabelled(), Series: slices.Concat(
+		{Title: "Owners, GPUs", Height: 160, X: x.Unlabelled(), Series: slices.Concat(
 			series("peak", chart.Line, chart.Grey, func(s timeline.Step) (_, _ float64) { return 0, peak(s) }),
 			series("forecast band", chart.Area, chart.Sky, func(s timeline.Step) (_, _ float64) { return gpus(s.BandLow), gpus(s.BandHigh) }),
 			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.OwnerDemand) }),
@@ -112,7 +114,7 @@ func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 			series("in use", chart.Area, chart.Green, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Spot) }),
 			quota,
 		)},
-		{Title: "Spot evictions", Height: 44, X: x, Series: slices.Concat(
+		{Title: "Spot evictions", Height: 64, X: x, Series: slices.Concat(
 			series("after the guarantee", chart.Bar, chart.Grey, func(s timeline.Step) (_, _ float64) { return float64(s.Broken), float64(s.Evictions) }),
 			series("guarantee broken", chart.Bar, chart.Red, func(s timeline.Step) (_, _ float64) { return 0, float64(s.Broken) }),
 		)},

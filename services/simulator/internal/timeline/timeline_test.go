@@ -1,0 +1,52 @@
+package timeline_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+// Owners take the node from batch twice: inside its guarantee, and long after it.
+func TestStepsShowWhatHappenedInThem(t *testing.T) {
+	const m = time.Minute
+	job := func(name string, class work.Class, gpus unit.GPUs, submit, duration time.Duration) trace.Job {
+		return trace.Job{Name: name, Organization: "o", Class: class, Model: "A100", Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
+	}
+	w := &trace.Trace{
+		Nodes: []work.Inventory{trace.Node("n", "A100", 8, 0, 0)},
+		Jobs:  []trace.Job{job("batch", work.Spot, 2, 0, 600*m), job("train", work.HP, 8, 31*m, 20*m), job("blip", work.HP, 7, 151*m, m)},
+	}
+	s := replay.Settings{Config: config.Default(), Start: time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC)}
+	s.Config.Policy, s.Config.Jobs.Notice = config.Static, 0
+	history := timeline.New(s, figures.Window{From: 10 * m, To: 180 * m})
+	s.Watch = history.Watch
+	if _, err := replay.Run(t.Context(), w, s); err != nil {
+		t.Fatal(err)
+	}
+
+	type seen struct{ demand, peak, quota, spot, evictions, broken int }
+	gpus := func(mean timeline.Mean) int {
+		value, _ := mean.Value()
+		return value.Devices()
+	}
+	for at, want := range map[time.Duration]seen{
+		10 * m:  {quota: 2, spot: 2},
+		30 * m:  {quota: 2, spot: 2, evictions: 1, broken: 1},
+		40 * m:  {demand: 8, peak: 8, quota: 2},
+		150 * m: {quota: 2, spot: 2, evictions: 1},
+		155 * m: {peak: 7, quota: 2, spot: 2},
+	} {
+		step := history.Pools["A100"].Steps[(at-10*m)/history.Step]
+		got := seen{gpus(step.OwnerDemand), step.PeakDemand.Devices(), gpus(step.Quota), gpus(step.Spot), step.Evictions, step.Broken}
+		if got != want {
+			t.Errorf("at %s: got %+v, expected %+v", at, got, want)
+		}
+	}
+}
