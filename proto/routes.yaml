@@ -11,6 +11,7 @@ http:
     - {selector: ebb.v1.EbbService.ReadOutput, get: "/v1/jobs/{id}/output"}
     - {selector: ebb.v1.EbbService.ListNodes, get: /v1/nodes}
     - {selector: ebb.v1.EbbService.GetQuota, get: /v1/quota}
+    - {selector: ebb.v1.EbbService.GetForecast, get: /v1/forecast}
     - {selector: ebb.v1.EbbService.GetUsage, get: /v1/usage}
     - {selector: ebb.v1.EbbService.ReadEvents, get: /v1/events}
     - {selector: ebb.v1.EbbService.ApplyConfig, post: "/v1/config:apply", body: "*"}

@@ -19,6 +19,10 @@ import (
 // A node sends a heartbeat this often, or ten times in a lease if that is more.
 const heartbeatEvery = 5 * time.Second
 
+// launchesAtOnce keeps a large gang from holding up the heartbeats. The rest follow at once, since
+// each start is reported, and each report is answered with the whole assignment.
+const launchesAtOnce = 16
+
 // A session is one connection to a gateway. All that outlasts it is in the workers' directories,
 // so reconnecting is the same as restarting.
 type session struct {
@@ -125,10 +129,12 @@ func (s *session) obey(ctx context.Context, assignment *ebbv1.Assignment) error 
 	if err := s.renew(assignment.GetLease()); err != nil {
 		return err
 	}
-	ordered := map[work.WorkerID]bool{}
+	ordered, known := map[work.WorkerID]bool{}, len(s.workers)
 	for _, order := range assignment.GetWorkers() {
 		id := work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
-		ordered[id] = true
+		if ordered[id] = true; s.workers[id] == nil && len(s.workers) >= known+launchesAtOnce {
+			continue
+		}
 		if err := s.follow(ctx, id, order); err != nil {
 			return err
 		}

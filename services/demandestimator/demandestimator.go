@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/demandestimator/core"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/history"
 )
@@ -16,20 +17,45 @@ type Ledger interface {
 	Demand(ctx context.Context, asOf uint64, after time.Time) ([]history.Sample, error)
 }
 
+// A Runner runs slow work.
+type Runner func(work func())
+
+// InBackground keeps training off the path of forecasts, in a live cluster.
+func InBackground(work func()) { go work() }
+
+// InLine keeps a simulation the same from run to run.
+func InLine(work func()) { work() }
+
 // Service fits the core to the shell and the ledger.
 type Service struct {
 	core.Core
-	ledger Ledger
+	ledger  Ledger
+	run     Runner
+	trained chan outlook.Trained // nil unless a training is under way
 }
 
 // New returns the service as of an empty log.
-func New(ledger Ledger) *Service { return &Service{ledger: ledger} }
+func New(ledger Ledger, run Runner) *Service { return &Service{ledger: ledger, run: run} }
 
-// Wake reads the new samples, and forecasts.
+// Wake reads the new samples, forecasts, and starts the training that is due.
 func (s *Service) Wake(ctx context.Context, now time.Time, position uint64) ([]event.Event, error) {
+	select {
+	case trained := <-s.trained:
+		s.Adopt(trained)
+		s.trained = nil
+	default:
+	}
 	samples, err := s.ledger.Demand(ctx, position, s.Wants(now))
 	if err != nil {
 		return nil, fmt.Errorf("read owner demand: %w", err)
 	}
-	return s.Observe(now, position, samples)
+	published, err := s.Observe(now, position, samples)
+	if s.trained == nil {
+		if training := s.Training(); training != nil {
+			result := make(chan outlook.Trained, 1)
+			s.trained = result
+			s.run(func() { result <- training() })
+		}
+	}
+	return published, err
 }

@@ -106,6 +106,16 @@ func TestAJobWhoseSupervisorIsKilledRunsAgainOnlyOnceItIsGone(t *testing.T) {
 	}
 }
 
+func TestAJobThatKeepsKillingItsSupervisorBacksOff(t *testing.T) {
+	c := newCluster(t)
+	c.start("--config", c.write("cluster.yaml", "jobs: {launch_backoff: 1h}"))
+	job := c.submit("", "kill -9 $PPID")
+	eventually(t, "it backs off", func() bool { return strings.Contains(c.job(job).GetReason(), "tries again in") })
+	if attempts := c.job(job).GetAttempts(); len(attempts) != 2 {
+		t.Errorf("the attempts are %v", attempts)
+	}
+}
+
 func TestNothingOutlivesTheNoticeOfACancelledJob(t *testing.T) {
 	c := newCluster(t).start()
 	job := c.submit("--notice 1s --signal USR1", `trap 'echo noticed; exit' USR1

@@ -121,7 +121,7 @@ func (f *fixture) commitAtRandom() (middle uint64) {
 		now := january.Add(time.Duration(i)*5*time.Minute + span()/1e6)
 		pool := []work.Pool{"A100", "'; DROP TABLE attempts; --", work.NoGPU}[random.IntN(3)]
 		run := work.Run{
-			Attempt: work.AttemptID{Job: work.JobID(i + 1), Number: 1}, Pool: pool, GPUs: gpus(), Guarantee: time.Hour,
+			Attempt: work.AttemptID{Job: work.JobID(i + 1), Number: 1 + random.IntN(2)}, Pool: pool, GPUs: gpus(), Guarantee: time.Hour,
 			Class:    []work.Class{work.Spot, work.Spot, work.HP}[random.IntN(3)],
 			Outcome:  []work.Outcome{work.Evicted, work.Evicted, work.NodeLost, work.Succeeded}[random.IntN(4)],
 			PlacedAt: now.Add(-3 * time.Hour), NoticeAt: now, EndedAt: now,
@@ -133,7 +133,7 @@ func (f *fixture) commitAtRandom() (middle uint64) {
 		for org := range random.IntN(3) {
 			sample.Organizations = append(sample.Organizations, event.OrganizationDemand{Organization: work.BudgetID(org + 1), Level: gpus(), Peak: gpus()})
 		}
-		if position := f.commit(now, event.AttemptEnded{Run: run}, sample); i == 60 {
+		if position := f.commit(now, event.AttemptEnded{Run: run, Nodes: []work.NodeName{"a", "b", "c"}[random.IntN(3):]}, sample); i == 60 {
 			middle = position
 		}
 	}
@@ -150,7 +150,9 @@ func (f *fixture) agree(asOf uint64, after time.Time) {
 	}
 	diff := cmp.Diff(demand, must(f.Demand(ctx, asOf, after))) +
 		cmp.Diff(must(f.memory.SpotFeedback(ctx, asOf, after)), must(f.SpotFeedback(ctx, asOf, after))) +
-		cmp.Diff(must(f.memory.LaunchTimes(ctx, asOf, after)), must(f.LaunchTimes(ctx, asOf, after)))
+		cmp.Diff(must(f.memory.RestartTimes(ctx, asOf, after)), must(f.RestartTimes(ctx, asOf, after))) +
+		cmp.Diff(must(f.memory.Evictions(ctx, asOf, after.Add(unit.Day))), must(f.Evictions(ctx, asOf, after.Add(unit.Day)))) +
+		cmp.Diff(must(f.memory.Evictions(ctx, asOf, after)), must(f.Evictions(ctx, asOf, after)))
 	if diff != "" {
 		f.t.Errorf("as of %d, after %v, memory and ClickHouse differ:\n%s", asOf, after, diff)
 	}

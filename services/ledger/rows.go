@@ -11,6 +11,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // A row is the values of a table's columns, in their order, as the driver takes them.
@@ -43,7 +45,8 @@ func (b *batch) add(d shell.Delivery) error {
 			b.attempts = append(b.attempts, keyed(
 				uint64(e.Attempt.Job), uint32(e.Attempt.Number), e.Outcome.String(), e.Class.String(),
 				uint32(e.Budget), uint32(e.Organization), e.User, string(e.Pool), int64(e.GPUs), int64(e.Guarantee), e.Broken(),
-				e.PlacedAt, nullable(e.StartedAt), nullable(e.NoticeAt), e.EndedAt, int64(e.Used())))
+				e.PlacedAt, nullable(e.StartedAt), nullable(e.NoticeAt), e.EndedAt, int64(e.Used()),
+				wire.Each(e.Nodes, func(node work.NodeName) string { return string(node) })))
 		case event.AttemptRated:
 			b.charges = append(b.charges, keyed(
 				uint64(e.Attempt.Job), uint32(e.Attempt.Number), int64(e.Amount), e.Currency,

@@ -11,6 +11,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
@@ -107,13 +108,17 @@ func (s Service) quota(now time.Time) *ebbv1.Quota {
 			ExpireTime:      wire.EncodeTime(q.Pool.Quota.ExpiresAt),
 			Expired:         q.Pool.Quota.Expired(now),
 			Feedback:        wire.EncodeFeedback(q.Pool.Quota.Feedback),
+			Scale:           q.Pool.Quota.Scale,
+			ClosedNodes:     wire.Each(q.Pool.Closed(now), func(n *cluster.Node) string { return string(n.Node) }),
 		}
 		for i, limit := range q.Limits {
 			pool.Guarantees = append(pool.Guarantees, &ebbv1.GuaranteeQuota{
-				Guarantee:      durationpb.New(rules.Spot.Guarantees[i]),
-				HeadroomGpus:   limit.Headroom.Float(),
-				CorrectionGpus: limit.Correction.Float(),
-				QuotaGpus:      limit.GPUs.Float(),
+				Guarantee:         durationpb.New(rules.Spot.Guarantees[i]),
+				HeadroomGpus:      limit.Headroom.Float(),
+				CorrectionGpus:    limit.Correction.Float(),
+				QuotaGpus:         limit.GPUs.Float(),
+				EasedHeadroomGpus: q.Eased[i].Headroom.Float(),
+				EasedQuotaGpus:    q.Eased[i].GPUs.Float(),
 			})
 		}
 		all.Pools = append(all.Pools, pool)

@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost/core"
 )
 
 // Ledger is what the service asks.
 type Ledger interface {
-	LaunchTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error)
+	RestartTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error)
+	Evictions(ctx context.Context, asOf uint64, now time.Time) ([]history.NodeEvictions, error)
 }
 
 // Service fits the core to the shell and the ledger.
@@ -25,11 +27,15 @@ type Service struct {
 // New returns the service as of an empty log.
 func New(ledger Ledger) *Service { return &Service{ledger: ledger} }
 
-// Wake reads the recent launch times, and reviews the models.
+// Wake reads the recent restarts and evictions, and reviews the models.
 func (s *Service) Wake(ctx context.Context, now time.Time, position uint64) ([]event.Event, error) {
-	launch, err := s.ledger.LaunchTimes(ctx, position, s.Wants(now))
+	restarts, err := s.ledger.RestartTimes(ctx, position, s.Wants(now))
 	if err != nil {
-		return nil, fmt.Errorf("read launch times: %w", err)
+		return nil, fmt.Errorf("read restart times: %w", err)
 	}
-	return s.Observe(now, position, launch)
+	evictions, err := s.ledger.Evictions(ctx, position, now)
+	if err != nil {
+		return nil, fmt.Errorf("read evictions: %w", err)
+	}
+	return s.Observe(now, core.Observation{AsOf: position, Restarts: restarts, Evictions: evictions})
 }

@@ -33,8 +33,10 @@ type ForecastPublished struct {
 	CapacityGpuMillis int64   `protobuf:"varint,4,opt,name=capacity_gpu_millis,json=capacityGpuMillis,proto3" json:"capacity_gpu_millis,omitempty"`
 	LevelGpuMillis    int64   `protobuf:"varint,5,opt,name=level_gpu_millis,json=levelGpuMillis,proto3" json:"level_gpu_millis,omitempty"`
 	Rises             []*Rise `protobuf:"bytes,6,rep,name=rises,proto3" json:"rises,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Present once an hour, for the organizations that have had demand lately.
+	Organizations []*OrganizationForecast `protobuf:"bytes,7,rep,name=organizations,proto3" json:"organizations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForecastPublished) Reset() {
@@ -109,6 +111,73 @@ func (x *ForecastPublished) GetRises() []*Rise {
 	return nil
 }
 
+func (x *ForecastPublished) GetOrganizations() []*OrganizationForecast {
+	if x != nil {
+		return x.Organizations
+	}
+	return nil
+}
+
+type OrganizationForecast struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Organization   uint32                 `protobuf:"varint,1,opt,name=organization,proto3" json:"organization,omitempty"`
+	LevelGpuMillis int64                  `protobuf:"varint,2,opt,name=level_gpu_millis,json=levelGpuMillis,proto3" json:"level_gpu_millis,omitempty"`
+	Rises          []*Rise                `protobuf:"bytes,3,rep,name=rises,proto3" json:"rises,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *OrganizationForecast) Reset() {
+	*x = OrganizationForecast{}
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrganizationForecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrganizationForecast) ProtoMessage() {}
+
+func (x *OrganizationForecast) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrganizationForecast.ProtoReflect.Descriptor instead.
+func (*OrganizationForecast) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *OrganizationForecast) GetOrganization() uint32 {
+	if x != nil {
+		return x.Organization
+	}
+	return 0
+}
+
+func (x *OrganizationForecast) GetLevelGpuMillis() int64 {
+	if x != nil {
+		return x.LevelGpuMillis
+	}
+	return 0
+}
+
+func (x *OrganizationForecast) GetRises() []*Rise {
+	if x != nil {
+		return x.Rises
+	}
+	return nil
+}
+
 // The distribution of the highest rise within a horizon.
 type Rise struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -116,14 +185,20 @@ type Rise struct {
 	// By rising probability. Empty while there is no evidence.
 	Quantiles []*Quantile `protobuf:"bytes,2,rep,name=quantiles,proto3" json:"quantiles,omitempty"`
 	// How many past windows it rests on.
-	Evidence      uint32 `protobuf:"varint,3,opt,name=evidence,proto3" json:"evidence,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Evidence uint32 `protobuf:"varint,3,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// The share of those windows that stayed within the 0.9 quantile forecast for them.
+	Coverage float64 `protobuf:"fixed64,4,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// The share of that quantile that comes from OrgLinear.
+	OrglinearWeight float64 `protobuf:"fixed64,5,opt,name=orglinear_weight,json=orglinearWeight,proto3" json:"orglinear_weight,omitempty"`
+	// The peak of demand itself, at the promised confidence, by OrgLinear alone. The gfs policy uses it.
+	OrglinearPeakGpuMillis int64 `protobuf:"varint,6,opt,name=orglinear_peak_gpu_millis,json=orglinearPeakGpuMillis,proto3" json:"orglinear_peak_gpu_millis,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *Rise) Reset() {
 	*x = Rise{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[1]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -135,7 +210,7 @@ func (x *Rise) String() string {
 func (*Rise) ProtoMessage() {}
 
 func (x *Rise) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[1]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -148,7 +223,7 @@ func (x *Rise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rise.ProtoReflect.Descriptor instead.
 func (*Rise) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{1}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Rise) GetHorizon() *durationpb.Duration {
@@ -172,6 +247,27 @@ func (x *Rise) GetEvidence() uint32 {
 	return 0
 }
 
+func (x *Rise) GetCoverage() float64 {
+	if x != nil {
+		return x.Coverage
+	}
+	return 0
+}
+
+func (x *Rise) GetOrglinearWeight() float64 {
+	if x != nil {
+		return x.OrglinearWeight
+	}
+	return 0
+}
+
+func (x *Rise) GetOrglinearPeakGpuMillis() int64 {
+	if x != nil {
+		return x.OrglinearPeakGpuMillis
+	}
+	return 0
+}
+
 type Quantile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Probability   float64                `protobuf:"fixed64,1,opt,name=probability,proto3" json:"probability,omitempty"`
@@ -182,7 +278,7 @@ type Quantile struct {
 
 func (x *Quantile) Reset() {
 	*x = Quantile{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[2]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +290,7 @@ func (x *Quantile) String() string {
 func (*Quantile) ProtoMessage() {}
 
 func (x *Quantile) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[2]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +303,7 @@ func (x *Quantile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quantile.ProtoReflect.Descriptor instead.
 func (*Quantile) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Quantile) GetProbability() float64 {
@@ -234,13 +330,16 @@ type QuotaPublished struct {
 	ExpireTime       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	Allowances       []*Allowance           `protobuf:"bytes,6,rep,name=allowances,proto3" json:"allowances,omitempty"`
 	Feedback         *Feedback              `protobuf:"bytes,7,opt,name=feedback,proto3" json:"feedback,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The factor that feedback has come to under the gfs and reactive policies, and when it last fell.
+	Scale         float64                `protobuf:"fixed64,8,opt,name=scale,proto3" json:"scale,omitempty"`
+	ScaleFallTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=scale_fall_time,json=scaleFallTime,proto3" json:"scale_fall_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QuotaPublished) Reset() {
 	*x = QuotaPublished{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[3]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +351,7 @@ func (x *QuotaPublished) String() string {
 func (*QuotaPublished) ProtoMessage() {}
 
 func (x *QuotaPublished) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[3]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +364,7 @@ func (x *QuotaPublished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaPublished.ProtoReflect.Descriptor instead.
 func (*QuotaPublished) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *QuotaPublished) GetRevision() uint64 {
@@ -317,20 +416,36 @@ func (x *QuotaPublished) GetFeedback() *Feedback {
 	return nil
 }
 
+func (x *QuotaPublished) GetScale() float64 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+func (x *QuotaPublished) GetScaleFallTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ScaleFallTime
+	}
+	return nil
+}
+
 type Allowance struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Guarantee *durationpb.Duration   `protobuf:"bytes,1,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
 	// The headroom eases as a job waits. The first step is for no wait.
 	Steps []*HeadroomStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
-	// The part of the first step's headroom that feedback added, or took away.
+	// The part of the first step's headroom that feedback added.
 	CorrectionGpuMillis int64 `protobuf:"varint,3,opt,name=correction_gpu_millis,json=correctionGpuMillis,proto3" json:"correction_gpu_millis,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// What the gfs and reactive policies lend. They have no steps.
+	LimitGpuMillis int64 `protobuf:"varint,4,opt,name=limit_gpu_millis,json=limitGpuMillis,proto3" json:"limit_gpu_millis,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[4]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -342,7 +457,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[4]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -355,7 +470,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{4}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Allowance) GetGuarantee() *durationpb.Duration {
@@ -379,6 +494,13 @@ func (x *Allowance) GetCorrectionGpuMillis() int64 {
 	return 0
 }
 
+func (x *Allowance) GetLimitGpuMillis() int64 {
+	if x != nil {
+		return x.LimitGpuMillis
+	}
+	return 0
+}
+
 type HeadroomStep struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Waited            *durationpb.Duration   `protobuf:"bytes,1,opt,name=waited,proto3" json:"waited,omitempty"`
@@ -389,7 +511,7 @@ type HeadroomStep struct {
 
 func (x *HeadroomStep) Reset() {
 	*x = HeadroomStep{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +523,7 @@ func (x *HeadroomStep) String() string {
 func (*HeadroomStep) ProtoMessage() {}
 
 func (x *HeadroomStep) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +536,7 @@ func (x *HeadroomStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeadroomStep.ProtoReflect.Descriptor instead.
 func (*HeadroomStep) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HeadroomStep) GetWaited() *durationpb.Duration {
@@ -447,7 +569,7 @@ type Feedback struct {
 
 func (x *Feedback) Reset() {
 	*x = Feedback{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +581,7 @@ func (x *Feedback) String() string {
 func (*Feedback) ProtoMessage() {}
 
 func (x *Feedback) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +594,7 @@ func (x *Feedback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Feedback.ProtoReflect.Descriptor instead.
 func (*Feedback) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Feedback) GetWindow() *durationpb.Duration {
@@ -531,13 +653,15 @@ type CostModelPublished struct {
 	BrokenGuaranteeMicros int64                `protobuf:"varint,6,opt,name=broken_guarantee_micros,json=brokenGuaranteeMicros,proto3" json:"broken_guarantee_micros,omitempty"`
 	CheckpointEvery       *durationpb.Duration `protobuf:"bytes,7,opt,name=checkpoint_every,json=checkpointEvery,proto3" json:"checkpoint_every,omitempty"`
 	Restart               *durationpb.Duration `protobuf:"bytes,8,opt,name=restart,proto3" json:"restart,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// The nodes that have evicted spot work lately, the healthiest first.
+	Risks         []*NodeRisk `protobuf:"bytes,9,rep,name=risks,proto3" json:"risks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CostModelPublished) Reset() {
 	*x = CostModelPublished{}
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +673,7 @@ func (x *CostModelPublished) String() string {
 func (*CostModelPublished) ProtoMessage() {}
 
 func (x *CostModelPublished) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_advice_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +686,7 @@ func (x *CostModelPublished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CostModelPublished.ProtoReflect.Descriptor instead.
 func (*CostModelPublished) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CostModelPublished) GetRevision() uint64 {
@@ -621,26 +745,103 @@ func (x *CostModelPublished) GetRestart() *durationpb.Duration {
 	return nil
 }
 
+func (x *CostModelPublished) GetRisks() []*NodeRisk {
+	if x != nil {
+		return x.Risks
+	}
+	return nil
+}
+
+type NodeRisk struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// From 0 to 1.
+	Health float64 `protobuf:"fixed64,2,opt,name=health,proto3" json:"health,omitempty"`
+	// The circuit breaker: the node takes no spot work before this.
+	ReopenTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=reopen_time,json=reopenTime,proto3" json:"reopen_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeRisk) Reset() {
+	*x = NodeRisk{}
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeRisk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeRisk) ProtoMessage() {}
+
+func (x *NodeRisk) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_advice_events_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeRisk.ProtoReflect.Descriptor instead.
+func (*NodeRisk) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_advice_events_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *NodeRisk) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeRisk) GetHealth() float64 {
+	if x != nil {
+		return x.Health
+	}
+	return 0
+}
+
+func (x *NodeRisk) GetReopenTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReopenTime
+	}
+	return nil
+}
+
 var File_ebb_v1_advice_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_advice_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1aebb/v1/advice_events.proto\x12\x06ebb.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x01\n" +
+	"\x1aebb/v1/advice_events.proto\x12\x06ebb.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x02\n" +
 	"\x11ForecastPublished\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
 	"\x0fledger_position\x18\x03 \x01(\x04R\x0eledgerPosition\x12.\n" +
 	"\x13capacity_gpu_millis\x18\x04 \x01(\x03R\x11capacityGpuMillis\x12(\n" +
 	"\x10level_gpu_millis\x18\x05 \x01(\x03R\x0elevelGpuMillis\x12\"\n" +
-	"\x05rises\x18\x06 \x03(\v2\f.ebb.v1.RiseR\x05rises\"\x87\x01\n" +
+	"\x05rises\x18\x06 \x03(\v2\f.ebb.v1.RiseR\x05rises\x12B\n" +
+	"\rorganizations\x18\a \x03(\v2\x1c.ebb.v1.OrganizationForecastR\rorganizations\"\x88\x01\n" +
+	"\x14OrganizationForecast\x12\"\n" +
+	"\forganization\x18\x01 \x01(\rR\forganization\x12(\n" +
+	"\x10level_gpu_millis\x18\x02 \x01(\x03R\x0elevelGpuMillis\x12\"\n" +
+	"\x05rises\x18\x03 \x03(\v2\f.ebb.v1.RiseR\x05rises\"\x89\x02\n" +
 	"\x04Rise\x123\n" +
 	"\ahorizon\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\ahorizon\x12.\n" +
 	"\tquantiles\x18\x02 \x03(\v2\x10.ebb.v1.QuantileR\tquantiles\x12\x1a\n" +
-	"\bevidence\x18\x03 \x01(\rR\bevidence\"K\n" +
+	"\bevidence\x18\x03 \x01(\rR\bevidence\x12\x1a\n" +
+	"\bcoverage\x18\x04 \x01(\x01R\bcoverage\x12)\n" +
+	"\x10orglinear_weight\x18\x05 \x01(\x01R\x0forglinearWeight\x129\n" +
+	"\x19orglinear_peak_gpu_millis\x18\x06 \x01(\x03R\x16orglinearPeakGpuMillis\"K\n" +
 	"\bQuantile\x12 \n" +
 	"\vprobability\x18\x01 \x01(\x01R\vprobability\x12\x1d\n" +
 	"\n" +
-	"gpu_millis\x18\x02 \x01(\x03R\tgpuMillis\"\xb4\x02\n" +
+	"gpu_millis\x18\x02 \x01(\x03R\tgpuMillis\"\x8e\x03\n" +
 	"\x0eQuotaPublished\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
@@ -651,11 +852,14 @@ const file_ebb_v1_advice_events_proto_rawDesc = "" +
 	"\n" +
 	"allowances\x18\x06 \x03(\v2\x11.ebb.v1.AllowanceR\n" +
 	"allowances\x12,\n" +
-	"\bfeedback\x18\a \x01(\v2\x10.ebb.v1.FeedbackR\bfeedback\"\xa4\x01\n" +
+	"\bfeedback\x18\a \x01(\v2\x10.ebb.v1.FeedbackR\bfeedback\x12\x14\n" +
+	"\x05scale\x18\b \x01(\x01R\x05scale\x12B\n" +
+	"\x0fscale_fall_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\rscaleFallTime\"\xce\x01\n" +
 	"\tAllowance\x127\n" +
 	"\tguarantee\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tguarantee\x12*\n" +
 	"\x05steps\x18\x02 \x03(\v2\x14.ebb.v1.HeadroomStepR\x05steps\x122\n" +
-	"\x15correction_gpu_millis\x18\x03 \x01(\x03R\x13correctionGpuMillis\"q\n" +
+	"\x15correction_gpu_millis\x18\x03 \x01(\x03R\x13correctionGpuMillis\x12(\n" +
+	"\x10limit_gpu_millis\x18\x04 \x01(\x03R\x0elimitGpuMillis\"q\n" +
 	"\fHeadroomStep\x121\n" +
 	"\x06waited\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06waited\x12.\n" +
 	"\x13headroom_gpu_millis\x18\x02 \x01(\x03R\x11headroomGpuMillis\"\x8e\x02\n" +
@@ -665,7 +869,7 @@ const file_ebb_v1_advice_events_proto_rawDesc = "" +
 	"\tevictions\x18\x03 \x01(\rR\tevictions\x12+\n" +
 	"\x11broken_guarantees\x18\x04 \x01(\rR\x10brokenGuarantees\x12*\n" +
 	"\x11broken_gpu_millis\x18\x05 \x01(\x03R\x0fbrokenGpuMillis\x12<\n" +
-	"\flongest_wait\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\vlongestWait\"\xfa\x02\n" +
+	"\flongest_wait\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\vlongestWait\"\xa2\x03\n" +
 	"\x12CostModelPublished\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
@@ -674,7 +878,13 @@ const file_ebb_v1_advice_events_proto_rawDesc = "" +
 	"\x14lost_gpu_hour_micros\x18\x05 \x01(\x03R\x11lostGpuHourMicros\x126\n" +
 	"\x17broken_guarantee_micros\x18\x06 \x01(\x03R\x15brokenGuaranteeMicros\x12D\n" +
 	"\x10checkpoint_every\x18\a \x01(\v2\x19.google.protobuf.DurationR\x0fcheckpointEvery\x123\n" +
-	"\arestart\x18\b \x01(\v2\x19.google.protobuf.DurationR\arestartB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\arestart\x18\b \x01(\v2\x19.google.protobuf.DurationR\arestart\x12&\n" +
+	"\x05risks\x18\t \x03(\v2\x10.ebb.v1.NodeRiskR\x05risks\"s\n" +
+	"\bNodeRisk\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06health\x18\x02 \x01(\x01R\x06health\x12;\n" +
+	"\vreopen_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"reopenTimeB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_advice_events_proto_rawDescOnce sync.Once
@@ -688,38 +898,45 @@ func file_ebb_v1_advice_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_advice_events_proto_rawDescData
 }
 
-var file_ebb_v1_advice_events_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_ebb_v1_advice_events_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_ebb_v1_advice_events_proto_goTypes = []any{
 	(*ForecastPublished)(nil),     // 0: ebb.v1.ForecastPublished
-	(*Rise)(nil),                  // 1: ebb.v1.Rise
-	(*Quantile)(nil),              // 2: ebb.v1.Quantile
-	(*QuotaPublished)(nil),        // 3: ebb.v1.QuotaPublished
-	(*Allowance)(nil),             // 4: ebb.v1.Allowance
-	(*HeadroomStep)(nil),          // 5: ebb.v1.HeadroomStep
-	(*Feedback)(nil),              // 6: ebb.v1.Feedback
-	(*CostModelPublished)(nil),    // 7: ebb.v1.CostModelPublished
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*OrganizationForecast)(nil),  // 1: ebb.v1.OrganizationForecast
+	(*Rise)(nil),                  // 2: ebb.v1.Rise
+	(*Quantile)(nil),              // 3: ebb.v1.Quantile
+	(*QuotaPublished)(nil),        // 4: ebb.v1.QuotaPublished
+	(*Allowance)(nil),             // 5: ebb.v1.Allowance
+	(*HeadroomStep)(nil),          // 6: ebb.v1.HeadroomStep
+	(*Feedback)(nil),              // 7: ebb.v1.Feedback
+	(*CostModelPublished)(nil),    // 8: ebb.v1.CostModelPublished
+	(*NodeRisk)(nil),              // 9: ebb.v1.NodeRisk
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_ebb_v1_advice_events_proto_depIdxs = []int32{
-	1,  // 0: ebb.v1.ForecastPublished.rises:type_name -> ebb.v1.Rise
-	8,  // 1: ebb.v1.Rise.horizon:type_name -> google.protobuf.Duration
-	2,  // 2: ebb.v1.Rise.quantiles:type_name -> ebb.v1.Quantile
-	9,  // 3: ebb.v1.QuotaPublished.expire_time:type_name -> google.protobuf.Timestamp
-	4,  // 4: ebb.v1.QuotaPublished.allowances:type_name -> ebb.v1.Allowance
-	6,  // 5: ebb.v1.QuotaPublished.feedback:type_name -> ebb.v1.Feedback
-	8,  // 6: ebb.v1.Allowance.guarantee:type_name -> google.protobuf.Duration
-	5,  // 7: ebb.v1.Allowance.steps:type_name -> ebb.v1.HeadroomStep
-	8,  // 8: ebb.v1.HeadroomStep.waited:type_name -> google.protobuf.Duration
-	8,  // 9: ebb.v1.Feedback.window:type_name -> google.protobuf.Duration
-	8,  // 10: ebb.v1.Feedback.longest_wait:type_name -> google.protobuf.Duration
-	8,  // 11: ebb.v1.CostModelPublished.checkpoint_every:type_name -> google.protobuf.Duration
-	8,  // 12: ebb.v1.CostModelPublished.restart:type_name -> google.protobuf.Duration
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	2,  // 0: ebb.v1.ForecastPublished.rises:type_name -> ebb.v1.Rise
+	1,  // 1: ebb.v1.ForecastPublished.organizations:type_name -> ebb.v1.OrganizationForecast
+	2,  // 2: ebb.v1.OrganizationForecast.rises:type_name -> ebb.v1.Rise
+	10, // 3: ebb.v1.Rise.horizon:type_name -> google.protobuf.Duration
+	3,  // 4: ebb.v1.Rise.quantiles:type_name -> ebb.v1.Quantile
+	11, // 5: ebb.v1.QuotaPublished.expire_time:type_name -> google.protobuf.Timestamp
+	5,  // 6: ebb.v1.QuotaPublished.allowances:type_name -> ebb.v1.Allowance
+	7,  // 7: ebb.v1.QuotaPublished.feedback:type_name -> ebb.v1.Feedback
+	11, // 8: ebb.v1.QuotaPublished.scale_fall_time:type_name -> google.protobuf.Timestamp
+	10, // 9: ebb.v1.Allowance.guarantee:type_name -> google.protobuf.Duration
+	6,  // 10: ebb.v1.Allowance.steps:type_name -> ebb.v1.HeadroomStep
+	10, // 11: ebb.v1.HeadroomStep.waited:type_name -> google.protobuf.Duration
+	10, // 12: ebb.v1.Feedback.window:type_name -> google.protobuf.Duration
+	10, // 13: ebb.v1.Feedback.longest_wait:type_name -> google.protobuf.Duration
+	10, // 14: ebb.v1.CostModelPublished.checkpoint_every:type_name -> google.protobuf.Duration
+	10, // 15: ebb.v1.CostModelPublished.restart:type_name -> google.protobuf.Duration
+	9,  // 16: ebb.v1.CostModelPublished.risks:type_name -> ebb.v1.NodeRisk
+	11, // 17: ebb.v1.NodeRisk.reopen_time:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_advice_events_proto_init() }
@@ -733,7 +950,7 @@ func file_ebb_v1_advice_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_advice_events_proto_rawDesc), len(file_ebb_v1_advice_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

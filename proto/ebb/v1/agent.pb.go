@@ -351,16 +351,17 @@ func (x *Lease) GetDuration() *durationpb.Duration {
 }
 
 type WorkerOrder struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Attempt    *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Worker     uint32                 `protobuf:"varint,2,opt,name=worker,proto3" json:"worker,omitempty"`
-	Workers    uint32                 `protobuf:"varint,3,opt,name=workers,proto3" json:"workers,omitempty"`
-	Devices    []uint32               `protobuf:"varint,4,rep,packed,name=devices,proto3" json:"devices,omitempty"`
-	Command    []string               `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
-	WorkingDir string                 `protobuf:"bytes,6,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
-	Signal     string                 `protobuf:"bytes,7,opt,name=signal,proto3" json:"signal,omitempty"`
-	Notice     *durationpb.Duration   `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
-	Requeue    bool                   `protobuf:"varint,9,opt,name=requeue,proto3" json:"requeue,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Worker  uint32                 `protobuf:"varint,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	Workers uint32                 `protobuf:"varint,3,opt,name=workers,proto3" json:"workers,omitempty"`
+	Devices []uint32               `protobuf:"varint,4,rep,packed,name=devices,proto3" json:"devices,omitempty"`
+	// These two are left out once the worker is not to be launched any more.
+	Command    []string             `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
+	WorkingDir string               `protobuf:"bytes,6,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	Signal     string               `protobuf:"bytes,7,opt,name=signal,proto3" json:"signal,omitempty"`
+	Notice     *durationpb.Duration `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
+	Requeue    bool                 `protobuf:"varint,9,opt,name=requeue,proto3" json:"requeue,omitempty"`
 	// The log says that it has started, so it must not be launched again.
 	Started bool `protobuf:"varint,10,opt,name=started,proto3" json:"started,omitempty"`
 	// Send the signal, and SIGKILL once the notice has passed.

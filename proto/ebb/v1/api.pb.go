@@ -792,8 +792,12 @@ type PoolQuota struct {
 	// Absent before the first quota is published.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// An expired quota is replaced by a cautious one.
-	Expired       bool      `protobuf:"varint,7,opt,name=expired,proto3" json:"expired,omitempty"`
-	Feedback      *Feedback `protobuf:"bytes,8,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	Expired  bool      `protobuf:"varint,7,opt,name=expired,proto3" json:"expired,omitempty"`
+	Feedback *Feedback `protobuf:"bytes,8,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	// Under the gfs and reactive policies, the factor that feedback has come to.
+	Scale float64 `protobuf:"fixed64,9,opt,name=scale,proto3" json:"scale,omitempty"`
+	// The nodes that the circuit breaker keeps spot work off.
+	ClosedNodes   []string `protobuf:"bytes,10,rep,name=closed_nodes,json=closedNodes,proto3" json:"closed_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -884,17 +888,34 @@ func (x *PoolQuota) GetFeedback() *Feedback {
 	return nil
 }
 
+func (x *PoolQuota) GetScale() float64 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+func (x *PoolQuota) GetClosedNodes() []string {
+	if x != nil {
+		return x.ClosedNodes
+	}
+	return nil
+}
+
 // The quota as a newly submitted job meets it.
 type GuaranteeQuota struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Guarantee    *durationpb.Duration   `protobuf:"bytes,1,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
 	HeadroomGpus float64                `protobuf:"fixed64,2,opt,name=headroom_gpus,json=headroomGpus,proto3" json:"headroom_gpus,omitempty"`
-	// The part of the headroom that feedback added, or took away.
+	// The part of the headroom that feedback added.
 	CorrectionGpus float64 `protobuf:"fixed64,3,opt,name=correction_gpus,json=correctionGpus,proto3" json:"correction_gpus,omitempty"`
 	// The most that spot jobs may hold together.
-	QuotaGpus     float64 `protobuf:"fixed64,4,opt,name=quota_gpus,json=quotaGpus,proto3" json:"quota_gpus,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	QuotaGpus float64 `protobuf:"fixed64,4,opt,name=quota_gpus,json=quotaGpus,proto3" json:"quota_gpus,omitempty"`
+	// The headroom and the quota of a job that has waited long.
+	EasedHeadroomGpus float64 `protobuf:"fixed64,5,opt,name=eased_headroom_gpus,json=easedHeadroomGpus,proto3" json:"eased_headroom_gpus,omitempty"`
+	EasedQuotaGpus    float64 `protobuf:"fixed64,6,opt,name=eased_quota_gpus,json=easedQuotaGpus,proto3" json:"eased_quota_gpus,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *GuaranteeQuota) Reset() {
@@ -955,6 +976,284 @@ func (x *GuaranteeQuota) GetQuotaGpus() float64 {
 	return 0
 }
 
+func (x *GuaranteeQuota) GetEasedHeadroomGpus() float64 {
+	if x != nil {
+		return x.EasedHeadroomGpus
+	}
+	return 0
+}
+
+func (x *GuaranteeQuota) GetEasedQuotaGpus() float64 {
+	if x != nil {
+		return x.EasedQuotaGpus
+	}
+	return 0
+}
+
+type GetForecastRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all.
+	Pool string `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// Add a row for each organization.
+	ByOrganization bool `protobuf:"varint,2,opt,name=by_organization,json=byOrganization,proto3" json:"by_organization,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetForecastRequest) Reset() {
+	*x = GetForecastRequest{}
+	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetForecastRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetForecastRequest) ProtoMessage() {}
+
+func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetForecastRequest.ProtoReflect.Descriptor instead.
+func (*GetForecastRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetForecastRequest) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *GetForecastRequest) GetByOrganization() bool {
+	if x != nil {
+		return x.ByOrganization
+	}
+	return false
+}
+
+type Forecast struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Peaks         []*PeakForecast        `protobuf:"bytes,1,rep,name=peaks,proto3" json:"peaks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forecast) Reset() {
+	*x = Forecast{}
+	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forecast) ProtoMessage() {}
+
+func (x *Forecast) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forecast.ProtoReflect.Descriptor instead.
+func (*Forecast) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Forecast) GetPeaks() []*PeakForecast {
+	if x != nil {
+		return x.Peaks
+	}
+	return nil
+}
+
+// The peak of owner demand within a horizon.
+type PeakForecast struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pool  string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// Empty for the whole pool.
+	Organization string                 `protobuf:"bytes,2,opt,name=organization,proto3" json:"organization,omitempty"`
+	ForecastTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=forecast_time,json=forecastTime,proto3" json:"forecast_time,omitempty"`
+	Horizon      *durationpb.Duration   `protobuf:"bytes,4,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// Demand at the time of the forecast.
+	LevelGpus float64 `protobuf:"fixed64,5,opt,name=level_gpus,json=levelGpus,proto3" json:"level_gpus,omitempty"`
+	// By rising probability. Empty while there is no evidence.
+	Quantiles []*PeakQuantile `protobuf:"bytes,6,rep,name=quantiles,proto3" json:"quantiles,omitempty"`
+	// Of that many past windows, the share that stayed within their 0.9 quantile.
+	Evidence uint32  `protobuf:"varint,7,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Coverage float64 `protobuf:"fixed64,8,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// The share of the forecast rise that comes from OrgLinear.
+	OrglinearWeight float64 `protobuf:"fixed64,9,opt,name=orglinear_weight,json=orglinearWeight,proto3" json:"orglinear_weight,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *PeakForecast) Reset() {
+	*x = PeakForecast{}
+	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PeakForecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PeakForecast) ProtoMessage() {}
+
+func (x *PeakForecast) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PeakForecast.ProtoReflect.Descriptor instead.
+func (*PeakForecast) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PeakForecast) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *PeakForecast) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *PeakForecast) GetForecastTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ForecastTime
+	}
+	return nil
+}
+
+func (x *PeakForecast) GetHorizon() *durationpb.Duration {
+	if x != nil {
+		return x.Horizon
+	}
+	return nil
+}
+
+func (x *PeakForecast) GetLevelGpus() float64 {
+	if x != nil {
+		return x.LevelGpus
+	}
+	return 0
+}
+
+func (x *PeakForecast) GetQuantiles() []*PeakQuantile {
+	if x != nil {
+		return x.Quantiles
+	}
+	return nil
+}
+
+func (x *PeakForecast) GetEvidence() uint32 {
+	if x != nil {
+		return x.Evidence
+	}
+	return 0
+}
+
+func (x *PeakForecast) GetCoverage() float64 {
+	if x != nil {
+		return x.Coverage
+	}
+	return 0
+}
+
+func (x *PeakForecast) GetOrglinearWeight() float64 {
+	if x != nil {
+		return x.OrglinearWeight
+	}
+	return 0
+}
+
+type PeakQuantile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Probability   float64                `protobuf:"fixed64,1,opt,name=probability,proto3" json:"probability,omitempty"`
+	Gpus          float64                `protobuf:"fixed64,2,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PeakQuantile) Reset() {
+	*x = PeakQuantile{}
+	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PeakQuantile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PeakQuantile) ProtoMessage() {}
+
+func (x *PeakQuantile) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PeakQuantile.ProtoReflect.Descriptor instead.
+func (*PeakQuantile) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PeakQuantile) GetProbability() float64 {
+	if x != nil {
+		return x.Probability
+	}
+	return 0
+}
+
+func (x *PeakQuantile) GetGpus() float64 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
 type GetUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent for all time. GPU time is cut at these; a charge counts where its attempt ended.
@@ -968,7 +1267,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	mi := &file_ebb_v1_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1279,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	mi := &file_ebb_v1_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1292,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{14}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetUsageRequest) GetStartTime() *timestamppb.Timestamp {
@@ -1027,7 +1326,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	mi := &file_ebb_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1338,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	mi := &file_ebb_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1351,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{15}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Usage) GetGroupBy() []Dimension {
@@ -1089,7 +1388,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	mi := &file_ebb_v1_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1400,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	mi := &file_ebb_v1_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1413,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{16}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UsageRow) GetBudget() string {
@@ -1208,7 +1507,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	mi := &file_ebb_v1_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1519,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	mi := &file_ebb_v1_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1532,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{17}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadEventsRequest) GetAfterPosition() uint64 {
@@ -1271,7 +1570,7 @@ type LoggedEvent struct {
 
 func (x *LoggedEvent) Reset() {
 	*x = LoggedEvent{}
-	mi := &file_ebb_v1_api_proto_msgTypes[18]
+	mi := &file_ebb_v1_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1582,7 @@ func (x *LoggedEvent) String() string {
 func (*LoggedEvent) ProtoMessage() {}
 
 func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[18]
+	mi := &file_ebb_v1_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1595,7 @@ func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoggedEvent.ProtoReflect.Descriptor instead.
 func (*LoggedEvent) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{18}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LoggedEvent) GetPosition() uint64 {
@@ -1348,7 +1647,7 @@ type ApplyConfigRequest struct {
 
 func (x *ApplyConfigRequest) Reset() {
 	*x = ApplyConfigRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[19]
+	mi := &file_ebb_v1_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1659,7 @@ func (x *ApplyConfigRequest) String() string {
 func (*ApplyConfigRequest) ProtoMessage() {}
 
 func (x *ApplyConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[19]
+	mi := &file_ebb_v1_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1672,7 @@ func (x *ApplyConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyConfigRequest.ProtoReflect.Descriptor instead.
 func (*ApplyConfigRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{19}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApplyConfigRequest) GetDocument() string {
@@ -1409,7 +1708,7 @@ type ApplyConfigResponse struct {
 
 func (x *ApplyConfigResponse) Reset() {
 	*x = ApplyConfigResponse{}
-	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	mi := &file_ebb_v1_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1720,7 @@ func (x *ApplyConfigResponse) String() string {
 func (*ApplyConfigResponse) ProtoMessage() {}
 
 func (x *ApplyConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	mi := &file_ebb_v1_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1733,7 @@ func (x *ApplyConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyConfigResponse.ProtoReflect.Descriptor instead.
 func (*ApplyConfigResponse) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{20}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplyConfigResponse) GetRevision() uint64 {
@@ -1504,7 +1803,7 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x0fGetQuotaRequest\"H\n" +
 	"\x05Quota\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12'\n" +
-	"\x05pools\x18\x02 \x03(\v2\x11.ebb.v1.PoolQuotaR\x05pools\"\xca\x02\n" +
+	"\x05pools\x18\x02 \x03(\v2\x11.ebb.v1.PoolQuotaR\x05pools\"\x83\x03\n" +
 	"\tPoolQuota\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12#\n" +
 	"\rcapacity_gpus\x18\x02 \x01(\x01R\fcapacityGpus\x12*\n" +
@@ -1516,13 +1815,37 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12\x18\n" +
 	"\aexpired\x18\a \x01(\bR\aexpired\x12,\n" +
-	"\bfeedback\x18\b \x01(\v2\x10.ebb.v1.FeedbackR\bfeedback\"\xb6\x01\n" +
+	"\bfeedback\x18\b \x01(\v2\x10.ebb.v1.FeedbackR\bfeedback\x12\x14\n" +
+	"\x05scale\x18\t \x01(\x01R\x05scale\x12!\n" +
+	"\fclosed_nodes\x18\n" +
+	" \x03(\tR\vclosedNodes\"\x90\x02\n" +
 	"\x0eGuaranteeQuota\x127\n" +
 	"\tguarantee\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tguarantee\x12#\n" +
 	"\rheadroom_gpus\x18\x02 \x01(\x01R\fheadroomGpus\x12'\n" +
 	"\x0fcorrection_gpus\x18\x03 \x01(\x01R\x0ecorrectionGpus\x12\x1d\n" +
 	"\n" +
-	"quota_gpus\x18\x04 \x01(\x01R\tquotaGpus\"\xb1\x01\n" +
+	"quota_gpus\x18\x04 \x01(\x01R\tquotaGpus\x12.\n" +
+	"\x13eased_headroom_gpus\x18\x05 \x01(\x01R\x11easedHeadroomGpus\x12(\n" +
+	"\x10eased_quota_gpus\x18\x06 \x01(\x01R\x0eeasedQuotaGpus\"Q\n" +
+	"\x12GetForecastRequest\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12'\n" +
+	"\x0fby_organization\x18\x02 \x01(\bR\x0ebyOrganization\"6\n" +
+	"\bForecast\x12*\n" +
+	"\x05peaks\x18\x01 \x03(\v2\x14.ebb.v1.PeakForecastR\x05peaks\"\xf2\x02\n" +
+	"\fPeakForecast\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\"\n" +
+	"\forganization\x18\x02 \x01(\tR\forganization\x12?\n" +
+	"\rforecast_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\fforecastTime\x123\n" +
+	"\ahorizon\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\ahorizon\x12\x1d\n" +
+	"\n" +
+	"level_gpus\x18\x05 \x01(\x01R\tlevelGpus\x122\n" +
+	"\tquantiles\x18\x06 \x03(\v2\x14.ebb.v1.PeakQuantileR\tquantiles\x12\x1a\n" +
+	"\bevidence\x18\a \x01(\rR\bevidence\x12\x1a\n" +
+	"\bcoverage\x18\b \x01(\x01R\bcoverage\x12)\n" +
+	"\x10orglinear_weight\x18\t \x01(\x01R\x0forglinearWeight\"D\n" +
+	"\fPeakQuantile\x12 \n" +
+	"\vprobability\x18\x01 \x01(\x01R\vprobability\x12\x12\n" +
+	"\x04gpus\x18\x02 \x01(\x01R\x04gpus\"\xb1\x01\n" +
 	"\x0fGetUsageRequest\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
@@ -1566,7 +1889,7 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x10DIMENSION_BUDGET\x10\x01\x12\x12\n" +
 	"\x0eDIMENSION_USER\x10\x02\x12\x12\n" +
 	"\x0eDIMENSION_POOL\x10\x03\x12\x13\n" +
-	"\x0fDIMENSION_CLASS\x10\x042\x83\x05\n" +
+	"\x0fDIMENSION_CLASS\x10\x042\xc0\x05\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
@@ -1577,7 +1900,8 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"ReadOutput\x12\x19.ebb.v1.ReadOutputRequest\x1a\x13.ebb.v1.OutputChunk0\x01\x12@\n" +
 	"\tListNodes\x12\x18.ebb.v1.ListNodesRequest\x1a\x19.ebb.v1.ListNodesResponse\x122\n" +
-	"\bGetQuota\x12\x17.ebb.v1.GetQuotaRequest\x1a\r.ebb.v1.Quota\x122\n" +
+	"\bGetQuota\x12\x17.ebb.v1.GetQuotaRequest\x1a\r.ebb.v1.Quota\x12;\n" +
+	"\vGetForecast\x12\x1a.ebb.v1.GetForecastRequest\x1a\x10.ebb.v1.Forecast\x122\n" +
 	"\bGetUsage\x12\x17.ebb.v1.GetUsageRequest\x1a\r.ebb.v1.Usage\x12>\n" +
 	"\n" +
 	"ReadEvents\x12\x19.ebb.v1.ReadEventsRequest\x1a\x13.ebb.v1.LoggedEvent0\x01\x12F\n" +
@@ -1596,7 +1920,7 @@ func file_ebb_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_ebb_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ebb_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_ebb_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_ebb_v1_api_proto_goTypes = []any{
 	(Dimension)(0),                // 0: ebb.v1.Dimension
 	(*GetJobRequest)(nil),         // 1: ebb.v1.GetJobRequest
@@ -1613,70 +1937,80 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(*Quota)(nil),                 // 12: ebb.v1.Quota
 	(*PoolQuota)(nil),             // 13: ebb.v1.PoolQuota
 	(*GuaranteeQuota)(nil),        // 14: ebb.v1.GuaranteeQuota
-	(*GetUsageRequest)(nil),       // 15: ebb.v1.GetUsageRequest
-	(*Usage)(nil),                 // 16: ebb.v1.Usage
-	(*UsageRow)(nil),              // 17: ebb.v1.UsageRow
-	(*ReadEventsRequest)(nil),     // 18: ebb.v1.ReadEventsRequest
-	(*LoggedEvent)(nil),           // 19: ebb.v1.LoggedEvent
-	(*ApplyConfigRequest)(nil),    // 20: ebb.v1.ApplyConfigRequest
-	(*ApplyConfigResponse)(nil),   // 21: ebb.v1.ApplyConfigResponse
-	(State)(0),                    // 22: ebb.v1.State
-	(*Job)(nil),                   // 23: ebb.v1.Job
-	(*AttemptId)(nil),             // 24: ebb.v1.AttemptId
-	(NodeState)(0),                // 25: ebb.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*Feedback)(nil),              // 27: ebb.v1.Feedback
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(Class)(0),                    // 29: ebb.v1.Class
-	(*Event)(nil),                 // 30: ebb.v1.Event
-	(*SubmitJobRequest)(nil),      // 31: ebb.v1.SubmitJobRequest
+	(*GetForecastRequest)(nil),    // 15: ebb.v1.GetForecastRequest
+	(*Forecast)(nil),              // 16: ebb.v1.Forecast
+	(*PeakForecast)(nil),          // 17: ebb.v1.PeakForecast
+	(*PeakQuantile)(nil),          // 18: ebb.v1.PeakQuantile
+	(*GetUsageRequest)(nil),       // 19: ebb.v1.GetUsageRequest
+	(*Usage)(nil),                 // 20: ebb.v1.Usage
+	(*UsageRow)(nil),              // 21: ebb.v1.UsageRow
+	(*ReadEventsRequest)(nil),     // 22: ebb.v1.ReadEventsRequest
+	(*LoggedEvent)(nil),           // 23: ebb.v1.LoggedEvent
+	(*ApplyConfigRequest)(nil),    // 24: ebb.v1.ApplyConfigRequest
+	(*ApplyConfigResponse)(nil),   // 25: ebb.v1.ApplyConfigResponse
+	(State)(0),                    // 26: ebb.v1.State
+	(*Job)(nil),                   // 27: ebb.v1.Job
+	(*AttemptId)(nil),             // 28: ebb.v1.AttemptId
+	(NodeState)(0),                // 29: ebb.v1.NodeState
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Feedback)(nil),              // 31: ebb.v1.Feedback
+	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
+	(Class)(0),                    // 33: ebb.v1.Class
+	(*Event)(nil),                 // 34: ebb.v1.Event
+	(*SubmitJobRequest)(nil),      // 35: ebb.v1.SubmitJobRequest
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
-	22, // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
-	23, // 1: ebb.v1.ListJobsResponse.jobs:type_name -> ebb.v1.Job
-	24, // 2: ebb.v1.OutputChunk.attempt:type_name -> ebb.v1.AttemptId
+	26, // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
+	27, // 1: ebb.v1.ListJobsResponse.jobs:type_name -> ebb.v1.Job
+	28, // 2: ebb.v1.OutputChunk.attempt:type_name -> ebb.v1.AttemptId
 	10, // 3: ebb.v1.ListNodesResponse.nodes:type_name -> ebb.v1.Node
-	25, // 4: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
+	29, // 4: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
 	13, // 5: ebb.v1.Quota.pools:type_name -> ebb.v1.PoolQuota
 	14, // 6: ebb.v1.PoolQuota.guarantees:type_name -> ebb.v1.GuaranteeQuota
-	26, // 7: ebb.v1.PoolQuota.expire_time:type_name -> google.protobuf.Timestamp
-	27, // 8: ebb.v1.PoolQuota.feedback:type_name -> ebb.v1.Feedback
-	28, // 9: ebb.v1.GuaranteeQuota.guarantee:type_name -> google.protobuf.Duration
-	26, // 10: ebb.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
-	26, // 11: ebb.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
-	0,  // 12: ebb.v1.GetUsageRequest.group_by:type_name -> ebb.v1.Dimension
-	0,  // 13: ebb.v1.Usage.group_by:type_name -> ebb.v1.Dimension
-	17, // 14: ebb.v1.Usage.rows:type_name -> ebb.v1.UsageRow
-	29, // 15: ebb.v1.UsageRow.class:type_name -> ebb.v1.Class
-	26, // 16: ebb.v1.LoggedEvent.time:type_name -> google.protobuf.Timestamp
-	30, // 17: ebb.v1.LoggedEvent.event:type_name -> ebb.v1.Event
-	31, // 18: ebb.v1.EbbService.SubmitJob:input_type -> ebb.v1.SubmitJobRequest
-	1,  // 19: ebb.v1.EbbService.GetJob:input_type -> ebb.v1.GetJobRequest
-	2,  // 20: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
-	4,  // 21: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
-	5,  // 22: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
-	6,  // 23: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
-	8,  // 24: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
-	11, // 25: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
-	15, // 26: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
-	18, // 27: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
-	20, // 28: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
-	23, // 29: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	23, // 30: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	3,  // 31: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	23, // 32: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	23, // 33: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	7,  // 34: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	9,  // 35: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	12, // 36: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	16, // 37: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	19, // 38: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	21, // 39: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	30, // 7: ebb.v1.PoolQuota.expire_time:type_name -> google.protobuf.Timestamp
+	31, // 8: ebb.v1.PoolQuota.feedback:type_name -> ebb.v1.Feedback
+	32, // 9: ebb.v1.GuaranteeQuota.guarantee:type_name -> google.protobuf.Duration
+	17, // 10: ebb.v1.Forecast.peaks:type_name -> ebb.v1.PeakForecast
+	30, // 11: ebb.v1.PeakForecast.forecast_time:type_name -> google.protobuf.Timestamp
+	32, // 12: ebb.v1.PeakForecast.horizon:type_name -> google.protobuf.Duration
+	18, // 13: ebb.v1.PeakForecast.quantiles:type_name -> ebb.v1.PeakQuantile
+	30, // 14: ebb.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
+	30, // 15: ebb.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
+	0,  // 16: ebb.v1.GetUsageRequest.group_by:type_name -> ebb.v1.Dimension
+	0,  // 17: ebb.v1.Usage.group_by:type_name -> ebb.v1.Dimension
+	21, // 18: ebb.v1.Usage.rows:type_name -> ebb.v1.UsageRow
+	33, // 19: ebb.v1.UsageRow.class:type_name -> ebb.v1.Class
+	30, // 20: ebb.v1.LoggedEvent.time:type_name -> google.protobuf.Timestamp
+	34, // 21: ebb.v1.LoggedEvent.event:type_name -> ebb.v1.Event
+	35, // 22: ebb.v1.EbbService.SubmitJob:input_type -> ebb.v1.SubmitJobRequest
+	1,  // 23: ebb.v1.EbbService.GetJob:input_type -> ebb.v1.GetJobRequest
+	2,  // 24: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
+	4,  // 25: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
+	5,  // 26: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
+	6,  // 27: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
+	8,  // 28: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
+	11, // 29: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
+	15, // 30: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
+	19, // 31: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
+	22, // 32: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
+	24, // 33: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
+	27, // 34: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	27, // 35: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	3,  // 36: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	27, // 37: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	27, // 38: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	7,  // 39: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	9,  // 40: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	12, // 41: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	16, // 42: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	20, // 43: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	23, // 44: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	25, // 45: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	34, // [34:46] is the sub-list for method output_type
+	22, // [22:34] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_api_proto_init() }
@@ -1695,7 +2029,7 @@ func file_ebb_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_api_proto_rawDesc), len(file_ebb_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const (
 	EbbService_ReadOutput_FullMethodName  = "/ebb.v1.EbbService/ReadOutput"
 	EbbService_ListNodes_FullMethodName   = "/ebb.v1.EbbService/ListNodes"
 	EbbService_GetQuota_FullMethodName    = "/ebb.v1.EbbService/GetQuota"
+	EbbService_GetForecast_FullMethodName = "/ebb.v1.EbbService/GetForecast"
 	EbbService_GetUsage_FullMethodName    = "/ebb.v1.EbbService/GetUsage"
 	EbbService_ReadEvents_FullMethodName  = "/ebb.v1.EbbService/ReadEvents"
 	EbbService_ApplyConfig_FullMethodName = "/ebb.v1.EbbService/ApplyConfig"
@@ -51,6 +52,7 @@ type EbbServiceClient interface {
 	ReadOutput(ctx context.Context, in *ReadOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputChunk], error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error)
+	GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error)
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LoggedEvent], error)
@@ -155,6 +157,16 @@ func (c *ebbServiceClient) GetQuota(ctx context.Context, in *GetQuotaRequest, op
 	return out, nil
 }
 
+func (c *ebbServiceClient) GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Forecast)
+	err := c.cc.Invoke(ctx, EbbService_GetForecast_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ebbServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Usage)
@@ -213,6 +225,7 @@ type EbbServiceServer interface {
 	ReadOutput(*ReadOutputRequest, grpc.ServerStreamingServer[OutputChunk]) error
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	GetQuota(context.Context, *GetQuotaRequest) (*Quota, error)
+	GetForecast(context.Context, *GetForecastRequest) (*Forecast, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(context.Context, *GetUsageRequest) (*Usage, error)
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[LoggedEvent]) error
@@ -251,6 +264,9 @@ func (UnimplementedEbbServiceServer) ListNodes(context.Context, *ListNodesReques
 }
 func (UnimplementedEbbServiceServer) GetQuota(context.Context, *GetQuotaRequest) (*Quota, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetQuota not implemented")
+}
+func (UnimplementedEbbServiceServer) GetForecast(context.Context, *GetForecastRequest) (*Forecast, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetForecast not implemented")
 }
 func (UnimplementedEbbServiceServer) GetUsage(context.Context, *GetUsageRequest) (*Usage, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
@@ -419,6 +435,24 @@ func _EbbService_GetQuota_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EbbService_GetForecast_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetForecastRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetForecast(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetForecast_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetForecast(ctx, req.(*GetForecastRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EbbService_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetUsageRequest)
 	if err := dec(in); err != nil {
@@ -500,6 +534,10 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetQuota",
 			Handler:    _EbbService_GetQuota_Handler,
+		},
+		{
+			MethodName: "GetForecast",
+			Handler:    _EbbService_GetForecast_Handler,
 		},
 		{
 			MethodName: "GetUsage",

@@ -33,7 +33,8 @@ type Config struct {
 	Spot    *SpotRules `protobuf:"bytes,5,opt,name=spot,proto3" json:"spot,omitempty"`
 	Prices  *PriceList `protobuf:"bytes,6,opt,name=prices,proto3" json:"prices,omitempty"`
 	// The parts of the policy that are switched off.
-	Without       []string `protobuf:"bytes,7,rep,name=without,proto3" json:"without,omitempty"`
+	Without       []string  `protobuf:"bytes,7,rep,name=without,proto3" json:"without,omitempty"`
+	Calendar      *Calendar `protobuf:"bytes,8,opt,name=calendar,proto3" json:"calendar,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +118,75 @@ func (x *Config) GetWithout() []string {
 	return nil
 }
 
+func (x *Config) GetCalendar() *Calendar {
+	if x != nil {
+		return x.Calendar
+	}
+	return nil
+}
+
+type Calendar struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	TimeZone string                 `protobuf:"bytes,1,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// Dates such as 2026-12-25.
+	Holidays []string `protobuf:"bytes,2,rep,name=holidays,proto3" json:"holidays,omitempty"`
+	// From 0 for Sunday to 6.
+	Weekend       []uint32 `protobuf:"varint,3,rep,packed,name=weekend,proto3" json:"weekend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Calendar) Reset() {
+	*x = Calendar{}
+	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Calendar) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Calendar) ProtoMessage() {}
+
+func (x *Calendar) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Calendar.ProtoReflect.Descriptor instead.
+func (*Calendar) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Calendar) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *Calendar) GetHolidays() []string {
+	if x != nil {
+		return x.Holidays
+	}
+	return nil
+}
+
+func (x *Calendar) GetWeekend() []uint32 {
+	if x != nil {
+		return x.Weekend
+	}
+	return nil
+}
+
 type Budget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -132,7 +202,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	mi := &file_ebb_v1_config_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -144,7 +214,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	mi := &file_ebb_v1_config_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -157,7 +227,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{1}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Budget) GetId() uint32 {
@@ -211,7 +281,7 @@ type JobRules struct {
 
 func (x *JobRules) Reset() {
 	*x = JobRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	mi := &file_ebb_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +293,7 @@ func (x *JobRules) String() string {
 func (*JobRules) ProtoMessage() {}
 
 func (x *JobRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	mi := &file_ebb_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +306,7 @@ func (x *JobRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRules.ProtoReflect.Descriptor instead.
 func (*JobRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *JobRules) GetNotice() *durationpb.Duration {
@@ -304,7 +374,7 @@ type NodeRules struct {
 
 func (x *NodeRules) Reset() {
 	*x = NodeRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[3]
+	mi := &file_ebb_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +386,7 @@ func (x *NodeRules) String() string {
 func (*NodeRules) ProtoMessage() {}
 
 func (x *NodeRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[3]
+	mi := &file_ebb_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +399,7 @@ func (x *NodeRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRules.ProtoReflect.Descriptor instead.
 func (*NodeRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeRules) GetLease() *durationpb.Duration {
@@ -345,13 +415,14 @@ type SpotRules struct {
 	Confidence    float64                `protobuf:"fixed64,2,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	RefreshEvery  *durationpb.Duration   `protobuf:"bytes,3,opt,name=refresh_every,json=refreshEvery,proto3" json:"refresh_every,omitempty"`
 	StaticShare   float64                `protobuf:"fixed64,4,opt,name=static_share,json=staticShare,proto3" json:"static_share,omitempty"`
+	GfsVariance   string                 `protobuf:"bytes,5,opt,name=gfs_variance,json=gfsVariance,proto3" json:"gfs_variance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SpotRules) Reset() {
 	*x = SpotRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[4]
+	mi := &file_ebb_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +434,7 @@ func (x *SpotRules) String() string {
 func (*SpotRules) ProtoMessage() {}
 
 func (x *SpotRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[4]
+	mi := &file_ebb_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +447,7 @@ func (x *SpotRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpotRules.ProtoReflect.Descriptor instead.
 func (*SpotRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SpotRules) GetGuarantees() []*durationpb.Duration {
@@ -407,6 +478,13 @@ func (x *SpotRules) GetStaticShare() float64 {
 	return 0
 }
 
+func (x *SpotRules) GetGfsVariance() string {
+	if x != nil {
+		return x.GfsVariance
+	}
+	return ""
+}
+
 type PriceList struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Currency string                 `protobuf:"bytes,1,opt,name=currency,proto3" json:"currency,omitempty"`
@@ -419,7 +497,7 @@ type PriceList struct {
 
 func (x *PriceList) Reset() {
 	*x = PriceList{}
-	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	mi := &file_ebb_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +509,7 @@ func (x *PriceList) String() string {
 func (*PriceList) ProtoMessage() {}
 
 func (x *PriceList) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	mi := &file_ebb_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +522,7 @@ func (x *PriceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriceList.ProtoReflect.Descriptor instead.
 func (*PriceList) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PriceList) GetCurrency() string {
@@ -482,7 +560,7 @@ type Rate struct {
 
 func (x *Rate) Reset() {
 	*x = Rate{}
-	mi := &file_ebb_v1_config_proto_msgTypes[6]
+	mi := &file_ebb_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +572,7 @@ func (x *Rate) String() string {
 func (*Rate) ProtoMessage() {}
 
 func (x *Rate) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[6]
+	mi := &file_ebb_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +585,7 @@ func (x *Rate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rate.ProtoReflect.Descriptor instead.
 func (*Rate) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Rate) GetClass() Class {
@@ -542,7 +620,7 @@ var File_ebb_v1_config_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\x85\x02\n" +
+	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb3\x02\n" +
 	"\x06Config\x12(\n" +
 	"\abudgets\x18\x01 \x03(\v2\x0e.ebb.v1.BudgetR\abudgets\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\tR\x06policy\x12$\n" +
@@ -550,7 +628,12 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x01(\v2\x11.ebb.v1.NodeRulesR\x05nodes\x12%\n" +
 	"\x04spot\x18\x05 \x01(\v2\x11.ebb.v1.SpotRulesR\x04spot\x12)\n" +
 	"\x06prices\x18\x06 \x01(\v2\x11.ebb.v1.PriceListR\x06prices\x12\x18\n" +
-	"\awithout\x18\a \x03(\tR\awithout\"\xb3\x01\n" +
+	"\awithout\x18\a \x03(\tR\awithout\x12,\n" +
+	"\bcalendar\x18\b \x01(\v2\x10.ebb.v1.CalendarR\bcalendar\"]\n" +
+	"\bCalendar\x12\x1b\n" +
+	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x1a\n" +
+	"\bholidays\x18\x02 \x03(\tR\bholidays\x12\x18\n" +
+	"\aweekend\x18\x03 \x03(\rR\aweekend\"\xb3\x01\n" +
 	"\x06Budget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\rR\x06parent\x12\x12\n" +
@@ -569,7 +652,7 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x10checkpoint_every\x18\a \x01(\v2\x19.google.protobuf.DurationR\x0fcheckpointEvery\x12<\n" +
 	"\frestart_cost\x18\b \x01(\v2\x19.google.protobuf.DurationR\vrestartCost\"<\n" +
 	"\tNodeRules\x12/\n" +
-	"\x05lease\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\xc9\x01\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\xec\x01\n" +
 	"\tSpotRules\x129\n" +
 	"\n" +
 	"guarantees\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\n" +
@@ -578,7 +661,8 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"confidence\x18\x02 \x01(\x01R\n" +
 	"confidence\x12>\n" +
 	"\rrefresh_every\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\frefreshEvery\x12!\n" +
-	"\fstatic_share\x18\x04 \x01(\x01R\vstaticShare\"c\n" +
+	"\fstatic_share\x18\x04 \x01(\x01R\vstaticShare\x12!\n" +
+	"\fgfs_variance\x18\x05 \x01(\tR\vgfsVariance\"c\n" +
 	"\tPriceList\x12\x1a\n" +
 	"\bcurrency\x18\x01 \x01(\tR\bcurrency\x12\x16\n" +
 	"\x06sample\x18\x02 \x01(\bR\x06sample\x12\"\n" +
@@ -601,42 +685,44 @@ func file_ebb_v1_config_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_config_proto_rawDescData
 }
 
-var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_ebb_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: ebb.v1.Config
-	(*Budget)(nil),              // 1: ebb.v1.Budget
-	(*JobRules)(nil),            // 2: ebb.v1.JobRules
-	(*NodeRules)(nil),           // 3: ebb.v1.NodeRules
-	(*SpotRules)(nil),           // 4: ebb.v1.SpotRules
-	(*PriceList)(nil),           // 5: ebb.v1.PriceList
-	(*Rate)(nil),                // 6: ebb.v1.Rate
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(Class)(0),                  // 8: ebb.v1.Class
+	(*Calendar)(nil),            // 1: ebb.v1.Calendar
+	(*Budget)(nil),              // 2: ebb.v1.Budget
+	(*JobRules)(nil),            // 3: ebb.v1.JobRules
+	(*NodeRules)(nil),           // 4: ebb.v1.NodeRules
+	(*SpotRules)(nil),           // 5: ebb.v1.SpotRules
+	(*PriceList)(nil),           // 6: ebb.v1.PriceList
+	(*Rate)(nil),                // 7: ebb.v1.Rate
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
+	(Class)(0),                  // 9: ebb.v1.Class
 }
 var file_ebb_v1_config_proto_depIdxs = []int32{
-	1,  // 0: ebb.v1.Config.budgets:type_name -> ebb.v1.Budget
-	2,  // 1: ebb.v1.Config.jobs:type_name -> ebb.v1.JobRules
-	3,  // 2: ebb.v1.Config.nodes:type_name -> ebb.v1.NodeRules
-	4,  // 3: ebb.v1.Config.spot:type_name -> ebb.v1.SpotRules
-	5,  // 4: ebb.v1.Config.prices:type_name -> ebb.v1.PriceList
-	7,  // 5: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
-	7,  // 6: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
-	7,  // 7: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
-	7,  // 8: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
-	7,  // 9: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
-	7,  // 10: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
-	7,  // 11: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
-	7,  // 12: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
-	7,  // 13: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
-	7,  // 14: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
-	6,  // 15: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
-	8,  // 16: ebb.v1.Rate.class:type_name -> ebb.v1.Class
-	7,  // 17: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	2,  // 0: ebb.v1.Config.budgets:type_name -> ebb.v1.Budget
+	3,  // 1: ebb.v1.Config.jobs:type_name -> ebb.v1.JobRules
+	4,  // 2: ebb.v1.Config.nodes:type_name -> ebb.v1.NodeRules
+	5,  // 3: ebb.v1.Config.spot:type_name -> ebb.v1.SpotRules
+	6,  // 4: ebb.v1.Config.prices:type_name -> ebb.v1.PriceList
+	1,  // 5: ebb.v1.Config.calendar:type_name -> ebb.v1.Calendar
+	8,  // 6: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
+	8,  // 7: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
+	8,  // 8: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
+	8,  // 9: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
+	8,  // 10: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
+	8,  // 11: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
+	8,  // 12: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
+	8,  // 13: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
+	8,  // 14: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
+	8,  // 15: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
+	7,  // 16: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
+	9,  // 17: ebb.v1.Rate.class:type_name -> ebb.v1.Class
+	8,  // 18: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_config_proto_init() }
@@ -645,14 +731,14 @@ func file_ebb_v1_config_proto_init() {
 		return
 	}
 	file_ebb_v1_model_proto_init()
-	file_ebb_v1_config_proto_msgTypes[1].OneofWrappers = []any{}
+	file_ebb_v1_config_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_config_proto_rawDesc), len(file_ebb_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -586,7 +586,7 @@ func (x *JobCancelRequested) GetActor() string {
 	return ""
 }
 
-// A job that failed to launch stays out of the queue for a while.
+// A job that failed to launch, or keeps being lost, stays out of the queue for a while.
 type JobBackedOff struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1328,8 +1328,10 @@ type AttemptEnded struct {
 	// Absent if it never ran.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	// The notice of eviction, or the lost node's last heartbeat. Absent for other outcomes.
-	NoticeTime    *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=notice_time,json=noticeTime,proto3" json:"notice_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	NoticeTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=notice_time,json=noticeTime,proto3" json:"notice_time,omitempty"`
+	EndTime    *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Each once.
+	Nodes         []string `protobuf:"bytes,16,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1465,6 +1467,13 @@ func (x *AttemptEnded) GetNoticeTime() *timestamppb.Timestamp {
 func (x *AttemptEnded) GetEndTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.EndTime
+	}
+	return nil
+}
+
+func (x *AttemptEnded) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
 	}
 	return nil
 }
@@ -1735,7 +1744,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\texit_code\x18\x05 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12J\n" +
 	"\x13last_heartbeat_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTimeB\f\n" +
 	"\n" +
-	"_exit_code\"\xf9\x04\n" +
+	"_exit_code\"\x8f\x05\n" +
 	"\fAttemptEnded\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.ebb.v1.OutcomeR\aoutcome\x12 \n" +
@@ -1756,7 +1765,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"start_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
 	"\vnotice_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"noticeTime\x125\n" +
-	"\bend_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\aendTimeB\f\n" +
+	"\bend_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
+	"\x05nodes\x18\x10 \x03(\tR\x05nodesB\f\n" +
 	"\n" +
 	"_exit_code\"\xae\x02\n" +
 	"\rDemandSampled\x12\x12\n" +

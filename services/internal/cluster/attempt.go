@@ -9,6 +9,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
+const quickLoss = 10 * time.Minute
+
 // An Attempt is one placement of a job. It has its slots until all its workers are gone.
 type Attempt struct {
 	ID        work.AttemptID
@@ -30,6 +32,15 @@ type Stop struct {
 
 // Started reports whether all its workers have been running.
 func (a *Attempt) Started() bool { return !a.StartedAt.IsZero() }
+
+// Nodes returns the nodes that it is on, each once.
+func (a *Attempt) Nodes() []work.NodeName {
+	nodes := make([]work.NodeName, len(a.Slots))
+	for i, slot := range a.Slots {
+		nodes[i] = slot.Node
+	}
+	return slices.Compact(nodes)
+}
 
 // SlotsOn returns its slots on one node, which are always adjacent.
 func (a *Attempt) SlotsOn(node work.NodeName) []work.Slot {
@@ -115,7 +126,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		if e.Attempt != a.ID {
 			return errOutOfTurn
 		}
-		s.end(a, e.Outcome)
+		s.end(a, e.Run)
 	}
 	return nil
 }
@@ -129,7 +140,7 @@ func (s *State) stop(a *Attempt, id work.AttemptID, stop Stop) error {
 	return nil
 }
 
-func (s *State) end(a *Attempt, outcome work.Outcome) {
+func (s *State) end(a *Attempt, run work.Run) {
 	j := a.Job
 	s.onNodes(a.Slots, func(n *Node, slot work.Slot) {
 		n.Now.Give(slot)
@@ -138,8 +149,16 @@ func (s *State) end(a *Attempt, outcome work.Outcome) {
 		}
 		n.Attempts = without(n.Attempts, a)
 	})
-	j.Attempt, j.Pool = nil, j.home
-	if outcome == work.LaunchFailed {
+	switch {
+	case run.Outcome == work.LaunchFailed:
 		j.LaunchFailures++
+	case j.Class == work.Spot && run.Outcome == work.Evicted:
+		j.Pool.SpotEvicted++
+	case j.Class == work.Spot && run.Ran():
+		j.Pool.SpotCompleted++
 	}
+	if j.QuickLosses++; run.Outcome != work.NodeLost || run.Used() >= quickLoss {
+		j.QuickLosses = 0
+	}
+	j.Attempt, j.Pool, j.Ran = nil, j.home, j.Ran+run.Used()
 }

@@ -83,3 +83,26 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 
 // limited needs no look at the ancestors, since no budget's limit is above its parent's.
 func (b *Budget) limited() bool { return b.HPLimit != config.Unlimited }
+
+// ownerMix sums the GPUs that owners have asked for, forgetting over some hundreds of jobs.
+type ownerMix struct{ all, subNode float64 }
+
+func (m *ownerMix) add(j *Job, node work.Resources) {
+	const kept = 0.998
+	if !j.Class.Owner() {
+		return
+	}
+	m.all, m.subNode = kept*m.all+j.GPUs().Float(), kept*m.subNode
+	if j.Worker.GPUs < node.GPUs {
+		m.subNode += j.GPUs().Float()
+	}
+}
+
+// SubNodeShare returns how much of what owners have lately asked for was in workers smaller than
+// the pool's largest node.
+func (p *Pool) SubNodeShare() float64 {
+	if p.submitted.all == 0 {
+		return 1
+	}
+	return p.submitted.subNode / p.submitted.all
+}

@@ -24,7 +24,9 @@ type Job struct {
 
 	WaitingSince   time.Time
 	Attempts       int
-	LaunchFailures int // in a row
+	Ran            time.Duration // in the attempts that have ended
+	LaunchFailures int           // in a row
+	QuickLosses    int           // in a row: attempts that were lost soon after they began
 	CancelledBy    string
 	Cancelled      bool
 
@@ -44,6 +46,7 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	j := &Job{Spec: e.Spec, ID: e.Job, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
+	home.submitted.add(j, home.Largest())
 	s.enqueue(j)
 	j.tally(+1)
 	return nil

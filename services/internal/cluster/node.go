@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -43,6 +44,8 @@ type Node struct {
 	// Attempts have a worker here, and Holds a slot. Both are oldest first.
 	Attempts []*Attempt
 	Holds    []*Job
+	// Risk is nil unless the node has evicted spot work lately.
+	Risk *cost.NodeRisk
 
 	index   int
 	pool    *Pool
@@ -53,6 +56,14 @@ type Node struct {
 
 // Staying returns the GPUs that a class has here, with its holds and without what is stopping.
 func (n *Node) Staying(class work.Class) unit.GPUs { return n.staying[class] }
+
+// Cell returns the cell that the node is in, or nil if it is not ready.
+func (n *Node) Cell() *Cell { return n.cell }
+
+// ClosedTo reports whether the circuit breaker keeps a class off the node.
+func (n *Node) ClosedTo(class work.Class, now time.Time) bool {
+	return class == work.Spot && n.Risk != nil && now.Before(n.Risk.ReopensAt)
+}
 
 func (s *State) join(inventory work.Inventory) error {
 	n := s.nodeByName[inventory.Node]

@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/bits-and-blooms/bitset"
 
@@ -21,6 +23,10 @@ type Pool struct {
 	// Capacity is the GPUs of the nodes that are ready.
 	Capacity unit.GPUs
 	Quota    quota.Quota
+	// Risky are the nodes that the cost model names, the healthiest first.
+	Risky []*Node
+	// SpotEvicted and SpotCompleted count how spot attempts have ended here.
+	SpotEvicted, SpotCompleted int
 
 	state     *State
 	costModel cost.Model
@@ -29,6 +35,7 @@ type Pool struct {
 	cellOf    map[Profile]*Cell
 	claimed   [work.Unallocated + 1]unit.GPUs
 	claimants [work.Unallocated + 1]int
+	submitted ownerMix
 	wanted    []unit.GPUs // by organization: all owner work, held back or not
 }
 
@@ -90,6 +97,33 @@ func (p *Pool) CostModel() cost.Model {
 	return p.costModel
 }
 
+func (p *Pool) adopt(model cost.Model) error {
+	for _, n := range p.Risky {
+		n.Risk = nil
+	}
+	p.costModel, p.Risky = model, nil
+	for i, risk := range model.Risks {
+		n := p.state.Node(risk.Node)
+		if n == nil {
+			return fmt.Errorf("node %s has not joined", risk.Node)
+		}
+		if n.pool == p {
+			n.Risk, p.Risky = &model.Risks[i], append(p.Risky, n)
+		}
+	}
+	return nil
+}
+
+// Closed returns the nodes that the circuit breaker keeps spot work off.
+func (p *Pool) Closed(now time.Time) (closed []*Node) {
+	for _, n := range p.Risky {
+		if n.ClosedTo(work.Spot, now) {
+			closed = append(closed, n)
+		}
+	}
+	return closed
+}
+
 // CouldHold returns how many such workers the pool would hold if all its nodes were ready and empty.
 func (p *Pool) CouldHold(worker work.Resources) (workers int) {
 	for _, k := range p.kinds {
@@ -147,7 +181,7 @@ func (p *Pool) add(n *Node) {
 
 func (p *Pool) remove(n *Node) {
 	p.unfile(n)
-	p.Nodes = without(p.Nodes, n)
+	p.Nodes, p.Risky, n.Risk = without(p.Nodes, n), without(p.Risky, n), nil
 	n.kind.nodes--
 }
 

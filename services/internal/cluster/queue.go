@@ -6,7 +6,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// A Queue is the waiting jobs of one shape, oldest first. A requeued job takes its old place.
+// A Queue is the waiting jobs of one shape and one user, oldest first. A requeued job takes its old place.
 type Queue struct {
 	queueKey
 	jobs  btree.Map[work.JobID, *Job]
@@ -16,6 +16,7 @@ type Queue struct {
 // Jobs of one shape have one home pool, unless a pool came or went between their submissions.
 type queueKey struct {
 	work.Shape
+	user string
 	home *Pool
 }
 
@@ -35,7 +36,7 @@ func (j *Job) Queue() *Queue { return j.queue }
 func (j *Job) Queued() bool { return j.queue != nil }
 
 func (s *State) enqueue(j *Job) {
-	key := queueKey{j.Shape, j.home}
+	key := queueKey{j.Shape, j.User, j.home}
 	q := s.queueOf[key]
 	if q == nil {
 		q = &Queue{queueKey: key, index: len(s.queues)}

@@ -74,7 +74,7 @@ func (s *State) apply(at time.Time, e event.Event) error {
 	case event.QuotaPublished:
 		s.ensurePool(e.Pool).Quota = e.Quota
 	case event.CostModelPublished:
-		s.ensurePool(e.Pool).costModel = e.Model
+		return s.ensurePool(e.Pool).adopt(e.Model)
 	case event.JobSubmitted:
 		return s.submit(at, e)
 	case event.AttemptRated: // the job may have ended

@@ -54,6 +54,10 @@ func (c Config) settings() []setting {
 		{"spot.confidence", fmt.Sprint(c.Spot.Confidence)},
 		{"spot.refresh_every", unit.FormatDuration(c.Spot.RefreshEvery)},
 		{"spot.static_share", fmt.Sprint(c.Spot.StaticShare)},
+		{"spot.gfs_variance", string(c.Spot.GFSVariance)},
+		{"calendar.time_zone", c.Calendar.TimeZone},
+		{"calendar.weekend", fmt.Sprint(c.Calendar.Weekend)},
+		{"calendar.holidays", fmt.Sprint(c.Calendar.Holidays)},
 		{"prices.currency", currency},
 	}
 	for _, b := range c.Budgets {

@@ -14,13 +14,14 @@ import (
 // A Config is one revision of cluster.yaml with every default filled in. It is never changed
 // once it has been committed, so services may share its slices.
 type Config struct {
-	Budgets Budgets
-	Policy  Policy
-	Without Parts
-	Jobs    JobRules
-	Nodes   NodeRules
-	Spot    SpotRules
-	Prices  rating.PriceList
+	Budgets  Budgets
+	Policy   Policy
+	Without  Parts
+	Jobs     JobRules
+	Nodes    NodeRules
+	Spot     SpotRules
+	Prices   rating.PriceList
+	Calendar Calendar
 }
 
 // JobRules are the defaults and caps of a job's contract.
@@ -47,7 +48,8 @@ type SpotRules struct {
 	Guarantees   []time.Duration // rising
 	Confidence   float64         // the share of guarantees to keep
 	RefreshEvery time.Duration   // of demand samples, forecasts and quotas
-	StaticShare  float64         // of a pool, under the static policy
+	StaticShare  float64         // of a pool, under the static and reactive policies
+	GFSVariance  Variance
 }
 
 // Default returns the config of a cluster that has been given none.
@@ -71,7 +73,9 @@ func Default() Config {
 			Confidence:   0.9,
 			RefreshEvery: 5 * time.Minute,
 			StaticShare:  0.25,
+			GFSVariance:  Pooled,
 		},
+		Calendar: Calendar{TimeZone: "UTC", Weekend: []time.Weekday{time.Sunday, time.Saturday}},
 		Prices: rating.PriceList{Currency: "USD", Sample: true, Rates: []rating.Rate{
 			{Class: work.Spot, PerGPUHour: 60 * money.Unit / 100},
 			{Class: work.Spot, Guarantee: 2 * time.Hour, PerGPUHour: 70 * money.Unit / 100},

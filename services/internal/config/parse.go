@@ -48,13 +48,14 @@ func (c Config) amend(document []byte) (Config, error) {
 	err := yamlwalk.Walk(document, func(root yamlwalk.Value) {
 		var prices func()
 		root.Mapping(yamlwalk.Keys{
-			"budgets": c.readBudgets,
-			"policy":  yamlwalk.Into(&c.Policy, ParsePolicy),
-			"without": c.Without.read,
-			"jobs":    c.Jobs.read,
-			"nodes":   c.Nodes.read,
-			"spot":    c.Spot.read,
-			"prices":  func(v yamlwalk.Value) { prices = func() { c.readPrices(v) } },
+			"budgets":  c.readBudgets,
+			"policy":   yamlwalk.Into(&c.Policy, ParsePolicy),
+			"without":  c.Without.read,
+			"jobs":     c.Jobs.read,
+			"nodes":    c.Nodes.read,
+			"spot":     c.Spot.read,
+			"calendar": c.Calendar.read,
+			"prices":   func(v yamlwalk.Value) { prices = func() { c.readPrices(v) } },
 		})
 		if prices != nil {
 			prices() // last, since they refer to the guarantees
@@ -147,6 +148,7 @@ func (r *SpotRules) read(v yamlwalk.Value) {
 		"guarantees":    r.readGuarantees,
 		"confidence":    yamlwalk.Into(&r.Confidence, fraction(0.5, 0.99)),
 		"refresh_every": yamlwalk.Into(&r.RefreshEvery, between(time.Second, time.Hour)),
+		"gfs_variance":  yamlwalk.Into(&r.GFSVariance, parseVariance),
 		"static_share":  yamlwalk.Into(&r.StaticShare, fraction(0, 1)),
 	})
 }

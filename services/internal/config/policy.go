@@ -21,6 +21,17 @@ const (
 // ParsePolicy reads a policy's name.
 func ParsePolicy(text string) (Policy, error) { return oneOf(text, Ebb, GFS, Static, Reactive, Open) }
 
+// A Variance is how the gfs policy combines the organizations' forecasts.
+type Variance string
+
+// The forms of variance.
+const (
+	Pooled Variance = "pooled" // adds their means and their variances
+	Added  Variance = "added"  // adds their quantiles
+)
+
+func parseVariance(text string) (Variance, error) { return oneOf(text, Pooled, Added) }
+
 // A Part is a mechanism that a policy can be run without, to see what it is worth.
 type Part string
 
@@ -31,7 +42,7 @@ const (
 	Feedback  Part = "feedback"  // from evictions and waits to the quota
 	Easing    Part = "easing"    // of the headroom as a job waits
 	RunTimes  Part = "run-times" // a horizon for each job from those like it
-	Gaps      Part = "gaps"      // lending what a blocked owner cannot use
+	Gaps      Part = "gaps"      // lending what owners of whole nodes cannot use
 	Order     Part = "order"     // in place of oldest first
 	Packing   Part = "packing"   // in place of first fit
 	Victims   Part = "victims"   // in place of earliest started first

@@ -16,6 +16,15 @@ type Model struct {
 	Pool           work.Pool
 	LedgerPosition uint64
 	Terms
+	Risks []NodeRisk // the healthiest first
+}
+
+// A NodeRisk is a node that has evicted spot work lately.
+type NodeRisk struct {
+	Node   work.NodeName
+	Health float64 // from 0 to 1
+	// ReopensAt is the circuit breaker: the node takes no spot work before then.
+	ReopensAt time.Time
 }
 
 // Terms are a model's numbers.
@@ -29,8 +38,8 @@ type Terms struct {
 
 // What a disturbed job and a broken promise are worth, in GPU-hours of lost work.
 const (
-	evictionGPUHours = 2
-	brokenGPUHours   = 4
+	evictionGPUHours = 1
+	brokenGPUHours   = 2
 )
 
 // Presume returns the terms that follow from the config alone. An hour of a GPU is worth what

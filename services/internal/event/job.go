@@ -21,7 +21,7 @@ type JobCancelRequested struct {
 	Actor string
 }
 
-// JobBackedOff keeps a job that failed to launch out of the queue for a while.
+// JobBackedOff keeps a job that failed to launch, or keeps being lost, out of the queue for a while.
 type JobBackedOff struct {
 	Job   work.JobID
 	Until time.Time
@@ -95,6 +95,7 @@ type AttemptStopOrdered struct {
 // AttemptEnded says that all of an attempt's workers are gone.
 type AttemptEnded struct {
 	work.Run
+	Nodes    []work.NodeName
 	ExitCode work.ExitCode
 	Reason   string
 }

@@ -16,6 +16,14 @@ type Forecast struct {
 	Capacity       unit.GPUs
 	Level          unit.GPUs
 	Rises          []Rise
+	Organizations  []OfOrganization // only once an hour
+}
+
+// OfOrganization is one organization's part of a pool.
+type OfOrganization struct {
+	Organization work.BudgetID
+	Level        unit.GPUs
+	Rises        []Rise
 }
 
 // A Rise is the distribution of the highest rise within a horizon.
@@ -23,6 +31,11 @@ type Rise struct {
 	Horizon   time.Duration
 	Quantiles []Quantile // by rising probability; none while there is no evidence
 	Evidence  int        // the number of past windows that it rests on
+	Coverage  float64    // the share of them that stayed within their 0.9 quantile
+	// OrgLinearWeight is the share of that quantile that comes from OrgLinear.
+	OrgLinearWeight float64
+	// OrgLinearPeak is the peak of demand itself, at the promised confidence, by OrgLinear alone.
+	OrgLinearPeak unit.GPUs
 }
 
 // A Quantile is a rise that is not exceeded with some probability.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // ErrStale means that the ledger has not reached the position that was asked about.
@@ -21,4 +22,12 @@ const MaxSamples = 20_000
 type Sample struct {
 	At time.Time
 	event.DemandSampled
+}
+
+// NodeEvictions counts the spot attempts that were evicted from one node.
+type NodeEvictions struct {
+	Pool              work.Pool
+	Node              work.NodeName
+	LastHour, LastDay int
+	Latest            time.Time
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -16,9 +17,10 @@ const retention = 45 * 24 * time.Hour
 
 // Memory answers the same questions as ClickHouse does. The zero Memory is an empty ledger.
 type Memory struct {
-	position uint64
-	samples  table[event.DemandSampled]
-	runs     table[work.Run]
+	position  uint64
+	samples   table[event.DemandSampled]
+	runs      table[work.Run]
+	evictions table[event.AttemptEnded] // of spot attempts
 }
 
 // A table's rows are in the order of the log, and so of their commits' times.
@@ -51,7 +53,9 @@ func (m *Memory) Record(c event.Commit) {
 		case event.DemandSampled:
 			m.samples = m.samples.with(c, e)
 		case event.AttemptEnded:
-			m.runs = m.runs.with(c, e.Run)
+			if m.runs = m.runs.with(c, e.Run); e.Class == work.Spot && e.Outcome == work.Evicted {
+				m.evictions = m.evictions.with(c, e)
+			}
 		}
 	}
 }
@@ -100,15 +104,15 @@ func (m *Memory) SpotFeedback(_ context.Context, asOf uint64, after time.Time) (
 	return pools, nil
 }
 
-// LaunchTimes returns, for each pool, the mean time from placement to start of the attempts whose
-// end was recorded after a time.
-func (m *Memory) LaunchTimes(_ context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
+// RestartTimes returns, for each pool, the mean time from placement to start of the attempts that
+// were not their job's first, and whose end was recorded after a time.
+func (m *Memory) RestartTimes(_ context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
 	if asOf > m.position {
 		return nil, ErrStale
 	}
 	means, counts := map[work.Pool]time.Duration{}, map[work.Pool]time.Duration{}
 	for _, r := range m.runs.between(after, asOf) {
-		if run := r.value; run.Ran() {
+		if run := r.value; run.Ran() && run.Attempt.Number > 1 {
 			means[run.Pool] += run.StartedAt.Sub(run.PlacedAt)
 			counts[run.Pool]++
 		}
@@ -117,4 +121,27 @@ func (m *Memory) LaunchTimes(_ context.Context, asOf uint64, after time.Time) (m
 		means[pool] /= count
 	}
 	return means, nil
+}
+
+// Evictions returns the nodes that spot attempts were evicted from in the day up to a time, by
+// pool and name.
+func (m *Memory) Evictions(_ context.Context, asOf uint64, now time.Time) ([]NodeEvictions, error) {
+	if asOf > m.position {
+		return nil, ErrStale
+	}
+	var nodes []NodeEvictions
+	order := func(a, b NodeEvictions) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Node, b.Node)) }
+	for _, r := range m.evictions.between(now.Add(-24*time.Hour), asOf) {
+		for _, name := range r.value.Nodes {
+			key := NodeEvictions{Pool: r.value.Pool, Node: name}
+			i, found := slices.BinarySearchFunc(nodes, key, order)
+			if !found {
+				nodes = slices.Insert(nodes, i, key)
+			}
+			if nodes[i].LastDay, nodes[i].Latest = nodes[i].LastDay+1, r.at; now.Sub(r.at) < time.Hour {
+				nodes[i].LastHour++
+			}
+		}
+	}
+	return nodes, nil
 }

@@ -25,14 +25,19 @@ type Quota struct {
 	ExpiresAt        time.Time
 	Allowances       []Allowance // by rising guarantee
 	Feedback         Feedback
+	// Scale is the factor that feedback has come to under the gfs and reactive policies.
+	Scale       float64
+	ScaleFellAt time.Time
 }
 
 // An Allowance is the headroom for jobs with one guarantee.
 type Allowance struct {
 	Guarantee time.Duration
 	Steps     []Step // by rising wait; the first is for no wait
-	// Correction is the part of the first step's headroom that feedback added, or took away.
+	// Correction is the part of the first step's headroom that feedback added.
 	Correction unit.GPUs
+	// Limit is what the gfs and reactive policies lend. They have no steps.
+	Limit unit.GPUs
 }
 
 // A Step is the headroom for a job that has waited at least so long.

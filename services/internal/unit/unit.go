@@ -47,6 +47,9 @@ func (g GPUs) Devices() int { return int((g + GPU - 1) / GPU) }
 // Whole reports whether g has no fraction.
 func (g GPUs) Whole() bool { return g%GPU == 0 }
 
+// Rounded returns the nearest whole number of GPUs.
+func (g GPUs) Rounded() GPUs { return g.Scale(1/float64(GPU)) * GPU }
+
 // Scale returns g times a factor, to the nearest thousandth.
 func (g GPUs) Scale(factor float64) GPUs { return GPUs(math.Round(float64(g) * factor)) }
 

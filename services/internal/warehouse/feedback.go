@@ -88,15 +88,15 @@ func (w *Warehouse) SpotFeedback(ctx context.Context, asOf uint64, after time.Ti
 	return pools, err
 }
 
-// LaunchTimes returns, for each pool, the mean time from placement to start of the attempts whose
-// end was recorded after a time.
-func (w *Warehouse) LaunchTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
+// RestartTimes returns, for each pool, the mean time from placement to start of the attempts that
+// were not their job's first, and whose end was recorded after a time.
+func (w *Warehouse) RestartTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
 	rows, err := query[struct {
 		Pool string `ch:"pool"`
 		Mean int64  `ch:"mean"`
 	}](ctx, w, asOf, `
 		SELECT pool, intDiv(sum(dateDiff('nanosecond', place_time, assumeNotNull(start_time))), toInt64(count())) AS mean
-		FROM attempts FINAL WHERE start_time IS NOT NULL AND `+recent+` GROUP BY pool`,
+		FROM attempts FINAL WHERE attempt > 1 AND start_time IS NOT NULL AND `+recent+` GROUP BY pool`,
 		clickhouse.Parameters{"after": nanoseconds(after)})
 
 	means := map[work.Pool]time.Duration{}
@@ -104,4 +104,29 @@ func (w *Warehouse) LaunchTimes(ctx context.Context, asOf uint64, after time.Tim
 		means[work.Pool(r.Pool)] = time.Duration(r.Mean)
 	}
 	return means, err
+}
+
+// Evictions returns the nodes that spot attempts were evicted from in the day up to a time, by
+// pool and name.
+func (w *Warehouse) Evictions(ctx context.Context, asOf uint64, now time.Time) ([]history.NodeEvictions, error) {
+	rows, err := query[struct {
+		Pool     string    `ch:"pool"`
+		Node     string    `ch:"node"`
+		LastHour uint64    `ch:"last_hour"`
+		LastDay  uint64    `ch:"last_day"`
+		Latest   time.Time `ch:"latest"`
+	}](ctx, w, asOf, `
+		SELECT pool, arrayJoin(nodes) AS node, countIf(time > fromUnixTimestamp64Nano({hour_ago:Int64})) AS last_hour,
+			count() AS last_day, max(time) AS latest
+		FROM attempts FINAL WHERE class = 'spot' AND outcome = 'evicted' AND `+recent+`
+		GROUP BY pool, node ORDER BY pool, node`,
+		clickhouse.Parameters{"after": nanoseconds(now.Add(-unit.Day)), "hour_ago": nanoseconds(now.Add(-time.Hour))})
+
+	var nodes []history.NodeEvictions
+	for _, r := range rows {
+		nodes = append(nodes, history.NodeEvictions{
+			Pool: work.Pool(r.Pool), Node: work.NodeName(r.Node), LastHour: int(r.LastHour), LastDay: int(r.LastDay), Latest: r.Latest.UTC(),
+		})
+	}
+	return nodes, err
 }

@@ -21,6 +21,7 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 			CapacityGpuMillis: int64(e.Capacity),
 			LevelGpuMillis:    int64(e.Level),
 			Rises:             Each(e.Rises, encodeRise),
+			Organizations:     Each(e.Organizations, encodeOfOrganization),
 		}}}
 	case event.QuotaPublished:
 		return &ebbv1.Event{Kind: &ebbv1.Event_QuotaPublished{QuotaPublished: &ebbv1.QuotaPublished{
@@ -31,6 +32,8 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 			ExpireTime:       EncodeTime(e.ExpiresAt),
 			Allowances:       Each(e.Allowances, encodeAllowance),
 			Feedback:         EncodeFeedback(e.Feedback),
+			Scale:            e.Scale,
+			ScaleFallTime:    EncodeTime(e.ScaleFellAt),
 		}}}
 	case event.CostModelPublished:
 		return &ebbv1.Event{Kind: &ebbv1.Event_CostModelPublished{CostModelPublished: &ebbv1.CostModelPublished{
@@ -42,6 +45,7 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 			BrokenGuaranteeMicros: int64(e.BrokenGuarantee),
 			CheckpointEvery:       EncodeDuration(e.CheckpointEvery),
 			Restart:               EncodeDuration(e.Restart),
+			Risks:                 Each(e.Risks, encodeRisk),
 		}}}
 	}
 	return nil
@@ -59,6 +63,7 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 				Capacity:       unit.GPUs(e.GetCapacityGpuMillis()),
 				Level:          unit.GPUs(e.GetLevelGpuMillis()),
 				Rises:          Each(e.GetRises(), decodeRise),
+				Organizations:  Each(e.GetOrganizations(), decodeOfOrganization),
 			},
 		}
 	case *ebbv1.Event_QuotaPublished:
@@ -72,6 +77,8 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 				ExpiresAt:        DecodeTime(e.GetExpireTime()),
 				Allowances:       Each(e.GetAllowances(), decodeAllowance),
 				Feedback:         decodeFeedback(e.GetFeedback()),
+				Scale:            e.GetScale(),
+				ScaleFellAt:      DecodeTime(e.GetScaleFallTime()),
 			},
 		}
 	case *ebbv1.Event_CostModelPublished:
@@ -81,6 +88,7 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 				Revision:       e.GetRevision(),
 				Pool:           work.Pool(e.GetPool()),
 				LedgerPosition: e.GetLedgerPosition(),
+				Risks:          Each(e.GetRisks(), decodeRisk),
 				Terms: cost.Terms{
 					Eviction:        money.Micros(e.GetEvictionMicros()),
 					LostGPUHour:     money.Micros(e.GetLostGpuHourMicros()),
@@ -94,19 +102,45 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 	return nil
 }
 
+func encodeOfOrganization(o forecast.OfOrganization) *ebbv1.OrganizationForecast {
+	return &ebbv1.OrganizationForecast{Organization: uint32(o.Organization), LevelGpuMillis: int64(o.Level), Rises: Each(o.Rises, encodeRise)}
+}
+
+func decodeOfOrganization(o *ebbv1.OrganizationForecast) forecast.OfOrganization {
+	return forecast.OfOrganization{
+		Organization: work.BudgetID(o.GetOrganization()),
+		Level:        unit.GPUs(o.GetLevelGpuMillis()),
+		Rises:        Each(o.GetRises(), decodeRise),
+	}
+}
+
+func encodeRisk(r cost.NodeRisk) *ebbv1.NodeRisk {
+	return &ebbv1.NodeRisk{Node: string(r.Node), Health: r.Health, ReopenTime: EncodeTime(r.ReopensAt)}
+}
+
+func decodeRisk(r *ebbv1.NodeRisk) cost.NodeRisk {
+	return cost.NodeRisk{Node: work.NodeName(r.GetNode()), Health: r.GetHealth(), ReopensAt: DecodeTime(r.GetReopenTime())}
+}
+
 func encodeRise(r forecast.Rise) *ebbv1.Rise {
 	return &ebbv1.Rise{
-		Horizon:   EncodeDuration(r.Horizon),
-		Quantiles: Each(r.Quantiles, encodeQuantile),
-		Evidence:  uint32(r.Evidence),
+		Horizon:                EncodeDuration(r.Horizon),
+		Quantiles:              Each(r.Quantiles, encodeQuantile),
+		Evidence:               uint32(r.Evidence),
+		Coverage:               r.Coverage,
+		OrglinearWeight:        r.OrgLinearWeight,
+		OrglinearPeakGpuMillis: int64(r.OrgLinearPeak),
 	}
 }
 
 func decodeRise(r *ebbv1.Rise) forecast.Rise {
 	return forecast.Rise{
-		Horizon:   r.GetHorizon().AsDuration(),
-		Quantiles: Each(r.GetQuantiles(), decodeQuantile),
-		Evidence:  int(r.GetEvidence()),
+		Horizon:         r.GetHorizon().AsDuration(),
+		Quantiles:       Each(r.GetQuantiles(), decodeQuantile),
+		Evidence:        int(r.GetEvidence()),
+		Coverage:        r.GetCoverage(),
+		OrgLinearWeight: r.GetOrglinearWeight(),
+		OrgLinearPeak:   unit.GPUs(r.GetOrglinearPeakGpuMillis()),
 	}
 }
 
@@ -123,6 +157,7 @@ func encodeAllowance(a quota.Allowance) *ebbv1.Allowance {
 		Guarantee:           EncodeDuration(a.Guarantee),
 		Steps:               Each(a.Steps, encodeStep),
 		CorrectionGpuMillis: int64(a.Correction),
+		LimitGpuMillis:      int64(a.Limit),
 	}
 }
 
@@ -131,6 +166,7 @@ func decodeAllowance(a *ebbv1.Allowance) quota.Allowance {
 		Guarantee:  a.GetGuarantee().AsDuration(),
 		Steps:      Each(a.GetSteps(), decodeStep),
 		Correction: unit.GPUs(a.GetCorrectionGpuMillis()),
+		Limit:      unit.GPUs(a.GetLimitGpuMillis()),
 	}
 }
 

@@ -64,6 +64,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			StartTime:    EncodeTime(e.StartedAt),
 			NoticeTime:   EncodeTime(e.NoticeAt),
 			EndTime:      EncodeTime(e.EndedAt),
+			Nodes:        Each(e.Nodes, retype[string, work.NodeName]),
 			ExitCode:     EncodeExitCode(e.ExitCode),
 			Reason:       e.Reason,
 		}}}
@@ -147,6 +148,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 				NoticeAt:     DecodeTime(e.GetNoticeTime()),
 				EndedAt:      DecodeTime(e.GetEndTime()),
 			},
+			Nodes:    Each(e.GetNodes(), retype[work.NodeName, string]),
 			ExitCode: restore(e.ExitCode, work.NoExitCode),
 			Reason:   e.GetReason(),
 		}

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -12,26 +14,36 @@ import (
 
 func encodeConfig(c config.Config) *ebbv1.Config {
 	return &ebbv1.Config{
-		Budgets: Each(c.Budgets, encodeBudget),
-		Policy:  string(c.Policy),
-		Without: Each(c.Without, retype[string, config.Part]),
-		Jobs:    encodeJobRules(c.Jobs),
-		Nodes:   encodeNodeRules(c.Nodes),
-		Spot:    encodeSpotRules(c.Spot),
-		Prices:  encodePrices(c.Prices),
+		Budgets:  Each(c.Budgets, encodeBudget),
+		Policy:   string(c.Policy),
+		Without:  Each(c.Without, retype[string, config.Part]),
+		Jobs:     encodeJobRules(c.Jobs),
+		Nodes:    encodeNodeRules(c.Nodes),
+		Spot:     encodeSpotRules(c.Spot),
+		Prices:   encodePrices(c.Prices),
+		Calendar: encodeCalendar(c.Calendar),
 	}
 }
 
 func decodeConfig(c *ebbv1.Config) config.Config {
 	return config.Config{
-		Budgets: Each(c.GetBudgets(), decodeBudget),
-		Policy:  config.Policy(c.GetPolicy()),
-		Without: Each(c.GetWithout(), retype[config.Part, string]),
-		Jobs:    decodeJobRules(c.GetJobs()),
-		Nodes:   decodeNodeRules(c.GetNodes()),
-		Spot:    decodeSpotRules(c.GetSpot()),
-		Prices:  decodePrices(c.GetPrices()),
+		Budgets:  Each(c.GetBudgets(), decodeBudget),
+		Policy:   config.Policy(c.GetPolicy()),
+		Without:  Each(c.GetWithout(), retype[config.Part, string]),
+		Jobs:     decodeJobRules(c.GetJobs()),
+		Nodes:    decodeNodeRules(c.GetNodes()),
+		Spot:     decodeSpotRules(c.GetSpot()),
+		Prices:   decodePrices(c.GetPrices()),
+		Calendar: decodeCalendar(c.GetCalendar()),
 	}
+}
+
+func encodeCalendar(c config.Calendar) *ebbv1.Calendar {
+	return &ebbv1.Calendar{TimeZone: c.TimeZone, Holidays: c.Holidays, Weekend: Each(c.Weekend, cast[uint32, time.Weekday])}
+}
+
+func decodeCalendar(c *ebbv1.Calendar) config.Calendar {
+	return config.Calendar{TimeZone: c.GetTimeZone(), Holidays: c.GetHolidays(), Weekend: Each(c.GetWeekend(), cast[time.Weekday, uint32])}
 }
 
 func encodeBudget(b config.Budget) *ebbv1.Budget {
@@ -94,6 +106,7 @@ func encodeSpotRules(s config.SpotRules) *ebbv1.SpotRules {
 		Confidence:   s.Confidence,
 		RefreshEvery: EncodeDuration(s.RefreshEvery),
 		StaticShare:  s.StaticShare,
+		GfsVariance:  string(s.GFSVariance),
 	}
 }
 
@@ -103,6 +116,7 @@ func decodeSpotRules(s *ebbv1.SpotRules) config.SpotRules {
 		Confidence:   s.GetConfidence(),
 		RefreshEvery: s.GetRefreshEvery().AsDuration(),
 		StaticShare:  s.GetStaticShare(),
+		GFSVariance:  config.Variance(s.GetGfsVariance()),
 	}
 }
 

@@ -36,7 +36,8 @@ CREATE TABLE IF NOT EXISTS attempts (
     start_time Nullable(DateTime64(9, 'UTC')),
     notice_time Nullable(DateTime64(9, 'UTC')),
     end_time DateTime64(9, 'UTC'),
-    used_ns Int64 COMMENT 'from the start to the end, or to the notice if the cluster took it back'
+    used_ns Int64 COMMENT 'from the start to the end, or to the notice if the cluster took it back',
+    nodes Array(String)
 ) ENGINE = ReplacingMergeTree PARTITION BY toYYYYMM(time) ORDER BY (time, position, idx)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 

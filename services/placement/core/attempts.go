@@ -194,11 +194,14 @@ func (c *Core) end(a *cluster.Attempt, why verdict, at time.Time) {
 			NoticeAt:     why.noticeAt,
 			EndedAt:      unit.Later(at, why.noticeAt),
 		},
+		Nodes:    a.Nodes(),
 		ExitCode: why.exitCode,
 		Reason:   why.reason,
 	})
 	c.emit(c.sequel(a, why))
 }
+
+const maxDoublings = 9
 
 // sequel decides what becomes of a job whose attempt has ended.
 func (c *Core) sequel(a *cluster.Attempt, why verdict) event.Event {
@@ -213,6 +216,8 @@ func (c *Core) sequel(a *cluster.Attempt, why verdict) event.Event {
 		return event.JobBackedOff{Job: j.ID, Until: c.now.Add(rules.LaunchBackoff << (j.LaunchFailures - 1))}
 	case why.outcome == work.LaunchFailed:
 		ended.Reason = fmt.Sprintf("it failed to launch %d times: %s", j.LaunchFailures, why.reason)
+	case j.QuickLosses > 1 && j.Requeue: // it may be the job itself that brings its node or supervisor down
+		return event.JobBackedOff{Job: j.ID, Until: c.now.Add(rules.LaunchBackoff << min(j.QuickLosses-2, maxDoublings))}
 	case why.outcome.ClustersFault() && j.Requeue, why.outcome == work.Evicted && !a.Started():
 		return event.JobRequeued{Job: j.ID}
 	case why.outcome.ClustersFault():

@@ -16,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
 )
 
 // commitWeight is how many events and slots Tick decides before it leaves the rest for the next
@@ -31,6 +32,7 @@ type Core struct {
 	state     *cluster.State
 	policy    policy.Policy
 	requests  requestMemory
+	runTimes  runtimes.Memory
 	deadlines *agenda.Agenda
 	holds     []work.JobID
 	sampledAt time.Time
@@ -72,7 +74,8 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.policy = policy.For(e.Config)
 		c.liveness.nextCheck = at
 		c.changed = true
-	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.QuotaPublished, event.JobRequeued, event.AttemptStopOrdered:
+	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn,
+		event.QuotaPublished, event.CostModelPublished, event.JobRequeued, event.AttemptStopOrdered:
 		c.changed = true
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
@@ -86,6 +89,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.forgetHold(e.Attempt.Job)
 	case event.AttemptEnded:
 		delete(c.workers, e.Attempt.Job)
+		c.runTimes.Learn(e.Run, c.state.Job(e.Attempt.Job).Ran)
 		c.changed = true
 	case event.JobEnded:
 		c.changed = true // its demand is gone

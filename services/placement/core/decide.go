@@ -24,7 +24,7 @@ type decision struct {
 
 // decide looks for idle GPUs in any pool, and only then for victims. It changes nothing, so the
 // same code explains why a job waits.
-func (c *Core) decide(j *cluster.Job) decision {
+func (c *Core) decide(j policy.Waiting) decision {
 	var d decision
 	if j.Class == work.HP {
 		if d.limiting = j.Payer.Limiting(j.GPUs()); d.limiting != nil {
@@ -33,7 +33,7 @@ func (c *Core) decide(j *cluster.Job) decision {
 	}
 	c.admit(j, &d)
 	for _, pool := range d.admitted {
-		if slots := plan.Idle(pool, j.Shape, c.policy.Place); slots != nil {
+		if slots := plan.Idle(c.need(j, pool, false), c.policy.Place); slots != nil {
 			d.plan, d.pool, d.idle = &plan.Plan{Slots: slots}, pool, true
 			return d
 		}
@@ -49,41 +49,55 @@ func (c *Core) decide(j *cluster.Job) decision {
 
 // admit lists the pools where the job may start. The pool without GPUs sorts first, so a job that
 // needs none leaves the others' CPUs alone if it can.
-func (c *Core) admit(j *cluster.Job, d *decision) {
+func (c *Core) admit(j policy.Waiting, d *decision) {
 	for _, pool := range c.state.Pools() {
 		if !j.Accepts(pool.Name) || pool.CouldHold(j.Worker) < j.Workers {
 			continue
 		}
 		if j.Class == work.Spot && j.GPUs() > 0 {
-			limit := c.spotLimit(pool, j.GPUs(), j.Guarantee(), j.WaitingSince)
+			limit := c.policy.Admit(c.applicant(j, pool))
 			if pool.Claimed(work.Spot)+j.GPUs() > limit.GPUs {
 				d.pool, d.limit, d.retryAt = pool, limit, unit.Earlier(d.retryAt, limit.Eases)
 				continue
 			}
 		}
-		d.admitted = append(d.admitted, pool)
+		if d.admitted = append(d.admitted, pool); j.Class == work.Spot {
+			d.retryAt = unit.Earlier(d.retryAt, nextReopening(pool, c.now))
+		}
 	}
 }
 
-func (c *Core) spotLimit(pool *cluster.Pool, gpus unit.GPUs, guarantee time.Duration, since time.Time) policy.Limit {
-	return c.policy.Admit(policy.Applicant{
+func nextReopening(pool *cluster.Pool, now time.Time) (next time.Time) {
+	for _, n := range pool.Closed(now) {
+		next = unit.Earlier(next, n.Risk.ReopensAt)
+	}
+	return next
+}
+
+func (c *Core) applicant(j policy.Waiting, pool *cluster.Pool) policy.Applicant {
+	return policy.Applicant{
 		Now:          c.now,
-		WaitingSince: since,
-		GPUs:         gpus,
-		Guarantee:    guarantee,
+		WaitingSince: j.WaitingSince,
+		GPUs:         j.GPUs(),
+		Guarantee:    j.Guarantee(),
+		Exposure:     j.Exposure,
 		Pool:         pool,
 		OwnerDemand:  c.ownerDemand(pool).total,
-	})
+	}
+}
+
+func (c *Core) need(j policy.Waiting, pool *cluster.Pool, keepGuarantees bool) plan.Need {
+	return plan.Need{Now: c.now, Pool: pool, Shape: j.Shape, Prices: c.state.Config.Prices, KeepGuarantees: keepGuarantees}
 }
 
 // makeRoom takes the cheapest plan of any pool. An owner may also get a hold with no victim, on
 // slots that are being left anyway, so that lesser work does not take them first.
-func (c *Core) makeRoom(j *cluster.Job, d *decision, keepGuarantees bool) {
+func (c *Core) makeRoom(j policy.Waiting, d *decision, keepGuarantees bool) {
 	for _, pool := range d.admitted {
 		if j.Class == work.Unallocated || (j.Class == work.Spot && pool.Claimants(work.Unallocated) == 0) {
 			continue
 		}
-		p := c.policy.Victims(plan.Need{Now: c.now, Pool: pool, Shape: j.Shape, Prices: c.state.Config.Prices, KeepGuarantees: keepGuarantees})
+		p := c.policy.Victims(c.need(j, pool, keepGuarantees))
 		if p != nil && (j.Class.Owner() || len(p.Victims) > 0) && (d.plan == nil || p.Cost < d.plan.Cost) {
 			d.plan, d.pool = p, pool
 		}

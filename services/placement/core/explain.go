@@ -22,11 +22,11 @@ func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
 		case j.Hold != nil:
 			reasons[id] = "its GPUs are held for it, and the jobs on them have been told to stop"
 		case !j.Queued():
-			reasons[id] = "it failed to launch, and tries again in " + unit.FormatDuration(max(0, j.BackoffUntil.Sub(now)).Round(time.Second))
+			reasons[id] = "its last attempt failed to launch or was lost, and it tries again in " + unit.FormatDuration(max(0, j.BackoffUntil.Sub(now)).Round(time.Second))
 		default:
 			head := j.Queue().Head()
 			if ofQueue[j.Queue()] == "" {
-				ofQueue[j.Queue()] = c.decide(head).explain(head)
+				ofQueue[j.Queue()] = c.explain(head)
 			}
 			if reasons[id] = ofQueue[j.Queue()]; head != j {
 				reasons[id] = fmt.Sprintf("behind job %d: %s", head.ID, reasons[id])
@@ -36,46 +36,51 @@ func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
 	return reasons
 }
 
-func (d decision) explain(j *cluster.Job) string {
-	switch {
+func (c *Core) explain(j *cluster.Job) string {
+	switch d := c.decide(c.waiting(j)); {
 	case d.plan != nil:
 		return "it is about to be placed"
 	case d.limiting != nil:
 		return fmt.Sprintf("hp jobs of budget %s hold %s GPUs of its hp_limit of %s", d.limiting.Path, d.limiting.HP, d.limiting.HPLimit)
 	case len(d.admitted) > 0:
-		names := make([]string, len(d.admitted))
-		for i, pool := range d.admitted {
-			names[i] = pool.Name.String()
-		}
-		return fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that class %s may",
-			j.Workers, j.Worker.GPUs, strings.Join(names, " or "), j.Class)
+		return c.explainRoom(j, d.admitted)
 	case d.pool != nil:
-		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", d.pool.Name, d.limit.GPUs, d.pool.Claimed(work.Spot))
+		return c.explainQuota(j, d.pool, d.limit)
 	}
 	return "no pool has the nodes for it any more"
 }
 
-// A PoolQuota is a pool's spot quota as a newly submitted job meets it.
-type PoolQuota struct {
-	Pool        *cluster.Pool
-	OwnerDemand unit.GPUs
-	Limits      []policy.Limit // for each guarantee of the config
-}
-
-// Quotas returns the quota of each pool that has GPUs.
-func (c *Core) Quotas(now time.Time) (quotas []PoolQuota) {
-	c.now = now
-	for _, pool := range c.state.Pools() {
-		if !lends(pool) {
-			continue
-		}
-		q := PoolQuota{Pool: pool, OwnerDemand: c.ownerDemand(pool).total}
-		for _, guarantee := range c.state.Config.Spot.Guarantees {
-			q.Limits = append(q.Limits, c.spotLimit(pool, 0, guarantee, now))
-		}
-		quotas = append(quotas, q)
+func (c *Core) explainRoom(j *cluster.Job, pools []*cluster.Pool) string {
+	var names []string
+	closed := 0
+	for _, pool := range pools {
+		names, closed = append(names, pool.Name.String()), closed+len(pool.Closed(c.now))
 	}
-	return quotas
+	reason := fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that class %s may",
+		j.Workers, j.Worker.GPUs, strings.Join(names, " or "), j.Class)
+	if closed > 0 && j.Class == work.Spot {
+		reason += fmt.Sprintf("; %d of the nodes have evicted so often that they are closed to spot jobs for now", closed)
+	}
+	return reason
 }
 
-func lends(pool *cluster.Pool) bool { return pool.Name != work.NoGPU && len(pool.Nodes) > 0 }
+// explainQuota tells waiting for other spot jobs from a quota that has no room for the job even
+// alone, which may last, and which its user can do something about.
+func (c *Core) explainQuota(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
+	if limit.GPUs >= j.GPUs() {
+		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+	}
+	owners := fmt.Sprint("owners want ", c.ownerDemand(pool).total)
+	if limit.Headroom > 0 {
+		owners += fmt.Sprintf(" and may want %s more", limit.Headroom)
+	}
+	ways := "as unallocated, which needs no quota"
+	if j.Guarantee() > c.state.Config.Spot.Guarantees[0] {
+		ways = "with a shorter guarantee, or " + ways
+	}
+	if limit.GPUs > 0 {
+		ways = fmt.Sprintf("with at most %s GPUs, or %s", limit.GPUs, ways)
+	}
+	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
+		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs, pool.Capacity, owners, ways)
+}

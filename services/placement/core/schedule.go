@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // schedule is one round. Jobs whose holds have cleared start first. Then the heads of the queues
@@ -16,10 +18,10 @@ import (
 func (c *Core) schedule() {
 	c.takeUpHolds()
 
-	turn := func(a, b *cluster.Job) int { return cmp.Or(cmp.Compare(a.Class, b.Class), c.policy.Order(a, b)) }
-	heads := make([]*cluster.Job, 0, len(c.state.Queues()))
+	turn := func(a, b policy.Waiting) int { return cmp.Or(cmp.Compare(a.Class, b.Class), c.policy.Order(a, b)) }
+	heads := make([]policy.Waiting, 0, len(c.state.Queues()))
 	for _, q := range c.state.Queues() {
-		heads = append(heads, q.Head())
+		heads = append(heads, c.waiting(q.Head()))
 	}
 	slices.SortFunc(heads, turn)
 
@@ -32,16 +34,24 @@ func (c *Core) schedule() {
 			heads = heads[1:]
 			continue
 		}
-		c.carryOut(j, d)
-		if next := queue.Head(); next == nil {
+		c.carryOut(j.Job, d)
+		if queue.Len() == 0 {
 			heads = heads[1:]
 		} else {
+			next := c.waiting(queue.Head())
 			at, _ := slices.BinarySearchFunc(heads[1:], next, turn)
 			copy(heads, heads[1:at+1])
 			heads[at] = next
 		}
 	}
 	c.changed = c.commitFull()
+}
+
+func (c *Core) waiting(j *cluster.Job) policy.Waiting {
+	if j.Class != work.Spot || !c.state.Config.Uses(config.RunTimes) {
+		return policy.Waiting{Job: j, Exposure: 1}
+	}
+	return policy.Waiting{Job: j, Exposure: c.runTimes.Exposure(j)}
 }
 
 func (c *Core) carryOut(j *cluster.Job, d decision) {

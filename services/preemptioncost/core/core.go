@@ -1,5 +1,5 @@
 // Package core is the pure core of preemption-cost: it keeps each pool's cost model in step with
-// the prices, and with how long workers really take to start.
+// the prices, with how long restarts really take, and with which nodes evict often.
 package core
 
 import (
@@ -10,37 +10,54 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const (
 	reviewEvery = time.Hour
-	lookBack    = unit.Day
+	// A burst of evictions leads to one review.
+	reviewGap = time.Minute
+	lookBack  = unit.Day
 )
 
 // Core is the service's state. The zero Core is that of an empty log.
 type Core struct {
-	config   config.Config
-	terms    map[work.Pool]cost.Terms // as last published; zero before that
-	revision uint64
-	due      time.Time
+	config     config.Config
+	poolOf     map[work.NodeName]work.Pool
+	models     map[work.Pool]cost.Model // as last published; zero before that
+	revision   uint64
+	reviewedAt time.Time
+	due        time.Time
+}
+
+// An Observation is what the ledger says as of a position of the log.
+type Observation struct {
+	AsOf      uint64
+	Restarts  map[work.Pool]time.Duration
+	Evictions []history.NodeEvictions
 }
 
 // Apply folds one event that was committed at a time.
 func (c *Core) Apply(at time.Time, e event.Event) error {
-	if c.terms == nil {
-		c.terms = map[work.Pool]cost.Terms{}
+	if c.models == nil {
+		c.models, c.poolOf = map[work.Pool]cost.Model{}, map[work.NodeName]work.Pool{}
 	}
 	switch e := e.(type) {
 	case event.ConfigApplied:
 		c.config, c.due = e.Config, at
 	case event.NodeJoined:
-		if _, known := c.terms[e.Pool]; !known {
-			c.terms[e.Pool], c.due = cost.Terms{}, at
+		c.poolOf[e.Node] = e.Pool
+		if _, known := c.models[e.Pool]; !known {
+			c.models[e.Pool], c.due = cost.Model{}, at
+		}
+	case event.AttemptEnded:
+		if e.Class == work.Spot && e.Outcome == work.Evicted && weighsRisk(&c.config) {
+			c.due = unit.Earlier(c.due, unit.Later(at, c.reviewedAt.Add(reviewGap)))
 		}
 	case event.CostModelPublished:
-		c.terms[e.Pool], c.revision = e.Terms, e.Revision
+		c.models[e.Pool], c.revision = e.Model, e.Revision
 	}
 	return nil
 }
@@ -48,17 +65,23 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 // Due returns when the models should next be reviewed.
 func (c *Core) Due() time.Time { return c.due }
 
-// Wants returns the time after which it needs the ledger's launch times.
+// Wants returns the time after which it needs the ledger's restart times.
 func (c *Core) Wants(now time.Time) time.Time { return now.Add(-lookBack) }
 
-// Observe decides a new model for each pool whose terms have changed.
-func (c *Core) Observe(now time.Time, asOf uint64, launch map[work.Pool]time.Duration) ([]event.Event, error) {
-	c.due = now.Add(reviewEvery)
+// Observe decides a new model for each pool where anything has changed.
+func (c *Core) Observe(now time.Time, o Observation) ([]event.Event, error) {
+	c.reviewedAt, c.due = now, now.Add(reviewEvery)
 	var published []event.Event
-	for _, pool := range slices.Sorted(maps.Keys(c.terms)) {
-		terms := cost.Presume(c.config, pool)
-		if terms.Restart += launch[pool].Round(time.Second); terms != c.terms[pool] {
-			model := cost.Model{Revision: c.revision + uint64(len(published)) + 1, Pool: pool, LedgerPosition: asOf, Terms: terms}
+	for _, pool := range slices.Sorted(maps.Keys(c.models)) {
+		model := cost.Model{
+			Revision:       c.revision + uint64(len(published)) + 1,
+			Pool:           pool,
+			LedgerPosition: o.AsOf,
+			Terms:          cost.Presume(c.config, pool),
+			Risks:          c.risks(now, pool, o.Evictions),
+		}
+		model.Restart += o.Restarts[pool].Round(time.Second)
+		if last := c.models[pool]; model.Terms != last.Terms || !slices.Equal(model.Risks, last.Risks) {
 			published = append(published, event.CostModelPublished{Model: model})
 		}
 	}

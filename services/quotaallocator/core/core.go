@@ -1,5 +1,5 @@
 // Package core is the quota allocator's pure core. It closes the loop: a forecast sets the
-// headroom, and what then becomes of spot jobs corrects it.
+// quota, and what then becomes of spot jobs corrects it.
 package core
 
 import (
@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	// feedbackWindow is how long an eviction or a wait bears on the quota. Each correction is
-	// worked out afresh from the window, so nothing is counted twice and nothing winds up.
+	// feedbackWindow is how long an eviction or a wait bears on the quota.
 	feedbackWindow = time.Hour
 	// A quota lasts for this many refreshes from its forecast, so a missed one changes nothing.
 	lifetime    = 3
@@ -25,35 +24,47 @@ const (
 
 // Core is the allocator's state. The zero Core is that of an empty log.
 type Core struct {
-	rules    config.SpotRules
+	config   config.Config
 	pools    map[work.Pool]*pool
 	revision uint64
 	due      time.Time
 }
 
 type pool struct {
-	forecast  forecast.Forecast
-	expiresAt time.Time
-	changed   bool // since its last quota
+	forecast    forecast.Forecast
+	expiresAt   time.Time
+	longestWait time.Duration // at the last sample
+	scale       scale
+	changed     bool // since its last quota
+}
+
+func (c *Core) pool(name work.Pool) *pool {
+	if c.pools == nil {
+		c.pools = map[work.Pool]*pool{}
+	}
+	if c.pools[name] == nil {
+		c.pools[name] = &pool{}
+	}
+	return c.pools[name]
 }
 
 // Apply folds one event that was committed at a time.
 func (c *Core) Apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.rules = e.Config.Spot
+		c.config = e.Config
+	case event.DemandSampled:
+		c.pool(e.Pool).longestWait = e.LongestSpotWait
 	case event.ForecastPublished:
-		if c.pools == nil {
-			c.pools = map[work.Pool]*pool{}
-		}
-		expiresAt := at.Add(max(minLifetime, lifetime*c.rules.RefreshEvery))
-		c.pools[e.Pool], c.due = &pool{forecast: e.Forecast, expiresAt: expiresAt, changed: true}, at
+		p := c.pool(e.Pool)
+		p.forecast, p.expiresAt = e.Forecast, at.Add(max(minLifetime, lifetime*c.config.Spot.RefreshEvery))
+		p.changed, c.due = true, at
 	case event.AttemptEnded:
-		if p := c.pools[e.Pool]; p != nil && e.Class == work.Spot && e.Outcome == work.Evicted {
-			p.changed, c.due = true, at
+		if c.config.Policy == config.Ebb && e.Class == work.Spot && e.Outcome == work.Evicted {
+			c.pool(e.Pool).changed, c.due = true, at
 		}
 	case event.QuotaPublished:
-		c.revision = e.Revision
+		c.revision, c.pool(e.Pool).scale = e.Revision, scale{e.Scale, e.ScaleFellAt}
 	}
 	return nil
 }
@@ -84,10 +95,26 @@ func (c *Core) Observe(now time.Time, asOf uint64, feedback map[work.Pool]quota.
 			Feedback:         feedback[name],
 		}
 		q.Feedback.Window = feedbackWindow
-		for _, guarantee := range c.rules.Guarantees {
-			q.Allowances = append(q.Allowances, allowance(p.forecast.Within(guarantee), c.rules.Confidence, p.forecast.Capacity, q.Feedback))
-		}
+		c.allow(now, p, &q)
 		published = append(published, event.QuotaPublished{Quota: q})
 	}
 	return published, event.ApplyAll(c, now, published)
+}
+
+// allow fills in the allowances. The policies that need none get ebb's, to show what it would lend.
+func (c *Core) allow(now time.Time, p *pool, q *quota.Quota) {
+	scaled, s := c.config.Policy == config.GFS || c.config.Policy == config.Reactive, p.scale
+	if s.factor == 0 || !c.config.Uses(config.Feedback) {
+		s = scale{factor: 1}
+	} else {
+		s = s.next(now, c.config.Spot.Confidence, q.Feedback, p.longestWait)
+	}
+	for _, guarantee := range c.config.Spot.Guarantees {
+		if rise := p.forecast.Within(guarantee); scaled {
+			q.Scale, q.ScaleFellAt = s.factor, s.fellAt
+			q.Allowances = append(q.Allowances, s.allowance(&c.config, rise, p.forecast.Capacity))
+		} else {
+			q.Allowances = append(q.Allowances, headroom(&c.config, rise, p.forecast.Capacity, q.Feedback))
+		}
+	}
 }

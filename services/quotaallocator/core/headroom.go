@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -15,35 +16,39 @@ const (
 	steps        = 6
 	lastQuantile = 0.5
 
-	// Feedback adds at most this share of the pool, and takes away at most this share of the headroom.
-	maxRaise  = 0.25
-	maxRelief = 0.5
+	// Feedback adds at most this share of the pool, and takes away this share of the last step.
+	maxRaise = 0.25
+	relief   = 0.5
 )
 
-func allowance(rise forecast.Rise, confidence float64, capacity unit.GPUs, f quota.Feedback) quota.Allowance {
-	a := quota.Allowance{Guarantee: rise.Horizon, Correction: wholeGPUs(correction(rise.At(confidence), confidence, capacity, f))}
+// headroom is the ebb policy's allowance. Its feedback is worked out afresh from each window, so
+// nothing is counted twice and nothing winds up.
+func headroom(c *config.Config, rise forecast.Rise, capacity unit.GPUs, f quota.Feedback) quota.Allowance {
+	a, confidence := quota.Allowance{Guarantee: rise.Horizon}, c.Spot.Confidence
+	if !c.Uses(config.Forecast) {
+		rise = forecast.Rise{}
+	}
+	if !c.Uses(config.Feedback) {
+		f = quota.Feedback{}
+	}
+	a.Correction = min(excessBroken(confidence, f), capacity.Scale(maxRaise)).Rounded()
 	for step := range steps + 1 {
 		eased := float64(step) / steps
-		quantile := confidence - eased*(confidence-lastQuantile)
-		headroom := wholeGPUs(max(0, rise.At(quantile)+a.Correction.Scale(1-eased)))
-		if step == 0 || headroom < a.Steps[len(a.Steps)-1].Headroom {
-			a.Steps = append(a.Steps, quota.Step{Waited: patience * time.Duration(step) / steps, Headroom: headroom})
+		gpus := rise.At(confidence-eased*(confidence-lastQuantile)) + a.Correction.Scale(1-eased)
+		// Long waits lower the headroom for the jobs that have them, and not for every newcomer.
+		if step == steps && f.LongestWait >= patience && f.Broken == 0 {
+			gpus = gpus.Scale(1 - relief)
+		}
+		// A sliver of headroom would keep a whole device idle.
+		if gpus = gpus.Rounded(); step == 0 || (gpus < a.Steps[len(a.Steps)-1].Headroom && c.Uses(config.Easing)) {
+			a.Steps = append(a.Steps, quota.Step{Waited: patience * time.Duration(step) / steps, Headroom: gpus})
 		}
 	}
 	return a
 }
 
-// correction keeps back the GPUs whose guarantees were broken beyond what the promise allows.
-// If none were broken while jobs waited past all patience, it lends more instead.
-func correction(headroom unit.GPUs, confidence float64, capacity unit.GPUs, f quota.Feedback) unit.GPUs {
-	if f.Broken > 0 {
-		allowed := (1 - confidence) * float64(f.Attempts)
-		excess := max(0, 1-allowed/float64(f.Broken))
-		return min(f.BrokenGPUs.Scale(excess), capacity.Scale(maxRaise))
-	}
-	overdue := max(0, float64(f.LongestWait)/float64(patience)-1)
-	return -headroom.Scale(maxRelief * min(1, overdue))
+// excessBroken returns the GPUs whose guarantees were broken beyond what the promise allows.
+func excessBroken(confidence float64, f quota.Feedback) unit.GPUs {
+	allowed := (1 - confidence) * float64(f.Attempts)
+	return f.BrokenGPUs.Scale(max(0, 1-allowed/float64(max(1, f.Broken))))
 }
-
-// wholeGPUs rounds, because a sliver of headroom would keep a whole device idle.
-func wholeGPUs(g unit.GPUs) unit.GPUs { return g.Scale(1/float64(unit.GPU)) * unit.GPU }

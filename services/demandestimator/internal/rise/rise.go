@@ -1,8 +1,8 @@
-// Package rise measures how far demand has climbed in the past, to say how far it may again.
+// Package rise forecasts how far demand will climb above its present level.
 //
-// It looks at the rise above the present level, not at the level, because the level is known
-// exactly when a job is admitted. It takes plain quantiles, because demand comes in bursts that no
-// bell curve fits.
+// It forecasts the rise and not the level, because the level is known exactly when a job is
+// admitted. Its quantiles come from what has happened, because demand comes in bursts that no bell
+// curve fits.
 package rise
 
 import (
@@ -10,21 +10,15 @@ import (
 	"sort"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 const (
 	// Memory is how long a past rise counts: four weeks, so that each weekday counts the same.
 	Memory = 28 * unit.Day
-	// fullTrust is the span of evidence at which quantiles are taken at face value. With less they
-	// are scaled down, so that a new cluster's first burst does not close it to spot work.
-	fullTrust = unit.Day
-	// maxWindows bounds the evidence when samples are frequent.
+	// maxWindows bounds the evidence when points are frequent.
 	maxWindows = 20_000
 )
-
-var probabilities = []float64{0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}
 
 // A Point is demand at one time, and its peak since the point before.
 type Point struct {
@@ -32,59 +26,65 @@ type Point struct {
 	Level, Peak unit.GPUs
 }
 
-// Empirical is the distribution of the past rises within one horizon.
-type Empirical struct {
-	horizon time.Duration
-	open    []window // whose horizon has not passed, oldest first
-	closed  []window // oldest first
-	sorted  []unit.GPUs
+// A Window is one horizon's length of demand, with a note that was made when it began.
+type Window[Note any] struct {
+	From time.Time
+	Rise unit.GPUs
+	Note Note
+
+	level unit.GPUs
+	seen  bool // whether any point fell within it
 }
 
-type window struct {
-	from        time.Time
-	level, rise unit.GPUs
-	seen        bool // whether any point fell within it
+// Windows measures the rise that followed each point.
+type Windows[Note any] struct {
+	Horizon time.Duration
+	// Closed are those within Memory whose horizon has passed, oldest first.
+	Closed []Window[Note]
+	open   []Window[Note]
 }
 
-// NewEmpirical returns a distribution without evidence.
-func NewEmpirical(horizon time.Duration) *Empirical { return &Empirical{horizon: horizon} }
-
-// Add takes in the next point.
-func (e *Empirical) Add(p Point) {
-	for i := range e.open {
-		if w := &e.open[i]; p.At.Sub(w.from) <= e.horizon || p.At.Sub(w.from) <= 2*e.horizon && !w.seen {
-			w.rise, w.seen = max(w.rise, p.Peak-w.level), true
+// Advance takes in a point, and returns the windows that it closes and those that are forgotten.
+func (ws *Windows[Note]) Advance(p Point) (closed, forgotten []Window[Note]) {
+	for i := range ws.open {
+		// A window shorter than the time between points is judged by the next point.
+		w := &ws.open[i]
+		if age := p.At.Sub(w.From); age <= ws.Horizon+ws.Horizon/100 || (!w.seen && age <= 2*max(ws.Horizon, time.Hour)) {
+			w.Rise, w.seen = max(w.Rise, p.Peak-w.level), true
 		}
 	}
-	for ; len(e.open) > 0 && p.At.Sub(e.open[0].from) >= e.horizon; e.open = e.open[1:] {
-		// A window that fell into an outage is no evidence of calm.
-		if w := e.open[0]; w.seen {
-			e.closed = append(e.closed, w)
-			e.sorted = slices.Insert(e.sorted, e.rank(w.rise), w.rise)
+	before := len(ws.Closed)
+	for ; len(ws.open) > 0 && p.At.Sub(ws.open[0].From) >= ws.Horizon; ws.open = ws.open[1:] {
+		if ws.open[0].seen { // one that fell into an outage is no evidence of calm
+			ws.Closed = append(ws.Closed, ws.open[0])
 		}
 	}
-	for ; len(e.closed) > maxWindows || len(e.closed) > 0 && p.At.Sub(e.closed[0].from) > Memory; e.closed = e.closed[1:] {
-		i := e.rank(e.closed[0].rise)
-		e.sorted = slices.Delete(e.sorted, i-1, i)
+	old := max(0, len(ws.Closed)-maxWindows)
+	for old < len(ws.Closed) && p.At.Sub(ws.Closed[old].From) > Memory {
+		old++
 	}
-	e.open = append(e.open, window{from: p.At, level: p.Level})
+	closed, forgotten, ws.Closed = ws.Closed[before:], ws.Closed[:old], ws.Closed[old:]
+	return closed, forgotten
 }
 
-// rank returns how many past rises were at most that high.
-func (e *Empirical) rank(rise unit.GPUs) int {
-	return sort.Search(len(e.sorted), func(i int) bool { return e.sorted[i] > rise })
+// Open begins a window at the point that was last taken in.
+func (ws *Windows[Note]) Open(p Point, note Note) {
+	ws.open = append(ws.open, Window[Note]{From: p.At, Note: note, level: p.Level})
 }
 
-// Rise returns the distribution as it stands.
-func (e *Empirical) Rise() forecast.Rise {
-	rise := forecast.Rise{Horizon: e.horizon, Evidence: len(e.closed)}
-	if rise.Evidence == 0 {
-		return rise
+// A distribution is some values, sorted.
+type distribution []float64
+
+func (d *distribution) add(x float64) { *d = slices.Insert(*d, sort.SearchFloat64s(*d, x), x) }
+
+func (d *distribution) remove(x float64) {
+	i := sort.SearchFloat64s(*d, x)
+	*d = slices.Delete(*d, i, i+1)
+}
+
+func (d distribution) quantile(p float64) float64 {
+	if len(d) == 0 {
+		return 0
 	}
-	span := e.closed[rise.Evidence-1].from.Sub(e.closed[0].from)
-	trust := min(1, max(float64(span)/float64(fullTrust), float64(rise.Evidence)/maxWindows))
-	for _, p := range probabilities {
-		rise.Quantiles = append(rise.Quantiles, forecast.Quantile{Probability: p, GPUs: e.sorted[int(p*float64(rise.Evidence))].Scale(trust)})
-	}
-	return rise
+	return d[int(p*float64(len(d)))]
 }

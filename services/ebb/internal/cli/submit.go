@@ -34,6 +34,7 @@ func submitCommand() *cobra.Command {
 	addJobFlags(command, request)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the contract, and submit nothing")
 	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "print the job's id alone")
+	command.MarkFlagsMutuallyExclusive("dry-run", "quiet")
 	command.Flags().SetInterspersed(false)
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {

@@ -92,7 +92,7 @@ func ofCluster(e event.Event) string {
 	case event.ForecastPublished:
 		return fmt.Sprintf("pool %s: 9 times in 10, demand rises by at most %s", e.Pool, strings.Join(wire.Each(e.Rises, rise), ", "))
 	case event.QuotaPublished:
-		return fmt.Sprintf("pool %s: headroom %s, after %s", e.Pool, strings.Join(wire.Each(e.Allowances, headroom), ", "), plural(e.Feedback.Evictions, "eviction"))
+		return fmt.Sprintf("pool %s: %s, after %s", e.Pool, strings.Join(wire.Each(e.Allowances, allowance), ", "), plural(e.Feedback.Evictions, "eviction"))
 	case event.CostModelPublished:
 		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s", e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))
 	case event.TokenGranted:
@@ -105,12 +105,11 @@ func rise(r forecast.Rise) string {
 	return fmt.Sprintf("%s in %s", r.At(0.9), unit.FormatDuration(r.Horizon))
 }
 
-func headroom(a quota.Allowance) string {
-	var gpus unit.GPUs
-	if len(a.Steps) > 0 {
-		gpus = a.Steps[0].Headroom
+func allowance(a quota.Allowance) string {
+	if len(a.Steps) == 0 {
+		return fmt.Sprintf("limit %s for %s", a.Limit, unit.FormatDuration(a.Guarantee))
 	}
-	return fmt.Sprintf("%s for %s", gpus, unit.FormatDuration(a.Guarantee))
+	return fmt.Sprintf("headroom %s for %s", a.Steps[0].Headroom, unit.FormatDuration(a.Guarantee))
 }
 
 func nodesOf(slots []work.Slot) string {

@@ -146,7 +146,7 @@ func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.
 func (c *cluster) startServices(ctx context.Context) {
 	for name, service := range map[bus.Service]func() shell.Service{
 		bus.Placement:       func() shell.Service { return placement.New() },
-		bus.DemandEstimator: func() shell.Service { return demandestimator.New(c.warehouse) },
+		bus.DemandEstimator: func() shell.Service { return demandestimator.New(c.warehouse, demandestimator.InBackground) },
 		bus.QuotaAllocator:  func() shell.Service { return quotaallocator.New(c.warehouse) },
 		bus.PreemptionCost:  func() shell.Service { return preemptioncost.New(c.warehouse) },
 		bus.Billing:         func() shell.Service { return billing.New() },

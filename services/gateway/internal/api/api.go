@@ -113,6 +113,18 @@ func (s *Server) GetQuota(ctx context.Context, r *ebbv1.GetQuotaRequest) (*ebbv1
 	return reply.GetQuota(), err
 }
 
+// GetForecast implements ebb.v1.EbbService.
+func (s *Server) GetForecast(ctx context.Context, r *ebbv1.GetForecastRequest) (*ebbv1.Forecast, error) {
+	if err := s.sync(ctx); err != nil {
+		return nil, err
+	}
+	pool := work.Pool(r.GetPool())
+	if pool != "" && !s.View.HasPool(pool) {
+		return nil, invalid("pool is %.80q, expected the GPU model of one of the nodes", r.GetPool())
+	}
+	return &ebbv1.Forecast{Peaks: s.View.Forecasts(pool, r.GetByOrganization())}, nil
+}
+
 // ApplyConfig implements ebb.v1.EbbService.
 func (s *Server) ApplyConfig(ctx context.Context, r *ebbv1.ApplyConfigRequest) (*ebbv1.ApplyConfigResponse, error) {
 	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_ApplyConfig{ApplyConfig: r}})

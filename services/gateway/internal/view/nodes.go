@@ -65,19 +65,21 @@ func (v *View) Assignment(name work.NodeName) (*ebbv1.Assignment, <-chan struct{
 }
 
 func order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
-	return &ebbv1.WorkerOrder{
-		Attempt:    wire.EncodeAttemptID(a.ID),
-		Worker:     uint32(rank),
-		Workers:    uint32(a.Job.Workers),
-		Devices:    wire.EncodeDevices(a.Slots[rank].Devices),
-		Command:    a.Job.Command,
-		WorkingDir: a.Job.WorkingDir,
-		Signal:     string(a.Job.Signal),
-		Notice:     durationpb.New(a.Job.Notice),
-		Requeue:    a.Job.Requeue,
-		Started:    a.Started(),
-		Stop:       a.Stop != nil,
+	o := &ebbv1.WorkerOrder{
+		Attempt: wire.EncodeAttemptID(a.ID),
+		Worker:  uint32(rank),
+		Workers: uint32(a.Job.Workers),
+		Devices: wire.EncodeDevices(a.Slots[rank].Devices),
+		Signal:  string(a.Job.Signal),
+		Notice:  durationpb.New(a.Job.Notice),
+		Requeue: a.Job.Requeue,
+		Started: a.Started(),
+		Stop:    a.Stop != nil,
 	}
+	if !o.GetStarted() && !o.GetStop() {
+		o.Command, o.WorkingDir = a.Job.Command, a.Job.WorkingDir
+	}
+	return o
 }
 
 // alertNodes wakes the streams of the nodes where the event's job has an attempt.

@@ -21,26 +21,28 @@ type View struct {
 	log  *events.Log
 	tail int
 
-	mu       sync.RWMutex
-	position uint64
-	advanced chan struct{} // closed, and replaced, at each commit
-	state    *cluster.State
-	stories  Stories
-	finished []work.JobID             // the tail, oldest first
-	paths    map[work.BudgetID]string // of every budget that there has been
-	grants   access.Grants
-	watched  map[work.NodeName]chan struct{} // closed, and dropped, when the node's orders change
+	mu        sync.RWMutex
+	position  uint64
+	advanced  chan struct{} // closed, and replaced, at each commit
+	state     *cluster.State
+	stories   Stories
+	finished  []work.JobID             // the tail, oldest first
+	paths     map[work.BudgetID]string // of every budget that there has been
+	grants    access.Grants
+	forecasts forecasts
+	watched   map[work.NodeName]chan struct{} // closed, and dropped, when the node's orders change
 }
 
 // New returns the view of an empty log, which will keep that many finished jobs.
 func New(log *events.Log, tail int) *View {
 	return &View{
-		log:      log,
-		tail:     tail,
-		advanced: make(chan struct{}),
-		state:    cluster.New(),
-		paths:    map[work.BudgetID]string{},
-		watched:  map[work.NodeName]chan struct{}{},
+		log:       log,
+		tail:      tail,
+		advanced:  make(chan struct{}),
+		state:     cluster.New(),
+		forecasts: forecasts{},
+		paths:     map[work.BudgetID]string{},
+		watched:   map[work.NodeName]chan struct{}{},
 	}
 }
 
@@ -93,7 +95,7 @@ type folder struct{ *View }
 
 func (v folder) Apply(at time.Time, e event.Event) error {
 	v.alertNodes(e) // those that an attempt leaves
-	for _, part := range [...]event.Folder{v.state, &v.stories, &v.grants} {
+	for _, part := range [...]event.Folder{v.state, &v.stories, &v.grants, v.forecasts} {
 		if err := part.Apply(at, e); err != nil {
 			return err
 		}

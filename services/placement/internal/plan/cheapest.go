@@ -2,10 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
-
-	"github.com/tidwall/btree"
 
 	"github.com/ebb-scheduler/ebb/services/internal/money"
 )
@@ -22,6 +19,7 @@ func Cheapest(need Need) *Plan {
 		s.tryEachSite(&r)
 	} else {
 		s.tryGreedily(&r)
+		s.tryNeighbours(&r)
 	}
 	s.chooseOnly(r.best.victims)
 	p := s.plan()
@@ -88,71 +86,65 @@ func (s *survey) tryGreedily(r *ranking) {
 	}
 }
 
-// An offer is the cheapest way, per worker, to make more room on one site.
-type offer struct {
-	site      *site
-	order     int
-	victims   []*candidate
-	perWorker float64
-	workers   int
-}
+// neighbourEffort bounds tryNeighbours, in sites priced. On a large pool the greedy choice is
+// close enough, since no one victim matters much.
+const neighbourEffort = 2000
 
-// complete adds victims, always where a worker is cheapest, until the job fits.
-func (s *survey) complete(price pricing) {
-	offers := btree.NewBTreeGOptions(func(a, b *offer) bool {
-		return cmp.Or(cmp.Compare(a.perWorker, b.perWorker), a.order-b.order) < 0
-	}, btree.Options{NoLocks: true})
-	standing := make(map[*site]*offer, len(s.sites))
-	renew := func(o *offer) {
-		offers.Delete(o)
-		if o.quote(s.shape.Workers-s.fits, price); o.workers > 0 {
-			offers.Set(o)
-		}
-	}
-	for order, st := range s.sites {
-		standing[st] = &offer{site: st, order: order}
-		renew(standing[st])
-	}
-	for !s.enough() {
-		best, _ := offers.Min()
-		if best.workers > s.shape.Workers-s.fits {
-			renew(best) // it was priced for more workers than are still missing
-			continue
-		}
-		victims := best.victims
-		for _, c := range victims {
-			s.choose(c, true)
-		}
-		for _, c := range victims {
-			for _, t := range c.parts {
-				if t.site != best.site {
-					renew(standing[t.site])
-				}
+// tryNeighbours improves the best choice by one change at a time, with the rest filled in again:
+// sparing one of its victims, or taking a gang that it spared.
+func (s *survey) tryNeighbours(r *ranking) {
+	trials := neighbourEffort / len(s.sites)
+	for start := (*choice)(nil); start != r.best; {
+		start = r.best
+		for _, c := range s.candidates {
+			taken := slices.Contains(r.best.victims, c)
+			if !taken && len(c.parts) == 1 {
+				continue
+			}
+			if trials--; trials < 0 {
+				return
+			}
+			if taken {
+				s.tryWithout(c, r)
+			} else {
+				s.tryWith(c, r)
 			}
 		}
-		renew(best)
 	}
 }
 
-// maxStride bounds how many more workers on one node an offer looks ahead.
-const maxStride = 16
-
-func (o *offer) quote(missing int, price pricing) {
-	o.victims, o.perWorker, o.workers = nil, math.Inf(1), 0
-	for more := 1; more <= min(missing, o.site.most-o.site.fits, maxStride); more++ {
-		victims, total := o.site.cheapestSet(o.site.fits+more, price)
-		if perWorker := total / float64(more); perWorker < o.perWorker {
-			o.victims, o.perWorker, o.workers = victims, perWorker, more
+func (s *survey) tryWithout(c *candidate, r *ranking) {
+	// Its fellows may have been chosen only because it was going anyway.
+	s.chooseOnly(r.best.victims)
+	s.choose(c, false)
+	s.spareWhile(s.fits)
+	dear := 2 * float64(r.best.cost+1)
+	s.complete(func(other *candidate) float64 {
+		if other == c {
+			return dear
 		}
-	}
+		return fullPrice(other)
+	})
+	s.spare()
+	r.add(s.chosen())
 }
 
-// spare lets every victim stay that the job fits without, the dearest first.
-func (s *survey) spare() {
+func (s *survey) tryWith(c *candidate, r *ranking) {
+	s.chooseOnly([]*candidate{c})
+	s.complete(fullPrice)
+	s.spare()
+	r.add(s.chosen())
+}
+
+// spare lets every victim stay that the job fits without.
+func (s *survey) spare() { s.spareWhile(s.shape.Workers) }
+
+// spareWhile lets victims stay, the dearest first, as long as that many workers fit.
+func (s *survey) spareWhile(workers int) {
 	victims, _ := s.chosen()
 	slices.SortStableFunc(victims, func(a, b *candidate) int { return cmp.Compare(b.Cost, a.Cost) })
 	for _, c := range victims {
-		if s.choose(c, false); !s.enough() {
+		if s.choose(c, false); s.fits < workers {
 			s.choose(c, true)
 		}
 	}

@@ -3,12 +3,25 @@
 package plan
 
 import (
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
+
+// A Need is a job's call for room in a pool.
+type Need struct {
+	Now    time.Time
+	Pool   *cluster.Pool
+	Shape  work.Shape
+	Prices rating.PriceList
+	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
+	KeepGuarantees bool
+}
 
 // A Plan is a slot for each worker of a job, and who must leave first.
 type Plan struct {
@@ -25,7 +38,7 @@ type Victim struct {
 	Cost money.Micros
 }
 
-// A Rank orders nodes for a job, lowest first. Ties go to the node that joined first.
+// A Rank orders nodes for a job, lowest first. Ties go by health, and then by the order of joining.
 type Rank [3]int
 
 // A Preference ranks the nodes that have a profile.
@@ -33,8 +46,9 @@ type Preference func(work.Shape, cluster.Profile) Rank
 
 // Idle places every worker on what is open now, filling the preferred nodes first.
 // It returns nil if they do not all fit.
-func Idle(pool *cluster.Pool, shape work.Shape, prefer Preference) []work.Slot {
-	cells := roomyCells(pool, shape)
+func Idle(need Need, prefer Preference) []work.Slot {
+	shape := need.Shape
+	cells := roomyCells(need.Pool, shape)
 	compare := func(a, b *cluster.Cell) int {
 		first, second := prefer(shape, a.Profile), prefer(shape, b.Profile)
 		return slices.Compare(first[:], second[:])
@@ -48,7 +62,7 @@ func Idle(pool *cluster.Pool, shape work.Shape, prefer Preference) []work.Slot {
 		for tied < len(cells) && compare(cells[0], cells[tied]) == 0 {
 			tied++
 		}
-		for node := range pool.NodesIn(cells[:tied]) {
+		for node := range byHealth(need, cells[:tied]) {
 			room.CopyFrom(&node.Open)
 			if slots = fill(slots, shape, node, &room); len(slots) == shape.Workers {
 				return slots
@@ -57,6 +71,33 @@ func Idle(pool *cluster.Pool, shape work.Shape, prefer Preference) []work.Slot {
 		cells = cells[tied:]
 	}
 	return nil
+}
+
+// byHealth yields the nodes of cells that rank alike. Owners take those that evict most, where
+// they do no harm, and other work takes those that evict least.
+func byHealth(need Need, cells []*cluster.Cell) iter.Seq[*cluster.Node] {
+	return func(yield func(*cluster.Node) bool) {
+		risky := func(nodes iter.Seq2[int, *cluster.Node]) bool {
+			for _, n := range nodes {
+				if slices.Contains(cells, n.Cell()) && !n.ClosedTo(need.Shape.Class, need.Now) && !yield(n) {
+					return false
+				}
+			}
+			return true
+		}
+		owner := need.Shape.Class.Owner()
+		if owner && !risky(slices.Backward(need.Pool.Risky)) {
+			return
+		}
+		for n := range need.Pool.NodesIn(cells) {
+			if n.Risk == nil && !yield(n) {
+				return
+			}
+		}
+		if !owner {
+			risky(slices.All(need.Pool.Risky))
+		}
+	}
 }
 
 // roomyCells returns the cells whose nodes have the GPUs for a worker, or none if they do not add

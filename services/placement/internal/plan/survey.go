@@ -3,26 +3,14 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
-
-// A Need is a job's call for room in a pool where it does not fit on idle GPUs.
-type Need struct {
-	Now    time.Time
-	Pool   *cluster.Pool
-	Shape  work.Shape
-	Prices rating.PriceList
-	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
-	KeepGuarantees bool
-}
 
 // A survey is the scratch pad on which victims are chosen: every node that could take a worker,
 // and every attempt that could make way there.
@@ -115,7 +103,7 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 
 // visit returns the node as a site, or nil if no choice of victims makes room for a worker on it.
 func (need *Need) visit(node *cluster.Node) *site {
-	if node.State != cluster.Ready || need.reach(node) < need.Shape.Worker.GPUs {
+	if node.State != cluster.Ready || node.ClosedTo(need.Shape.Class, need.Now) || need.reach(node) < need.Shape.Worker.GPUs {
 		return nil
 	}
 	st := &site{node: node, need: need.Shape.Worker.On(node.Size)}

@@ -4,48 +4,63 @@ import (
 	"cmp"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 )
 
-func ebb() Policy {
-	return Policy{Order: smallSpotFirst, Admit: belowHeadroom, Place: bestFit, Victims: plan.Cheapest, KeepsGuarantees: true}
+func ebb(c config.Config) Policy {
+	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: bestFit, Victims: plan.Cheapest, KeepsGuarantees: true}
+	if c.Uses(config.Gaps) {
+		p.Admit = orInAGap
+	}
+	return p
 }
 
-// smallSpotFirst gets the most spot jobs going within a quota. Other classes go oldest first.
-func smallSpotFirst(a, b *cluster.Job) int {
+// leastSpotWorkFirst takes spot jobs by the GPU time that they are expected to use, which gets the
+// most of them going within a quota. Other classes go oldest first.
+func leastSpotWorkFirst(a, b Waiting) int {
 	if a.Class != work.Spot {
 		return oldestFirst(a, b)
 	}
-	return cmp.Or(cmp.Compare(a.GPUs(), b.GPUs()), oldestFirst(a, b))
+	expected := func(w Waiting) float64 { return w.GPUs().Float() * w.Exposure * w.Exposure }
+	return cmp.Or(cmp.Compare(expected(a), expected(b)), oldestFirst(a, b))
 }
 
-// belowHeadroom lends what is left of the pool after live owner demand and the headroom.
-// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
+// belowHeadroom lends what is left of the pool after live owner demand and the job's headroom.
 func belowHeadroom(a Applicant) Limit {
 	pool := a.Pool
 	headroom, eases := pool.Quota.Headroom(a.Now, a.WaitingSince, a.Guarantee, pool.Capacity)
+	if !pool.Quota.Expired(a.Now) {
+		headroom = headroom.Scale(a.Exposure).Rounded()
+	}
+	// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
 	headroom = max(0, min(headroom, pool.Capacity-a.GPUs))
 	return Limit{
-		GPUs:       max(0, pool.Capacity-effectiveDemand(a)-headroom),
+		GPUs:       max(0, pool.Capacity-a.OwnerDemand-headroom),
 		Headroom:   headroom,
 		Correction: pool.Quota.Allowance(a.Guarantee).Correction,
 		Eases:      eases,
 	}
 }
 
-// effectiveDemand is owner demand, less what waits for GPUs that it cannot have. Owners are tried
-// first, so one that still waits is blocked by other owners. All that it can take from spot jobs
-// later is the nodes that no owner is on; the gaps on the others are of no use to it.
-func effectiveDemand(a Applicant) unit.GPUs {
-	reach := a.Pool.Claimed(work.HP) + a.Pool.Claimed(work.Budgeted)
+// orInAGap also admits a job that fits beside an owner. Such gaps are of no use to the owners that
+// need whole nodes, whether they wait already or are yet to come, so only the other owners' part
+// of the headroom is kept back from them.
+func orInAGap(a Applicant) Limit {
+	limit := belowHeadroom(a)
+	gaps, fits := 0, false
 	for _, cell := range a.Pool.Cells() {
-		if cell.Owned == 0 {
-			reach += unit.GPUs(cell.Count*cell.Size) * unit.GPU
+		if cell.Owned > 0 && cell.Count > 0 {
+			gaps, fits = gaps+cell.Count*cell.Free, fits || (a.GPUs > 0 && cell.Free >= a.GPUs.Devices())
 		}
 	}
-	return min(a.OwnerDemand, reach)
+	if fits {
+		spare := unit.GPUs(gaps)*unit.GPU - limit.Headroom.Scale(a.Pool.SubNodeShare()).Rounded()
+		limit.GPUs = max(limit.GPUs, a.Pool.Claimed(work.Spot)+spare)
+	}
+	return limit
 }
 
 // bestFit packs owners tightly among themselves, and puts other work in the gaps that they leave,

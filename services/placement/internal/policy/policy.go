@@ -15,7 +15,7 @@ import (
 // A Policy is a way of scheduling.
 type Policy struct {
 	// Order compares two waiting jobs of one class. The lesser is tried first.
-	Order func(a, b *cluster.Job) int
+	Order func(a, b Waiting) int
 	// Admit says how much of a pool spot jobs may hold.
 	Admit func(Applicant) Limit
 	// Place ranks nodes with idle GPUs.
@@ -26,12 +26,20 @@ type Policy struct {
 	KeepsGuarantees bool
 }
 
+// Waiting is a job at the head of its queue.
+type Waiting struct {
+	*cluster.Job
+	// Exposure is how far demand may rise while a spot job runs, relative to its guarantee.
+	Exposure float64
+}
+
 // An Applicant is a spot job that asks to start in a pool.
 type Applicant struct {
 	Now          time.Time
 	WaitingSince time.Time
 	GPUs         unit.GPUs
 	Guarantee    time.Duration
+	Exposure     float64
 	Pool         *cluster.Pool
 	OwnerDemand  unit.GPUs
 }
@@ -45,24 +53,38 @@ type Limit struct {
 	Eases time.Time
 }
 
-// For returns the policy that a config names.
+// For returns the policy that a config names. A part that is switched off is the baselines'.
 func For(c config.Config) Policy {
+	plain := baseline()
+	p := plain
 	switch c.Policy {
+	case config.Ebb:
+		p = ebb(c)
+	case config.GFS:
+		p = gfs(c)
 	case config.Static:
-		return baseline(staticShare(c.Spot.StaticShare))
-	case config.Open:
-		return baseline(everything)
-	default:
-		return ebb()
+		p.Admit = staticShare(c.Spot.StaticShare)
+	case config.Reactive:
+		p.Admit = reactive(c.Spot.StaticShare)
 	}
+	if !c.Uses(config.Order) {
+		p.Order = plain.Order
+	}
+	if !c.Uses(config.Packing) {
+		p.Place = plain.Place
+	}
+	if !c.Uses(config.Victims) {
+		p.Victims = plain.Victims
+	}
+	return p
 }
 
-func oldestFirst(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }
+func oldestFirst(a, b Waiting) int { return cmp.Compare(a.ID, b.ID) }
 
-// baseline is what clusters commonly do, for comparison.
-func baseline(admit func(Applicant) Limit) Policy {
+// baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
+func baseline() Policy {
 	firstFit := func(work.Shape, cluster.Profile) plan.Rank { return plan.Rank{} }
-	return Policy{Order: oldestFirst, Admit: admit, Place: firstFit, Victims: plan.EarliestFirst}
+	return Policy{Order: oldestFirst, Admit: everything, Place: firstFit, Victims: plan.EarliestFirst}
 }
 
 func everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }
@@ -70,4 +92,14 @@ func everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }
 // staticShare lends a fixed part of the pool. A larger job runs when no other spot job does.
 func staticShare(share float64) func(Applicant) Limit {
 	return func(a Applicant) Limit { return Limit{GPUs: max(a.Pool.Capacity.Scale(share), a.GPUs)} }
+}
+
+// reactive is the static share, scaled by the allocator's feedback while that is fresh.
+func reactive(share float64) func(Applicant) Limit {
+	return func(a Applicant) Limit {
+		if q := &a.Pool.Quota; q.Scale > 0 && !q.Expired(a.Now) {
+			return Limit{GPUs: max(q.Allowance(a.Guarantee).Limit, a.GPUs)}
+		}
+		return staticShare(share)(a)
+	}
 }

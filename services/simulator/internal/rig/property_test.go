@@ -87,7 +87,7 @@ prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %d}, {class: hp, per
 }
 
 func reconfigure(t *rapid.T) func(*world) {
-	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "static", "open"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
 	return func(w *world) { configure(w, policy, limit, lease) }
 }
 

@@ -32,9 +32,11 @@ func New(listen func(event.Commit) error) *Rig {
 	ledger := &history.Memory{}
 	return &Rig{
 		Placement: placement.New(),
-		others:    []shell.Service{demandestimator.New(ledger), quotaallocator.New(ledger), preemptioncost.New(ledger), billing.New()},
-		ledger:    ledger,
-		listen:    listen,
+		others: []shell.Service{
+			demandestimator.New(ledger, demandestimator.InLine), quotaallocator.New(ledger), preemptioncost.New(ledger), billing.New(),
+		},
+		ledger: ledger,
+		listen: listen,
 	}
 }
 

@@ -1,0 +1,112 @@
+// Package outlook is all that the estimator knows of demand, pool by pool and organization by
+// organization, and the forecasts that follow from it.
+package outlook
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/orglinear"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/rise"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	// Recall is how much history a new outlook wants: OrgLinear's input, and two weeks to learn from.
+	Recall = orglinear.Lookback*time.Hour + 14*unit.Day
+	// trainEvery is counted on the samples' clock.
+	trainEvery = unit.Day
+	seed       = 1
+)
+
+// Settings are what forecasts depend on. When they change, an outlook is built afresh.
+type Settings struct {
+	Horizons  []time.Duration
+	Calendar  config.Calendar
+	OrgLinear bool
+}
+
+// SettingsOf picks the settings out of a config. The baselines have no use for OrgLinear.
+func SettingsOf(c config.Config) Settings {
+	uses := c.Policy == config.GFS || (c.Policy == config.Ebb && c.Uses(config.OrgLinear))
+	return Settings{Horizons: c.Spot.Guarantees, Calendar: c.Calendar, OrgLinear: uses}
+}
+
+// An Outlook learns from demand samples, which it must be given in order.
+type Outlook struct {
+	Settings
+	// Through is the time of the last sample.
+	Through time.Time
+
+	location *time.Location
+	pools    map[work.Pool]*Pool
+	model    *orglinear.Model
+	trainAt  time.Time
+}
+
+// New returns an outlook that knows nothing.
+func New(s Settings) *Outlook {
+	return &Outlook{Settings: s, location: s.Calendar.Location(), pools: map[work.Pool]*Pool{}, model: orglinear.New(seed)}
+}
+
+func (o *Outlook) moment(t time.Time) orglinear.Moment {
+	local := t.In(o.location)
+	return orglinear.Moment{Working: o.Calendar.Working(local), Weekday: local.Weekday(), Hour: local.Hour()}
+}
+
+func (o *Outlook) newForecaster() *rise.Learned {
+	return rise.NewLearned(o.Horizons, func(t time.Time) rise.Moment {
+		m := o.moment(t)
+		return rise.Moment{Working: m.Working, Hour: m.Hour}
+	})
+}
+
+// Add learns from a sample, and returns its pool.
+func (o *Outlook) Add(s history.Sample) *Pool {
+	if o.pools[s.Pool] == nil {
+		o.pools[s.Pool] = &Pool{outlook: o, whole: o.newForecaster()}
+	}
+	if o.Through = s.At; o.trainAt.IsZero() {
+		o.trainAt = s.At.Add(trainEvery)
+	}
+	o.pools[s.Pool].add(s)
+	return o.pools[s.Pool]
+}
+
+// A Trained is what a Training comes to.
+type Trained struct {
+	outlook *Outlook
+	model   *orglinear.Model
+}
+
+// A Training is slow, and shares nothing that changes, so it may run on another goroutine.
+type Training func() Trained
+
+// Training returns the daily training of OrgLinear if that is due, or else nil.
+func (o *Outlook) Training() Training {
+	if !o.OrgLinear || o.trainAt.IsZero() || o.Through.Before(o.trainAt) {
+		return nil
+	}
+	o.trainAt = o.Through.Add(trainEvery)
+	var data []orglinear.Series
+	for _, name := range slices.Sorted(maps.Keys(o.pools)) {
+		for _, org := range o.pools[name].organizations {
+			series := org.hourly
+			series.Peaks = slices.Clone(series.Peaks)
+			data = append(data, series)
+		}
+	}
+	model := o.model
+	return func() Trained { return Trained{o, model.Train(data, o.moment)} }
+}
+
+// Adopt puts a trained model to use, unless it was trained for an outlook that has been replaced.
+func (o *Outlook) Adopt(t Trained) {
+	if t.outlook == o {
+		o.model = t.model
+	}
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/simulator"
+)
+
+func backtestCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "backtest",
+		Short: "Score the forecasters on past demand",
+		Long: `Score the forecasters on past demand. At each step they know only what came before, and forecast the
+peak of owner demand within each guarantee, at the promised confidence.`,
+		Example: "  ebb backtest --jobs jobs.csv --warmup 35d\n  ebb backtest --series hourly.csv",
+		Args:    noArguments,
+	}
+	o := simulator.BacktestOptions{Config: config.Default()}
+	var configPath string
+	var output format
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs, as for ebb sim")
+	flags.StringVar(&o.SeriesPath, "series", "", "a CSV `FILE` with a column named hour, and the peak demand of each pool")
+	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with the guarantees, the confidence and the calendar")
+	flags.Var(value(&o.Warmup, "DURATION", "7d", unit.ParseDuration), "warmup", "learn from this much before scoring")
+	flags.Var(value(&o.Start, "DATE", "2020-04-07", parseTime), "start", "the date of time 0")
+	addFormatFlag(command, &output)
+	command.MarkFlagsOneRequired("jobs", "series")
+	command.MarkFlagsMutuallyExclusive("jobs", "series")
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if configPath != "" {
+			if _, o.Config, err = readConfig(configPath); err != nil {
+				return err
+			}
+		}
+		scores, err := simulator.Backtest(command.Context(), o)
+		if err != nil {
+			return err
+		}
+		if output == formatJSON {
+			return json.NewEncoder(os.Stdout).Encode(scores)
+		}
+		rows := [][]string{{"POOL", "HORIZON", "FORECASTER", fmt.Sprint("PINBALL LOSS AT ", o.Config.Spot.Confidence), "COVERAGE"}}
+		for _, s := range scores {
+			horizon := unit.FormatDuration(time.Duration(s.HorizonSeconds * float64(time.Second)))
+			rows = append(rows, []string{string(s.Pool), horizon, s.Forecaster, strconv.FormatFloat(s.PinballLoss, 'f', 2, 64), show.Percent(s.Coverage)})
+		}
+		return show.Table(os.Stdout, rows)
+	}
+	return command
+}

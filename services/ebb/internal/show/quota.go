@@ -1,0 +1,70 @@
+package show
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+)
+
+var quotaRules = map[config.Policy]string{
+	config.Ebb: "the quota is capacity less owner demand less headroom. The headroom is the forecast rise in demand plus the\n" +
+		"correction for recently broken guarantees. It eases as a job waits, and is scaled by how long jobs like it have run.",
+	config.GFS:      "the quota is what OrgLinear's forecast leaves of the capacity, scaled by recent evictions and waits.",
+	config.Static:   "the quota is a fixed share of the capacity.",
+	config.Reactive: "the quota is a fixed share of the capacity, scaled by recent evictions and waits.",
+	config.Open:     "whatever is idle is lent.",
+}
+
+// Quota writes each pool's spot quota, and what it rests on.
+func Quota(w io.Writer, quota *ebbv1.Quota) error {
+	rows := [][]string{{"POOL", "GUARANTEE", "CAPACITY", "OWNER DEMAND", "HEADROOM", "(CORRECTION)", "SPOT QUOTA", "AFTER A WAIT", "IN USE"}}
+	notes := []string{fmt.Sprintf("Policy %s: %s", Text(quota.GetPolicy()), quotaRules[config.Policy(quota.GetPolicy())])}
+	for _, pool := range quota.GetPools() {
+		for _, g := range pool.GetGuarantees() {
+			rows = append(rows, []string{
+				pool.GetPool(), duration(g.GetGuarantee()), number(pool.GetCapacityGpus()), number(pool.GetOwnerDemandGpus()),
+				number(g.GetHeadroomGpus()), fmt.Sprintf("(%+g)", g.GetCorrectionGpus()),
+				number(g.GetQuotaGpus()), number(g.GetEasedQuotaGpus()), number(pool.GetSpotGpus()),
+			})
+		}
+		for _, note := range append([]string{basis(pool)}, warnings(pool)...) {
+			notes = append(notes, Text(pool.GetPool()+": "+note))
+		}
+	}
+	if err := Table(w, rows); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
+	return err
+}
+
+func basis(pool *ebbv1.PoolQuota) string {
+	switch {
+	case pool.GetExpireTime() == nil:
+		return "no quota has been published yet, so there is no headroom."
+	case pool.GetExpired():
+		return "the quota expired at " + clock(pool.GetExpireTime()) + ", so the headroom is a cautious one. Is the ledger up?"
+	}
+	f := pool.GetFeedback()
+	return fmt.Sprintf("in the last %s, %s ended; %d evicted, %d inside the guarantee; the longest wait was %s.",
+		duration(f.GetWindow()), plural(int(f.GetAttempts()), "spot attempt"), f.GetEvictions(), f.GetBrokenGuarantees(),
+		roughly(f.GetLongestWait().AsDuration()))
+}
+
+func warnings(pool *ebbv1.PoolQuota) (notes []string) {
+	if scale := pool.GetScale(); scale != 0 {
+		notes = append(notes, fmt.Sprintf("feedback has scaled the quota by %.2f.", scale))
+	}
+	if closed := pool.GetClosedNodes(); len(closed) > 0 {
+		notes = append(notes, "closed to spot jobs after many evictions: "+shorten(strings.Join(closed, ", "), 200)+".")
+	}
+	for _, g := range pool.GetGuarantees() {
+		if g.GetEasedQuotaGpus() == 0 {
+			return append(notes, "no guarantee of "+duration(g.GetGuarantee())+" or more can be offered now. Unallocated jobs need none.")
+		}
+	}
+	return notes
+}

@@ -1,0 +1,79 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// forecasts are the latest of each pool. Those of its organizations come less often.
+type forecasts map[work.Pool]latestForecast
+
+type latestForecast struct {
+	forecast.Forecast
+	at, organizationsAt time.Time
+}
+
+func (f forecasts) Apply(at time.Time, e event.Event) error {
+	if published, ok := e.(event.ForecastPublished); ok {
+		latest := latestForecast{published.Forecast, at, at}
+		if before := f[published.Pool]; len(published.Organizations) == 0 && at.Sub(before.organizationsAt) < 2*time.Hour {
+			latest.Organizations, latest.organizationsAt = before.Organizations, before.organizationsAt
+		}
+		f[published.Pool] = latest
+	}
+	return nil
+}
+
+// Forecasts returns the latest forecasts of a pool, or of all if it is empty.
+func (v *View) Forecasts(only work.Pool, byOrganization bool) (peaks []*ebbv1.PeakForecast) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, pool := range slices.Sorted(maps.Keys(v.forecasts)) {
+		if only != "" && pool != only {
+			continue
+		}
+		f := v.forecasts[pool]
+		peaks = append(peaks, peaksOf(pool, "", f.at, f.Level, f.Rises)...)
+		for _, org := range f.Organizations {
+			if byOrganization {
+				peaks = append(peaks, peaksOf(pool, v.paths[org.Organization], f.organizationsAt, org.Level, org.Rises)...)
+			}
+		}
+	}
+	return peaks
+}
+
+// HasPool reports whether any node has ever been of a GPU model.
+func (v *View) HasPool(name work.Pool) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.state.Pool(name) != nil
+}
+
+func peaksOf(pool work.Pool, organization string, at time.Time, level unit.GPUs, rises []forecast.Rise) []*ebbv1.PeakForecast {
+	return wire.Each(rises, func(r forecast.Rise) *ebbv1.PeakForecast {
+		return &ebbv1.PeakForecast{
+			Pool:         string(pool),
+			Organization: organization,
+			ForecastTime: wire.EncodeTime(at),
+			Horizon:      durationpb.New(r.Horizon),
+			LevelGpus:    level.Float(),
+			Quantiles: wire.Each(r.Quantiles, func(q forecast.Quantile) *ebbv1.PeakQuantile {
+				return &ebbv1.PeakQuantile{Probability: q.Probability, Gpus: (level + q.GPUs).Float()}
+			}),
+			Evidence:        uint32(r.Evidence),
+			Coverage:        r.Coverage,
+			OrglinearWeight: r.OrgLinearWeight,
+		}
+	})
+}

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no zones of its own
+
+	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+)
+
+const maxHolidays = 1000
+
+// A Calendar says when the cluster's users are at work.
+type Calendar struct {
+	TimeZone string
+	Weekend  []time.Weekday
+	Holidays []string // sorted dates, as in time.DateOnly
+}
+
+// Location returns the time zone. A name that this release does not know stands for UTC.
+func (c Calendar) Location() *time.Location {
+	if location, err := time.LoadLocation(c.TimeZone); err == nil {
+		return location
+	}
+	return time.UTC
+}
+
+// Working reports whether a time, which must be in the calendar's zone, falls on a working day.
+func (c Calendar) Working(local time.Time) bool {
+	if slices.Contains(c.Weekend, local.Weekday()) {
+		return false
+	}
+	if len(c.Holidays) == 0 {
+		return true
+	}
+	_, holiday := slices.BinarySearch(c.Holidays, local.Format(time.DateOnly))
+	return !holiday
+}
+
+func (c *Calendar) read(v yamlwalk.Value) {
+	v.Mapping(yamlwalk.Keys{
+		"time_zone": yamlwalk.Into(&c.TimeZone, parseZone),
+		"weekend":   func(list yamlwalk.Value) { c.Weekend = readSet(list, parseWeekday) },
+		"holidays": func(list yamlwalk.Value) {
+			if c.Holidays = readSet(list, parseDate); len(c.Holidays) > maxHolidays {
+				list.Problem("has %d dates, expected at most %d", len(c.Holidays), maxHolidays)
+			}
+		},
+	})
+}
+
+func parseZone(text string) (string, error) {
+	// Local would mean something else on each machine that reads the log.
+	if _, err := time.LoadLocation(text); err != nil || text == "" || text == "Local" {
+		return "", errors.New("expected a time zone such as Europe/Berlin or UTC")
+	}
+	return text, nil
+}
+
+func parseWeekday(text string) (time.Weekday, error) {
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if strings.EqualFold(text, day.String()) || strings.EqualFold(text, day.String()[:3]) {
+			return day, nil
+		}
+	}
+	return 0, errors.New("expected a day such as Saturday or sat")
+}
+
+func parseDate(text string) (string, error) {
+	if _, err := time.Parse(time.DateOnly, text); err != nil {
+		return "", errors.New("expected a date such as 2026-12-25")
+	}
+	return text, nil
+}

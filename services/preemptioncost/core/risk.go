@@ -1,0 +1,65 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	// A node whose health has reached zero is closed to spot work for this long after an eviction.
+	closedFor = time.Hour
+	// Under ebb at most one node in this many is closed. Evictions all over a pool are the quota's
+	// business, and a small pool has nowhere else to go.
+	closeOneIn = 10
+	// maxRisks bounds a model. The least healthy nodes are kept.
+	maxRisks = 256
+)
+
+func weighsRisk(c *config.Config) bool {
+	return (c.Policy == config.Ebb || c.Policy == config.GFS) && c.Uses(config.NodeRisk)
+}
+
+// pressure and health are GFS's formula.
+func pressure(n history.NodeEvictions) float64 {
+	return 0.8*float64(n.LastHour) + 0.2*float64(n.LastDay)
+}
+
+func health(n history.NodeEvictions) float64 { return max(0, 1-0.01*math.Pow(3, pressure(n))) }
+
+func (c *Core) risks(now time.Time, pool work.Pool, evictions []history.NodeEvictions) (risks []cost.NodeRisk) {
+	if !weighsRisk(&c.config) {
+		return nil
+	}
+	worst := slices.DeleteFunc(slices.Clone(evictions), func(n history.NodeEvictions) bool { return n.Pool != pool || c.poolOf[n.Node] != pool })
+	slices.SortStableFunc(worst, func(a, b history.NodeEvictions) int { return cmp.Compare(pressure(b), pressure(a)) })
+	closable := maxRisks
+	if len(worst) > 0 && c.config.Policy == config.Ebb {
+		closable = c.size(pool) / closeOneIn
+	}
+	for _, n := range worst[:min(len(worst), maxRisks)] {
+		risk := cost.NodeRisk{Node: n.Node, Health: health(n)}
+		if reopens := n.Latest.Add(closedFor); risk.Health == 0 && reopens.After(now) && closable > 0 {
+			risk.ReopensAt = reopens
+			closable--
+		}
+		risks = append(risks, risk)
+	}
+	slices.Reverse(risks)
+	return risks
+}
+
+func (c *Core) size(pool work.Pool) (nodes int) {
+	for _, of := range c.poolOf {
+		if of == pool {
+			nodes++
+		}
+	}
+	return nodes
+}

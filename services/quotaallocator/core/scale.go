@@ -1,0 +1,51 @@
+package core
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// The bounds of GFS's factor η, and the wait beyond which it may rise.
+const (
+	minScale = 0.1
+	maxScale = 4
+	longWait = time.Hour
+)
+
+// A scale is GFS's factor η, which the gfs and reactive policies multiply their quota by.
+type scale struct {
+	factor float64
+	fellAt time.Time
+}
+
+// next is GFS's feedback rule. The factor falls at most once in a window, so that each eviction
+// counts once, and it recovers while nothing runs, when there is no rate to go by.
+func (s scale) next(now time.Time, confidence float64, f quota.Feedback, longestWait time.Duration) scale {
+	tolerated, rate := 1-confidence, float64(f.Evictions)/float64(max(1, f.Attempts))
+	switch {
+	case rate >= 1.5*tolerated && now.Sub(s.fellAt) >= f.Window:
+		s.factor, s.fellAt = s.factor*tolerated/rate, now
+	case rate <= 0.5*tolerated && longestWait > longWait:
+		s.factor *= 1.5 - rate/tolerated
+	case f.Attempts == 0 && s.factor < 1:
+		s.factor = min(1, 1.5*s.factor)
+	}
+	s.factor = min(maxScale, max(minScale, s.factor))
+	return s
+}
+
+// allowance lends a multiple of the inventory: under gfs what the forecast leaves of the pool, and
+// under reactive a fixed share of it.
+func (s scale) allowance(c *config.Config, rise forecast.Rise, capacity unit.GPUs) quota.Allowance {
+	inventory := capacity.Scale(c.Spot.StaticShare)
+	if c.Policy == config.GFS {
+		if inventory = capacity; c.Uses(config.Forecast) {
+			inventory -= min(capacity, rise.OrgLinearPeak)
+		}
+	}
+	return quota.Allowance{Guarantee: rise.Horizon, Limit: min(capacity, inventory.Scale(s.factor).Rounded())}
+}

@@ -1,0 +1,136 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/demandestimator/backtest"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
+)
+
+// maxBacktestSamples bounds the samples that are cut from a jobs file.
+const maxBacktestSamples = 5_000_000
+
+// BacktestOptions are the flags of ebb backtest. One of the two paths is given.
+type BacktestOptions struct {
+	JobsPath, SeriesPath string
+	// Config gives the horizons, the quantile, the calendar, and how often a jobs file is sampled.
+	Config config.Config
+	Start  time.Time
+	Warmup time.Duration
+}
+
+// Backtest scores the forecasters on a workload's owner demand, or on a series of demand.
+func Backtest(ctx context.Context, o BacktestOptions) ([]backtest.Score, error) {
+	read := o.readSeries
+	if o.JobsPath != "" {
+		read = o.readJobs
+	}
+	samples, err := read()
+	if err != nil {
+		return nil, refusal.Invalid.Errorf("%v", err)
+	}
+	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup))
+	if err == nil && len(scores) == 0 {
+		err = refusal.Invalid.Errorf("there is no owner demand to score after a --warmup of %s", unit.FormatDuration(o.Warmup))
+	}
+	return scores, err
+}
+
+// readSeries takes each pool for one organization, since a series does not tell them apart.
+func (o BacktestOptions) readSeries() ([]history.Sample, error) {
+	points, err := trace.ReadSeries(o.SeriesPath)
+	samples := make([]history.Sample, len(points))
+	for i, p := range points {
+		samples[i] = history.Sample{At: o.Start.Add(p.End), DemandSampled: event.DemandSampled{
+			Pool: p.Pool, Level: p.GPUs, Peak: p.GPUs,
+			Organizations: []event.OrganizationDemand{{Organization: 1, Level: p.GPUs, Peak: p.GPUs}},
+		}}
+	}
+	return samples, err
+}
+
+// A change is an owner job beginning or ending.
+type change struct {
+	at           time.Duration
+	pool         work.Pool
+	organization work.BudgetID
+	gpus         unit.GPUs
+}
+
+// readJobs samples demand as placement would if no job ever waited, up to the last submission.
+func (o BacktestOptions) readJobs() ([]history.Sample, error) {
+	jobs, err := trace.ReadJobs(o.JobsPath)
+	if err != nil {
+		return nil, err
+	}
+	changes, meters := ownerChanges(jobs), map[work.Pool]*meter{}
+	for _, c := range changes {
+		meters[c.pool] = &meter{}
+	}
+	every, end, pools := o.Config.Spot.RefreshEvery, jobs[len(jobs)-1].Submit, slices.Sorted(maps.Keys(meters))
+	if n := int(end/every) * len(pools); n > maxBacktestSamples {
+		return nil, refusal.Invalid.Errorf("the workload gives %d samples, expected at most %d; raise spot.refresh_every", n, maxBacktestSamples)
+	}
+	var samples []history.Sample
+	for at := every; at <= end; at += every {
+		for ; len(changes) > 0 && changes[0].at <= at; changes = changes[1:] {
+			meters[changes[0].pool].add(changes[0])
+		}
+		for _, pool := range pools {
+			samples = append(samples, history.Sample{At: o.Start.Add(at), DemandSampled: meters[pool].sample(pool)})
+		}
+	}
+	return samples, nil
+}
+
+// ownerChanges are in order of time, with ends before beginnings.
+func ownerChanges(jobs []trace.Job) (changes []change) {
+	ids := map[string]work.BudgetID{}
+	for _, j := range jobs {
+		if !j.Class.Owner() || j.GPUs == 0 || j.Duration == 0 || (j.MinRuntime != nil && *j.MinRuntime == 0) {
+			continue
+		}
+		if ids[j.Organization] == 0 {
+			ids[j.Organization] = work.BudgetID(len(ids) + 1)
+		}
+		pool, id := cmp.Or(j.Model, "any"), ids[j.Organization]
+		changes = append(changes, change{j.Submit, pool, id, j.TotalGPUs()}, change{j.Submit + j.Duration, pool, id, -j.TotalGPUs()})
+	}
+	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })
+	return changes
+}
+
+// A meter follows one pool's demand, by the id of the organization. Id 0 is the whole pool.
+type meter []event.OrganizationDemand
+
+func (m *meter) add(c change) {
+	for len(*m) <= int(c.organization) {
+		*m = append(*m, event.OrganizationDemand{Organization: work.BudgetID(len(*m))})
+	}
+	for _, d := range []*event.OrganizationDemand{&(*m)[0], &(*m)[c.organization]} {
+		d.Level += c.gpus
+		d.Peak = max(d.Peak, d.Level)
+	}
+}
+
+func (m *meter) sample(pool work.Pool) event.DemandSampled {
+	s := event.DemandSampled{Pool: pool}
+	for i, d := range *m {
+		if (*m)[i].Peak = d.Level; i == 0 {
+			s.Level, s.Peak = d.Level, d.Peak
+		} else if d.Peak > 0 {
+			s.Organizations = append(s.Organizations, d)
+		}
+	}
+	return s
+}

@@ -1,0 +1,52 @@
+package trace
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Point is a pool's peak demand in the hour that ends at some time since the series began.
+type Point struct {
+	End  time.Duration
+	Pool work.Pool
+	GPUs unit.GPUs
+}
+
+// ReadJobs reads a jobs file alone.
+func ReadJobs(path string) ([]Job, error) {
+	t := &Trace{}
+	err := t.readJobs(path)
+	SortJobs(t.Jobs)
+	return t.Jobs, err
+}
+
+// ReadSeries reads hourly demand: a column named hour, which counts from 0, and one for each pool.
+// An empty cell or a missing hour is a gap.
+func ReadSeries(path string) ([]Point, error) {
+	const hourColumn = "hour"
+	var points []Point
+	previous := -1
+	err := readTable(path, []string{hourColumn}, func(r *row) {
+		hour := r.whole(hourColumn, 0, int(unit.MaxDuration/time.Hour))
+		r.expect(hour > previous, hourColumn, fmt.Sprint("an hour after ", previous))
+		previous = hour
+		for _, column := range slices.Sorted(maps.Keys(r.columns)) {
+			if column == hourColumn || column == "" || r.text(column) == "" {
+				continue
+			}
+			// Rounding first lets pass the dust that summing floats leaves around zero.
+			x, err := strconv.ParseFloat(r.text(column), 64)
+			gpus, ok := unit.GPUsOf(math.Round(x*1000) / 1000)
+			r.expect(err == nil && ok, column, "a number of GPUs such as 120 or 0.5")
+			points = append(points, Point{End: time.Duration(hour+1) * time.Hour, Pool: work.Pool(column), GPUs: gpus})
+		}
+	})
+	return points, err
+}
