@@ -33,8 +33,10 @@ type Config struct {
 	Spot    *SpotRules `protobuf:"bytes,5,opt,name=spot,proto3" json:"spot,omitempty"`
 	Prices  *PriceList `protobuf:"bytes,6,opt,name=prices,proto3" json:"prices,omitempty"`
 	// The parts of the policy that are switched off.
-	Without       []string  `protobuf:"bytes,7,rep,name=without,proto3" json:"without,omitempty"`
-	Calendar      *Calendar `protobuf:"bytes,8,opt,name=calendar,proto3" json:"calendar,omitempty"`
+	Without       []string        `protobuf:"bytes,7,rep,name=without,proto3" json:"without,omitempty"`
+	Calendar      *Calendar       `protobuf:"bytes,8,opt,name=calendar,proto3" json:"calendar,omitempty"`
+	FairShare     *FairShareRules `protobuf:"bytes,9,opt,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty"`
+	Debug         *DebugRules     `protobuf:"bytes,10,opt,name=debug,proto3" json:"debug,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +127,141 @@ func (x *Config) GetCalendar() *Calendar {
 	return nil
 }
 
+func (x *Config) GetFairShare() *FairShareRules {
+	if x != nil {
+		return x.FairShare
+	}
+	return nil
+}
+
+func (x *Config) GetDebug() *DebugRules {
+	if x != nil {
+		return x.Debug
+	}
+	return nil
+}
+
+type FairShareRules struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Window        *durationpb.Duration   `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FairShareRules) Reset() {
+	*x = FairShareRules{}
+	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FairShareRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FairShareRules) ProtoMessage() {}
+
+func (x *FairShareRules) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FairShareRules.ProtoReflect.Descriptor instead.
+func (*FairShareRules) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FairShareRules) GetWindow() *durationpb.Duration {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+type DebugRules struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	MaxGpuMillis int64                  `protobuf:"varint,1,opt,name=max_gpu_millis,json=maxGpuMillis,proto3" json:"max_gpu_millis,omitempty"`
+	MaxRuntime   *durationpb.Duration   `protobuf:"bytes,2,opt,name=max_runtime,json=maxRuntime,proto3" json:"max_runtime,omitempty"`
+	// The time of one GPU that each organization may use in a day.
+	Allowance            *durationpb.Duration `protobuf:"bytes,3,opt,name=allowance,proto3" json:"allowance,omitempty"`
+	LaneGpuMillis        int64                `protobuf:"varint,4,opt,name=lane_gpu_millis,json=laneGpuMillis,proto3" json:"lane_gpu_millis,omitempty"`
+	LaneMinPoolGpuMillis int64                `protobuf:"varint,5,opt,name=lane_min_pool_gpu_millis,json=laneMinPoolGpuMillis,proto3" json:"lane_min_pool_gpu_millis,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *DebugRules) Reset() {
+	*x = DebugRules{}
+	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DebugRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DebugRules) ProtoMessage() {}
+
+func (x *DebugRules) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DebugRules.ProtoReflect.Descriptor instead.
+func (*DebugRules) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DebugRules) GetMaxGpuMillis() int64 {
+	if x != nil {
+		return x.MaxGpuMillis
+	}
+	return 0
+}
+
+func (x *DebugRules) GetMaxRuntime() *durationpb.Duration {
+	if x != nil {
+		return x.MaxRuntime
+	}
+	return nil
+}
+
+func (x *DebugRules) GetAllowance() *durationpb.Duration {
+	if x != nil {
+		return x.Allowance
+	}
+	return nil
+}
+
+func (x *DebugRules) GetLaneGpuMillis() int64 {
+	if x != nil {
+		return x.LaneGpuMillis
+	}
+	return 0
+}
+
+func (x *DebugRules) GetLaneMinPoolGpuMillis() int64 {
+	if x != nil {
+		return x.LaneMinPoolGpuMillis
+	}
+	return 0
+}
+
 type Calendar struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TimeZone string                 `protobuf:"bytes,1,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
@@ -138,7 +275,7 @@ type Calendar struct {
 
 func (x *Calendar) Reset() {
 	*x = Calendar{}
-	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	mi := &file_ebb_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -150,7 +287,7 @@ func (x *Calendar) String() string {
 func (*Calendar) ProtoMessage() {}
 
 func (x *Calendar) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[1]
+	mi := &file_ebb_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -163,7 +300,7 @@ func (x *Calendar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Calendar.ProtoReflect.Descriptor instead.
 func (*Calendar) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{1}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Calendar) GetTimeZone() string {
@@ -195,14 +332,23 @@ type Budget struct {
 	Path        string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	ShareMillis int64  `protobuf:"varint,4,opt,name=share_millis,json=shareMillis,proto3" json:"share_millis,omitempty"`
 	// Absent for no limit.
-	HpLimitGpuMillis *int64 `protobuf:"varint,5,opt,name=hp_limit_gpu_millis,json=hpLimitGpuMillis,proto3,oneof" json:"hp_limit_gpu_millis,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	HpLimitGpuMillis  *int64 `protobuf:"varint,5,opt,name=hp_limit_gpu_millis,json=hpLimitGpuMillis,proto3,oneof" json:"hp_limit_gpu_millis,omitempty"`
+	GpuLimitGpuMillis *int64 `protobuf:"varint,6,opt,name=gpu_limit_gpu_millis,json=gpuLimitGpuMillis,proto3,oneof" json:"gpu_limit_gpu_millis,omitempty"`
+	// In place of share_millis, in those pools.
+	PoolShares []*PoolShare `protobuf:"bytes,7,rep,name=pool_shares,json=poolShares,proto3" json:"pool_shares,omitempty"`
+	Members    []string     `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`
+	Managers   []string     `protobuf:"bytes,9,rep,name=managers,proto3" json:"managers,omitempty"`
+	// Empty for all.
+	Classes []Class `protobuf:"varint,10,rep,packed,name=classes,proto3,enum=ebb.v1.Class" json:"classes,omitempty"`
+	// Zero for no limit.
+	MaxTime       *durationpb.Duration `protobuf:"bytes,11,opt,name=max_time,json=maxTime,proto3" json:"max_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	mi := &file_ebb_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +360,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[2]
+	mi := &file_ebb_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +373,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Budget) GetId() uint32 {
@@ -265,6 +411,100 @@ func (x *Budget) GetHpLimitGpuMillis() int64 {
 	return 0
 }
 
+func (x *Budget) GetGpuLimitGpuMillis() int64 {
+	if x != nil && x.GpuLimitGpuMillis != nil {
+		return *x.GpuLimitGpuMillis
+	}
+	return 0
+}
+
+func (x *Budget) GetPoolShares() []*PoolShare {
+	if x != nil {
+		return x.PoolShares
+	}
+	return nil
+}
+
+func (x *Budget) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Budget) GetManagers() []string {
+	if x != nil {
+		return x.Managers
+	}
+	return nil
+}
+
+func (x *Budget) GetClasses() []Class {
+	if x != nil {
+		return x.Classes
+	}
+	return nil
+}
+
+func (x *Budget) GetMaxTime() *durationpb.Duration {
+	if x != nil {
+		return x.MaxTime
+	}
+	return nil
+}
+
+type PoolShare struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	ShareMillis   int64                  `protobuf:"varint,2,opt,name=share_millis,json=shareMillis,proto3" json:"share_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PoolShare) Reset() {
+	*x = PoolShare{}
+	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PoolShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PoolShare) ProtoMessage() {}
+
+func (x *PoolShare) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PoolShare.ProtoReflect.Descriptor instead.
+func (*PoolShare) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PoolShare) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *PoolShare) GetShareMillis() int64 {
+	if x != nil {
+		return x.ShareMillis
+	}
+	return 0
+}
+
 type JobRules struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Notice          *durationpb.Duration   `protobuf:"bytes,1,opt,name=notice,proto3" json:"notice,omitempty"`
@@ -281,7 +521,7 @@ type JobRules struct {
 
 func (x *JobRules) Reset() {
 	*x = JobRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[3]
+	mi := &file_ebb_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +533,7 @@ func (x *JobRules) String() string {
 func (*JobRules) ProtoMessage() {}
 
 func (x *JobRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[3]
+	mi := &file_ebb_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +546,7 @@ func (x *JobRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRules.ProtoReflect.Descriptor instead.
 func (*JobRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JobRules) GetNotice() *durationpb.Duration {
@@ -374,7 +614,7 @@ type NodeRules struct {
 
 func (x *NodeRules) Reset() {
 	*x = NodeRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[4]
+	mi := &file_ebb_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +626,7 @@ func (x *NodeRules) String() string {
 func (*NodeRules) ProtoMessage() {}
 
 func (x *NodeRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[4]
+	mi := &file_ebb_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +639,7 @@ func (x *NodeRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRules.ProtoReflect.Descriptor instead.
 func (*NodeRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodeRules) GetLease() *durationpb.Duration {
@@ -422,7 +662,7 @@ type SpotRules struct {
 
 func (x *SpotRules) Reset() {
 	*x = SpotRules{}
-	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	mi := &file_ebb_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +674,7 @@ func (x *SpotRules) String() string {
 func (*SpotRules) ProtoMessage() {}
 
 func (x *SpotRules) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[5]
+	mi := &file_ebb_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +687,7 @@ func (x *SpotRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpotRules.ProtoReflect.Descriptor instead.
 func (*SpotRules) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SpotRules) GetGuarantees() []*durationpb.Duration {
@@ -497,7 +737,7 @@ type PriceList struct {
 
 func (x *PriceList) Reset() {
 	*x = PriceList{}
-	mi := &file_ebb_v1_config_proto_msgTypes[6]
+	mi := &file_ebb_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +749,7 @@ func (x *PriceList) String() string {
 func (*PriceList) ProtoMessage() {}
 
 func (x *PriceList) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[6]
+	mi := &file_ebb_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +762,7 @@ func (x *PriceList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriceList.ProtoReflect.Descriptor instead.
 func (*PriceList) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PriceList) GetCurrency() string {
@@ -560,7 +800,7 @@ type Rate struct {
 
 func (x *Rate) Reset() {
 	*x = Rate{}
-	mi := &file_ebb_v1_config_proto_msgTypes[7]
+	mi := &file_ebb_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +812,7 @@ func (x *Rate) String() string {
 func (*Rate) ProtoMessage() {}
 
 func (x *Rate) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_config_proto_msgTypes[7]
+	mi := &file_ebb_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +825,7 @@ func (x *Rate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rate.ProtoReflect.Descriptor instead.
 func (*Rate) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Rate) GetClass() Class {
@@ -620,7 +860,7 @@ var File_ebb_v1_config_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb3\x02\n" +
+	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\"\x94\x03\n" +
 	"\x06Config\x12(\n" +
 	"\abudgets\x18\x01 \x03(\v2\x0e.ebb.v1.BudgetR\abudgets\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\tR\x06policy\x12$\n" +
@@ -629,18 +869,44 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x04spot\x18\x05 \x01(\v2\x11.ebb.v1.SpotRulesR\x04spot\x12)\n" +
 	"\x06prices\x18\x06 \x01(\v2\x11.ebb.v1.PriceListR\x06prices\x12\x18\n" +
 	"\awithout\x18\a \x03(\tR\awithout\x12,\n" +
-	"\bcalendar\x18\b \x01(\v2\x10.ebb.v1.CalendarR\bcalendar\"]\n" +
+	"\bcalendar\x18\b \x01(\v2\x10.ebb.v1.CalendarR\bcalendar\x125\n" +
+	"\n" +
+	"fair_share\x18\t \x01(\v2\x16.ebb.v1.FairShareRulesR\tfairShare\x12(\n" +
+	"\x05debug\x18\n" +
+	" \x01(\v2\x12.ebb.v1.DebugRulesR\x05debug\"C\n" +
+	"\x0eFairShareRules\x121\n" +
+	"\x06window\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06window\"\x87\x02\n" +
+	"\n" +
+	"DebugRules\x12$\n" +
+	"\x0emax_gpu_millis\x18\x01 \x01(\x03R\fmaxGpuMillis\x12:\n" +
+	"\vmax_runtime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"maxRuntime\x127\n" +
+	"\tallowance\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tallowance\x12&\n" +
+	"\x0flane_gpu_millis\x18\x04 \x01(\x03R\rlaneGpuMillis\x126\n" +
+	"\x18lane_min_pool_gpu_millis\x18\x05 \x01(\x03R\x14laneMinPoolGpuMillis\"]\n" +
 	"\bCalendar\x12\x1b\n" +
 	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x1a\n" +
 	"\bholidays\x18\x02 \x03(\tR\bholidays\x12\x18\n" +
-	"\aweekend\x18\x03 \x03(\rR\aweekend\"\xb3\x01\n" +
+	"\aweekend\x18\x03 \x03(\rR\aweekend\"\xcb\x03\n" +
 	"\x06Budget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\rR\x06parent\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\x12!\n" +
 	"\fshare_millis\x18\x04 \x01(\x03R\vshareMillis\x122\n" +
-	"\x13hp_limit_gpu_millis\x18\x05 \x01(\x03H\x00R\x10hpLimitGpuMillis\x88\x01\x01B\x16\n" +
-	"\x14_hp_limit_gpu_millis\"\xe4\x03\n" +
+	"\x13hp_limit_gpu_millis\x18\x05 \x01(\x03H\x00R\x10hpLimitGpuMillis\x88\x01\x01\x124\n" +
+	"\x14gpu_limit_gpu_millis\x18\x06 \x01(\x03H\x01R\x11gpuLimitGpuMillis\x88\x01\x01\x122\n" +
+	"\vpool_shares\x18\a \x03(\v2\x11.ebb.v1.PoolShareR\n" +
+	"poolShares\x12\x18\n" +
+	"\amembers\x18\b \x03(\tR\amembers\x12\x1a\n" +
+	"\bmanagers\x18\t \x03(\tR\bmanagers\x12'\n" +
+	"\aclasses\x18\n" +
+	" \x03(\x0e2\r.ebb.v1.ClassR\aclasses\x124\n" +
+	"\bmax_time\x18\v \x01(\v2\x19.google.protobuf.DurationR\amaxTimeB\x16\n" +
+	"\x14_hp_limit_gpu_millisB\x17\n" +
+	"\x15_gpu_limit_gpu_millis\"B\n" +
+	"\tPoolShare\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12!\n" +
+	"\fshare_millis\x18\x02 \x01(\x03R\vshareMillis\"\xe4\x03\n" +
 	"\bJobRules\x121\n" +
 	"\x06notice\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06notice\x128\n" +
 	"\n" +
@@ -685,44 +951,55 @@ func file_ebb_v1_config_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_config_proto_rawDescData
 }
 
-var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_ebb_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: ebb.v1.Config
-	(*Calendar)(nil),            // 1: ebb.v1.Calendar
-	(*Budget)(nil),              // 2: ebb.v1.Budget
-	(*JobRules)(nil),            // 3: ebb.v1.JobRules
-	(*NodeRules)(nil),           // 4: ebb.v1.NodeRules
-	(*SpotRules)(nil),           // 5: ebb.v1.SpotRules
-	(*PriceList)(nil),           // 6: ebb.v1.PriceList
-	(*Rate)(nil),                // 7: ebb.v1.Rate
-	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
-	(Class)(0),                  // 9: ebb.v1.Class
+	(*FairShareRules)(nil),      // 1: ebb.v1.FairShareRules
+	(*DebugRules)(nil),          // 2: ebb.v1.DebugRules
+	(*Calendar)(nil),            // 3: ebb.v1.Calendar
+	(*Budget)(nil),              // 4: ebb.v1.Budget
+	(*PoolShare)(nil),           // 5: ebb.v1.PoolShare
+	(*JobRules)(nil),            // 6: ebb.v1.JobRules
+	(*NodeRules)(nil),           // 7: ebb.v1.NodeRules
+	(*SpotRules)(nil),           // 8: ebb.v1.SpotRules
+	(*PriceList)(nil),           // 9: ebb.v1.PriceList
+	(*Rate)(nil),                // 10: ebb.v1.Rate
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(Class)(0),                  // 12: ebb.v1.Class
 }
 var file_ebb_v1_config_proto_depIdxs = []int32{
-	2,  // 0: ebb.v1.Config.budgets:type_name -> ebb.v1.Budget
-	3,  // 1: ebb.v1.Config.jobs:type_name -> ebb.v1.JobRules
-	4,  // 2: ebb.v1.Config.nodes:type_name -> ebb.v1.NodeRules
-	5,  // 3: ebb.v1.Config.spot:type_name -> ebb.v1.SpotRules
-	6,  // 4: ebb.v1.Config.prices:type_name -> ebb.v1.PriceList
-	1,  // 5: ebb.v1.Config.calendar:type_name -> ebb.v1.Calendar
-	8,  // 6: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
-	8,  // 7: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
-	8,  // 8: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
-	8,  // 9: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
-	8,  // 10: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
-	8,  // 11: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
-	8,  // 12: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
-	8,  // 13: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
-	8,  // 14: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
-	8,  // 15: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
-	7,  // 16: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
-	9,  // 17: ebb.v1.Rate.class:type_name -> ebb.v1.Class
-	8,  // 18: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	4,  // 0: ebb.v1.Config.budgets:type_name -> ebb.v1.Budget
+	6,  // 1: ebb.v1.Config.jobs:type_name -> ebb.v1.JobRules
+	7,  // 2: ebb.v1.Config.nodes:type_name -> ebb.v1.NodeRules
+	8,  // 3: ebb.v1.Config.spot:type_name -> ebb.v1.SpotRules
+	9,  // 4: ebb.v1.Config.prices:type_name -> ebb.v1.PriceList
+	3,  // 5: ebb.v1.Config.calendar:type_name -> ebb.v1.Calendar
+	1,  // 6: ebb.v1.Config.fair_share:type_name -> ebb.v1.FairShareRules
+	2,  // 7: ebb.v1.Config.debug:type_name -> ebb.v1.DebugRules
+	11, // 8: ebb.v1.FairShareRules.window:type_name -> google.protobuf.Duration
+	11, // 9: ebb.v1.DebugRules.max_runtime:type_name -> google.protobuf.Duration
+	11, // 10: ebb.v1.DebugRules.allowance:type_name -> google.protobuf.Duration
+	5,  // 11: ebb.v1.Budget.pool_shares:type_name -> ebb.v1.PoolShare
+	12, // 12: ebb.v1.Budget.classes:type_name -> ebb.v1.Class
+	11, // 13: ebb.v1.Budget.max_time:type_name -> google.protobuf.Duration
+	11, // 14: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
+	11, // 15: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
+	11, // 16: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
+	11, // 17: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
+	11, // 18: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
+	11, // 19: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
+	11, // 20: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
+	11, // 21: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
+	11, // 22: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
+	11, // 23: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
+	10, // 24: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
+	12, // 25: ebb.v1.Rate.class:type_name -> ebb.v1.Class
+	11, // 26: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_config_proto_init() }
@@ -731,14 +1008,14 @@ func file_ebb_v1_config_proto_init() {
 		return
 	}
 	file_ebb_v1_model_proto_init()
-	file_ebb_v1_config_proto_msgTypes[2].OneofWrappers = []any{}
+	file_ebb_v1_config_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_config_proto_rawDesc), len(file_ebb_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -154,6 +154,11 @@ type Event struct {
 	//	*Event_AttemptStopOrdered
 	//	*Event_AttemptEnded
 	//	*Event_DemandSampled
+	//	*Event_ReservationMade
+	//	*Event_ReservationDropped
+	//	*Event_NodeDrainOrdered
+	//	*Event_NodeDrainBegan
+	//	*Event_NodeResumed
 	//	*Event_ForecastPublished
 	//	*Event_QuotaPublished
 	//	*Event_CostModelPublished
@@ -363,6 +368,51 @@ func (x *Event) GetDemandSampled() *DemandSampled {
 	return nil
 }
 
+func (x *Event) GetReservationMade() *ReservationMade {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ReservationMade); ok {
+			return x.ReservationMade
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetReservationDropped() *ReservationDropped {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ReservationDropped); ok {
+			return x.ReservationDropped
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeDrainOrdered() *NodeDrainOrdered {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeDrainOrdered); ok {
+			return x.NodeDrainOrdered
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeDrainBegan() *NodeDrainBegan {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeDrainBegan); ok {
+			return x.NodeDrainBegan
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeResumed() *NodeResumed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeResumed); ok {
+			return x.NodeResumed
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetForecastPublished() *ForecastPublished {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_ForecastPublished); ok {
@@ -484,6 +534,26 @@ type Event_DemandSampled struct {
 	DemandSampled *DemandSampled `protobuf:"bytes,18,opt,name=demand_sampled,json=demandSampled,proto3,oneof"`
 }
 
+type Event_ReservationMade struct {
+	ReservationMade *ReservationMade `protobuf:"bytes,19,opt,name=reservation_made,json=reservationMade,proto3,oneof"`
+}
+
+type Event_ReservationDropped struct {
+	ReservationDropped *ReservationDropped `protobuf:"bytes,20,opt,name=reservation_dropped,json=reservationDropped,proto3,oneof"`
+}
+
+type Event_NodeDrainOrdered struct {
+	NodeDrainOrdered *NodeDrainOrdered `protobuf:"bytes,21,opt,name=node_drain_ordered,json=nodeDrainOrdered,proto3,oneof"`
+}
+
+type Event_NodeDrainBegan struct {
+	NodeDrainBegan *NodeDrainBegan `protobuf:"bytes,22,opt,name=node_drain_began,json=nodeDrainBegan,proto3,oneof"`
+}
+
+type Event_NodeResumed struct {
+	NodeResumed *NodeResumed `protobuf:"bytes,23,opt,name=node_resumed,json=nodeResumed,proto3,oneof"`
+}
+
 type Event_ForecastPublished struct {
 	ForecastPublished *ForecastPublished `protobuf:"bytes,100,opt,name=forecast_published,json=forecastPublished,proto3,oneof"`
 }
@@ -540,6 +610,16 @@ func (*Event_AttemptEnded) isEvent_Kind() {}
 
 func (*Event_DemandSampled) isEvent_Kind() {}
 
+func (*Event_ReservationMade) isEvent_Kind() {}
+
+func (*Event_ReservationDropped) isEvent_Kind() {}
+
+func (*Event_NodeDrainOrdered) isEvent_Kind() {}
+
+func (*Event_NodeDrainBegan) isEvent_Kind() {}
+
+func (*Event_NodeResumed) isEvent_Kind() {}
+
 func (*Event_ForecastPublished) isEvent_Kind() {}
 
 func (*Event_QuotaPublished) isEvent_Kind() {}
@@ -563,7 +643,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xce\v\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xab\x0e\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -585,7 +665,12 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x0fattempt_evicted\x18\x0f \x01(\v2\x16.ebb.v1.AttemptEvictedH\x00R\x0eattemptEvicted\x12N\n" +
 	"\x14attempt_stop_ordered\x18\x10 \x01(\v2\x1a.ebb.v1.AttemptStopOrderedH\x00R\x12attemptStopOrdered\x12;\n" +
 	"\rattempt_ended\x18\x11 \x01(\v2\x14.ebb.v1.AttemptEndedH\x00R\fattemptEnded\x12>\n" +
-	"\x0edemand_sampled\x18\x12 \x01(\v2\x15.ebb.v1.DemandSampledH\x00R\rdemandSampled\x12J\n" +
+	"\x0edemand_sampled\x18\x12 \x01(\v2\x15.ebb.v1.DemandSampledH\x00R\rdemandSampled\x12D\n" +
+	"\x10reservation_made\x18\x13 \x01(\v2\x17.ebb.v1.ReservationMadeH\x00R\x0freservationMade\x12M\n" +
+	"\x13reservation_dropped\x18\x14 \x01(\v2\x1a.ebb.v1.ReservationDroppedH\x00R\x12reservationDropped\x12H\n" +
+	"\x12node_drain_ordered\x18\x15 \x01(\v2\x18.ebb.v1.NodeDrainOrderedH\x00R\x10nodeDrainOrdered\x12B\n" +
+	"\x10node_drain_began\x18\x16 \x01(\v2\x16.ebb.v1.NodeDrainBeganH\x00R\x0enodeDrainBegan\x128\n" +
+	"\fnode_resumed\x18\x17 \x01(\v2\x13.ebb.v1.NodeResumedH\x00R\vnodeResumed\x12J\n" +
 	"\x12forecast_published\x18d \x01(\v2\x19.ebb.v1.ForecastPublishedH\x00R\x11forecastPublished\x12B\n" +
 	"\x0fquota_published\x18\xc8\x01 \x01(\v2\x16.ebb.v1.QuotaPublishedH\x00R\x0equotaPublished\x12O\n" +
 	"\x14cost_model_published\x18\xac\x02 \x01(\v2\x1a.ebb.v1.CostModelPublishedH\x00R\x12costModelPublished\x12<\n" +
@@ -628,11 +713,16 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*AttemptStopOrdered)(nil),    // 18: ebb.v1.AttemptStopOrdered
 	(*AttemptEnded)(nil),          // 19: ebb.v1.AttemptEnded
 	(*DemandSampled)(nil),         // 20: ebb.v1.DemandSampled
-	(*ForecastPublished)(nil),     // 21: ebb.v1.ForecastPublished
-	(*QuotaPublished)(nil),        // 22: ebb.v1.QuotaPublished
-	(*CostModelPublished)(nil),    // 23: ebb.v1.CostModelPublished
-	(*AttemptRated)(nil),          // 24: ebb.v1.AttemptRated
-	(*TokenGranted)(nil),          // 25: ebb.v1.TokenGranted
+	(*ReservationMade)(nil),       // 21: ebb.v1.ReservationMade
+	(*ReservationDropped)(nil),    // 22: ebb.v1.ReservationDropped
+	(*NodeDrainOrdered)(nil),      // 23: ebb.v1.NodeDrainOrdered
+	(*NodeDrainBegan)(nil),        // 24: ebb.v1.NodeDrainBegan
+	(*NodeResumed)(nil),           // 25: ebb.v1.NodeResumed
+	(*ForecastPublished)(nil),     // 26: ebb.v1.ForecastPublished
+	(*QuotaPublished)(nil),        // 27: ebb.v1.QuotaPublished
+	(*CostModelPublished)(nil),    // 28: ebb.v1.CostModelPublished
+	(*AttemptRated)(nil),          // 29: ebb.v1.AttemptRated
+	(*TokenGranted)(nil),          // 30: ebb.v1.TokenGranted
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -655,16 +745,21 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	18, // 17: ebb.v1.Event.attempt_stop_ordered:type_name -> ebb.v1.AttemptStopOrdered
 	19, // 18: ebb.v1.Event.attempt_ended:type_name -> ebb.v1.AttemptEnded
 	20, // 19: ebb.v1.Event.demand_sampled:type_name -> ebb.v1.DemandSampled
-	21, // 20: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
-	22, // 21: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
-	23, // 22: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
-	24, // 23: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
-	25, // 24: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	21, // 20: ebb.v1.Event.reservation_made:type_name -> ebb.v1.ReservationMade
+	22, // 21: ebb.v1.Event.reservation_dropped:type_name -> ebb.v1.ReservationDropped
+	23, // 22: ebb.v1.Event.node_drain_ordered:type_name -> ebb.v1.NodeDrainOrdered
+	24, // 23: ebb.v1.Event.node_drain_began:type_name -> ebb.v1.NodeDrainBegan
+	25, // 24: ebb.v1.Event.node_resumed:type_name -> ebb.v1.NodeResumed
+	26, // 25: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
+	27, // 26: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
+	28, // 27: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
+	29, // 28: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
+	30, // 29: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -695,6 +790,11 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_AttemptStopOrdered)(nil),
 		(*Event_AttemptEnded)(nil),
 		(*Event_DemandSampled)(nil),
+		(*Event_ReservationMade)(nil),
+		(*Event_ReservationDropped)(nil),
+		(*Event_NodeDrainOrdered)(nil),
+		(*Event_NodeDrainBegan)(nil),
+		(*Event_NodeResumed)(nil),
 		(*Event_ForecastPublished)(nil),
 		(*Event_QuotaPublished)(nil),
 		(*Event_CostModelPublished)(nil),

@@ -317,6 +317,68 @@ func (NodeState) EnumDescriptor() ([]byte, []int) {
 	return file_ebb_v1_model_proto_rawDescGZIP(), []int{4}
 }
 
+// The right by which an attempt was evicted.
+type Cause int32
+
+const (
+	Cause_CAUSE_UNSPECIFIED Cause = 0
+	// For a job of a better class.
+	Cause_CAUSE_CLASS Cause = 1
+	// For a budgeted job with a better fair-share standing.
+	Cause_CAUSE_FAIR_SHARE Cause = 2
+	Cause_CAUSE_DEBUG      Cause = 3
+	// For the budgeted job that its node was reserved for.
+	Cause_CAUSE_RESERVATION Cause = 4
+	Cause_CAUSE_DRAIN       Cause = 5
+)
+
+// Enum value maps for Cause.
+var (
+	Cause_name = map[int32]string{
+		0: "CAUSE_UNSPECIFIED",
+		1: "CAUSE_CLASS",
+		2: "CAUSE_FAIR_SHARE",
+		3: "CAUSE_DEBUG",
+		4: "CAUSE_RESERVATION",
+		5: "CAUSE_DRAIN",
+	}
+	Cause_value = map[string]int32{
+		"CAUSE_UNSPECIFIED": 0,
+		"CAUSE_CLASS":       1,
+		"CAUSE_FAIR_SHARE":  2,
+		"CAUSE_DEBUG":       3,
+		"CAUSE_RESERVATION": 4,
+		"CAUSE_DRAIN":       5,
+	}
+)
+
+func (x Cause) Enum() *Cause {
+	p := new(Cause)
+	*p = x
+	return p
+}
+
+func (x Cause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Cause) Descriptor() protoreflect.EnumDescriptor {
+	return file_ebb_v1_model_proto_enumTypes[5].Descriptor()
+}
+
+func (Cause) Type() protoreflect.EnumType {
+	return &file_ebb_v1_model_proto_enumTypes[5]
+}
+
+func (x Cause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Cause.Descriptor instead.
+func (Cause) EnumDescriptor() ([]byte, []int) {
+	return file_ebb_v1_model_proto_rawDescGZIP(), []int{5}
+}
+
 // What the bearer of a token may do.
 type Role int32
 
@@ -352,11 +414,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_ebb_v1_model_proto_enumTypes[5].Descriptor()
+	return file_ebb_v1_model_proto_enumTypes[6].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_ebb_v1_model_proto_enumTypes[5]
+	return &file_ebb_v1_model_proto_enumTypes[6]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -365,7 +427,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_ebb_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 // Names one attempt. A job's attempts count from 1.
@@ -558,7 +620,14 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10NODE_STATE_READY\x10\x01\x12\x1a\n" +
 	"\x16NODE_STATE_UNAVAILABLE\x10\x02\x12\x13\n" +
-	"\x0fNODE_STATE_LOST\x10\x03*;\n" +
+	"\x0fNODE_STATE_LOST\x10\x03*~\n" +
+	"\x05Cause\x12\x15\n" +
+	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vCAUSE_CLASS\x10\x01\x12\x14\n" +
+	"\x10CAUSE_FAIR_SHARE\x10\x02\x12\x0f\n" +
+	"\vCAUSE_DEBUG\x10\x03\x12\x15\n" +
+	"\x11CAUSE_RESERVATION\x10\x04\x12\x0f\n" +
+	"\vCAUSE_DRAIN\x10\x05*;\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -577,7 +646,7 @@ func file_ebb_v1_model_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_model_proto_rawDescData
 }
 
-var file_ebb_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_ebb_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_ebb_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_ebb_v1_model_proto_goTypes = []any{
 	(Class)(0),        // 0: ebb.v1.Class
@@ -585,9 +654,10 @@ var file_ebb_v1_model_proto_goTypes = []any{
 	(Outcome)(0),      // 2: ebb.v1.Outcome
 	(Waiver)(0),       // 3: ebb.v1.Waiver
 	(NodeState)(0),    // 4: ebb.v1.NodeState
-	(Role)(0),         // 5: ebb.v1.Role
-	(*AttemptId)(nil), // 6: ebb.v1.AttemptId
-	(*Inventory)(nil), // 7: ebb.v1.Inventory
+	(Cause)(0),        // 5: ebb.v1.Cause
+	(Role)(0),         // 6: ebb.v1.Role
+	(*AttemptId)(nil), // 7: ebb.v1.AttemptId
+	(*Inventory)(nil), // 8: ebb.v1.Inventory
 }
 var file_ebb_v1_model_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -607,7 +677,7 @@ func file_ebb_v1_model_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_model_proto_rawDesc), len(file_ebb_v1_model_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -28,8 +28,10 @@ type ConfigApplied struct {
 	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	Config   *Config                `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	// Empty for the built-in config that a new cluster begins with.
-	Actor         string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Actor  string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What differs from the revision before, for people to read. A long list is cut short.
+	Changes       []string `protobuf:"bytes,5,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +92,13 @@ func (x *ConfigApplied) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *ConfigApplied) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 // A node is ready, for the first time or with another inventory.
@@ -296,6 +305,183 @@ func (x *NodeReturned) GetNode() string {
 	return ""
 }
 
+// A node is to be emptied. This replaces any earlier order for it.
+type NodeDrainOrdered struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Until then it takes only work whose protection ends by then.
+	BeginTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=begin_time,json=beginTime,proto3" json:"begin_time,omitempty"`
+	// When it must be empty, whatever is protected. Absent for never.
+	DeadlineTime  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline_time,json=deadlineTime,proto3" json:"deadline_time,omitempty"`
+	Actor         string                 `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeDrainOrdered) Reset() {
+	*x = NodeDrainOrdered{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeDrainOrdered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeDrainOrdered) ProtoMessage() {}
+
+func (x *NodeDrainOrdered) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeDrainOrdered.ProtoReflect.Descriptor instead.
+func (*NodeDrainOrdered) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *NodeDrainOrdered) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeDrainOrdered) GetBeginTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BeginTime
+	}
+	return nil
+}
+
+func (x *NodeDrainOrdered) GetDeadlineTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeadlineTime
+	}
+	return nil
+}
+
+func (x *NodeDrainOrdered) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *NodeDrainOrdered) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// A node takes no more work, and each attempt on it leaves as its protection ends.
+type NodeDrainBegan struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeDrainBegan) Reset() {
+	*x = NodeDrainBegan{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeDrainBegan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeDrainBegan) ProtoMessage() {}
+
+func (x *NodeDrainBegan) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeDrainBegan.ProtoReflect.Descriptor instead.
+func (*NodeDrainBegan) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *NodeDrainBegan) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// A node's drain is over, or is called off.
+type NodeResumed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeResumed) Reset() {
+	*x = NodeResumed{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeResumed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeResumed) ProtoMessage() {}
+
+func (x *NodeResumed) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeResumed.ProtoReflect.Descriptor instead.
+func (*NodeResumed) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *NodeResumed) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeResumed) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
 // The contract that a job got, with every default filled in.
 type JobSpec struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -313,19 +499,21 @@ type JobSpec struct {
 	// Zero for none.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,10,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// The guarantee of a spot job, or the minimum runtime of a budgeted one.
-	Protection    *durationpb.Duration `protobuf:"bytes,11,opt,name=protection,proto3" json:"protection,omitempty"`
-	Notice        *durationpb.Duration `protobuf:"bytes,12,opt,name=notice,proto3" json:"notice,omitempty"`
-	Signal        string               `protobuf:"bytes,13,opt,name=signal,proto3" json:"signal,omitempty"`
-	Requeue       bool                 `protobuf:"varint,14,opt,name=requeue,proto3" json:"requeue,omitempty"`
-	Command       []string             `protobuf:"bytes,15,rep,name=command,proto3" json:"command,omitempty"`
-	WorkingDir    string               `protobuf:"bytes,16,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	Protection *durationpb.Duration `protobuf:"bytes,11,opt,name=protection,proto3" json:"protection,omitempty"`
+	Notice     *durationpb.Duration `protobuf:"bytes,12,opt,name=notice,proto3" json:"notice,omitempty"`
+	Signal     string               `protobuf:"bytes,13,opt,name=signal,proto3" json:"signal,omitempty"`
+	Requeue    bool                 `protobuf:"varint,14,opt,name=requeue,proto3" json:"requeue,omitempty"`
+	Command    []string             `protobuf:"bytes,15,rep,name=command,proto3" json:"command,omitempty"`
+	WorkingDir string               `protobuf:"bytes,16,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	// Among its user's own jobs, the higher goes first.
+	Priority      int32 `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +525,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +538,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JobSpec) GetName() string {
@@ -465,6 +653,13 @@ func (x *JobSpec) GetWorkingDir() string {
 	return ""
 }
 
+func (x *JobSpec) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
 type JobSubmitted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -478,7 +673,7 @@ type JobSubmitted struct {
 
 func (x *JobSubmitted) Reset() {
 	*x = JobSubmitted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +685,7 @@ func (x *JobSubmitted) String() string {
 func (*JobSubmitted) ProtoMessage() {}
 
 func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +698,7 @@ func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSubmitted.ProtoReflect.Descriptor instead.
 func (*JobSubmitted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobSubmitted) GetJob() uint64 {
@@ -544,7 +739,7 @@ type JobCancelRequested struct {
 
 func (x *JobCancelRequested) Reset() {
 	*x = JobCancelRequested{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +751,7 @@ func (x *JobCancelRequested) String() string {
 func (*JobCancelRequested) ProtoMessage() {}
 
 func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +764,7 @@ func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobCancelRequested.ProtoReflect.Descriptor instead.
 func (*JobCancelRequested) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobCancelRequested) GetJob() uint64 {
@@ -597,7 +792,7 @@ type JobBackedOff struct {
 
 func (x *JobBackedOff) Reset() {
 	*x = JobBackedOff{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +804,7 @@ func (x *JobBackedOff) String() string {
 func (*JobBackedOff) ProtoMessage() {}
 
 func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +817,7 @@ func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobBackedOff.ProtoReflect.Descriptor instead.
 func (*JobBackedOff) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobBackedOff) GetJob() uint64 {
@@ -648,7 +843,7 @@ type JobRequeued struct {
 
 func (x *JobRequeued) Reset() {
 	*x = JobRequeued{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +855,7 @@ func (x *JobRequeued) String() string {
 func (*JobRequeued) ProtoMessage() {}
 
 func (x *JobRequeued) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +868,7 @@ func (x *JobRequeued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequeued.ProtoReflect.Descriptor instead.
 func (*JobRequeued) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JobRequeued) GetJob() uint64 {
@@ -695,7 +890,7 @@ type JobEnded struct {
 
 func (x *JobEnded) Reset() {
 	*x = JobEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +902,7 @@ func (x *JobEnded) String() string {
 func (*JobEnded) ProtoMessage() {}
 
 func (x *JobEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +915,7 @@ func (x *JobEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnded.ProtoReflect.Descriptor instead.
 func (*JobEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JobEnded) GetJob() uint64 {
@@ -766,7 +961,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +973,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +986,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Slot) GetNode() string {
@@ -841,7 +1036,7 @@ type Basis struct {
 
 func (x *Basis) Reset() {
 	*x = Basis{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1048,7 @@ func (x *Basis) String() string {
 func (*Basis) ProtoMessage() {}
 
 func (x *Basis) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1061,7 @@ func (x *Basis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Basis.ProtoReflect.Descriptor instead.
 func (*Basis) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Basis) GetConfig() uint64 {
@@ -890,6 +1085,184 @@ func (x *Basis) GetCostModel() uint64 {
 	return 0
 }
 
+// Nodes are kept for a job that cannot start before some protections have ended. Meanwhile other
+// work may use them if it can leave in time. This replaces any earlier reservation of the job, and
+// ends when the job gets a hold, is placed or ends.
+type ReservationMade struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Job    uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Berths []*Berth               `protobuf:"bytes,2,rep,name=berths,proto3" json:"berths,omitempty"`
+	// When the job is expected to start.
+	DueTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	// The budgeted attempts there that must make way for it, as the standings were when it was made.
+	Displaces     []*AttemptId `protobuf:"bytes,4,rep,name=displaces,proto3" json:"displaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationMade) Reset() {
+	*x = ReservationMade{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationMade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationMade) ProtoMessage() {}
+
+func (x *ReservationMade) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationMade.ProtoReflect.Descriptor instead.
+func (*ReservationMade) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ReservationMade) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *ReservationMade) GetBerths() []*Berth {
+	if x != nil {
+		return x.Berths
+	}
+	return nil
+}
+
+func (x *ReservationMade) GetDueTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DueTime
+	}
+	return nil
+}
+
+func (x *ReservationMade) GetDisplaces() []*AttemptId {
+	if x != nil {
+		return x.Displaces
+	}
+	return nil
+}
+
+// Room for some of a job's workers on one node.
+type Berth struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Workers       uint32                 `protobuf:"varint,2,opt,name=workers,proto3" json:"workers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Berth) Reset() {
+	*x = Berth{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Berth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Berth) ProtoMessage() {}
+
+func (x *Berth) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Berth.ProtoReflect.Descriptor instead.
+func (*Berth) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Berth) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Berth) GetWorkers() uint32 {
+	if x != nil {
+		return x.Workers
+	}
+	return 0
+}
+
+type ReservationDropped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationDropped) Reset() {
+	*x = ReservationDropped{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationDropped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationDropped) ProtoMessage() {}
+
+func (x *ReservationDropped) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationDropped.ProtoReflect.Descriptor instead.
+func (*ReservationDropped) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ReservationDropped) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *ReservationDropped) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Slots are kept for a job until the attempts that are leaving them have gone.
 type HoldPlaced struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -899,13 +1272,15 @@ type HoldPlaced struct {
 	// What the victims cost together, and what the next best choice would have.
 	CostMicros         int64  `protobuf:"varint,4,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
 	NextBestCostMicros *int64 `protobuf:"varint,5,opt,name=next_best_cost_micros,json=nextBestCostMicros,proto3,oneof" json:"next_best_cost_micros,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// It goes first as a debug job, within its organization's allowance.
+	Debug         bool `protobuf:"varint,6,opt,name=debug,proto3" json:"debug,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HoldPlaced) Reset() {
 	*x = HoldPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1292,7 @@ func (x *HoldPlaced) String() string {
 func (*HoldPlaced) ProtoMessage() {}
 
 func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1305,7 @@ func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldPlaced.ProtoReflect.Descriptor instead.
 func (*HoldPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HoldPlaced) GetJob() uint64 {
@@ -968,6 +1343,13 @@ func (x *HoldPlaced) GetNextBestCostMicros() int64 {
 	return 0
 }
 
+func (x *HoldPlaced) GetDebug() bool {
+	if x != nil {
+		return x.Debug
+	}
+	return false
+}
+
 // A hold ended without its job being placed.
 type HoldReleased struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -979,7 +1361,7 @@ type HoldReleased struct {
 
 func (x *HoldReleased) Reset() {
 	*x = HoldReleased{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1373,7 @@ func (x *HoldReleased) String() string {
 func (*HoldReleased) ProtoMessage() {}
 
 func (x *HoldReleased) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1386,7 @@ func (x *HoldReleased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldReleased.ProtoReflect.Descriptor instead.
 func (*HoldReleased) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HoldReleased) GetJob() uint64 {
@@ -1023,17 +1405,19 @@ func (x *HoldReleased) GetReason() string {
 
 // A job got one slot for each of its workers. Its hold, if it had one, ends.
 type AttemptPlaced struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Slots         []*Slot                `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
-	Basis         *Basis                 `protobuf:"bytes,3,opt,name=basis,proto3" json:"basis,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Slots   []*Slot                `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
+	Basis   *Basis                 `protobuf:"bytes,3,opt,name=basis,proto3" json:"basis,omitempty"`
+	// It goes first as a debug job, and its time counts against its organization's allowance.
+	Debug         bool `protobuf:"varint,4,opt,name=debug,proto3" json:"debug,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptPlaced) Reset() {
 	*x = AttemptPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1429,7 @@ func (x *AttemptPlaced) String() string {
 func (*AttemptPlaced) ProtoMessage() {}
 
 func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1442,7 @@ func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptPlaced.ProtoReflect.Descriptor instead.
 func (*AttemptPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AttemptPlaced) GetAttempt() *AttemptId {
@@ -1082,6 +1466,13 @@ func (x *AttemptPlaced) GetBasis() *Basis {
 	return nil
 }
 
+func (x *AttemptPlaced) GetDebug() bool {
+	if x != nil {
+		return x.Debug
+	}
+	return false
+}
+
 // All of an attempt's workers are running. Its protection counts from start_time.
 type AttemptStarted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1093,7 +1484,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1496,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1509,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AttemptStarted) GetAttempt() *AttemptId {
@@ -1135,23 +1526,28 @@ func (x *AttemptStarted) GetStartTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// An attempt was given notice to make room. The hold that needs it is in the same commit.
+// An attempt was given notice to make room. The hold that needs it is in the same commit,
+// unless it is for a drain.
 type AttemptEvicted struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Attempt         *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// 0 for a drain.
 	ForJob          uint64                 `protobuf:"varint,2,opt,name=for_job,json=forJob,proto3" json:"for_job,omitempty"`
 	KillTime        *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=kill_time,json=killTime,proto3" json:"kill_time,omitempty"`
 	GuaranteeBroken bool                   `protobuf:"varint,4,opt,name=guarantee_broken,json=guaranteeBroken,proto3" json:"guarantee_broken,omitempty"`
 	// The progress since its last checkpoint.
-	LostWork      *durationpb.Duration `protobuf:"bytes,5,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
-	CostMicros    int64                `protobuf:"varint,6,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	LostWork   *durationpb.Duration `protobuf:"bytes,5,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
+	CostMicros int64                `protobuf:"varint,6,opt,name=cost_micros,json=costMicros,proto3" json:"cost_micros,omitempty"`
+	Cause      Cause                `protobuf:"varint,7,opt,name=cause,proto3,enum=ebb.v1.Cause" json:"cause,omitempty"`
+	// The cause, for its user to read.
+	Reason        string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptEvicted) Reset() {
 	*x = AttemptEvicted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1559,7 @@ func (x *AttemptEvicted) String() string {
 func (*AttemptEvicted) ProtoMessage() {}
 
 func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1572,7 @@ func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEvicted.ProtoReflect.Descriptor instead.
 func (*AttemptEvicted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AttemptEvicted) GetAttempt() *AttemptId {
@@ -1221,6 +1617,20 @@ func (x *AttemptEvicted) GetCostMicros() int64 {
 	return 0
 }
 
+func (x *AttemptEvicted) GetCause() Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return Cause_CAUSE_UNSPECIFIED
+}
+
+func (x *AttemptEvicted) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // An attempt was told to stop for a reason other than eviction.
 type AttemptStopOrdered struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1239,7 +1649,7 @@ type AttemptStopOrdered struct {
 
 func (x *AttemptStopOrdered) Reset() {
 	*x = AttemptStopOrdered{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1661,7 @@ func (x *AttemptStopOrdered) String() string {
 func (*AttemptStopOrdered) ProtoMessage() {}
 
 func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1674,7 @@ func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStopOrdered.ProtoReflect.Descriptor instead.
 func (*AttemptStopOrdered) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AttemptStopOrdered) GetAttempt() *AttemptId {
@@ -1338,7 +1748,7 @@ type AttemptEnded struct {
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1760,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1773,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AttemptEnded) GetAttempt() *AttemptId {
@@ -1495,7 +1905,7 @@ type DemandSampled struct {
 
 func (x *DemandSampled) Reset() {
 	*x = DemandSampled{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1917,7 @@ func (x *DemandSampled) String() string {
 func (*DemandSampled) ProtoMessage() {}
 
 func (x *DemandSampled) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1930,7 @@ func (x *DemandSampled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandSampled.ProtoReflect.Descriptor instead.
 func (*DemandSampled) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DemandSampled) GetPool() string {
@@ -1576,7 +1986,7 @@ type OrganizationDemand struct {
 
 func (x *OrganizationDemand) Reset() {
 	*x = OrganizationDemand{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1998,7 @@ func (x *OrganizationDemand) String() string {
 func (*OrganizationDemand) ProtoMessage() {}
 
 func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +2011,7 @@ func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrganizationDemand.ProtoReflect.Descriptor instead.
 func (*OrganizationDemand) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *OrganizationDemand) GetOrganization() uint32 {
@@ -1629,12 +2039,13 @@ var File_ebb_v1_placement_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1debb/v1/placement_events.proto\x12\x06ebb.v1\x1a\x13ebb/v1/config.proto\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x01\n" +
+	"\x1debb/v1/placement_events.proto\x12\x06ebb.v1\x1a\x13ebb/v1/config.proto\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n" +
 	"\rConfigApplied\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.ebb.v1.ConfigR\x06config\x12\x14\n" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"=\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
+	"\achanges\x18\x05 \x03(\tR\achanges\"=\n" +
 	"\n" +
 	"NodeJoined\x12/\n" +
 	"\tinventory\x18\x01 \x01(\v2\x11.ebb.v1.InventoryR\tinventory\"\x87\x01\n" +
@@ -1646,7 +2057,19 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12J\n" +
 	"\x13last_heartbeat_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTime\"\"\n" +
 	"\fNodeReturned\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\"\xc5\x04\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\xd0\x01\n" +
+	"\x10NodeDrainOrdered\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x129\n" +
+	"\n" +
+	"begin_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tbeginTime\x12?\n" +
+	"\rdeadline_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\fdeadlineTime\x12\x14\n" +
+	"\x05actor\x18\x04 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"$\n" +
+	"\x0eNodeDrainBegan\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"7\n" +
+	"\vNodeResumed\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xe1\x04\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -1670,7 +2093,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\arequeue\x18\x0e \x01(\bR\arequeue\x12\x18\n" +
 	"\acommand\x18\x0f \x03(\tR\acommand\x12\x1f\n" +
 	"\vworking_dir\x18\x10 \x01(\tR\n" +
-	"workingDirB\r\n" +
+	"workingDir\x12\x1a\n" +
+	"\bpriority\x18\x11 \x01(\x05R\bpriorityB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\x81\x01\n" +
 	"\fJobSubmitted\x12\x10\n" +
@@ -1707,7 +2131,18 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x06config\x18\x01 \x01(\x04R\x06config\x12\x14\n" +
 	"\x05quota\x18\x02 \x01(\x04R\x05quota\x12\x1d\n" +
 	"\n" +
-	"cost_model\x18\x03 \x01(\x04R\tcostModel\"\xda\x01\n" +
+	"cost_model\x18\x03 \x01(\x04R\tcostModel\"\xb2\x01\n" +
+	"\x0fReservationMade\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12%\n" +
+	"\x06berths\x18\x02 \x03(\v2\r.ebb.v1.BerthR\x06berths\x125\n" +
+	"\bdue_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12/\n" +
+	"\tdisplaces\x18\x04 \x03(\v2\x11.ebb.v1.AttemptIdR\tdisplaces\"5\n" +
+	"\x05Berth\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\aworkers\x18\x02 \x01(\rR\aworkers\">\n" +
+	"\x12ReservationDropped\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xf0\x01\n" +
 	"\n" +
 	"HoldPlaced\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\"\n" +
@@ -1715,19 +2150,21 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x05basis\x18\x03 \x01(\v2\r.ebb.v1.BasisR\x05basis\x12\x1f\n" +
 	"\vcost_micros\x18\x04 \x01(\x03R\n" +
 	"costMicros\x126\n" +
-	"\x15next_best_cost_micros\x18\x05 \x01(\x03H\x00R\x12nextBestCostMicros\x88\x01\x01B\x18\n" +
+	"\x15next_best_cost_micros\x18\x05 \x01(\x03H\x00R\x12nextBestCostMicros\x88\x01\x01\x12\x14\n" +
+	"\x05debug\x18\x06 \x01(\bR\x05debugB\x18\n" +
 	"\x16_next_best_cost_micros\"8\n" +
 	"\fHoldReleased\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x85\x01\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x9b\x01\n" +
 	"\rAttemptPlaced\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\"\n" +
 	"\x05slots\x18\x02 \x03(\v2\f.ebb.v1.SlotR\x05slots\x12#\n" +
-	"\x05basis\x18\x03 \x01(\v2\r.ebb.v1.BasisR\x05basis\"x\n" +
+	"\x05basis\x18\x03 \x01(\v2\r.ebb.v1.BasisR\x05basis\x12\x14\n" +
+	"\x05debug\x18\x04 \x01(\bR\x05debug\"x\n" +
 	"\x0eAttemptStarted\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x129\n" +
 	"\n" +
-	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\x93\x02\n" +
+	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\"\xd0\x02\n" +
 	"\x0eAttemptEvicted\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x17\n" +
 	"\afor_job\x18\x02 \x01(\x04R\x06forJob\x127\n" +
@@ -1735,7 +2172,9 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x10guarantee_broken\x18\x04 \x01(\bR\x0fguaranteeBroken\x126\n" +
 	"\tlost_work\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blostWork\x12\x1f\n" +
 	"\vcost_micros\x18\x06 \x01(\x03R\n" +
-	"costMicros\"\xb9\x02\n" +
+	"costMicros\x12#\n" +
+	"\x05cause\x18\a \x01(\x0e2\r.ebb.v1.CauseR\x05cause\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"\xb9\x02\n" +
 	"\x12AttemptStopOrdered\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.ebb.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -1793,80 +2232,93 @@ func file_ebb_v1_placement_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_placement_events_proto_rawDescData
 }
 
-var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*ConfigApplied)(nil),         // 0: ebb.v1.ConfigApplied
 	(*NodeJoined)(nil),            // 1: ebb.v1.NodeJoined
 	(*NodeWithdrawn)(nil),         // 2: ebb.v1.NodeWithdrawn
 	(*NodeLost)(nil),              // 3: ebb.v1.NodeLost
 	(*NodeReturned)(nil),          // 4: ebb.v1.NodeReturned
-	(*JobSpec)(nil),               // 5: ebb.v1.JobSpec
-	(*JobSubmitted)(nil),          // 6: ebb.v1.JobSubmitted
-	(*JobCancelRequested)(nil),    // 7: ebb.v1.JobCancelRequested
-	(*JobBackedOff)(nil),          // 8: ebb.v1.JobBackedOff
-	(*JobRequeued)(nil),           // 9: ebb.v1.JobRequeued
-	(*JobEnded)(nil),              // 10: ebb.v1.JobEnded
-	(*Slot)(nil),                  // 11: ebb.v1.Slot
-	(*Basis)(nil),                 // 12: ebb.v1.Basis
-	(*HoldPlaced)(nil),            // 13: ebb.v1.HoldPlaced
-	(*HoldReleased)(nil),          // 14: ebb.v1.HoldReleased
-	(*AttemptPlaced)(nil),         // 15: ebb.v1.AttemptPlaced
-	(*AttemptStarted)(nil),        // 16: ebb.v1.AttemptStarted
-	(*AttemptEvicted)(nil),        // 17: ebb.v1.AttemptEvicted
-	(*AttemptStopOrdered)(nil),    // 18: ebb.v1.AttemptStopOrdered
-	(*AttemptEnded)(nil),          // 19: ebb.v1.AttemptEnded
-	(*DemandSampled)(nil),         // 20: ebb.v1.DemandSampled
-	(*OrganizationDemand)(nil),    // 21: ebb.v1.OrganizationDemand
-	(*Config)(nil),                // 22: ebb.v1.Config
-	(*Inventory)(nil),             // 23: ebb.v1.Inventory
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(Class)(0),                    // 25: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(State)(0),                    // 27: ebb.v1.State
-	(*AttemptId)(nil),             // 28: ebb.v1.AttemptId
-	(Outcome)(0),                  // 29: ebb.v1.Outcome
+	(*NodeDrainOrdered)(nil),      // 5: ebb.v1.NodeDrainOrdered
+	(*NodeDrainBegan)(nil),        // 6: ebb.v1.NodeDrainBegan
+	(*NodeResumed)(nil),           // 7: ebb.v1.NodeResumed
+	(*JobSpec)(nil),               // 8: ebb.v1.JobSpec
+	(*JobSubmitted)(nil),          // 9: ebb.v1.JobSubmitted
+	(*JobCancelRequested)(nil),    // 10: ebb.v1.JobCancelRequested
+	(*JobBackedOff)(nil),          // 11: ebb.v1.JobBackedOff
+	(*JobRequeued)(nil),           // 12: ebb.v1.JobRequeued
+	(*JobEnded)(nil),              // 13: ebb.v1.JobEnded
+	(*Slot)(nil),                  // 14: ebb.v1.Slot
+	(*Basis)(nil),                 // 15: ebb.v1.Basis
+	(*ReservationMade)(nil),       // 16: ebb.v1.ReservationMade
+	(*Berth)(nil),                 // 17: ebb.v1.Berth
+	(*ReservationDropped)(nil),    // 18: ebb.v1.ReservationDropped
+	(*HoldPlaced)(nil),            // 19: ebb.v1.HoldPlaced
+	(*HoldReleased)(nil),          // 20: ebb.v1.HoldReleased
+	(*AttemptPlaced)(nil),         // 21: ebb.v1.AttemptPlaced
+	(*AttemptStarted)(nil),        // 22: ebb.v1.AttemptStarted
+	(*AttemptEvicted)(nil),        // 23: ebb.v1.AttemptEvicted
+	(*AttemptStopOrdered)(nil),    // 24: ebb.v1.AttemptStopOrdered
+	(*AttemptEnded)(nil),          // 25: ebb.v1.AttemptEnded
+	(*DemandSampled)(nil),         // 26: ebb.v1.DemandSampled
+	(*OrganizationDemand)(nil),    // 27: ebb.v1.OrganizationDemand
+	(*Config)(nil),                // 28: ebb.v1.Config
+	(*Inventory)(nil),             // 29: ebb.v1.Inventory
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(Class)(0),                    // 31: ebb.v1.Class
+	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
+	(State)(0),                    // 33: ebb.v1.State
+	(*AttemptId)(nil),             // 34: ebb.v1.AttemptId
+	(Cause)(0),                    // 35: ebb.v1.Cause
+	(Outcome)(0),                  // 36: ebb.v1.Outcome
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
-	22, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
-	23, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
-	24, // 2: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	24, // 3: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	25, // 4: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
-	26, // 5: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	26, // 6: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
-	26, // 7: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
-	5,  // 8: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	24, // 9: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	27, // 10: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	11, // 11: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	12, // 12: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	28, // 13: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	11, // 14: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	12, // 15: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	28, // 16: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	24, // 17: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	28, // 18: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	24, // 19: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	26, // 20: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	28, // 21: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	29, // 22: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	24, // 23: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	24, // 24: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	28, // 25: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	29, // 26: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	25, // 27: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
-	26, // 28: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
-	24, // 29: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	24, // 30: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	24, // 31: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	24, // 32: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	21, // 33: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	26, // 34: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	28, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
+	29, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
+	30, // 2: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	30, // 3: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	30, // 4: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
+	30, // 5: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
+	31, // 6: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
+	32, // 7: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	32, // 8: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
+	32, // 9: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
+	8,  // 10: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	30, // 11: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	33, // 12: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	17, // 13: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	30, // 14: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	34, // 15: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	14, // 16: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	15, // 17: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	34, // 18: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	14, // 19: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	15, // 20: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	34, // 21: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	30, // 22: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	34, // 23: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	30, // 24: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	32, // 25: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	35, // 26: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	34, // 27: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	36, // 28: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	30, // 29: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	30, // 30: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	34, // 31: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	36, // 32: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	31, // 33: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
+	32, // 34: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
+	30, // 35: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	30, // 36: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	30, // 37: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	30, // 38: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	27, // 39: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	32, // 40: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }
@@ -1876,18 +2328,18 @@ func file_ebb_v1_placement_events_proto_init() {
 	}
 	file_ebb_v1_config_proto_init()
 	file_ebb_v1_model_proto_init()
-	file_ebb_v1_placement_events_proto_msgTypes[5].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[10].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[8].OneofWrappers = []any{}
 	file_ebb_v1_placement_events_proto_msgTypes[13].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[18].OneofWrappers = []any{}
 	file_ebb_v1_placement_events_proto_msgTypes[19].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[24].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_placement_events_proto_rawDesc), len(file_ebb_v1_placement_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -67,14 +66,46 @@ func (a *Attempt) Protected(now time.Time) bool {
 	}
 }
 
+// ProtectedUntil returns when its protection ends, or the zero time if that is never. One that has
+// not started is taken to start now.
+func (a *Attempt) ProtectedUntil(now time.Time) time.Time {
+	if a.Job.Class == work.HP {
+		return time.Time{}
+	}
+	return a.startOr(now).Add(a.Job.Protection)
+}
+
+// TimeLimitAt returns likewise when it will be stopped for its time limit.
+func (a *Attempt) TimeLimitAt(now time.Time) time.Time {
+	if a.Job.TimeLimit == 0 {
+		return time.Time{}
+	}
+	return a.startOr(now).Add(a.Job.TimeLimit)
+}
+
+// SlicedAfter returns when another budgeted job may first displace a budgeted attempt. That is when
+// its protection ends, unless evictions have been costing the job all its progress: then each
+// attempt gets twice as long as the last, until one reaches a checkpoint.
+func (a *Attempt) SlicedAfter(now time.Time) time.Time {
+	j := a.Job
+	return a.startOr(now).Add(max(j.Protection, min(2*j.Wasted, j.Pool.CostModel().CheckpointEvery)))
+}
+
+func (a *Attempt) startOr(now time.Time) time.Time {
+	if a.Started() {
+		return a.StartedAt
+	}
+	return now
+}
+
 // InsideGuarantee reports whether evicting the attempt now would break a guarantee.
 // A guarantee runs from the start, so one that has not begun cannot be broken.
 func (a *Attempt) InsideGuarantee(now time.Time) bool {
 	return a.Job.Class == work.Spot && a.Started() && a.Protected(now)
 }
 
-// YieldsTo reports whether a job of some class may evict the attempt now. Only a better class
-// may, and only once protection has run out, except that a guarantee does not bind hp.
+// YieldsTo reports whether a job may evict the attempt now by right of its class. Only a better
+// class may, and only once protection has run out, except that a guarantee does not bind hp.
 func (a *Attempt) YieldsTo(class work.Class, now time.Time) bool {
 	if class >= a.Job.Class {
 		return false
@@ -93,11 +124,11 @@ func (s *State) place(at time.Time, j *Job, e event.AttemptPlaced) error {
 	s.dequeue(j)
 	s.dropHold(j)
 	a := &Attempt{ID: e.Attempt, Job: j, Slots: e.Slots, PlacedAt: at}
-	j.Attempt, j.Pool = a, pool
+	j.Attempt, j.Pool, j.Debug = a, pool, e.Debug
 	j.Attempts++
 	s.onNodes(a.Slots, func(n *Node, slot work.Slot) {
 		n.Now.Take(slot)
-		n.reserve(j.Class, slot)
+		n.keep(j.Class, slot)
 		n.Attempts = including(n.Attempts, a)
 	})
 	return nil
@@ -115,8 +146,14 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		}
 		a.StartedAt, j.LaunchFailures = e.At, 0
 	case event.AttemptEvicted:
-		reason := fmt.Sprintf("evicted for job %d", e.For)
-		return s.stop(a, e.Attempt, Stop{Outcome: work.Evicted, Reason: reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: work.NoExitCode})
+		if a.Started() && e.LostWork >= at.Sub(a.StartedAt) {
+			j.Wasted = max(j.Wasted, e.LostWork)
+		}
+		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation {
+			s.turns++
+			j.Turn = s.turns
+		}
+		return s.stop(a, e.Attempt, Stop{Outcome: work.Evicted, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: work.NoExitCode})
 	case event.AttemptStopOrdered:
 		if !e.LastHeartbeat.IsZero() {
 			at = e.LastHeartbeat
@@ -160,5 +197,5 @@ func (s *State) end(a *Attempt, run work.Run) {
 	if j.QuickLosses++; run.Outcome != work.NodeLost || run.Used() >= quickLoss {
 		j.QuickLosses = 0
 	}
-	j.Attempt, j.Pool, j.Ran = nil, j.home, j.Ran+run.Used()
+	j.Attempt, j.Pool, j.Debug, j.Ran = nil, j.home, false, j.Ran+run.Used()
 }

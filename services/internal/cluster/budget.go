@@ -3,8 +3,11 @@ package cluster
 import (
 	"fmt"
 	"iter"
+	"slices"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/meter"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -12,12 +15,15 @@ import (
 // A Budget is a node of the budget tree with what is charged to it now.
 type Budget struct {
 	config.Budget
+	Parent   *Budget // nil for an organization
+	Children []*Budget
 	// Jobs counts its own jobs that have not ended.
 	Jobs int
-	// HP is what the hp jobs of this budget and those under it hold, or have a hold on.
-	HP unit.GPUs
-
-	parent *Budget
+	// InUse is what the jobs of this budget and those under it hold, or have a hold on.
+	// HP is the part of that which is hp.
+	InUse, HP unit.GPUs
+	// Debug is what an organization's jobs hold that went first as debug jobs.
+	Debug meter.Meter
 }
 
 // Budget returns a budget of the config in force, or nil.
@@ -26,10 +32,13 @@ func (s *State) Budget(id work.BudgetID) *Budget { return s.budgets[id] }
 // BudgetAt returns the budget with a path, or nil.
 func (s *State) BudgetAt(path string) *Budget { return s.budgetPath[path] }
 
+// Organizations returns the top-level budgets.
+func (s *State) Organizations() []*Budget { return s.organizations }
+
 // Lineage yields the budget and then each of its ancestors.
 func (b *Budget) Lineage() iter.Seq[*Budget] {
 	return func(yield func(*Budget) bool) {
-		for at := b; at != nil; at = at.parent {
+		for at := b; at != nil; at = at.Parent {
 			if !yield(at) {
 				return
 			}
@@ -37,20 +46,63 @@ func (b *Budget) Lineage() iter.Seq[*Budget] {
 	}
 }
 
-// Organization returns the top-level budget that this one is under, or is.
-func (b *Budget) Organization() work.BudgetID {
-	for b.parent != nil {
-		b = b.parent
+// Root returns the top-level budget that this one is under, or is.
+func (b *Budget) Root() *Budget {
+	for b.Parent != nil {
+		b = b.Parent
 	}
-	return b.ID
+	return b
 }
 
-// Limiting returns the nearest budget, from this one up, whose hp_limit has no room for more GPUs.
-func (b *Budget) Limiting(more unit.GPUs) *Budget {
+// Organization returns the id of the root.
+func (b *Budget) Organization() work.BudgetID { return b.Root().ID }
+
+// Spare returns how many more GPUs the budget's own limits let jobs of a class hold.
+func (b *Budget) Spare(class work.Class) unit.GPUs {
+	if class == work.HP {
+		return min(b.HPLimit-b.HP, b.GPULimit-b.InUse)
+	}
+	return b.GPULimit - b.InUse
+}
+
+// Limiting returns the nearest budget, from this one up, whose limits have no room for a job.
+func (b *Budget) Limiting(shape work.Shape) *Budget {
 	for at := range b.Lineage() {
-		if more > at.HPLimit-at.HP {
+		if shape.GPUs() > max(0, at.Spare(shape.Class)) {
 			return at
 		}
+	}
+	return nil
+}
+
+func (b *Budget) limited(class work.Class) bool {
+	for at := range b.Lineage() {
+		if at.GPULimit != config.Unlimited || (class == work.HP && at.HPLimit != config.Unlimited) {
+			return true
+		}
+	}
+	return false
+}
+
+// rearrange adopts a tree. Where a budget moves, what its jobs hold must move between the totals.
+func (s *State) rearrange(at time.Time, tree config.Budgets) error {
+	moved := slices.ContainsFunc(tree, func(b config.Budget) bool {
+		return s.budgets[b.ID] != nil && s.budgets[b.ID].Budget.Parent != b.Parent
+	})
+	tallyAll := func(sign unit.GPUs) {
+		if moved {
+			for _, j := range s.jobs {
+				j.tally(at, sign)
+			}
+		}
+	}
+	tallyAll(-1)
+	defer tallyAll(+1)
+	if err := s.replaceBudgets(tree); err != nil {
+		return err
+	}
+	for _, pool := range s.pools {
+		pool.bequeathAccounts()
 	}
 	return nil
 }
@@ -58,13 +110,17 @@ func (b *Budget) Limiting(more unit.GPUs) *Budget {
 func (s *State) replaceBudgets(tree config.Budgets) error {
 	before := s.budgets
 	s.budgets = make(map[work.BudgetID]*Budget, len(tree))
-	s.budgetPath = make(map[string]*Budget, len(tree))
+	s.budgetPath, s.organizations = make(map[string]*Budget, len(tree)), nil
 	for _, entry := range tree {
 		b := before[entry.ID]
 		if b == nil {
 			b = &Budget{}
 		}
-		b.Budget, b.parent = entry, s.budgets[entry.Parent]
+		if b.Budget, b.Parent, b.Children = entry, s.budgets[entry.Parent], nil; b.Parent == nil {
+			s.organizations = append(s.organizations, b)
+		} else {
+			b.Parent.Children = append(b.Parent.Children, b)
+		}
 		s.budgets[b.ID], s.budgetPath[b.Path] = b, b
 		s.LastBudget = max(s.LastBudget, b.ID)
 	}

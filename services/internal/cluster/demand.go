@@ -3,23 +3,23 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // tally adds the job to every running total that it belongs in, or with -1 takes it out.
-func (j *Job) tally(sign unit.GPUs) {
-	gpus := sign * j.GPUs()
-	claims := j.Hold != nil || j.Attempt != nil
+func (j *Job) tally(at time.Time, sign unit.GPUs) {
+	j.meter(at, sign)
+	gpus, claims := sign*j.GPUs(), j.claims()
 	if claims {
 		j.Pool.claimed[j.Class] += gpus
 		j.Pool.claimants[j.Class] += int(sign)
-	}
-	if claims && j.Class == work.HP {
 		for b := range j.Payer.Lineage() {
-			b.HP += gpus
+			if b.InUse += gpus; j.Class == work.HP {
+				b.HP += gpus
+			}
 		}
 	}
 	if (claims || j.Queued()) && j.Class.Owner() {
@@ -30,6 +30,8 @@ func (j *Job) tally(sign unit.GPUs) {
 		j.Pool.wanted[org] += gpus
 	}
 }
+
+func (j *Job) claims() bool { return j.Hold != nil || j.Attempt != nil }
 
 // Demand is owner demand in one pool, indexed by the id of the organization.
 type Demand []unit.GPUs
@@ -43,7 +45,7 @@ func (d Demand) Total() (total unit.GPUs) {
 }
 
 // OwnerDemand returns the hp and budgeted work in the pool that is running or could run, each job
-// once. A job that is backing off, is held back by an hp_limit, or is too large for the nodes that
+// once. A job that is backing off, is held back by a limit, or is too large for the nodes that
 // are ready is not demand. The result reuses the memory of into.
 func (p *Pool) OwnerDemand(into Demand) Demand {
 	demand := append(into[:0], p.wanted...)
@@ -55,7 +57,7 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 			if q.home == p {
 				demand[q.Head().Payer.Organization()] -= unit.GPUs(q.Len()) * q.GPUs()
 			}
-		case q.Class == work.HP && q.Head().Payer.limited():
+		case q.Head().Payer.limited(q.Class):
 			limited = append(limited, q)
 		}
 	}
@@ -64,15 +66,21 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 	}
 	// What is left of each limit goes to the oldest queues, in whichever pool they wait.
 	slices.SortFunc(limited, func(a, b *Queue) int { return cmp.Compare(a.Head().ID, b.Head().ID) })
-	promised := map[*Budget]unit.GPUs{}
+	promised, promisedHP := map[*Budget]unit.GPUs{}, map[*Budget]unit.GPUs{}
 	for _, q := range limited {
 		payer, waiting := q.Head().Payer, unit.GPUs(q.Len())
 		allowed := waiting
 		for b := range payer.Lineage() {
-			allowed = min(allowed, max(0, b.HPLimit-b.HP-promised[b])/q.GPUs())
+			spare := b.GPULimit - b.InUse - promised[b]
+			if q.Class == work.HP {
+				spare = min(spare, b.HPLimit-b.HP-promisedHP[b])
+			}
+			allowed = min(allowed, max(0, spare)/q.GPUs())
 		}
 		for b := range payer.Lineage() {
-			promised[b] += allowed * q.GPUs()
+			if promised[b] += allowed * q.GPUs(); q.Class == work.HP {
+				promisedHP[b] += allowed * q.GPUs()
+			}
 		}
 		if q.home == p {
 			demand[payer.Organization()] -= (waiting - allowed) * q.GPUs()
@@ -80,9 +88,6 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 	}
 	return demand
 }
-
-// limited needs no look at the ancestors, since no budget's limit is above its parent's.
-func (b *Budget) limited() bool { return b.HPLimit != config.Unlimited }
 
 // ownerMix sums the GPUs that owners have asked for, forgetting over some hundreds of jobs.
 type ownerMix struct{ all, subNode float64 }

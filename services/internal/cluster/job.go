@@ -18,10 +18,17 @@ type Job struct {
 	// Pool is where its hold or attempt is. Otherwise it is where the job counts as demand.
 	Pool *Pool
 
+	Reservation  *Reservation // only while it is queued
 	Hold         []work.Slot
 	Attempt      *Attempt
 	BackoffUntil time.Time
+	// Debug is whether it got its hold or attempt as a debug job.
+	Debug bool
 
+	// Turn is its place in line. A requeued job keeps it, unless it was evicted for having had its time.
+	Turn uint64
+	// Wasted is its longest attempt of which an eviction left nothing.
+	Wasted         time.Duration
 	WaitingSince   time.Time
 	Attempts       int
 	Ran            time.Duration // in the attempts that have ended
@@ -30,8 +37,9 @@ type Job struct {
 	CancelledBy    string
 	Cancelled      bool
 
-	home  *Pool
-	queue *Queue
+	home    *Pool
+	queue   *Queue
+	account *Account
 }
 
 func (s *State) submit(at time.Time, e event.JobSubmitted) error {
@@ -43,12 +51,13 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 		return fmt.Errorf("job %d has an unknown budget or class", e.Job)
 	}
 	home := s.ensurePool(e.Home)
-	j := &Job{Spec: e.Spec, ID: e.Job, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	s.turns++
+	j := &Job{Spec: e.Spec, ID: e.Job, Turn: s.turns, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
 	s.enqueue(j)
-	j.tally(+1)
+	j.tally(at, +1)
 	return nil
 }
 
@@ -59,10 +68,12 @@ func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {
 	if j == nil {
 		return fmt.Errorf("job %d has ended, or was never submitted", id)
 	}
-	j.tally(-1)
-	defer j.tally(+1)
+	j.tally(at, -1)
 	if err := s.change(at, j, e); err != nil {
 		return fmt.Errorf("job %d: %w", id, err)
+	}
+	if s.jobs[id] != nil {
+		j.tally(at, +1)
 	}
 	return nil
 }
@@ -92,7 +103,15 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 		s.dequeue(j)
 		j.Payer.Jobs--
 		delete(s.jobs, j.ID)
+	case event.ReservationMade:
+		return s.reserve(j, e)
+	case event.ReservationDropped:
+		if j.Reservation == nil {
+			return errOutOfTurn
+		}
+		s.dropReservation(j)
 	case event.HoldPlaced:
+		j.Debug = e.Debug
 		return s.hold(j, e.Slots)
 	case event.HoldReleased:
 		if j.Hold == nil {
@@ -119,7 +138,7 @@ func (s *State) hold(j *Job, slots []work.Slot) error {
 	s.dequeue(j)
 	j.Hold, j.Pool = slots, pool
 	s.onNodes(slots, func(n *Node, slot work.Slot) {
-		n.reserve(j.Class, slot)
+		n.keep(j.Class, slot)
 		n.Holds = including(n.Holds, j)
 	})
 	return nil
@@ -130,5 +149,5 @@ func (s *State) dropHold(j *Job) {
 		n.forgo(j.Class, slot)
 		n.Holds = without(n.Holds, j)
 	})
-	j.Hold, j.Pool = nil, j.home
+	j.Hold, j.Pool, j.Debug = nil, j.home, false
 }

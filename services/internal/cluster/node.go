@@ -46,18 +46,25 @@ type Node struct {
 	Holds    []*Job
 	// Risk is nil unless the node has evicted spot work lately.
 	Risk *cost.NodeRisk
+	// Reserved is nil unless room for so many workers is kept here.
+	Reserved        *Reservation
+	ReservedWorkers int
+	Drain           *Drain // nil unless one has been ordered
 
 	index   int
 	pool    *Pool
 	kind    *kind
 	staying [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
-	cell    *Cell                           // nil unless Ready
+	cell    *Cell                           // nil unless it takes work
 }
 
 // Staying returns the GPUs that a class has here, with its holds and without what is stopping.
 func (n *Node) Staying(class work.Class) unit.GPUs { return n.staying[class] }
 
-// Cell returns the cell that the node is in, or nil if it is not ready.
+// TakesWork reports whether the node is ready, and is not draining.
+func (n *Node) TakesWork() bool { return n.State == Ready && !n.Draining() }
+
+// Cell returns the cell that the node is in, or nil if it takes no work.
 func (n *Node) Cell() *Cell { return n.cell }
 
 // ClosedTo reports whether the circuit breaker keeps a class off the node.
@@ -65,7 +72,7 @@ func (n *Node) ClosedTo(class work.Class, now time.Time) bool {
 	return class == work.Spot && n.Risk != nil && now.Before(n.Risk.ReopensAt)
 }
 
-func (s *State) join(inventory work.Inventory) error {
+func (s *State) join(at time.Time, inventory work.Inventory) error {
 	n := s.nodeByName[inventory.Node]
 	switch {
 	case n == nil:
@@ -76,20 +83,23 @@ func (s *State) join(inventory work.Inventory) error {
 		return fmt.Errorf("node %s changes its inventory while it has work", n.Node)
 	default:
 		n.pool.remove(n)
+		n.pool.meterCapacity(at)
 	}
 	n.Inventory, n.Size, n.Status = inventory, inventory.Capacity(), Status{State: Ready}
 	n.Now, n.Soon = EmptyRoom(n.Size), EmptyRoom(n.Size)
 	s.ensurePool(inventory.Pool).add(n)
+	n.pool.meterCapacity(at)
 	return nil
 }
 
-func (s *State) setStatus(name work.NodeName, status Status) error {
+func (s *State) setStatus(at time.Time, name work.NodeName, status Status) error {
 	n := s.nodeByName[name]
 	if n == nil {
 		return fmt.Errorf("node %s has not joined", name)
 	}
 	n.Status = status
 	n.pool.refile(n)
+	n.pool.meterCapacity(at)
 	return nil
 }
 
@@ -123,8 +133,8 @@ func (s *State) onNodes(slots []work.Slot, change func(*Node, work.Slot)) {
 	}
 }
 
-// reserve counts a slot as staying with a class, and forgo undoes that.
-func (n *Node) reserve(class work.Class, slot work.Slot) {
+// keep counts a slot as staying with a class, and forgo undoes that.
+func (n *Node) keep(class work.Class, slot work.Slot) {
 	n.Soon.Take(slot)
 	n.staying[class] += slot.GPUs
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/meter"
+
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
@@ -20,8 +22,9 @@ type Pool struct {
 	Name work.Pool
 	// Nodes are in the order of joining, ready or not.
 	Nodes []*Node
-	// Capacity is the GPUs of the nodes that are ready.
+	// Capacity is the GPUs of the nodes that take work, and Offered is its past.
 	Capacity unit.GPUs
+	Offered  meter.Meter
 	Quota    quota.Quota
 	// Risky are the nodes that the cost model names, the healthiest first.
 	Risky []*Node
@@ -36,6 +39,8 @@ type Pool struct {
 	claimed   [work.Unallocated + 1]unit.GPUs
 	claimants [work.Unallocated + 1]int
 	submitted ownerMix
+	accounts  []*Account
+	accountAt map[accountKey]*Account
 	wanted    []unit.GPUs // by organization: all owner work, held back or not
 }
 
@@ -78,7 +83,7 @@ func (s *State) findPool(name work.Pool) (int, bool) {
 func (s *State) ensurePool(name work.Pool) *Pool {
 	i, found := s.findPool(name)
 	if !found {
-		s.pools = slices.Insert(s.pools, i, &Pool{Name: name, state: s, cellOf: map[Profile]*Cell{}})
+		s.pools = slices.Insert(s.pools, i, &Pool{Name: name, state: s, cellOf: map[Profile]*Cell{}, accountAt: map[accountKey]*Account{}})
 	}
 	return s.pools[i]
 }
@@ -200,7 +205,7 @@ func (p *Pool) refile(n *Node) {
 	p.unfile(n)
 	n.Open.CopyFrom(&n.Now)
 	n.Open.narrow(&n.Soon)
-	if n.State != Ready {
+	if !n.TakesWork() {
 		return
 	}
 	profile := Profile{Size: len(n.Devices), Owned: (n.staying[work.HP] + n.staying[work.Budgeted]).Devices()}
@@ -219,6 +224,10 @@ func (p *Pool) refile(n *Node) {
 	n.cell.Count++
 	n.kind.ready++
 	p.Capacity += n.Size.GPUs
+}
+
+func (p *Pool) meterCapacity(at time.Time) {
+	p.Offered.Add(at, p.Capacity-p.Offered.GPUs(), p.state.Config.FairShare.Window)
 }
 
 func (p *Pool) unfile(n *Node) {

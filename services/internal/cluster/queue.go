@@ -6,18 +6,20 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// A Queue is the waiting jobs of one shape and one user, oldest first. A requeued job takes its old place.
+// A Queue is the waiting jobs of one shape, user and priority, in the order of their turns.
 type Queue struct {
 	queueKey
-	jobs  btree.Map[work.JobID, *Job]
+	jobs  btree.Map[uint64, *Job]
 	index int // in State.queues
 }
 
 // Jobs of one shape have one home pool, unless a pool came or went between their submissions.
 type queueKey struct {
 	work.Shape
-	user string
-	home *Pool
+	user     string
+	priority int
+	resumes  bool // a budgeted job that has run, and so is no debug job
+	home     *Pool
 }
 
 // Len returns how many jobs wait.
@@ -36,13 +38,13 @@ func (j *Job) Queue() *Queue { return j.queue }
 func (j *Job) Queued() bool { return j.queue != nil }
 
 func (s *State) enqueue(j *Job) {
-	key := queueKey{j.Shape, j.User, j.home}
+	key := queueKey{j.Shape, j.User, j.Priority, j.Class == work.Budgeted && j.Ran > 0, j.home}
 	q := s.queueOf[key]
 	if q == nil {
 		q = &Queue{queueKey: key, index: len(s.queues)}
 		s.queues, s.queueOf[key] = append(s.queues, q), q
 	}
-	q.jobs.Set(j.ID, j)
+	q.jobs.Set(j.Turn, j)
 	j.queue = q
 }
 
@@ -51,8 +53,9 @@ func (s *State) dequeue(j *Job) {
 	if q == nil {
 		return
 	}
+	s.dropReservation(j)
 	j.queue = nil
-	if q.jobs.Delete(j.ID); q.Len() == 0 {
+	if q.jobs.Delete(j.Turn); q.Len() == 0 {
 		last := s.queues[len(s.queues)-1]
 		s.queues[q.index], last.index = last, q.index
 		s.queues = s.queues[:len(s.queues)-1]

@@ -26,14 +26,18 @@ type State struct {
 	// OldLeasesEnd is when every lease granted under an earlier config has run out.
 	OldLeasesEnd time.Time
 
-	budgets    map[work.BudgetID]*Budget
-	budgetPath map[string]*Budget
-	pools      []*Pool // by name
-	nodes      []*Node // in the order of joining
-	nodeByName map[work.NodeName]*Node
-	jobs       map[work.JobID]*Job
-	queues     []*Queue
-	queueOf    map[queueKey]*Queue
+	budgets       map[work.BudgetID]*Budget
+	budgetPath    map[string]*Budget
+	organizations []*Budget
+	pools         []*Pool // by name
+	nodes         []*Node // in the order of joining
+	nodeByName    map[work.NodeName]*Node
+	jobs          map[work.JobID]*Job
+	queues        []*Queue
+	queueOf       map[queueKey]*Queue
+	turns         uint64 // that have been given
+	reservations  []*Reservation
+	plannedDrains []*Node
 }
 
 // New returns the state of an empty log.
@@ -62,15 +66,23 @@ func (s *State) apply(at time.Time, e event.Event) error {
 			s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
 		}
 		s.Config, s.Revision = e.Config, e.Revision
-		return s.replaceBudgets(e.Config.Budgets)
+		return s.rearrange(at, e.Config.Budgets)
 	case event.NodeJoined:
-		return s.join(e.Inventory)
+		return s.join(at, e.Inventory)
 	case event.NodeWithdrawn:
-		return s.setStatus(e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
+		return s.setStatus(at, e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
 	case event.NodeLost:
-		return s.setStatus(e.Node, Status{State: Lost, Reason: "its lease ran out", LastHeartbeat: e.LastHeartbeat})
+		return s.setStatus(at, e.Node, Status{State: Lost, Reason: "its lease ran out", LastHeartbeat: e.LastHeartbeat})
 	case event.NodeReturned:
-		return s.setStatus(e.Node, Status{State: Ready})
+		return s.setStatus(at, e.Node, Status{State: Ready})
+	case event.NodeDrainOrdered:
+		return s.setDrain(at, e.Node, func(*Drain) *Drain { return &Drain{NodeDrainOrdered: e} })
+	case event.NodeDrainBegan:
+		return s.beginDrain(at, e.Node)
+	case event.NodeResumed:
+		return s.setDrain(at, e.Node, func(*Drain) *Drain { return nil })
+	case event.DemandSampled:
+		s.ensurePool(e.Pool).closeIdleAccounts(at)
 	case event.QuotaPublished:
 		s.ensurePool(e.Pool).Quota = e.Quota
 	case event.CostModelPublished:

@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -26,12 +27,39 @@ func (s Share) String() string { return unit.FormatDecimal(int64(s), 3) }
 // A Budget is a node of the tree that divides the cluster's time.
 // One at the top level is an organization.
 type Budget struct {
-	ID     work.BudgetID // 0 until Identify
-	Parent work.BudgetID // 0 for an organization
-	Path   string        // such as vision/robots
-	Share  Share
-	// HPLimit caps the GPUs that hp jobs of this budget and those under it hold at once.
-	HPLimit unit.GPUs
+	ID         work.BudgetID // 0 until Identify
+	Parent     work.BudgetID // 0 for an organization
+	Path       string        // such as vision/robots
+	Share      Share
+	PoolShares []PoolShare // by pool
+
+	// The rest holds for this budget and those under it together.
+	HPLimit           unit.GPUs     // the GPUs that hp jobs hold at once
+	GPULimit          unit.GPUs     // the GPUs that jobs of any class hold at once
+	Classes           []work.Class  // empty for all
+	MaxTime           time.Duration // the longest time limit; 0 for none
+	Members, Managers []string
+}
+
+// A PoolShare replaces a budget's share in one pool.
+type PoolShare struct {
+	Pool  work.Pool
+	Share Share
+}
+
+// OpenBudget returns a budget with one share and no limits.
+func OpenBudget(path string) Budget {
+	return Budget{Path: path, Share: OneShare, HPLimit: Unlimited, GPULimit: Unlimited}
+}
+
+// ShareIn returns the budget's share in a pool.
+func (b *Budget) ShareIn(pool work.Pool) Share {
+	for _, s := range b.PoolShares {
+		if s.Pool == pool {
+			return s.Share
+		}
+	}
+	return b.Share
 }
 
 // Budgets lists a tree with parents before their children.

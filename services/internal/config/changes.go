@@ -41,6 +41,12 @@ func (c Config) settings() []setting {
 	all := []setting{
 		{"policy", string(c.Policy)},
 		{"without", c.Without.String()},
+		{"fair_share.window", unit.FormatDuration(c.FairShare.Window)},
+		{"debug.max_gpus", c.Debug.MaxGPUs.String()},
+		{"debug.max_runtime", unit.FormatDuration(c.Debug.MaxRuntime)},
+		{"debug.allowance", unit.FormatDuration(c.Debug.Allowance)},
+		{"debug.lane", c.Debug.Lane.String()},
+		{"debug.lane_min_pool", c.Debug.LaneMinPool.String()},
 		{"jobs.notice", unit.FormatDuration(c.Jobs.Notice)},
 		{"jobs.max_notice", unit.FormatDuration(c.Jobs.MaxNotice)},
 		{"jobs.max_protection", unit.FormatDuration(c.Jobs.MaxProtection)},

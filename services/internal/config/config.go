@@ -14,14 +14,35 @@ import (
 // A Config is one revision of cluster.yaml with every default filled in. It is never changed
 // once it has been committed, so services may share its slices.
 type Config struct {
-	Budgets  Budgets
-	Policy   Policy
-	Without  Parts
-	Jobs     JobRules
-	Nodes    NodeRules
-	Spot     SpotRules
-	Prices   rating.PriceList
-	Calendar Calendar
+	Budgets   Budgets
+	FairShare FairShareRules
+	Debug     DebugRules
+	Policy    Policy
+	Without   Parts
+	Jobs      JobRules
+	Nodes     NodeRules
+	Spot      SpotRules
+	Prices    rating.PriceList
+	Calendar  Calendar
+}
+
+// FairShareRules say how budgets' use is weighed against their shares.
+type FairShareRules struct {
+	Window time.Duration // how long GPU time counts against a budget
+}
+
+// DebugRules say which budgeted jobs go first, and how much of that an organization gets.
+type DebugRules struct {
+	MaxGPUs    unit.GPUs
+	MaxRuntime time.Duration // of the minimum runtime
+	Allowance  time.Duration // the time of one GPU, for each organization in any 24 hours
+	// Lane is how many GPUs other budgeted jobs leave alone, in each pool of LaneMinPool or more.
+	Lane, LaneMinPool unit.GPUs
+}
+
+// Covers reports whether a job of that shape is a debug job.
+func (r DebugRules) Covers(s work.Shape) bool {
+	return s.Class == work.Budgeted && s.GPUs() <= r.MaxGPUs && s.Protection <= r.MaxRuntime
 }
 
 // JobRules are the defaults and caps of a job's contract.
@@ -55,8 +76,10 @@ type SpotRules struct {
 // Default returns the config of a cluster that has been given none.
 func Default() Config {
 	return Config{
-		Budgets: Budgets{{Path: DefaultBudget, Share: OneShare, HPLimit: Unlimited}},
-		Policy:  Ebb,
+		Budgets:   Budgets{OpenBudget(DefaultBudget)},
+		FairShare: FairShareRules{Window: 7 * unit.Day},
+		Debug:     DebugRules{MaxGPUs: 2 * unit.GPU, MaxRuntime: 15 * time.Minute, Allowance: 48 * time.Hour, Lane: 2 * unit.GPU, LaneMinPool: 128 * unit.GPU},
+		Policy:    Ebb,
 		Jobs: JobRules{
 			Notice:          2 * time.Minute,
 			MaxNotice:       10 * time.Minute,

@@ -25,7 +25,7 @@ func parse(t *testing.T, document string) config.Config {
 func TestWhatIsLeftOutGetsItsDefault(t *testing.T) {
 	got := parse(t, "\ufeffbudgets:\r\n  - {name: vision, share: 35, hp_limit: 64, children: [{name: robots}]}\r\njobs: {max_notice: 30s}\r\nspot:\r\n---\r\n")
 	want := config.Default()
-	want.Budgets = config.Budgets{{Path: "vision", Share: 35_000, HPLimit: 64 * unit.GPU}, {Path: "vision/robots", Share: config.OneShare}}
+	want.Budgets = config.Budgets{{Path: "vision", Share: 35_000, HPLimit: 64 * unit.GPU, GPULimit: config.Unlimited}, {Path: "vision/robots", Share: config.OneShare, GPULimit: config.Unlimited}}
 	want.Jobs.Notice, want.Jobs.MaxNotice = 30*time.Second, 30*time.Second
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

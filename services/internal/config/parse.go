@@ -48,14 +48,16 @@ func (c Config) amend(document []byte) (Config, error) {
 	err := yamlwalk.Walk(document, func(root yamlwalk.Value) {
 		var prices func()
 		root.Mapping(yamlwalk.Keys{
-			"budgets":  c.readBudgets,
-			"policy":   yamlwalk.Into(&c.Policy, ParsePolicy),
-			"without":  c.Without.read,
-			"jobs":     c.Jobs.read,
-			"nodes":    c.Nodes.read,
-			"spot":     c.Spot.read,
-			"calendar": c.Calendar.read,
-			"prices":   func(v yamlwalk.Value) { prices = func() { c.readPrices(v) } },
+			"budgets":    c.readBudgets,
+			"fair_share": c.FairShare.read,
+			"debug":      c.Debug.read,
+			"policy":     yamlwalk.Into(&c.Policy, ParsePolicy),
+			"without":    c.Without.read,
+			"jobs":       c.Jobs.read,
+			"nodes":      c.Nodes.read,
+			"spot":       c.Spot.read,
+			"calendar":   c.Calendar.read,
+			"prices":     func(v yamlwalk.Value) { prices = func() { c.readPrices(v) } },
 		})
 		if prices != nil {
 			prices() // last, since they refer to the guarantees
@@ -90,12 +92,13 @@ func (tree *Budgets) read(siblings yamlwalk.Value, parent Budget) {
 	siblings.List(func(v yamlwalk.Value) {
 		var name string
 		var children *yamlwalk.Value
-		b := Budget{Share: OneShare}
+		b := Budget{Share: OneShare, GPULimit: Unlimited}
 		v.Mapping(yamlwalk.Keys{
-			"name":     yamlwalk.Into(&name, parseName),
-			"share":    yamlwalk.Into(&b.Share, parseShare),
-			"hp_limit": yamlwalk.Into(&b.HPLimit, parseLimit),
-			"children": func(v yamlwalk.Value) { children = &v },
+			"name":      yamlwalk.Into(&name, parseName),
+			"share":     yamlwalk.Into(&b.Share, parseShare),
+			"hp_limit":  yamlwalk.Into(&b.HPLimit, parseLimit),
+			"gpu_limit": yamlwalk.Into(&b.GPULimit, parseLimit),
+			"children":  func(v yamlwalk.Value) { children = &v },
 		}, "name")
 		b.Path = strings.TrimPrefix(parent.Path+"/"+name, "/")
 		if taken[name] && name != "" {
@@ -113,6 +116,20 @@ func (tree *Budgets) read(siblings yamlwalk.Value, parent Budget) {
 		if children != nil {
 			tree.read(*children, b)
 		}
+	})
+}
+
+func (r *FairShareRules) read(v yamlwalk.Value) {
+	v.Mapping(yamlwalk.Keys{"window": yamlwalk.Into(&r.Window, between(time.Second, 90*unit.Day))})
+}
+
+func (r *DebugRules) read(v yamlwalk.Value) {
+	v.Mapping(yamlwalk.Keys{
+		"max_gpus":      yamlwalk.Into(&r.MaxGPUs, gpusUpTo(64)),
+		"max_runtime":   yamlwalk.Into(&r.MaxRuntime, between(0, unit.Day)),
+		"allowance":     yamlwalk.Into(&r.Allowance, between(0, 365*unit.Day)),
+		"lane":          yamlwalk.Into(&r.Lane, gpusUpTo(1024)),
+		"lane_min_pool": yamlwalk.Into(&r.LaneMinPool, gpusUpTo(1_000_000)),
 	})
 }
 

@@ -16,10 +16,13 @@ const (
 	Static   Policy = "static"   // lends a fixed share of each pool
 	Reactive Policy = "reactive" // scales that share by evictions and waits
 	Open     Policy = "open"     // lends whatever is idle
+	FCFS     Policy = "fcfs"     // starts jobs in order, whatever their class, and evicts none
 )
 
 // ParsePolicy reads a policy's name.
-func ParsePolicy(text string) (Policy, error) { return oneOf(text, Ebb, GFS, Static, Reactive, Open) }
+func ParsePolicy(text string) (Policy, error) {
+	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FCFS)
+}
 
 // A Variance is how the gfs policy combines the organizations' forecasts.
 type Variance string
@@ -37,21 +40,25 @@ type Part string
 
 // The parts. Going without one that a policy does not have changes nothing.
 const (
-	Forecast  Part = "forecast"  // the headroom, or gfs's inventory
-	OrgLinear Part = "orglinear" // as an input of ebb's forecast
-	Feedback  Part = "feedback"  // from evictions and waits to the quota
-	Easing    Part = "easing"    // of the headroom as a job waits
-	RunTimes  Part = "run-times" // a horizon for each job from those like it
-	Gaps      Part = "gaps"      // lending what owners of whole nodes cannot use
-	Order     Part = "order"     // in place of oldest first
-	Packing   Part = "packing"   // in place of first fit
-	Victims   Part = "victims"   // in place of earliest started first
-	NodeRisk  Part = "node-risk" // steering spot work away from nodes that evict often
+	Forecast     Part = "forecast"     // the headroom, or gfs's inventory
+	OrgLinear    Part = "orglinear"    // as an input of ebb's forecast
+	Feedback     Part = "feedback"     // from evictions and waits to the quota
+	Easing       Part = "easing"       // of the headroom as a job waits
+	RunTimes     Part = "run-times"    // a horizon for each job from those like it
+	Gaps         Part = "gaps"         // lending what owners of whole nodes cannot use
+	Order        Part = "order"        // in place of oldest first
+	Packing      Part = "packing"      // in place of first fit
+	Victims      Part = "victims"      // in place of earliest started first
+	NodeRisk     Part = "node-risk"    // steering spot work away from nodes that evict often
+	FairShare    Part = "fair-share"   // in place of oldest first, for budgeted and unallocated jobs
+	Slicing      Part = "slicing"      // displacing budgeted work for a better-placed team
+	Reservations Part = "reservations" // keeping nodes for a job until protections have ended
+	Debug        Part = "debug"        // the privileges of debug jobs
 )
 
 // AllParts lists every part.
 func AllParts() Parts {
-	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk}
+	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing, Reservations, Debug}
 }
 
 // ParsePart reads a part's name.

@@ -50,6 +50,16 @@ func parseLimit(text string) (unit.GPUs, error) {
 	return unit.GPUs(n), nil
 }
 
+func gpusUpTo(most int) func(string) (unit.GPUs, error) {
+	return func(text string) (unit.GPUs, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 || n > most {
+			return 0, fmt.Errorf("expected a whole number of GPUs from 0 to %d", most)
+		}
+		return unit.GPUs(n) * unit.GPU, nil
+	}
+}
+
 func parseTries(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > 10 {

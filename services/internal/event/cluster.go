@@ -14,6 +14,7 @@ type ConfigApplied struct {
 	Config   config.Config
 	Actor    string
 	Reason   string
+	Changes  []string
 }
 
 // NodeJoined makes a node ready, for the first time or with another inventory.
@@ -35,6 +36,24 @@ type NodeLost struct {
 // NodeReturned makes a withdrawn or lost node ready again.
 type NodeReturned struct{ Node work.NodeName }
 
+// NodeDrainOrdered plans the emptying of a node, in place of any earlier plan.
+type NodeDrainOrdered struct {
+	Node     work.NodeName
+	BeginsAt time.Time
+	Deadline time.Time // zero for none
+	Actor    string
+	Reason   string
+}
+
+// NodeDrainBegan stops new work from going to a node, and lets attempts stay only while protected.
+type NodeDrainBegan struct{ Node work.NodeName }
+
+// NodeResumed ends a node's drain, or calls it off.
+type NodeResumed struct {
+	Node  work.NodeName
+	Actor string
+}
+
 // DemandSampled is a pool's owner demand now, and its peak since the previous sample.
 type DemandSampled struct {
 	Pool            work.Pool
@@ -50,9 +69,12 @@ type OrganizationDemand struct {
 	Level, Peak  unit.GPUs
 }
 
-func (ConfigApplied) event() {}
-func (NodeJoined) event()    {}
-func (NodeWithdrawn) event() {}
-func (NodeLost) event()      {}
-func (NodeReturned) event()  {}
-func (DemandSampled) event() {}
+func (ConfigApplied) event()    {}
+func (NodeJoined) event()       {}
+func (NodeWithdrawn) event()    {}
+func (NodeLost) event()         {}
+func (NodeReturned) event()     {}
+func (NodeDrainOrdered) event() {}
+func (NodeDrainBegan) event()   {}
+func (NodeResumed) event()      {}
+func (DemandSampled) event()    {}

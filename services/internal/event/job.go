@@ -41,6 +41,20 @@ type JobEnded struct {
 // A Basis gives the revisions that a decision was made under.
 type Basis struct{ Config, Quota, CostModel uint64 }
 
+// ReservationMade keeps nodes for a job that must wait for protections to end.
+type ReservationMade struct {
+	Job       work.JobID
+	Berths    []work.Berth
+	DueAt     time.Time
+	Displaces []work.AttemptID
+}
+
+// ReservationDropped leaves a job waiting without its reservation.
+type ReservationDropped struct {
+	Job    work.JobID
+	Reason string
+}
+
 // HoldPlaced keeps slots for a job until the attempts that are leaving them have gone.
 type HoldPlaced struct {
 	Job      work.JobID
@@ -48,6 +62,7 @@ type HoldPlaced struct {
 	Basis    Basis
 	Cost     money.Micros
 	NextBest money.Micros // NoAlternative if there was none
+	Debug    bool
 }
 
 // NoAlternative stands for the cost of a choice that did not exist.
@@ -64,6 +79,7 @@ type AttemptPlaced struct {
 	Attempt work.AttemptID
 	Slots   []work.Slot
 	Basis   Basis
+	Debug   bool
 }
 
 // AttemptStarted says that all of an attempt's workers are running.
@@ -72,10 +88,12 @@ type AttemptStarted struct {
 	At      time.Time
 }
 
-// AttemptEvicted gives an attempt notice to make room for a job.
+// AttemptEvicted gives an attempt notice to make room for a job, or to leave a draining node.
 type AttemptEvicted struct {
 	Attempt  work.AttemptID
-	For      work.JobID
+	For      work.JobID // 0 for a drain
+	Cause    work.Cause
+	Reason   string
 	KillAt   time.Time
 	Broken   bool
 	LostWork time.Duration
@@ -105,6 +123,8 @@ func (JobCancelRequested) event() {}
 func (JobBackedOff) event()       {}
 func (JobRequeued) event()        {}
 func (JobEnded) event()           {}
+func (ReservationMade) event()    {}
+func (ReservationDropped) event() {}
 func (HoldPlaced) event()         {}
 func (HoldReleased) event()       {}
 func (AttemptPlaced) event()      {}
@@ -118,6 +138,8 @@ func (e JobCancelRequested) job() work.JobID { return e.Job }
 func (e JobBackedOff) job() work.JobID       { return e.Job }
 func (e JobRequeued) job() work.JobID        { return e.Job }
 func (e JobEnded) job() work.JobID           { return e.Job }
+func (e ReservationMade) job() work.JobID    { return e.Job }
+func (e ReservationDropped) job() work.JobID { return e.Job }
 func (e HoldPlaced) job() work.JobID         { return e.Job }
 func (e HoldReleased) job() work.JobID       { return e.Job }
 func (e AttemptPlaced) job() work.JobID      { return e.Attempt.Job }

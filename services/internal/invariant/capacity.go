@@ -26,9 +26,9 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 			return fmt.Errorf("a worker of job %d does not get what it asked for on %s", j.ID, slot.Node)
 		}
 	}
-	if j.Class == work.HP && j.Hold == nil {
-		if b := j.Payer.Limiting(j.GPUs()); b != nil {
-			return fmt.Errorf("job %d takes budget %s beyond its hp_limit", j.ID, b.Path)
+	for b := range j.Payer.Lineage() {
+		if j.Hold == nil && j.GPUs() > 0 && (j.GPUs() > b.GPULimit-b.InUse || (j.Class == work.HP && j.GPUs() > b.HPLimit-b.HP)) {
+			return fmt.Errorf("job %d takes budget %s beyond a limit", j.ID, b.Path)
 		}
 	}
 	return nil

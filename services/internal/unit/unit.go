@@ -56,7 +56,16 @@ func (g GPUs) Scale(factor float64) GPUs { return GPUs(math.Round(float64(g) * f
 // Hours returns the GPU-hours of holding g for a time.
 func (g GPUs) Hours(held time.Duration) float64 { return g.Float() * held.Hours() }
 
+// For returns the GPU time of holding g for a time, to the millisecond.
+func (g GPUs) For(held time.Duration) GPUTime { return GPUTime(g) * GPUTime(held.Milliseconds()) }
+
 func (g GPUs) String() string { return FormatDecimal(int64(g), 3) }
+
+// GPUTime is GPUs held for a time, in thousandths of a GPU times milliseconds.
+type GPUTime int64
+
+// Hours returns the GPU-hours, for display.
+func (t GPUTime) Hours() float64 { return float64(t) / float64(GPU.For(time.Hour)) }
 
 // Float returns the count for display.
 func (c CPUs) Float() float64 { return float64(c) / float64(CPU) }

@@ -18,6 +18,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			Basis:              encodeBasis(e.Basis),
 			CostMicros:         int64(e.Cost),
 			NextBestCostMicros: omit[int64](e.NextBest, event.NoAlternative),
+			Debug:              e.Debug,
 		}}}
 	case event.HoldReleased:
 		return &ebbv1.Event{Kind: &ebbv1.Event_HoldReleased{HoldReleased: &ebbv1.HoldReleased{Job: uint64(e.Job), Reason: e.Reason}}}
@@ -26,6 +27,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			Attempt: EncodeAttemptID(e.Attempt),
 			Slots:   Each(e.Slots, encodeSlot),
 			Basis:   encodeBasis(e.Basis),
+			Debug:   e.Debug,
 		}}}
 	case event.AttemptStarted:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptStarted{AttemptStarted: &ebbv1.AttemptStarted{
@@ -35,6 +37,8 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEvicted{AttemptEvicted: &ebbv1.AttemptEvicted{
 			Attempt:         EncodeAttemptID(e.Attempt),
 			ForJob:          uint64(e.For),
+			Cause:           ebbv1.Cause(e.Cause),
+			Reason:          e.Reason,
 			KillTime:        EncodeTime(e.KillAt),
 			GuaranteeBroken: e.Broken,
 			LostWork:        EncodeDuration(e.LostWork),
@@ -93,6 +97,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 			Basis:    decodeBasis(e.GetBasis()),
 			Cost:     money.Micros(e.GetCostMicros()),
 			NextBest: restore(e.NextBestCostMicros, event.NoAlternative),
+			Debug:    e.GetDebug(),
 		}
 	case *ebbv1.Event_HoldReleased:
 		e := kind.HoldReleased
@@ -103,6 +108,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 			Attempt: DecodeAttemptID(e.GetAttempt()),
 			Slots:   Each(e.GetSlots(), decodeSlot),
 			Basis:   decodeBasis(e.GetBasis()),
+			Debug:   e.GetDebug(),
 		}
 	case *ebbv1.Event_AttemptStarted:
 		e := kind.AttemptStarted
@@ -115,6 +121,8 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 		return event.AttemptEvicted{
 			Attempt:  DecodeAttemptID(e.GetAttempt()),
 			For:      work.JobID(e.GetForJob()),
+			Cause:    work.Cause(e.GetCause()),
+			Reason:   e.GetReason(),
 			KillAt:   DecodeTime(e.GetKillTime()),
 			Broken:   e.GetGuaranteeBroken(),
 			LostWork: e.GetLostWork().AsDuration(),

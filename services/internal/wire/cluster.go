@@ -15,6 +15,7 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 			Config:   encodeConfig(e.Config),
 			Actor:    e.Actor,
 			Reason:   e.Reason,
+			Changes:  e.Changes,
 		}}}
 	case event.NodeJoined:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeJoined{NodeJoined: &ebbv1.NodeJoined{Inventory: EncodeInventory(e.Inventory)}}}
@@ -58,6 +59,7 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 			Config:   decodeConfig(e.GetConfig()),
 			Actor:    e.GetActor(),
 			Reason:   e.GetReason(),
+			Changes:  e.GetChanges(),
 		}
 	case *ebbv1.Event_NodeJoined:
 		e := kind.NodeJoined

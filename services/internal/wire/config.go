@@ -9,32 +9,37 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 func encodeConfig(c config.Config) *ebbv1.Config {
 	return &ebbv1.Config{
-		Budgets:  Each(c.Budgets, encodeBudget),
-		Policy:   string(c.Policy),
-		Without:  Each(c.Without, retype[string, config.Part]),
-		Jobs:     encodeJobRules(c.Jobs),
-		Nodes:    encodeNodeRules(c.Nodes),
-		Spot:     encodeSpotRules(c.Spot),
-		Prices:   encodePrices(c.Prices),
-		Calendar: encodeCalendar(c.Calendar),
+		Budgets:   Each(c.Budgets, encodeBudget),
+		Policy:    string(c.Policy),
+		Without:   Each(c.Without, retype[string, config.Part]),
+		Jobs:      encodeJobRules(c.Jobs),
+		Nodes:     encodeNodeRules(c.Nodes),
+		Spot:      encodeSpotRules(c.Spot),
+		Prices:    encodePrices(c.Prices),
+		Calendar:  encodeCalendar(c.Calendar),
+		FairShare: &ebbv1.FairShareRules{Window: EncodeDuration(c.FairShare.Window)},
+		Debug:     encodeDebugRules(c.Debug),
 	}
 }
 
 func decodeConfig(c *ebbv1.Config) config.Config {
 	return config.Config{
-		Budgets:  Each(c.GetBudgets(), decodeBudget),
-		Policy:   config.Policy(c.GetPolicy()),
-		Without:  Each(c.GetWithout(), retype[config.Part, string]),
-		Jobs:     decodeJobRules(c.GetJobs()),
-		Nodes:    decodeNodeRules(c.GetNodes()),
-		Spot:     decodeSpotRules(c.GetSpot()),
-		Prices:   decodePrices(c.GetPrices()),
-		Calendar: decodeCalendar(c.GetCalendar()),
+		Budgets:   Each(c.GetBudgets(), decodeBudget),
+		Policy:    config.Policy(c.GetPolicy()),
+		Without:   Each(c.GetWithout(), retype[config.Part, string]),
+		Jobs:      decodeJobRules(c.GetJobs()),
+		Nodes:     decodeNodeRules(c.GetNodes()),
+		Spot:      decodeSpotRules(c.GetSpot()),
+		Prices:    decodePrices(c.GetPrices()),
+		Calendar:  decodeCalendar(c.GetCalendar()),
+		FairShare: config.FairShareRules{Window: c.GetFairShare().GetWindow().AsDuration()},
+		Debug:     decodeDebugRules(c.GetDebug()),
 	}
 }
 
@@ -48,21 +53,61 @@ func decodeCalendar(c *ebbv1.Calendar) config.Calendar {
 
 func encodeBudget(b config.Budget) *ebbv1.Budget {
 	return &ebbv1.Budget{
-		Id:               uint32(b.ID),
-		Parent:           uint32(b.Parent),
-		Path:             b.Path,
-		ShareMillis:      int64(b.Share),
-		HpLimitGpuMillis: omit[int64](b.HPLimit, config.Unlimited),
+		Id:                uint32(b.ID),
+		Parent:            uint32(b.Parent),
+		Path:              b.Path,
+		ShareMillis:       int64(b.Share),
+		HpLimitGpuMillis:  omit[int64](b.HPLimit, config.Unlimited),
+		GpuLimitGpuMillis: omit[int64](b.GPULimit, config.Unlimited),
+		PoolShares:        Each(b.PoolShares, encodePoolShare),
+		Members:           b.Members,
+		Managers:          b.Managers,
+		Classes:           Each(b.Classes, cast[ebbv1.Class, work.Class]),
+		MaxTime:           EncodeDuration(b.MaxTime),
 	}
 }
 
 func decodeBudget(b *ebbv1.Budget) config.Budget {
 	return config.Budget{
-		ID:      work.BudgetID(b.GetId()),
-		Parent:  work.BudgetID(b.GetParent()),
-		Path:    b.GetPath(),
-		Share:   config.Share(b.GetShareMillis()),
-		HPLimit: restore(b.HpLimitGpuMillis, config.Unlimited),
+		ID:         work.BudgetID(b.GetId()),
+		Parent:     work.BudgetID(b.GetParent()),
+		Path:       b.GetPath(),
+		Share:      config.Share(b.GetShareMillis()),
+		HPLimit:    restore(b.HpLimitGpuMillis, config.Unlimited),
+		GPULimit:   restore(b.GpuLimitGpuMillis, config.Unlimited),
+		PoolShares: Each(b.GetPoolShares(), decodePoolShare),
+		Members:    b.GetMembers(),
+		Managers:   b.GetManagers(),
+		Classes:    Each(b.GetClasses(), cast[work.Class, ebbv1.Class]),
+		MaxTime:    b.GetMaxTime().AsDuration(),
+	}
+}
+
+func encodePoolShare(s config.PoolShare) *ebbv1.PoolShare {
+	return &ebbv1.PoolShare{Pool: string(s.Pool), ShareMillis: int64(s.Share)}
+}
+
+func decodePoolShare(s *ebbv1.PoolShare) config.PoolShare {
+	return config.PoolShare{Pool: work.Pool(s.GetPool()), Share: config.Share(s.GetShareMillis())}
+}
+
+func encodeDebugRules(d config.DebugRules) *ebbv1.DebugRules {
+	return &ebbv1.DebugRules{
+		MaxGpuMillis:         int64(d.MaxGPUs),
+		MaxRuntime:           EncodeDuration(d.MaxRuntime),
+		Allowance:            EncodeDuration(d.Allowance),
+		LaneGpuMillis:        int64(d.Lane),
+		LaneMinPoolGpuMillis: int64(d.LaneMinPool),
+	}
+}
+
+func decodeDebugRules(d *ebbv1.DebugRules) config.DebugRules {
+	return config.DebugRules{
+		MaxGPUs:     unit.GPUs(d.GetMaxGpuMillis()),
+		MaxRuntime:  d.GetMaxRuntime().AsDuration(),
+		Allowance:   d.GetAllowance().AsDuration(),
+		Lane:        unit.GPUs(d.GetLaneGpuMillis()),
+		LaneMinPool: unit.GPUs(d.GetLaneMinPoolGpuMillis()),
 	}
 }
 

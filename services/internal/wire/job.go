@@ -24,6 +24,15 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobBackedOff{JobBackedOff: &ebbv1.JobBackedOff{Job: uint64(e.Job), UntilTime: EncodeTime(e.Until)}}}
 	case event.JobRequeued:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobRequeued{JobRequeued: &ebbv1.JobRequeued{Job: uint64(e.Job)}}}
+	case event.ReservationMade:
+		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationMade{ReservationMade: &ebbv1.ReservationMade{
+			Job:       uint64(e.Job),
+			Berths:    Each(e.Berths, encodeBerth),
+			DueTime:   EncodeTime(e.DueAt),
+			Displaces: Each(e.Displaces, EncodeAttemptID),
+		}}}
+	case event.ReservationDropped:
+		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationDropped{ReservationDropped: &ebbv1.ReservationDropped{Job: uint64(e.Job), Reason: e.Reason}}}
 	case event.JobEnded:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobEnded{JobEnded: &ebbv1.JobEnded{
 			Job:      uint64(e.Job),
@@ -54,6 +63,17 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_JobRequeued:
 		e := kind.JobRequeued
 		return event.JobRequeued{Job: work.JobID(e.GetJob())}
+	case *ebbv1.Event_ReservationMade:
+		e := kind.ReservationMade
+		return event.ReservationMade{
+			Job:       work.JobID(e.GetJob()),
+			Berths:    Each(e.GetBerths(), decodeBerth),
+			DueAt:     DecodeTime(e.GetDueTime()),
+			Displaces: Each(e.GetDisplaces(), DecodeAttemptID),
+		}
+	case *ebbv1.Event_ReservationDropped:
+		e := kind.ReservationDropped
+		return event.ReservationDropped{Job: work.JobID(e.GetJob()), Reason: e.GetReason()}
 	case *ebbv1.Event_JobEnded:
 		e := kind.JobEnded
 		return event.JobEnded{
@@ -64,6 +84,14 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 		}
 	}
 	return nil
+}
+
+func encodeBerth(b work.Berth) *ebbv1.Berth {
+	return &ebbv1.Berth{Node: string(b.Node), Workers: uint32(b.Workers)}
+}
+
+func decodeBerth(b *ebbv1.Berth) work.Berth {
+	return work.Berth{Node: work.NodeName(b.GetNode()), Workers: int(b.GetWorkers())}
 }
 
 // EncodeSpec returns the protobuf form of a contract.
@@ -79,6 +107,7 @@ func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
 		Protection:  EncodeDuration(s.Protection),
 		Name:        s.Name,
 		User:        s.User,
+		Priority:    int32(s.Priority),
 		TimeLimit:   EncodeDuration(s.TimeLimit),
 		Notice:      EncodeDuration(s.Notice),
 		Signal:      string(s.Signal),
@@ -105,6 +134,7 @@ func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
 		},
 		Name:       s.GetName(),
 		User:       s.GetUser(),
+		Priority:   int(s.GetPriority()),
 		TimeLimit:  s.GetTimeLimit().AsDuration(),
 		Notice:     s.GetNotice().AsDuration(),
 		Signal:     work.Signal(s.GetSignal()),

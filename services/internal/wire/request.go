@@ -31,6 +31,7 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 		Notice:     span(&problem, "notice", r.GetNotice()),
 		Signal:     work.Signal(strings.TrimPrefix(strings.ToUpper(r.GetSignal()), "SIG")),
 		NoRequeue:  r.GetNoRequeue(),
+		Priority:   int(r.GetPriority()),
 		Name:       r.GetName(),
 		Command:    r.GetCommand(),
 		WorkingDir: r.GetWorkingDir(),

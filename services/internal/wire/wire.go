@@ -34,7 +34,7 @@ func DecodeCommit(entry events.Entry) (event.Commit, error) {
 
 // DecodeEvent returns the plain form of an event.
 func DecodeEvent(encoded *ebbv1.Event) (event.Event, error) {
-	for _, decode := range [...]func(*ebbv1.Event) event.Event{decodeAttemptEvent, decodeJobEvent, decodeClusterEvent, decodeAdvice} {
+	for _, decode := range [...]func(*ebbv1.Event) event.Event{decodeAttemptEvent, decodeJobEvent, decodeClusterEvent, decodeDrainEvent, decodeAdvice} {
 		if e := decode(encoded); e != nil {
 			return e, nil
 		}
@@ -44,7 +44,7 @@ func DecodeEvent(encoded *ebbv1.Event) (event.Event, error) {
 
 // EncodeEvent returns the protobuf form of an event.
 func EncodeEvent(e event.Event) *ebbv1.Event {
-	for _, encode := range [...]func(event.Event) *ebbv1.Event{encodeAttemptEvent, encodeJobEvent, encodeClusterEvent, encodeAdvice} {
+	for _, encode := range [...]func(event.Event) *ebbv1.Event{encodeAttemptEvent, encodeJobEvent, encodeClusterEvent, encodeDrainEvent, encodeAdvice} {
 		if encoded := encode(e); encoded != nil {
 			return encoded
 		}
@@ -108,7 +108,7 @@ func EncodeDevices(devices []int) []uint32 { return Each(devices, cast[uint32, i
 func DecodeDevices(devices []uint32) []int { return Each(devices, cast[int, uint32]) }
 
 type integer interface {
-	~int | ~int32 | ~int64 | ~uint32
+	~int | ~int32 | ~int64 | ~uint8 | ~uint32
 }
 
 func cast[To, From integer](n From) To { return To(n) }

@@ -32,6 +32,18 @@ func (o Outcome) String() string {
 // ClustersFault reports whether the cluster took the attempt away from its job.
 func (o Outcome) ClustersFault() bool { return o == Evicted || o == NodeLost }
 
+// A Cause is the right by which an attempt is evicted. Causes are numbered as in the API.
+type Cause uint8
+
+// The causes.
+const (
+	ByClass Cause = iota + 1
+	ByFairShare
+	ByDebug
+	ByReservation
+	ByDrain
+)
+
 // An Ending is how a job ended. Endings are numbered as the API's final states.
 type Ending uint8
 

@@ -14,6 +14,8 @@ type Request struct {
 	Class  Class
 	Model  Pool
 
+	Priority int
+
 	TotalGPUs  *unit.GPUs
 	WorkerGPUs *unit.GPUs
 	Workers    *int

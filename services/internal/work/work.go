@@ -112,6 +112,7 @@ type Spec struct {
 	Shape
 	Name       string
 	User       string
+	Priority   int           // among its user's own jobs
 	TimeLimit  time.Duration // of each attempt; 0 for none
 	Notice     time.Duration // between Signal and SIGKILL
 	Signal     Signal
@@ -131,6 +132,12 @@ type Slot struct {
 	Node    NodeName
 	Devices []int
 	Resources
+}
+
+// A Berth is room for some of a job's workers on one node.
+type Berth struct {
+	Node    NodeName
+	Workers int
 }
 
 // An Inventory is what a node has to offer.

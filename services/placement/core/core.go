@@ -74,8 +74,13 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.policy = policy.For(e.Config)
 		c.liveness.nextCheck = at
 		c.changed = true
-	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn,
+	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed,
 		event.QuotaPublished, event.CostModelPublished, event.JobRequeued, event.AttemptStopOrdered:
+		c.changed = true
+	case event.NodeDrainBegan:
+		for _, a := range c.state.Node(e.Node).Attempts {
+			c.deadlines.Set(a.ID.Job, c.deadline(a.Job, at))
+		}
 		c.changed = true
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
@@ -120,6 +125,7 @@ func (c *Core) Lead(now time.Time) {
 // Tick does whatever is due: deadlines, silent nodes, a round of scheduling, a sample of demand.
 func (c *Core) Tick(now time.Time) {
 	c.now = now
+	c.beginDrains()
 	c.meetDeadlines()
 	c.checkNodes()
 	if c.changed || reached(now, c.nextRound) {
@@ -137,6 +143,7 @@ func (c *Core) Due() time.Time {
 		return c.now
 	}
 	_, deadline := c.deadlines.First()
+	deadline = unit.Earlier(deadline, c.nextDrain())
 	return unit.Earlier(unit.Earlier(deadline, c.liveness.due()), unit.Earlier(c.nextRound, c.nextSample()))
 }
 

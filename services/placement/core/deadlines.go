@@ -18,41 +18,46 @@ func (c *Core) deadline(j *cluster.Job, now time.Time) time.Time {
 		return j.BackoffUntil
 	case j.Attempt.Stop != nil:
 		return time.Time{}
-	case !j.Attempt.Started():
-		return c.launchDeadline(j.Attempt)
 	}
-	if unprotected := j.Attempt.StartedAt.Add(j.Protection); unprotected.After(now) {
-		return unit.Earlier(unprotected, timeLimit(j.Attempt))
+	a := j.Attempt
+	next, _ := c.drainNotice(a, now)
+	if !a.Started() {
+		return unit.Earlier(next, c.launchDeadline(a))
 	}
-	return timeLimit(j.Attempt)
+	if unprotected := a.ProtectedUntil(now); unprotected.After(now) {
+		next = unit.Earlier(next, unprotected)
+	} else if j.Class == work.Budgeted && a.SlicedAfter(now).After(now) {
+		next = unit.Earlier(next, a.SlicedAfter(now))
+	}
+	return unit.Earlier(next, a.TimeLimitAt(now))
 }
 
 func (c *Core) launchDeadline(a *cluster.Attempt) time.Time {
 	return unit.Later(a.PlacedAt, c.liveness.since).Add(c.state.Config.Jobs.LaunchTimeout)
 }
 
-func timeLimit(a *cluster.Attempt) time.Time {
-	if a.Job.TimeLimit == 0 || !a.Started() {
-		return time.Time{}
-	}
-	return a.StartedAt.Add(a.Job.TimeLimit)
-}
-
 func (c *Core) meetDeadlines() {
 	for id, at := c.deadlines.First(); reached(c.now, at) && !c.commitFull(); id, at = c.deadlines.First() {
-		j := c.state.Job(id)
-		switch a := j.Attempt; {
-		case a == nil:
+		if j := c.state.Job(id); j.Attempt == nil {
 			c.emit(event.JobRequeued{Job: id})
-		case !a.Started() && reached(c.now, c.launchDeadline(a)):
-			reason := "not all workers started within " + unit.FormatDuration(c.state.Config.Jobs.LaunchTimeout)
-			c.stop(a, verdict{outcome: work.LaunchFailed, reason: reason, exitCode: work.NoExitCode})
-		case reached(c.now, timeLimit(a)):
-			reason := "it reached its time limit of " + unit.FormatDuration(j.TimeLimit)
-			c.stop(a, verdict{outcome: work.TimedOut, reason: reason, exitCode: work.NoExitCode})
-		default: // Its protection has run out, which evicts nobody unless a job waits.
-			c.deadlines.Set(id, c.deadline(j, c.now))
-			c.changed = true
+		} else {
+			c.meetDeadline(j.Attempt)
 		}
+	}
+}
+
+func (c *Core) meetDeadline(a *cluster.Attempt) {
+	switch notice, draining := c.drainNotice(a, c.now); {
+	case !a.Started() && reached(c.now, c.launchDeadline(a)):
+		reason := "not all workers started within " + unit.FormatDuration(c.state.Config.Jobs.LaunchTimeout)
+		c.stop(a, verdict{outcome: work.LaunchFailed, reason: reason, exitCode: work.NoExitCode})
+	case reached(c.now, a.TimeLimitAt(c.now)):
+		reason := "it reached its time limit of " + unit.FormatDuration(a.Job.TimeLimit)
+		c.stop(a, verdict{outcome: work.TimedOut, reason: reason, exitCode: work.NoExitCode})
+	case reached(c.now, notice):
+		c.evictForDrain(a, draining)
+	default: // Its protection has run out, which evicts nobody unless a job waits.
+		c.deadlines.Set(a.ID.Job, c.deadline(a.Job, c.now))
+		c.changed = true
 	}
 }

@@ -26,10 +26,8 @@ type decision struct {
 // same code explains why a job waits.
 func (c *Core) decide(j policy.Waiting) decision {
 	var d decision
-	if j.Class == work.HP {
-		if d.limiting = j.Payer.Limiting(j.GPUs()); d.limiting != nil {
-			return d
-		}
+	if d.limiting = j.Payer.Limiting(j.Shape); d.limiting != nil {
+		return d
 	}
 	c.admit(j, &d)
 	for _, pool := range d.admitted {

@@ -88,7 +88,11 @@ func (c *Core) rejoin(n *cluster.Node, inventory work.Inventory) {
 
 func (c *Core) withdraw(n *cluster.Node, reason string, heard time.Time) {
 	c.emit(event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: heard})
+	c.releaseHolds(n, "was withdrawn")
+}
+
+func (c *Core) releaseHolds(n *cluster.Node, why string) {
 	for _, j := range slices.Clone(n.Holds) {
-		c.emit(event.HoldReleased{Job: j.ID, Reason: "node " + string(n.Node) + " was withdrawn"})
+		c.emit(event.HoldReleased{Job: j.ID, Reason: "node " + string(n.Node) + " " + why})
 	}
 }

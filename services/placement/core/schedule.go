@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -68,6 +69,8 @@ func (c *Core) carryOut(j *cluster.Job, d decision) {
 		c.emit(event.AttemptEvicted{
 			Attempt:  v.ID,
 			For:      j.ID,
+			Cause:    work.ByClass,
+			Reason:   fmt.Sprintf("evicted for job %d", j.ID),
 			KillAt:   c.now.Add(v.Job.Notice),
 			Broken:   v.InsideGuarantee(c.now),
 			LostWork: lost,

@@ -67,8 +67,10 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 			job.State = ebbv1.State_STATE_RUNNING
 		}
 	case event.AttemptEvicted:
-		job.State, job.Reason = ebbv1.State_STATE_STOPPING, fmt.Sprintf("evicted for job %d", e.For)
-		a.NoticeTime, a.EvictedFor = wire.EncodeTime(at), e.For.String()
+		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
+		if a.NoticeTime = wire.EncodeTime(at); e.For != 0 {
+			a.EvictedFor = e.For.String()
+		}
 	case event.AttemptStopOrdered:
 		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
 	case event.AttemptEnded:

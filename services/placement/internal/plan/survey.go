@@ -103,7 +103,7 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 
 // visit returns the node as a site, or nil if no choice of victims makes room for a worker on it.
 func (need *Need) visit(node *cluster.Node) *site {
-	if node.State != cluster.Ready || node.ClosedTo(need.Shape.Class, need.Now) || need.reach(node) < need.Shape.Worker.GPUs {
+	if !node.TakesWork() || node.ClosedTo(need.Shape.Class, need.Now) || need.reach(node) < need.Shape.Worker.GPUs {
 		return nil
 	}
 	st := &site{node: node, need: need.Shape.Worker.On(node.Size)}

@@ -125,7 +125,7 @@ func (r *run) setUp(t *trace.Trace) error {
 	for _, j := range t.Jobs {
 		if !named[j.Organization] {
 			named[j.Organization] = true
-			c.Budgets = append(c.Budgets, config.Budget{Path: j.Organization, Share: config.OneShare, HPLimit: config.Unlimited})
+			c.Budgets = append(c.Budgets, config.OpenBudget(j.Organization))
 		}
 	}
 	if _, err := r.rig.Placement.Configure(r.now, c, "", ""); err != nil {

@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Reservation keeps room on some nodes for a job that waits for protections there to end.
+// Unlike a hold it evicts nobody yet, and lets in whatever can leave in time. A node has at most one.
+type Reservation struct {
+	Job    *Job
+	Berths []work.Berth
+	DueAt  time.Time
+
+	spared []work.JobID // that were there when it was made, and need not make way
+}
+
+// Reservations returns those of all pools, the oldest first.
+func (s *State) Reservations() []*Reservation { return s.reservations }
+
+// Displaces reports whether a budgeted attempt must make way for the job once its protection has
+// ended: it stood worse when the reservation was made, or has been let in since.
+func (r *Reservation) Displaces(a *Attempt) bool {
+	reserved := func(slot work.Slot) bool { return r.Job.Pool.state.Node(slot.Node).Reserved == r }
+	return !slices.Contains(r.spared, a.ID.Job) && slices.ContainsFunc(a.Slots, reserved)
+}
+
+func (s *State) reserve(j *Job, e event.ReservationMade) error {
+	if !j.Queued() || j.Reservation != nil {
+		return errOutOfTurn
+	}
+	r := &Reservation{Job: j, Berths: e.Berths, DueAt: e.DueAt}
+	for _, berth := range e.Berths {
+		n := s.Node(berth.Node)
+		if n == nil || n.Reserved != nil {
+			return fmt.Errorf("node %s has not joined, or is reserved already", berth.Node)
+		}
+		n.Reserved, n.ReservedWorkers = r, berth.Workers
+		for _, a := range n.Attempts {
+			if !slices.Contains(e.Displaces, a.ID) {
+				r.spared = append(r.spared, a.ID.Job)
+			}
+		}
+		for _, held := range n.Holds {
+			r.spared = append(r.spared, held.ID)
+		}
+	}
+	j.Reservation, s.reservations = r, append(s.reservations, r)
+	return nil
+}
+
+func (s *State) dropReservation(j *Job) {
+	if j.Reservation == nil {
+		return
+	}
+	for _, berth := range j.Reservation.Berths {
+		n := s.Node(berth.Node)
+		n.Reserved, n.ReservedWorkers = nil, 0
+	}
+	s.reservations, j.Reservation = without(s.reservations, j.Reservation), nil
+}

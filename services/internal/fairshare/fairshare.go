@@ -1,0 +1,167 @@
+// Package fairshare weighs what each budget and user has had of a pool against their shares.
+//
+// Among siblings, standing is the share of their shares over the share of their usage. Two users
+// compare as their ancestors do where their paths part, so everyone under a better-placed parent
+// comes before everyone under its sibling.
+package fairshare
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+// A Tree is the standings in one pool at one moment. It has only the branches that have accounts.
+type Tree struct {
+	state    *cluster.State
+	pool     *cluster.Pool
+	root     branch
+	budgets  map[*cluster.Budget]*branch
+	ownJobs  map[*cluster.Budget]*branch
+	accounts map[*cluster.Account]*branch
+}
+
+// A branch is the whole pool, a budget, a parent budget's own jobs, or a user.
+type branch struct {
+	parent *branch
+	depth  int
+	share  config.Share
+	shares config.Share // of its children together
+	used   unit.GPUTime
+}
+
+// Of returns the standings by budget time. That is what hp and budgeted attempts have held within
+// the window, and the protected time that they have yet to use: without that, one team could take
+// a whole pool in a single round.
+func Of(s *cluster.State, pool *cluster.Pool, now time.Time) *Tree {
+	from := now.Add(-s.Config.FairShare.Window)
+	return grow(s, pool, func(a *cluster.Account) unit.GPUTime { return a.Held.Between(from, now) + a.Promised(now) })
+}
+
+// OfUnallocated returns the standings by what unallocated jobs hold now. They are never charged,
+// so this only spreads the leftovers.
+func OfUnallocated(s *cluster.State, pool *cluster.Pool) *Tree {
+	return grow(s, pool, func(a *cluster.Account) unit.GPUTime { return a.Unallocated.GPUs().For(time.Second) })
+}
+
+func grow(s *cluster.State, pool *cluster.Pool, usage func(*cluster.Account) unit.GPUTime) *Tree {
+	t := &Tree{
+		state:    s,
+		pool:     pool,
+		budgets:  map[*cluster.Budget]*branch{},
+		ownJobs:  map[*cluster.Budget]*branch{},
+		accounts: make(map[*cluster.Account]*branch, len(pool.Accounts())),
+	}
+	t.root.shares = t.sharesOf(s.Organizations())
+	for _, a := range pool.Accounts() {
+		switch used := usage(a); {
+		case a.Former:
+			t.budget(a.Budget).charge(used)
+		case used > 0 || a.Jobs() > 0:
+			t.accounts[a] = t.users(a.Budget).adopt()
+			t.accounts[a].charge(used)
+		}
+	}
+	return t
+}
+
+func (t *Tree) sharesOf(siblings []*cluster.Budget) (shares config.Share) {
+	for _, b := range siblings {
+		shares += b.ShareIn(t.pool.Name)
+	}
+	return shares
+}
+
+func (t *Tree) budget(b *cluster.Budget) *branch {
+	if b == nil {
+		return &t.root
+	}
+	if t.budgets[b] == nil {
+		parent := t.budget(b.Parent)
+		t.budgets[b] = &branch{parent: parent, depth: parent.depth + 1, share: b.ShareIn(t.pool.Name), shares: t.sharesOf(b.Children)}
+	}
+	return t.budgets[b]
+}
+
+// users returns the branch whose equal leaves a budget's users are. If the budget has children,
+// its own users stand together as one more, so that a new colleague takes nothing from those.
+func (t *Tree) users(b *cluster.Budget) *branch {
+	if len(b.Children) == 0 {
+		return t.budget(b)
+	}
+	if t.ownJobs[b] == nil {
+		t.ownJobs[b] = t.budget(b).adopt()
+	}
+	return t.ownJobs[b]
+}
+
+// adopt gives the branch another child, with one share.
+func (b *branch) adopt() *branch {
+	b.shares += config.OneShare
+	return &branch{parent: b, depth: b.depth + 1, share: config.OneShare}
+}
+
+func (b *branch) charge(used unit.GPUTime) {
+	for ; b != nil; b = b.parent {
+		b.used += used
+	}
+}
+
+// A Place is where a user of a budget is in a tree.
+type Place struct{ leaf *branch }
+
+// PlaceOf returns the place of a job's user, who need not have had anything of the pool.
+func (t *Tree) PlaceOf(j *cluster.Job) Place {
+	if leaf := t.accounts[j.Account()]; leaf != nil {
+		return Place{leaf}
+	}
+	return t.PlaceFor(j.Payer, j.User)
+}
+
+// PlaceFor returns the place that a job of that budget and user would have.
+func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
+	if leaf := t.accounts[t.pool.Account(b, user)]; leaf != nil {
+		return Place{leaf}
+	}
+	// Asking must not change the standings of others, so a newcomer adds no share.
+	parent := t.budget(b)
+	if own := t.ownJobs[b]; own != nil {
+		parent = own
+	}
+	return Place{&branch{parent: parent, depth: parent.depth + 1, share: config.OneShare}}
+}
+
+// Charge counts GPU time that has been promised since the tree was made.
+func (p Place) Charge(used unit.GPUTime) { p.leaf.charge(used) }
+
+// at returns the place's ancestor at a depth, or its leaf if it is not that deep.
+func (p Place) at(depth int) *branch {
+	b := p.leaf
+	for b.depth > depth {
+		b = b.parent
+	}
+	return b
+}
+
+// Compare is negative if p goes before q. Where their ancestors tie, their descendants decide.
+func (p Place) Compare(q Place) int {
+	for depth := 1; depth <= max(p.leaf.depth, q.leaf.depth); depth++ {
+		if order := p.at(depth).compare(q.at(depth)); order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// Displaces reports whether a waiting job at p may take the GPUs of an unprotected one at q, in the
+// same tree. Where their paths part, q must be over its share, and p must stand clearly better.
+func (p Place) Displaces(q Place) bool {
+	for depth := 1; depth <= min(p.leaf.depth, q.leaf.depth); depth++ {
+		if mine, theirs := p.at(depth), q.at(depth); mine != theirs {
+			return theirs.overShare() && mine.clearlyBetter(theirs)
+		}
+	}
+	return false
+}
