@@ -32,7 +32,7 @@ type Core struct {
 
 type pool struct {
 	forecast    forecast.Forecast
-	expiresAt   time.Time
+	forecastAt  time.Time
 	longestWait time.Duration // at the last sample
 	scale       scale
 	changed     bool // since its last quota
@@ -52,12 +52,12 @@ func (c *Core) pool(name work.Pool) *pool {
 func (c *Core) Apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.config = e.Config
+		c.reconfigure(at, e.Config)
 	case event.DemandSampled:
 		c.pool(e.Pool).longestWait = e.LongestSpotWait
 	case event.ForecastPublished:
 		p := c.pool(e.Pool)
-		p.forecast, p.expiresAt = e.Forecast, at.Add(max(minLifetime, lifetime*c.config.Spot.RefreshEvery))
+		p.forecast, p.forecastAt = e.Forecast, at
 		p.changed, c.due = true, at
 	case event.AttemptEnded:
 		if c.config.Policy == config.Ebb && e.Class == work.Spot && e.Outcome == work.Evicted {
@@ -69,7 +69,18 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	return nil
 }
 
-// Due returns when a forecast or an eviction calls for a new quota, or the zero time.
+// reconfigure calls for new quotas at once, since one policy's quota sets no limit under another,
+// and the next sample may be an hour away. New guarantees wait for the forecast that they bring.
+func (c *Core) reconfigure(at time.Time, next config.Config) {
+	if slices.Equal(next.Spot.Guarantees, c.config.Spot.Guarantees) {
+		for _, p := range c.pools {
+			p.changed, c.due = true, at
+		}
+	}
+	c.config = next
+}
+
+// Due returns when a forecast, an eviction or a config calls for a new quota, or the zero time.
 func (c *Core) Due() time.Time { return c.due }
 
 // Wants returns the time after which it needs the ledger's feedback.
@@ -82,7 +93,8 @@ func (c *Core) Observe(now time.Time, asOf uint64, feedback map[work.Pool]quota.
 	var published []event.Event
 	for _, name := range slices.Sorted(maps.Keys(c.pools)) {
 		p := c.pools[name]
-		if !p.changed || !now.Before(p.expiresAt) {
+		expiresAt := p.forecastAt.Add(max(minLifetime, lifetime*c.config.Spot.RefreshEvery))
+		if !p.changed || !now.Before(expiresAt) {
 			continue
 		}
 		p.changed = false
@@ -91,7 +103,7 @@ func (c *Core) Observe(now time.Time, asOf uint64, feedback map[work.Pool]quota.
 			Pool:             name,
 			LedgerPosition:   asOf,
 			ForecastRevision: p.forecast.Revision,
-			ExpiresAt:        p.expiresAt,
+			ExpiresAt:        expiresAt,
 			Feedback:         feedback[name],
 		}
 		q.Feedback.Window = feedbackWindow

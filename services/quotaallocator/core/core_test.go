@@ -96,6 +96,27 @@ func TestAnOldForecastLetsTheQuotaExpireIntoACautiousOne(t *testing.T) {
 	}
 }
 
+func TestANewConfigTakesEffectBeforeTheNextSample(t *testing.T) {
+	a := newAllocator(t, config.Ebb)
+	a.refresh(quota.Feedback{})
+	next := config.Default()
+	next.Policy, next.Spot.RefreshEvery = config.GFS, time.Hour
+	a.apply(event.ConfigApplied{Config: next})
+	due, published := a.Due(), a.observe(quota.Feedback{})
+	if !due.Equal(a.now) || len(published) != 1 {
+		t.Fatalf("it is due at %v, and publishes %v", due, published)
+	}
+	if q := published[0].(event.QuotaPublished).Quota; q.Allowance(time.Hour).Limit != 80*unit.GPU || q.Expired(a.now.Add(time.Hour)) {
+		t.Errorf("the quota is %+v, want gfs's, lasting until the next sample", q)
+	}
+
+	next.Spot.Guarantees = []time.Duration{8 * time.Hour}
+	a.apply(event.ConfigApplied{Config: next})
+	if published := a.observe(quota.Feedback{}); len(published) > 0 {
+		t.Errorf("with no forecast for the new guarantee it publishes %v", published)
+	}
+}
+
 func TestGFSFeedback(t *testing.T) {
 	a := newAllocator(t, config.GFS)
 	var limits []string
