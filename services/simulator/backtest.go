@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -41,7 +42,8 @@ func Backtest(ctx context.Context, o BacktestOptions) ([]backtest.Score, error) 
 	}
 	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup))
 	if err == nil && len(scores) == 0 {
-		err = refusal.Invalid.Errorf("there is no owner demand to score after a --warmup of %s", unit.FormatDuration(o.Warmup))
+		err = refusal.Invalid.Errorf("the demand ends at %s, which leaves no whole guarantee of %s to score after a --warmup of %s; shorten that, or give more history",
+			unit.FormatDuration(samples[len(samples)-1].At.Sub(o.Start)), unit.FormatDuration(o.Config.Spot.Guarantees[0]), unit.FormatDuration(o.Warmup))
 	}
 	return scores, err
 }
@@ -78,8 +80,13 @@ func (o BacktestOptions) readJobs() ([]history.Sample, error) {
 		meters[c.pool] = &meter{}
 	}
 	every, end, pools := o.Config.Spot.RefreshEvery, jobs[len(jobs)-1].Submit, slices.Sorted(maps.Keys(meters))
-	if n := int(end/every) * len(pools); n > maxBacktestSamples {
-		return nil, refusal.Invalid.Errorf("the workload gives %d samples, expected at most %d; raise spot.refresh_every", n, maxBacktestSamples)
+	switch n := int(end/every) * len(pools); {
+	case len(pools) == 0:
+		return nil, fmt.Errorf("%s has no owner demand, expected some HP or budgeted jobs with GPUs", o.JobsPath)
+	case n == 0:
+		return nil, fmt.Errorf("%s has its last submission at %s, before the first sample at %s", o.JobsPath, unit.FormatDuration(end), unit.FormatDuration(every))
+	case n > maxBacktestSamples:
+		return nil, fmt.Errorf("%s gives %d samples, expected at most %d; raise spot.refresh_every", o.JobsPath, n, maxBacktestSamples)
 	}
 	var samples []history.Sample
 	for at := every; at <= end; at += every {

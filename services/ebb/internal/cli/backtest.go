@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
@@ -20,7 +21,8 @@ func backtestCommand() *cobra.Command {
 		Use:   "backtest",
 		Short: "Score the forecasters on past demand",
 		Long: `Score the forecasters on past demand. At each step they know only what came before, and forecast the
-peak of owner demand within each guarantee, at the promised confidence.`,
+peak of owner demand within each guarantee, at the promised confidence. A lower pinball loss, in GPUs,
+is better. Coverage is how often the peak stayed within the forecast, and should be near the confidence.`,
 		Example: "  ebb backtest --jobs jobs.csv --warmup 35d\n  ebb backtest --series hourly.csv",
 		Args:    noArguments,
 	}
@@ -35,10 +37,11 @@ peak of owner demand within each guarantee, at the promised confidence.`,
 	flags.Var(value(&o.Warmup, "DURATION", "7d", unit.ParseDuration), "warmup", "learn from this much before scoring")
 	flags.Var(value(&o.Start, "DATE", "2020-04-07", parseTime), "start", "the date of time 0")
 	addFormatFlag(command, &output)
-	command.MarkFlagsOneRequired("jobs", "series")
-	command.MarkFlagsMutuallyExclusive("jobs", "series")
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if (o.JobsPath == "") == (o.SeriesPath == "") {
+			return refusal.Invalid.Errorf("backtest takes either --jobs FILE or --series FILE")
+		}
 		if configPath != "" {
 			if _, o.Config, err = readConfig(configPath); err != nil {
 				return err

@@ -2,10 +2,9 @@ package trace
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -37,16 +36,20 @@ func ReadSeries(path string) ([]Point, error) {
 		hour := r.whole(hourColumn, 0, int(unit.MaxDuration/time.Hour))
 		r.expect(hour > previous, hourColumn, fmt.Sprint("an hour after ", previous))
 		previous = hour
-		for _, column := range slices.Sorted(maps.Keys(r.columns)) {
+		for _, pool := range r.header {
+			column := strings.ToLower(pool)
 			if column == hourColumn || column == "" || r.text(column) == "" {
 				continue
 			}
 			// Rounding first lets pass the dust that summing floats leaves around zero.
 			x, err := strconv.ParseFloat(r.text(column), 64)
 			gpus, ok := unit.GPUsOf(math.Round(x*1000) / 1000)
-			r.expect(err == nil && ok, column, "a number of GPUs such as 120 or 0.5")
-			points = append(points, Point{End: time.Duration(hour+1) * time.Hour, Pool: work.Pool(column), GPUs: gpus})
+			r.expect(err == nil && ok, column, "a number of GPUs such as 120 or 0.5, or nothing; every column but hour is a pool")
+			points = append(points, Point{End: time.Duration(hour+1) * time.Hour, Pool: work.Pool(pool), GPUs: gpus})
 		}
 	})
+	if err == nil && len(points) == 0 {
+		err = fmt.Errorf("%s has no demand, expected a column of GPUs for each pool beside %s", path, hourColumn)
+	}
 	return points, err
 }

@@ -22,7 +22,8 @@ const byteOrderMark = "\uFEFF"
 
 // A row is one record of a table. It keeps the first problem that reading its cells meets.
 type row struct {
-	columns map[string]int
+	header  []string       // as written
+	columns map[string]int // by name in lower case
 	cells   []string
 	problem error
 }
@@ -75,7 +76,8 @@ func readTable(path string, required []string, visit func(*row)) error {
 func (r *row) readHeader(required []string) {
 	r.columns = map[string]int{}
 	for i, cell := range r.cells {
-		name := strings.ToLower(strings.TrimSpace(cell))
+		r.header = append(r.header, strings.TrimSpace(cell))
+		name := strings.ToLower(r.header[i])
 		if _, repeated := r.columns[name]; repeated && name != "" {
 			r.problem = fmt.Errorf("the header has the column %s twice", name)
 		}
