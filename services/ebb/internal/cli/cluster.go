@@ -42,7 +42,7 @@ func forecastCommand() *cobra.Command {
 	command := &cobra.Command{Use: "forecast", Short: "Show how high owner demand may go, and how well that has been foreseen", Args: noArguments}
 	request := &ebbv1.GetForecastRequest{}
 	command.Flags().StringVar(&request.Pool, "pool", "", "only the pool of this GPU `MODEL`")
-	command.Flags().BoolVar(&request.ByOrganization, "by-organization", false, "add each organization's own forecast, which is renewed hourly")
+	command.Flags().BoolVar(&request.ByOrganization, "by-organization", false, "add each organization's own forecast, which is made at the end of each hour")
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		forecast, err := r.GetForecast(ctx, request)

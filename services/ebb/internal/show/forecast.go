@@ -12,6 +12,11 @@ import (
 // Percent writes a share.
 func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 1, 64) + "%" }
 
+const forecastLegend = `
+P90 HELD is how often the peak stayed within its P90, OF that many past forecasts. It starts low, since
+forecasts are scaled down in their first day. ORGLINEAR is the share of the rise that rests on that model.
+`
+
 // Forecast writes a line for each pool or organization and horizon.
 func Forecast(w io.Writer, forecast *ebbv1.Forecast) error {
 	if len(forecast.GetPeaks()) == 0 {
@@ -33,5 +38,9 @@ func Forecast(w io.Writer, forecast *ebbv1.Forecast) error {
 		}
 		rows = append(rows, row)
 	}
-	return Table(w, rows)
+	if err := Table(w, rows); err != nil {
+		return err
+	}
+	_, err := fmt.Fprint(w, forecastLegend)
+	return err
 }

@@ -21,16 +21,20 @@ var quotaRules = map[config.Policy]string{
 // Quota writes each pool's spot quota, and what it rests on.
 func Quota(w io.Writer, quota *ebbv1.Quota) error {
 	rows := [][]string{{"POOL", "GUARANTEE", "CAPACITY", "OWNER DEMAND", "HEADROOM", "(CORRECTION)", "SPOT QUOTA", "AFTER A WAIT", "IN USE"}}
-	notes := []string{fmt.Sprintf("Policy %s: %s", Text(quota.GetPolicy()), quotaRules[config.Policy(quota.GetPolicy())])}
+	policy := config.Policy(quota.GetPolicy())
+	notes := []string{fmt.Sprintf("Policy %s: %s", Text(quota.GetPolicy()), quotaRules[policy])}
 	for _, pool := range quota.GetPools() {
 		for _, g := range pool.GetGuarantees() {
+			headroom, correction := "-", "-"
+			if policy == config.Ebb {
+				headroom, correction = number(g.GetHeadroomGpus()), fmt.Sprintf("(%+g)", g.GetCorrectionGpus())
+			}
 			rows = append(rows, []string{
 				pool.GetPool(), duration(g.GetGuarantee()), number(pool.GetCapacityGpus()), number(pool.GetOwnerDemandGpus()),
-				number(g.GetHeadroomGpus()), fmt.Sprintf("(%+g)", g.GetCorrectionGpus()),
-				number(g.GetQuotaGpus()), number(g.GetEasedQuotaGpus()), number(pool.GetSpotGpus()),
+				headroom, correction, number(g.GetQuotaGpus()), number(g.GetEasedQuotaGpus()), number(pool.GetSpotGpus()),
 			})
 		}
-		for _, note := range append([]string{basis(pool)}, warnings(pool)...) {
+		for _, note := range append([]string{basis(policy, pool)}, warnings(pool)...) {
 			notes = append(notes, Text(pool.GetPool()+": "+note))
 		}
 	}
@@ -41,12 +45,19 @@ func Quota(w io.Writer, quota *ebbv1.Quota) error {
 	return err
 }
 
-func basis(pool *ebbv1.PoolQuota) string {
+// fallbacks say what a policy does before its first quota, and once a quota has expired.
+var fallbacks = map[config.Policy]struct{ before, expired string }{
+	config.Ebb:      {", so there is no headroom", ", so the headroom is a cautious one"},
+	config.GFS:      {", so whatever is idle is lent", ", so at most spot.static_share is lent"},
+	config.Reactive: {", so the share is not scaled", ", so the share is not scaled"},
+}
+
+func basis(policy config.Policy, pool *ebbv1.PoolQuota) string {
 	switch {
 	case pool.GetExpireTime() == nil:
-		return "no quota has been published yet, so there is no headroom."
+		return "no quota has been published yet" + fallbacks[policy].before + "."
 	case pool.GetExpired():
-		return "the quota expired at " + clock(pool.GetExpireTime()) + ", so the headroom is a cautious one. Is the ledger up?"
+		return "the quota expired at " + clock(pool.GetExpireTime()) + fallbacks[policy].expired + ". Is the ledger up?"
 	}
 	f := pool.GetFeedback()
 	return fmt.Sprintf("in the last %s, %s ended; %d evicted, %d inside the guarantee; the longest wait was %s.",
