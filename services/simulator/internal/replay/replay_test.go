@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -79,6 +80,13 @@ func TestNoDecisionDependsOnHowLongUnfinishedJobsWillRun(t *testing.T) {
 	const moment = unit.Day + 13*time.Hour
 	forEveryPolicy(t, func(t *testing.T, w *trace.Trace, s replay.Settings) {
 		jobs, original := record(t, w, s)
+		if policy := s.Config.Policy; policy == config.Ebb || policy == config.GFS {
+			requireTraining(t, original, s.Start.Add(moment))
+		}
+		if s.Config.Policy == config.Ebb {
+			requireInfluence(t, w, s, jobs, moment, config.OrgLinear)
+			requireInfluence(t, w, s, jobs, moment, config.RunTimes)
+		}
 		changed, random := &trace.Trace{Nodes: w.Nodes, Jobs: slices.Clone(w.Jobs)}, rand.New(rand.NewPCG(1, 2))
 		for i, j := range jobs {
 			var ran time.Duration
@@ -105,4 +113,41 @@ func TestNoDecisionDependsOnHowLongUnfinishedJobsWillRun(t *testing.T) {
 			t.Errorf("the runs part at %s, before %s:\n%+v\n%+v", at, moment, original[same], altered[same])
 		}
 	})
+}
+
+// requireTraining checks that OrgLinear went from untrained to trained before a time. Untrained it
+// is a random walk, whose peaks for 1, 2 and 4 hours stand above the level as 1 to √2 to 2.
+func requireTraining(t *testing.T, commits []event.Commit, by time.Time) {
+	t.Helper()
+	var walks []bool
+	for _, commit := range commits {
+		for _, e := range commit.Events {
+			if f, ok := e.(event.ForecastPublished); ok && commit.Time.Before(by) {
+				peak := func(hours time.Duration) float64 { return f.Within(hours * time.Hour).OrgLinearPeak.Float() }
+				walks = append(walks, math.Abs(peak(2)-peak(1)-(math.Sqrt2-1)*(peak(4)-peak(1))) < 0.01)
+			}
+		}
+	}
+	if len(walks) == 0 || !walks[0] || !slices.Contains(walks, false) {
+		t.Fatal("OrgLinear was not trained in time, so this shows nothing about it")
+	}
+}
+
+// requireInfluence checks that without a part, some attempt before a moment starts at another time.
+func requireInfluence(t *testing.T, w *trace.Trace, s replay.Settings, jobs []replay.Job, moment time.Duration, part config.Part) {
+	t.Helper()
+	starts := func(jobs []replay.Job) (times []time.Duration) {
+		for _, j := range jobs {
+			for _, a := range j.Attempts {
+				if a.Start < moment {
+					times = append(times, a.Start)
+				}
+			}
+		}
+		return times
+	}
+	s.Config.Without, s.Until = config.Parts{part}, moment
+	if without, _ := record(t, w, s); slices.Equal(starts(jobs), starts(without)) {
+		t.Fatalf("no decision rests on %s, so this shows nothing about it", part)
+	}
 }
