@@ -83,13 +83,8 @@ func (a *Attempt) TimeLimitAt(now time.Time) time.Time {
 	return a.startOr(now).Add(a.Job.TimeLimit)
 }
 
-// SlicedAfter returns when another budgeted job may first displace a budgeted attempt. That is when
-// its protection ends, unless evictions have been costing the job all its progress: then each
-// attempt gets twice as long as the last, until one reaches a checkpoint.
-func (a *Attempt) SlicedAfter(now time.Time) time.Time {
-	j := a.Job
-	return a.startOr(now).Add(max(j.Protection, min(2*j.Wasted, j.Pool.CostModel().CheckpointEvery)))
-}
+// SlicedAfter returns when another budgeted job may first displace a budgeted attempt.
+func (a *Attempt) SlicedAfter(now time.Time) time.Time { return a.startOr(now).Add(a.Job.Slice()) }
 
 func (a *Attempt) startOr(now time.Time) time.Time {
 	if a.Started() {

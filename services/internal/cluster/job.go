@@ -42,6 +42,16 @@ type Job struct {
 	account *Account
 }
 
+// Slice returns how long a budgeted job runs before another may displace it. That is its minimum
+// runtime, unless evictions have been costing it all its progress: then each attempt gets twice as
+// long as the last, until one reaches a checkpoint.
+func (j *Job) Slice() time.Duration {
+	if j.Wasted == 0 {
+		return j.Protection
+	}
+	return max(j.Protection, min(2*j.Wasted, j.Pool.CostModel().CheckpointEvery))
+}
+
 func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	payer := s.budgets[e.Spec.Budget]
 	switch {

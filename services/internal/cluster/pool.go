@@ -137,8 +137,8 @@ func (p *Pool) CouldHold(worker work.Resources) (workers int) {
 	return workers
 }
 
-// readyCouldHold is CouldHold for the nodes that are ready.
-func (p *Pool) readyCouldHold(worker work.Resources) (workers int) {
+// ReadyCouldHold is CouldHold for the nodes that take work.
+func (p *Pool) ReadyCouldHold(worker work.Resources) (workers int) {
 	for _, k := range p.kinds {
 		workers += k.ready * k.empty.Fits(worker.On(k.size))
 	}

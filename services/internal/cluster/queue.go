@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"time"
+
 	"github.com/tidwall/btree"
 
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -18,7 +20,8 @@ type queueKey struct {
 	work.Shape
 	user     string
 	priority int
-	resumes  bool // a budgeted job that has run, and so is no debug job
+	resumes  bool          // a budgeted job that has run, and so is no debug job
+	limit    time.Duration // of an hp job, which nothing else gets off a node
 	home     *Pool
 }
 
@@ -38,7 +41,10 @@ func (j *Job) Queue() *Queue { return j.queue }
 func (j *Job) Queued() bool { return j.queue != nil }
 
 func (s *State) enqueue(j *Job) {
-	key := queueKey{j.Shape, j.User, j.Priority, j.Class == work.Budgeted && j.Ran > 0, j.home}
+	key := queueKey{Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0, home: j.home}
+	if j.Class == work.HP {
+		key.limit = j.TimeLimit
+	}
 	q := s.queueOf[key]
 	if q == nil {
 		q = &Queue{queueKey: key, index: len(s.queues)}

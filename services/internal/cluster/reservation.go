@@ -13,6 +13,7 @@ import (
 // Unlike a hold it evicts nobody yet, and lets in whatever can leave in time. A node has at most one.
 type Reservation struct {
 	Job    *Job
+	Pool   *Pool
 	Berths []work.Berth
 	DueAt  time.Time
 
@@ -25,12 +26,12 @@ func (s *State) Reservations() []*Reservation { return s.reservations }
 // Displaces reports whether a budgeted attempt must make way for the job once its protection has
 // ended: it stood worse when the reservation was made, or has been let in since.
 func (r *Reservation) Displaces(a *Attempt) bool {
-	reserved := func(slot work.Slot) bool { return r.Job.Pool.state.Node(slot.Node).Reserved == r }
+	reserved := func(slot work.Slot) bool { return r.Pool.state.Node(slot.Node).Reserved == r }
 	return !slices.Contains(r.spared, a.ID.Job) && slices.ContainsFunc(a.Slots, reserved)
 }
 
 func (s *State) reserve(j *Job, e event.ReservationMade) error {
-	if !j.Queued() || j.Reservation != nil {
+	if !j.Queued() || j.Reservation != nil || len(e.Berths) == 0 {
 		return errOutOfTurn
 	}
 	r := &Reservation{Job: j, Berths: e.Berths, DueAt: e.DueAt}
@@ -39,7 +40,7 @@ func (s *State) reserve(j *Job, e event.ReservationMade) error {
 		if n == nil || n.Reserved != nil {
 			return fmt.Errorf("node %s has not joined, or is reserved already", berth.Node)
 		}
-		n.Reserved, n.ReservedWorkers = r, berth.Workers
+		r.Pool, n.Reserved, n.ReservedWorkers = n.pool, r, berth.Workers
 		for _, a := range n.Attempts {
 			if !slices.Contains(e.Displaces, a.ID) {
 				r.spared = append(r.spared, a.ID.Job)

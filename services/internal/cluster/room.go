@@ -38,7 +38,7 @@ func (r *Room) CopyFrom(other *Room) {
 // GPUs returns the sum of the devices' free parts.
 func (r *Room) GPUs() (free unit.GPUs) {
 	for _, device := range r.Devices {
-		free += device
+		free += max(0, device)
 	}
 	return free
 }

@@ -64,11 +64,16 @@ type Victim struct {
 	Ran        time.Duration
 	Guarantee  time.Duration
 	PerGPUHour money.Micros // what it pays
+	Resumable  bool
 }
 
 // LostWork returns the progress since the last checkpoint of an attempt that has run so long.
-func (t Terms) LostWork(ran time.Duration) time.Duration {
-	if t.CheckpointEvery == 0 {
+// A job that will not resume loses it all.
+func (t Terms) LostWork(ran time.Duration, resumable bool) time.Duration {
+	switch {
+	case !resumable:
+		return ran
+	case t.CheckpointEvery == 0:
 		return 0
 	}
 	return ran % t.CheckpointEvery
@@ -76,7 +81,7 @@ func (t Terms) LostWork(ran time.Duration) time.Duration {
 
 // Of returns what evicting the victim costs.
 func (t Terms) Of(v Victim) money.Micros {
-	total := t.Eviction + t.LostGPUHour.For(v.GPUs, t.LostWork(v.Ran)+t.Restart)
+	total := t.Eviction + t.LostGPUHour.For(v.GPUs, t.LostWork(v.Ran, v.Resumable)+t.Restart)
 	if v.Ran < v.Guarantee {
 		total += t.BrokenGuarantee + v.PerGPUHour.For(v.GPUs, v.Ran)
 	}

@@ -6,7 +6,10 @@
 package fairshare
 
 import (
+	"cmp"
 	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
@@ -40,10 +43,13 @@ func Of(s *cluster.State, pool *cluster.Pool, now time.Time) *Tree {
 	return grow(s, pool, func(a *cluster.Account) unit.GPUTime { return a.Held.Between(from, now) + a.Promised(now) })
 }
 
+// moment stands in for the protection that unallocated jobs do not have.
+const moment = time.Second
+
 // OfUnallocated returns the standings by what unallocated jobs hold now. They are never charged,
 // so this only spreads the leftovers.
 func OfUnallocated(s *cluster.State, pool *cluster.Pool) *Tree {
-	return grow(s, pool, func(a *cluster.Account) unit.GPUTime { return a.Unallocated.GPUs().For(time.Second) })
+	return grow(s, pool, func(a *cluster.Account) unit.GPUTime { return a.Unallocated.GPUs().For(moment) })
 }
 
 func grow(s *cluster.State, pool *cluster.Pool, usage func(*cluster.Account) unit.GPUTime) *Tree {
@@ -133,8 +139,8 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 	return Place{&branch{parent: parent, depth: parent.depth + 1, share: config.OneShare}}
 }
 
-// Charge counts GPU time that has been promised since the tree was made.
-func (p Place) Charge(used unit.GPUTime) { p.leaf.charge(used) }
+// Charge counts a job that has been given its GPUs since the tree was made.
+func (p Place) Charge(s work.Shape) { p.leaf.charge(s.GPUs().For(cmp.Or(s.Protection, moment))) }
 
 // at returns the place's ancestor at a depth, or its leaf if it is not that deep.
 func (p Place) at(depth int) *branch {

@@ -45,6 +45,7 @@ type Core struct {
 	changed   bool      // since the last round
 	nextRound time.Time // when waiting alone may let a job start
 	demand    map[*cluster.Pool]*demand
+	standings standings
 
 	decided []event.Event
 	weight  int

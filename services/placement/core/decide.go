@@ -16,7 +16,7 @@ type decision struct {
 	pool *cluster.Pool
 	idle bool // the plan needs nobody to leave
 
-	limiting *cluster.Budget // whose hp_limit is used up
+	limiting *cluster.Budget // whose limit is used up
 	admitted []*cluster.Pool // which had no room
 	limit    policy.Limit    // of pool, if none admitted it
 	retryAt  time.Time       // when waiting alone may change the answer
@@ -31,18 +31,37 @@ func (c *Core) decide(j policy.Waiting) decision {
 	}
 	c.admit(j, &d)
 	for _, pool := range d.admitted {
-		if slots := plan.Idle(c.need(j, pool, false), c.policy.Place); slots != nil {
+		if slots := plan.Idle(c.need(j, pool), c.policy.Place); slots != nil {
 			d.plan, d.pool, d.idle = &plan.Plan{Slots: slots}, pool, true
 			return d
 		}
 	}
-	if c.policy.KeepsGuarantees && j.Class == work.HP {
-		c.makeRoom(j, &d, true)
+	for _, need := range c.ways(j) {
+		if c.makeRoom(j, &d, need); d.plan != nil {
+			return d
+		}
 	}
-	if d.plan == nil {
-		c.makeRoom(j, &d, false)
+	if j.Class == work.Budgeted && !c.policy.InLine {
+		// Standings and allowances drift with no event to tell of it.
+		d.retryAt = c.now.Add(min(max(j.Protection/4, time.Second), 5*time.Minute))
 	}
 	return d
+}
+
+// A way of making room is a job's need in a pool, with some of its rights.
+type way func(policy.Waiting, *cluster.Pool) plan.Need
+
+// ways lists how a job may make room, the gentlest first.
+func (c *Core) ways(j policy.Waiting) []way {
+	switch {
+	case c.policy.InLine || j.Class == work.Unallocated:
+		return nil
+	case j.Class == work.HP && c.policy.KeepsGuarantees:
+		return []way{c.keepingGuarantees, c.need}
+	case j.Class == work.Budgeted:
+		return []way{c.need, c.displacing}
+	}
+	return []way{c.need}
 }
 
 // admit lists the pools where the job may start. The pool without GPUs sorts first, so a job that
@@ -84,18 +103,14 @@ func (c *Core) applicant(j policy.Waiting, pool *cluster.Pool) policy.Applicant 
 	}
 }
 
-func (c *Core) need(j policy.Waiting, pool *cluster.Pool, keepGuarantees bool) plan.Need {
-	return plan.Need{Now: c.now, Pool: pool, Shape: j.Shape, Prices: c.state.Config.Prices, KeepGuarantees: keepGuarantees}
-}
-
 // makeRoom takes the cheapest plan of any pool. An owner may also get a hold with no victim, on
 // slots that are being left anyway, so that lesser work does not take them first.
-func (c *Core) makeRoom(j policy.Waiting, d *decision, keepGuarantees bool) {
+func (c *Core) makeRoom(j policy.Waiting, d *decision, need way) {
 	for _, pool := range d.admitted {
-		if j.Class == work.Unallocated || (j.Class == work.Spot && pool.Claimants(work.Unallocated) == 0) {
+		if j.Class == work.Spot && pool.Claimants(work.Unallocated) == 0 {
 			continue
 		}
-		p := c.policy.Victims(c.need(j, pool, keepGuarantees))
+		p := c.policy.Victims(need(j, pool))
 		if p != nil && (j.Class.Owner() || len(p.Victims) > 0) && (d.plan == nil || p.Cost < d.plan.Cost) {
 			d.plan, d.pool = p, pool
 		}

@@ -13,7 +13,7 @@ import (
 
 // Explain says why each of the jobs waits. Those that do not are left out.
 func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
-	c.now = now
+	c.now, c.standings = now, standings{}
 	reasons := map[work.JobID]string{}
 	ofQueue := map[*cluster.Queue]string{}
 	for _, id := range ids {

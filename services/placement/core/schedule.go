@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,75 +12,73 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// schedule is one round. Jobs whose holds have cleared start first. Then the heads of the queues
-// are tried, best class first; when one must wait, so must the rest of its queue.
+// schedule is one round. Jobs whose holds have cleared or whose reservations are due start first.
+// Then the heads of the queues are tried in turn; when one must wait, so must the rest of its queue.
 func (c *Core) schedule() {
+	c.nextRound, c.standings = time.Time{}, standings{}
 	c.takeUpHolds()
+	c.tendReservations()
 
-	turn := func(a, b policy.Waiting) int { return cmp.Or(cmp.Compare(a.Class, b.Class), c.policy.Order(a, b)) }
-	heads := make([]policy.Waiting, 0, len(c.state.Queues()))
+	lineup := policy.NewLineup(&c.policy)
 	for _, q := range c.state.Queues() {
-		heads = append(heads, c.waiting(q.Head()))
+		lineup.Add(c.waiting(q.Head()))
 	}
-	slices.SortFunc(heads, turn)
-
-	c.nextRound = time.Time{}
-	for len(heads) > 0 && !c.commitFull() {
-		j, queue := heads[0], heads[0].Queue()
-		d := c.decide(j)
-		if d.plan == nil {
-			c.nextRound = unit.Earlier(c.nextRound, d.retryAt)
-			heads = heads[1:]
+	var blocked []*cluster.Pool
+	for j, ok := lineup.Next(); ok && !c.commitFull(); j, ok = lineup.Next() {
+		if j.AsDebug && !c.goesFirst(j.Job) { // the allowance has run out in this round
+			lineup.Add(c.waiting(j.Job))
 			continue
 		}
-		c.carryOut(j.Job, d)
-		if queue.Len() == 0 {
-			heads = heads[1:]
-		} else {
-			next := c.waiting(queue.Head())
-			at, _ := slices.BinarySearchFunc(heads[1:], next, turn)
-			copy(heads, heads[1:at+1])
-			heads[at] = next
+		if slices.Contains(blocked, j.Pool) {
+			continue
+		}
+		queue, d := j.Queue(), c.decide(j)
+		if d.plan == nil {
+			c.nextRound = unit.Earlier(c.nextRound, d.retryAt)
+			if c.reserve(j, d); c.policy.InLine {
+				blocked = append(blocked, d.admitted...)
+			}
+			continue
+		}
+		if c.carryOut(j, d); c.policy.ByStanding(j.Class) {
+			lineup.Reorder()
+		}
+		if queue.Len() > 0 {
+			lineup.Add(c.waiting(queue.Head()))
 		}
 	}
 	c.changed = c.commitFull()
 }
 
 func (c *Core) waiting(j *cluster.Job) policy.Waiting {
-	if j.Class != work.Spot || !c.state.Config.Uses(config.RunTimes) {
-		return policy.Waiting{Job: j, Exposure: 1}
+	w := policy.Waiting{Job: j, AsDebug: c.goesFirst(j), Exposure: 1}
+	if c.policy.ByStanding(j.Class) {
+		w.Place = c.placeIn(j.Pool, j)
 	}
-	return policy.Waiting{Job: j, Exposure: c.runTimes.Exposure(j)}
+	if j.Class == work.Spot && c.state.Config.Uses(config.RunTimes) {
+		w.Exposure = c.runTimes.Exposure(j)
+	}
+	return w
 }
 
-func (c *Core) carryOut(j *cluster.Job, d decision) {
+func (c *Core) carryOut(j policy.Waiting, d decision) {
+	c.charge(j.Job, d.pool)
 	if d.idle {
-		c.place(j, d.pool, d.plan.Slots)
+		c.place(j.Job, d.pool, d.plan.Slots, j.AsDebug)
 		return
 	}
-	terms := d.pool.CostModel().Terms
 	for _, v := range d.plan.Victims {
-		var lost time.Duration
-		if v.Started() {
-			lost = terms.LostWork(c.now.Sub(v.StartedAt))
-		}
-		c.emit(event.AttemptEvicted{
-			Attempt:  v.ID,
-			For:      j.ID,
-			Cause:    work.ByClass,
-			Reason:   fmt.Sprintf("evicted for job %d", j.ID),
-			KillAt:   c.now.Add(v.Job.Notice),
-			Broken:   v.InsideGuarantee(c.now),
-			LostWork: lost,
-			Cost:     v.Cost,
-		})
+		cause, reason := grounds(j, v.Attempt)
+		e := c.eviction(v.Attempt, cause, reason)
+		e.For, e.Cost = j.ID, v.Cost
+		c.emit(e)
 	}
-	c.emit(event.HoldPlaced{Job: j.ID, Slots: d.plan.Slots, Basis: c.basis(d.pool), Cost: d.plan.Cost, NextBest: d.plan.NextBest})
+	c.emit(event.HoldPlaced{Job: j.ID, Slots: d.plan.Slots, Basis: c.basis(d.pool), Cost: d.plan.Cost, NextBest: d.plan.NextBest, Debug: j.AsDebug})
 	c.weight += len(d.plan.Slots)
 }
 
-func (c *Core) place(j *cluster.Job, pool *cluster.Pool, slots []work.Slot) {
-	c.emit(event.AttemptPlaced{Attempt: work.AttemptID{Job: j.ID, Number: j.Attempts + 1}, Slots: slots, Basis: c.basis(pool)})
+func (c *Core) place(j *cluster.Job, pool *cluster.Pool, slots []work.Slot, debug bool) {
+	c.emit(event.AttemptPlaced{Attempt: work.AttemptID{Job: j.ID, Number: j.Attempts + 1}, Slots: slots, Basis: c.basis(pool), Debug: debug})
 	c.weight += len(slots)
 }
 
@@ -93,7 +89,7 @@ func (c *Core) basis(pool *cluster.Pool) event.Basis {
 func (c *Core) takeUpHolds() {
 	for _, id := range slices.Clone(c.holds) {
 		if j := c.state.Job(id); c.cleared(j.Hold) && !c.commitFull() {
-			c.place(j, j.Pool, j.Hold)
+			c.place(j, j.Pool, j.Hold, j.Debug)
 		}
 	}
 }

@@ -5,23 +5,11 @@ package plan
 import (
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
-
-// A Need is a job's call for room in a pool.
-type Need struct {
-	Now    time.Time
-	Pool   *cluster.Pool
-	Shape  work.Shape
-	Prices rating.PriceList
-	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
-	KeepGuarantees bool
-}
 
 // A Plan is a slot for each worker of a job, and who must leave first.
 type Plan struct {
@@ -63,8 +51,8 @@ func Idle(need Need, prefer Preference) []work.Slot {
 			tied++
 		}
 		for node := range byHealth(need, cells[:tied]) {
-			room.CopyFrom(&node.Open)
-			if slots = fill(slots, shape, node, &room); len(slots) == shape.Workers {
+			need.view(&room, node, &node.Open)
+			if slots = fill(slots, shape, node, &room, need.allowance(node)); len(slots) == shape.Workers {
 				return slots
 			}
 		}
@@ -121,10 +109,10 @@ func roomyCells(pool *cluster.Pool, shape work.Shape) (cells []*cluster.Cell) {
 	return cells
 }
 
-// fill carves as many of the job's remaining workers out of a node's room as it holds.
-func fill(slots []work.Slot, shape work.Shape, node *cluster.Node, room *cluster.Room) []work.Slot {
+// fill carves as many of the job's remaining workers out of a node's room as it holds, up to a limit.
+func fill(slots []work.Slot, shape work.Shape, node *cluster.Node, room *cluster.Room, limit int) []work.Slot {
 	need := shape.Worker.On(node.Size)
-	for range min(room.Fits(need), shape.Workers-len(slots)) {
+	for range min(room.Fits(need), limit, shape.Workers-len(slots)) {
 		slots = append(slots, room.Carve(node.Node, need))
 	}
 	return slots

@@ -26,7 +26,7 @@ type site struct {
 	need    work.Resources
 	room    cluster.Room // soon, with the chosen candidates gone
 	fits    int
-	most    int // with every tenant gone
+	most    int // with every tenant gone, and within the node's allowance
 	tenants []*tenant
 	used    bool // by the plan
 }
@@ -76,7 +76,7 @@ func newSurvey(need Need) *survey {
 	return s
 }
 
-// mightFit is a quick test on GPUs alone: no job evicts its own class, or a better one.
+// mightFit is a quick test on GPUs alone.
 func mightFit(need Need) bool {
 	perWorker := need.Shape.Worker.GPUs
 	if perWorker == 0 {
@@ -93,10 +93,19 @@ func mightFit(need Need) bool {
 	return false
 }
 
+// reach returns the GPUs of a node that are free, or with a lesser class, or can be displaced.
 func (need *Need) reach(node *cluster.Node) unit.GPUs {
 	reach := node.Size.GPUs
 	for class := work.HP; class <= need.Shape.Class; class++ {
 		reach -= node.Staying(class)
+	}
+	if need.Displaces == nil {
+		return reach
+	}
+	for _, a := range node.Attempts {
+		if a.Job.Class == work.Budgeted && need.mayEvict(a) {
+			reach += a.Job.Worker.GPUs * unit.GPUs(len(a.SlotsOn(node.Node)))
+		}
 	}
 	return reach
 }
@@ -107,9 +116,9 @@ func (need *Need) visit(node *cluster.Node) *site {
 		return nil
 	}
 	st := &site{node: node, need: need.Shape.Worker.On(node.Size)}
-	st.room.CopyFrom(&node.Soon)
+	need.view(&st.room, node, &node.Soon)
 	for _, a := range node.Attempts {
-		if a.Stop != nil || !a.YieldsTo(need.Shape.Class, need.Now) || (need.KeepGuarantees && a.InsideGuarantee(need.Now)) {
+		if !need.mayEvict(a) {
 			continue
 		}
 		t := &tenant{candidate: &candidate{Victim: Victim{Attempt: a}}, site: st, slots: a.SlotsOn(node.Node)}
@@ -117,13 +126,15 @@ func (need *Need) visit(node *cluster.Node) *site {
 		st.tenants = append(st.tenants, t)
 		t.leave()
 	}
-	if st.most = st.room.Fits(st.need); st.most == 0 {
+	if st.most = min(st.room.Fits(st.need), need.allowance(node)); st.most == 0 {
 		return nil
 	}
-	st.room.CopyFrom(&node.Soon)
-	st.fits = st.room.Fits(st.need)
+	need.view(&st.room, node, &node.Soon)
+	st.fits = st.holds()
 	return st
 }
+
+func (st *site) holds() int { return min(st.most, st.room.Fits(st.need)) }
 
 // price is zero for an attempt that has not started: it has nothing to lose.
 func (need *Need) price(terms cost.Terms, a *cluster.Attempt) money.Micros {
@@ -135,6 +146,7 @@ func (need *Need) price(terms cost.Terms, a *cluster.Attempt) money.Micros {
 		GPUs:       a.Job.GPUs(),
 		Ran:        need.Now.Sub(a.StartedAt),
 		Guarantee:  guarantee,
+		Resumable:  a.Job.Requeue,
 		PerGPUHour: need.Prices.Price(a.Job.Class, need.Pool.Name, guarantee),
 	})
 }
@@ -163,7 +175,7 @@ func (s *survey) choose(c *candidate, chosen bool) {
 		} else {
 			t.stay()
 		}
-		fits := t.site.room.Fits(t.site.need)
+		fits := t.site.holds()
 		s.fits += fits - t.site.fits
 		t.site.fits = fits
 	}
@@ -188,7 +200,7 @@ func (s *survey) plan() *Plan {
 	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(a.room.GPUs(), b.room.GPUs()) })
 	for _, st := range sites {
 		st.used = len(p.Slots) < s.shape.Workers
-		p.Slots = fill(p.Slots, s.shape, st.node, &st.room)
+		p.Slots = fill(p.Slots, s.shape, st.node, &st.room, st.fits)
 	}
 	for _, c := range s.candidates {
 		if c.chosen && slices.ContainsFunc(c.parts, func(t *tenant) bool { return t.site.used }) {

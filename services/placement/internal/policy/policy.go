@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
+
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -24,11 +26,19 @@ type Policy struct {
 	Victims func(plan.Need) *plan.Plan
 	// KeepsGuarantees is whether it breaks a guarantee only if no set of victims avoids that.
 	KeepsGuarantees bool
+	// InLine is whether jobs start strictly in order, whatever their class, and evict nobody.
+	InLine bool
+	// What is done for teams. See the parts of these names in config.
+	FairShare, Slicing, Reservations, Debug bool
 }
 
 // Waiting is a job at the head of its queue.
 type Waiting struct {
 	*cluster.Job
+	// AsDebug is whether it goes first as a debug job.
+	AsDebug bool
+	// Place is its user's, in its home pool, if its class goes by fair share.
+	Place fairshare.Place
 	// Exposure is how far demand may rise while a spot job runs, relative to its guarantee.
 	Exposure float64
 }
@@ -66,7 +76,12 @@ func For(c config.Config) Policy {
 		p.Admit = staticShare(c.Spot.StaticShare)
 	case config.Reactive:
 		p.Admit = reactive(c.Spot.StaticShare)
+	case config.FCFS:
+		p.InLine = true
+		return p
 	}
+	p.FairShare, p.Slicing = c.Uses(config.FairShare), c.Uses(config.Slicing)
+	p.Reservations, p.Debug = c.Uses(config.Reservations), c.Uses(config.Debug)
 	if !c.Uses(config.Order) {
 		p.Order = plain.Order
 	}
@@ -79,7 +94,36 @@ func For(c config.Config) Policy {
 	return p
 }
 
-func oldestFirst(a, b Waiting) int { return cmp.Compare(a.ID, b.ID) }
+// Compare orders any two waiting jobs: by class, with debug jobs ahead of the other budgeted ones,
+// then by their users' standings where the class goes by those, and then as the policy likes.
+func (p *Policy) Compare(a, b Waiting) int {
+	if p.InLine {
+		return p.Order(a, b)
+	}
+	if order := cmp.Compare(a.tier(), b.tier()); order != 0 {
+		return order
+	}
+	if p.ByStanding(a.Class) {
+		if order := a.Place.Compare(b.Place); order != 0 {
+			return order
+		}
+	}
+	return p.Order(a, b)
+}
+
+// ByStanding reports whether jobs of a class go in the order of fair share.
+func (p *Policy) ByStanding(class work.Class) bool {
+	return p.FairShare && (class == work.Budgeted || class == work.Unallocated)
+}
+
+func (w Waiting) tier() int {
+	if w.AsDebug {
+		return 2*int(w.Class) - 1
+	}
+	return 2 * int(w.Class)
+}
+
+func oldestFirst(a, b Waiting) int { return cmp.Compare(a.Turn, b.Turn) }
 
 // baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
 func baseline() Policy {

@@ -1,0 +1,68 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// maxReservations bounds what each round must tend.
+const maxReservations = 64
+
+// reserve keeps nodes for a job that has found no room. Protections end at different times, so
+// without that each node would go to smaller work as it cleared. A user has one reservation at most.
+func (c *Core) reserve(j policy.Waiting, d decision) {
+	all := c.state.Reservations()
+	if !c.policy.Reservations || j.Class != work.Budgeted || j.AsDebug || len(all) >= maxReservations ||
+		slices.ContainsFunc(all, func(r *cluster.Reservation) bool { return r.Job.Account() == j.Account() }) {
+		return
+	}
+	var best *plan.Reservation
+	for _, pool := range d.admitted {
+		if r := plan.Reserve(c.displacing(j, pool)); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+			best = r
+		}
+	}
+	if best != nil {
+		c.emit(event.ReservationMade{Job: j.ID, Berths: best.Berths, DueAt: best.DueAt, Displaces: best.Displaces})
+		c.weight += len(best.Berths) + len(best.Displaces)
+	}
+}
+
+// tendReservations starts the jobs whose nodes are ready, and drops the reservations that can no
+// longer be kept. Protection counts from a start that may come a little after the placing, so a
+// reservation may run late by that much.
+func (c *Core) tendReservations() {
+	for _, r := range slices.Clone(c.state.Reservations()) {
+		if c.commitFull() {
+			return
+		}
+		j := c.waiting(r.Job)
+		switch ready := plan.ReadyAt(c.need(j, r.Pool), r, c.state.Node); {
+		case !c.policy.Reservations:
+			c.drop(r, "reservations were switched off")
+		case ready.IsZero() || ready.Sub(r.DueAt) > c.lateness():
+			c.drop(r, "its nodes will not be free in time after all")
+		case ready.After(c.now):
+		default:
+			if d := c.decide(j); d.plan != nil {
+				c.carryOut(j, d)
+			} else {
+				c.drop(r, "its nodes are free, but it cannot start on them")
+			}
+		}
+	}
+}
+
+func (c *Core) lateness() time.Duration {
+	return c.state.Config.Jobs.LaunchTimeout + c.state.Config.Jobs.MaxNotice
+}
+
+func (c *Core) drop(r *cluster.Reservation, reason string) {
+	c.emit(event.ReservationDropped{Job: r.Job.ID, Reason: reason})
+}

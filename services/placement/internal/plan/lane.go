@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Lane is the few devices of a pool that budgeted jobs leave to debug jobs, since on a full
+// cluster everything else may be protected for hours. Other classes may use them.
+type Lane []laneEnd
+
+// A laneEnd is the last so many devices of a node.
+type laneEnd struct {
+	node    *cluster.Node
+	devices int
+}
+
+// LaneOf puts the lane on the pool's last nodes that have no hp work, which would never leave it.
+func LaneOf(pool *cluster.Pool, rules config.DebugRules) (lane Lane) {
+	if pool.Capacity < rules.LaneMinPool {
+		return nil
+	}
+	missing := rules.Lane.Devices()
+	for _, n := range slices.Backward(pool.Nodes) {
+		if missing == 0 {
+			break
+		}
+		if n.TakesWork() && n.Staying(work.HP) == 0 {
+			lane = append(lane, laneEnd{n, min(missing, len(n.Devices))})
+			missing -= lane[len(lane)-1].devices
+		}
+	}
+	return lane
+}
+
+// Bars reports whether a job could never start in the pool if it kept out of the lane.
+func (l Lane) Bars(pool *cluster.Pool, shape work.Shape) bool {
+	workers := pool.ReadyCouldHold(shape.Worker)
+	for _, end := range l {
+		room, worker := cluster.EmptyRoom(end.node.Size), shape.Worker.On(end.node.Size)
+		workers -= room.Fits(worker)
+		l.close(end.node, &room)
+		workers += room.Fits(worker)
+	}
+	return workers < shape.Workers
+}
+
+// close takes the lane's devices out of a room, so that they stay taken whoever leaves them.
+func (l Lane) close(node *cluster.Node, room *cluster.Room) {
+	for _, end := range l {
+		if end.node == node {
+			for i := range end.devices {
+				room.Devices[len(room.Devices)-1-i] -= unit.GPU
+			}
+		}
+	}
+}

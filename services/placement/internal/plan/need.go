@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Need is a job's call for room in a pool, with the rights that it has there.
+type Need struct {
+	Now    time.Time
+	Pool   *cluster.Pool
+	Shape  work.Shape
+	Prices rating.PriceList
+	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
+	KeepGuarantees bool
+	// Displaces returns from when a budgeted job may evict a budgeted attempt, or the zero time if
+	// it may not. It is nil for a job that displaces none.
+	Displaces func(*cluster.Attempt) time.Time
+	// Stay is how long the job could not be made to leave, once it had started.
+	Stay time.Duration
+	// Overrides reports whether the job need not leave in time for a reservation.
+	Overrides func(*cluster.Reservation) bool
+	// Lane is the pool's, and InLane whether the job may use it.
+	Lane   Lane
+	InLane bool
+}
+
+// yieldsAt returns from when the job may evict an attempt, or the zero time for never.
+func (need *Need) yieldsAt(a *cluster.Attempt) time.Time {
+	switch class := need.Shape.Class; {
+	case a.YieldsTo(class, need.Now) && (!need.KeepGuarantees || !a.InsideGuarantee(need.Now)):
+		return need.Now
+	case class < a.Job.Class:
+		return a.ProtectedUntil(need.Now)
+	case a.Job.Class == work.Budgeted && need.Displaces != nil:
+		return need.Displaces(a)
+	}
+	return time.Time{}
+}
+
+func (need *Need) mayEvict(a *cluster.Attempt) bool {
+	// The class of most attempts rules them out, as does the protection of most of the rest.
+	if a.Stop != nil || a.Job.Class < need.Shape.Class || (a.Job.Class == work.Budgeted && a.Protected(need.Now)) {
+		return false
+	}
+	at := need.yieldsAt(a)
+	return !at.IsZero() && !at.After(need.Now)
+}
+
+// view copies one of a node's rooms, less the devices that the job must leave alone.
+func (need *Need) view(into *cluster.Room, node *cluster.Node, room *cluster.Room) {
+	if into.CopyFrom(room); !need.InLane {
+		need.Lane.close(node, into)
+	}
+}
+
+// allowance returns how many of the job's workers a node may take, given what is planned for it.
+func (need *Need) allowance(node *cluster.Node) int {
+	outstays := func(until time.Time) bool { return need.Stay > max(0, until.Sub(need.Now)) }
+	r := node.Reserved
+	switch {
+	case node.Drain != nil && outstays(node.Drain.BeginsAt):
+		return 0
+	case r == nil || !outstays(r.DueAt) || need.Overrides(r):
+		return cluster.MaxWorkersPerNode
+	}
+	holder := need.ofHolder(r)
+	room, worker := holder.roomAt(node, r.DueAt), r.Job.Worker.On(node.Size)
+	if room.Fits(worker) < node.ReservedWorkers {
+		return 0
+	}
+	for range node.ReservedWorkers {
+		room.Carve(node.Node, worker)
+	}
+	return room.Fits(need.Shape.Worker.On(node.Size))
+}

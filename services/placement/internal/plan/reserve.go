@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Reservation is where and when a job will be able to start, if those nodes are kept for it.
+type Reservation struct {
+	Berths    []work.Berth
+	DueAt     time.Time
+	Displaces []work.AttemptID
+}
+
+// Reserve finds the unreserved nodes that will hold the job soonest. It returns nil if no
+// protection or time limit in sight ends so as to make room.
+func Reserve(need Need) *Reservation {
+	var openings []opening
+	for _, node := range need.Pool.Nodes {
+		if node.State == cluster.Ready && node.Drain == nil && node.Reserved == nil {
+			openings = need.addOpenings(openings, node, need.Shape.Workers)
+		}
+	}
+	openings = soonest(openings, need.Shape.Workers)
+	if openings == nil {
+		return nil
+	}
+	f, berthOn := &Reservation{DueAt: openings[len(openings)-1].at}, map[*cluster.Node]int{}
+	for _, o := range openings {
+		if i, ok := berthOn[o.node]; ok {
+			f.Berths[i].Workers += o.workers
+			continue
+		}
+		berthOn[o.node], f.Berths = len(f.Berths), append(f.Berths, work.Berth{Node: o.node.Node, Workers: o.workers})
+		for _, a := range o.node.Attempts {
+			if a.Job.Class == work.Budgeted && !need.yieldsAt(a).IsZero() && !slices.Contains(f.Displaces, a.ID) {
+				f.Displaces = append(f.Displaces, a.ID)
+			}
+		}
+	}
+	return f
+}
+
+// ReadyAt returns when the nodes of the job's reservation will hold it as things stand now, or the
+// zero time if they will not.
+func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *cluster.Node) time.Time {
+	holder := need.ofHolder(r)
+	holder.InLane = need.InLane
+	var openings []opening
+	for _, berth := range r.Berths {
+		if node := nodes(berth.Node); node.State == cluster.Ready && node.Drain == nil && node.Pool == need.Pool.Name {
+			openings = holder.addOpenings(openings, node, berth.Workers)
+		}
+	}
+	if openings = soonest(openings, r.Job.Workers); openings == nil {
+		return time.Time{}
+	}
+	return openings[len(openings)-1].at
+}
+
+// ofHolder returns the need of a reservation's job, with the rights that the reservation gives it.
+func (need *Need) ofHolder(r *cluster.Reservation) Need {
+	return Need{Now: need.Now, Pool: need.Pool, Shape: r.Job.Shape, Lane: need.Lane, Displaces: func(a *cluster.Attempt) time.Time {
+		if !r.Displaces(a) {
+			return time.Time{}
+		}
+		return a.SlicedAfter(need.Now)
+	}}
+}
+
+// An opening is room for more of the job's workers on a node, from a time on.
+type opening struct {
+	at      time.Time
+	node    *cluster.Node
+	workers int
+}
+
+type departure struct {
+	at      time.Time
+	attempt *cluster.Attempt
+}
+
+// departures returns when each attempt on a node can be out of the job's way, the soonest first.
+func (need *Need) departures(node *cluster.Node) (all []departure) {
+	for _, a := range node.Attempts {
+		if at := unit.Earlier(need.yieldsAt(a), a.TimeLimitAt(need.Now)); a.Stop == nil && !at.IsZero() {
+			all = append(all, departure{unit.Later(at, need.Now), a})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b departure) int { return a.at.Compare(b.at) })
+	return all
+}
+
+func (need *Need) roomAt(node *cluster.Node, at time.Time) (room cluster.Room) {
+	need.view(&room, node, &node.Soon)
+	for _, d := range need.departures(node) {
+		if !d.at.After(unit.Later(at, need.Now)) {
+			d.leave(node, &room)
+		}
+	}
+	return room
+}
+
+func (d departure) leave(node *cluster.Node, room *cluster.Room) {
+	for _, slot := range d.attempt.SlotsOn(node.Node) {
+		room.Give(slot)
+	}
+}
+
+func (need *Need) addOpenings(openings []opening, node *cluster.Node, most int) []opening {
+	var room cluster.Room
+	need.view(&room, node, &node.Soon)
+	worker, held := need.Shape.Worker.On(node.Size), 0
+	note := func(at time.Time) {
+		if fits := min(most, room.Fits(worker)); fits > held {
+			openings, held = append(openings, opening{at, node, fits - held}), fits
+		}
+	}
+	note(need.Now)
+	for _, d := range need.departures(node) {
+		d.leave(node, &room)
+		note(d.at)
+	}
+	return openings
+}
+
+// soonest returns the first openings that add up to so many workers, or nil if all do not.
+func soonest(openings []opening, workers int) []opening {
+	slices.SortStableFunc(openings, func(a, b opening) int { return a.at.Compare(b.at) })
+	for i := range openings {
+		if openings[i].workers >= workers {
+			openings[i].workers = workers
+			return openings[:i+1]
+		}
+		workers -= openings[i].workers
+	}
+	return nil
+}
