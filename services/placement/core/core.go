@@ -43,9 +43,10 @@ type Core struct {
 	peaks    map[work.Pool]*peak
 
 	changed   bool      // since the last round
+arrivals []*cluster.Job // since then, if nothing else has changed
 	nextRound time.Time // when waiting alone may let a job start
 	demand    map[*cluster.Pool]*demand
-	standings standings
+	outlooks  map[*cluster.Pool]*outlook
 
 	decided []event.Event
 	weight  int
@@ -59,6 +60,7 @@ func New() *Core {
 		workers:   map[work.JobID][]work.WorkerReport{},
 		peaks:     map[work.Pool]*peak{},
 		demand:    map[*cluster.Pool]*demand{},
+		outlooks:  map[*cluster.Pool]*outlook{},
 	}
 }
 
@@ -85,7 +87,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.changed = true
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
-		c.changed = true
+		c.arrive(c.state.Job(e.Job))
 	case event.HoldPlaced:
 		c.holds = append(c.holds, e.Job)
 	case event.HoldReleased:
@@ -129,7 +131,7 @@ func (c *Core) Tick(now time.Time) {
 	c.beginDrains()
 	c.meetDeadlines()
 	c.checkNodes()
-	if c.changed || reached(now, c.nextRound) {
+	if c.changed = c.changed || reached(now, c.nextRound); c.changed || len(c.arrivals) > 0 {
 		c.schedule()
 		c.notePeaks()
 	}
@@ -140,7 +142,7 @@ func (c *Core) Tick(now time.Time) {
 
 // Due returns when Tick next has something to do, or the zero time if nothing is planned.
 func (c *Core) Due() time.Time {
-	if c.changed && !c.now.IsZero() {
+	if (c.changed || len(c.arrivals) > 0) && !c.now.IsZero() {
 		return c.now
 	}
 	_, deadline := c.deadlines.First()

@@ -13,7 +13,8 @@ import (
 
 // Explain says why each of the jobs waits. Those that do not are left out.
 func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
-	c.now, c.standings = now, standings{}
+	c.now = now
+	clear(c.outlooks)
 	reasons := map[work.JobID]string{}
 	ofQueue := map[*cluster.Queue]string{}
 	for _, id := range ids {

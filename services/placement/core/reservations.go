@@ -6,7 +6,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
@@ -18,7 +17,7 @@ const maxReservations = 64
 // without that each node would go to smaller work as it cleared. A user has one reservation at most.
 func (c *Core) reserve(j policy.Waiting, d decision) {
 	all := c.state.Reservations()
-	if !c.policy.Reservations || j.Class != work.Budgeted || j.AsDebug || len(all) >= maxReservations ||
+	if !c.policy.Reservations || len(all) >= maxReservations ||
 		slices.ContainsFunc(all, func(r *cluster.Reservation) bool { return r.Job.Account() == j.Account() }) {
 		return
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -13,28 +14,40 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// standings are worked out once in a round, for the pools and classes that need them.
-type standings map[standingsKey]*fairshare.Tree
-
-type standingsKey struct {
-	pool        *cluster.Pool
-	unallocated bool
+// An outlook is what a round works out once for a pool, when it is first needed.
+type outlook struct {
+	standings, unallocated *fairshare.Tree
+	lane                   plan.Lane
+	loose                  []*cluster.Node
+	surveyed               bool // lane and loose are as the nodes are now
 }
 
-func (c *Core) placeIn(pool *cluster.Pool, j *cluster.Job) fairshare.Place {
-	key := standingsKey{pool, j.Class == work.Unallocated}
-	if c.standings[key] == nil && key.unallocated {
-		c.standings[key] = fairshare.OfUnallocated(c.state, pool)
-	} else if c.standings[key] == nil {
-		c.standings[key] = fairshare.Of(c.state, pool, c.now)
+func (c *Core) outlook(pool *cluster.Pool) *outlook {
+	if c.outlooks[pool] == nil {
+		c.outlooks[pool] = &outlook{}
 	}
-	return c.standings[key].PlaceOf(j)
+	return c.outlooks[pool]
 }
 
-// charge keeps the round's standings true for a job that is about to get its GPUs.
-func (c *Core) charge(j *cluster.Job, pool *cluster.Pool) {
-	if c.standings[standingsKey{pool, j.Class == work.Unallocated}] != nil && (j.Class == work.Budgeted || j.Class == work.Unallocated) {
-		c.placeIn(pool, j).Charge(j.Shape)
+// standings returns those that jobs of a class go by.
+func (c *Core) standings(pool *cluster.Pool, class work.Class) *fairshare.Tree {
+	o := c.outlook(pool)
+	if class == work.Unallocated {
+		if o.unallocated == nil {
+			o.unallocated = fairshare.OfUnallocated(c.state, pool)
+		}
+		return o.unallocated
+	}
+	if o.standings == nil {
+		o.standings = fairshare.Of(c.state, pool, c.now)
+	}
+	return o.standings
+}
+
+// foresee keeps the round's outlook true for a job that is about to get its GPUs.
+func (c *Core) foresee(j *cluster.Job, pool *cluster.Pool) {
+	if c.outlook(pool).surveyed = false; c.policy.ByStanding(j.Class) {
+		c.standings(pool, j.Class).PlaceOf(j).Charge(j.Shape)
 	}
 }
 
@@ -52,14 +65,27 @@ func (c *Core) goesFirst(j *cluster.Job) bool {
 
 // need is a job's call for room in a pool, with the rights of its class alone.
 func (c *Core) need(j policy.Waiting, pool *cluster.Pool) plan.Need {
-	need := plan.Need{Now: c.now, Pool: pool, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
-	need.Overrides = func(r *cluster.Reservation) bool {
-		return j.Class == work.HP || r.Job == j.Job || (j.Class == work.Budgeted && c.placeIn(pool, j.Job).Displaces(c.placeIn(pool, r.Job)))
+	need := plan.Need{Now: c.now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
+	if j.Class != work.Budgeted {
+		need.Overrides = func(*cluster.Reservation) bool { return j.Class == work.HP }
+		return need
 	}
-	if c.policy.Debug && j.Class == work.Budgeted {
-		need.Lane = plan.LaneOf(pool, c.state.Config.Debug)
-		need.InLane = j.AsDebug || need.Lane.Bars(pool, j.Shape)
+	tree := c.standings(pool, j.Class)
+	mine := tree.PlaceOf(j.Job)
+	need.Overrides = func(r *cluster.Reservation) bool { return r.Job == j.Job || mine.Displaces(tree.PlaceOf(r.Job)) }
+	if j.GPUs() == 0 {
+		return need
 	}
+	need.Defers = !j.AsDebug && j.Reservation == nil && slices.ContainsFunc(c.state.Reservations(), func(r *cluster.Reservation) bool {
+		return r.Pool == pool && r.Job.Worker.GPUs > j.Worker.GPUs && r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
+	})
+	o := c.outlook(pool)
+	if !o.surveyed {
+		if o.loose, o.surveyed = plan.Loose(pool, c.now), true; c.policy.Debug {
+			o.lane = plan.LaneOf(pool, c.state.Config.Debug)
+		}
+	}
+	need.Nodes, need.Lane, need.InLane = o.loose, o.lane, j.AsDebug || o.lane.Bars(pool, j.Shape)
 	return need
 }
 
@@ -83,12 +109,13 @@ func stay(j *cluster.Job) time.Duration {
 
 // displacing adds a budgeted job's rights over other budgeted attempts to its need.
 func (c *Core) displacing(j policy.Waiting, pool *cluster.Pool) plan.Need {
-	need, mine := c.need(j, pool), c.placeIn(pool, j.Job)
+	need, tree := c.need(j, pool), c.standings(pool, j.Class)
+	mine := tree.PlaceOf(j.Job)
 	need.Displaces = func(a *cluster.Attempt) time.Time {
 		switch {
 		case j.AsDebug:
 			return a.ProtectedUntil(c.now)
-		case j.Reservation != nil && j.Reservation.Displaces(a), c.policy.Slicing && mine.Displaces(c.placeIn(pool, a.Job)):
+		case j.Reservation != nil && j.Reservation.Displaces(a), c.policy.Slicing && mine.Displaces(tree.PlaceOf(a.Job)):
 			return a.SlicedAfter(c.now)
 		}
 		return time.Time{}

@@ -12,48 +12,84 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// schedule is one round. Jobs whose holds have cleared or whose reservations are due start first.
-// Then the heads of the queues are tried in turn; when one must wait, so must the rest of its queue.
+// schedule is one round. The heads of the queues are tried in turn; when one must wait, so must the
+// rest of its queue.
 func (c *Core) schedule() {
-	c.nextRound, c.standings = time.Time{}, standings{}
-	c.takeUpHolds()
-	c.tendReservations()
-
+	clear(c.outlooks)
 	lineup := policy.NewLineup(&c.policy)
-	for _, q := range c.state.Queues() {
-		lineup.Add(c.waiting(q.Head()))
+	for _, j := range c.contenders() {
+		lineup.Add(c.waiting(j))
 	}
-	var blocked []*cluster.Pool
+	var stuck obstacles
 	for j, ok := lineup.Next(); ok && !c.commitFull(); j, ok = lineup.Next() {
-		if j.AsDebug && !c.goesFirst(j.Job) { // the allowance has run out in this round
+		switch queue := j.Queue(); {
+		case j.AsDebug && !c.goesFirst(j.Job): // the allowance has run out in this round
 			lineup.Add(c.waiting(j.Job))
-			continue
-		}
-		if slices.Contains(blocked, j.Pool) {
-			continue
-		}
-		queue, d := j.Queue(), c.decide(j)
-		if d.plan == nil {
-			c.nextRound = unit.Earlier(c.nextRound, d.retryAt)
-			if c.reserve(j, d); c.policy.InLine {
-				blocked = append(blocked, d.admitted...)
+		case c.try(j, &stuck):
+			if c.policy.ByStanding(j.Class) {
+				lineup.Reorder()
 			}
-			continue
-		}
-		if c.carryOut(j, d); c.policy.ByStanding(j.Class) {
-			lineup.Reorder()
-		}
-		if queue.Len() > 0 {
-			lineup.Add(c.waiting(queue.Head()))
+			if queue.Len() > 0 {
+				lineup.Add(c.waiting(queue.Head()))
+			}
 		}
 	}
 	c.changed = c.commitFull()
 }
 
+// maxArrivals bounds the list of them, which a core that only folds the log never empties.
+const maxArrivals = 1024
+
+func (c *Core) arrive(j *cluster.Job) {
+	if c.changed = c.changed || c.policy.InLine || len(c.arrivals) == maxArrivals; !c.changed {
+		c.arrivals = append(c.arrivals, j)
+	}
+}
+
+// contenders returns the jobs that a round tries, once those have started whose holds have cleared
+// or whose reservations are due. A submission frees nothing, so if there have only been
+// submissions, the jobs that were waiting before need not be tried again.
+func (c *Core) contenders() (heads []*cluster.Job) {
+	if heads, c.arrivals = c.arrivals, nil; !c.changed {
+		return slices.DeleteFunc(heads, func(j *cluster.Job) bool { return j.Queue().Head() != j })
+	}
+	c.nextRound, heads = time.Time{}, heads[:0]
+	c.takeUpHolds()
+	c.tendReservations()
+	for _, q := range c.state.Queues() {
+		heads = append(heads, q.Head())
+	}
+	return heads
+}
+
+// try gives a job its GPUs and reports that, or else notes what stands in its way.
+func (c *Core) try(j policy.Waiting, stuck *obstacles) bool {
+	if slices.Contains(stuck.pools, j.Pool) {
+		return false
+	}
+	ordinary := j.Class == work.Budgeted && !j.AsDebug && j.Reservation == nil
+	if ordinary && stuck.noRoom.covers(j.Job) {
+		return false
+	}
+	d := c.decide(j)
+	if d.plan != nil {
+		c.carryOut(j, d)
+		return true
+	}
+	if c.nextRound = unit.Earlier(c.nextRound, d.retryAt); c.policy.InLine {
+		stuck.pools = append(stuck.pools, d.admitted...)
+	}
+	if ordinary {
+		stuck.noRoom.add(j.Job)
+		c.reserve(j, d)
+	}
+	return false
+}
+
 func (c *Core) waiting(j *cluster.Job) policy.Waiting {
 	w := policy.Waiting{Job: j, AsDebug: c.goesFirst(j), Exposure: 1}
 	if c.policy.ByStanding(j.Class) {
-		w.Place = c.placeIn(j.Pool, j)
+		w.Place = c.standings(j.Pool, j.Class).PlaceOf(j)
 	}
 	if j.Class == work.Spot && c.state.Config.Uses(config.RunTimes) {
 		w.Exposure = c.runTimes.Exposure(j)
@@ -62,7 +98,7 @@ func (c *Core) waiting(j *cluster.Job) policy.Waiting {
 }
 
 func (c *Core) carryOut(j policy.Waiting, d decision) {
-	c.charge(j.Job, d.pool)
+	c.foresee(j.Job, d.pool)
 	if d.idle {
 		c.place(j.Job, d.pool, d.plan.Slots, j.AsDebug)
 		return

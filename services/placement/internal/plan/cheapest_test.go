@@ -44,7 +44,7 @@ func newScene(nodes int) *scene {
 }
 
 func (s *scene) need(shape work.Shape) plan.Need {
-	return plan.Need{Now: noon, Pool: s.Pool("A"), Shape: shape, Prices: s.Config.Prices}
+	return plan.Need{Now: noon, Pool: s.Pool("A"), Nodes: s.Nodes(), Shape: shape, Prices: s.Config.Prices}
 }
 
 // run starts a job with a worker on each of some nodes, if they have room.

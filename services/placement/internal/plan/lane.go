@@ -49,6 +49,10 @@ func (l Lane) Bars(pool *cluster.Pool, shape work.Shape) bool {
 	return workers < shape.Workers
 }
 
+func (l Lane) crosses(node *cluster.Node) bool {
+	return slices.ContainsFunc(l, func(end laneEnd) bool { return end.node == node })
+}
+
 // close takes the lane's devices out of a room, so that they stay taken whoever leaves them.
 func (l Lane) close(node *cluster.Node, room *cluster.Room) {
 	for _, end := range l {

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"slices"
 	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
@@ -14,6 +17,8 @@ type Need struct {
 	Pool   *cluster.Pool
 	Shape  work.Shape
 	Prices rating.PriceList
+	// Nodes are those of the pool where evicting might help. See Loose.
+	Nodes []*cluster.Node
 	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
 	KeepGuarantees bool
 	// Displaces returns from when a budgeted job may evict a budgeted attempt, or the zero time if
@@ -23,9 +28,23 @@ type Need struct {
 	Stay time.Duration
 	// Overrides reports whether the job need not leave in time for a reservation.
 	Overrides func(*cluster.Reservation) bool
+	// Defers keeps a job from prolonging the sharing of a node that better-placed jobs want whole.
+	Defers bool
 	// Lane is the pool's, and InLane whether the job may use it.
 	Lane   Lane
 	InLane bool
+}
+
+// Loose returns the nodes that have a GPU which some budgeted job might get now. In a busy pool
+// they are few, and every waiting job need not look at the rest.
+func Loose(pool *cluster.Pool, now time.Time) (nodes []*cluster.Node) {
+	unprotected := func(a *cluster.Attempt) bool { return !a.Protected(now) }
+	for _, n := range pool.Nodes {
+		if n.TakesWork() && (n.Soon.GPUs() > 0 || slices.ContainsFunc(n.Attempts, unprotected)) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 // yieldsAt returns from when the job may evict an attempt, or the zero time for never.
@@ -57,14 +76,47 @@ func (need *Need) view(into *cluster.Room, node *cluster.Node, room *cluster.Roo
 	}
 }
 
+func (need *Need) outstays(until time.Time) bool { return need.Stay > max(0, until.Sub(need.Now)) }
+
+// binding returns the node's reservation if the job must leave room for it.
+func (need *Need) binding(node *cluster.Node) *cluster.Reservation {
+	if r := node.Reserved; r != nil && need.outstays(r.DueAt) && !need.Overrides(r) {
+		return r
+	}
+	return nil
+}
+
+// barred is the quick part of allowance.
+func (need *Need) barred(node *cluster.Node) bool {
+	if node.Drain != nil && need.outstays(node.Drain.BeginsAt) {
+		return true
+	}
+	if need.Defers && !need.Lane.crosses(node) && need.prolongs(node) {
+		return true
+	}
+	r := node.Reserved
+	return r != nil && r.Job.Worker.GPUs*unit.GPUs(node.ReservedWorkers)+need.Shape.Worker.GPUs > node.Size.GPUs && need.binding(node) != nil
+}
+
+// prolongs reports whether the job would put off the time when a shared node could be cleared.
+func (need *Need) prolongs(node *cluster.Node) bool {
+	var clearAt time.Time
+	for _, a := range node.Attempts {
+		if a.Job.Class == work.HP {
+			return false
+		}
+		clearAt = unit.Later(clearAt, a.ProtectedUntil(need.Now))
+	}
+	return need.Shape.Worker.GPUs < node.Size.GPUs && need.outstays(clearAt)
+}
+
 // allowance returns how many of the job's workers a node may take, given what is planned for it.
 func (need *Need) allowance(node *cluster.Node) int {
-	outstays := func(until time.Time) bool { return need.Stay > max(0, until.Sub(need.Now)) }
-	r := node.Reserved
-	switch {
-	case node.Drain != nil && outstays(node.Drain.BeginsAt):
+	if need.barred(node) {
 		return 0
-	case r == nil || !outstays(r.DueAt) || need.Overrides(r):
+	}
+	r := need.binding(node)
+	if r == nil {
 		return cluster.MaxWorkersPerNode
 	}
 	holder := need.ofHolder(r)

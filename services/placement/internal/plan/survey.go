@@ -53,7 +53,7 @@ func newSurvey(need Need) *survey {
 	s := &survey{shape: need.Shape}
 	known := map[*cluster.Attempt]*candidate{}
 	most := 0
-	for _, node := range need.Pool.Nodes {
+	for _, node := range need.Nodes {
 		if st := need.visit(node); st != nil {
 			s.sites, s.fits, most = append(s.sites, st), s.fits+st.fits, most+st.most
 			for _, t := range st.tenants {
@@ -83,7 +83,7 @@ func mightFit(need Need) bool {
 		return true
 	}
 	workers := 0
-	for _, node := range need.Pool.Nodes {
+	for _, node := range need.Nodes {
 		if reach := need.reach(node); reach >= perWorker {
 			if workers += int(reach / perWorker); workers >= need.Shape.Workers {
 				return true
@@ -95,6 +95,9 @@ func mightFit(need Need) bool {
 
 // reach returns the GPUs of a node that are free, or with a lesser class, or can be displaced.
 func (need *Need) reach(node *cluster.Node) unit.GPUs {
+	if need.barred(node) {
+		return 0
+	}
 	reach := node.Size.GPUs
 	for class := work.HP; class <= need.Shape.Class; class++ {
 		reach -= node.Staying(class)
