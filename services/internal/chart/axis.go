@@ -35,6 +35,31 @@ func Counts(highest float64, steps int) Axis {
 	return a
 }
 
+// Percents is Counts for values that are in percent.
+func Percents(highest float64, steps int) Axis {
+	a := Counts(highest, steps)
+	for i := range a.Ticks {
+		a.Ticks[i].Label += "%"
+	}
+	return a
+}
+
+// Categories returns an axis on which the nth name has the value n. It labels as many as fit a
+// narrow screen, and cuts long ones short.
+func Categories(names []string) Axis {
+	const letters = 42 // across the axis
+	labelled := min(len(names), maxLabels)
+	a, every := Axis{Min: -0.5, Max: float64(len(names)) - 0.5}, (len(names)+maxLabels-1)/maxLabels
+	for i := 0; i < len(names); i += every {
+		label := []rune(names[i])
+		if room := letters / labelled; len(label) > room {
+			label = append(label[:room-1], '…')
+		}
+		a.Ticks = append(a.Ticks, Tick{float64(i), string(label)})
+	}
+	return a
+}
+
 // Decades returns a logarithmic axis between powers of ten. It begins no lower than 1.
 func Decades(lowest, highest float64) Axis {
 	first := int(math.Log10(max(lowest, 1)))
@@ -50,14 +75,14 @@ func Decades(lowest, highest float64) Axis {
 	return a
 }
 
-// maxTimeTicks is as many dates as fit a narrow screen.
-const maxTimeTicks = 6
+// maxLabels is as many dates or names as fit a narrow screen.
+const maxLabels = 6
 
 // Times returns an axis whose values are those of At, labelled in UTC. Steps of a week or more
 // fall on Mondays.
 func Times(from, to time.Time) Axis {
 	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
-	least := to.Sub(from) / maxTimeTicks
+	least := to.Sub(from) / maxLabels
 	step := (least/week + 1) * week
 	for _, shorter := range []time.Duration{3 * day, 2 * day, day, 12 * time.Hour, 6 * time.Hour, 2 * time.Hour, time.Hour, 15 * time.Minute, 5 * time.Minute, time.Minute} {
 		if shorter > least {

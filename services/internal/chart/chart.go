@@ -82,7 +82,11 @@ func Style() template.CSS { return template.CSS(style) }
 
 // HTML returns the plot as a figure element.
 func (p Plot) HTML() (template.HTML, error) {
+	return render(figure, p.layOut())
+}
+
+func render[View layout | Bullets](t *template.Template, view View) (template.HTML, error) {
 	var text strings.Builder
-	err := figure.Execute(&text, p.layOut())
+	err := t.Execute(&text, view)
 	return template.HTML(text.String()), err
 }

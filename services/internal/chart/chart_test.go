@@ -13,6 +13,8 @@ func TestAxesEndOnRoundLabels(t *testing.T) {
 		"0|1":                           Counts(0, 5),
 		"0|500|1,000|1,500":             Counts(1234, 5),
 		"10|100|1k|10k":                 Decades(40, 5600),
+		"0%|50%|100%":                   Percents(98, 4),
+		"a|c|e|a long…":                 Categories([]string{"a", "b", "c", "d", "e", "f", "a long name"}),
 		"≤1|10":                         Decades(0, 0),
 		"12:00|18:00|Apr 8|06:00|12:00": Times(noon, noon.AddDate(0, 0, 1)),
 		"Apr 13|May 18|Jun 22|Jul 27|Aug 31|Oct 5": Times(noon, noon.AddDate(0, 0, 184)),
@@ -48,6 +50,16 @@ func TestTextStaysText(t *testing.T) {
 		{Name: markup, Mark: Dot, Colour: markup, Points: []Point{{Label: markup, Hint: markup}}},
 	}}.HTML()
 	if err != nil || strings.Contains(string(html), "<script") || !strings.Contains(string(html), "&lt;script&gt;") {
+		t.Errorf("got %s, %v", html, err)
+	}
+}
+
+func TestBulletsAreToScaleAndTheirTextStaysText(t *testing.T) {
+	const markup = `"><script>`
+	html, err := Bullets{Title: markup, Target: markup, Series: []string{markup}, X: Counts(10, 5), Groups: []BulletGroup{
+		{Name: markup, Bullets: []Bullet{{Value: 4, Target: 5, Hint: markup}}},
+	}}.HTML()
+	if text := string(html); err != nil || strings.Contains(text, "<script") || !strings.Contains(text, `width="40.0%" height="8" fill="#0072b2"/><line class="target" x1="50.0%"`) {
 		t.Errorf("got %s, %v", html, err)
 	}
 }
