@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // about says what was simulated, for the head of the report.
@@ -28,13 +29,17 @@ func (p *plan) about() []string {
 		source, humanize.Comma(int64(len(w.Jobs))), humanize.Comma(int64(len(w.Nodes))), o.Start.Format(time.DateOnly),
 		w.window.From.Hours()/24, w.window.To.Hours()/24)
 
-	settings := []Setting{
-		{"spot-load", strconv.FormatFloat(o.SpotLoad, 'f', -1, 64)},
-		{"guarantee", unit.FormatDuration(o.Guarantee)},
-		{"checkpoint-every", unit.FormatDuration(o.CheckpointEvery)},
-		{"restart-cost", unit.FormatDuration(o.RestartCost)},
-		{"notice", unit.FormatDuration(o.Notice)},
+	var settings []Setting
+	if w.Has(work.Spot) || first.options.SpotLoad != 1 {
+		settings = append(settings, Setting{"spot-load", strconv.FormatFloat(o.SpotLoad, 'f', -1, 64)}, Setting{"guarantee", unit.FormatDuration(o.Guarantee)})
 	}
+	if w.Has(work.Budgeted) {
+		settings = append(settings, Setting{"jobs.max_protection", unit.FormatDuration(o.Config.Jobs.MaxProtection)})
+	}
+	settings = append(settings,
+		Setting{"checkpoint-every", unit.FormatDuration(o.CheckpointEvery)},
+		Setting{"restart-cost", unit.FormatDuration(o.RestartCost)},
+		Setting{"notice", unit.FormatDuration(o.Notice)})
 	for _, s := range slices.Backward(o.Set) { // the last of a key is the one that holds
 		if s.Key != "without" && !slices.ContainsFunc(settings, func(other Setting) bool { return other.Key == s.Key }) {
 			settings = append(settings, s)

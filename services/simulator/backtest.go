@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/progress"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -28,6 +30,10 @@ type BacktestOptions struct {
 	Config config.Config
 	Start  time.Time
 	Warmup time.Duration
+
+	// Progress is where a long backtest says how far it has got. It may be nil.
+	Progress           io.Writer
+	ProgressIsTerminal bool
 }
 
 // Backtest scores the forecasters on a workload's owner demand, or on a series of demand.
@@ -40,7 +46,11 @@ func Backtest(ctx context.Context, o BacktestOptions) ([]backtest.Score, error) 
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup))
+	shown := make(progress.Meter, 1)
+	if o.Progress != nil {
+		defer shown.Show("Scoring", o.Progress, o.ProgressIsTerminal)()
+	}
+	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup), func(done float64) { shown.Set(0, done) })
 	if err == nil && len(scores) == 0 {
 		err = refusal.Invalid.Errorf("the demand ends at %s, which leaves no whole guarantee of %s to score after a --warmup of %s; shorten that, or give more history",
 			unit.FormatDuration(samples[len(samples)-1].At.Sub(o.Start)), unit.FormatDuration(o.Config.Spot.Guarantees[0]), unit.FormatDuration(o.Warmup))
@@ -104,13 +114,13 @@ func (o BacktestOptions) readJobs() ([]history.Sample, error) {
 func ownerChanges(jobs []trace.Job) (changes []change) {
 	ids := map[string]work.BudgetID{}
 	for _, j := range jobs {
-		if !j.Class.Owner() || j.GPUs == 0 || j.Duration == 0 || (j.MinRuntime != nil && *j.MinRuntime == 0) {
+		if !j.Class.Owner() || j.GPUs == 0 || j.Duration == 0 {
 			continue
 		}
-		if ids[j.Organization] == 0 {
-			ids[j.Organization] = work.BudgetID(len(ids) + 1)
+		if ids[j.Organization()] == 0 {
+			ids[j.Organization()] = work.BudgetID(len(ids) + 1)
 		}
-		pool, id := cmp.Or(j.Model, "any"), ids[j.Organization]
+		pool, id := cmp.Or(j.Model, "any"), ids[j.Organization()]
 		changes = append(changes, change{j.Submit, pool, id, j.TotalGPUs()}, change{j.Submit + j.Duration, pool, id, -j.TotalGPUs()})
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })

@@ -33,8 +33,8 @@ type Options struct {
 	Config   config.Config
 	Set      []Setting // over Config and the other options, in order
 	Without  config.Parts
-	Policies []config.Policy
-	Sweep    []Setting // a run of each policy for each
+	Policies []config.Policy // nil for those that suit the workload
+	Sweep    []Setting       // a run of each policy for each
 	Frontier bool
 
 	Start  time.Time

@@ -9,8 +9,10 @@ import (
 	"strconv"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
 // A plan is every run that the options ask for. Making it finds all bad input, and writes nothing.
@@ -47,12 +49,19 @@ func newPlan(o Options) (_ *plan, err error) {
 			return nil, fmt.Errorf("--set %s: %w", s, err)
 		}
 	}
+	base, err := baseTrace(o)
+	if err != nil {
+		return nil, err
+	}
+	if o.Frontier && !base.Has(work.Spot) {
+		return nil, errors.New("--frontier varies how much is lent to spot jobs, and the workload has none; --sweep varies any setting")
+	}
 	p := &plan{options: o}
 	settings := o.Sweep
 	if len(settings) == 0 {
 		settings = []Setting{{}}
 	}
-	for _, policy := range o.Policies {
+	for _, policy := range o.policiesFor(base) {
 		for _, s := range settings {
 			r, err := newRun(o, policy, s, o.OutDir)
 			if err != nil {
@@ -68,7 +77,7 @@ func newPlan(o Options) (_ *plan, err error) {
 			}
 		}
 	}
-	if err := assignWorkloads(o, p.runs()); err != nil {
+	if err := assignWorkloads(o, base, p.runs()); err != nil {
 		return nil, err
 	}
 	for _, r := range p.runs() {
@@ -77,6 +86,20 @@ func newPlan(o Options) (_ *plan, err error) {
 		}
 	}
 	return p, nil
+}
+
+// policiesFor returns the policies that were asked for, or else ebb and what it is best compared with.
+func (o Options) policiesFor(t *trace.Trace) []config.Policy {
+	switch {
+	case len(o.Policies) > 0:
+		return o.Policies
+	case t.Has(work.Budgeted):
+		return []config.Policy{config.Ebb, config.FCFS}
+	case o.JobsPath == "":
+		return []config.Policy{config.Ebb, config.Static}
+	default:
+		return []config.Policy{config.Ebb}
+	}
 }
 
 func (p *plan) runs() []*run { return slices.Concat(p.main, p.extra) }

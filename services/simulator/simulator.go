@@ -28,7 +28,7 @@ type Result struct {
 	LeftOut   []LeftOut
 }
 
-// LeftOut is a job that could never have started.
+// LeftOut is a job that could never fit, or that its budget's rules refuse.
 type LeftOut struct{ Job, Reason string }
 
 // Tables returns the figures for people to read, and then those of the frontier if there is one.
@@ -70,7 +70,7 @@ func (p *plan) execute(ctx context.Context) error {
 	runs := p.runs()
 	meter := make(progress.Meter, len(runs))
 	if p.options.Progress != nil {
-		defer meter.Show(p.options.Progress, p.options.ProgressIsTerminal)()
+		defer meter.Show("Simulating", p.options.Progress, p.options.ProgressIsTerminal)()
 	}
 	written := map[*workload]bool{}
 	for _, r := range runs {
@@ -100,7 +100,8 @@ func (r *run) execute(ctx context.Context, progress func(done float64)) error {
 	if err != nil {
 		return fmt.Errorf("simulate %s: %w", r, err)
 	}
-	summary := figures.Measure(w.Nodes, jobs, settings.Config, w.window)
+	history.Occupy(jobs)
+	summary := figures.Measure(w.Trace, jobs, settings.Config, w.window)
 	summary.Setting = r.setting.String()
 	r.result, r.leftOut = report.Run{Summary: summary, Timeline: history}, leftOut(jobs)
 	return errors.Join(

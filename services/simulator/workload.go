@@ -24,11 +24,7 @@ type workload struct {
 }
 
 // assignWorkloads gives each run its workload. Runs with the same spot load share one.
-func assignWorkloads(o Options, runs []*run) error {
-	base, err := baseTrace(o)
-	if err != nil {
-		return err
-	}
+func assignWorkloads(o Options, base *trace.Trace, runs []*run) (err error) {
 	byDir := map[string]*workload{}
 	for _, r := range runs {
 		dir := o.OutDir

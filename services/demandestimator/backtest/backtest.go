@@ -48,15 +48,16 @@ type Score struct {
 }
 
 // Run forecasts at every sample, for each guarantee of the config and at its confidence, and scores
-// the forecasts made from a time on. The samples are in order of time.
-func Run(ctx context.Context, samples []history.Sample, c config.Config, from time.Time) ([]Score, error) {
+// the forecasts made from a time on. The samples are in order of time. Progress is told what share
+// of them is done.
+func Run(ctx context.Context, samples []history.Sample, c config.Config, from time.Time, progress func(done float64)) ([]Score, error) {
 	settings := outlook.Settings{Horizons: c.Spot.Guarantees, Calendar: c.Calendar}
 	alone := outlook.New(settings)
 	settings.OrgLinear = true
 	advised := outlook.New(settings)
 
 	trials := map[work.Pool][]*trial{}
-	for _, s := range samples {
+	for i, s := range samples {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -79,6 +80,7 @@ func Run(ctx context.Context, samples []history.Sample, c config.Config, from ti
 		if training := advised.Training(); training != nil {
 			advised.Adopt(training())
 		}
+		progress(float64(i+1) / float64(len(samples)))
 	}
 	var scores []Score
 	for _, pool := range slices.Sorted(maps.Keys(trials)) {

@@ -29,9 +29,10 @@ func run(t *testing.T, samples []history.Sample, warmup time.Duration) map[strin
 	t.Helper()
 	c := config.Default()
 	c.Spot.Guarantees = []time.Duration{time.Hour}
-	scores, err := backtest.Run(t.Context(), samples, c, monday.Add(warmup))
-	if err != nil {
-		t.Fatal(err)
+	var done float64
+	scores, err := backtest.Run(t.Context(), samples, c, monday.Add(warmup), func(share float64) { done = share })
+	if err != nil || done != 1 {
+		t.Fatalf("it ended with %g done: %v", done, err)
 	}
 	byName := map[string]backtest.Score{}
 	for _, s := range scores {

@@ -26,7 +26,7 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 		Example: "  ebb backtest --jobs jobs.csv --warmup 35d\n  ebb backtest --series hourly.csv",
 		Args:    noArguments,
 	}
-	o := simulator.BacktestOptions{Config: config.Default()}
+	o := simulator.BacktestOptions{Config: config.Default(), Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}
 	var configPath string
 	var output format
 	flags := command.Flags()

@@ -22,7 +22,8 @@ func simCommand() *cobra.Command {
 		Short: "Run a workload through the scheduler on a virtual clock",
 		Example: `  ebb sim
   ebb sim --nodes nodes.csv --jobs jobs.csv --policy ebb,static --warmup 7d --frontier
-  ebb sim --days 28 --sweep spot-load=1,2,4`,
+  ebb sim --days 28 --sweep spot-load=1,2,4
+  ebb sim --nodes nodes.csv --jobs jobs.csv --config cluster.yaml --sweep jobs.max_protection=1h,2h,4h,8h`,
 		Args: noArguments,
 	}
 	o := simulator.Options{Config: config.Default(), Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}
@@ -36,7 +37,7 @@ func simCommand() *cobra.Command {
 	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed", "for a generated workload and --spot-load")
 	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load", "multiply spot demand, by copying or dropping spot jobs")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with budgets, prices and settings")
-	flags.Var(value(&o.Policies, "LIST", "", listOf(config.ParsePolicy)), "policy", "the policies to compare (default ebb, and static too on a generated workload)")
+	flags.Var(value(&o.Policies, "LIST", "", listOf(config.ParsePolicy)), "policy", "the policies to compare (default ebb, with fcfs if there are budgeted jobs, or static on a generated workload)")
 	flags.Var(value(&o.Set, "KEY=VALUE", "", func(text string) ([]simulator.Setting, error) {
 		setting, err := simulator.ParseSetting(text)
 		return append(o.Set, setting), err
@@ -68,11 +69,6 @@ func simCommand() *cobra.Command {
 		if configPath != "" {
 			if _, o.Config, err = readConfig(configPath); err != nil {
 				return err
-			}
-		}
-		if o.Policies == nil {
-			if o.Policies = []config.Policy{config.Ebb}; o.JobsPath == "" {
-				o.Policies = append(o.Policies, config.Static)
 			}
 		}
 		result, err := simulator.Run(command.Context(), o)

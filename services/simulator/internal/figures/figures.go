@@ -11,6 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
+	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
 // A Summary is summary.json. Waits are in seconds, and a figure that has no data is null.
@@ -19,7 +20,7 @@ type Summary struct {
 	// Setting is what a sweep changed for this run, as KEY=VALUE.
 	Setting string `json:"setting,omitempty"`
 	Jobs    int    `json:"jobs"`
-	// LeftOut counts the jobs that could never fit. They are in no other figure.
+	// LeftOut counts the jobs that were refused. They are in no other figure.
 	LeftOut int `json:"jobs_left_out"`
 
 	// Of the time within the window.
@@ -43,6 +44,12 @@ type Summary struct {
 	RevenueMicros    money.Micros `json:"revenue_micros"`
 	Currency         string       `json:"currency"`
 	SamplePrices     bool         `json:"sample_prices"`
+
+	*BudgetFigures
+
+	// Whether the workload has such jobs, without which their figures are not worth showing.
+	HasSpot bool `json:"-"`
+	HasHP   bool `json:"-"`
 }
 
 // A Window is the part of a run that is measured: from the end of the warm-up to the cut-off, or
@@ -55,17 +62,18 @@ func (w Window) overlap(start, end time.Duration) time.Duration {
 	return max(0, min(end, w.To)-max(start, w.From))
 }
 
-// Measure sums up what became of the jobs on those nodes under that config.
-func Measure(nodes []work.Inventory, jobs []replay.Job, c config.Config, w Window) Summary {
-	s := Summary{Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample}
-	s.measureTime(nodes, jobs, c.Jobs.RestartCost, w)
-	s.NeedlessEvictions = needlessEvictions(nodes, jobs)
+// Measure sums up what became of a trace's jobs under that config.
+func Measure(t *trace.Trace, jobs []replay.Job, c config.Config, w Window) Summary {
+	s := Summary{Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample, HasSpot: t.Has(work.Spot), HasHP: t.Has(work.HP)}
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j replay.Job) bool { return j.Refused != "" })
+	s.LeftOut = len(t.Jobs) - len(jobs)
+	s.measureTime(t.Nodes, jobs, c.Jobs.RestartCost, w)
+	s.NeedlessEvictions = needlessEvictions(t.Nodes, jobs)
+	if t.Has(work.Budgeted, work.Unallocated) {
+		s.BudgetFigures = measureBudgets(t.Nodes, jobs, t.Budgets(c.Budgets), w)
+	}
 	var spotWaits, hpWaits []float64
 	for _, j := range jobs {
-		if j.Refused != "" {
-			s.LeftOut++
-			continue
-		}
 		if !w.contains(j.Submit) {
 			continue
 		}
@@ -95,13 +103,13 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart
 	var held, useful, lost float64
 	for _, j := range jobs {
 		useful += j.TotalGPUs().Hours(usefulTime(j, restart, w))
+		held += heldHours(j, w)
 		for _, a := range j.Attempts {
-			held += j.TotalGPUs().Hours(w.overlap(a.Start, a.End))
 			if a.Outcome == replay.Evicted {
 				s.EvictionsOfAnyClass++
 			}
 			if w.contains(a.End) {
-				lost += j.TotalGPUs().Hours(a.Redone)
+				lost += j.TotalGPUs().Hours(a.Lost)
 			}
 		}
 	}
@@ -112,11 +120,14 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart
 // usefulTime is the time within the window in which a job made progress that it kept. An evicted
 // attempt loses its end, since the last checkpoint, and the next one begins with a restart.
 func usefulTime(j replay.Job, restart time.Duration, w Window) (useful time.Duration) {
+	if j.NoRequeue {
+		restart = 0
+	}
 	var owed time.Duration // to restarts
 	for _, a := range j.Attempts {
 		saved := a.End
 		if a.Outcome == replay.Evicted {
-			saved -= a.Redone - restart
+			saved -= a.Lost - restart
 		}
 		paid := min(owed, saved-a.Start)
 		useful += w.overlap(a.Start+paid, saved)
@@ -132,22 +143,19 @@ func (s *Summary) countSpot(j replay.Job, guarantee time.Duration) {
 			continue
 		}
 		s.Evictions++
-		s.LostGPUHours += j.TotalGPUs().Hours(a.Redone)
+		s.LostGPUHours += j.TotalGPUs().Hours(a.Lost)
 		if a.End-a.Start < guarantee {
 			s.BrokenGuarantees++
 		}
 	}
 }
 
-// wait is all the time from a job's submission to its end, or to the horizon, when it did not run.
-func wait(j replay.Job, horizon time.Duration) time.Duration {
-	end, ran := horizon, time.Duration(0)
+// heldHours is the GPU time that a job held within the window.
+func heldHours(j replay.Job, w Window) (hours float64) {
 	for _, a := range j.Attempts {
-		if ran += a.End - a.Start; a.Outcome == replay.Finished {
-			end = a.End
-		}
+		hours += j.TotalGPUs().Hours(w.overlap(a.Start, a.End))
 	}
-	return end - j.Submit - ran
+	return hours
 }
 
 func share(part, whole float64) *float64 {

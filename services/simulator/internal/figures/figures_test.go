@@ -25,8 +25,8 @@ func TestGoodputByHand(t *testing.T) {
 	jobs := []replay.Job{{
 		Job: &trace.Job{Class: work.Spot, Workers: 2, GPUs: 2 * unit.GPU, Duration: 100 * m},
 		Attempts: []replay.Attempt{
-			{Start: 0, End: 90 * m, Outcome: replay.Evicted, Redone: 40 * m},
-			{Start: 100 * m, End: 105 * m, Outcome: replay.Evicted, Redone: 15 * m},
+			{Start: 0, End: 90 * m, Outcome: replay.Evicted, Lost: 40 * m},
+			{Start: 100 * m, End: 105 * m, Outcome: replay.Evicted, Lost: 15 * m},
 			{Start: 120 * m, End: 180 * m, Outcome: replay.Finished},
 		},
 	}}
@@ -39,12 +39,12 @@ func TestGoodputByHand(t *testing.T) {
 		{figures.Window{From: 80 * m, To: 130 * m}, 25.0 / 100, 0},
 		{figures.Window{From: 50 * m, To: 150 * m}, 75.0 / 200, 20.0 / 200},
 	} {
-		s := figures.Measure(nodes, jobs, c, want.window)
+		s := figures.Measure(traceOf(nodes, jobs), jobs, c, want.window)
 		if *s.Allocation != want.allocation || *s.Goodput != want.goodput {
 			t.Errorf("in %v: allocation %g and goodput %g, expected %g and %g", want.window, *s.Allocation, *s.Goodput, want.allocation, want.goodput)
 		}
 	}
-	if s := figures.Measure(nodes, jobs, c, figures.Window{To: 200 * m}); *s.EvictionRate != 0.6667 || s.BrokenGuarantees != 1 {
+	if s := figures.Measure(traceOf(nodes, jobs), jobs, c, figures.Window{To: 200 * m}); *s.EvictionRate != 0.6667 || s.BrokenGuarantees != 1 {
 		t.Errorf("eviction rate %g with %d broken, expected 0.6667 with 1", *s.EvictionRate, s.BrokenGuarantees)
 	}
 }

@@ -59,7 +59,7 @@ func TestTheMixIsThatOfTheRealTrace(t *testing.T) {
 	byOrganization := map[string]float64{}
 	for i, j := range jobs {
 		total += gpuHours(j)
-		byOrganization[j.Organization] += gpuHours(j)
+		byOrganization[j.Budget] += gpuHours(j)
 		if i < len(jobs)/20 {
 			heaviest += gpuHours(j)
 		}
@@ -92,7 +92,7 @@ func TestCyclesDifferByOrganizationAndFollowTheCalendar(t *testing.T) {
 		habits := func(organization string) (busiestHour, weekend float64) {
 			var east, north, onWeekdays, onWeekends float64
 			for _, j := range jobs {
-				if j.Organization != organization || j.Submit == 0 {
+				if j.Budget != organization || j.Submit == 0 {
 					continue
 				}
 				at := start.Add(j.Submit)

@@ -49,7 +49,7 @@ func (s stream) jobs(start time.Time, span time.Duration) iter.Seq[trace.Job] {
 
 func (s stream) job(sub submission, from, to time.Duration) trace.Job {
 	return trace.Job{
-		Organization: s.organization.name, Class: s.kind.class, Model: s.pool.model,
+		Budget: s.organization.name, Class: s.kind.class, Model: s.pool.model,
 		Workers: sub.workers, GPUs: sub.gpus, CPUs: s.pool.cpusFor(sub.gpus), Submit: from, Duration: to - from,
 	}
 }

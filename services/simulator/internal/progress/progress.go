@@ -27,7 +27,7 @@ func (m Meter) Set(run int, done float64) { m[run].Store(int32(done * whole)) }
 
 // Show reports until it is stopped, and says nothing if that is soon. On a terminal it redraws one
 // line and erases it at the end; elsewhere it writes a plain line now and then.
-func (m Meter) Show(w io.Writer, terminal bool) (stop func()) {
+func (m Meter) Show(doing string, w io.Writer, terminal bool) (stop func()) {
 	began, stopped := time.Now(), make(chan struct{})
 	before, after, every := "", "\n", logEvery
 	if terminal {
@@ -38,7 +38,7 @@ func (m Meter) Show(w io.Writer, terminal bool) (stop func()) {
 		for pause, shown := quietFor, false; ; pause, shown = every, true {
 			select {
 			case <-time.After(pause):
-				fmt.Fprint(w, before, m.describe(time.Since(began)), after)
+				fmt.Fprint(w, before, m.describe(doing, time.Since(began)), after)
 			case <-stopped:
 				if shown {
 					fmt.Fprint(w, before)
@@ -53,13 +53,13 @@ func (m Meter) Show(w io.Writer, terminal bool) (stop func()) {
 	}
 }
 
-func (m Meter) describe(elapsed time.Duration) string {
+func (m Meter) describe(doing string, elapsed time.Duration) string {
 	var sum, finished int
 	for i := range m {
 		done := int(m[i].Load())
 		sum, finished = sum+done, finished+done/whole
 	}
-	text := fmt.Sprintf("Simulating: %d%% after %s", 100*sum/(whole*len(m)), unit.FormatDuration(elapsed.Round(time.Second)))
+	text := fmt.Sprintf("%s: %d%% after %s", doing, 100*sum/(whole*len(m)), unit.FormatDuration(elapsed.Round(time.Second)))
 	if len(m) > 1 {
 		text += fmt.Sprintf(", %d of %d runs done", finished, len(m))
 	}

@@ -28,7 +28,7 @@ func TestWhatThePersonWhoWaitsSees(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				meter, out := make(progress.Meter, len(c.done)), &strings.Builder{}
-				stop := meter.Show(out, c.terminal)
+				stop := meter.Show("Simulating", out, c.terminal)
 				for run, done := range c.done {
 					meter.Set(run, done)
 				}

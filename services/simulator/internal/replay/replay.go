@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/invariant"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -35,36 +33,6 @@ type Settings struct {
 	Progress func(done float64)
 }
 
-// A Job is a job of the trace and what became of it.
-type Job struct {
-	*trace.Job
-	Attempts []Attempt
-	// Refused says why it was left out, if it was.
-	Refused string
-
-	left time.Duration // of its work
-}
-
-// An Attempt is one placement of a job. Its times are since the trace began.
-type Attempt struct {
-	Nodes      []work.NodeName // by rank
-	Start, End time.Duration
-	Outcome    Outcome
-	// Redone is the work that its eviction added to the job.
-	Redone time.Duration
-	Charge money.Micros
-}
-
-// An Outcome is how a simulated attempt ended, as runs.csv spells it.
-type Outcome string
-
-// The outcomes.
-const (
-	Finished Outcome = "finished"
-	Evicted  Outcome = "evicted"
-	Running  Outcome = "running" // cut off by Until
-)
-
 // stallLimit ends a run in which jobs wait, none runs, and none is left to arrive.
 const stallLimit = 30 * unit.Day
 
@@ -76,6 +44,7 @@ type run struct {
 	arrivals []Job
 	admitted []*Job // by id, from 1
 	workers  *workers
+	poolOf   map[work.NodeName]work.Pool
 }
 
 // Run returns what became of each of the trace's jobs, in the trace's order.
@@ -117,21 +86,13 @@ func Validate(t *trace.Trace, s Settings) error {
 
 func (r *run) setUp(t *trace.Trace) error {
 	c := r.Config
-	c.Budgets = slices.Clone(c.Budgets)
-	named := map[string]bool{}
-	for _, b := range c.Budgets {
-		named[b.Path] = true
-	}
-	for _, j := range t.Jobs {
-		if !named[j.Organization] {
-			named[j.Organization] = true
-			c.Budgets = append(c.Budgets, config.OpenBudget(j.Organization))
-		}
-	}
+	c.Budgets = t.Budgets(c.Budgets)
 	if _, err := r.rig.Placement.Configure(r.now, c, "", ""); err != nil {
 		return err
 	}
+	r.poolOf = make(map[work.NodeName]work.Pool, len(t.Nodes))
 	for _, node := range t.Nodes {
+		r.poolOf[node.Node] = node.Pool
 		if _, err := r.rig.Placement.Heartbeat(r.now, node, nil); err != nil {
 			return err
 		}
@@ -179,7 +140,7 @@ var command = []string{"simulated"}
 func (r *run) submit(j *Job) error {
 	_, err := r.rig.Placement.Submit(r.now, work.Request{
 		User:       j.User,
-		Budget:     j.Organization,
+		Budget:     j.Budget,
 		Class:      j.Class,
 		Model:      j.Model,
 		Workers:    &j.Workers,
@@ -187,6 +148,8 @@ func (r *run) submit(j *Job) error {
 		CPUs:       &j.CPUs,
 		Memory:     new(unit.Bytes),
 		MinRuntime: j.MinRuntime,
+		Priority:   j.Priority,
+		NoRequeue:  j.NoRequeue,
 		Command:    command,
 	})
 	// A full queue is no reason to leave a job out: that would flatter the policy that filled it.
@@ -201,18 +164,22 @@ func (r *run) submit(j *Job) error {
 func (r *run) listen(commit event.Commit) error {
 	for _, e := range commit.Events {
 		switch e := e.(type) {
+		case event.JobSubmitted:
+			r.admitted[e.Job-1].Pool = e.Home
 		case event.AttemptPlaced:
 			j := r.admitted[e.Attempt.Job-1]
-			a := Attempt{Start: r.elapsed(), End: r.Until, Outcome: Running}
+			a := Attempt{Pool: r.poolOf[e.Slots[0].Node], Start: r.elapsed(), End: r.Until, Outcome: Running}
 			for _, slot := range e.Slots {
 				a.Nodes = append(a.Nodes, slot.Node)
 			}
-			j.Attempts = append(j.Attempts, a)
+			j.Attempts, j.Pool = append(j.Attempts, a), a.Pool
 			r.workers.launch(e.Attempt, a.Nodes, r.now, r.now.Add(j.left))
 		case event.AttemptEvicted:
 			r.workers.kill(e.Attempt, e.KillAt)
 		case event.AttemptEnded:
-			r.account(r.admitted[e.Attempt.Job-1], e.Outcome)
+			r.admitted[e.Attempt.Job-1].closeAttempt(r.elapsed(), e.Outcome, r.Config.Jobs)
+		case event.JobEnded:
+			r.admitted[e.Job-1].EndedAt = new(r.elapsed())
 		case event.AttemptRated:
 			r.admitted[e.Attempt.Job-1].Attempts[e.Attempt.Number-1].Charge = e.Amount
 		}
@@ -224,20 +191,4 @@ func (r *run) listen(commit event.Commit) error {
 		return r.checker.Check(commit)
 	}
 	return nil
-}
-
-// account closes a job's last attempt. An eviction costs the job the time since the attempt's
-// last checkpoint, and a restart.
-func (r *run) account(j *Job, outcome work.Outcome) {
-	a := &j.Attempts[len(j.Attempts)-1]
-	a.End, a.Outcome = r.elapsed(), Finished
-	if outcome != work.Evicted {
-		return
-	}
-	ran, rules := a.End-a.Start, r.Config.Jobs
-	a.Outcome, a.Redone = Evicted, rules.RestartCost
-	if rules.CheckpointEvery > 0 {
-		a.Redone += ran % rules.CheckpointEvery
-	}
-	j.left += a.Redone - ran
 }

@@ -68,7 +68,7 @@ func TestInvariantsHoldOnAGeneratedWorkload(t *testing.T) {
 	forEveryPolicy(t, func(t *testing.T, w *trace.Trace, s replay.Settings) {
 		s.Check = true
 		jobs, _ := record(t, w, s)
-		summary := figures.Measure(w.Nodes, jobs, s.Config, figures.Window{To: span})
+		summary := figures.Measure(w, jobs, s.Config, figures.Window{To: span})
 		if summary.LeftOut > 0 || summary.SpotAttempts == 0 || (s.Config.Policy == config.Open && summary.Evictions == 0) {
 			t.Errorf("expected every job to fit, and spot jobs to run and be evicted; got %+v", summary)
 		}

@@ -1,10 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
@@ -22,17 +21,9 @@ func frontier(summaries []figures.Summary) *chart.Plot {
 		if s.SpotWaitMean == nil {
 			continue
 		}
-		i := slices.IndexFunc(plot.Series, func(series chart.Series) bool { return series.Name == string(s.Policy) })
-		if i < 0 {
-			i = len(plot.Series)
-			plot.Series = append(plot.Series, chart.Series{Name: string(s.Policy), Mark: chart.Dot, Colour: chart.NthColour(i)})
-		}
-		point := chart.Point{X: *s.SpotWaitMean, Y: float64(s.Evictions), Label: string(s.Policy)}
+		point := chart.Point{X: *s.SpotWaitMean, Y: float64(s.Evictions), Label: cmp.Or(sweptValue(s), string(s.Policy))}
 		point.Hint = fmt.Sprintf("%s: %s evictions, %s s", runName(s), whole(point.Y), whole(point.X))
-		if _, value, swept := strings.Cut(s.Setting, "="); swept {
-			point.Label = value
-		}
-		plot.Series[i].Points = append(plot.Series[i].Points, point)
+		addToPolicy(plot, s, point)
 		shortest, longest, most = min(shortest, point.X), max(longest, point.X), max(most, point.Y)
 	}
 	if len(plot.Series) == 0 {

@@ -35,7 +35,10 @@ type panel struct {
 	Plots []chart.Plot
 }
 
-func drawHistory(runs []Run) (h history) {
+// panelParts say which plots a panel has.
+type panelParts struct{ lending, occupancy bool }
+
+func drawHistory(runs []Run, parts panelParts) (h history) {
 	first := runs[0].Timeline
 	pools := slices.SortedFunc(maps.Keys(first.Pools), func(a, b work.Pool) int {
 		return cmp.Or(cmp.Compare(first.Pools[b].Capacity, first.Pools[a].Capacity), cmp.Compare(a, b))
@@ -49,20 +52,26 @@ func drawHistory(runs []Run) (h history) {
 	shownRuns := min(len(runs), maxPanels)
 	h = history{Step: unit.FormatDuration(first.Step), PoolsLeftOut: len(pools) - shownPools, RunsLeftOut: len(runs) - shownRuns}
 	for _, name := range pools[:shownPools] {
-		h.Pools = append(h.Pools, poolHistory{name, whole(first.Pools[name].Capacity.Float()), drawPanels(name, runs[:shownRuns])})
+		h.Pools = append(h.Pools, poolHistory{name, whole(first.Pools[name].Capacity.Float()), drawPanels(name, runs[:shownRuns], parts)})
 	}
 	return h
 }
 
 // drawPanels gives the runs the same scales, so that they can be compared by eye.
-func drawPanels(name work.Pool, runs []Run) (panels []panel) {
+func drawPanels(name work.Pool, runs []Run, parts panelParts) (panels []panel) {
 	highest := map[int]float64{} // by plot
 	for _, run := range runs {
 		pool := run.Timeline.Pools[name]
 		if pool == nil {
 			continue
 		}
-		plots := drawPool(run.Timeline, pool)
+		var plots []chart.Plot
+		if parts.lending {
+			plots = drawLending(run.Timeline, pool)
+		}
+		if parts.occupancy {
+			plots = append(plots, drawOccupancy(run.Timeline, pool))
+		}
 		for i, plot := range plots {
 			for _, series := range plot.Series {
 				for _, point := range series.Points {
@@ -76,7 +85,9 @@ func drawPanels(name work.Pool, runs []Run) (panels []panel) {
 	}
 	// A backlog of owner work can be many times the pool, and would flatten the rest of its plot.
 	const owners, mostOfCapacity, pixelsPerTick = 0, 1.3, 20
-	highest[owners] = min(highest[owners], mostOfCapacity*runs[0].Timeline.Pools[name].Capacity.Float())
+	if parts.lending {
+		highest[owners] = min(highest[owners], mostOfCapacity*runs[0].Timeline.Pools[name].Capacity.Float())
+	}
 	for _, p := range panels {
 		for i := range p.Plots {
 			p.Plots[i].Y = chart.Counts(highest[i], p.Plots[i].Height/pixelsPerTick)
@@ -85,7 +96,35 @@ func drawPanels(name work.Pool, runs []Run) (panels []panel) {
 	return panels
 }
 
-func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
+// drawOccupancy stacks the classes that held anything, from the best protected up.
+func drawOccupancy(t *timeline.Timeline, pool *timeline.Pool) chart.Plot {
+	colours := map[work.Class]chart.Colour{work.HP: chart.Purple, work.Budgeted: chart.Blue, work.Spot: chart.Green, work.Unallocated: chart.Orange}
+	plot := chart.Plot{Title: "Occupancy, GPUs", Height: 140, X: chart.Times(t.From, t.To)}
+	below := make([]float64, len(pool.Steps))
+	for class := work.HP; class <= work.Unallocated; class++ {
+		if !slices.ContainsFunc(pool.Steps, func(s timeline.Step) bool { return s.Held[class] > 0 }) {
+			continue
+		}
+		series := chart.Series{Name: class.String(), Mark: chart.Area, Colour: colours[class]}
+		for i, step := range pool.Steps {
+			if start := t.From.Add(time.Duration(i) * t.Step); start.Before(t.To) {
+				// Rounding must not lift a full pool above its capacity, and the axis with it.
+				top := min(below[i]+step.Held[class], pool.Capacity.Float())
+				series.Points, below[i] = append(series.Points, chart.Point{X: chart.At(start.Add(t.Step / 2)), Y: top, Base: below[i]}), top
+			}
+		}
+		plot.Series = append(plot.Series, series)
+	}
+	plot.Series = append(plot.Series, capacityLine(plot.X, pool))
+	return plot
+}
+
+func capacityLine(x chart.Axis, pool *timeline.Pool) chart.Series {
+	y := pool.Capacity.Float()
+	return chart.Series{Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink, Points: []chart.Point{{X: x.Min, Y: y}, {X: x.Max, Y: y}}}
+}
+
+func drawLending(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 	series := func(name string, mark chart.Mark, colour chart.Colour, span func(timeline.Step) (base, y float64)) []chart.Series {
 		s, empty := chart.Series{Name: name, Mark: mark, Colour: colour}, true
 		for i, step := range pool.Steps {
@@ -108,7 +147,7 @@ func drawPool(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 			series("peak", chart.Line, chart.Grey, func(s timeline.Step) (_, _ float64) { return 0, peak(s) }),
 			series("forecast band", chart.Area, chart.Sky, func(s timeline.Step) (_, _ float64) { return gpus(s.BandLow), gpus(s.BandHigh) }),
 			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.OwnerDemand) }),
-			[]chart.Series{{Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink, Points: []chart.Point{{X: x.Min, Y: capacity}, {X: x.Max, Y: capacity}}}},
+			[]chart.Series{capacityLine(x, pool)},
 		)},
 		{Title: "Spot, GPUs", Height: 100, X: x.Unlabelled(), Series: slices.Concat(
 			series("in use", chart.Area, chart.Green, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.Spot) }),

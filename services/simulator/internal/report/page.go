@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
@@ -40,8 +41,14 @@ func (p Page) HTML(w io.Writer) error {
 		Style                  template.CSS
 		Figures, FrontierTable Table
 		Frontier               *chart.Plot
+		Spot                   bool
+		Budgets                *budgetView
 		History                history
-	}{About: p.About, Style: chart.Style(), Figures: Tabulate(summaries), Frontier: frontier(summaries), History: drawHistory(p.Runs)}
+	}{About: p.About, Style: chart.Style(), Figures: Tabulate(summaries), Frontier: frontier(summaries), Spot: slices.ContainsFunc(summaries, hasSpot)}
+	if hasBudgets(summaries) {
+		view.Budgets = viewBudgets(summaries)
+	}
+	view.History = drawHistory(p.Runs, panelParts{lending: view.Spot, occupancy: hasBudgets(summaries) || !view.Spot})
 	if len(p.Frontier) > 0 {
 		view.Frontier, view.FrontierTable = frontier(p.Frontier), Tabulate(p.Frontier)
 	}

@@ -13,40 +13,6 @@ import (
 // A Table is rows of cells, under a row of headings.
 type Table [][]string
 
-// A figure has a name for the side of a table, and a shorter one for its top.
-type figure struct {
-	name, heading string
-	value         func(figures.Summary) string
-}
-
-// revenueOf names the currency once, unless a sweep of the prices changes it.
-func revenueOf(summaries []figures.Summary) figure {
-	amount := func(s figures.Summary) string { return whole(float64(s.RevenueMicros) / 1e6) }
-	switch currency := summaries[0].Currency; {
-	case slices.ContainsFunc(summaries, func(s figures.Summary) bool { return s.Currency != currency }):
-		return figure{"Revenue", "Revenue", func(s figures.Summary) string { return amount(s) + " " + s.Currency }}
-	case summaries[0].SamplePrices:
-		return figure{"Revenue, " + currency + " at sample prices", "Revenue, sample " + currency, amount}
-	default:
-		return figure{"Revenue, " + currency, "Revenue, " + currency, amount}
-	}
-}
-
-func figuresShown(summaries []figures.Summary) []figure {
-	return []figure{
-		{"Spot evictions", "Evictions", func(s figures.Summary) string { return whole(float64(s.Evictions)) }},
-		{"Eviction rate", "Rate", func(s figures.Summary) string { return optional(s.EvictionRate, percent) }},
-		{"Broken guarantees", "Broken", func(s figures.Summary) string { return whole(float64(s.BrokenGuarantees)) }},
-		{"Lost GPU-hours", "Lost GPU-h", func(s figures.Summary) string { return whole(s.LostGPUHours) }},
-		{"Spot wait, mean, s", "Spot wait, s", func(s figures.Summary) string { return optional(s.SpotWaitMean, whole) }},
-		{"Spot wait, p99, s", "p99, s", func(s figures.Summary) string { return optional(s.SpotWaitP99, whole) }},
-		{"HP wait, mean, s", "HP wait, s", func(s figures.Summary) string { return optional(s.HPWaitMean, whole) }},
-		{"Allocation", "Allocation", func(s figures.Summary) string { return optional(s.Allocation, percent) }},
-		{"Goodput", "Goodput", func(s figures.Summary) string { return optional(s.Goodput, percent) }},
-		revenueOf(summaries),
-	}
-}
-
 // Tabulate returns the figures for people to read: a column for each policy, or where the runs
 // differ in a setting, a row for each run.
 func Tabulate(summaries []figures.Summary) Table {

@@ -24,6 +24,7 @@ type Timeline struct {
 	Step     time.Duration
 	Pools    map[work.Pool]*Pool
 
+	start     time.Time // of the run
 	guarantee time.Duration
 }
 
@@ -37,6 +38,7 @@ type Pool struct {
 type Step struct {
 	OwnerDemand, BandLow, BandHigh, Quota, Spot Mean
 
+	Held              Held
 	PeakDemand        unit.GPUs
 	Evictions, Broken int // of spot attempts; the broken are among the evictions
 }
@@ -58,7 +60,7 @@ func New(s replay.Settings, w figures.Window) *Timeline {
 	every := s.Config.Spot.RefreshEvery
 	return &Timeline{
 		From: s.Start.Add(w.From), To: s.Start.Add(w.To), Step: ((w.To-w.From)/(maxSteps*every) + 1) * every,
-		Pools: map[work.Pool]*Pool{}, guarantee: s.Config.Spot.Guarantees[0],
+		Pools: map[work.Pool]*Pool{}, start: s.Start, guarantee: s.Config.Spot.Guarantees[0],
 	}
 }
 

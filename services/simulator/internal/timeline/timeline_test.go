@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 func TestStepsShowWhatHappenedInThem(t *testing.T) {
 	const m = time.Minute
 	job := func(name string, class work.Class, gpus unit.GPUs, submit, duration time.Duration) trace.Job {
-		return trace.Job{Name: name, Organization: "o", Class: class, Model: "A100", Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
+		return trace.Job{Name: name, Budget: "o", Class: class, Model: "A100", Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
 	}
 	w := &trace.Trace{
 		Nodes: []work.Inventory{trace.Node("n", "A100", 8, 0, 0)},
@@ -27,8 +28,14 @@ func TestStepsShowWhatHappenedInThem(t *testing.T) {
 	s.Config.Policy, s.Config.Jobs.Notice = config.Static, 0
 	history := timeline.New(s, figures.Window{From: 10 * m, To: 180 * m})
 	s.Watch = history.Watch
-	if _, err := replay.Run(t.Context(), w, s); err != nil {
+	jobs, err := replay.Run(t.Context(), w, s)
+	if err != nil {
 		t.Fatal(err)
+	}
+	history.Occupy(jobs)
+	// Of the five minutes from 30, batch has 2 GPUs for the first, and train has 8 for the rest.
+	if held := history.Pools["A100"].Steps[4].Held; math.Abs(held[work.Spot]-0.4)+math.Abs(held[work.HP]-6.4) > 1e-9 {
+		t.Errorf("the classes held %v", held)
 	}
 
 	type seen struct{ demand, peak, quota, spot, evictions, broken int }

@@ -140,10 +140,23 @@ func (r *row) number(column string, most float64, expected string) float64 {
 }
 
 func (r *row) whole(column string, least, most int) int {
-	expected := fmt.Sprintf("a whole number from %d to %d", least, most)
-	x := r.number(column, float64(most), expected)
-	r.expect(x == math.Trunc(x) && x >= float64(least), column, expected)
+	x, err := strconv.ParseFloat(r.text(column), 64)
+	if ok := err == nil && x == math.Trunc(x) && x >= float64(least) && x <= float64(most); !ok {
+		r.expect(false, column, fmt.Sprintf("a whole number from %d to %d", least, most))
+		return 0
+	}
 	return int(x)
+}
+
+func (r *row) truth(column string, ifEmpty bool) bool {
+	switch strings.ToLower(r.text(column)) {
+	case "true", "yes", "1", "1.0": // a data frame with an empty cell writes 1 as 1.0
+		return true
+	case "false", "no", "0", "0.0":
+		return false
+	}
+	r.expect(r.text(column) == "", column, "true or false, yes or no, or 1 or 0")
+	return ifEmpty
 }
 
 func (r *row) seconds(column string) time.Duration {

@@ -4,6 +4,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,16 +26,18 @@ type Trace struct {
 
 // A Job is one row of a jobs file.
 type Job struct {
-	Name         string
-	Organization string
-	User         string
-	Class        work.Class
-	Model        work.Pool
-	Workers      int
-	GPUs         unit.GPUs // per worker
-	CPUs         unit.CPUs // per worker
-	MinRuntime   *time.Duration
-	Submit       time.Duration // since the trace began
+	Name       string
+	Budget     string // the organization column, which may be a path
+	User       string
+	Class      work.Class // unallocated for a budgeted job with a minimum runtime of zero
+	Model      work.Pool
+	Workers    int
+	GPUs       unit.GPUs // per worker
+	CPUs       unit.CPUs // per worker
+	MinRuntime *time.Duration
+	Priority   int
+	NoRequeue  bool          // it is not resumable: an eviction ends it
+	Submit     time.Duration // since the trace began
 	// Duration is how long it really runs. No core is ever shown it.
 	Duration time.Duration
 }
@@ -64,6 +67,11 @@ func SortJobs(jobs []Job) {
 // LastSubmit returns when the last job is submitted. A trace has at least one.
 func (t *Trace) LastSubmit() time.Duration { return t.Jobs[len(t.Jobs)-1].Submit }
 
+// Has reports whether some job is of one of the classes.
+func (t *Trace) Has(classes ...work.Class) bool {
+	return slices.ContainsFunc(t.Jobs, func(j Job) bool { return slices.Contains(classes, j.Class) })
+}
+
 // Node returns the inventory of a simulated node.
 func Node(name work.NodeName, model work.Pool, gpus int, cpus unit.CPUs, memory unit.Bytes) work.Inventory {
 	n := work.Inventory{Node: name, CPUs: cpus, Memory: memory}
@@ -91,18 +99,20 @@ func ReadNodes(path string) (nodes []work.Inventory, err error) {
 }
 
 func (t *Trace) readJobs(path string) error {
-	seen := map[string]bool{}
+	seen, budgets := map[string]bool{}, map[string]bool{}
+	tooManyBudgets := fmt.Sprintf("at most %d different ones in the file", maxBudgets)
 	return readTable(path, jobColumns, func(r *row) {
 		j := Job{
-			Name:         r.name("job_name"),
-			Organization: r.name("organization"),
-			User:         r.text("user"),
-			Model:        work.Pool(r.text("gpu_model")),
-			CPUs:         count(r, "cpu_request", unit.CPUsOf),
-			GPUs:         count(r, "gpu_request", unit.GPUsOf),
-			Workers:      r.whole("worker_num", 1, 1_000_000),
-			Submit:       r.seconds("submit_time"),
-			Duration:     r.seconds("duration"),
+			Name:      r.name("job_name"),
+			Budget:    r.budgetPath("organization"),
+			User:      r.text("user"),
+			Model:     work.Pool(r.text("gpu_model")),
+			CPUs:      count(r, "cpu_request", unit.CPUsOf),
+			GPUs:      count(r, "gpu_request", unit.GPUsOf),
+			Workers:   r.whole("worker_num", 1, 1_000_000),
+			Submit:    r.seconds("submit_time"),
+			Duration:  r.seconds("duration"),
+			NoRequeue: !r.truth("resumable", true),
 		}
 		var err error
 		j.Class, err = work.ParseClass(r.text("job_type"))
@@ -110,8 +120,15 @@ func (t *Trace) readJobs(path string) error {
 		r.expect(!seen[j.Name], "job_name", "a name that no earlier row has")
 		seen[j.Name] = true
 		if j.Class == work.Budgeted && r.text("min_runtime") != "" {
-			j.MinRuntime = new(r.seconds("min_runtime"))
+			if j.MinRuntime = new(r.seconds("min_runtime")); *j.MinRuntime == 0 {
+				j.Class, j.MinRuntime = work.Unallocated, nil
+			}
 		}
+		if r.text("priority") != "" {
+			j.Priority = r.whole("priority", math.MinInt32, math.MaxInt32)
+		}
+		budgets[j.Budget] = true
+		r.expect(len(budgets) <= maxBudgets, "organization", tooManyBudgets)
 		t.Jobs = append(t.Jobs, j)
 	})
 }

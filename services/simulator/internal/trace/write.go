@@ -24,14 +24,14 @@ func (t *Trace) WriteNodes(w io.Writer) error {
 
 // WriteJobs writes a jobs file that reads back as the trace's jobs.
 func (t *Trace) WriteJobs(w io.Writer) error {
-	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime"}), t.Jobs, func(j Job) []string {
+	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "resumable", "priority"}), t.Jobs, func(j Job) []string {
 		var minRuntime string
 		if j.MinRuntime != nil {
 			minRuntime = Seconds(*j.MinRuntime)
 		}
 		return []string{
-			j.Name, j.Organization, string(j.Model), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
-			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime,
+			j.Name, j.Budget, string(j.Model), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
+			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
 		}
 	})
 }
