@@ -18,12 +18,19 @@ import (
 
 // A Tree is the standings in one pool at one moment. It has only the branches that have accounts.
 type Tree struct {
-	state    *cluster.State
-	pool     *cluster.Pool
-	root     branch
-	budgets  map[*cluster.Budget]*branch
-	ownJobs  map[*cluster.Budget]*branch
-	accounts map[*cluster.Account]*branch
+	state     *cluster.State
+	pool      *cluster.Pool
+	root      branch
+	budgets   map[*cluster.Budget]*branch
+	ownJobs   map[*cluster.Budget]*branch
+	accounts  map[*cluster.Account]*branch
+	newcomers map[newcomer]*branch
+}
+
+// A newcomer is a user who had no account when the tree was made.
+type newcomer struct {
+	budget *cluster.Budget
+	user   string
 }
 
 // A branch is the whole pool, a budget, a parent budget's own jobs, or a user.
@@ -54,11 +61,12 @@ func OfUnallocated(s *cluster.State, pool *cluster.Pool) *Tree {
 
 func grow(s *cluster.State, pool *cluster.Pool, usage func(*cluster.Account) unit.GPUTime) *Tree {
 	t := &Tree{
-		state:    s,
-		pool:     pool,
-		budgets:  map[*cluster.Budget]*branch{},
-		ownJobs:  map[*cluster.Budget]*branch{},
-		accounts: make(map[*cluster.Account]*branch, len(pool.Accounts())),
+		state:     s,
+		pool:      pool,
+		budgets:   map[*cluster.Budget]*branch{},
+		ownJobs:   map[*cluster.Budget]*branch{},
+		accounts:  make(map[*cluster.Account]*branch, len(pool.Accounts())),
+		newcomers: map[newcomer]*branch{},
 	}
 	t.root.shares = t.sharesOf(s.Organizations())
 	for _, a := range pool.Accounts() {
@@ -131,12 +139,13 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 	if leaf := t.accounts[t.pool.Account(b, user)]; leaf != nil {
 		return Place{leaf}
 	}
-	// Asking must not change the standings of others, so a newcomer adds no share.
-	parent := t.budget(b)
-	if own := t.ownJobs[b]; own != nil {
-		parent = own
+	key := newcomer{b, user}
+	if t.newcomers[key] == nil {
+		// Asking must not change the standings of others, so a newcomer adds no share.
+		parent := cmp.Or(t.ownJobs[b], t.budget(b))
+		t.newcomers[key] = &branch{parent: parent, depth: parent.depth + 1, share: config.OneShare}
 	}
-	return Place{&branch{parent: parent, depth: parent.depth + 1, share: config.OneShare}}
+	return Place{t.newcomers[key]}
 }
 
 // Charge counts a job that has been given its GPUs since the tree was made.

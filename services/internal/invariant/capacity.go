@@ -20,8 +20,8 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 	}
 	for _, slot := range slots {
 		switch n := c.state.Node(slot.Node); {
-		case n == nil || n.State != cluster.Ready || !j.Accepts(n.Pool):
-			return fmt.Errorf("job %d is put on %s, which is not ready or not of its model", j.ID, slot.Node)
+		case n == nil || n.State != cluster.Ready || n.Draining() || !j.Accepts(n.Pool):
+			return fmt.Errorf("job %d is put on %s, which is not ready, is draining, or is not of its model", j.ID, slot.Node)
 		case slot.Resources != j.Worker.On(n.Size) || len(slot.Devices) != slot.GPUs.Devices():
 			return fmt.Errorf("a worker of job %d does not get what it asked for on %s", j.ID, slot.Node)
 		}

@@ -36,20 +36,36 @@ func mayEvict(by work.Class, a *cluster.Attempt, at time.Time) bool {
 func (c *Checker) checkEviction(at time.Time, victim *cluster.Job, e event.AttemptEvicted) error {
 	a, evictor := victim.Attempt, c.state.Job(e.For)
 	switch {
+	case a != nil && e.Broken != breaksGuarantee(a, at):
+		return fmt.Errorf("the eviction of attempt %s misstates whether it breaks a guarantee", a.ID)
+	case a != nil && e.Cause == work.ByDrain:
+		return c.checkDrain(at, a)
 	case a == nil || evictor == nil || !evictor.Queued():
 		return fmt.Errorf("attempt %s is not there to be evicted, or job %d does not wait", e.Attempt, e.For)
-	case !mayEvict(evictor.Class, a, at):
+	case !mayEvict(evictor.Class, a, at) && !c.mayDisplace(at, evictor, a, e.Cause):
 		return fmt.Errorf("%s job %d may not evict %s attempt %s now", evictor.Class, evictor.ID, victim.Class, a.ID)
 	case c.displacedBy[evictor.ID] == victim.ID && protected(a, at):
 		return fmt.Errorf("jobs %d and %d evict each other in a loop", victim.ID, evictor.ID)
-	case e.Broken != breaksGuarantee(a, at):
-		return fmt.Errorf("the eviction of attempt %s misstates whether it breaks a guarantee", a.ID)
 	case e.Broken && c.state.Config.Policy == config.Ebb && c.fitsWithoutBreaking(evictor, at):
 		return fmt.Errorf("the guarantee of attempt %s is broken, although other victims would make room for job %d", a.ID, evictor.ID)
 	}
 	c.displacedBy[victim.ID] = evictor.ID
 	c.unheld[evictor.ID] = append(c.unheld[evictor.ID], a)
 	return nil
+}
+
+func (c *Checker) checkDrain(at time.Time, a *cluster.Attempt) error {
+	for _, name := range a.Nodes() {
+		n := c.state.Node(name)
+		if !n.Draining() {
+			continue
+		}
+		forced := !n.Drain.Deadline.IsZero() && !at.Add(a.Job.Notice).Before(n.Drain.Deadline)
+		if forced || (a.Job.Class != work.HP && (a.Job.Protection == 0 || !protected(a, at))) {
+			return nil
+		}
+	}
+	return fmt.Errorf("attempt %s is evicted for a drain, but none may take it now", a.ID)
 }
 
 func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
@@ -64,7 +80,7 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 	for _, pool := range c.state.Pools() {
 		workers := 0
 		for _, n := range pool.Nodes {
-			if n.State == cluster.Ready && j.Accepts(pool.Name) {
+			if n.State == cluster.Ready && n.Drain == nil && j.Accepts(pool.Name) {
 				room := loadOf(n, true, stays).left(n)
 				workers += room.Fits(j.Worker.On(n.Size))
 			}

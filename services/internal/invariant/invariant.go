@@ -2,8 +2,8 @@
 //
 //  1. No GPU is given out beyond its capacity, and none passes on until its attempt is gone.
 //  2. A gang's attempt has all its workers or none.
-//  3. An eviction is committed with the hold that needs it, and the freed GPUs go to that job.
-//  4. No attempt is evicted against the rules of its class.
+//  3. An eviction is committed with the hold or drain that needs it, and the freed GPUs go to that job.
+//  4. No attempt is evicted against the rules of its class, its standing or a drain.
 //  5. A victim never displaces the job that displaced it while that job is protected.
 //  6. A retried request acts once.
 //  7. State folded from the log equals live state, and charges equal what the log implies.
@@ -93,13 +93,15 @@ func (c *Checker) before(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.AttemptEvicted:
 		return c.checkEviction(at, j, e)
+	case event.ReservationMade:
+		return c.checkReservation(at, j, e)
 	case event.HoldPlaced:
-		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(j, e.Slots))
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(j, e.Slots), c.checkDebug(at, j, e.Debug))
 	case event.AttemptPlaced:
 		if j.Hold != nil && !slices.EqualFunc(j.Hold, e.Slots, sameSlot) {
 			return fmt.Errorf("job %d is not placed on its hold", j.ID)
 		}
-		return c.checkSlots(j, e.Slots)
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkDebug(at, j, e.Debug && j.Hold == nil))
 	case event.AttemptEnded:
 		c.owed[e.Attempt] = c.prices.Charge(e.Run)
 		return checkAccount(j, e.Run)

@@ -1,6 +1,7 @@
 package invariant_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
-const spot, hp, budgeted, gang, filler work.JobID = 1, 2, 3, 4, 5
+const spot, hp, budgeted, gang, filler, rival work.JobID = 1, 2, 3, 4, 5, 6
 
 func first(job work.JobID) work.AttemptID { return work.AttemptID{Job: job, Number: 1} }
 
@@ -38,7 +39,7 @@ func scene() []event.Event {
 		event.NodeJoined{Inventory: work.Inventory{Node: "a", Pool: "A", Devices: []string{"0"}}},
 		event.NodeJoined{Inventory: work.Inventory{Node: "b", Pool: "A", Devices: []string{"0"}}},
 		submitted(spot, work.Spot, 1, "r"), submitted(hp, work.HP, 1, ""), submitted(budgeted, work.Budgeted, 1, ""),
-		submitted(gang, work.HP, 2, ""), submitted(filler, work.HP, 1, ""),
+		submitted(gang, work.HP, 2, ""), submitted(filler, work.HP, 1, ""), submitted(rival, work.Budgeted, 1, ""),
 		event.AttemptPlaced{Attempt: first(spot), Slots: on("a")},
 		event.AttemptStarted{Attempt: first(spot), At: noon},
 	}
@@ -58,6 +59,14 @@ func TestEachKindOfBadLogIsCaught(t *testing.T) {
 	charged := waived
 	charged.Amount = 1
 
+	// An attempt of the same user, whose protection ended long ago.
+	study := []event.Event{event.AttemptPlaced{Attempt: first(budgeted), Slots: on("b")}, event.AttemptStarted{Attempt: first(budgeted), At: noon.Add(-unit.Day)}}
+	displace := func(cause work.Cause) []event.Event {
+		return append(slices.Clip(study), event.AttemptEvicted{Attempt: first(budgeted), For: rival, Cause: cause})
+	}
+	reserve := event.ReservationMade{Job: rival, Berths: []work.Berth{{Node: "b", Workers: 1}}, Displaces: []work.AttemptID{first(budgeted)}}
+	drain := []event.Event{event.NodeDrainOrdered{Node: "a", BeginsAt: noon}, event.NodeDrainBegan{Node: "a"}}
+
 	for want, events := range map[string][]event.Event{
 		"":                              {fill, evict, hold, ended, waived, event.AttemptPlaced{Attempt: first(hp), Slots: on("a")}},
 		"given out beyond its capacity": {fill, evict, hold, event.AttemptPlaced{Attempt: first(hp), Slots: on("a")}},
@@ -70,8 +79,15 @@ func TestEachKindOfBadLogIsCaught(t *testing.T) {
 		"may not evict spot":            {fill, event.AttemptEvicted{Attempt: first(spot), For: budgeted, Broken: true}},
 		"may not evict hp":              {fill, event.AttemptEvicted{Attempt: first(filler), For: hp}},
 		"other victims would make room": {evict, hold},
+		"may not evict budgeted":        displace(work.ByFairShare),
+		"6 may not evict budgeted":      displace(work.ByDebug),
+		"job 6 may not evict budgeted":  displace(work.ByReservation),
+		"which stands no worse":         append(slices.Clip(study), reserve),
+		"is no debug job":               {event.AttemptPlaced{Attempt: first(rival), Slots: on("b"), Debug: true}},
+		"but none may take it now":      append(drain, event.AttemptEvicted{Attempt: first(spot), Cause: work.ByDrain, Broken: true}),
+		"is draining":                   {event.NodeDrainOrdered{Node: "b"}, event.NodeDrainBegan{Node: "b"}, fill},
 		"misstates":                     {fill, event.AttemptEvicted{Attempt: first(spot), For: hp}},
-		"repeats the request":           {submitted(6, work.Spot, 1, "r")},
+		"repeats the request":           {submitted(7, work.Spot, 1, "r")},
 		"is not that of its job":        {fill, evict, hold, padded},
 		"evicted without that notice":   {ended},
 		"but the log implies":           {fill, evict, hold, ended, charged},

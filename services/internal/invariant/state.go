@@ -28,14 +28,20 @@ func (c *Checker) Matches(live *cluster.State) error {
 func describe(s *cluster.State) []string {
 	lines := []string{fmt.Sprintf("config %d %+v, last job %d", s.Revision, s.Config, s.LastJob)}
 	for _, n := range s.Nodes() {
-		lines = append(lines, fmt.Sprintf("node %+v %+v now %v soon %v", n.Inventory, n.Status, n.Now, n.Soon))
+		lines = append(lines, fmt.Sprintf("node %+v %+v now %v soon %v drain %+v", n.Inventory, n.Status, n.Now, n.Soon, n.Drain))
 	}
 	for _, p := range s.Pools() {
 		lines = append(lines, fmt.Sprintf("pool %s %+v %+v demand %s", p.Name, p.Quota, p.CostModel(), p.OwnerDemand(nil).Total()))
+		for _, a := range p.Accounts() {
+			lines = append(lines, fmt.Sprintf("account %d %q %v %v %v", a.Budget.ID, a.User, a.Held, a.Wanted, a.Unallocated))
+		}
+	}
+	for _, r := range s.Reservations() {
+		lines = append(lines, fmt.Sprintf("reservation %d %v %v", r.Job.ID, r.Berths, r.DueAt))
 	}
 	for _, j := range slices.SortedFunc(s.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
-		line := fmt.Sprintf("job %d %+v queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",
-			j.ID, j.Spec, j.Queued(), j.WaitingSince, j.Hold, j.BackoffUntil, j.Attempts, j.LaunchFailures, j.Cancelled)
+		line := fmt.Sprintf("job %d %+v turn %d queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",
+			j.ID, j.Spec, j.Turn, j.Queued(), j.WaitingSince, j.Hold, j.BackoffUntil, j.Attempts, j.LaunchFailures, j.Cancelled)
 		if a := j.Attempt; a != nil {
 			line += fmt.Sprintf(" slots %v placed %v started %v stop %+v", a.Slots, a.PlacedAt, a.StartedAt, a.Stop)
 		}
@@ -49,21 +55,21 @@ func recount(s *cluster.State) error {
 		pool  *cluster.Pool
 		class work.Class
 	}
-	claimed, hp := map[claim]unit.GPUs{}, map[work.BudgetID]unit.GPUs{}
+	claimed, inUse, hp := map[claim]unit.GPUs{}, map[work.BudgetID]unit.GPUs{}, map[work.BudgetID]unit.GPUs{}
 	for j := range s.Jobs() {
 		if j.Hold == nil && j.Attempt == nil {
 			continue
 		}
 		claimed[claim{j.Pool, j.Class}] += j.GPUs()
 		for b := range j.Payer.Lineage() {
-			if j.Class == work.HP {
+			if inUse[b.ID] += j.GPUs(); j.Class == work.HP {
 				hp[b.ID] += j.GPUs()
 			}
 		}
 	}
 	for _, b := range s.Config.Budgets {
-		if counted := s.Budget(b.ID).HP; counted != hp[b.ID] {
-			return fmt.Errorf("budget %s counts %s GPUs as hp, but its jobs have %s", b.Path, counted, hp[b.ID])
+		if counted := s.Budget(b.ID); counted.InUse != inUse[b.ID] || counted.HP != hp[b.ID] {
+			return fmt.Errorf("budget %s counts %s GPUs and %s as hp, but its jobs have %s and %s", b.Path, counted.InUse, counted.HP, inUse[b.ID], hp[b.ID])
 		}
 	}
 	for _, p := range s.Pools() {

@@ -42,9 +42,9 @@ type Core struct {
 	liveness liveness
 	peaks    map[work.Pool]*peak
 
-	changed   bool      // since the last round
-arrivals []*cluster.Job // since then, if nothing else has changed
-	nextRound time.Time // when waiting alone may let a job start
+	changed   bool           // since the last round
+	arrivals  []*cluster.Job // since then, if nothing else has changed
+	nextRound time.Time      // when waiting alone may let a job start
 	demand    map[*cluster.Pool]*demand
 	outlooks  map[*cluster.Pool]*outlook
 

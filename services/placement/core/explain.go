@@ -8,7 +8,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // Explain says why each of the jobs waits. Those that do not are left out.
@@ -22,6 +21,8 @@ func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
 		case j == nil || j.Attempt != nil:
 		case j.Hold != nil:
 			reasons[id] = "its GPUs are held for it, and the jobs on them have been told to stop"
+		case j.Reservation != nil:
+			reasons[id] = c.explainReservation(j.Reservation)
 		case !j.Queued():
 			reasons[id] = "its last attempt failed to launch or was lost, and it tries again in " + unit.FormatDuration(max(0, j.BackoffUntil.Sub(now)).Round(time.Second))
 		default:
@@ -39,10 +40,12 @@ func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
 
 func (c *Core) explain(j *cluster.Job) string {
 	switch d := c.decide(c.waiting(j)); {
+	case d.plan != nil && c.policy.InLine:
+		return "jobs start in order, and an earlier one must wait"
 	case d.plan != nil:
 		return "it is about to be placed"
 	case d.limiting != nil:
-		return fmt.Sprintf("hp jobs of budget %s hold %s GPUs of its hp_limit of %s", d.limiting.Path, d.limiting.HP, d.limiting.HPLimit)
+		return explainLimit(j, d.limiting)
 	case len(d.admitted) > 0:
 		return c.explainRoom(j, d.admitted)
 	case d.pool != nil:
@@ -51,37 +54,50 @@ func (c *Core) explain(j *cluster.Job) string {
 	return "no pool has the nodes for it any more"
 }
 
-func (c *Core) explainRoom(j *cluster.Job, pools []*cluster.Pool) string {
-	var names []string
-	closed := 0
-	for _, pool := range pools {
-		names, closed = append(names, pool.Name.String()), closed+len(pool.Closed(c.now))
+func explainLimit(j *cluster.Job, b *cluster.Budget) string {
+	if j.GPUs() > b.GPULimit-b.InUse {
+		return fmt.Sprintf("jobs of budget %s hold %s GPUs of its gpu_limit of %s", b.Path, b.InUse, b.GPULimit)
 	}
-	reason := fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that class %s may",
-		j.Workers, j.Worker.GPUs, strings.Join(names, " or "), j.Class)
-	if closed > 0 && j.Class == work.Spot {
-		reason += fmt.Sprintf("; %d of the nodes have evicted so often that they are closed to spot jobs for now", closed)
-	}
-	return reason
+	return fmt.Sprintf("hp jobs of budget %s hold %s GPUs of its hp_limit of %s", b.Path, b.HP, b.HPLimit)
 }
 
-// explainQuota tells waiting for other spot jobs from a quota that has no room for the job even
-// alone, which may last, and which its user can do something about.
-func (c *Core) explainQuota(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
-	if limit.GPUs >= j.GPUs() {
-		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+func (c *Core) explainReservation(r *cluster.Reservation) string {
+	where := string(r.Berths[0].Node)
+	if len(r.Berths) > 1 {
+		where = fmt.Sprintf("%s and %d more", where, len(r.Berths)-1)
 	}
-	owners := fmt.Sprint("owners want ", c.ownerDemand(pool).total)
-	if limit.Headroom > 0 {
-		owners += fmt.Sprintf(" and may want %s more", limit.Headroom)
+	return fmt.Sprintf("room on %s is held for it, and will be free in %s, as protections end", where, unit.FormatDuration(max(0, r.DueAt.Sub(c.now)).Round(time.Second)))
+}
+
+func (c *Core) explainRoom(j *cluster.Job, pools []*cluster.Pool) string {
+	var names []string
+	var closed, drained, reserved int
+	for _, pool := range pools {
+		names = append(names, pool.Name.String())
+		for _, n := range pool.Nodes {
+			switch {
+			case n.Drain != nil:
+				drained++
+			case n.ClosedTo(j.Class, c.now):
+				closed++
+			case n.Reserved != nil && j.Class != work.HP:
+				reserved++
+			}
+		}
 	}
-	ways := "as unallocated, which needs no quota"
-	if j.Guarantee() > c.state.Config.Spot.Guarantees[0] {
-		ways = "with a shorter guarantee, or " + ways
+	rights := fmt.Sprintf("class %s", j.Class)
+	if j.Class == work.Budgeted {
+		rights = "its class and fair-share standing"
 	}
-	if limit.GPUs > 0 {
-		ways = fmt.Sprintf("with at most %s GPUs, or %s", limit.GPUs, ways)
+	reason := fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that %s may",
+		j.Workers, j.Worker.GPUs, strings.Join(names, " or "), rights)
+	note := func(nodes int, why string) {
+		if nodes > 0 {
+			reason += fmt.Sprintf("; nodes %s: %d", why, nodes)
+		}
 	}
-	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
-		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs, pool.Capacity, owners, ways)
+	note(drained, "with a drain")
+	note(reserved, "held for other jobs")
+	note(closed, "that have evicted so often that they are closed to spot jobs for now")
+	return reason
 }

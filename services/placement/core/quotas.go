@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -37,3 +38,35 @@ func (c *Core) Quotas(now time.Time) (quotas []PoolQuota) {
 }
 
 func lends(pool *cluster.Pool) bool { return pool.Name != work.NoGPU && len(pool.Nodes) > 0 }
+
+// explainQuota tells waiting for other spot jobs from a quota that has no room for the job even
+// alone, which may last, and which its user can do something about.
+func (c *Core) explainQuota(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
+	if limit.GPUs >= j.GPUs() {
+		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+	}
+	why := fmt.Sprint("owners want ", c.ownerDemand(pool).total)
+	if limit.Headroom > 0 {
+		why += fmt.Sprintf(" and may want %s more", limit.Headroom)
+	} else if pool.Quota.Scale > 0 {
+		why = fmt.Sprintf("the forecast leaves it, with a feedback factor of %.2g", pool.Quota.Scale)
+	}
+	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
+		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs, pool.Capacity, why, c.waysRound(j, pool, limit))
+}
+
+// waysRound lists only what the quota would really admit, were the job submitted so now.
+func (c *Core) waysRound(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) (ways string) {
+	quota := func(gpus unit.GPUs, guarantee time.Duration) unit.GPUs {
+		a := c.applicant(c.waiting(j), pool)
+		a.WaitingSince, a.GPUs, a.Guarantee = c.now, gpus, guarantee
+		return c.policy.Admit(a).GPUs
+	}
+	if fewer := min(limit.GPUs, quota(0, j.Guarantee())) / unit.GPU * unit.GPU; fewer > 0 {
+		ways += fmt.Sprintf("with at most %s GPUs, or ", fewer)
+	}
+	if shortest := c.state.Config.Spot.Guarantees[0]; shortest < j.Guarantee() && quota(j.GPUs(), shortest) >= j.GPUs() {
+		ways += "with a shorter guarantee, or "
+	}
+	return ways + "as unallocated, which needs no quota"
+}

@@ -7,49 +7,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
-
-// An outlook is what a round works out once for a pool, when it is first needed.
-type outlook struct {
-	standings, unallocated *fairshare.Tree
-	lane                   plan.Lane
-	loose                  []*cluster.Node
-	surveyed               bool // lane and loose are as the nodes are now
-}
-
-func (c *Core) outlook(pool *cluster.Pool) *outlook {
-	if c.outlooks[pool] == nil {
-		c.outlooks[pool] = &outlook{}
-	}
-	return c.outlooks[pool]
-}
-
-// standings returns those that jobs of a class go by.
-func (c *Core) standings(pool *cluster.Pool, class work.Class) *fairshare.Tree {
-	o := c.outlook(pool)
-	if class == work.Unallocated {
-		if o.unallocated == nil {
-			o.unallocated = fairshare.OfUnallocated(c.state, pool)
-		}
-		return o.unallocated
-	}
-	if o.standings == nil {
-		o.standings = fairshare.Of(c.state, pool, c.now)
-	}
-	return o.standings
-}
-
-// foresee keeps the round's outlook true for a job that is about to get its GPUs.
-func (c *Core) foresee(j *cluster.Job, pool *cluster.Pool) {
-	if c.outlook(pool).surveyed = false; c.policy.ByStanding(j.Class) {
-		c.standings(pool, j.Class).PlaceOf(j).Charge(j.Shape)
-	}
-}
 
 // goesFirst reports whether a job is a debug job within its organization's allowance. One that has
 // been evicted has shown that it is real work. Those that run are taken to run a whole term more,

@@ -37,11 +37,8 @@ func (c *Core) schedule() {
 	c.changed = c.commitFull()
 }
 
-// maxArrivals bounds the list of them, which a core that only folds the log never empties.
-const maxArrivals = 1024
-
 func (c *Core) arrive(j *cluster.Job) {
-	if c.changed = c.changed || c.policy.InLine || len(c.arrivals) == maxArrivals; !c.changed {
+	if c.changed = c.changed || c.policy.InLine; !c.changed {
 		c.arrivals = append(c.arrivals, j)
 	}
 }
@@ -51,7 +48,7 @@ func (c *Core) arrive(j *cluster.Job) {
 // submissions, the jobs that were waiting before need not be tried again.
 func (c *Core) contenders() (heads []*cluster.Job) {
 	if heads, c.arrivals = c.arrivals, nil; !c.changed {
-		return slices.DeleteFunc(heads, func(j *cluster.Job) bool { return j.Queue().Head() != j })
+		return slices.DeleteFunc(heads, func(j *cluster.Job) bool { return !j.Queued() || j.Queue().Head() != j })
 	}
 	c.nextRound, heads = time.Time{}, heads[:0]
 	c.takeUpHolds()

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -46,7 +48,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"submit": play(submit), "submit more": play(submit), "submit yet more": play(submit),
 			"advance": play(advance), "cancel": play(cancel), "reconfigure": play(reconfigure),
-			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage),
+			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage), "drain or resume": play(drainOrResume),
 			"": func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
 		})
 
@@ -76,18 +78,20 @@ func (w *world) refusable(err error) {
 func configure(w *world, policy string, limit int, lease string) {
 	c, err := config.Parse(fmt.Appendf(nil, `
 policy: %s
-budgets: [{name: a, hp_limit: %d, children: [{name: b, hp_limit: 4}]}, {name: c, hp_limit: unlimited}]
+budgets: [{name: a, hp_limit: %d, children: [{name: b, hp_limit: 4}]}, {name: c, share: 2, hp_limit: unlimited, gpu_limit: %[2]d}]
+fair_share: {window: 30m}
+debug: {max_runtime: 1m, allowance: 5m, lane: 1, lane_min_pool: 12}
 spot: {guarantees: [2m, 10m], refresh_every: 1m}
 jobs: {notice: 30s, max_protection: 5m}
-nodes: {lease: %s}
-prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %d}, {class: hp, per_gpu_hour: 3}]}`, policy, limit, lease, limit))
+nodes: {lease: %[3]s}
+prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %[2]d}, {class: hp, per_gpu_hour: 3}]}`, policy, limit, lease))
 	w.must(err)
 	_, err = w.rig.Placement.Configure(w.now, c, "ada", "")
 	w.must(err)
 }
 
 func reconfigure(t *rapid.T) func(*world) {
-	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fcfs"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
 	return func(w *world) { configure(w, policy, limit, lease) }
 }
 
@@ -108,7 +112,9 @@ func submit(t *rapid.T) func(*world) {
 	r := work.Request{
 		ID:         pick(t, "request", "", "", "", "", "", "x", "y"),
 		Budget:     pick(t, "budget", "c", "a", "a/b"),
-		Class:      pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Unallocated),
+		Class:      pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Budgeted, work.Budgeted, work.Unallocated),
+		User:       pick(t, "user", "ada", "bob"),
+		Priority:   pick(t, "priority", 0, 0, 1),
 		Model:      pick[work.Pool](t, "model", "", "", "A"),
 		Workers:    new(pick(t, "workers", 1, 1, 2, 3)),
 		WorkerGPUs: new(pick(t, "gpus", unit.GPU, 2*unit.GPU, 4*unit.GPU, 300, 600, 0)),
@@ -116,6 +122,9 @@ func submit(t *rapid.T) func(*world) {
 		Memory:     pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
 		TimeLimit:  pick(t, "time", 0, 0, 0, 3*time.Minute),
 		NoRequeue:  pick(t, "no requeue", false, false, true),
+	}
+	if r.Class == work.Budgeted {
+		r.MinRuntime = pick(t, "minimum runtime", nil, new(10*time.Second), new(2*time.Minute))
 	}
 	h := habit{
 		runs:     []time.Duration{pick(t, "runs", 15*time.Minute, 4*time.Minute, 20*time.Second, 0), time.Minute},
@@ -145,6 +154,22 @@ func cutOrMend(t *rapid.T) func(*world) {
 	return func(w *world) { w.agents[i%len(w.agents)].cut = cut }
 }
 
+func drainOrResume(t *rapid.T) func(*world) {
+	i, resume := rapid.IntRange(0, 4).Draw(t, "node"), rapid.Bool().Draw(t, "resume")
+	in, deadline := pick(t, "in", 0, 3*time.Minute), pick(t, "deadline", -1, 0, time.Minute)
+	return func(w *world) {
+		order := event.NodeDrainOrdered{Node: w.agents[i%len(w.agents)].Node, BeginsAt: w.now.Add(in)}
+		if deadline >= 0 {
+			order.Deadline = order.BeginsAt.Add(deadline)
+		}
+		if resume {
+			w.must(w.rig.Placement.Resume(w.now, order.Node, "ada"))
+		} else {
+			w.must(w.rig.Placement.Drain(w.now, order))
+		}
+	}
+}
+
 func replaceGPUs(t *rapid.T) func(*world) {
 	i, gpus := rapid.IntRange(0, 4).Draw(t, "node"), pick(t, "gpus", 4, 8)
 	return func(w *world) {
@@ -165,6 +190,7 @@ func outage(t *rapid.T) func(*world) {
 func heal(w *world) {
 	for _, a := range w.agents {
 		a.cut = false
+		w.must(w.rig.Placement.Resume(w.now, a.Node, "ada"))
 	}
 	configure(w, "ebb", 64, "5m")
 	w.settle()

@@ -104,6 +104,12 @@ func (s *story) do(verb, rest string) (err error) {
 		return s.submitAs(name, s.parse(options))
 	case "cancel":
 		return s.rig.Placement.Cancel(s.now, s.job(name), "ada")
+	case "drain":
+		return s.drain(name, s.parse(options))
+	case "resume":
+		return s.rig.Placement.Resume(s.now, work.NodeName(name), "ada")
+	case "shares":
+		s.shares()
 	case "advance":
 		s.advance(s.duration(name), false)
 	case "outage":
@@ -181,6 +187,14 @@ func (s *story) node(name string, o options) {
 	}
 }
 
+func (s *story) drain(name string, o options) error {
+	order := event.NodeDrainOrdered{Node: work.NodeName(name), BeginsAt: s.now.Add(s.duration(o["in"]))}
+	if o["deadline"] != "" {
+		order.Deadline = order.BeginsAt.Add(s.duration(o["deadline"]))
+	}
+	return s.rig.Placement.Drain(s.now, order)
+}
+
 func (s *story) submitAs(name string, o options) error {
 	r, h := work.Request{}, habit{}
 	for key, value := range o {
@@ -207,6 +221,8 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"count":       func() {},
 		"class":       func() { r.Class, err = work.ParseClass(value) },
 		"budget":      func() { r.Budget = value },
+		"user":        func() { r.User = value },
+		"priority":    func() { r.Priority = s.number(value) },
 		"model":       func() { r.Model = work.Pool(value) },
 		"request":     func() { r.ID = value },
 		"gpus":        func() { r.TotalGPUs = new(unit.GPUs(s.thousandths(value))) },
@@ -229,70 +245,4 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 	}
 	set()
 	return err
-}
-
-func (s *story) narrate(e event.Event) string {
-	name := s.names[event.JobOf(e)]
-	switch e := e.(type) {
-	case event.AttemptPlaced:
-		return fmt.Sprintf("start %s on %s", name, strings.Join(wire.Each(e.Slots, describeSlot), " "))
-	case event.AttemptEvicted:
-		return fmt.Sprintf("evict %s for %s%s, %s lost", name, s.names[e.For], map[bool]string{true: ", guarantee broken"}[e.Broken], unit.FormatDuration(e.LostWork))
-	case event.AttemptStopOrdered:
-		return fmt.Sprintf("stop %s: %s", name, e.Reason)
-	case event.HoldReleased:
-		return fmt.Sprintf("release the hold of %s: %s", name, e.Reason)
-	case event.JobRequeued:
-		return "requeue " + name
-	case event.JobBackedOff:
-		return name + " backs off"
-	case event.JobEnded:
-		ending := map[work.Ending]string{work.JobSucceeded: "succeeds", work.JobFailed: "fails", work.JobCancelled: "ends"}[e.Ending]
-		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", name, ending, e.Reason), ": ")
-	case event.NodeWithdrawn:
-		return fmt.Sprintf("withdraw %s: %s", e.Node, e.Reason)
-	case event.NodeLost:
-		return string(e.Node) + " is lost"
-	case event.NodeReturned:
-		return string(e.Node) + " returns"
-	}
-	return ""
-}
-
-func describeSlot(slot work.Slot) string {
-	if len(slot.Devices) == 0 || len(slot.Devices) == 8 {
-		return string(slot.Node)
-	}
-	return fmt.Sprintf("%s:%s", slot.Node, strings.Join(wire.Each(slot.Devices, strconv.Itoa), ","))
-}
-
-func (s *story) inUse() {
-	var gpus, hp, demand unit.GPUs
-	var cpus unit.CPUs
-	for _, n := range s.state().Nodes() {
-		gpus, cpus = gpus+n.Size.GPUs-n.Open.GPUs(), cpus+n.CPUs-n.Open.CPUs
-	}
-	for _, b := range s.state().Config.Budgets {
-		if b.Parent == 0 {
-			hp += s.state().Budget(b.ID).HP
-		}
-	}
-	for _, pool := range s.state().Pools() {
-		demand += pool.OwnerDemand(nil).Total()
-	}
-	s.say("%s GPUs and %s CPUs in use, %s counted against hp limits, owner demand %s", gpus, cpus, hp, demand)
-}
-
-func (s *story) bill(id work.JobID) {
-	var run work.Run
-	for _, commit := range s.log {
-		for _, e := range commit.Events {
-			if ended, ok := e.(event.AttemptEnded); ok && ended.Attempt.Job == id {
-				run = ended.Run
-			} else if rated, ok := e.(event.AttemptRated); ok && rated.Attempt.Job == id {
-				line := fmt.Sprintf("attempt %d %s: %.4g GPU-hours, charged %s %s", run.Attempt.Number, run.Outcome, run.GPUs.Hours(run.Used()), rated.Amount, rated.Waiver)
-				s.say("%s", strings.TrimSpace(line))
-			}
-		}
-	}
 }

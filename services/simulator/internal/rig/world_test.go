@@ -107,7 +107,7 @@ func (w *world) addNode(inventory work.Inventory) {
 }
 
 func (w *world) submit(r work.Request, h habit) (work.JobID, error) {
-	r.User, r.Command = "ada", []string{"true"}
+	r.User, r.Command = cmp.Or(r.User, "ada"), []string{"true"}
 	id, err := w.rig.Placement.Submit(w.now, r)
 	if _, known := w.habits[id]; err == nil && !known {
 		w.habits[id] = h

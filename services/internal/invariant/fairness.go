@@ -1,0 +1,55 @@
+package invariant
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// mayDisplace is the rule among budgeted jobs.
+func (c *Checker) mayDisplace(at time.Time, j *cluster.Job, a *cluster.Attempt, cause work.Cause) bool {
+	if j.Class != work.Budgeted || a.Job.Class != work.Budgeted || protected(a, at) {
+		return false
+	}
+	switch cause {
+	case work.ByFairShare:
+		return c.standsBetter(at, j, a.Job)
+	case work.ByDebug:
+		return c.checkDebug(at, j, true) == nil
+	case work.ByReservation:
+		return j.Reservation != nil && j.Reservation.Displaces(a)
+	default:
+		return false
+	}
+}
+
+func (c *Checker) standsBetter(at time.Time, j, victim *cluster.Job) bool {
+	standings := fairshare.Of(c.state, victim.Pool, at)
+	return standings.PlaceOf(j).Compare(standings.PlaceOf(victim)) < 0
+}
+
+func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.ReservationMade) error {
+	for _, id := range e.Displaces {
+		if victim := c.state.Job(id.Job); victim == nil || victim.Attempt == nil || !c.standsBetter(at, j, victim) {
+			return fmt.Errorf("the reservation of job %d displaces attempt %s, which stands no worse", j.ID, id)
+		}
+	}
+	return nil
+}
+
+// checkDebug makes sure that a job goes first only if it is a debug job, within the allowance.
+func (c *Checker) checkDebug(at time.Time, j *cluster.Job, goesFirst bool) error {
+	switch rules := c.state.Config.Debug; {
+	case !goesFirst:
+	case j.Class != work.Budgeted || j.GPUs() > rules.MaxGPUs || j.Protection > rules.MaxRuntime:
+		return fmt.Errorf("job %d goes first, but is no debug job", j.ID)
+	case j.Payer.Root().Debug.Between(at.Add(-unit.Day), at)+j.GPUs().For(j.Protection) > unit.GPU.For(rules.Allowance):
+		return fmt.Errorf("job %d goes first beyond the debug allowance of %s", j.ID, j.Payer.Root().Path)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package rig_test
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+var causes = map[work.Cause]string{work.ByFairShare: " by fair share", work.ByDebug: " as a debug job", work.ByReservation: " by reservation"}
+
+func (s *story) narrate(e event.Event) string {
+	name := s.names[event.JobOf(e)]
+	switch e := e.(type) {
+	case event.AttemptPlaced:
+		return fmt.Sprintf("start %s on %s", name, strings.Join(wire.Each(e.Slots, describeSlot), " "))
+	case event.AttemptEvicted:
+		return fmt.Sprintf("evict %s for %s%s%s, %s lost", name, cmp.Or(s.names[e.For], "the drain"), causes[e.Cause], map[bool]string{true: ", guarantee broken"}[e.Broken], unit.FormatDuration(e.LostWork))
+	case event.AttemptStopOrdered:
+		return fmt.Sprintf("stop %s: %s", name, e.Reason)
+	case event.ReservationMade:
+		nodes := wire.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		return fmt.Sprintf("reserve %s for %s at %s", strings.Join(nodes, " "), name, unit.FormatDuration(e.DueAt.Sub(dawn)))
+	case event.ReservationDropped:
+		return fmt.Sprintf("drop the reservation of %s: %s", name, e.Reason)
+	case event.NodeDrainBegan:
+		return string(e.Node) + " drains"
+	case event.HoldReleased:
+		return fmt.Sprintf("release the hold of %s: %s", name, e.Reason)
+	case event.JobRequeued:
+		return "requeue " + name
+	case event.JobBackedOff:
+		return name + " backs off"
+	case event.JobEnded:
+		ending := map[work.Ending]string{work.JobSucceeded: "succeeds", work.JobFailed: "fails", work.JobCancelled: "ends"}[e.Ending]
+		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", name, ending, e.Reason), ": ")
+	case event.NodeWithdrawn:
+		return fmt.Sprintf("withdraw %s: %s", e.Node, e.Reason)
+	case event.NodeLost:
+		return string(e.Node) + " is lost"
+	case event.NodeReturned:
+		return string(e.Node) + " returns"
+	}
+	return ""
+}
+
+func describeSlot(slot work.Slot) string {
+	if len(slot.Devices) == 0 || len(slot.Devices) == 8 {
+		return string(slot.Node)
+	}
+	return fmt.Sprintf("%s:%s", slot.Node, strings.Join(wire.Each(slot.Devices, strconv.Itoa), ","))
+}
+
+func (s *story) inUse() {
+	var gpus, hp, demand unit.GPUs
+	var cpus unit.CPUs
+	for _, n := range s.state().Nodes() {
+		gpus, cpus = gpus+n.Size.GPUs-n.Open.GPUs(), cpus+n.CPUs-n.Open.CPUs
+	}
+	for _, b := range s.state().Config.Budgets {
+		if b.Parent == 0 {
+			hp += s.state().Budget(b.ID).HP
+		}
+	}
+	for _, pool := range s.state().Pools() {
+		demand += pool.OwnerDemand(nil).Total()
+	}
+	s.say("%s GPUs and %s CPUs in use, %s counted against hp limits, owner demand %s", gpus, cpus, hp, demand)
+}
+
+func (s *story) bill(id work.JobID) {
+	var run work.Run
+	for _, commit := range s.log {
+		for _, e := range commit.Events {
+			if ended, ok := e.(event.AttemptEnded); ok && ended.Attempt.Job == id {
+				run = ended.Run
+			} else if rated, ok := e.(event.AttemptRated); ok && rated.Attempt.Job == id {
+				line := fmt.Sprintf("attempt %d %s: %.4g GPU-hours, charged %s %s", run.Attempt.Number, run.Outcome, run.GPUs.Hours(run.Used()), rated.Amount, rated.Waiver)
+				s.say("%s", strings.TrimSpace(line))
+			}
+		}
+	}
+}
+
+func (s *story) shares() {
+	for _, pool := range s.state().Pools() {
+		for _, l := range fairshare.Statement(s.state(), pool, s.now) {
+			if l.User == "" {
+				s.say("%s in %s: %.3g%%, owed %.4g, delivered %.4g, unallocated %.4g, standing %.3g",
+					l.Budget.Path, pool.Name, 100*l.Fraction, l.Owed.Hours(), l.Delivered.Hours(), l.Unallocated.Hours(), l.Standing)
+			}
+		}
+	}
+}
