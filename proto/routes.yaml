@@ -10,8 +10,16 @@ http:
     - {selector: ebb.v1.EbbService.CancelJob, post: "/v1/jobs/{id}:cancel", body: "*"}
     - {selector: ebb.v1.EbbService.ReadOutput, get: "/v1/jobs/{id}/output"}
     - {selector: ebb.v1.EbbService.ListNodes, get: /v1/nodes}
+    - {selector: ebb.v1.EbbService.GetNode, get: "/v1/nodes/{name}"}
+    - {selector: ebb.v1.EbbService.DrainNode, post: "/v1/nodes/{name}:drain", body: "*"}
+    - {selector: ebb.v1.EbbService.ResumeNode, post: "/v1/nodes/{name}:resume", body: "*"}
+    - {selector: ebb.v1.EbbService.GetShares, get: /v1/shares}
     - {selector: ebb.v1.EbbService.GetQuota, get: /v1/quota}
     - {selector: ebb.v1.EbbService.GetForecast, get: /v1/forecast}
     - {selector: ebb.v1.EbbService.GetUsage, get: /v1/usage}
     - {selector: ebb.v1.EbbService.ReadEvents, get: /v1/events}
+    - {selector: ebb.v1.EbbService.GetConfig, get: /v1/config}
     - {selector: ebb.v1.EbbService.ApplyConfig, post: "/v1/config:apply", body: "*"}
+    - {selector: ebb.v1.EbbService.CreateToken, post: /v1/tokens, body: "*"}
+    - {selector: ebb.v1.EbbService.ListTokens, get: /v1/tokens}
+    - {selector: ebb.v1.EbbService.RevokeToken, post: "/v1/tokens/{id}:revoke", body: "*"}

@@ -464,236 +464,6 @@ func (x *OutputChunk) GetData() []byte {
 	return nil
 }
 
-type ListNodesRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// 100 if left out, and at most 1000.
-	PageSize      int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListNodesRequest) Reset() {
-	*x = ListNodesRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListNodesRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListNodesRequest) ProtoMessage() {}
-
-func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
-func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *ListNodesRequest) GetPageSize() int32 {
-	if x != nil {
-		return x.PageSize
-	}
-	return 0
-}
-
-func (x *ListNodesRequest) GetPageToken() string {
-	if x != nil {
-		return x.PageToken
-	}
-	return ""
-}
-
-type ListNodesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Nodes         []*Node                `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListNodesResponse) Reset() {
-	*x = ListNodesResponse{}
-	mi := &file_ebb_v1_api_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListNodesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListNodesResponse) ProtoMessage() {}
-
-func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
-func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *ListNodesResponse) GetNodes() []*Node {
-	if x != nil {
-		return x.Nodes
-	}
-	return nil
-}
-
-func (x *ListNodesResponse) GetNextPageToken() string {
-	if x != nil {
-		return x.NextPageToken
-	}
-	return ""
-}
-
-type Node struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	State NodeState              `protobuf:"varint,2,opt,name=state,proto3,enum=ebb.v1.NodeState" json:"state,omitempty"`
-	// Why it is not ready.
-	Reason          string   `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	GpuModel        string   `protobuf:"bytes,4,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
-	Gpus            float64  `protobuf:"fixed64,5,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	FreeGpus        float64  `protobuf:"fixed64,6,opt,name=free_gpus,json=freeGpus,proto3" json:"free_gpus,omitempty"`
-	Cpus            float64  `protobuf:"fixed64,7,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	FreeCpus        float64  `protobuf:"fixed64,8,opt,name=free_cpus,json=freeCpus,proto3" json:"free_cpus,omitempty"`
-	MemoryBytes     int64    `protobuf:"varint,9,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	FreeMemoryBytes int64    `protobuf:"varint,10,opt,name=free_memory_bytes,json=freeMemoryBytes,proto3" json:"free_memory_bytes,omitempty"`
-	JobIds          []string `protobuf:"bytes,11,rep,name=job_ids,json=jobIds,proto3" json:"job_ids,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
-}
-
-func (x *Node) Reset() {
-	*x = Node{}
-	mi := &file_ebb_v1_api_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Node) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Node) ProtoMessage() {}
-
-func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Node.ProtoReflect.Descriptor instead.
-func (*Node) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Node) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Node) GetState() NodeState {
-	if x != nil {
-		return x.State
-	}
-	return NodeState_NODE_STATE_UNSPECIFIED
-}
-
-func (x *Node) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-func (x *Node) GetGpuModel() string {
-	if x != nil {
-		return x.GpuModel
-	}
-	return ""
-}
-
-func (x *Node) GetGpus() float64 {
-	if x != nil {
-		return x.Gpus
-	}
-	return 0
-}
-
-func (x *Node) GetFreeGpus() float64 {
-	if x != nil {
-		return x.FreeGpus
-	}
-	return 0
-}
-
-func (x *Node) GetCpus() float64 {
-	if x != nil {
-		return x.Cpus
-	}
-	return 0
-}
-
-func (x *Node) GetFreeCpus() float64 {
-	if x != nil {
-		return x.FreeCpus
-	}
-	return 0
-}
-
-func (x *Node) GetMemoryBytes() int64 {
-	if x != nil {
-		return x.MemoryBytes
-	}
-	return 0
-}
-
-func (x *Node) GetFreeMemoryBytes() int64 {
-	if x != nil {
-		return x.FreeMemoryBytes
-	}
-	return 0
-}
-
-func (x *Node) GetJobIds() []string {
-	if x != nil {
-		return x.JobIds
-	}
-	return nil
-}
-
 type GetQuotaRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -702,7 +472,7 @@ type GetQuotaRequest struct {
 
 func (x *GetQuotaRequest) Reset() {
 	*x = GetQuotaRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[10]
+	mi := &file_ebb_v1_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +484,7 @@ func (x *GetQuotaRequest) String() string {
 func (*GetQuotaRequest) ProtoMessage() {}
 
 func (x *GetQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[10]
+	mi := &file_ebb_v1_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +497,7 @@ func (x *GetQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQuotaRequest.ProtoReflect.Descriptor instead.
 func (*GetQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{7}
 }
 
 type Quota struct {
@@ -740,7 +510,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_ebb_v1_api_proto_msgTypes[11]
+	mi := &file_ebb_v1_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +522,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[11]
+	mi := &file_ebb_v1_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +535,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Quota) GetPolicy() string {
@@ -804,7 +574,7 @@ type PoolQuota struct {
 
 func (x *PoolQuota) Reset() {
 	*x = PoolQuota{}
-	mi := &file_ebb_v1_api_proto_msgTypes[12]
+	mi := &file_ebb_v1_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +586,7 @@ func (x *PoolQuota) String() string {
 func (*PoolQuota) ProtoMessage() {}
 
 func (x *PoolQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[12]
+	mi := &file_ebb_v1_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +599,7 @@ func (x *PoolQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolQuota.ProtoReflect.Descriptor instead.
 func (*PoolQuota) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{12}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PoolQuota) GetPool() string {
@@ -920,7 +690,7 @@ type GuaranteeQuota struct {
 
 func (x *GuaranteeQuota) Reset() {
 	*x = GuaranteeQuota{}
-	mi := &file_ebb_v1_api_proto_msgTypes[13]
+	mi := &file_ebb_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +702,7 @@ func (x *GuaranteeQuota) String() string {
 func (*GuaranteeQuota) ProtoMessage() {}
 
 func (x *GuaranteeQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[13]
+	mi := &file_ebb_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +715,7 @@ func (x *GuaranteeQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuaranteeQuota.ProtoReflect.Descriptor instead.
 func (*GuaranteeQuota) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{13}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GuaranteeQuota) GetGuarantee() *durationpb.Duration {
@@ -1002,7 +772,7 @@ type GetForecastRequest struct {
 
 func (x *GetForecastRequest) Reset() {
 	*x = GetForecastRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	mi := &file_ebb_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +784,7 @@ func (x *GetForecastRequest) String() string {
 func (*GetForecastRequest) ProtoMessage() {}
 
 func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[14]
+	mi := &file_ebb_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +797,7 @@ func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastRequest.ProtoReflect.Descriptor instead.
 func (*GetForecastRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{14}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetForecastRequest) GetPool() string {
@@ -1053,7 +823,7 @@ type Forecast struct {
 
 func (x *Forecast) Reset() {
 	*x = Forecast{}
-	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	mi := &file_ebb_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +835,7 @@ func (x *Forecast) String() string {
 func (*Forecast) ProtoMessage() {}
 
 func (x *Forecast) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[15]
+	mi := &file_ebb_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +848,7 @@ func (x *Forecast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forecast.ProtoReflect.Descriptor instead.
 func (*Forecast) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{15}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Forecast) GetPeaks() []*PeakForecast {
@@ -1111,7 +881,7 @@ type PeakForecast struct {
 
 func (x *PeakForecast) Reset() {
 	*x = PeakForecast{}
-	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	mi := &file_ebb_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +893,7 @@ func (x *PeakForecast) String() string {
 func (*PeakForecast) ProtoMessage() {}
 
 func (x *PeakForecast) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[16]
+	mi := &file_ebb_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +906,7 @@ func (x *PeakForecast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeakForecast.ProtoReflect.Descriptor instead.
 func (*PeakForecast) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{16}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PeakForecast) GetPool() string {
@@ -1212,7 +982,7 @@ type PeakQuantile struct {
 
 func (x *PeakQuantile) Reset() {
 	*x = PeakQuantile{}
-	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	mi := &file_ebb_v1_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +994,7 @@ func (x *PeakQuantile) String() string {
 func (*PeakQuantile) ProtoMessage() {}
 
 func (x *PeakQuantile) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[17]
+	mi := &file_ebb_v1_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1007,7 @@ func (x *PeakQuantile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeakQuantile.ProtoReflect.Descriptor instead.
 func (*PeakQuantile) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{17}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PeakQuantile) GetProbability() float64 {
@@ -1267,7 +1037,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[18]
+	mi := &file_ebb_v1_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1049,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[18]
+	mi := &file_ebb_v1_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1062,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{18}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetUsageRequest) GetStartTime() *timestamppb.Timestamp {
@@ -1326,7 +1096,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_ebb_v1_api_proto_msgTypes[19]
+	mi := &file_ebb_v1_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1108,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[19]
+	mi := &file_ebb_v1_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1121,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{19}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Usage) GetGroupBy() []Dimension {
@@ -1388,7 +1158,7 @@ type UsageRow struct {
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	mi := &file_ebb_v1_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1170,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	mi := &file_ebb_v1_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1183,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{20}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UsageRow) GetBudget() string {
@@ -1507,7 +1277,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[21]
+	mi := &file_ebb_v1_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1289,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[21]
+	mi := &file_ebb_v1_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1302,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{21}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadEventsRequest) GetAfterPosition() uint64 {
@@ -1570,7 +1340,7 @@ type LoggedEvent struct {
 
 func (x *LoggedEvent) Reset() {
 	*x = LoggedEvent{}
-	mi := &file_ebb_v1_api_proto_msgTypes[22]
+	mi := &file_ebb_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +1352,7 @@ func (x *LoggedEvent) String() string {
 func (*LoggedEvent) ProtoMessage() {}
 
 func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[22]
+	mi := &file_ebb_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +1365,7 @@ func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoggedEvent.ProtoReflect.Descriptor instead.
 func (*LoggedEvent) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{22}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LoggedEvent) GetPosition() uint64 {
@@ -1633,6 +1403,95 @@ func (x *LoggedEvent) GetEvent() *Event {
 	return nil
 }
 
+type GetConfigRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetConfigRequest) Reset() {
+	*x = GetConfigRequest{}
+	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetConfigRequest) ProtoMessage() {}
+
+func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetConfigRequest.ProtoReflect.Descriptor instead.
+func (*GetConfigRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{20}
+}
+
+type ConfigDocument struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The text of a cluster.yaml. Applying it changes nothing.
+	Document      string `protobuf:"bytes,2,opt,name=document,proto3" json:"document,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfigDocument) Reset() {
+	*x = ConfigDocument{}
+	mi := &file_ebb_v1_api_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigDocument) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigDocument) ProtoMessage() {}
+
+func (x *ConfigDocument) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigDocument.ProtoReflect.Descriptor instead.
+func (*ConfigDocument) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ConfigDocument) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ConfigDocument) GetDocument() string {
+	if x != nil {
+		return x.Document
+	}
+	return ""
+}
+
 type ApplyConfigRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The text of a cluster.yaml.
@@ -1640,14 +1499,16 @@ type ApplyConfigRequest struct {
 	// Why, for the log.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Check it, and change nothing.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Fail with ABORTED unless this revision is in force. 0 for any.
+	IfRevision    uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyConfigRequest) Reset() {
 	*x = ApplyConfigRequest{}
-	mi := &file_ebb_v1_api_proto_msgTypes[23]
+	mi := &file_ebb_v1_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1520,7 @@ func (x *ApplyConfigRequest) String() string {
 func (*ApplyConfigRequest) ProtoMessage() {}
 
 func (x *ApplyConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[23]
+	mi := &file_ebb_v1_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1533,7 @@ func (x *ApplyConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyConfigRequest.ProtoReflect.Descriptor instead.
 func (*ApplyConfigRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{23}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ApplyConfigRequest) GetDocument() string {
@@ -1696,19 +1557,31 @@ func (x *ApplyConfigRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *ApplyConfigRequest) GetIfRevision() uint64 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
+}
+
 type ApplyConfigResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The revision now in force.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// What differs from the revision before. Empty if nothing does.
-	Changes       []string `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// What differs from the revision before. Empty if nothing does. After 2000, a last line counts the rest.
+	Changes []string `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The first 10000, and how many more there are.
+	ShareEffects        []*ShareEffect `protobuf:"bytes,3,rep,name=share_effects,json=shareEffects,proto3" json:"share_effects,omitempty"`
+	OmittedShareEffects uint32         `protobuf:"varint,4,opt,name=omitted_share_effects,json=omittedShareEffects,proto3" json:"omitted_share_effects,omitempty"`
+	// What is allowed, but may be a slip.
+	Warnings      []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyConfigResponse) Reset() {
 	*x = ApplyConfigResponse{}
-	mi := &file_ebb_v1_api_proto_msgTypes[24]
+	mi := &file_ebb_v1_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1593,7 @@ func (x *ApplyConfigResponse) String() string {
 func (*ApplyConfigResponse) ProtoMessage() {}
 
 func (x *ApplyConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_api_proto_msgTypes[24]
+	mi := &file_ebb_v1_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1606,7 @@ func (x *ApplyConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyConfigResponse.ProtoReflect.Descriptor instead.
 func (*ApplyConfigResponse) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_api_proto_rawDescGZIP(), []int{24}
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApplyConfigResponse) GetRevision() uint64 {
@@ -1750,11 +1623,103 @@ func (x *ApplyConfigResponse) GetChanges() []string {
 	return nil
 }
 
+func (x *ApplyConfigResponse) GetShareEffects() []*ShareEffect {
+	if x != nil {
+		return x.ShareEffects
+	}
+	return nil
+}
+
+func (x *ApplyConfigResponse) GetOmittedShareEffects() uint32 {
+	if x != nil {
+		return x.OmittedShareEffects
+	}
+	return 0
+}
+
+func (x *ApplyConfigResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// How a config changes the part that a budget is owed while every budget is busy.
+type ShareEffect struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Budget string                 `protobuf:"bytes,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Empty for the cluster. A pool is listed where pool_shares make it differ from that.
+	Pool string `protobuf:"bytes,2,opt,name=pool,proto3" json:"pool,omitempty"`
+	// From 0 to 1, and 0 where the budget does not exist.
+	FractionBefore float64 `protobuf:"fixed64,3,opt,name=fraction_before,json=fractionBefore,proto3" json:"fraction_before,omitempty"`
+	FractionAfter  float64 `protobuf:"fixed64,4,opt,name=fraction_after,json=fractionAfter,proto3" json:"fraction_after,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ShareEffect) Reset() {
+	*x = ShareEffect{}
+	mi := &file_ebb_v1_api_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShareEffect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShareEffect) ProtoMessage() {}
+
+func (x *ShareEffect) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_api_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShareEffect.ProtoReflect.Descriptor instead.
+func (*ShareEffect) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_api_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ShareEffect) GetBudget() string {
+	if x != nil {
+		return x.Budget
+	}
+	return ""
+}
+
+func (x *ShareEffect) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *ShareEffect) GetFractionBefore() float64 {
+	if x != nil {
+		return x.FractionBefore
+	}
+	return 0
+}
+
+func (x *ShareEffect) GetFractionAfter() float64 {
+	if x != nil {
+		return x.FractionAfter
+	}
+	return 0
+}
+
 var File_ebb_v1_api_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
+	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x13ebb/v1/shares.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"t\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
@@ -1779,27 +1744,7 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\rR\x06worker\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"N\n" +
-	"\x10ListNodesRequest\x12\x1b\n" +
-	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
-	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"_\n" +
-	"\x11ListNodesResponse\x12\"\n" +
-	"\x05nodes\x18\x01 \x03(\v2\f.ebb.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc2\x02\n" +
-	"\x04Node\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
-	"\x05state\x18\x02 \x01(\x0e2\x11.ebb.v1.NodeStateR\x05state\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1b\n" +
-	"\tgpu_model\x18\x04 \x01(\tR\bgpuModel\x12\x12\n" +
-	"\x04gpus\x18\x05 \x01(\x01R\x04gpus\x12\x1b\n" +
-	"\tfree_gpus\x18\x06 \x01(\x01R\bfreeGpus\x12\x12\n" +
-	"\x04cpus\x18\a \x01(\x01R\x04cpus\x12\x1b\n" +
-	"\tfree_cpus\x18\b \x01(\x01R\bfreeCpus\x12!\n" +
-	"\fmemory_bytes\x18\t \x01(\x03R\vmemoryBytes\x12*\n" +
-	"\x11free_memory_bytes\x18\n" +
-	" \x01(\x03R\x0ffreeMemoryBytes\x12\x17\n" +
-	"\ajob_ids\x18\v \x03(\tR\x06jobIds\"\x11\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\x11\n" +
 	"\x0fGetQuotaRequest\"H\n" +
 	"\x05Quota\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12'\n" +
@@ -1876,20 +1821,34 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06writer\x18\x04 \x01(\tR\x06writer\x12#\n" +
-	"\x05event\x18\x05 \x01(\v2\r.ebb.v1.EventR\x05event\"a\n" +
+	"\x05event\x18\x05 \x01(\v2\r.ebb.v1.EventR\x05event\"\x12\n" +
+	"\x10GetConfigRequest\"H\n" +
+	"\x0eConfigDocument\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x1a\n" +
+	"\bdocument\x18\x02 \x01(\tR\bdocument\"\x82\x01\n" +
 	"\x12ApplyConfigRequest\x12\x1a\n" +
 	"\bdocument\x18\x01 \x01(\tR\bdocument\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"K\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x1f\n" +
+	"\vif_revision\x18\x04 \x01(\x04R\n" +
+	"ifRevision\"\xd5\x01\n" +
 	"\x13ApplyConfigResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x18\n" +
-	"\achanges\x18\x02 \x03(\tR\achanges*y\n" +
+	"\achanges\x18\x02 \x03(\tR\achanges\x128\n" +
+	"\rshare_effects\x18\x03 \x03(\v2\x13.ebb.v1.ShareEffectR\fshareEffects\x122\n" +
+	"\x15omitted_share_effects\x18\x04 \x01(\rR\x13omittedShareEffects\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\x89\x01\n" +
+	"\vShareEffect\x12\x16\n" +
+	"\x06budget\x18\x01 \x01(\tR\x06budget\x12\x12\n" +
+	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
+	"\x0ffraction_before\x18\x03 \x01(\x01R\x0efractionBefore\x12%\n" +
+	"\x0efraction_after\x18\x04 \x01(\x01R\rfractionAfter*y\n" +
 	"\tDimension\x12\x19\n" +
 	"\x15DIMENSION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DIMENSION_BUDGET\x10\x01\x12\x12\n" +
 	"\x0eDIMENSION_USER\x10\x02\x12\x12\n" +
 	"\x0eDIMENSION_POOL\x10\x03\x12\x13\n" +
-	"\x0fDIMENSION_CLASS\x10\x042\xc0\x05\n" +
+	"\x0fDIMENSION_CLASS\x10\x042\x8c\t\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
@@ -1899,13 +1858,23 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\tCancelJob\x12\x18.ebb.v1.CancelJobRequest\x1a\v.ebb.v1.Job\x12>\n" +
 	"\n" +
 	"ReadOutput\x12\x19.ebb.v1.ReadOutputRequest\x1a\x13.ebb.v1.OutputChunk0\x01\x12@\n" +
-	"\tListNodes\x12\x18.ebb.v1.ListNodesRequest\x1a\x19.ebb.v1.ListNodesResponse\x122\n" +
+	"\tListNodes\x12\x18.ebb.v1.ListNodesRequest\x1a\x19.ebb.v1.ListNodesResponse\x12/\n" +
+	"\aGetNode\x12\x16.ebb.v1.GetNodeRequest\x1a\f.ebb.v1.Node\x123\n" +
+	"\tDrainNode\x12\x18.ebb.v1.DrainNodeRequest\x1a\f.ebb.v1.Node\x125\n" +
+	"\n" +
+	"ResumeNode\x12\x19.ebb.v1.ResumeNodeRequest\x1a\f.ebb.v1.Node\x125\n" +
+	"\tGetShares\x12\x18.ebb.v1.GetSharesRequest\x1a\x0e.ebb.v1.Shares\x122\n" +
 	"\bGetQuota\x12\x17.ebb.v1.GetQuotaRequest\x1a\r.ebb.v1.Quota\x12;\n" +
 	"\vGetForecast\x12\x1a.ebb.v1.GetForecastRequest\x1a\x10.ebb.v1.Forecast\x122\n" +
 	"\bGetUsage\x12\x17.ebb.v1.GetUsageRequest\x1a\r.ebb.v1.Usage\x12>\n" +
 	"\n" +
-	"ReadEvents\x12\x19.ebb.v1.ReadEventsRequest\x1a\x13.ebb.v1.LoggedEvent0\x01\x12F\n" +
-	"\vApplyConfig\x12\x1a.ebb.v1.ApplyConfigRequest\x1a\x1b.ebb.v1.ApplyConfigResponseB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"ReadEvents\x12\x19.ebb.v1.ReadEventsRequest\x1a\x13.ebb.v1.LoggedEvent0\x01\x12=\n" +
+	"\tGetConfig\x12\x18.ebb.v1.GetConfigRequest\x1a\x16.ebb.v1.ConfigDocument\x12F\n" +
+	"\vApplyConfig\x12\x1a.ebb.v1.ApplyConfigRequest\x1a\x1b.ebb.v1.ApplyConfigResponse\x128\n" +
+	"\vCreateToken\x12\x1a.ebb.v1.CreateTokenRequest\x1a\r.ebb.v1.Token\x12C\n" +
+	"\n" +
+	"ListTokens\x12\x19.ebb.v1.ListTokensRequest\x1a\x1a.ebb.v1.ListTokensResponse\x128\n" +
+	"\vRevokeToken\x12\x1a.ebb.v1.RevokeTokenRequest\x1a\r.ebb.v1.TokenB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_api_proto_rawDescOnce sync.Once
@@ -1930,87 +1899,114 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(*CancelJobRequest)(nil),      // 5: ebb.v1.CancelJobRequest
 	(*ReadOutputRequest)(nil),     // 6: ebb.v1.ReadOutputRequest
 	(*OutputChunk)(nil),           // 7: ebb.v1.OutputChunk
-	(*ListNodesRequest)(nil),      // 8: ebb.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),     // 9: ebb.v1.ListNodesResponse
-	(*Node)(nil),                  // 10: ebb.v1.Node
-	(*GetQuotaRequest)(nil),       // 11: ebb.v1.GetQuotaRequest
-	(*Quota)(nil),                 // 12: ebb.v1.Quota
-	(*PoolQuota)(nil),             // 13: ebb.v1.PoolQuota
-	(*GuaranteeQuota)(nil),        // 14: ebb.v1.GuaranteeQuota
-	(*GetForecastRequest)(nil),    // 15: ebb.v1.GetForecastRequest
-	(*Forecast)(nil),              // 16: ebb.v1.Forecast
-	(*PeakForecast)(nil),          // 17: ebb.v1.PeakForecast
-	(*PeakQuantile)(nil),          // 18: ebb.v1.PeakQuantile
-	(*GetUsageRequest)(nil),       // 19: ebb.v1.GetUsageRequest
-	(*Usage)(nil),                 // 20: ebb.v1.Usage
-	(*UsageRow)(nil),              // 21: ebb.v1.UsageRow
-	(*ReadEventsRequest)(nil),     // 22: ebb.v1.ReadEventsRequest
-	(*LoggedEvent)(nil),           // 23: ebb.v1.LoggedEvent
-	(*ApplyConfigRequest)(nil),    // 24: ebb.v1.ApplyConfigRequest
-	(*ApplyConfigResponse)(nil),   // 25: ebb.v1.ApplyConfigResponse
+	(*GetQuotaRequest)(nil),       // 8: ebb.v1.GetQuotaRequest
+	(*Quota)(nil),                 // 9: ebb.v1.Quota
+	(*PoolQuota)(nil),             // 10: ebb.v1.PoolQuota
+	(*GuaranteeQuota)(nil),        // 11: ebb.v1.GuaranteeQuota
+	(*GetForecastRequest)(nil),    // 12: ebb.v1.GetForecastRequest
+	(*Forecast)(nil),              // 13: ebb.v1.Forecast
+	(*PeakForecast)(nil),          // 14: ebb.v1.PeakForecast
+	(*PeakQuantile)(nil),          // 15: ebb.v1.PeakQuantile
+	(*GetUsageRequest)(nil),       // 16: ebb.v1.GetUsageRequest
+	(*Usage)(nil),                 // 17: ebb.v1.Usage
+	(*UsageRow)(nil),              // 18: ebb.v1.UsageRow
+	(*ReadEventsRequest)(nil),     // 19: ebb.v1.ReadEventsRequest
+	(*LoggedEvent)(nil),           // 20: ebb.v1.LoggedEvent
+	(*GetConfigRequest)(nil),      // 21: ebb.v1.GetConfigRequest
+	(*ConfigDocument)(nil),        // 22: ebb.v1.ConfigDocument
+	(*ApplyConfigRequest)(nil),    // 23: ebb.v1.ApplyConfigRequest
+	(*ApplyConfigResponse)(nil),   // 24: ebb.v1.ApplyConfigResponse
+	(*ShareEffect)(nil),           // 25: ebb.v1.ShareEffect
 	(State)(0),                    // 26: ebb.v1.State
 	(*Job)(nil),                   // 27: ebb.v1.Job
 	(*AttemptId)(nil),             // 28: ebb.v1.AttemptId
-	(NodeState)(0),                // 29: ebb.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(*Feedback)(nil),              // 31: ebb.v1.Feedback
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
-	(Class)(0),                    // 33: ebb.v1.Class
-	(*Event)(nil),                 // 34: ebb.v1.Event
-	(*SubmitJobRequest)(nil),      // 35: ebb.v1.SubmitJobRequest
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*Feedback)(nil),              // 30: ebb.v1.Feedback
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(Class)(0),                    // 32: ebb.v1.Class
+	(*Event)(nil),                 // 33: ebb.v1.Event
+	(*SubmitJobRequest)(nil),      // 34: ebb.v1.SubmitJobRequest
+	(*ListNodesRequest)(nil),      // 35: ebb.v1.ListNodesRequest
+	(*GetNodeRequest)(nil),        // 36: ebb.v1.GetNodeRequest
+	(*DrainNodeRequest)(nil),      // 37: ebb.v1.DrainNodeRequest
+	(*ResumeNodeRequest)(nil),     // 38: ebb.v1.ResumeNodeRequest
+	(*GetSharesRequest)(nil),      // 39: ebb.v1.GetSharesRequest
+	(*CreateTokenRequest)(nil),    // 40: ebb.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 41: ebb.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 42: ebb.v1.RevokeTokenRequest
+	(*ListNodesResponse)(nil),     // 43: ebb.v1.ListNodesResponse
+	(*Node)(nil),                  // 44: ebb.v1.Node
+	(*Shares)(nil),                // 45: ebb.v1.Shares
+	(*Token)(nil),                 // 46: ebb.v1.Token
+	(*ListTokensResponse)(nil),    // 47: ebb.v1.ListTokensResponse
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
 	26, // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
 	27, // 1: ebb.v1.ListJobsResponse.jobs:type_name -> ebb.v1.Job
 	28, // 2: ebb.v1.OutputChunk.attempt:type_name -> ebb.v1.AttemptId
-	10, // 3: ebb.v1.ListNodesResponse.nodes:type_name -> ebb.v1.Node
-	29, // 4: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
-	13, // 5: ebb.v1.Quota.pools:type_name -> ebb.v1.PoolQuota
-	14, // 6: ebb.v1.PoolQuota.guarantees:type_name -> ebb.v1.GuaranteeQuota
-	30, // 7: ebb.v1.PoolQuota.expire_time:type_name -> google.protobuf.Timestamp
-	31, // 8: ebb.v1.PoolQuota.feedback:type_name -> ebb.v1.Feedback
-	32, // 9: ebb.v1.GuaranteeQuota.guarantee:type_name -> google.protobuf.Duration
-	17, // 10: ebb.v1.Forecast.peaks:type_name -> ebb.v1.PeakForecast
-	30, // 11: ebb.v1.PeakForecast.forecast_time:type_name -> google.protobuf.Timestamp
-	32, // 12: ebb.v1.PeakForecast.horizon:type_name -> google.protobuf.Duration
-	18, // 13: ebb.v1.PeakForecast.quantiles:type_name -> ebb.v1.PeakQuantile
-	30, // 14: ebb.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
-	30, // 15: ebb.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
-	0,  // 16: ebb.v1.GetUsageRequest.group_by:type_name -> ebb.v1.Dimension
-	0,  // 17: ebb.v1.Usage.group_by:type_name -> ebb.v1.Dimension
-	21, // 18: ebb.v1.Usage.rows:type_name -> ebb.v1.UsageRow
-	33, // 19: ebb.v1.UsageRow.class:type_name -> ebb.v1.Class
-	30, // 20: ebb.v1.LoggedEvent.time:type_name -> google.protobuf.Timestamp
-	34, // 21: ebb.v1.LoggedEvent.event:type_name -> ebb.v1.Event
-	35, // 22: ebb.v1.EbbService.SubmitJob:input_type -> ebb.v1.SubmitJobRequest
-	1,  // 23: ebb.v1.EbbService.GetJob:input_type -> ebb.v1.GetJobRequest
-	2,  // 24: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
-	4,  // 25: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
-	5,  // 26: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
-	6,  // 27: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
-	8,  // 28: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
-	11, // 29: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
-	15, // 30: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
-	19, // 31: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
-	22, // 32: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
-	24, // 33: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
-	27, // 34: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	27, // 35: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	3,  // 36: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	27, // 37: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	27, // 38: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	7,  // 39: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	9,  // 40: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	12, // 41: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	16, // 42: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
-	20, // 43: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	23, // 44: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	25, // 45: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	34, // [34:46] is the sub-list for method output_type
-	22, // [22:34] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	10, // 3: ebb.v1.Quota.pools:type_name -> ebb.v1.PoolQuota
+	11, // 4: ebb.v1.PoolQuota.guarantees:type_name -> ebb.v1.GuaranteeQuota
+	29, // 5: ebb.v1.PoolQuota.expire_time:type_name -> google.protobuf.Timestamp
+	30, // 6: ebb.v1.PoolQuota.feedback:type_name -> ebb.v1.Feedback
+	31, // 7: ebb.v1.GuaranteeQuota.guarantee:type_name -> google.protobuf.Duration
+	14, // 8: ebb.v1.Forecast.peaks:type_name -> ebb.v1.PeakForecast
+	29, // 9: ebb.v1.PeakForecast.forecast_time:type_name -> google.protobuf.Timestamp
+	31, // 10: ebb.v1.PeakForecast.horizon:type_name -> google.protobuf.Duration
+	15, // 11: ebb.v1.PeakForecast.quantiles:type_name -> ebb.v1.PeakQuantile
+	29, // 12: ebb.v1.GetUsageRequest.start_time:type_name -> google.protobuf.Timestamp
+	29, // 13: ebb.v1.GetUsageRequest.end_time:type_name -> google.protobuf.Timestamp
+	0,  // 14: ebb.v1.GetUsageRequest.group_by:type_name -> ebb.v1.Dimension
+	0,  // 15: ebb.v1.Usage.group_by:type_name -> ebb.v1.Dimension
+	18, // 16: ebb.v1.Usage.rows:type_name -> ebb.v1.UsageRow
+	32, // 17: ebb.v1.UsageRow.class:type_name -> ebb.v1.Class
+	29, // 18: ebb.v1.LoggedEvent.time:type_name -> google.protobuf.Timestamp
+	33, // 19: ebb.v1.LoggedEvent.event:type_name -> ebb.v1.Event
+	25, // 20: ebb.v1.ApplyConfigResponse.share_effects:type_name -> ebb.v1.ShareEffect
+	34, // 21: ebb.v1.EbbService.SubmitJob:input_type -> ebb.v1.SubmitJobRequest
+	1,  // 22: ebb.v1.EbbService.GetJob:input_type -> ebb.v1.GetJobRequest
+	2,  // 23: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
+	4,  // 24: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
+	5,  // 25: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
+	6,  // 26: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
+	35, // 27: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
+	36, // 28: ebb.v1.EbbService.GetNode:input_type -> ebb.v1.GetNodeRequest
+	37, // 29: ebb.v1.EbbService.DrainNode:input_type -> ebb.v1.DrainNodeRequest
+	38, // 30: ebb.v1.EbbService.ResumeNode:input_type -> ebb.v1.ResumeNodeRequest
+	39, // 31: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
+	8,  // 32: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
+	12, // 33: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
+	16, // 34: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
+	19, // 35: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
+	21, // 36: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
+	23, // 37: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
+	40, // 38: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
+	41, // 39: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
+	42, // 40: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
+	27, // 41: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	27, // 42: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	3,  // 43: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	27, // 44: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	27, // 45: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	7,  // 46: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	43, // 47: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	44, // 48: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
+	44, // 49: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
+	44, // 50: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
+	45, // 51: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
+	9,  // 52: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	13, // 53: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	17, // 54: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	20, // 55: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	22, // 56: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
+	24, // 57: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	46, // 58: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
+	47, // 59: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
+	46, // 60: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
+	41, // [41:61] is the sub-list for method output_type
+	21, // [21:41] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_api_proto_init() }
@@ -2022,6 +2018,9 @@ func file_ebb_v1_api_proto_init() {
 	file_ebb_v1_job_proto_init()
 	file_ebb_v1_log_proto_init()
 	file_ebb_v1_model_proto_init()
+	file_ebb_v1_node_proto_init()
+	file_ebb_v1_shares_proto_init()
+	file_ebb_v1_token_proto_init()
 	file_ebb_v1_api_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -26,11 +26,19 @@ const (
 	EbbService_CancelJob_FullMethodName   = "/ebb.v1.EbbService/CancelJob"
 	EbbService_ReadOutput_FullMethodName  = "/ebb.v1.EbbService/ReadOutput"
 	EbbService_ListNodes_FullMethodName   = "/ebb.v1.EbbService/ListNodes"
+	EbbService_GetNode_FullMethodName     = "/ebb.v1.EbbService/GetNode"
+	EbbService_DrainNode_FullMethodName   = "/ebb.v1.EbbService/DrainNode"
+	EbbService_ResumeNode_FullMethodName  = "/ebb.v1.EbbService/ResumeNode"
+	EbbService_GetShares_FullMethodName   = "/ebb.v1.EbbService/GetShares"
 	EbbService_GetQuota_FullMethodName    = "/ebb.v1.EbbService/GetQuota"
 	EbbService_GetForecast_FullMethodName = "/ebb.v1.EbbService/GetForecast"
 	EbbService_GetUsage_FullMethodName    = "/ebb.v1.EbbService/GetUsage"
 	EbbService_ReadEvents_FullMethodName  = "/ebb.v1.EbbService/ReadEvents"
+	EbbService_GetConfig_FullMethodName   = "/ebb.v1.EbbService/GetConfig"
 	EbbService_ApplyConfig_FullMethodName = "/ebb.v1.EbbService/ApplyConfig"
+	EbbService_CreateToken_FullMethodName = "/ebb.v1.EbbService/CreateToken"
+	EbbService_ListTokens_FullMethodName  = "/ebb.v1.EbbService/ListTokens"
+	EbbService_RevokeToken_FullMethodName = "/ebb.v1.EbbService/RevokeToken"
 )
 
 // EbbServiceClient is the client API for EbbService service.
@@ -51,13 +59,25 @@ type EbbServiceClient interface {
 	// What the job's workers wrote to standard output and standard error.
 	ReadOutput(ctx context.Context, in *ReadOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputChunk], error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	// Orders the node to be emptied, in place of any earlier order.
+	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
+	ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	GetShares(ctx context.Context, in *GetSharesRequest, opts ...grpc.CallOption) (*Shares, error)
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error)
 	GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error)
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LoggedEvent], error)
-	// Replaces the whole config, or nothing.
+	GetConfig(ctx context.Context, in *GetConfigRequest, opts ...grpc.CallOption) (*ConfigDocument, error)
+	// Replaces the whole config, or nothing. A member may change only the budgets that they manage.
 	ApplyConfig(ctx context.Context, in *ApplyConfigRequest, opts ...grpc.CallOption) (*ApplyConfigResponse, error)
+	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*Token, error)
+	// The users' tokens that are in force, oldest first.
+	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
+	// Revoking a token again changes nothing. The last admin token cannot be revoked.
+	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*Token, error)
 }
 
 type ebbServiceClient struct {
@@ -147,6 +167,46 @@ func (c *ebbServiceClient) ListNodes(ctx context.Context, in *ListNodesRequest, 
 	return out, nil
 }
 
+func (c *ebbServiceClient) GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, EbbService_GetNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, EbbService_DrainNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, EbbService_ResumeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) GetShares(ctx context.Context, in *GetSharesRequest, opts ...grpc.CallOption) (*Shares, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Shares)
+	err := c.cc.Invoke(ctx, EbbService_GetShares_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ebbServiceClient) GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Quota)
@@ -196,10 +256,50 @@ func (c *ebbServiceClient) ReadEvents(ctx context.Context, in *ReadEventsRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_ReadEventsClient = grpc.ServerStreamingClient[LoggedEvent]
 
+func (c *ebbServiceClient) GetConfig(ctx context.Context, in *GetConfigRequest, opts ...grpc.CallOption) (*ConfigDocument, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfigDocument)
+	err := c.cc.Invoke(ctx, EbbService_GetConfig_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ebbServiceClient) ApplyConfig(ctx context.Context, in *ApplyConfigRequest, opts ...grpc.CallOption) (*ApplyConfigResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ApplyConfigResponse)
 	err := c.cc.Invoke(ctx, EbbService_ApplyConfig_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*Token, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Token)
+	err := c.cc.Invoke(ctx, EbbService_CreateToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTokensResponse)
+	err := c.cc.Invoke(ctx, EbbService_ListTokens_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*Token, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Token)
+	err := c.cc.Invoke(ctx, EbbService_RevokeToken_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -224,13 +324,25 @@ type EbbServiceServer interface {
 	// What the job's workers wrote to standard output and standard error.
 	ReadOutput(*ReadOutputRequest, grpc.ServerStreamingServer[OutputChunk]) error
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	GetNode(context.Context, *GetNodeRequest) (*Node, error)
+	// Orders the node to be emptied, in place of any earlier order.
+	DrainNode(context.Context, *DrainNodeRequest) (*Node, error)
+	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
+	ResumeNode(context.Context, *ResumeNodeRequest) (*Node, error)
+	GetShares(context.Context, *GetSharesRequest) (*Shares, error)
 	GetQuota(context.Context, *GetQuotaRequest) (*Quota, error)
 	GetForecast(context.Context, *GetForecastRequest) (*Forecast, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(context.Context, *GetUsageRequest) (*Usage, error)
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[LoggedEvent]) error
-	// Replaces the whole config, or nothing.
+	GetConfig(context.Context, *GetConfigRequest) (*ConfigDocument, error)
+	// Replaces the whole config, or nothing. A member may change only the budgets that they manage.
 	ApplyConfig(context.Context, *ApplyConfigRequest) (*ApplyConfigResponse, error)
+	CreateToken(context.Context, *CreateTokenRequest) (*Token, error)
+	// The users' tokens that are in force, oldest first.
+	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
+	// Revoking a token again changes nothing. The last admin token cannot be revoked.
+	RevokeToken(context.Context, *RevokeTokenRequest) (*Token, error)
 	mustEmbedUnimplementedEbbServiceServer()
 }
 
@@ -262,6 +374,18 @@ func (UnimplementedEbbServiceServer) ReadOutput(*ReadOutputRequest, grpc.ServerS
 func (UnimplementedEbbServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
 }
+func (UnimplementedEbbServiceServer) GetNode(context.Context, *GetNodeRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNode not implemented")
+}
+func (UnimplementedEbbServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
+}
+func (UnimplementedEbbServiceServer) ResumeNode(context.Context, *ResumeNodeRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeNode not implemented")
+}
+func (UnimplementedEbbServiceServer) GetShares(context.Context, *GetSharesRequest) (*Shares, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetShares not implemented")
+}
 func (UnimplementedEbbServiceServer) GetQuota(context.Context, *GetQuotaRequest) (*Quota, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetQuota not implemented")
 }
@@ -274,8 +398,20 @@ func (UnimplementedEbbServiceServer) GetUsage(context.Context, *GetUsageRequest)
 func (UnimplementedEbbServiceServer) ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[LoggedEvent]) error {
 	return status.Error(codes.Unimplemented, "method ReadEvents not implemented")
 }
+func (UnimplementedEbbServiceServer) GetConfig(context.Context, *GetConfigRequest) (*ConfigDocument, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetConfig not implemented")
+}
 func (UnimplementedEbbServiceServer) ApplyConfig(context.Context, *ApplyConfigRequest) (*ApplyConfigResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyConfig not implemented")
+}
+func (UnimplementedEbbServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*Token, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
+}
+func (UnimplementedEbbServiceServer) ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTokens not implemented")
+}
+func (UnimplementedEbbServiceServer) RevokeToken(context.Context, *RevokeTokenRequest) (*Token, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
 }
 func (UnimplementedEbbServiceServer) mustEmbedUnimplementedEbbServiceServer() {}
 func (UnimplementedEbbServiceServer) testEmbeddedByValue()                    {}
@@ -417,6 +553,78 @@ func _EbbService_ListNodes_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EbbService_GetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetNode(ctx, req.(*GetNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_DrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).DrainNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_DrainNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).DrainNode(ctx, req.(*DrainNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_ResumeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).ResumeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_ResumeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).ResumeNode(ctx, req.(*ResumeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_GetShares_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSharesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetShares(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetShares_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetShares(ctx, req.(*GetSharesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EbbService_GetQuota_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetQuotaRequest)
 	if err := dec(in); err != nil {
@@ -482,6 +690,24 @@ func _EbbService_ReadEvents_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_ReadEventsServer = grpc.ServerStreamingServer[LoggedEvent]
 
+func _EbbService_GetConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetConfigRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetConfig(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetConfig_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetConfig(ctx, req.(*GetConfigRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EbbService_ApplyConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ApplyConfigRequest)
 	if err := dec(in); err != nil {
@@ -496,6 +722,60 @@ func _EbbService_ApplyConfig_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(EbbServiceServer).ApplyConfig(ctx, req.(*ApplyConfigRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_CreateToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).CreateToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_CreateToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).CreateToken(ctx, req.(*CreateTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_ListTokens_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTokensRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).ListTokens(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_ListTokens_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).ListTokens(ctx, req.(*ListTokensRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).RevokeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_RevokeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).RevokeToken(ctx, req.(*RevokeTokenRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -532,6 +812,22 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _EbbService_ListNodes_Handler,
 		},
 		{
+			MethodName: "GetNode",
+			Handler:    _EbbService_GetNode_Handler,
+		},
+		{
+			MethodName: "DrainNode",
+			Handler:    _EbbService_DrainNode_Handler,
+		},
+		{
+			MethodName: "ResumeNode",
+			Handler:    _EbbService_ResumeNode_Handler,
+		},
+		{
+			MethodName: "GetShares",
+			Handler:    _EbbService_GetShares_Handler,
+		},
+		{
 			MethodName: "GetQuota",
 			Handler:    _EbbService_GetQuota_Handler,
 		},
@@ -544,8 +840,24 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _EbbService_GetUsage_Handler,
 		},
 		{
+			MethodName: "GetConfig",
+			Handler:    _EbbService_GetConfig_Handler,
+		},
+		{
 			MethodName: "ApplyConfig",
 			Handler:    _EbbService_ApplyConfig_Handler,
+		},
+		{
+			MethodName: "CreateToken",
+			Handler:    _EbbService_CreateToken_Handler,
+		},
+		{
+			MethodName: "ListTokens",
+			Handler:    _EbbService_ListTokens_Handler,
+		},
+		{
+			MethodName: "RevokeToken",
+			Handler:    _EbbService_RevokeToken_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

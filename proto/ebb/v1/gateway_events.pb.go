@@ -26,8 +26,10 @@ type TokenGranted struct {
 	// The SHA-256 of the token, which is itself never stored.
 	TokenHash []byte `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
 	// The user, or the node.
-	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
-	Role          Role   `protobuf:"varint,3,opt,name=role,proto3,enum=ebb.v1.Role" json:"role,omitempty"`
+	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Role    Role   `protobuf:"varint,3,opt,name=role,proto3,enum=ebb.v1.Role" json:"role,omitempty"`
+	// Empty for a token that ebb up made.
+	Actor         string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,16 +85,91 @@ func (x *TokenGranted) GetRole() Role {
 	return Role_ROLE_UNSPECIFIED
 }
 
+func (x *TokenGranted) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+// A token is good for nothing from now on, and is never granted again.
+type TokenRevoked struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TokenHash []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
+	// Whose it was.
+	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Actor         string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenRevoked) Reset() {
+	*x = TokenRevoked{}
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenRevoked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenRevoked) ProtoMessage() {}
+
+func (x *TokenRevoked) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenRevoked.ProtoReflect.Descriptor instead.
+func (*TokenRevoked) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_gateway_events_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TokenRevoked) GetTokenHash() []byte {
+	if x != nil {
+		return x.TokenHash
+	}
+	return nil
+}
+
+func (x *TokenRevoked) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *TokenRevoked) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
 var File_ebb_v1_gateway_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_gateway_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1bebb/v1/gateway_events.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\"i\n" +
+	"\x1bebb/v1/gateway_events.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\"\x7f\n" +
 	"\fTokenGranted\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12 \n" +
-	"\x04role\x18\x03 \x01(\x0e2\f.ebb.v1.RoleR\x04roleB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x04role\x18\x03 \x01(\x0e2\f.ebb.v1.RoleR\x04role\x12\x14\n" +
+	"\x05actor\x18\x04 \x01(\tR\x05actor\"]\n" +
+	"\fTokenRevoked\x12\x1d\n" +
+	"\n" +
+	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12\x14\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actorB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_gateway_events_proto_rawDescOnce sync.Once
@@ -106,13 +183,14 @@ func file_ebb_v1_gateway_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_gateway_events_proto_rawDescData
 }
 
-var file_ebb_v1_gateway_events_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_ebb_v1_gateway_events_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_ebb_v1_gateway_events_proto_goTypes = []any{
 	(*TokenGranted)(nil), // 0: ebb.v1.TokenGranted
-	(Role)(0),            // 1: ebb.v1.Role
+	(*TokenRevoked)(nil), // 1: ebb.v1.TokenRevoked
+	(Role)(0),            // 2: ebb.v1.Role
 }
 var file_ebb_v1_gateway_events_proto_depIdxs = []int32{
-	1, // 0: ebb.v1.TokenGranted.role:type_name -> ebb.v1.Role
+	2, // 0: ebb.v1.TokenGranted.role:type_name -> ebb.v1.Role
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
@@ -132,7 +210,7 @@ func file_ebb_v1_gateway_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_gateway_events_proto_rawDesc), len(file_ebb_v1_gateway_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,7 +25,8 @@ const (
 
 type SubmitJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A path such as "vision/robots". Left out, it is "default" or the only budget there is.
+	// A path such as "vision/robots". Left out, it is the one budget that lists the user as a member,
+	// or else "default", or the only budget there is.
 	Budget string `protobuf:"bytes,1,opt,name=budget,proto3" json:"budget,omitempty"`
 	// Budgeted if left out.
 	Class Class `protobuf:"varint,2,opt,name=class,proto3,enum=ebb.v1.Class" json:"class,omitempty"`
@@ -39,7 +40,7 @@ type SubmitJobRequest struct {
 	// Per worker. Left out, each is the GPUs' share of the node.
 	Cpus        *float64 `protobuf:"fixed64,7,opt,name=cpus,proto3,oneof" json:"cpus,omitempty"`
 	MemoryBytes *int64   `protobuf:"varint,8,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
-	// Of each attempt.
+	// Of each attempt. Left out, it is the budget's max_time, if there is one.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,9,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	// For budgeted jobs. Zero makes the job unallocated.
 	MinRuntime *durationpb.Duration `protobuf:"bytes,10,opt,name=min_runtime,json=minRuntime,proto3" json:"min_runtime,omitempty"`
@@ -262,7 +263,12 @@ type Job struct {
 	SubmitTime    *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
 	EndTime       *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// Oldest first.
-	Attempts      []*Attempt `protobuf:"bytes,24,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Attempts []*Attempt `protobuf:"bytes,24,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Priority int32      `protobuf:"varint,25,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Whether its GPU time counts against its budget. That of spot and unallocated jobs does not.
+	ChargesBudget bool `protobuf:"varint,26,opt,name=charges_budget,json=chargesBudget,proto3" json:"charges_budget,omitempty"`
+	// Only from GetJob, and only while the job is starting or running.
+	Exposure      *Exposure `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +471,215 @@ func (x *Job) GetAttempts() []*Attempt {
 	return nil
 }
 
+func (x *Job) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Job) GetChargesBudget() bool {
+	if x != nil {
+		return x.ChargesBudget
+	}
+	return false
+}
+
+func (x *Job) GetExposure() *Exposure {
+	if x != nil {
+		return x.Exposure
+	}
+	return nil
+}
+
+// Who could displace an attempt, and from when, as things stand now.
+type Exposure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent for hp, which is protected until it ends. An attempt that is starting is taken to start now.
+	ProtectionEndTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=protection_end_time,json=protectionEndTime,proto3" json:"protection_end_time,omitempty"`
+	// The classes whose jobs may evict it before then, and after.
+	ClassesWhileProtected  []Class `protobuf:"varint,2,rep,packed,name=classes_while_protected,json=classesWhileProtected,proto3,enum=ebb.v1.Class" json:"classes_while_protected,omitempty"`
+	ClassesAfterProtection []Class `protobuf:"varint,3,rep,packed,name=classes_after_protection,json=classesAfterProtection,proto3,enum=ebb.v1.Class" json:"classes_after_protection,omitempty"`
+	// Whether a debug job may, after its protection, although it is of the same class.
+	DebugJobs bool `protobuf:"varint,4,opt,name=debug_jobs,json=debugJobs,proto3" json:"debug_jobs,omitempty"`
+	// Those whose budgeted jobs stand well enough to: the first 10, and how many more there are.
+	Rivals        []*Rival `protobuf:"bytes,5,rep,name=rivals,proto3" json:"rivals,omitempty"`
+	OmittedRivals uint32   `protobuf:"varint,6,opt,name=omitted_rivals,json=omittedRivals,proto3" json:"omitted_rivals,omitempty"`
+	// From when they may. It is after protection_end_time if evictions have been costing the job all
+	// its progress. Absent if no standing would be good enough.
+	RivalsTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=rivals_time,json=rivalsTime,proto3" json:"rivals_time,omitempty"`
+	// The jobs that it must make way for after its protection, since they have reserved one of its nodes.
+	ReservingJobIds []string `protobuf:"bytes,8,rep,name=reserving_job_ids,json=reservingJobIds,proto3" json:"reserving_job_ids,omitempty"`
+	// The node whose drain will give it notice first, and when.
+	DrainNode       string                 `protobuf:"bytes,9,opt,name=drain_node,json=drainNode,proto3" json:"drain_node,omitempty"`
+	DrainNoticeTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=drain_notice_time,json=drainNoticeTime,proto3" json:"drain_notice_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Exposure) Reset() {
+	*x = Exposure{}
+	mi := &file_ebb_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exposure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exposure) ProtoMessage() {}
+
+func (x *Exposure) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exposure.ProtoReflect.Descriptor instead.
+func (*Exposure) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Exposure) GetProtectionEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ProtectionEndTime
+	}
+	return nil
+}
+
+func (x *Exposure) GetClassesWhileProtected() []Class {
+	if x != nil {
+		return x.ClassesWhileProtected
+	}
+	return nil
+}
+
+func (x *Exposure) GetClassesAfterProtection() []Class {
+	if x != nil {
+		return x.ClassesAfterProtection
+	}
+	return nil
+}
+
+func (x *Exposure) GetDebugJobs() bool {
+	if x != nil {
+		return x.DebugJobs
+	}
+	return false
+}
+
+func (x *Exposure) GetRivals() []*Rival {
+	if x != nil {
+		return x.Rivals
+	}
+	return nil
+}
+
+func (x *Exposure) GetOmittedRivals() uint32 {
+	if x != nil {
+		return x.OmittedRivals
+	}
+	return 0
+}
+
+func (x *Exposure) GetRivalsTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RivalsTime
+	}
+	return nil
+}
+
+func (x *Exposure) GetReservingJobIds() []string {
+	if x != nil {
+		return x.ReservingJobIds
+	}
+	return nil
+}
+
+func (x *Exposure) GetDrainNode() string {
+	if x != nil {
+		return x.DrainNode
+	}
+	return ""
+}
+
+func (x *Exposure) GetDrainNoticeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DrainNoticeTime
+	}
+	return nil
+}
+
+// A budget with all under it, or one user of a budget.
+type Rival struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Budget string                 `protobuf:"bytes,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Empty for the budget.
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// Whether it has work waiting in the pool. These come first.
+	Waiting       bool `protobuf:"varint,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rival) Reset() {
+	*x = Rival{}
+	mi := &file_ebb_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rival) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rival) ProtoMessage() {}
+
+func (x *Rival) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rival.ProtoReflect.Descriptor instead.
+func (*Rival) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Rival) GetBudget() string {
+	if x != nil {
+		return x.Budget
+	}
+	return ""
+}
+
+func (x *Rival) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Rival) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
 type Attempt struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Number     uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -479,17 +694,21 @@ type Attempt struct {
 	// The job that it made room for.
 	EvictedFor string `protobuf:"bytes,10,opt,name=evicted_for,json=evictedFor,proto3" json:"evicted_for,omitempty"`
 	// Millionths of the currency. Absent until the attempt is rated, and 0 if it is waived.
-	ChargeMicros  *int64 `protobuf:"varint,11,opt,name=charge_micros,json=chargeMicros,proto3,oneof" json:"charge_micros,omitempty"`
-	Currency      string `protobuf:"bytes,12,opt,name=currency,proto3" json:"currency,omitempty"`
-	SamplePrice   bool   `protobuf:"varint,13,opt,name=sample_price,json=samplePrice,proto3" json:"sample_price,omitempty"`
-	Waiver        Waiver `protobuf:"varint,14,opt,name=waiver,proto3,enum=ebb.v1.Waiver" json:"waiver,omitempty"`
+	ChargeMicros *int64 `protobuf:"varint,11,opt,name=charge_micros,json=chargeMicros,proto3,oneof" json:"charge_micros,omitempty"`
+	Currency     string `protobuf:"bytes,12,opt,name=currency,proto3" json:"currency,omitempty"`
+	SamplePrice  bool   `protobuf:"varint,13,opt,name=sample_price,json=samplePrice,proto3" json:"sample_price,omitempty"`
+	Waiver       Waiver `protobuf:"varint,14,opt,name=waiver,proto3,enum=ebb.v1.Waiver" json:"waiver,omitempty"`
+	// It went first as a debug job, within its organization's allowance.
+	Debug bool `protobuf:"varint,15,opt,name=debug,proto3" json:"debug,omitempty"`
+	// Unspecified unless it was evicted.
+	EvictionCause Cause `protobuf:"varint,16,opt,name=eviction_cause,json=evictionCause,proto3,enum=ebb.v1.Cause" json:"eviction_cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_ebb_v1_job_proto_msgTypes[2]
+	mi := &file_ebb_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +720,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_job_proto_msgTypes[2]
+	mi := &file_ebb_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +733,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attempt) GetNumber() uint32 {
@@ -615,6 +834,20 @@ func (x *Attempt) GetWaiver() Waiver {
 	return Waiver_WAIVER_UNSPECIFIED
 }
 
+func (x *Attempt) GetDebug() bool {
+	if x != nil {
+		return x.Debug
+	}
+	return false
+}
+
+func (x *Attempt) GetEvictionCause() Cause {
+	if x != nil {
+		return x.EvictionCause
+	}
+	return Cause_CAUSE_UNSPECIFIED
+}
+
 type Worker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -628,7 +861,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_ebb_v1_job_proto_msgTypes[3]
+	mi := &file_ebb_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +873,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_job_proto_msgTypes[3]
+	mi := &file_ebb_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +886,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Worker) GetNode() string {
@@ -721,7 +954,7 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\x96\a\n" +
+	"\r_memory_bytes\"\x87\b\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -752,11 +985,33 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\vsubmit_time\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"submitTime\x125\n" +
 	"\bend_time\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12+\n" +
-	"\battempts\x18\x18 \x03(\v2\x0f.ebb.v1.AttemptR\battemptsB\f\n" +
+	"\battempts\x18\x18 \x03(\v2\x0f.ebb.v1.AttemptR\battempts\x12\x1a\n" +
+	"\bpriority\x18\x19 \x01(\x05R\bpriority\x12%\n" +
+	"\x0echarges_budget\x18\x1a \x01(\bR\rchargesBudget\x12,\n" +
+	"\bexposure\x18\x1b \x01(\v2\x10.ebb.v1.ExposureR\bexposureB\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\xec\x04\n" +
+	"\r_memory_bytes\"\xa3\x04\n" +
+	"\bExposure\x12J\n" +
+	"\x13protection_end_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x11protectionEndTime\x12E\n" +
+	"\x17classes_while_protected\x18\x02 \x03(\x0e2\r.ebb.v1.ClassR\x15classesWhileProtected\x12G\n" +
+	"\x18classes_after_protection\x18\x03 \x03(\x0e2\r.ebb.v1.ClassR\x16classesAfterProtection\x12\x1d\n" +
+	"\n" +
+	"debug_jobs\x18\x04 \x01(\bR\tdebugJobs\x12%\n" +
+	"\x06rivals\x18\x05 \x03(\v2\r.ebb.v1.RivalR\x06rivals\x12%\n" +
+	"\x0eomitted_rivals\x18\x06 \x01(\rR\romittedRivals\x12;\n" +
+	"\vrivals_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"rivalsTime\x12*\n" +
+	"\x11reserving_job_ids\x18\b \x03(\tR\x0freservingJobIds\x12\x1d\n" +
+	"\n" +
+	"drain_node\x18\t \x01(\tR\tdrainNode\x12F\n" +
+	"\x11drain_notice_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x0fdrainNoticeTime\"M\n" +
+	"\x05Rival\x12\x16\n" +
+	"\x06budget\x18\x01 \x01(\tR\x06budget\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
+	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xb8\x05\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.ebb.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -776,7 +1031,9 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\rcharge_micros\x18\v \x01(\x03H\x01R\fchargeMicros\x88\x01\x01\x12\x1a\n" +
 	"\bcurrency\x18\f \x01(\tR\bcurrency\x12!\n" +
 	"\fsample_price\x18\r \x01(\bR\vsamplePrice\x12&\n" +
-	"\x06waiver\x18\x0e \x01(\x0e2\x0e.ebb.v1.WaiverR\x06waiverB\f\n" +
+	"\x06waiver\x18\x0e \x01(\x0e2\x0e.ebb.v1.WaiverR\x06waiver\x12\x14\n" +
+	"\x05debug\x18\x0f \x01(\bR\x05debug\x124\n" +
+	"\x0eeviction_cause\x18\x10 \x01(\x0e2\r.ebb.v1.CauseR\revictionCauseB\f\n" +
 	"\n" +
 	"_exit_codeB\x10\n" +
 	"\x0e_charge_micros\"m\n" +
@@ -798,46 +1055,57 @@ func file_ebb_v1_job_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_job_proto_rawDescData
 }
 
-var file_ebb_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_ebb_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_ebb_v1_job_proto_goTypes = []any{
 	(*SubmitJobRequest)(nil),      // 0: ebb.v1.SubmitJobRequest
 	(*Job)(nil),                   // 1: ebb.v1.Job
-	(*Attempt)(nil),               // 2: ebb.v1.Attempt
-	(*Worker)(nil),                // 3: ebb.v1.Worker
-	(Class)(0),                    // 4: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
-	(State)(0),                    // 6: ebb.v1.State
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(Outcome)(0),                  // 8: ebb.v1.Outcome
-	(Waiver)(0),                   // 9: ebb.v1.Waiver
+	(*Exposure)(nil),              // 2: ebb.v1.Exposure
+	(*Rival)(nil),                 // 3: ebb.v1.Rival
+	(*Attempt)(nil),               // 4: ebb.v1.Attempt
+	(*Worker)(nil),                // 5: ebb.v1.Worker
+	(Class)(0),                    // 6: ebb.v1.Class
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(State)(0),                    // 8: ebb.v1.State
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(Outcome)(0),                  // 10: ebb.v1.Outcome
+	(Waiver)(0),                   // 11: ebb.v1.Waiver
+	(Cause)(0),                    // 12: ebb.v1.Cause
 }
 var file_ebb_v1_job_proto_depIdxs = []int32{
-	4,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
-	5,  // 1: ebb.v1.SubmitJobRequest.time_limit:type_name -> google.protobuf.Duration
-	5,  // 2: ebb.v1.SubmitJobRequest.min_runtime:type_name -> google.protobuf.Duration
-	5,  // 3: ebb.v1.SubmitJobRequest.guarantee:type_name -> google.protobuf.Duration
-	5,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
-	6,  // 5: ebb.v1.Job.state:type_name -> ebb.v1.State
-	4,  // 6: ebb.v1.Job.class:type_name -> ebb.v1.Class
-	5,  // 7: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
-	5,  // 8: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	5,  // 9: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
-	5,  // 10: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
-	7,  // 11: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	7,  // 12: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 13: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
-	8,  // 14: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	3,  // 15: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	7,  // 16: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	7,  // 17: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	7,  // 18: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	7,  // 19: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	9,  // 20: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	6,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
+	7,  // 1: ebb.v1.SubmitJobRequest.time_limit:type_name -> google.protobuf.Duration
+	7,  // 2: ebb.v1.SubmitJobRequest.min_runtime:type_name -> google.protobuf.Duration
+	7,  // 3: ebb.v1.SubmitJobRequest.guarantee:type_name -> google.protobuf.Duration
+	7,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
+	8,  // 5: ebb.v1.Job.state:type_name -> ebb.v1.State
+	6,  // 6: ebb.v1.Job.class:type_name -> ebb.v1.Class
+	7,  // 7: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
+	7,  // 8: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	7,  // 9: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
+	7,  // 10: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
+	9,  // 11: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	9,  // 12: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 13: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
+	2,  // 14: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
+	9,  // 15: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	6,  // 16: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	6,  // 17: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	3,  // 18: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	9,  // 19: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	9,  // 20: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	10, // 21: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	5,  // 22: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	9,  // 23: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	9,  // 24: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	9,  // 25: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	9,  // 26: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	11, // 27: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	12, // 28: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }
@@ -848,14 +1116,14 @@ func file_ebb_v1_job_proto_init() {
 	file_ebb_v1_model_proto_init()
 	file_ebb_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
 	file_ebb_v1_job_proto_msgTypes[1].OneofWrappers = []any{}
-	file_ebb_v1_job_proto_msgTypes[2].OneofWrappers = []any{}
+	file_ebb_v1_job_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_job_proto_rawDesc), len(file_ebb_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

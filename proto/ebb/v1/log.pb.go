@@ -164,6 +164,7 @@ type Event struct {
 	//	*Event_CostModelPublished
 	//	*Event_AttemptRated
 	//	*Event_TokenGranted
+	//	*Event_TokenRevoked
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -458,6 +459,15 @@ func (x *Event) GetTokenGranted() *TokenGranted {
 	return nil
 }
 
+func (x *Event) GetTokenRevoked() *TokenRevoked {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TokenRevoked); ok {
+			return x.TokenRevoked
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -574,6 +584,10 @@ type Event_TokenGranted struct {
 	TokenGranted *TokenGranted `protobuf:"bytes,500,opt,name=token_granted,json=tokenGranted,proto3,oneof"`
 }
 
+type Event_TokenRevoked struct {
+	TokenRevoked *TokenRevoked `protobuf:"bytes,501,opt,name=token_revoked,json=tokenRevoked,proto3,oneof"`
+}
+
 func (*Event_ConfigApplied) isEvent_Kind() {}
 
 func (*Event_NodeJoined) isEvent_Kind() {}
@@ -630,6 +644,8 @@ func (*Event_AttemptRated) isEvent_Kind() {}
 
 func (*Event_TokenGranted) isEvent_Kind() {}
 
+func (*Event_TokenRevoked) isEvent_Kind() {}
+
 var File_ebb_v1_log_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_log_proto_rawDesc = "" +
@@ -643,7 +659,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xab\x0e\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xe9\x0e\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -675,7 +691,8 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x0fquota_published\x18\xc8\x01 \x01(\v2\x16.ebb.v1.QuotaPublishedH\x00R\x0equotaPublished\x12O\n" +
 	"\x14cost_model_published\x18\xac\x02 \x01(\v2\x1a.ebb.v1.CostModelPublishedH\x00R\x12costModelPublished\x12<\n" +
 	"\rattempt_rated\x18\x90\x03 \x01(\v2\x14.ebb.v1.AttemptRatedH\x00R\fattemptRated\x12<\n" +
-	"\rtoken_granted\x18\xf4\x03 \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\ftokenGrantedB\x06\n" +
+	"\rtoken_granted\x18\xf4\x03 \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\ftokenGranted\x12<\n" +
+	"\rtoken_revoked\x18\xf5\x03 \x01(\v2\x14.ebb.v1.TokenRevokedH\x00R\ftokenRevokedB\x06\n" +
 	"\x04kindB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
@@ -723,6 +740,7 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*CostModelPublished)(nil),    // 28: ebb.v1.CostModelPublished
 	(*AttemptRated)(nil),          // 29: ebb.v1.AttemptRated
 	(*TokenGranted)(nil),          // 30: ebb.v1.TokenGranted
+	(*TokenRevoked)(nil),          // 31: ebb.v1.TokenRevoked
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -755,11 +773,12 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	28, // 27: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
 	29, // 28: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
 	30, // 29: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	31, // 30: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -800,6 +819,7 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_CostModelPublished)(nil),
 		(*Event_AttemptRated)(nil),
 		(*Event_TokenGranted)(nil),
+		(*Event_TokenRevoked)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

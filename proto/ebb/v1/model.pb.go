@@ -387,6 +387,8 @@ const (
 	Role_ROLE_ADMIN       Role = 1
 	// Speaks for the one node that the token names.
 	Role_ROLE_NODE Role = 2
+	// Has the rights that the budgets' members and managers give its user.
+	Role_ROLE_MEMBER Role = 3
 )
 
 // Enum value maps for Role.
@@ -395,11 +397,13 @@ var (
 		0: "ROLE_UNSPECIFIED",
 		1: "ROLE_ADMIN",
 		2: "ROLE_NODE",
+		3: "ROLE_MEMBER",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_ADMIN":       1,
 		"ROLE_NODE":        2,
+		"ROLE_MEMBER":      3,
 	}
 )
 
@@ -627,12 +631,13 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\x10CAUSE_FAIR_SHARE\x10\x02\x12\x0f\n" +
 	"\vCAUSE_DEBUG\x10\x03\x12\x15\n" +
 	"\x11CAUSE_RESERVATION\x10\x04\x12\x0f\n" +
-	"\vCAUSE_DRAIN\x10\x05*;\n" +
+	"\vCAUSE_DRAIN\x10\x05*L\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"ROLE_ADMIN\x10\x01\x12\r\n" +
-	"\tROLE_NODE\x10\x02B1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\tROLE_NODE\x10\x02\x12\x0f\n" +
+	"\vROLE_MEMBER\x10\x03B1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_model_proto_rawDescOnce sync.Once

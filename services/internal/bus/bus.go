@@ -72,6 +72,8 @@ func Refuse(err error) *busv1.Reply {
 			refusal.Unfit:    codes.FailedPrecondition,
 			refusal.NotFound: codes.NotFound,
 			refusal.Full:     codes.ResourceExhausted,
+			refusal.Denied:   codes.PermissionDenied,
+			refusal.Stale:    codes.Aborted,
 		}[refused.Kind]
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Refusal{Refusal: &busv1.Refusal{Code: uint32(code), Message: Message(err)}}}

@@ -3,6 +3,7 @@
 package event
 
 import (
+	"encoding/hex"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
@@ -51,6 +52,7 @@ type Role uint8
 const (
 	RoleAdmin Role = iota + 1
 	RoleNode
+	RoleMember
 )
 
 // TokenGranted is written by the gateway.
@@ -58,6 +60,17 @@ type TokenGranted struct {
 	Hash    [32]byte
 	Subject string
 	Role    Role
+	Actor   string // empty for a token that ebb up made
+}
+
+// TokenID returns how people name the token with a hash, without giving it away.
+func TokenID(hash [32]byte) string { return hex.EncodeToString(hash[:8]) }
+
+// TokenRevoked is written by the gateway.
+type TokenRevoked struct {
+	Hash    [32]byte
+	Subject string
+	Actor   string
 }
 
 func (ForecastPublished) event()  {}
@@ -65,6 +78,7 @@ func (QuotaPublished) event()     {}
 func (CostModelPublished) event() {}
 func (AttemptRated) event()       {}
 func (TokenGranted) event()       {}
+func (TokenRevoked) event()       {}
 
 // A Folder is state that is built from events.
 type Folder interface {

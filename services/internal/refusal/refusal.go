@@ -12,6 +12,8 @@ const (
 	Unfit                    // It does not suit this cluster as it stands.
 	NotFound                 // It names something that does not exist.
 	Full                     // A limit has been reached; it may work later.
+	Denied                   // Its maker has no right to it.
+	Stale                    // It rests on something that has changed since.
 )
 
 // An Error is a refusal. The request that got it changed nothing.

@@ -40,12 +40,6 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 			Organizations:     Each(e.Organizations, encodeDemand),
 			LongestSpotWait:   EncodeDuration(e.LongestSpotWait),
 		}}}
-	case event.TokenGranted:
-		return &ebbv1.Event{Kind: &ebbv1.Event_TokenGranted{TokenGranted: &ebbv1.TokenGranted{
-			TokenHash: e.Hash[:],
-			Subject:   e.Subject,
-			Role:      ebbv1.Role(e.Role),
-		}}}
 	}
 	return nil
 }
@@ -90,13 +84,6 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 			Organizations:   Each(e.GetOrganizations(), decodeDemand),
 			LongestSpotWait: e.GetLongestSpotWait().AsDuration(),
 		}
-	case *ebbv1.Event_TokenGranted:
-		e := kind.TokenGranted
-		return event.TokenGranted{
-			Hash:    decodeHash(e.GetTokenHash()),
-			Subject: e.GetSubject(),
-			Role:    event.Role(e.GetRole()),
-		}
 	}
 	return nil
 }
@@ -139,9 +126,4 @@ func decodeDemand(d *ebbv1.OrganizationDemand) event.OrganizationDemand {
 		Level:        unit.GPUs(d.GetLevelGpuMillis()),
 		Peak:         unit.GPUs(d.GetPeakGpuMillis()),
 	}
-}
-
-func decodeHash(encoded []byte) (hash [32]byte) {
-	copy(hash[:], encoded)
-	return hash
 }

@@ -1,8 +1,15 @@
 package wire
 
 import (
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -41,4 +48,31 @@ func decodeDrainEvent(encoded *ebbv1.Event) event.Event {
 		return event.NodeResumed{Node: work.NodeName(kind.NodeResumed.GetNode()), Actor: kind.NodeResumed.GetActor()}
 	}
 	return nil
+}
+
+// DecodeDrainRequest returns the order that a request amounts to now.
+func DecodeDrainRequest(now time.Time, actor string, r *ebbv1.DrainNodeRequest) (event.NodeDrainOrdered, error) {
+	var problem error
+	order := event.NodeDrainOrdered{
+		Node:     work.NodeName(r.GetName()),
+		BeginsAt: unit.Later(now, moment(&problem, "begin_time", r.GetBeginTime())),
+		Deadline: moment(&problem, "deadline_time", r.GetDeadlineTime()),
+		Actor:    actor,
+		Reason:   r.GetReason(),
+	}
+	if after := span(&problem, "begin_after", r.GetBeginAfter()); after != nil {
+		order.BeginsAt = now.Add(*after)
+	}
+	if after := span(&problem, "deadline_after", r.GetDeadlineAfter()); after != nil {
+		order.Deadline = order.BeginsAt.Add(*after)
+	}
+	return order, problem
+}
+
+func moment(problem *error, name string, field *timestamppb.Timestamp) time.Time {
+	t := DecodeTime(field)
+	if field != nil && (!field.IsValid() || t.Year() < 1970 || t.Year() >= 2200) {
+		*problem = errors.Join(*problem, refusal.Invalid.Errorf("%s is in the year %d, expected 1970 to 2199", name, t.Year()))
+	}
+	return t
 }

@@ -40,6 +40,7 @@ func TestEnumsAreNumberedAsInTheAPI(t *testing.T) {
 		"NODE_STATE_UNAVAILABLE":  ebbv1.NodeState(cluster.Unavailable),
 		"NODE_STATE_LOST":         ebbv1.NodeState(cluster.Lost),
 		"ROLE_ADMIN":              ebbv1.Role(event.RoleAdmin),
+		"ROLE_MEMBER":             ebbv1.Role(event.RoleMember),
 		"ROLE_NODE":               ebbv1.Role(event.RoleNode),
 	} {
 		if got.String() != want {

@@ -28,7 +28,8 @@ const (
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whom the gateway authenticated.
-	Actor string `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	Actor string  `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	Role  v1.Role `protobuf:"varint,9,opt,name=role,proto3,enum=ebb.v1.Role" json:"role,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Command_Submit
@@ -38,6 +39,9 @@ type Command struct {
 	//	*Command_Explain
 	//	*Command_GetQuota
 	//	*Command_Grant
+	//	*Command_Revoke
+	//	*Command_Drain
+	//	*Command_Resume
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -78,6 +82,13 @@ func (x *Command) GetActor() string {
 		return x.Actor
 	}
 	return ""
+}
+
+func (x *Command) GetRole() v1.Role {
+	if x != nil {
+		return x.Role
+	}
+	return v1.Role(0)
 }
 
 func (x *Command) GetKind() isCommand_Kind {
@@ -150,6 +161,33 @@ func (x *Command) GetGrant() *v1.TokenGranted {
 	return nil
 }
 
+func (x *Command) GetRevoke() *v1.RevokeTokenRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Revoke); ok {
+			return x.Revoke
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetDrain() *v1.DrainNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetResume() *v1.ResumeNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Resume); ok {
+			return x.Resume
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -182,6 +220,18 @@ type Command_Grant struct {
 	Grant *v1.TokenGranted `protobuf:"bytes,8,opt,name=grant,proto3,oneof"`
 }
 
+type Command_Revoke struct {
+	Revoke *v1.RevokeTokenRequest `protobuf:"bytes,10,opt,name=revoke,proto3,oneof"`
+}
+
+type Command_Drain struct {
+	Drain *v1.DrainNodeRequest `protobuf:"bytes,11,opt,name=drain,proto3,oneof"`
+}
+
+type Command_Resume struct {
+	Resume *v1.ResumeNodeRequest `protobuf:"bytes,12,opt,name=resume,proto3,oneof"`
+}
+
 func (*Command_Submit) isCommand_Kind() {}
 
 func (*Command_Cancel) isCommand_Kind() {}
@@ -195,6 +245,12 @@ func (*Command_Explain) isCommand_Kind() {}
 func (*Command_GetQuota) isCommand_Kind() {}
 
 func (*Command_Grant) isCommand_Kind() {}
+
+func (*Command_Revoke) isCommand_Kind() {}
+
+func (*Command_Drain) isCommand_Kind() {}
+
+func (*Command_Resume) isCommand_Kind() {}
 
 type JobIds struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -514,16 +570,21 @@ var File_ebb_bus_v1_bus_proto protoreflect.FileDescriptor
 const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x14ebb/bus/v1/bus.proto\x12\n" +
-	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1egoogle/protobuf/duration.proto\"\xfa\x02\n" +
+	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x1debb/v1/placement_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb9\x04\n" +
 	"\aCommand\x12\x14\n" +
-	"\x05actor\x18\x01 \x01(\tR\x05actor\x122\n" +
+	"\x05actor\x18\x01 \x01(\tR\x05actor\x12 \n" +
+	"\x04role\x18\t \x01(\x0e2\f.ebb.v1.RoleR\x04role\x122\n" +
 	"\x06submit\x18\x02 \x01(\v2\x18.ebb.v1.SubmitJobRequestH\x00R\x06submit\x12\x18\n" +
 	"\x06cancel\x18\x03 \x01(\x04H\x00R\x06cancel\x12?\n" +
 	"\fapply_config\x18\x04 \x01(\v2\x1a.ebb.v1.ApplyConfigRequestH\x00R\vapplyConfig\x12,\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.ebb.v1.NodeReportH\x00R\x06report\x12.\n" +
 	"\aexplain\x18\x06 \x01(\v2\x12.ebb.bus.v1.JobIdsH\x00R\aexplain\x126\n" +
 	"\tget_quota\x18\a \x01(\v2\x17.ebb.v1.GetQuotaRequestH\x00R\bgetQuota\x12,\n" +
-	"\x05grant\x18\b \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\x05grantB\x06\n" +
+	"\x05grant\x18\b \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\x05grant\x124\n" +
+	"\x06revoke\x18\n" +
+	" \x01(\v2\x1a.ebb.v1.RevokeTokenRequestH\x00R\x06revoke\x120\n" +
+	"\x05drain\x18\v \x01(\v2\x18.ebb.v1.DrainNodeRequestH\x00R\x05drain\x123\n" +
+	"\x06resume\x18\f \x01(\v2\x19.ebb.v1.ResumeNodeRequestH\x00R\x06resumeB\x06\n" +
 	"\x04kind\"\x1c\n" +
 	"\x06JobIds\x12\x12\n" +
 	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xf2\x02\n" +
@@ -566,35 +627,43 @@ var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*Refusal)(nil),                // 3: ebb.bus.v1.Refusal
 	(*Explanations)(nil),           // 4: ebb.bus.v1.Explanations
 	nil,                            // 5: ebb.bus.v1.Explanations.ReasonsEntry
-	(*v1.SubmitJobRequest)(nil),    // 6: ebb.v1.SubmitJobRequest
-	(*v1.ApplyConfigRequest)(nil),  // 7: ebb.v1.ApplyConfigRequest
-	(*v1.NodeReport)(nil),          // 8: ebb.v1.NodeReport
-	(*v1.GetQuotaRequest)(nil),     // 9: ebb.v1.GetQuotaRequest
-	(*v1.TokenGranted)(nil),        // 10: ebb.v1.TokenGranted
-	(*v1.JobSpec)(nil),             // 11: ebb.v1.JobSpec
-	(*v1.ApplyConfigResponse)(nil), // 12: ebb.v1.ApplyConfigResponse
-	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
-	(*v1.Quota)(nil),               // 14: ebb.v1.Quota
+	(v1.Role)(0),                   // 6: ebb.v1.Role
+	(*v1.SubmitJobRequest)(nil),    // 7: ebb.v1.SubmitJobRequest
+	(*v1.ApplyConfigRequest)(nil),  // 8: ebb.v1.ApplyConfigRequest
+	(*v1.NodeReport)(nil),          // 9: ebb.v1.NodeReport
+	(*v1.GetQuotaRequest)(nil),     // 10: ebb.v1.GetQuotaRequest
+	(*v1.TokenGranted)(nil),        // 11: ebb.v1.TokenGranted
+	(*v1.RevokeTokenRequest)(nil),  // 12: ebb.v1.RevokeTokenRequest
+	(*v1.DrainNodeRequest)(nil),    // 13: ebb.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 14: ebb.v1.ResumeNodeRequest
+	(*v1.JobSpec)(nil),             // 15: ebb.v1.JobSpec
+	(*v1.ApplyConfigResponse)(nil), // 16: ebb.v1.ApplyConfigResponse
+	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
+	(*v1.Quota)(nil),               // 18: ebb.v1.Quota
 }
 var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
-	6,  // 0: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
-	7,  // 1: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
-	8,  // 2: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
-	1,  // 3: ebb.bus.v1.Command.explain:type_name -> ebb.bus.v1.JobIds
-	9,  // 4: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
-	10, // 5: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
-	3,  // 6: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
-	11, // 7: ebb.bus.v1.Reply.contract:type_name -> ebb.v1.JobSpec
-	12, // 8: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
-	13, // 9: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
-	4,  // 10: ebb.bus.v1.Reply.explanations:type_name -> ebb.bus.v1.Explanations
-	14, // 11: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
-	5,  // 12: ebb.bus.v1.Explanations.reasons:type_name -> ebb.bus.v1.Explanations.ReasonsEntry
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
+	7,  // 1: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
+	8,  // 2: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
+	9,  // 3: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
+	1,  // 4: ebb.bus.v1.Command.explain:type_name -> ebb.bus.v1.JobIds
+	10, // 5: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
+	11, // 6: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
+	12, // 7: ebb.bus.v1.Command.revoke:type_name -> ebb.v1.RevokeTokenRequest
+	13, // 8: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
+	14, // 9: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
+	3,  // 10: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
+	15, // 11: ebb.bus.v1.Reply.contract:type_name -> ebb.v1.JobSpec
+	16, // 12: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
+	17, // 13: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
+	4,  // 14: ebb.bus.v1.Reply.explanations:type_name -> ebb.bus.v1.Explanations
+	18, // 15: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
+	5,  // 16: ebb.bus.v1.Explanations.reasons:type_name -> ebb.bus.v1.Explanations.ReasonsEntry
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_ebb_bus_v1_bus_proto_init() }
@@ -610,6 +679,9 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Command_Explain)(nil),
 		(*Command_GetQuota)(nil),
 		(*Command_Grant)(nil),
+		(*Command_Revoke)(nil),
+		(*Command_Drain)(nil),
+		(*Command_Resume)(nil),
 	}
 	file_ebb_bus_v1_bus_proto_msgTypes[2].OneofWrappers = []any{
 		(*Reply_Refusal)(nil),
