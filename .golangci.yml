@@ -51,7 +51,7 @@ linters:
         cores:
           files: [
             "**/services/*/core/*.go", "**/services/placement/internal/**", "**/services/demandestimator/internal/**",
-            "**/services/internal/{cluster,config,cost,event,fairshare,forecast,history,invariant,meter,money,quota,rating,refusal,unit,work}/*.go",
+            "**/services/internal/{cluster,config,cost,event,fairshare,forecast,history,invariant,membership,meter,money,quota,rating,refusal,unit,work}/*.go",
             "!$test",
           ]
           deny:

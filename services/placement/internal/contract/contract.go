@@ -23,6 +23,7 @@ const (
 	maxLabel        = 256 // bytes of a name or a request id
 	maxCommandBytes = 64 << 10
 	maxPathBytes    = 4096
+	maxPriority     = 1000
 )
 
 // Draw returns the contract for a request, and the pool where the job will count as demand while
@@ -31,14 +32,21 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 	if err := checkText(r); err != nil {
 		return work.Spec{}, nil, err
 	}
-	payer, err := findBudget(s, r.Budget)
+	if r.Priority < -maxPriority || r.Priority > maxPriority {
+		return work.Spec{}, nil, refusal.Invalid.Errorf("priority is %d, expected %d to %d", r.Priority, -maxPriority, maxPriority)
+	}
+	payer, err := findBudget(s, r.User, r.Budget)
 	if err != nil {
+		return work.Spec{}, nil, err
+	}
+	if r.TimeLimit, err = timeLimit(payer, r.TimeLimit); err != nil {
 		return work.Spec{}, nil, err
 	}
 	spec := work.Spec{
 		Shape:      work.Shape{Budget: payer.ID, Model: r.Model},
 		Name:       r.Name,
 		User:       r.User,
+		Priority:   r.Priority,
 		TimeLimit:  r.TimeLimit,
 		Notice:     min(or(r.Notice, s.Config.Jobs.Notice), s.Config.Jobs.MaxNotice),
 		Signal:     cmp.Or(r.Signal, work.Signals()[0]),
@@ -53,10 +61,8 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 	if err != nil {
 		return work.Spec{}, nil, err
 	}
-	if spec.Class == work.HP && (spec.GPUs() > payer.HPLimit || payer.HPLimit == 0) {
-		return work.Spec{}, nil, refusal.Unfit.Errorf(
-			"the job asks for %s GPUs as hp, but the hp_limit of budget %s is %s; use another class, or have the limit raised",
-			spec.GPUs(), payer.Path, payer.HPLimit)
+	if err := checkLimits(payer, spec.Shape); err != nil {
+		return work.Spec{}, nil, err
 	}
 	return spec, home, nil
 }
@@ -87,24 +93,6 @@ func checkText(r work.Request) error {
 		return refusal.Invalid.Errorf("signal is %.40q, expected one of %s", r.Signal, list(work.Signals()))
 	}
 	return nil
-}
-
-func findBudget(s *cluster.State, wanted string) (*cluster.Budget, error) {
-	all := s.Config.Budgets
-	if b := s.BudgetAt(cmp.Or(wanted, config.DefaultBudget)); b != nil {
-		return b, nil
-	}
-	if wanted == "" && len(all) == 1 {
-		return s.Budget(all[0].ID), nil
-	}
-	paths := make([]string, len(all))
-	for i, b := range all {
-		paths[i] = b.Path
-	}
-	if wanted == "" {
-		return nil, refusal.Invalid.Errorf("budget is missing, expected one of %s", list(paths))
-	}
-	return nil, refusal.Invalid.Errorf("budget is %.80q, expected one of %s", wanted, list(paths))
 }
 
 // protect settles the job's class and how long it is protected.

@@ -1,0 +1,88 @@
+package contract
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/membership"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// findBudget returns the budget that pays, if the user may charge it.
+func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) {
+	b := s.BudgetAt(wanted)
+	if wanted == "" {
+		b = impliedBudget(s, user)
+	}
+	if b != nil && membership.MaySubmit(user, b) {
+		return b, nil
+	}
+	var open []string
+	for _, other := range s.Config.Budgets {
+		if membership.MaySubmit(user, s.Budget(other.ID)) {
+			open = append(open, other.Path)
+		}
+	}
+	switch {
+	case len(open) == 0:
+		return nil, refusal.Denied.Errorf("%s is not a member of any budget; ask a manager or an admin to add you to one", user)
+	case wanted == "":
+		return nil, refusal.Invalid.Errorf("budget is missing, expected one of %s", list(open))
+	case b == nil:
+		return nil, refusal.Invalid.Errorf("budget is %.80q, expected one of %s", wanted, list(open))
+	}
+	return nil, refusal.Denied.Errorf("%s is not a member of budget %s; ask its manager or an admin, or use one of %s", user, b.Path, list(open))
+}
+
+// impliedBudget returns the one for a job that names none, or nil.
+func impliedBudget(s *cluster.State, user string) *cluster.Budget {
+	if all := s.Config.Budgets; len(all) == 1 {
+		return s.Budget(all[0].ID)
+	}
+	return cmp.Or(membership.Home(user, s), s.BudgetAt(config.DefaultBudget))
+}
+
+// timeLimit holds a time limit to the least max_time of the lineage, which is also its default.
+func timeLimit(payer *cluster.Budget, asked time.Duration) (time.Duration, error) {
+	var strictest *cluster.Budget
+	for b := range payer.Lineage() {
+		if b.MaxTime > 0 && (strictest == nil || b.MaxTime < strictest.MaxTime) {
+			strictest = b
+		}
+	}
+	switch {
+	case strictest == nil:
+		return asked, nil
+	case asked > strictest.MaxTime:
+		return 0, refusal.Unfit.Errorf("the job asks for a time limit of %s, but the max_time of budget %s is %s; ask for less, or have the limit raised",
+			unit.FormatDuration(asked), strictest.Path, unit.FormatDuration(strictest.MaxTime))
+	}
+	return cmp.Or(asked, strictest.MaxTime), nil
+}
+
+// checkLimits refuses a job that some budget of the lineage would never let start.
+func checkLimits(payer *cluster.Budget, shape work.Shape) error {
+	for b := range payer.Lineage() {
+		switch {
+		case len(b.Classes) > 0 && !slices.Contains(b.Classes, shape.Class):
+			allowed := make([]string, len(b.Classes))
+			for i, class := range b.Classes {
+				allowed[i] = class.String()
+			}
+			return refusal.Unfit.Errorf("the job's class is %s, but budget %s allows only %s", shape.Class, b.Path, list(allowed))
+		case shape.Class == work.HP && (shape.GPUs() > b.HPLimit || b.HPLimit == 0):
+			return refusal.Unfit.Errorf(
+				"the job asks for %s GPUs as hp, but the hp_limit of budget %s is %s; use another class, or have the limit raised",
+				shape.GPUs(), b.Path, b.HPLimit)
+		case shape.GPUs() > b.GPULimit:
+			return refusal.Unfit.Errorf(
+				"the job asks for %s GPUs, but the gpu_limit of budget %s is %s; ask for fewer, or have the limit raised", shape.GPUs(), b.Path, b.GPULimit)
+		}
+	}
+	return nil
+}
