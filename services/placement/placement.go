@@ -11,8 +11,6 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
@@ -48,7 +46,15 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 	case *busv1.Command_Cancel:
 		return &busv1.Reply{}, s.Cancel(now, work.JobID(kind.Cancel), command.GetActor())
 	case *busv1.Command_ApplyConfig:
-		return s.applyConfig(now, command.GetActor(), kind.ApplyConfig)
+		return s.applyConfig(now, command.GetActor(), command.GetRole(), kind.ApplyConfig)
+	case *busv1.Command_Drain:
+		order, err := wire.DecodeDrainRequest(now, command.GetActor(), kind.Drain)
+		if err != nil {
+			return nil, err
+		}
+		return &busv1.Reply{}, s.Drain(now, order)
+	case *busv1.Command_Resume:
+		return &busv1.Reply{}, s.Resume(now, work.NodeName(kind.Resume.GetName()), command.GetActor())
 	case *busv1.Command_Report:
 		lease, err := s.Heartbeat(now, wire.DecodeInventory(kind.Report.GetInventory()), wire.DecodeWorkerReports(kind.Report, now))
 		return &busv1.Reply{Kind: &busv1.Reply_Lease{Lease: durationpb.New(lease)}}, err
@@ -73,55 +79,10 @@ func (s Service) submit(now time.Time, user string, r *ebbv1.SubmitJobRequest) (
 	return &busv1.Reply{Kind: &busv1.Reply_Job{Job: uint64(id)}}, err
 }
 
-func (s Service) applyConfig(now time.Time, actor string, r *ebbv1.ApplyConfigRequest) (*busv1.Reply, error) {
-	next, err := config.Parse([]byte(r.GetDocument()))
-	if err != nil {
-		return nil, refusal.Invalid.Errorf("%v", err)
-	}
-	applied := &ebbv1.ApplyConfigResponse{}
-	if r.GetDryRun() {
-		applied.Changes, err = s.Review(next)
-	} else {
-		applied.Changes, err = s.Configure(now, next, actor, r.GetReason())
-	}
-	applied.Revision = s.State().Revision
-	return &busv1.Reply{Kind: &busv1.Reply_Applied{Applied: applied}}, err
-}
-
 func (s Service) explain(now time.Time, ids *busv1.JobIds) *busv1.Reply {
 	reasons := map[uint64]string{}
 	for id, reason := range s.Explain(now, wire.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
 		reasons[uint64(id)] = reason
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Explanations{Explanations: &busv1.Explanations{Reasons: reasons}}}
-}
-
-func (s Service) quota(now time.Time) *ebbv1.Quota {
-	rules := s.State().Config
-	all := &ebbv1.Quota{Policy: string(rules.Policy)}
-	for _, q := range s.Quotas(now) {
-		pool := &ebbv1.PoolQuota{
-			Pool:            string(q.Pool.Name),
-			CapacityGpus:    q.Pool.Capacity.Float(),
-			OwnerDemandGpus: q.OwnerDemand.Float(),
-			SpotGpus:        q.Pool.Claimed(work.Spot).Float(),
-			ExpireTime:      wire.EncodeTime(q.Pool.Quota.ExpiresAt),
-			Expired:         q.Pool.Quota.Expired(now),
-			Feedback:        wire.EncodeFeedback(q.Pool.Quota.Feedback),
-			Scale:           q.Pool.Quota.Scale,
-			ClosedNodes:     wire.Each(q.Pool.Closed(now), func(n *cluster.Node) string { return string(n.Node) }),
-		}
-		for i, limit := range q.Limits {
-			pool.Guarantees = append(pool.Guarantees, &ebbv1.GuaranteeQuota{
-				Guarantee:         durationpb.New(rules.Spot.Guarantees[i]),
-				HeadroomGpus:      limit.Headroom.Float(),
-				CorrectionGpus:    limit.Correction.Float(),
-				QuotaGpus:         limit.GPUs.Float(),
-				EasedHeadroomGpus: q.Eased[i].Headroom.Float(),
-				EasedQuotaGpus:    q.Eased[i].GPUs.Float(),
-			})
-		}
-		all.Pools = append(all.Pools, pool)
-	}
-	return all
 }

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -22,6 +24,9 @@ type Share int64
 // OneShare is the share of a budget that states none.
 const OneShare Share = 1000
 
+// Float returns the weight for display.
+func (s Share) Float() float64 { return float64(s) / float64(OneShare) }
+
 func (s Share) String() string { return unit.FormatDecimal(int64(s), 3) }
 
 // A Budget is a node of the tree that divides the cluster's time.
@@ -30,6 +35,7 @@ type Budget struct {
 	ID         work.BudgetID // 0 until Identify
 	Parent     work.BudgetID // 0 for an organization
 	Path       string        // such as vision/robots
+	Formerly   string        // the path that it is renamed from; empty once it is in force
 	Share      Share
 	PoolShares []PoolShare // by pool
 
@@ -38,7 +44,7 @@ type Budget struct {
 	GPULimit          unit.GPUs     // the GPUs that jobs of any class hold at once
 	Classes           []work.Class  // empty for all
 	MaxTime           time.Duration // the longest time limit; 0 for none
-	Members, Managers []string
+	Members, Managers []string      // sorted
 }
 
 // A PoolShare replaces a budget's share in one pool.
@@ -78,18 +84,43 @@ func (tree Budgets) Identify(previous Budgets, highest work.BudgetID) Budgets {
 			highest++
 			ids[b.Path] = highest
 		}
-		tree[i].ID, tree[i].Parent = ids[b.Path], ids[parentPath(b.Path)]
+		parent, _ := splitPath(b.Path)
+		tree[i].ID, tree[i].Parent, tree[i].Formerly = ids[b.Path], ids[parent], ""
 	}
 	return tree
 }
 
-func parentPath(path string) string {
-	for i, c := range slices.Backward([]byte(path)) {
-		if c == '/' {
-			return path[:i]
+// splitPath returns the path of a budget's parent, which is empty at the top level, and its name.
+func splitPath(path string) (parent, name string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(0, i)], path[i+1:]
+}
+
+func (tree Budgets) byID() map[work.BudgetID]*Budget {
+	index := make(map[work.BudgetID]*Budget, len(tree))
+	for i := range tree {
+		index[tree[i].ID] = &tree[i]
+	}
+	return index
+}
+
+func (tree Budgets) paths() map[string]bool {
+	paths := make(map[string]bool, len(tree))
+	for _, b := range tree {
+		paths[b.Path] = true
+	}
+	return paths
+}
+
+// Pools returns those that any budget has a share of its own in, by name.
+func (tree Budgets) Pools() []work.Pool {
+	pools := map[work.Pool]bool{}
+	for _, b := range tree {
+		for _, s := range b.PoolShares {
+			pools[s.Pool] = true
 		}
 	}
-	return ""
+	return slices.Sorted(maps.Keys(pools))
 }
 
 // FormatLimit writes a limit as cluster.yaml does.

@@ -2,75 +2,155 @@ package config
 
 import (
 	"fmt"
-	"strconv"
+	"slices"
+	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// Changes describes how a config differs from the one before, a line for each setting.
-func (c Config) Changes(before Config) []string {
-	old := map[string]string{}
-	for _, s := range before.settings() {
-		old[s.name] = s.value
+// A Diff is the step from the config in force to the next, whose budgets have their ids.
+type Diff struct {
+	Before, After Config
+	Changes       []Change
+}
+
+// A Change is one difference between two configs.
+type Change struct {
+	Text string
+
+	budget work.BudgetID // 0 for a setting of the cluster
+	key    string        // the budget's setting, unless it is added, removed or renamed
+}
+
+// DiffTo compares the config with the next. New budgets get ids above the highest that was ever
+// given. Its error is a refusal.
+func (c Config) DiffTo(next Config, highest work.BudgetID) (Diff, error) {
+	renamed, err := c.Budgets.renamedBy(next.Budgets)
+	if err != nil {
+		return Diff{}, err
 	}
-	var changes []string
-	for _, s := range c.settings() {
-		switch was, existed := old[s.name]; {
-		case !existed:
-			changes = append(changes, fmt.Sprintf("add %s: %s", s.name, s.value))
-		case was != s.value:
-			changes = append(changes, fmt.Sprintf("change %s: %s (was %s)", s.name, s.value, was))
-		}
-		delete(old, s.name)
+	next.Budgets = next.Budgets.Identify(renamed, highest)
+	changes := slices.Concat(budgetChanges(c.Budgets, next.Budgets), settingChanges(c.settingsAndPrices(), next.settingsAndPrices()))
+	return Diff{Before: c, After: next, Changes: changes}, nil
+}
+
+// Removed returns the budgets that the next config leaves out.
+func (d Diff) Removed() Budgets { return d.Before.Budgets.missingFrom(d.After.Budgets) }
+
+// maxLine is the most bytes of a change that are shown.
+const maxLine = 1000
+
+// Describe returns a line for each of the first so many changes, and one that counts the rest.
+func (d Diff) Describe(most int) (lines []string) {
+	for _, change := range d.Changes[:min(most, len(d.Changes))] {
+		lines = append(lines, change.line())
 	}
-	for _, s := range before.settings() {
-		if _, gone := old[s.name]; gone {
-			changes = append(changes, "remove "+s.name)
+	if rest := len(d.Changes) - most; rest > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", rest))
+	}
+	return lines
+}
+
+func (c Change) line() string {
+	if len(c.Text) <= maxLine {
+		return c.Text
+	}
+	return strings.ToValidUTF8(c.Text[:maxLine], "") + "…"
+}
+
+func budgetChanges(before, after Budgets) (changes []Change) {
+	old := before.byID()
+	for _, b := range after {
+		was := old[b.ID]
+		if was == nil {
+			stated := joinEach(b.stated(), func(s setting) string { return s.name + " " + s.value })
+			changes = append(changes, Change{Text: fmt.Sprintf("add budget %s: %s", b.Path, stated), budget: b.ID})
+			continue
 		}
+		changes = append(changes, b.changesFrom(was)...)
+	}
+	for _, b := range before.missingFrom(after) {
+		changes = append(changes, Change{Text: "remove budget " + b.Path, budget: b.ID})
 	}
 	return changes
 }
 
-type setting struct{ name, value string }
+func (tree Budgets) missingFrom(other Budgets) Budgets {
+	kept := other.byID()
+	return slices.DeleteFunc(slices.Clone(tree), func(b Budget) bool { return kept[b.ID] != nil })
+}
 
-func (c Config) settings() []setting {
+// changesFrom has nothing to say of a path that only follows an ancestor's.
+func (b *Budget) changesFrom(was *Budget) (changes []Change) {
+	_, name := splitPath(b.Path)
+	switch _, oldName := splitPath(was.Path); {
+	case b.Parent != was.Parent:
+		changes = append(changes, Change{Text: fmt.Sprintf("move budget %s to %s", was.Path, b.Path), budget: b.ID})
+	case name != oldName:
+		changes = append(changes, Change{Text: fmt.Sprintf("rename budget %s to %s", was.Path, b.Path), budget: b.ID})
+	}
+	old := was.settings()
+	for i, s := range b.settings() {
+		if s == old[i] {
+			continue
+		}
+		how := fmt.Sprintf("%s (was %s)", s.value, old[i].value)
+		switch s.name {
+		case membersKey:
+			how = turnover(was.Members, b.Members)
+		case managersKey:
+			how = turnover(was.Managers, b.Managers)
+		}
+		changes = append(changes, Change{Text: fmt.Sprintf("change budget %s: %s %s", b.Path, s.name, how), budget: b.ID, key: s.name})
+	}
+	return changes
+}
+
+// turnover says who joins a sorted list of users, and who leaves it.
+func turnover(before, after []string) string {
+	var moves []string
+	note := func(sign string, users, others []string) {
+		for _, user := range users {
+			if _, found := slices.BinarySearch(others, user); !found {
+				moves = append(moves, sign+user)
+			}
+		}
+	}
+	note("+", after, before)
+	note("-", before, after)
+	return strings.Join(moves, " ")
+}
+
+func (c Config) settingsAndPrices() []setting {
 	currency := c.Prices.Currency
 	if c.Prices.Sample {
 		currency += " at sample prices"
 	}
-	all := []setting{
-		{"policy", string(c.Policy)},
-		{"without", c.Without.String()},
-		{"fair_share.window", unit.FormatDuration(c.FairShare.Window)},
-		{"debug.max_gpus", c.Debug.MaxGPUs.String()},
-		{"debug.max_runtime", unit.FormatDuration(c.Debug.MaxRuntime)},
-		{"debug.allowance", unit.FormatDuration(c.Debug.Allowance)},
-		{"debug.lane", c.Debug.Lane.String()},
-		{"debug.lane_min_pool", c.Debug.LaneMinPool.String()},
-		{"jobs.notice", unit.FormatDuration(c.Jobs.Notice)},
-		{"jobs.max_notice", unit.FormatDuration(c.Jobs.MaxNotice)},
-		{"jobs.max_protection", unit.FormatDuration(c.Jobs.MaxProtection)},
-		{"jobs.launch_timeout", unit.FormatDuration(c.Jobs.LaunchTimeout)},
-		{"jobs.launch_backoff", unit.FormatDuration(c.Jobs.LaunchBackoff)},
-		{"jobs.launch_tries", strconv.Itoa(c.Jobs.LaunchTries)},
-		{"jobs.checkpoint_every", unit.FormatDuration(c.Jobs.CheckpointEvery)},
-		{"jobs.restart_cost", unit.FormatDuration(c.Jobs.RestartCost)},
-		{"nodes.lease", unit.FormatDuration(c.Nodes.Lease)},
-		{"spot.guarantees", c.Spot.Offer()},
-		{"spot.confidence", fmt.Sprint(c.Spot.Confidence)},
-		{"spot.refresh_every", unit.FormatDuration(c.Spot.RefreshEvery)},
-		{"spot.static_share", fmt.Sprint(c.Spot.StaticShare)},
-		{"spot.gfs_variance", string(c.Spot.GFSVariance)},
-		{"calendar.time_zone", c.Calendar.TimeZone},
-		{"calendar.weekend", fmt.Sprint(c.Calendar.Weekend)},
-		{"calendar.holidays", fmt.Sprint(c.Calendar.Holidays)},
-		{"prices.currency", currency},
-	}
-	for _, b := range c.Budgets {
-		all = append(all, setting{"budget " + b.Path, fmt.Sprintf("share %s, hp_limit %s", b.Share, FormatLimit(b.HPLimit))})
-	}
+	all := append(c.settings(), setting{"prices.currency", currency})
 	for _, r := range c.Prices.Rates {
 		all = append(all, setting{"rate for " + r.Scope(), r.PerGPUHour.String() + " per GPU-hour"})
 	}
 	return all
+}
+
+func settingChanges(before, after []setting) (changes []Change) {
+	old := map[string]string{}
+	for _, s := range before {
+		old[s.name] = s.value
+	}
+	for _, s := range after {
+		switch was, existed := old[s.name]; {
+		case !existed:
+			changes = append(changes, Change{Text: fmt.Sprintf("add %s: %s", s.name, s.value)})
+		case was != s.value:
+			changes = append(changes, Change{Text: fmt.Sprintf("change %s: %s (was %s)", s.name, s.value, was)})
+		}
+		delete(old, s.name)
+	}
+	for _, s := range before {
+		if _, gone := old[s.name]; gone {
+			changes = append(changes, Change{Text: "remove " + s.name})
+		}
+	}
+	return changes
 }

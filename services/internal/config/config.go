@@ -2,7 +2,6 @@
 package config
 
 import (
-	"strings"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/money"
@@ -108,10 +107,4 @@ func Default() Config {
 }
 
 // Offer lists the guarantees for a message.
-func (s SpotRules) Offer() string {
-	names := make([]string, len(s.Guarantees))
-	for i, guarantee := range s.Guarantees {
-		names[i] = unit.FormatDuration(guarantee)
-	}
-	return strings.Join(names, ", ")
-}
+func (s SpotRules) Offer() string { return joinEach(s.Guarantees, unit.FormatDuration) }

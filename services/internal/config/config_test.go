@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -80,21 +81,40 @@ func TestAProblemIsReportedWithItsPlace(t *testing.T) {
 	}
 }
 
-func TestABudgetsIDIsNeverGivenToAnother(t *testing.T) {
-	first := parse(t, "budgets: [{name: a, children: [{name: x}]}, {name: b}]")
-	first.Budgets = first.Budgets.Identify(nil, 0)
-	second := parse(t, "budgets: [{name: c, children: [{name: x}]}, {name: a, share: 2}]")
-	var got [][2]work.BudgetID
-	for _, b := range second.Budgets.Identify(first.Budgets, 3) {
-		got = append(got, [2]work.BudgetID{b.ID, b.Parent})
+func TestAProblemInTheTreeIsReportedWithItsPlace(t *testing.T) {
+	for keys, want := range map[string]string{
+		"pool_shares: {A100: -1}":         `budgets[0].pool_shares.A100 is "-1", expected a number`,
+		"pool_shares: {A100: 1, A100: 2}": "budgets[0].pool_shares.A100 is given twice",
+		"pool_shares: [A100]":             "budgets[0].pool_shares is a list, expected keys and values",
+		"members: ada":                    `budgets[0].members is "ada", expected a list`,
+		"members: [ada bob]":              `budgets[0].members[0] is "ada bob", expected a user's name`,
+		"members: []":                     "budgets[0].members is empty; name a user, or leave it out",
+		"classes: []":                     "budgets[0].classes is empty; leave it out",
+		"classes: [gold]":                 `budgets[0].classes[0] is "gold", expected hp, budgeted`,
+		"max_time: 24":                    `budgets[0].max_time is "24", expected a duration with a unit, from 1s to 3650d, or unlimited`,
+		"formerly: /x":                    `budgets[0].formerly is "/x", expected the whole path`,
+		"formerly: a":                     "budgets[0] was formerly a, which is also a budget of this document",
+		"formerly: x, children: [{name: b, formerly: x}]": "budgets[0].children[0] was formerly x, and so was a",
+		"managers: [" + numbered("u%d, ", 101) + "]":      "budgets[0].managers has 101 users, expected at most 100",
+		"pool_shares: {" + numbered("p%d: 1, ", 65) + "}": "budgets has pool_shares for 65 pools, expected at most 64",
+		crowd("u%d, ", 5000, 20):                          "budgets has 105000 members, managers and pool shares in all",
+		crowd(strings.Repeat("u", 100)+"%d, ", 1000, 20):  "bytes when it is written out in full",
+	} {
+		if _, err := config.Parse([]byte("budgets: [{name: a, " + keys + "}]")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.80s\n got: %.300v\nwant: %s", keys, err, want)
+		}
 	}
-	if want := [][2]work.BudgetID{{4, 0}, {5, 4}, {1, 0}}; !slices.Equal(got, want) {
-		t.Errorf("ids and parents are %v, want %v", got, want)
+}
+
+func numbered(format string, n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format, i)
 	}
-	if diff := cmp.Diff([]string{
-		"add budget c: share 1, hp_limit 0", "add budget c/x: share 1, hp_limit 0",
-		"change budget a: share 2, hp_limit 0 (was share 1, hp_limit 0)", "remove budget a/x", "remove budget b",
-	}, second.Changes(first)); diff != "" {
-		t.Error(diff)
-	}
+	return text.String()
+}
+
+// crowd gives a budget and its children the same members, by an alias.
+func crowd(user string, members, children int) string {
+	return "members: &all [" + numbered(user, members) + "], children: [" + numbered("{name: c%d, members: *all}, ", children) + "]"
 }

@@ -17,10 +17,11 @@ import (
 // Limits on a cluster.yaml.
 const (
 	MaxDocument   = 1 << 20
-	maxBudgets    = 10_000
-	maxPath       = 255
 	maxGuarantees = 8
 	maxRates      = 1000
+	maxPoolName   = 128
+	// roomForHeading is for the revision that ebb config prints above a document.
+	roomForHeading = 64
 )
 
 // Parse reads a cluster.yaml over the defaults. Its error names the line of every problem.
@@ -28,7 +29,15 @@ func Parse(document []byte) (Config, error) {
 	if len(document) > MaxDocument {
 		return Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), MaxDocument)
 	}
-	return Default().amend(document)
+	c, err := Default().amend(document)
+	if err != nil {
+		return Config{}, err
+	}
+	// Whatever is in force must be fit to print, edit and apply again.
+	if size := len(c.Document()) + roomForHeading; size > MaxDocument {
+		return Config{}, fmt.Errorf("the document has %d bytes when it is written out in full, expected at most %d", size, MaxDocument)
+	}
+	return c, nil
 }
 
 // With returns the config with one setting changed. The setting is a path in cluster.yaml, such as
@@ -77,46 +86,6 @@ func readSet[T cmp.Ordered](list yamlwalk.Value, parse func(string) (T, error)) 
 	})
 	slices.Sort(set)
 	return slices.Compact(set)
-}
-
-func (c *Config) readBudgets(v yamlwalk.Value) {
-	c.Budgets = nil
-	c.Budgets.read(v, Budget{HPLimit: Unlimited})
-	if n := len(c.Budgets); n == 0 || n > maxBudgets {
-		v.Problem("has %d budgets, expected 1 to %d", n, maxBudgets)
-	}
-}
-
-func (tree *Budgets) read(siblings yamlwalk.Value, parent Budget) {
-	taken := map[string]bool{}
-	siblings.List(func(v yamlwalk.Value) {
-		var name string
-		var children *yamlwalk.Value
-		b := Budget{Share: OneShare, GPULimit: Unlimited}
-		v.Mapping(yamlwalk.Keys{
-			"name":      yamlwalk.Into(&name, parseName),
-			"share":     yamlwalk.Into(&b.Share, parseShare),
-			"hp_limit":  yamlwalk.Into(&b.HPLimit, parseLimit),
-			"gpu_limit": yamlwalk.Into(&b.GPULimit, parseLimit),
-			"children":  func(v yamlwalk.Value) { children = &v },
-		}, "name")
-		b.Path = strings.TrimPrefix(parent.Path+"/"+name, "/")
-		if taken[name] && name != "" {
-			v.Problem("repeats the name %s; siblings need different names", b.Path)
-		}
-		if len(b.Path) > maxPath {
-			v.Problem("has a path of %d bytes, expected at most %d", len(b.Path), maxPath)
-		}
-		if b.HPLimit > parent.HPLimit {
-			v.Problem("has an hp_limit of %s, expected at most the %s of its parent, %s",
-				FormatLimit(b.HPLimit), FormatLimit(parent.HPLimit), parent.Path)
-		}
-		taken[name] = true
-		*tree = append(*tree, b)
-		if children != nil {
-			tree.read(*children, b)
-		}
-	})
 }
 
 func (r *FairShareRules) read(v yamlwalk.Value) {

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A Policy names a way of scheduling.
@@ -80,9 +79,5 @@ func oneOf[T ~string](text string, choices ...T) (T, error) {
 }
 
 func join[T ~string](names []T) string {
-	text := make([]string, len(names))
-	for i, name := range names {
-		text[i] = string(name)
-	}
-	return strings.Join(text, ", ")
+	return joinEach(names, func(name T) string { return string(name) })
 }

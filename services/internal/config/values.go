@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ebb-scheduler/ebb/services/internal/money"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -14,6 +16,7 @@ import (
 
 var (
 	namePattern     = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,62}$`)
+	userPattern     = regexp.MustCompile(`^[\pL\pN_][\pL\pN._@+-]{0,127}$`)
 	currencyPattern = regexp.MustCompile(`^[A-Z]{3}$`)
 )
 
@@ -24,9 +27,44 @@ func parseName(text string) (string, error) {
 	return text, nil
 }
 
+func parsePath(text string) (string, error) {
+	for name := range strings.SplitSeq(text, "/") {
+		if !namePattern.MatchString(name) || len(text) > maxPath {
+			return "", errors.New("expected the whole path of a budget, such as vision/robots")
+		}
+	}
+	return text, nil
+}
+
+// ParseUser reads a user's name.
+func ParseUser(text string) (string, error) {
+	if !userPattern.MatchString(text) {
+		return "", errors.New("expected a user's name of up to 128 letters, digits and . _ @ + -, such as ada or ada@example.org")
+	}
+	return text, nil
+}
+
+func parseMaxTime(text string) (time.Duration, error) {
+	if text == formatMaxTime(0) {
+		return 0, nil
+	}
+	d, err := between(time.Second, unit.MaxDuration)(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or unlimited", err)
+	}
+	return d, nil
+}
+
+func formatMaxTime(d time.Duration) string {
+	if d == 0 {
+		return "unlimited"
+	}
+	return unit.FormatDuration(d)
+}
+
 func parsePool(text string) (work.Pool, error) {
-	if text == "" {
-		return "", errors.New("expected a GPU model; leave it out for any")
+	if text == "" || len(text) > maxPoolName || !utf8.ValidString(text) {
+		return "", fmt.Errorf("expected a GPU model of 1 to %d bytes, as ebb nodes shows it", maxPoolName)
 	}
 	return work.Pool(text), nil
 }

@@ -101,6 +101,31 @@ func (v Value) Mapping(keys Keys, required ...string) {
 	}
 }
 
+// Entries visits a mapping whose keys are the document's own choice.
+func (v Value) Entries(visit func(key, value Value)) {
+	if !v.is(yaml.MappingNode, "keys and values") {
+		return
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		if v.walk.givenUp() {
+			return
+		}
+		name := pair[0].Value
+		key := Value{node: pair[0], path: fmt.Sprintf("%s.%.80s", v.path, name), walk: v.walk}
+		if seen[name] {
+			key.Problem("is given twice")
+		}
+		seen[name] = true
+		v.descend(pair[1], key.path, func(value Value) { visit(key, value) })
+	}
+}
+
+// Empty reports whether the value is a list of nothing, or was left blank.
+func (v Value) Empty() bool {
+	return v.node.Tag == "!!null" || (v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0)
+}
+
 // List visits the value's items.
 func (v Value) List(visit func(Value)) {
 	if !v.is(yaml.SequenceNode, "a list") {

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
@@ -9,34 +9,87 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
-const maxReason = 1024
+const (
+	maxReason = 1024
+	// The event has the whole config, so its list of changes need only be enough to read.
+	maxLoggedChanges = 100
+	maxWarnings      = 20
+)
 
-// Review returns what a config would change, or why it would be refused.
-func (c *Core) Review(next config.Config) ([]string, error) {
-	for _, b := range c.state.Config.Budgets {
-		jobs := c.state.Budget(b.ID).Jobs
-		if jobs > 0 && !slices.ContainsFunc(next.Budgets, func(kept config.Budget) bool { return kept.Path == b.Path }) {
-			return nil, refusal.Unfit.Errorf(
-				"budgets leaves out %s, which has %d unfinished jobs; keep it until they have ended, or cancel them", b.Path, jobs)
+// A Proposal is a config that someone wants in force.
+type Proposal struct {
+	Config        config.Config
+	Actor, Reason string
+	// Admin is whether the actor may change anything. Others may change what they manage.
+	Admin bool
+	// IfRevision must be in force, unless it is 0.
+	IfRevision uint64
+	DryRun     bool
+}
+
+// A Review is what a proposal changes, and what in it may be a slip.
+type Review struct {
+	config.Diff
+	Warnings []string
+}
+
+// Configure is Propose for an admin.
+func (c *Core) Configure(now time.Time, next config.Config, actor, reason string) (Review, error) {
+	return c.Propose(now, Proposal{Config: next, Actor: actor, Reason: reason, Admin: true})
+}
+
+// Propose replaces the whole config, unless it is refused, is a dry run or changes nothing.
+func (c *Core) Propose(now time.Time, p Proposal) (Review, error) {
+	c.now = now
+	diff, err := c.check(p)
+	if err != nil {
+		return Review{}, err
+	}
+	review := Review{Diff: diff, Warnings: c.warnings(p.Config.Budgets)}
+	if len(diff.Changes) > 0 && !p.DryRun {
+		c.emit(event.ConfigApplied{
+			Revision: c.state.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason, Changes: diff.Describe(maxLoggedChanges),
+		})
+	}
+	return review, nil
+}
+
+func (c *Core) check(p Proposal) (config.Diff, error) {
+	switch {
+	case len(p.Reason) > maxReason:
+		return config.Diff{}, refusal.Invalid.Errorf("reason has %d bytes, expected at most %d", len(p.Reason), maxReason)
+	case p.IfRevision != 0 && p.IfRevision != c.state.Revision:
+		return config.Diff{}, refusal.Stale.Errorf(
+			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.state.Revision, p.IfRevision)
+	}
+	diff, err := c.state.Config.DiffTo(p.Config, c.state.LastBudget)
+	if err == nil && !p.Admin {
+		err = diff.CheckManager(p.Actor)
+	}
+	if err != nil {
+		return config.Diff{}, err
+	}
+	for _, b := range diff.Removed() {
+		if jobs := c.state.Budget(b.ID).Jobs; jobs > 0 {
+			return config.Diff{}, refusal.Unfit.Errorf(
+				"budgets leaves out %s, which has unfinished jobs (%d); keep it until they have ended, cancel them, or rename it with formerly", b.Path, jobs)
 		}
 	}
-	return next.Changes(c.state.Config), nil
+	return diff, nil
 }
 
-// Configure replaces the whole config, unless it is refused or changes nothing.
-func (c *Core) Configure(now time.Time, next config.Config, actor, reason string) ([]string, error) {
-	c.now = now
-	if len(reason) > maxReason {
-		return nil, refusal.Invalid.Errorf("reason has %d bytes, expected at most %d", len(reason), maxReason)
+func (c *Core) warnings(next config.Budgets) (warnings []string) {
+	for _, name := range next.Pools() {
+		if c.state.Pool(name) == nil && len(c.state.Nodes()) > 0 {
+			warnings = append(warnings, fmt.Sprintf("pool_shares names %s, which is not the GPU model of any node", name))
+		}
 	}
-	changes, err := c.Review(next)
-	if len(changes) > 0 {
-		c.adopt(next, actor, reason)
-	}
-	return changes, err
+	warnings = append(warnings, c.state.Config.Budgets.IdleRenames(next)...)
+	return warnings[:min(len(warnings), maxWarnings)]
 }
 
-func (c *Core) adopt(next config.Config, actor, reason string) {
-	next.Budgets = next.Budgets.Identify(c.state.Config.Budgets, c.state.LastBudget)
-	c.emit(event.ConfigApplied{Revision: c.state.Revision + 1, Config: next, Actor: actor, Reason: reason})
+// adopt puts a config in force unchecked, as for a cluster that has none.
+func (c *Core) adopt(first config.Config, actor, reason string) {
+	first.Budgets = first.Budgets.Identify(c.state.Config.Budgets, c.state.LastBudget)
+	c.emit(event.ConfigApplied{Revision: c.state.Revision + 1, Config: first, Actor: actor, Reason: reason})
 }
