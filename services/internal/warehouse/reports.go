@@ -1,7 +1,9 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -23,6 +25,14 @@ const MaxUsageRows = 100_000
 type UsageQuery struct {
 	From, To                          time.Time
 	ByBudget, ByUser, ByPool, ByClass bool
+	// Only is nil for every attempt.
+	Only *Scope
+}
+
+// A Scope is the attempts of one user, and all those of some budgets.
+type Scope struct {
+	User    string
+	Budgets []work.BudgetID
 }
 
 // A UsageRow sums the attempts that have the same values in the dimensions that were asked for.
@@ -44,6 +54,7 @@ type UsageRow struct {
 // ends; a charge or an eviction counts in the period where the use ended. It returns one row
 // more than MaxUsageRows if there are too many.
 func (w *Warehouse) Usage(ctx context.Context, asOf uint64, q UsageQuery) ([]UsageRow, error) {
+	only := cmp.Or(q.Only, &Scope{})
 	return query[UsageRow](ctx, w, asOf, `
 		WITH toUnixTimestamp64Nano(assumeNotNull(start_time)) AS began,
 			began + used_ns AS ended,
@@ -59,6 +70,7 @@ func (w *Warehouse) Usage(ctx context.Context, asOf uint64, q UsageQuery) ([]Usa
 			sumIf(charge_micros, settled) AS charged,
 			sumIf(forgone_micros, settled) AS forgone
 		FROM (SELECT * FROM attempts FINAL WHERE position <= {as_of:UInt64} AND start_time IS NOT NULL
+			AND ({everyone:Bool} OR user = unhex({user_hex:String}) OR budget IN {budgets:Array(UInt32)})
 			AND time >= fromUnixTimestamp64Nano({from:Int64})) AS a
 		LEFT JOIN (SELECT * FROM charges FINAL WHERE position <= {as_of:UInt64}
 			AND time >= fromUnixTimestamp64Nano({from:Int64})) AS c USING (job, attempt)
@@ -74,6 +86,9 @@ func (w *Warehouse) Usage(ctx context.Context, asOf uint64, q UsageQuery) ([]Usa
 			"by_user":   strconv.FormatBool(q.ByUser),
 			"by_pool":   strconv.FormatBool(q.ByPool),
 			"by_class":  strconv.FormatBool(q.ByClass),
+			"everyone":  strconv.FormatBool(q.Only == nil),
+			"user_hex":  hex.EncodeToString([]byte(only.User)), // a parameter's text is read with escapes
+			"budgets":   "[" + strings.Join(wire.Each(only.Budgets, func(id work.BudgetID) string { return fmt.Sprint(id) }), ",") + "]",
 			"most":      strconv.Itoa(MaxUsageRows + 1),
 		})
 }

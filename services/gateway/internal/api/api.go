@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
@@ -25,6 +26,7 @@ import (
 const (
 	defaultPageSize = 100
 	maxPageSize     = 1000
+	maxShareRows    = 200_000
 )
 
 // Ledger is what the gateway asks.
@@ -47,8 +49,12 @@ type Server struct {
 
 // command has placement decide, and returns once the view shows the effect.
 func (s *Server) command(ctx context.Context, command *busv1.Command) (*busv1.Reply, error) {
-	command.Actor = caller(ctx).Subject
-	reply, err := bus.Placement.Call(ctx, s.Conn, command)
+	return s.commandTo(ctx, bus.Placement, command)
+}
+
+func (s *Server) commandTo(ctx context.Context, service bus.Service, command *busv1.Command) (*busv1.Reply, error) {
+	command.Actor, command.Role = caller(ctx).Name, ebbv1.Role(caller(ctx).Role)
+	reply, err := service.Call(ctx, s.Conn, command)
 	if err != nil {
 		return nil, err
 	}
@@ -90,23 +96,6 @@ func page(size int32, token string) (int, uint64, error) {
 	return int(min(size, maxPageSize)), from, nil
 }
 
-// ListNodes implements ebb.v1.EbbService.
-func (s *Server) ListNodes(ctx context.Context, r *ebbv1.ListNodesRequest) (*ebbv1.ListNodesResponse, error) {
-	size, skip, err := page(r.GetPageSize(), r.GetPageToken())
-	if err != nil {
-		return nil, err
-	}
-	if err := s.sync(ctx); err != nil {
-		return nil, err
-	}
-	nodes, more := s.View.Nodes(int(skip), size)
-	response := &ebbv1.ListNodesResponse{Nodes: nodes}
-	if more {
-		response.NextPageToken = strconv.Itoa(int(skip) + size)
-	}
-	return response, nil
-}
-
 // GetQuota implements ebb.v1.EbbService. Placement answers, with the code that admits jobs.
 func (s *Server) GetQuota(ctx context.Context, r *ebbv1.GetQuotaRequest) (*ebbv1.Quota, error) {
 	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_GetQuota{GetQuota: r}})
@@ -115,18 +104,33 @@ func (s *Server) GetQuota(ctx context.Context, r *ebbv1.GetQuotaRequest) (*ebbv1
 
 // GetForecast implements ebb.v1.EbbService.
 func (s *Server) GetForecast(ctx context.Context, r *ebbv1.GetForecastRequest) (*ebbv1.Forecast, error) {
-	if err := s.sync(ctx); err != nil {
+	pool, err := s.pool(ctx, r.GetPool())
+	if err != nil {
 		return nil, err
-	}
-	pool := work.Pool(r.GetPool())
-	if pool != "" && !s.View.HasPool(pool) {
-		return nil, invalid("pool is %.80q, expected the GPU model of one of the nodes", r.GetPool())
 	}
 	return &ebbv1.Forecast{Peaks: s.View.Forecasts(pool, r.GetByOrganization())}, nil
 }
 
-// ApplyConfig implements ebb.v1.EbbService.
-func (s *Server) ApplyConfig(ctx context.Context, r *ebbv1.ApplyConfigRequest) (*ebbv1.ApplyConfigResponse, error) {
-	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_ApplyConfig{ApplyConfig: r}})
-	return reply.GetApplied(), err
+// GetShares implements ebb.v1.EbbService.
+func (s *Server) GetShares(ctx context.Context, r *ebbv1.GetSharesRequest) (*ebbv1.Shares, error) {
+	pool, err := s.pool(ctx, r.GetPool())
+	if err != nil {
+		return nil, err
+	}
+	shares := s.View.Shares(caller(ctx), pool, r.GetByUser(), maxShareRows, time.Now())
+	if shares == nil {
+		return nil, invalid("that gives more than %d rows; ask for one pool, or leave the users out", maxShareRows)
+	}
+	return shares, nil
+}
+
+// pool returns one that exists, or the empty name for all, with the view up to date.
+func (s *Server) pool(ctx context.Context, name string) (work.Pool, error) {
+	if err := s.sync(ctx); err != nil {
+		return "", err
+	}
+	if name != "" && !s.View.HasPool(work.Pool(name)) {
+		return "", invalid("pool is %.80q, expected the GPU model of one of the nodes", name)
+	}
+	return work.Pool(name), nil
 }

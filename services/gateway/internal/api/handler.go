@@ -22,10 +22,7 @@ const maxRequest = 2 << 20
 // Handler serves gRPC and REST until the context ends. REST goes through the gRPC server, over a
 // connection in memory, so that both meet the same guards.
 func (s *Server) Handler(ctx context.Context) (http.Handler, error) {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequest), grpc.UnaryInterceptor(s.guardUnary), grpc.StreamInterceptor(s.guardStream))
-	ebbv1.RegisterEbbServiceServer(server, s)
-	ebbv1.RegisterAgentServiceServer(server, s)
-	reflection.Register(server)
+	server := s.grpcServer()
 
 	inner := bufconn.Listen(1 << 20)
 	conn, err := grpc.NewClient("passthrough:inner",
@@ -54,4 +51,12 @@ func (s *Server) Handler(ctx context.Context) (http.Handler, error) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		limited.ServeHTTP(w, r)
 	}), nil
+}
+
+func (s *Server) grpcServer() *grpc.Server {
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequest), grpc.UnaryInterceptor(s.guardUnary), grpc.StreamInterceptor(s.guardStream))
+	ebbv1.RegisterEbbServiceServer(server, s)
+	ebbv1.RegisterAgentServiceServer(server, s)
+	reflection.Register(server)
+	return server
 }

@@ -10,9 +10,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -28,8 +30,9 @@ func parseJobID(field, text string) (work.JobID, error) {
 	return work.JobID(id), nil
 }
 
-// existing returns the id of a job that has been submitted, with the view up to date.
-func (s *Server) existing(ctx context.Context, field, text string) (work.JobID, error) {
+// existing returns the id of a job that has been submitted and to which the caller has a right,
+// with the view up to date.
+func (s *Server) existing(ctx context.Context, field, text string, needed access.Right) (work.JobID, error) {
 	id, err := parseJobID(field, text)
 	if err != nil {
 		return 0, err
@@ -40,7 +43,25 @@ func (s *Server) existing(ctx context.Context, field, text string) (work.JobID, 
 	if id > s.View.LastJob() {
 		return 0, status.Errorf(codes.NotFound, "there is no job %d", id)
 	}
-	return id, nil
+	return id, s.permit(ctx, id, needed)
+}
+
+func (s *Server) permit(ctx context.Context, id work.JobID, needed access.Right) error {
+	c := caller(ctx)
+	if c.Role == event.RoleAdmin { // whose job it is need not be looked up
+		return nil
+	}
+	jobs, err := s.jobs(ctx, []work.JobID{id})
+	if err != nil {
+		return err
+	}
+	switch right := s.View.Right(c, jobs[0].Owner); {
+	case right == access.None:
+		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of", id, c.Name)
+	case right < needed:
+		return status.Errorf(codes.PermissionDenied, "job %d is %s's; only they, a manager of its budget or an admin may cancel it", id, jobs[0].GetUser())
+	}
+	return nil
 }
 
 // SubmitJob implements ebb.v1.EbbService.
@@ -57,16 +78,20 @@ func (s *Server) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebb
 
 // GetJob implements ebb.v1.EbbService.
 func (s *Server) GetJob(ctx context.Context, r *ebbv1.GetJobRequest) (*ebbv1.Job, error) {
-	id, err := s.existing(ctx, "id", r.GetId())
+	id, err := s.existing(ctx, "id", r.GetId(), access.See)
 	if err != nil {
 		return nil, err
 	}
-	return s.job(ctx, id)
+	job, err := s.job(ctx, id)
+	if state := job.GetState(); state == ebbv1.State_STATE_STARTING || state == ebbv1.State_STATE_RUNNING {
+		job.Exposure = s.View.Exposure(id, time.Now())
+	}
+	return job, err
 }
 
 // WaitJob implements ebb.v1.EbbService.
 func (s *Server) WaitJob(ctx context.Context, r *ebbv1.WaitJobRequest) (*ebbv1.Job, error) {
-	id, err := s.existing(ctx, "id", r.GetId())
+	id, err := s.existing(ctx, "id", r.GetId(), access.See)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +105,7 @@ func (s *Server) WaitJob(ctx context.Context, r *ebbv1.WaitJobRequest) (*ebbv1.J
 
 // CancelJob implements ebb.v1.EbbService.
 func (s *Server) CancelJob(ctx context.Context, r *ebbv1.CancelJobRequest) (*ebbv1.Job, error) {
-	id, err := parseJobID("id", r.GetId())
+	id, err := s.existing(ctx, "id", r.GetId(), access.Cancel)
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +145,11 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 // list returns jobs from an id down, perhaps more than a page, and the id after the last that it
 // looked at. Ids have no gaps, so it knows which to ask the ledger for.
 func (s *Server) list(ctx context.Context, states []ebbv1.State, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
-	if len(states) > 0 {
-		if !slices.ContainsFunc(states, view.Ended) {
-			return s.View.JobsIn(states, from, size+1), 0, nil
-		}
+	c := caller(ctx)
+	if len(states) > 0 && !slices.ContainsFunc(states, view.Ended) {
+		return s.View.JobsIn(c, states, from, size+1), 0, nil
+	}
+	if len(states) > 0 || !c.SeesAll() {
 		size = maxPageSize
 	}
 	var ids []work.JobID
@@ -131,8 +157,13 @@ func (s *Server) list(ctx context.Context, states []ebbv1.State, from work.JobID
 		ids = append(ids, from)
 	}
 	jobs, err := s.jobs(ctx, ids)
-	unwanted := func(job *ebbv1.Job) bool { return len(states) > 0 && !slices.Contains(states, job.GetState()) }
-	return slices.DeleteFunc(jobs, unwanted), from, err
+	var wanted []*ebbv1.Job
+	for _, job := range jobs {
+		if (len(states) == 0 || slices.Contains(states, job.GetState())) && s.View.Right(c, job.Owner) >= access.See {
+			wanted = append(wanted, job.Job)
+		}
+	}
+	return wanted, from, err
 }
 
 func (s *Server) job(ctx context.Context, id work.JobID) (*ebbv1.Job, error) {
@@ -140,12 +171,12 @@ func (s *Server) job(ctx context.Context, id work.JobID) (*ebbv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.explain(ctx, jobs)
-	return jobs[0], nil
+	s.explain(ctx, []*ebbv1.Job{jobs[0].Job})
+	return jobs[0].Job, nil
 }
 
 // jobs returns jobs that exist, from the view if it still has them and else from the ledger.
-func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*ebbv1.Job, error) {
+func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, error) {
 	jobs := wire.Each(ids, s.View.Job)
 	var old []work.JobID
 	for i, job := range jobs {

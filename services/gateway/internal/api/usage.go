@@ -55,6 +55,9 @@ func (s *Server) GetUsage(ctx context.Context, r *ebbv1.GetUsageRequest) (*ebbv1
 	if err := s.sync(ctx); err != nil {
 		return nil, err
 	}
+	if c := caller(ctx); !c.SeesAll() {
+		q.Only = &warehouse.Scope{User: c.Name, Budgets: s.View.BudgetsSeenBy(c)}
+	}
 	position, _ := s.View.Position()
 	rows, err := s.Ledger.Usage(ctx, position, q)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -16,22 +17,28 @@ func (v *View) LastJob() work.JobID {
 	return v.state.LastJob
 }
 
-// Job returns a copy of an unfinished or recent job, or nil.
-func (v *View) Job(id work.JobID) *ebbv1.Job { return v.JobFrom(&v.stories, id) }
+// A Job is a copy of one as the API shows it, and whose it is.
+type Job struct {
+	*ebbv1.Job
+	Owner access.Owner
+}
 
-// JobFrom returns a copy of a job out of some stories, or nil.
-func (v *View) JobFrom(stories *Stories, id work.JobID) *ebbv1.Job {
+// Job returns an unfinished or recent job, or nil.
+func (v *View) Job(id work.JobID) *Job { return v.JobFrom(&v.stories, id) }
+
+// JobFrom returns a job out of some stories, or nil.
+func (v *View) JobFrom(stories *Stories, id work.JobID) *Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if story, ok := stories.byID.Get(id); ok {
-		return v.tell(story)
+		return &Job{v.tell(story), story.owner}
 	}
 	return nil
 }
 
 func (v *View) tell(s *story) *ebbv1.Job {
 	job := proto.CloneOf(s.job)
-	job.Budget = v.paths[s.budget]
+	job.Budget = v.paths[s.owner.Budget]
 	return job
 }
 
@@ -42,12 +49,13 @@ func (v *View) Unfinished(id work.JobID) bool {
 	return v.state.Job(id) != nil
 }
 
-// JobsIn returns up to a number of the jobs held here that are in some states, from an id down.
-func (v *View) JobsIn(states []ebbv1.State, from work.JobID, most int) (jobs []*ebbv1.Job) {
+// JobsIn returns up to a number of the jobs held here that are in some states and that a caller
+// may see, from an id down.
+func (v *View) JobsIn(c access.Caller, states []ebbv1.State, from work.JobID, most int) (jobs []*ebbv1.Job) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	v.stories.byID.Descend(from, func(_ work.JobID, s *story) bool {
-		if slices.Contains(states, s.job.GetState()) {
+		if slices.Contains(states, s.job.GetState()) && c.RightTo(s.owner, v.state) >= access.See {
 			jobs = append(jobs, v.tell(s))
 		}
 		return len(jobs) < most

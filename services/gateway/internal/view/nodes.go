@@ -2,25 +2,34 @@ package view
 
 import (
 	"slices"
-
-	"google.golang.org/protobuf/types/known/durationpb"
+	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // Nodes returns up to a number of nodes, in the order of joining, and whether more follow.
-func (v *View) Nodes(skip, most int) (nodes []*ebbv1.Node, more bool) {
+func (v *View) Nodes(skip, most int, now time.Time) (nodes []*ebbv1.Node, more bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	rest := v.state.Nodes()[min(skip, len(v.state.Nodes())):]
-	return wire.Each(rest[:min(most, len(rest))], node), len(rest) > most
+	return wire.Each(rest[:min(most, len(rest))], func(n *cluster.Node) *ebbv1.Node { return node(n, now) }), len(rest) > most
 }
 
-func node(n *cluster.Node) *ebbv1.Node {
+// Node returns the named node, or nil.
+func (v *View) Node(name work.NodeName, now time.Time) *ebbv1.Node {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if n := v.state.Node(name); n != nil {
+		return node(n, now)
+	}
+	return nil
+}
+
+func node(n *cluster.Node, now time.Time) *ebbv1.Node {
 	return &ebbv1.Node{
 		Name:            string(n.Node),
 		State:           ebbv1.NodeState(n.State),
@@ -33,65 +42,60 @@ func node(n *cluster.Node) *ebbv1.Node {
 		MemoryBytes:     int64(n.Memory),
 		FreeMemoryBytes: int64(n.Open.Memory),
 		JobIds:          wire.Each(n.Attempts, func(a *cluster.Attempt) string { return a.ID.Job.String() }),
+		Drain:           drain(n, now),
+		Reservation:     reservation(n.Reserved),
 	}
 }
 
-// AnyNodeReady reports whether jobs can run.
+func drain(n *cluster.Node, now time.Time) *ebbv1.Drain {
+	if n.Drain == nil {
+		return nil
+	}
+	d := &ebbv1.Drain{
+		State:        ebbv1.DrainState_DRAIN_STATE_PLANNED,
+		BeginTime:    wire.EncodeTime(n.Drain.BeginsAt),
+		DeadlineTime: wire.EncodeTime(n.Drain.Deadline),
+		Actor:        n.Drain.Actor,
+		Reason:       n.Drain.Reason,
+	}
+	if n.Draining() {
+		if len(n.Attempts) == 0 {
+			d.State = ebbv1.DrainState_DRAIN_STATE_DRAINED
+			return d
+		}
+		d.State = ebbv1.DrainState_DRAIN_STATE_DRAINING
+	}
+	goneBy := func(a *cluster.Attempt) time.Time { return n.Drain.GoneBy(a, now) }
+	lastFirst := slices.SortedStableFunc(slices.Values(n.Attempts), func(a, b *cluster.Attempt) int { return compareDeadlines(goneBy(b), goneBy(a)) })
+	d.Departures = wire.Each(lastFirst, func(a *cluster.Attempt) *ebbv1.Departure {
+		return &ebbv1.Departure{JobId: a.ID.Job.String(), LeaveTime: wire.EncodeTime(goneBy(a))}
+	})
+	if len(lastFirst) == 0 {
+		d.EmptyTime = d.GetBeginTime()
+	} else if last := goneBy(lastFirst[0]); !last.IsZero() {
+		d.EmptyTime = wire.EncodeTime(unit.Later(last, n.Drain.BeginsAt))
+	}
+	return d
+}
+
+// compareDeadlines orders times of which the zero one means never.
+func compareDeadlines(a, b time.Time) int {
+	if a.IsZero() || b.IsZero() {
+		return b.Compare(a)
+	}
+	return a.Compare(b)
+}
+
+func reservation(r *cluster.Reservation) *ebbv1.Reservation {
+	if r == nil {
+		return nil
+	}
+	return &ebbv1.Reservation{JobId: r.Job.ID.String(), Budget: r.Job.Payer.Path, DueTime: wire.EncodeTime(r.DueAt)}
+}
+
+// AnyNodeReady reports whether any node is healthy. A drained one is: its admin needs the API to resume it.
 func (v *View) AnyNodeReady() bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return slices.ContainsFunc(v.state.Nodes(), func(n *cluster.Node) bool { return n.State == cluster.Ready })
-}
-
-// Assignment returns every worker that a node should have, and a channel that closes when that
-// may have changed.
-func (v *View) Assignment(name work.NodeName) (*ebbv1.Assignment, <-chan struct{}) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.watched[name] == nil {
-		v.watched[name] = make(chan struct{})
-	}
-	assignment := &ebbv1.Assignment{Position: v.position}
-	if n := v.state.Node(name); n != nil {
-		for _, a := range n.Attempts {
-			for rank, slot := range a.Slots {
-				if slot.Node == name {
-					assignment.Workers = append(assignment.Workers, order(a, rank))
-				}
-			}
-		}
-	}
-	return assignment, v.watched[name]
-}
-
-func order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
-	o := &ebbv1.WorkerOrder{
-		Attempt: wire.EncodeAttemptID(a.ID),
-		Worker:  uint32(rank),
-		Workers: uint32(a.Job.Workers),
-		Devices: wire.EncodeDevices(a.Slots[rank].Devices),
-		Signal:  string(a.Job.Signal),
-		Notice:  durationpb.New(a.Job.Notice),
-		Requeue: a.Job.Requeue,
-		Started: a.Started(),
-		Stop:    a.Stop != nil,
-	}
-	if !o.GetStarted() && !o.GetStop() {
-		o.Command, o.WorkingDir = a.Job.Command, a.Job.WorkingDir
-	}
-	return o
-}
-
-// alertNodes wakes the streams of the nodes where the event's job has an attempt.
-func (v *View) alertNodes(e event.Event) {
-	j := v.state.Job(event.JobOf(e))
-	if j == nil || j.Attempt == nil {
-		return
-	}
-	for _, slot := range j.Attempt.Slots {
-		if changed := v.watched[slot.Node]; changed != nil {
-			close(changed)
-			delete(v.watched, slot.Node)
-		}
-	}
 }

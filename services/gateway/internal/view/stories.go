@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -20,8 +21,8 @@ type Stories struct {
 }
 
 type story struct {
-	job    *ebbv1.Job
-	budget work.BudgetID // its path is looked up when the job is read
+	job   *ebbv1.Job
+	owner access.Owner // the budget's path is looked up when the job is read
 }
 
 // Ended reports whether a job in that state will never run again.
@@ -32,7 +33,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 	if submitted, ok := e.(event.JobSubmitted); ok {
 		job := contract(submitted.Spec)
 		job.Id, job.State, job.SubmitTime = submitted.Job.String(), ebbv1.State_STATE_QUEUED, wire.EncodeTime(at)
-		s.byID.Set(submitted.Job, &story{job: job, budget: submitted.Spec.Budget})
+		s.byID.Set(submitted.Job, &story{job: job, owner: access.Owner{Budget: submitted.Spec.Budget, User: submitted.Spec.User}})
 		return nil
 	}
 	story, ok := s.byID.Get(event.JobOf(e))
@@ -43,7 +44,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 	case event.AttemptPlaced:
 		job.State, job.Reason = ebbv1.State_STATE_STARTING, ""
 		job.Attempts = append(job.Attempts,
-			&ebbv1.Attempt{Number: uint32(e.Attempt.Number), Workers: wire.Each(e.Slots, worker), PlaceTime: wire.EncodeTime(at)})
+			&ebbv1.Attempt{Number: uint32(e.Attempt.Number), Workers: wire.Each(e.Slots, worker), PlaceTime: wire.EncodeTime(at), Debug: e.Debug})
 	case event.AttemptRated:
 		if e.Attempt.Number < 1 || e.Attempt.Number > len(job.GetAttempts()) {
 			return fmt.Errorf("there is no attempt %s to rate", e.Attempt)
@@ -68,7 +69,7 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 		}
 	case event.AttemptEvicted:
 		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
-		if a.NoticeTime = wire.EncodeTime(at); e.For != 0 {
+		if a.NoticeTime, a.EvictionCause = wire.EncodeTime(at), ebbv1.Cause(e.Cause); e.For != 0 {
 			a.EvictedFor = e.For.String()
 		}
 	case event.AttemptStopOrdered:
@@ -77,7 +78,7 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 		job.State, job.Reason = ebbv1.State_STATE_QUEUED, ""
 		a.Outcome, a.Reason, a.ExitCode = ebbv1.Outcome(e.Outcome), e.Reason, wire.EncodeExitCode(e.ExitCode)
 		if a.NoticeTime, a.EndTime = wire.EncodeTime(e.NoticeAt), wire.EncodeTime(e.EndedAt); e.Outcome != work.Evicted {
-			a.EvictedFor = ""
+			a.EvictedFor, a.EvictionCause = "", ebbv1.Cause_CAUSE_UNSPECIFIED
 		}
 	}
 }
@@ -87,6 +88,8 @@ func contract(spec work.Spec) *ebbv1.Job {
 		Name:          spec.Name,
 		User:          spec.User,
 		Class:         ebbv1.Class(spec.Class),
+		ChargesBudget: spec.Class.Owner(),
+		Priority:      int32(spec.Priority),
 		Workers:       uint32(spec.Workers),
 		GpusPerWorker: spec.Worker.GPUs.Float(),
 		GpuModel:      string(spec.Model),

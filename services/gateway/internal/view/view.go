@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
@@ -31,6 +32,7 @@ type View struct {
 	grants    access.Grants
 	forecasts forecasts
 	watched   map[work.NodeName]chan struct{} // closed, and dropped, when the node's orders change
+	streaming map[access.ID]chan struct{}     // closed, and dropped, when the token is revoked
 }
 
 // New returns the view of an empty log, which will keep that many finished jobs.
@@ -43,6 +45,7 @@ func New(log *events.Log, tail int) *View {
 		forecasts: forecasts{},
 		paths:     map[work.BudgetID]string{},
 		watched:   map[work.NodeName]chan struct{}{},
+		streaming: map[access.ID]chan struct{}{},
 	}
 }
 
@@ -107,6 +110,8 @@ func (v folder) Apply(at time.Time, e event.Event) error {
 		for _, b := range e.Config.Budgets {
 			v.paths[b.ID] = b.Path
 		}
+	case event.TokenRevoked:
+		v.alertStreams(access.IDOf(e.Hash))
 	case event.JobEnded:
 		if v.finished = append(v.finished, e.Job); len(v.finished) > v.tail {
 			v.stories.byID.Delete(v.finished[0])
@@ -145,16 +150,16 @@ func (v *View) Sync(ctx context.Context) error {
 	return v.Reach(ctx, uint64(head))
 }
 
-// Grant returns what a token is good for.
-func (v *View) Grant(token access.Token) (event.TokenGranted, bool) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.grants.Find(token.Hash())
-}
-
 // BudgetPath returns the last path that a budget had.
 func (v *View) BudgetPath(id work.BudgetID) string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.paths[id]
+}
+
+// Config returns the config in force, and its revision.
+func (v *View) Config() (config.Config, uint64) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.state.Config, v.state.Revision
 }

@@ -1,0 +1,48 @@
+package access
+
+import (
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/membership"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A Caller is whom a token speaks for.
+type Caller struct {
+	Name string // of a user, or a node
+	Role event.Role
+}
+
+// An Owner is whose a piece of work is.
+type Owner struct {
+	Budget work.BudgetID
+	User   string
+}
+
+// A Right is what a caller may do with some work. Each includes those before it.
+type Right uint8
+
+// The rights.
+const (
+	None Right = iota
+	See
+	Cancel
+)
+
+// SeesAll reports whether no work is hidden from the caller.
+func (c Caller) SeesAll() bool { return c.Role == event.RoleAdmin }
+
+// RightTo goes by the tree as it is now. That a budget is open to all shows nobody the others' work.
+func (c Caller) RightTo(o Owner, s *cluster.State) Right {
+	switch b := s.Budget(o.Budget); {
+	case c.Role == event.RoleAdmin:
+		return Cancel
+	case c.Role != event.RoleMember:
+		return None
+	case c.Name == o.User, membership.Manages(c.Name, b):
+		return Cancel
+	case membership.Belongs(c.Name, b):
+		return See
+	}
+	return None
+}

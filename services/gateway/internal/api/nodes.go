@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// ListNodes implements ebb.v1.EbbService.
+func (s *Server) ListNodes(ctx context.Context, r *ebbv1.ListNodesRequest) (*ebbv1.ListNodesResponse, error) {
+	size, skip, err := page(r.GetPageSize(), r.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.sync(ctx); err != nil {
+		return nil, err
+	}
+	nodes, more := s.View.Nodes(int(skip), size, time.Now())
+	response := &ebbv1.ListNodesResponse{Nodes: nodes}
+	if more {
+		response.NextPageToken = strconv.Itoa(int(skip) + size)
+	}
+	return response, nil
+}
+
+// GetNode implements ebb.v1.EbbService.
+func (s *Server) GetNode(ctx context.Context, r *ebbv1.GetNodeRequest) (*ebbv1.Node, error) {
+	if err := s.sync(ctx); err != nil {
+		return nil, err
+	}
+	return s.node(r.GetName())
+}
+
+// DrainNode implements ebb.v1.EbbService.
+func (s *Server) DrainNode(ctx context.Context, r *ebbv1.DrainNodeRequest) (*ebbv1.Node, error) {
+	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Drain{Drain: r}}); err != nil {
+		return nil, err
+	}
+	return s.node(r.GetName())
+}
+
+// ResumeNode implements ebb.v1.EbbService.
+func (s *Server) ResumeNode(ctx context.Context, r *ebbv1.ResumeNodeRequest) (*ebbv1.Node, error) {
+	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Resume{Resume: r}}); err != nil {
+		return nil, err
+	}
+	return s.node(r.GetName())
+}
+
+func (s *Server) node(name string) (*ebbv1.Node, error) {
+	if node := s.View.Node(work.NodeName(name), time.Now()); node != nil {
+		return node, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "there is no node %.130q", name)
+}

@@ -1,0 +1,53 @@
+package api
+
+import (
+	"time"
+
+	"google.golang.org/grpc"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+)
+
+const outputPoll = 100 * time.Millisecond
+
+// ReadOutput implements ebb.v1.EbbService.
+func (s *Server) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStreamingServer[ebbv1.OutputChunk]) error {
+	ctx := stream.Context()
+	id, err := s.existing(ctx, "id", r.GetId(), access.See)
+	if err != nil {
+		return err
+	}
+	job := s.View.Job(id)
+	if job != nil {
+		if r.Worker != nil && r.GetWorker() >= job.GetWorkers() {
+			return invalid("worker is %d, expected 0 to %d", r.GetWorker(), job.GetWorkers()-1)
+		}
+		if made := len(job.GetAttempts()); int(r.GetAttempt()) > made && !r.GetFollow() {
+			return invalid("attempt is %d, but job %d has had %d", r.GetAttempt(), id, made)
+		}
+	}
+	reader := s.Output.NewReader(id, r.GetAttempt(), r.Worker)
+	for {
+		// An agent stores the last output before it reports the exit, so ask in this order.
+		more := r.GetFollow() && s.View.Unfinished(id)
+		switch chunk, err := reader.Next(ctx); {
+		case err != nil:
+			return unavailable(err)
+		case ctx.Err() != nil:
+			return unavailable(ctx.Err())
+		case chunk != nil:
+			if job != nil && s.View.Right(caller(ctx), job.Owner) < access.See { // the caller may have left its budget since
+				return s.permit(ctx, id, access.See)
+			}
+			if err := stream.Send(chunk); err != nil {
+				return err
+			}
+		case more:
+			retry.Sleep(ctx, outputPoll)
+		default:
+			return nil
+		}
+	}
+}

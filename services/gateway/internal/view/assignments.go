@@ -1,0 +1,64 @@
+package view
+
+import (
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Assignment returns every worker that a node should have, and a channel that closes when that
+// may have changed.
+func (v *View) Assignment(name work.NodeName) (*ebbv1.Assignment, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.watched[name] == nil {
+		v.watched[name] = make(chan struct{})
+	}
+	assignment := &ebbv1.Assignment{Position: v.position}
+	if n := v.state.Node(name); n != nil {
+		for _, a := range n.Attempts {
+			for rank, slot := range a.Slots {
+				if slot.Node == name {
+					assignment.Workers = append(assignment.Workers, order(a, rank))
+				}
+			}
+		}
+	}
+	return assignment, v.watched[name]
+}
+
+func order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
+	o := &ebbv1.WorkerOrder{
+		Attempt: wire.EncodeAttemptID(a.ID),
+		Worker:  uint32(rank),
+		Workers: uint32(a.Job.Workers),
+		Devices: wire.EncodeDevices(a.Slots[rank].Devices),
+		Signal:  string(a.Job.Signal),
+		Notice:  durationpb.New(a.Job.Notice),
+		Requeue: a.Job.Requeue,
+		Started: a.Started(),
+		Stop:    a.Stop != nil,
+	}
+	if !o.GetStarted() && !o.GetStop() {
+		o.Command, o.WorkingDir = a.Job.Command, a.Job.WorkingDir
+	}
+	return o
+}
+
+// alertNodes wakes the streams of the nodes where the event's job has an attempt.
+func (v *View) alertNodes(e event.Event) {
+	j := v.state.Job(event.JobOf(e))
+	if j == nil || j.Attempt == nil {
+		return
+	}
+	for _, slot := range j.Attempt.Slots {
+		if changed := v.watched[slot.Node]; changed != nil {
+			close(changed)
+			delete(v.watched, slot.Node)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package view
+
+import (
+	"slices"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Exposure returns who could displace a job's attempt, or nil if it has none that is staying.
+func (v *View) Exposure(id work.JobID, now time.Time) *ebbv1.Exposure {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	j := v.state.Job(id)
+	if j == nil || j.Attempt == nil || j.Attempt.Stop != nil {
+		return nil
+	}
+	e := &ebbv1.Exposure{ProtectionEndTime: wire.EncodeTime(j.Attempt.ProtectedUntil(now))}
+	v.exposeToDrains(e, j.Attempt, now)
+	if v.state.Config.Policy != config.FCFS && j.Class != work.HP {
+		v.exposeToJobs(e, j, now)
+	}
+	return e
+}
+
+func (v *View) exposeToDrains(e *ebbv1.Exposure, a *cluster.Attempt, now time.Time) {
+	var first time.Time
+	for _, name := range a.Nodes() {
+		if d := v.state.Node(name).Drain; d != nil && compareDeadlines(d.NoticeAt(a, now), first) < 0 {
+			e.DrainNode, first = string(name), d.NoticeAt(a, now)
+		}
+	}
+	e.DrainNoticeTime = wire.EncodeTime(first)
+}
+
+func (v *View) exposeToJobs(e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
+	for class := work.HP; class < j.Class; class++ {
+		e.ClassesAfterProtection = append(e.ClassesAfterProtection, ebbv1.Class(class))
+	}
+	if j.Class == work.Spot {
+		e.ClassesWhileProtected = []ebbv1.Class{ebbv1.Class_CLASS_HP}
+	}
+	for _, name := range j.Attempt.Nodes() {
+		r := v.state.Node(name).Reserved
+		if r != nil && (r.Job.Class < j.Class || r.Displaces(j.Attempt)) && !slices.Contains(e.GetReservingJobIds(), r.Job.ID.String()) {
+			e.ReservingJobIds = append(e.ReservingJobIds, r.Job.ID.String())
+		}
+	}
+	if j.Class != work.Budgeted {
+		return
+	}
+	rules := &v.state.Config
+	e.DebugJobs = rules.Uses(config.Debug) && rules.Debug.Allowance > 0
+	if rules.Uses(config.Slicing) {
+		all := rivals(v.state, j, now)
+		e.Rivals, e.RivalsTime = wire.Each(all[:min(len(all), maxRivals)], rival.message), wire.EncodeTime(j.Attempt.SlicedAfter(now))
+		e.OmittedRivals = uint32(len(all) - len(e.GetRivals()))
+	}
+}
