@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -27,7 +29,7 @@ func TestCommands(t *testing.T) {
 					env.Vars = append(env.Vars, c.env...)
 					return nil
 				},
-				Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+				Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "until": until, "keep": keep},
 			})
 		})
 	}
@@ -39,4 +41,24 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("it ended with %v, want exit code %s", err, args[0])
 	}
+}
+
+// until repeats a command until its output matches: until 'State +running' ebb job 1.
+func until(ts *testscript.TestScript, _ bool, args []string) {
+	wanted := regexp.MustCompile("(?m)" + args[0])
+	for deadline, ticks := time.Now().Add(patience), time.Tick(50*time.Millisecond); time.Now().Before(deadline); <-ticks {
+		if ts.Exec(args[1], args[2:]...) == nil && wanted.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("gave up waiting")
+}
+
+// keep sets a variable to what a pattern's group matches in the last output: keep ID '^(\d+)'.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	found := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if found == nil {
+		ts.Fatalf("nothing matches")
+	}
+	ts.Setenv(args[0], found[1])
 }

@@ -94,7 +94,8 @@ Start a cluster with 'ebb up'. Other commands find it by themselves, or take EBB
 	}
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Jobs:", submitCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
-	addGroup(root, "The cluster:", nodesCommand(), quotaCommand(), forecastCommand(), usageCommand(), eventsCommand(), applyCommand())
+	addGroup(root, "The cluster:", nodesCommand(), nodeCommand(), sharesCommand(), quotaCommand(), forecastCommand(), usageCommand(), eventsCommand())
+	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), tokenCommand())
 	addGroup(root, "Running Ebb:", upCommand(), agentCommand(), simCommand(), backtestCommand())
 	return root
 }

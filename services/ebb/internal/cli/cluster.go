@@ -12,18 +12,18 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
 )
 
-func nodesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "nodes", Short: "List nodes, and what is free on them", Args: noArguments}
+func sharesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "shares", Short: "Show what each budget is owed, what it has had, and how it stands", Args: noArguments}
+	request := &ebbv1.GetSharesRequest{}
+	command.Flags().StringVar(&request.Pool, "pool", "", "only the pool of this GPU `MODEL`")
+	command.Flags().BoolVar(&request.ByUser, "users", false, "add a line for each user whose work you may see")
+
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
-		all := &ebbv1.ListNodesResponse{}
-		for more := true; more; more = all.GetNextPageToken() != "" {
-			page, err := r.ListNodes(ctx, &ebbv1.ListNodesRequest{PageSize: math.MaxInt32, PageToken: all.GetNextPageToken()})
-			if err != nil {
-				return err
-			}
-			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+		shares, err := r.GetShares(ctx, request)
+		if err != nil {
+			return err
 		}
-		return r.print(all, func(w io.Writer) error { return show.Nodes(w, all.GetNodes()) })
+		return r.print(shares, func(w io.Writer) error { return show.Shares(w, shares) })
 	})
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -78,23 +77,6 @@ func waitCommand() *cobra.Command {
 func cancelCommand() *cobra.Command {
 	command := &cobra.Command{Use: "cancel ID...", Short: "Cancel jobs", Args: takes(1, math.MaxInt, "the ids of one or more jobs")}
 	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
-		code := 0
-		for _, id := range ids { // one bad id does not spare the rest
-			job, err := r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id})
-			if unreachable(err) || errors.Is(ctx.Err(), context.Canceled) {
-				return err
-			}
-			if err == nil {
-				err = r.printLine(job, func(w io.Writer) error {
-					_, err := fmt.Fprintln(w, show.Status(job))
-					return err
-				})
-			}
-			code = max(code, report(err))
-		}
-		if code != 0 {
-			return exitCode(code)
-		}
-		return nil
+		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) { return r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id}) })
 	})
 }

@@ -115,6 +115,29 @@ func (r *remote) write(message proto.Message, indent string, text func(io.Writer
 	return err
 }
 
+// forEach makes a call for each argument, and prints a line for each result. One bad argument does
+// not spare the rest.
+func forEach[M proto.Message](ctx context.Context, r *remote, args []string, line func(M) string, call func(string) (M, error)) error {
+	code := 0
+	for _, arg := range args {
+		result, err := call(arg)
+		if unreachable(err) || errors.Is(ctx.Err(), context.Canceled) {
+			return err
+		}
+		if err == nil {
+			err = r.printLine(result, func(w io.Writer) error {
+				_, err := fmt.Fprintln(w, line(result))
+				return err
+			})
+		}
+		code = max(code, report(err))
+	}
+	if code != 0 {
+		return exitCode(code)
+	}
+	return nil
+}
+
 // outagePatience is how long a command that was under way waits for its cluster to come back.
 const outagePatience = 5 * time.Minute
 

@@ -17,7 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// Event writes one event on one line.
+// Event writes one event on one line. What a config changed follows, a line for each change.
 func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 	e, err := wire.DecodeEvent(logged.GetEvent())
 	if err != nil {
@@ -26,7 +26,12 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 	message := logged.GetEvent().ProtoReflect()
 	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
 	_, err = fmt.Fprintf(w, "%6d  %s  %-20s  %s\n", logged.GetPosition(), clock(logged.GetTime()), kind,
-		Text(strings.TrimSuffix(cmp.Or(ofJob(e), ofAttempt(e), ofCluster(e)), ": ")))
+		Text(strings.TrimSuffix(cmp.Or(ofJob(e), ofAttempt(e), ofCluster(e), ofDrain(e), ofToken(e)), ": ")))
+	for _, change := range logged.GetEvent().GetConfigApplied().GetChanges() {
+		if err == nil {
+			_, err = fmt.Fprintf(w, "%6d  %41s  %s\n", logged.GetPosition(), "", Text(change))
+		}
+	}
 	return err
 }
 
@@ -42,8 +47,13 @@ func ofJob(e event.Event) string {
 		return fmt.Sprintf("job %d", e.Job)
 	case event.JobEnded:
 		return fmt.Sprintf("job %d %s: %s", e.Job, Word(ebbv1.State(e.Ending)), e.Reason)
+	case event.ReservationMade:
+		nodes := wire.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		return fmt.Sprintf("job %d: on %s, due %s", e.Job, shorten(strings.Join(nodes, ","), 60), clock(wire.EncodeTime(e.DueAt)))
+	case event.ReservationDropped:
+		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
 	case event.HoldPlaced:
-		return fmt.Sprintf("job %d: on %s, at a cost of %s", e.Job, nodesOf(e.Slots), e.Cost)
+		return fmt.Sprintf("job %d: on %s, at a cost of %s%s", e.Job, nodesOf(e.Slots), e.Cost, asDebug(e.Debug))
 	case event.HoldReleased:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
 	}
@@ -53,11 +63,11 @@ func ofJob(e event.Event) string {
 func ofAttempt(e event.Event) string {
 	switch e := e.(type) {
 	case event.AttemptPlaced:
-		return fmt.Sprintf("attempt %s: on %s", e.Attempt, nodesOf(e.Slots))
+		return fmt.Sprintf("attempt %s: on %s%s", e.Attempt, nodesOf(e.Slots), asDebug(e.Debug))
 	case event.AttemptStarted:
 		return fmt.Sprintf("attempt %s", e.Attempt)
 	case event.AttemptEvicted:
-		text := fmt.Sprintf("attempt %s: for job %d, losing %s of work", e.Attempt, e.For, roughly(e.LostWork))
+		text := fmt.Sprintf("attempt %s (%s): %s, losing %s of work", e.Attempt, Word(ebbv1.Cause(e.Cause)), e.Reason, roughly(e.LostWork))
 		if e.Broken {
 			text += "; its guarantee is broken"
 		}
@@ -95,8 +105,36 @@ func ofCluster(e event.Event) string {
 		return fmt.Sprintf("pool %s: %s, after %s", e.Pool, strings.Join(wire.Each(e.Allowances, allowance), ", "), plural(e.Feedback.Evictions, "eviction"))
 	case event.CostModelPublished:
 		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s", e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))
+	}
+	return ""
+}
+
+func ofDrain(e event.Event) string {
+	switch e := e.(type) {
+	case event.NodeDrainOrdered:
+		return fmt.Sprintf("%s: from %s, deadline %s, by %s: %s",
+			e.Node, clock(wire.EncodeTime(e.BeginsAt)), cmp.Or(clock(wire.EncodeTime(e.Deadline)), "none"), e.Actor, e.Reason)
+	case event.NodeDrainBegan:
+		return string(e.Node)
+	case event.NodeResumed:
+		return fmt.Sprintf("%s: by %s", e.Node, e.Actor)
+	}
+	return ""
+}
+
+func ofToken(e event.Event) string {
+	switch e := e.(type) {
 	case event.TokenGranted:
-		return fmt.Sprintf("to %s, as %s", e.Subject, Word(ebbv1.Role(e.Role)))
+		return fmt.Sprintf("token %s: to %s, as %s, by %s", event.TokenID(e.Hash), e.Subject, Word(ebbv1.Role(e.Role)), cmp.Or(e.Actor, "ebb up"))
+	case event.TokenRevoked:
+		return fmt.Sprintf("token %s: of %s, by %s", event.TokenID(e.Hash), e.Subject, e.Actor)
+	}
+	return ""
+}
+
+func asDebug(debug bool) string {
+	if debug {
+		return ", as a debug job"
 	}
 	return ""
 }

@@ -40,7 +40,10 @@ func Status(job *ebbv1.Job) string {
 }
 
 // Job writes a job's contract, and its attempts if it has any.
-func Job(w io.Writer, job *ebbv1.Job, now time.Time) error {
+func Job(w io.Writer, job *ebbv1.Job, now time.Time) error { return Contract(w, job, nil, now) }
+
+// Contract is Job, and also says where the job got less than was asked for.
+func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now time.Time) error {
 	state := Word(job.GetState())
 	if job.GetReason() != "" {
 		state += ": " + job.GetReason()
@@ -50,29 +53,71 @@ func Job(w io.Writer, job *ebbv1.Job, now time.Time) error {
 		{"Name", job.GetName()},
 		{"State", state},
 		{"Command", shellWords(job.GetCommand())},
-		{"Budget", job.GetBudget()},
+		{"Budget", budget(job)},
 		{"User", job.GetUser()},
 		{"Size", size(job)},
-		{"Class", protection(job)},
-		{"Time limit", timeLimit(job)},
+		{"Class", protection(job) + minRuntimeCut(job, asked)},
+		{"Priority", priority(job)},
+		{"Time limit", timeLimit(job, asked)},
 		{"When stopped", whenStopped(job)},
 		{"Submitted", clock(job.GetSubmitTime())},
 		{"Ended", clock(job.GetEndTime())},
 	}
+	rows = append(rows, exposure(job, now)...)
 	if job.ExitCode != nil {
 		rows = append(rows, []string{"Exit code", strconv.Itoa(int(job.GetExitCode()))})
 	}
-	if err := Table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); err != nil || len(job.GetAttempts()) == 0 {
+	if err := facts(w, rows); err != nil || len(job.GetAttempts()) == 0 {
 		return err
 	}
 	fmt.Fprintln(w)
 	rows = [][]string{{"ATTEMPT", "OUTCOME", "WHERE", "STARTED", "RAN", "CHARGE", "REASON"}}
 	for _, a := range job.GetAttempts() {
 		rows = append(rows, []string{
-			strconv.Itoa(int(a.GetNumber())), cmp.Or(Word(a.GetOutcome()), "-"), where(a), clock(a.GetStartTime()), ran(a, now), charge(a), a.GetReason(),
+			attemptNumber(a), outcome(a), where(a), clock(a.GetStartTime()), ran(a, now), charge(a), a.GetReason(),
 		})
 	}
 	return Table(w, rows)
+}
+
+func attemptNumber(a *ebbv1.Attempt) string {
+	if a.GetDebug() {
+		return fmt.Sprint(a.GetNumber(), " (debug)")
+	}
+	return fmt.Sprint(a.GetNumber())
+}
+
+func outcome(a *ebbv1.Attempt) string {
+	if a.GetOutcome() == ebbv1.Outcome_OUTCOME_EVICTED && Word(a.GetEvictionCause()) != "" {
+		return "evicted: " + Word(a.GetEvictionCause())
+	}
+	return cmp.Or(Word(a.GetOutcome()), "-")
+}
+
+func budget(job *ebbv1.Job) string {
+	if job.GetChargesBudget() {
+		return job.GetBudget() + ", which is charged its GPU time"
+	}
+	return job.GetBudget() + ", which is charged no GPU time"
+}
+
+func priority(job *ebbv1.Job) string {
+	if job.GetPriority() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d, among %s's own jobs", job.GetPriority(), job.GetUser())
+}
+
+func minRuntimeCut(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest) string {
+	got := job.GetMinRuntime().AsDuration()
+	if got >= asked.GetMinRuntime().AsDuration() {
+		return ""
+	}
+	bound := "the cluster's cap"
+	if got == job.GetTimeLimit().AsDuration() {
+		bound = "its time limit"
+	}
+	return fmt.Sprintf(" (%s was asked for, and cut to %s)", duration(asked.GetMinRuntime()), bound)
 }
 
 func size(job *ebbv1.Job) string {
@@ -110,9 +155,12 @@ func protection(job *ebbv1.Job) string {
 	}
 }
 
-func timeLimit(job *ebbv1.Job) string {
-	if job.GetTimeLimit() == nil {
+func timeLimit(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest) string {
+	switch {
+	case job.GetTimeLimit() == nil:
 		return "none"
+	case asked != nil && asked.GetTimeLimit().AsDuration() == 0:
+		return duration(job.GetTimeLimit()) + ", the budget's max_time"
 	}
 	return duration(job.GetTimeLimit())
 }

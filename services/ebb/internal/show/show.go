@@ -4,6 +4,7 @@ package show
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -36,6 +37,11 @@ func Table(w io.Writer, rows [][]string) error {
 	return err
 }
 
+// facts writes names and values in two columns, leaving out those that have no value.
+func facts(w io.Writer, rows [][]string) error {
+	return Table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
 // Text escapes whatever a terminal would act on.
 func Text(s string) string {
 	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
@@ -47,7 +53,7 @@ func Text(s string) string {
 
 // Word turns the name of an enum's value into words: OUTCOME_NODE_LOST gives "node lost".
 func Word(value fmt.Stringer) string {
-	_, name, _ := strings.Cut(strings.TrimPrefix(value.String(), "NODE_"), "_")
+	_, name, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(value.String(), "NODE_"), "DRAIN_"), "_")
 	if name == "UNSPECIFIED" {
 		return ""
 	}
@@ -70,6 +76,21 @@ func clock(t *timestamppb.Timestamp) string {
 		return ""
 	}
 	return t.AsTime().Local().Format(time.DateTime)
+}
+
+// when writes a time, and how far off it is if it has yet to come.
+func when(t *timestamppb.Timestamp, now time.Time) string {
+	if left := t.AsTime().Sub(now).Round(time.Second); left > 0 {
+		return fmt.Sprintf("%s (in %s)", clock(t), unit.FormatDuration(left))
+	}
+	return clock(t)
+}
+
+func percent(fraction float64) string {
+	if fraction > 0 && fraction < 0.001 {
+		return strconv.FormatFloat(100*fraction, 'g', 3, 64) + "%"
+	}
+	return strconv.FormatFloat(100*fraction, 'f', 2, 64) + "%"
 }
 
 func amount(micros int64, currency string, sample bool) string {
@@ -106,4 +127,9 @@ func shorten(s string, most int) string {
 		return string(runes[:most-1]) + "…"
 	}
 	return s
+}
+
+// clauses joins those that are not empty.
+func clauses(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

@@ -22,18 +22,26 @@ import (
 // admin is the user that the admin token speaks for.
 const admin = "admin"
 
-// token returns the token in a file, making one if there is none, and sees that it is granted.
+// token returns the token in a file, and sees that it is granted. It makes a new one if there is
+// none, or that one has been revoked.
 func (c *cluster) token(ctx context.Context, path, subject string, role event.Role) (string, error) {
 	data, err := os.ReadFile(path)
-	token := strings.TrimSpace(string(data))
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && token == "") {
-		token = gateway.NewToken()
-		err = atomicfile.Write(path, []byte(token+"\n"))
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	return token, patiently(ctx, func() error { return gateway.Grant(ctx, c.conn, token, subject, role) })
+	token := strings.TrimSpace(string(data))
+	grant := func() error { return gateway.Grant(ctx, c.conn, token, subject, role) }
+	if token != "" {
+		if err := patiently(ctx, grant); !errors.Is(err, gateway.ErrRevoked) {
+			return token, err
+		}
+		c.Logger.Warn("a revoked token is replaced", "file", path)
+	}
+	token = gateway.NewToken()
+	if err := atomicfile.Write(path, []byte(token+"\n")); err != nil {
+		return "", err
+	}
+	return token, patiently(ctx, grant)
 }
 
 func (c *cluster) applyConfig(ctx context.Context) error {
@@ -42,7 +50,7 @@ func (c *cluster) applyConfig(ctx context.Context) error {
 	}
 	request := &ebbv1.ApplyConfigRequest{Document: string(c.Config), Reason: "ebb up --config"}
 	err := patiently(ctx, func() error {
-		_, err := bus.Placement.Call(ctx, c.conn, &busv1.Command{Actor: admin, Kind: &busv1.Command_ApplyConfig{ApplyConfig: request}})
+		_, err := bus.Placement.Call(ctx, c.conn, &busv1.Command{Actor: admin, Role: ebbv1.Role_ROLE_ADMIN, Kind: &busv1.Command_ApplyConfig{ApplyConfig: request}})
 		return err
 	})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -16,11 +17,31 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
+func configCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "config",
+		Short:   "Print the cluster.yaml that is in force",
+		Example: "  ebb config > cluster.yaml\n  $EDITOR cluster.yaml\n  ebb apply -f cluster.yaml --if-revision 7 --reason 'a new team'",
+		Args:    noArguments,
+	}
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		inForce, err := r.GetConfig(ctx, &ebbv1.GetConfigRequest{})
+		if err != nil {
+			return err
+		}
+		return r.print(inForce, func(w io.Writer) error {
+			_, err := fmt.Fprintf(w, "# revision %d\n%s", inForce.GetRevision(), inForce.GetDocument())
+			return err
+		})
+	})
+}
+
 func applyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "apply -f cluster.yaml", Short: "Replace the cluster's config, whole or not at all", Args: noArguments}
 	request, path := &ebbv1.ApplyConfigRequest{}, ""
 	command.Flags().StringVarP(&path, "file", "f", "", "the `FILE` to apply, or - for standard input")
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print what would change, and change nothing")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print what would change and its effect on shares, and change nothing")
+	command.Flags().Var(value(&request.IfRevision, "N", "", whole[uint64](1, math.MaxInt64)), "if-revision", "refuse unless this revision is still in force")
 	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` for the log that says why")
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	// A bad file is reported whether or not a cluster can be found.
@@ -36,17 +57,10 @@ func applyCommand() *cobra.Command {
 			return err
 		}
 		return r.print(applied, func(w io.Writer) error {
-			for _, change := range applied.GetChanges() {
-				fmt.Fprintln(w, show.Text(change))
+			for _, warning := range applied.GetWarnings() {
+				fmt.Fprintln(os.Stderr, "ebb: warning:", show.Text(warning))
 			}
-			outcome := "Revision %d is now in force.\n"
-			if len(applied.GetChanges()) == 0 {
-				outcome = "Nothing differs from revision %d.\n"
-			} else if request.GetDryRun() {
-				outcome = "That was a dry run: revision %d is still in force.\n"
-			}
-			_, err := fmt.Fprintf(w, outcome, applied.GetRevision())
-			return err
+			return show.Applied(w, applied, request.GetDryRun())
 		})
 	})
 }

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+)
+
+var someNodes = takes(1, math.MaxInt, "the names of one or more nodes")
+
+func nodesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "nodes", Short: "List nodes, and what is free on them", Args: noArguments}
+	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
+		all := &ebbv1.ListNodesResponse{}
+		for more := true; more; more = all.GetNextPageToken() != "" {
+			page, err := r.ListNodes(ctx, &ebbv1.ListNodesRequest{PageSize: math.MaxInt32, PageToken: all.GetNextPageToken()})
+			if err != nil {
+				return err
+			}
+			all.Nodes, all.NextPageToken = append(all.Nodes, page.GetNodes()...), page.GetNextPageToken()
+		}
+		return r.print(all, func(w io.Writer) error { return show.Nodes(w, all.GetNodes(), time.Now()) })
+	})
+}
+
+func nodeCommand() *cobra.Command {
+	command := &cobra.Command{Use: "node NAME", Short: "Show a node, or drain or resume it", Args: takes(1, 1, "one node's name, or drain or resume")}
+	command.AddCommand(drainCommand(), resumeCommand())
+	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		node, err := r.GetNode(ctx, &ebbv1.GetNodeRequest{Name: args[0]})
+		if err != nil {
+			return err
+		}
+		return r.print(node, func(w io.Writer) error { return show.Node(w, node, time.Now()) })
+	})
+}
+
+func drainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "drain NAME...",
+		Short: "Empty nodes: each job leaves as its protection ends",
+		Long:  "Empty nodes. They take no new work, and each job leaves as its protection ends. This replaces any earlier order for them.",
+		Example: `  ebb node drain n17 --reason "bad fan"
+  ebb node drain n17 n18 --at 2026-01-31T22:00:00+01:00 --deadline 30m`,
+		Args: someNodes,
+	}
+	request := &ebbv1.DrainNodeRequest{}
+	var begin, deadline moment
+	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` that says why")
+	command.Flags().Var(value(&begin, "WHEN", "", parseMoment), "at", "begin at a time, or after a duration (default now)")
+	command.Flags().Var(value(&deadline, "WHEN", "", parseMoment), "deadline", "be empty by a time, or a duration after the drain begins, whatever is protected")
+
+	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
+		if begin.at != nil {
+			request.Begin = &ebbv1.DrainNodeRequest_BeginTime{BeginTime: begin.at}
+		} else if begin.after != nil {
+			request.Begin = &ebbv1.DrainNodeRequest_BeginAfter{BeginAfter: begin.after}
+		}
+		if deadline.at != nil {
+			request.Deadline = &ebbv1.DrainNodeRequest_DeadlineTime{DeadlineTime: deadline.at}
+		} else if deadline.after != nil {
+			request.Deadline = &ebbv1.DrainNodeRequest_DeadlineAfter{DeadlineAfter: deadline.after}
+		}
+		return forEach(ctx, r, names, nodeStatus, func(name string) (*ebbv1.Node, error) {
+			request.Name = name
+			return r.DrainNode(ctx, request)
+		})
+	})
+}
+
+func resumeCommand() *cobra.Command {
+	command := &cobra.Command{Use: "resume NAME...", Short: "Let nodes take work again, or call their drain off", Args: someNodes}
+	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
+		return forEach(ctx, r, names, nodeStatus, func(name string) (*ebbv1.Node, error) {
+			return r.ResumeNode(ctx, &ebbv1.ResumeNodeRequest{Name: name})
+		})
+	})
+}
+
+func nodeStatus(node *ebbv1.Node) string { return show.NodeStatus(node, time.Now()) }
+
+// A moment is a time or a duration. The cluster turns the one into the other, by its own clock.
+type moment struct {
+	at    *timestamppb.Timestamp
+	after *durationpb.Duration
+}
+
+func parseMoment(text string) (moment, error) {
+	if d, err := unit.ParseDuration(text); err == nil {
+		return moment{after: durationpb.New(d)}, nil
+	}
+	if t, err := parseTime(text); err == nil {
+		return moment{at: timestamppb.New(t)}, nil
+	}
+	return moment{}, errors.New("expected a duration with a unit, such as 30m, or a time with its zone, such as 2026-01-31T22:00:00+01:00")
+}

@@ -1,0 +1,82 @@
+package show
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// exposure returns the rows that say until when a running job is protected, and from whom.
+func exposure(job *ebbv1.Job, now time.Time) [][]string {
+	e := job.GetExposure()
+	if e == nil {
+		return nil
+	}
+	protected, heading := "until "+when(e.GetProtectionEndTime(), now), "Then yields to"
+	switch {
+	case e.GetProtectionEndTime() == nil:
+		protected, heading = "until it ends", "Yields to"
+	case job.GetClass() == ebbv1.Class_CLASS_UNALLOCATED:
+		protected, heading = "never", "Yields to"
+	case !now.Before(e.GetProtectionEndTime().AsTime()):
+		protected, heading = "no longer, since "+clock(e.GetProtectionEndTime()), "Yields to"
+	case len(e.GetClassesWhileProtected()) > 0:
+		protected += ", except from " + jobsOf(e.GetClassesWhileProtected())
+	}
+	rows := [][]string{{"Protected", protected}}
+	for _, threat := range threats(e, now) {
+		rows, heading = append(rows, []string{heading, threat}), ""
+	}
+	return rows
+}
+
+func threats(e *ebbv1.Exposure, now time.Time) (all []string) {
+	if len(e.GetClassesAfterProtection()) > 0 {
+		all = append(all, jobsOf(e.GetClassesAfterProtection()))
+	}
+	if e.GetDebugJobs() {
+		all = append(all, "debug jobs")
+	}
+	if e.GetRivalsTime() != nil {
+		all = append(all, rivals(e, now))
+	}
+	for _, id := range e.GetReservingJobIds() {
+		all = append(all, fmt.Sprintf("job %s, which has reserved its node", id))
+	}
+	if e.GetDrainNode() != "" {
+		all = append(all, fmt.Sprintf("the drain of node %s, with notice at %s", e.GetDrainNode(), when(e.GetDrainNoticeTime(), now)))
+	}
+	return all
+}
+
+func jobsOf(classes []ebbv1.Class) string {
+	return strings.Join(wire.Each(classes, func(class ebbv1.Class) string { return Word(class) }), ", ") + " jobs"
+}
+
+func rivals(e *ebbv1.Exposure, now time.Time) string {
+	text := "budgeted jobs that stand better"
+	if e.GetRivalsTime().AsTime().After(e.GetProtectionEndTime().AsTime()) {
+		text += ", from " + when(e.GetRivalsTime(), now)
+	}
+	if len(e.GetRivals()) == 0 {
+		return text + ": nobody's, as things stand"
+	}
+	if text += ": now those of " + strings.Join(wire.Each(e.GetRivals(), rival), ", "); e.GetOmittedRivals() > 0 {
+		text += fmt.Sprintf(" and %d more", e.GetOmittedRivals())
+	}
+	return text
+}
+
+func rival(r *ebbv1.Rival) string {
+	name := r.GetBudget()
+	if r.GetUser() != "" {
+		name = r.GetUser() + " in " + name
+	}
+	if r.GetWaiting() {
+		name += " (waiting)"
+	}
+	return name
+}

@@ -1,0 +1,106 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// Nodes writes a line for each node.
+func Nodes(w io.Writer, nodes []*ebbv1.Node, now time.Time) error {
+	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "REASON"}}
+	for _, n := range nodes {
+		rows = append(rows, []string{
+			n.GetName(), nodeState(n), n.GetGpuModel(), freeGPUs(n), freeCPUs(n), freeMemory(n), shorten(strings.Join(n.GetJobIds(), ","), 40),
+			clauses(n.GetReason(), shorten(n.GetDrain().GetReason(), 40), outlook(n.GetDrain(), now), reservedFor(n.GetReservation(), now)),
+		})
+	}
+	return Table(w, rows)
+}
+
+// NodeStatus says in one line where a node is with its drain.
+func NodeStatus(n *ebbv1.Node, now time.Time) string {
+	return Text(clauses(fmt.Sprintf("node %s %s", n.GetName(), nodeState(n)), outlook(n.GetDrain(), now)))
+}
+
+// Node writes all about a node, and when each job will leave it if it is to be drained.
+func Node(w io.Writer, n *ebbv1.Node, now time.Time) error {
+	d := n.GetDrain()
+	rows := [][]string{
+		{"Node", n.GetName()},
+		{"State", clauses(nodeState(n), n.GetReason())},
+		{"Model", n.GetGpuModel()},
+		{"Free", fmt.Sprintf("%s GPUs, %s CPUs, %s of memory", freeGPUs(n), freeCPUs(n), freeMemory(n))},
+		{"Jobs", strings.Join(n.GetJobIds(), ", ")},
+		{"Reserved", strings.TrimPrefix(reservedFor(n.GetReservation(), now), "reserved ")},
+	}
+	if d != nil {
+		rows = append(rows,
+			[]string{"Drain", strings.TrimSuffix("ordered by "+d.GetActor()+": "+d.GetReason(), ": ")},
+			[]string{"From", when(d.GetBeginTime(), now)},
+			[]string{"Deadline", cmp.Or(when(d.GetDeadlineTime(), now), "none")},
+			[]string{"Empty by", when(d.GetEmptyTime(), now)})
+	}
+	if err := facts(w, rows); err != nil || len(d.GetDepartures()) == 0 {
+		return err
+	}
+	fmt.Fprintln(w)
+	rows = [][]string{{"JOB", "GONE BY"}}
+	for _, departure := range d.GetDepartures() {
+		rows = append(rows, []string{departure.GetJobId(), cmp.Or(when(departure.GetLeaveTime(), now), "when it ends: it is hp, with no time limit")})
+	}
+	return Table(w, rows)
+}
+
+// nodeState leaves out that a node is ready if it takes no work for all that.
+func nodeState(n *ebbv1.Node) string {
+	health, drain := Word(n.GetState()), n.GetDrain().GetState()
+	switch {
+	case n.GetDrain() == nil:
+		return health
+	case drain == ebbv1.DrainState_DRAIN_STATE_PLANNED:
+		return health + ", drain planned"
+	case n.GetState() == ebbv1.NodeState_NODE_STATE_READY:
+		return Word(drain)
+	}
+	return health + ", " + Word(drain)
+}
+
+// outlook says when a drain will have emptied its node, and what holds it.
+func outlook(d *ebbv1.Drain, now time.Time) string {
+	var begins, empty string
+	if d.GetState() == ebbv1.DrainState_DRAIN_STATE_PLANNED {
+		begins = "drains from " + when(d.GetBeginTime(), now)
+	}
+	if departures := d.GetDepartures(); len(departures) > 0 {
+		holders := "job " + departures[0].GetJobId()
+		if len(departures) > 1 {
+			holders = "jobs " + shorten(strings.Join(wire.Each(departures, (*ebbv1.Departure).GetJobId), ","), 40)
+		}
+		if empty = "held by " + holders + " until " + when(d.GetEmptyTime(), now); d.GetEmptyTime() == nil {
+			empty = fmt.Sprintf("held by %s until hp job %s ends, or a --deadline", holders, departures[0].GetJobId())
+		}
+	}
+	return clauses(begins, empty)
+}
+
+func reservedFor(r *ebbv1.Reservation, now time.Time) string {
+	if r == nil {
+		return ""
+	}
+	return fmt.Sprintf("reserved for job %s of %s, due %s", r.GetJobId(), r.GetBudget(), when(r.GetDueTime(), now))
+}
+
+func freeGPUs(n *ebbv1.Node) string { return number(n.GetFreeGpus()) + "/" + number(n.GetGpus()) }
+
+func freeCPUs(n *ebbv1.Node) string { return number(n.GetFreeCpus()) + "/" + number(n.GetCpus()) }
+
+func freeMemory(n *ebbv1.Node) string {
+	return unit.Bytes(n.GetFreeMemoryBytes()).String() + "/" + unit.Bytes(n.GetMemoryBytes()).String()
+}
