@@ -1086,8 +1086,8 @@ func (x *Basis) GetCostModel() uint64 {
 }
 
 // Nodes are kept for a job that cannot start before some protections have ended. Meanwhile other
-// work may use them if it can leave in time. This replaces any earlier reservation of the job, and
-// ends when the job gets a hold, is placed or ends.
+// work may use them if it can leave in time. It ends when it is dropped, or when the job gets a
+// hold, is placed or ends.
 type ReservationMade struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Job    uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
