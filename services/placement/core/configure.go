@@ -72,7 +72,7 @@ func (c *Core) check(p Proposal) (config.Diff, error) {
 	for _, b := range diff.Removed() {
 		if jobs := c.state.Budget(b.ID).Jobs; jobs > 0 {
 			return config.Diff{}, refusal.Unfit.Errorf(
-				"budgets leaves out %s, which has unfinished jobs (%d); keep it until they have ended, cancel them, or rename it with formerly", b.Path, jobs)
+				"budgets leaves out %s, which has %d unfinished jobs; keep it until they have ended, or cancel them", b.Path, jobs)
 		}
 	}
 	return diff, nil
