@@ -9,11 +9,10 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
-
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // A Tree is the standings in one pool at one moment. It has only the branches that have accounts.
@@ -150,6 +149,9 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 
 // Charge counts a job that has been given its GPUs since the tree was made.
 func (p Place) Charge(s work.Shape) { p.leaf.charge(s.GPUs().For(cmp.Or(s.Protection, moment))) }
+
+// OverShare reports whether the place's organization has had more than its share.
+func (p Place) OverShare() bool { return p.at(1).overShare() }
 
 // at returns the place's ancestor at a depth, or its leaf if it is not that deep.
 func (p Place) at(depth int) *branch {

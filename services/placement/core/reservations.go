@@ -23,6 +23,9 @@ func (c *Core) reserve(j policy.Waiting, d decision) {
 	}
 	var best *plan.Reservation
 	for _, pool := range d.admitted {
+		if c.standings(pool, j.Class).PlaceOf(j.Job).OverShare() {
+			continue // keeping GPUs idle for it would be at the cost of those who are owed time
+		}
 		if r := plan.Reserve(c.displacing(j, pool)); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
 			best = r
 		}

@@ -5,10 +5,9 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
-
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"

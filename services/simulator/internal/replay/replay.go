@@ -87,6 +87,9 @@ func Validate(t *trace.Trace, s Settings) error {
 func (r *run) setUp(t *trace.Trace) error {
 	c := r.Config
 	c.Budgets = t.Budgets(c.Budgets)
+	for i := range c.Budgets {
+		c.Budgets[i].MaxTime = 0 // a trace's jobs run to their end
+	}
 	if _, err := r.rig.Placement.Configure(r.now, c, "", ""); err != nil {
 		return err
 	}
