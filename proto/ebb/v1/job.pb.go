@@ -61,7 +61,9 @@ type SubmitJobRequest struct {
 	// Return the contract that the job would get, and submit nothing.
 	DryRun bool `protobuf:"varint,19,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// From -1000 to 1000. It orders its user's own jobs of one budget and class, the highest first.
-	Priority      int32 `protobuf:"varint,20,opt,name=priority,proto3" json:"priority,omitempty"`
+	Priority int32 `protobuf:"varint,20,opt,name=priority,proto3" json:"priority,omitempty"`
+	// A guess at how long the job runs in all. It ends nothing; it helps to backfill and to estimate starts.
+	Estimate      *durationpb.Duration `protobuf:"bytes,21,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +238,13 @@ func (x *SubmitJobRequest) GetPriority() int32 {
 	return 0
 }
 
+func (x *SubmitJobRequest) GetEstimate() *durationpb.Duration {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -268,7 +277,8 @@ type Job struct {
 	// Whether its GPU time counts against its budget. That of spot and unallocated jobs does not.
 	ChargesBudget bool `protobuf:"varint,26,opt,name=charges_budget,json=chargesBudget,proto3" json:"charges_budget,omitempty"`
 	// Only from GetJob, and only while the job is starting or running.
-	Exposure      *Exposure `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
+	Exposure      *Exposure            `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
+	Estimate      *durationpb.Duration `protobuf:"bytes,28,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +498,13 @@ func (x *Job) GetChargesBudget() bool {
 func (x *Job) GetExposure() *Exposure {
 	if x != nil {
 		return x.Exposure
+	}
+	return nil
+}
+
+func (x *Job) GetEstimate() *durationpb.Duration {
+	if x != nil {
+		return x.Estimate
 	}
 	return nil
 }
@@ -921,7 +938,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x91\x06\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x06\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -948,13 +965,14 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x12 \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\x13 \x01(\bR\x06dryRun\x12\x1a\n" +
-	"\bpriority\x18\x14 \x01(\x05R\bpriorityB\a\n" +
+	"\bpriority\x18\x14 \x01(\x05R\bpriority\x125\n" +
+	"\bestimate\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\bestimateB\a\n" +
 	"\x05_gpusB\x12\n" +
 	"\x10_gpus_per_workerB\n" +
 	"\n" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\x87\b\n" +
+	"\r_memory_bytes\"\xbe\b\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -988,7 +1006,8 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\battempts\x18\x18 \x03(\v2\x0f.ebb.v1.AttemptR\battempts\x12\x1a\n" +
 	"\bpriority\x18\x19 \x01(\x05R\bpriority\x12%\n" +
 	"\x0echarges_budget\x18\x1a \x01(\bR\rchargesBudget\x12,\n" +
-	"\bexposure\x18\x1b \x01(\v2\x10.ebb.v1.ExposureR\bexposureB\f\n" +
+	"\bexposure\x18\x1b \x01(\v2\x10.ebb.v1.ExposureR\bexposure\x125\n" +
+	"\bestimate\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\bestimateB\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
 	"\x05_cpusB\x0f\n" +
@@ -1077,35 +1096,37 @@ var file_ebb_v1_job_proto_depIdxs = []int32{
 	7,  // 2: ebb.v1.SubmitJobRequest.min_runtime:type_name -> google.protobuf.Duration
 	7,  // 3: ebb.v1.SubmitJobRequest.guarantee:type_name -> google.protobuf.Duration
 	7,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
-	8,  // 5: ebb.v1.Job.state:type_name -> ebb.v1.State
-	6,  // 6: ebb.v1.Job.class:type_name -> ebb.v1.Class
-	7,  // 7: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
-	7,  // 8: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	7,  // 9: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
-	7,  // 10: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
-	9,  // 11: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	9,  // 12: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	4,  // 13: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
-	2,  // 14: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
-	9,  // 15: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
-	6,  // 16: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
-	6,  // 17: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
-	3,  // 18: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
-	9,  // 19: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
-	9,  // 20: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
-	10, // 21: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	5,  // 22: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	9,  // 23: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	9,  // 24: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 25: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	9,  // 26: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	11, // 27: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	12, // 28: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	7,  // 5: ebb.v1.SubmitJobRequest.estimate:type_name -> google.protobuf.Duration
+	8,  // 6: ebb.v1.Job.state:type_name -> ebb.v1.State
+	6,  // 7: ebb.v1.Job.class:type_name -> ebb.v1.Class
+	7,  // 8: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
+	7,  // 9: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	7,  // 10: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
+	7,  // 11: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
+	9,  // 12: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	9,  // 13: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 14: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
+	2,  // 15: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
+	7,  // 16: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
+	9,  // 17: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	6,  // 18: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	6,  // 19: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	3,  // 20: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	9,  // 21: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	9,  // 22: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	10, // 23: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	5,  // 24: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	9,  // 25: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	9,  // 26: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	9,  // 27: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	9,  // 28: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	11, // 29: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	12, // 30: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }

@@ -506,7 +506,9 @@ type JobSpec struct {
 	Command    []string             `protobuf:"bytes,15,rep,name=command,proto3" json:"command,omitempty"`
 	WorkingDir string               `protobuf:"bytes,16,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
 	// Among its user's own jobs, the higher goes first.
-	Priority      int32 `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
+	Priority int32 `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Its user's guess at how long it runs in all. Zero for none.
+	Estimate      *durationpb.Duration `protobuf:"bytes,18,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +660,13 @@ func (x *JobSpec) GetPriority() int32 {
 		return x.Priority
 	}
 	return 0
+}
+
+func (x *JobSpec) GetEstimate() *durationpb.Duration {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
 }
 
 type JobSubmitted struct {
@@ -2069,7 +2078,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"7\n" +
 	"\vNodeResumed\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xe1\x04\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x98\x05\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -2094,7 +2103,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\acommand\x18\x0f \x03(\tR\acommand\x12\x1f\n" +
 	"\vworking_dir\x18\x10 \x01(\tR\n" +
 	"workingDir\x12\x1a\n" +
-	"\bpriority\x18\x11 \x01(\x05R\bpriorityB\r\n" +
+	"\bpriority\x18\x11 \x01(\x05R\bpriority\x125\n" +
+	"\bestimate\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\bestimateB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\x81\x01\n" +
 	"\fJobSubmitted\x12\x10\n" +
@@ -2283,42 +2293,43 @@ var file_ebb_v1_placement_events_proto_depIdxs = []int32{
 	32, // 7: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
 	32, // 8: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
 	32, // 9: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
-	8,  // 10: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	30, // 11: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	33, // 12: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	17, // 13: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	30, // 14: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	34, // 15: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
-	14, // 16: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	15, // 17: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	34, // 18: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	14, // 19: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	15, // 20: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	34, // 21: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	30, // 22: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	34, // 23: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	30, // 24: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	32, // 25: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	35, // 26: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	34, // 27: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	36, // 28: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	30, // 29: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	30, // 30: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	34, // 31: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	36, // 32: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	31, // 33: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
-	32, // 34: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
-	30, // 35: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	30, // 36: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	30, // 37: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	30, // 38: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	27, // 39: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	32, // 40: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	32, // 10: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
+	8,  // 11: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	30, // 12: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	33, // 13: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	17, // 14: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	30, // 15: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	34, // 16: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	14, // 17: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	15, // 18: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	34, // 19: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	14, // 20: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	15, // 21: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	34, // 22: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	30, // 23: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	34, // 24: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	30, // 25: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	32, // 26: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	35, // 27: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	34, // 28: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	36, // 29: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	30, // 30: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	30, // 31: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	34, // 32: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	36, // 33: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	31, // 34: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
+	32, // 35: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
+	30, // 36: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	30, // 37: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	30, // 38: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	30, // 39: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	27, // 40: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	32, // 41: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }

@@ -39,6 +39,9 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 	if limit := span(&problem, "time_limit", r.GetTimeLimit()); limit != nil {
 		request.TimeLimit = *limit
 	}
+	if estimate := span(&problem, "estimate", r.GetEstimate()); estimate != nil {
+		request.Estimate = *estimate
+	}
 	if r.Workers != nil {
 		request.Workers = new(int(r.GetWorkers()))
 	}

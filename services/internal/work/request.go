@@ -23,6 +23,7 @@ type Request struct {
 	Memory     *unit.Bytes
 
 	TimeLimit  time.Duration
+	Estimate   time.Duration
 	MinRuntime *time.Duration
 	Guarantee  *time.Duration
 	Notice     *time.Duration

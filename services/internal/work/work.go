@@ -114,6 +114,7 @@ type Spec struct {
 	User       string
 	Priority   int           // among its user's own jobs
 	TimeLimit  time.Duration // of each attempt; 0 for none
+	Estimate   time.Duration // its user's guess at how long it runs in all; 0 for none
 	Notice     time.Duration // between Signal and SIGKILL
 	Signal     Signal
 	Requeue    bool

@@ -76,6 +76,7 @@ func addJobFlags(command *cobra.Command, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.Cpus, "N", "", given(parseCount)), "cpus", "CPUs for each worker (default its GPUs' share of the node)")
 	flags.Var(value(&r.MemoryBytes, "SIZE", "", given(bytes)), "memory", "memory for each worker, such as 64G (default likewise)")
 	flags.Var(value(&r.TimeLimit, "DURATION", "", duration), "time", "the time limit of each attempt, such as 4h (default the budget's max_time)")
+	flags.Var(value(&r.Estimate, "DURATION", "", duration), "estimate", "a guess at how long it runs; it ends nothing, and may get it into a gap sooner")
 	flags.Var(value(&r.MinRuntime, "DURATION", "", duration), "min-runtime", "how long a budgeted job is protected (default its time limit, or the cap)")
 	flags.Var(value(&r.Guarantee, "DURATION", "", duration), "guarantee", "how long a spot job is guaranteed (default the shortest on offer)")
 	flags.Var(value(&r.Notice, "DURATION", "", duration), "notice", "the time between the signal and SIGKILL (default the cluster's)")

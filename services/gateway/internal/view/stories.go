@@ -94,6 +94,7 @@ func contract(spec work.Spec) *ebbv1.Job {
 		GpusPerWorker: spec.Worker.GPUs.Float(),
 		GpuModel:      string(spec.Model),
 		TimeLimit:     wire.EncodeDuration(spec.TimeLimit),
+		Estimate:      wire.EncodeDuration(spec.Estimate),
 		Guarantee:     wire.EncodeDuration(spec.Guarantee()),
 		Notice:        durationpb.New(spec.Notice),
 		Signal:        string(spec.Signal),

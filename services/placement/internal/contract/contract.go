@@ -48,6 +48,7 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 		User:       r.User,
 		Priority:   r.Priority,
 		TimeLimit:  r.TimeLimit,
+		Estimate:   r.Estimate,
 		Notice:     min(or(r.Notice, s.Config.Jobs.Notice), s.Config.Jobs.MaxNotice),
 		Signal:     cmp.Or(r.Signal, work.Signals()[0]),
 		Requeue:    !r.NoRequeue,

@@ -151,6 +151,7 @@ func (r *run) submit(j *Job) error {
 		CPUs:       &j.CPUs,
 		Memory:     new(unit.Bytes),
 		MinRuntime: j.MinRuntime,
+		Estimate:   j.Estimate,
 		Priority:   j.Priority,
 		NoRequeue:  j.NoRequeue,
 		Command:    command,

@@ -231,6 +231,7 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"cpus":        func() { r.CPUs = new(unit.CPUs(s.thousandths(value))) },
 		"memory":      func() { r.Memory = new(unit.Bytes(s.number(strings.TrimSuffix(value, "G"))) * unit.GiB) },
 		"time":        func() { r.TimeLimit = s.duration(value) },
+		"estimate":    func() { r.Estimate = s.duration(value) },
 		"min-runtime": func() { r.MinRuntime = new(s.duration(value)) },
 		"guarantee":   func() { r.Guarantee = new(s.duration(value)) },
 		"no-requeue":  func() { r.NoRequeue = true },

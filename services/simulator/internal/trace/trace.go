@@ -35,6 +35,7 @@ type Job struct {
 	GPUs       unit.GPUs // per worker
 	CPUs       unit.CPUs // per worker
 	MinRuntime *time.Duration
+	Estimate   time.Duration // its user's guess at Duration; 0 for none
 	Priority   int
 	NoRequeue  bool          // it is not resumable: an eviction ends it
 	Submit     time.Duration // since the trace began
@@ -123,6 +124,9 @@ func (t *Trace) readJobs(path string) error {
 			if j.MinRuntime = new(r.seconds("min_runtime")); *j.MinRuntime == 0 {
 				j.Class, j.MinRuntime = work.Unallocated, nil
 			}
+		}
+		if r.text("estimate") != "" {
+			j.Estimate = r.seconds("estimate")
 		}
 		if r.text("priority") != "" {
 			j.Priority = r.whole("priority", math.MinInt32, math.MaxInt32)

@@ -24,14 +24,17 @@ func (t *Trace) WriteNodes(w io.Writer) error {
 
 // WriteJobs writes a jobs file that reads back as the trace's jobs.
 func (t *Trace) WriteJobs(w io.Writer) error {
-	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "resumable", "priority"}), t.Jobs, func(j Job) []string {
-		var minRuntime string
+	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "estimate", "resumable", "priority"}), t.Jobs, func(j Job) []string {
+		var minRuntime, estimate string
 		if j.MinRuntime != nil {
 			minRuntime = Seconds(*j.MinRuntime)
 		}
+		if j.Estimate > 0 {
+			estimate = Seconds(j.Estimate)
+		}
 		return []string{
 			j.Name, j.Budget, string(j.Model), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
-			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
+			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, estimate, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
 		}
 	})
 }
