@@ -52,6 +52,12 @@ func TestEachRoleGetsOnlyItsRoutes(t *testing.T) {
 	c.stopAndAudit()
 }
 
+func TestANodesTokenSpeaksForItAlone(t *testing.T) {
+	c := newCluster(t).start()
+	agent := c.spawn("agent", "--server", c.url, "--token", c.token("node"), "--name", "far", "--data-dir", c.path("far"))
+	eventually(t, "the agent is refused", func() bool { return strings.Contains(agent.said(), "ebb: the token is for node ") })
+}
+
 func TestARevokedTokenStaysRevoked(t *testing.T) {
 	c := newCluster(t).start()
 	first, second := c.token("admin"), c.ebb("token", "create", "--user", "root", "--role", "admin")

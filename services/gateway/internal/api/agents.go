@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -63,7 +64,7 @@ func (s *Server) relay(ctx context.Context, stream grpc.BidiStreamingServer[ebbv
 			return err
 		}
 		node := report.GetInventory().GetNode()
-		if err := errors.Join(speaksFor(ctx, node), checkReport(report)); err != nil {
+		if err := cmp.Or(speaksFor(ctx, node), checkReport(report)); err != nil {
 			return err
 		}
 		reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Report{Report: report}})

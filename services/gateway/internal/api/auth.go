@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (s *Server) authorize(ctx context.Context, method string) (access.Grant, er
 		return access.Grant{}, errRevoked
 	case !slices.Contains(rules[method], grant.Role):
 		return access.Grant{}, status.Errorf(codes.PermissionDenied,
-			"the token's role is %s, but %s is for the roles: %s", roleNames(grant.Role), path.Base(method), roleNames(rules[method]...))
+			"%s's token has the role %s, but this needs the role %s", grant.Subject, roleNames(grant.Role), roleNames(rules[method]...))
 	}
 	return grant, nil
 }
@@ -64,7 +63,7 @@ func roleNames(roles ...event.Role) string {
 	for i, role := range roles {
 		names[i] = strings.ToLower(strings.TrimPrefix(ebbv1.Role(role).String(), "ROLE_"))
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(names, " or ")
 }
 
 func speaksFor(ctx context.Context, node string) error {
