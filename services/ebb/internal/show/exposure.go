@@ -23,14 +23,25 @@ func exposure(job *ebbv1.Job, now time.Time) [][]string {
 		protected, heading = "never", "Yields to"
 	case !now.Before(e.GetProtectionEndTime().AsTime()):
 		protected, heading = "no longer, since "+clock(e.GetProtectionEndTime()), "Yields to"
-	case len(e.GetClassesWhileProtected()) > 0:
-		protected += ", except from " + jobsOf(e.GetClassesWhileProtected())
+	case len(exceptions(e)) > 0:
+		protected += ", except from " + strings.Join(exceptions(e), " and ")
 	}
 	rows := [][]string{{"Protected", protected}}
 	for _, threat := range threats(e, now) {
 		rows, heading = append(rows, []string{heading, threat}), ""
 	}
 	return rows
+}
+
+// exceptions returns what does not wait for the protection to end.
+func exceptions(e *ebbv1.Exposure) (all []string) {
+	if len(e.GetClassesWhileProtected()) > 0 {
+		all = append(all, jobsOf(e.GetClassesWhileProtected()))
+	}
+	if e.GetDrainNode() != "" && e.GetDrainNoticeTime().AsTime().Before(e.GetProtectionEndTime().AsTime()) {
+		all = append(all, "the deadline of a drain")
+	}
+	return all
 }
 
 func threats(e *ebbv1.Exposure, now time.Time) (all []string) {

@@ -15,7 +15,7 @@ import (
 
 // Jobs writes a line for each job.
 func Jobs(w io.Writer, jobs []*ebbv1.Job, now time.Time) error {
-	rows := [][]string{{"ID", "NAME", "STATE", "CLASS", "BUDGET", "GPUS", "ATTEMPTS", "AGE", "REASON"}}
+	rows := [][]string{{"ID", "NAME", "STATE", "CLASS", "BUDGET", "USER", "GPUS", "ATTEMPTS", "AGE", "REASON"}}
 	for _, job := range jobs {
 		gpus := number(job.GetGpusPerWorker())
 		if job.GetWorkers() > 1 {
@@ -23,7 +23,7 @@ func Jobs(w io.Writer, jobs []*ebbv1.Job, now time.Time) error {
 		}
 		rows = append(rows, []string{
 			job.GetId(), shorten(cmp.Or(job.GetName(), shellWords(job.GetCommand())), 30), Word(job.GetState()), Word(job.GetClass()),
-			job.GetBudget(), gpus, strconv.Itoa(len(job.GetAttempts())),
+			job.GetBudget(), job.GetUser(), gpus, strconv.Itoa(len(job.GetAttempts())),
 			unit.FormatDuration(max(0, now.Sub(job.GetSubmitTime().AsTime())).Round(time.Second)), shorten(job.GetReason(), 80),
 		})
 	}
