@@ -39,6 +39,8 @@ type branch struct {
 	share  config.Share
 	shares config.Share // of its children together
 	used   unit.GPUTime
+
+	uncounted config.Share // a newcomer's, which is not in its parent's shares
 }
 
 // Of returns the standings by budget time. That is what hp and budgeted attempts have held within
@@ -140,9 +142,9 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 	}
 	key := newcomer{b, user}
 	if t.newcomers[key] == nil {
-		// Asking must not change the standings of others, so a newcomer adds no share.
+		// Asking must not change the standings of others, so a newcomer's share counts only for them.
 		parent := cmp.Or(t.ownJobs[b], t.budget(b))
-		t.newcomers[key] = &branch{parent: parent, depth: parent.depth + 1, share: config.OneShare}
+		t.newcomers[key] = &branch{parent: parent, depth: parent.depth + 1, share: config.OneShare, uncounted: config.OneShare}
 	}
 	return Place{t.newcomers[key]}
 }
@@ -151,7 +153,7 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 func (p Place) Charge(s work.Shape) { p.leaf.charge(s.GPUs().For(cmp.Or(s.Protection, moment))) }
 
 // OverShare reports whether the place's organization has had more than its share.
-func (p Place) OverShare() bool { return p.at(1).overShare() }
+func (p Place) OverShare() bool { return p.at(1).overShare(0) }
 
 // at returns the place's ancestor at a depth, or its leaf if it is not that deep.
 func (p Place) at(depth int) *branch {
@@ -177,7 +179,7 @@ func (p Place) Compare(q Place) int {
 func (p Place) Displaces(q Place) bool {
 	for depth := 1; depth <= min(p.leaf.depth, q.leaf.depth); depth++ {
 		if mine, theirs := p.at(depth), q.at(depth); mine != theirs {
-			return theirs.overShare() && mine.clearlyBetter(theirs)
+			return theirs.overShare(mine.uncounted+theirs.uncounted) && mine.clearlyBetter(theirs)
 		}
 	}
 	return false

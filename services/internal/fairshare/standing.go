@@ -43,8 +43,9 @@ func (b *branch) exactStanding() *big.Rat {
 	return standing.Mul(standing, big.NewRat(int64(b.parent.used), int64(b.used)))
 }
 
-func (b *branch) overShare() bool {
-	return b.share == 0 || compareProducts(b.parent.shares, b.used, b.share, b.parent.used) > 0
+// overShare reports whether b has had more than its part, once newcomers' shares are added to its siblings'.
+func (b *branch) overShare(newcomers config.Share) bool {
+	return b.share == 0 || compareProducts(b.parent.shares+newcomers, b.used, b.share, b.parent.used) > 0
 }
 
 func (b *branch) clearlyBetter(sibling *branch) bool {

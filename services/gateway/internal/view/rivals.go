@@ -43,7 +43,7 @@ func rivals(s *cluster.State, j *cluster.Job, now time.Time) []rival {
 // neighbours returns all that branches off the path from a job's user up to the root. Standings are
 // compared where paths part, so nothing deeper need be looked at.
 func neighbours(s *cluster.State, j *cluster.Job) (found []rival) {
-	onPath, users := map[*cluster.Budget]bool{}, map[*cluster.Budget][]string{j.Payer: slices.Clone(j.Payer.Members)}
+	onPath, users := map[*cluster.Budget]bool{}, map[*cluster.Budget][]string{}
 	for _, a := range j.Pool.Accounts() {
 		if !a.Former {
 			users[a.Budget] = append(users[a.Budget], a.User)
@@ -58,6 +58,9 @@ func neighbours(s *cluster.State, j *cluster.Job) (found []rival) {
 	}
 	for b := range j.Payer.Lineage() {
 		onPath[b] = true
+		for above := range b.Lineage() {
+			users[b] = append(users[b], above.Members...)
+		}
 		slices.Sort(users[b])
 		for _, user := range slices.Compact(users[b]) {
 			found = append(found, rival{budget: b, user: user})

@@ -1,0 +1,36 @@
+package view
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/testing/protocmp"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+)
+
+func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
+	nested, err := config.Parse([]byte("budgets: [{name: lab, members: [vic], children: [{name: a, members: [ada, bob]}]}, {name: b}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lab, a, b := &nested.Budgets[0], &nested.Budgets[1], &nested.Budgets[2]
+	lab.ID, a.ID, a.Parent, b.ID = 5, 1, 5, 3
+	for _, c := range []struct {
+		view *View
+		want []*ebbv1.Rival
+	}{
+		{busyNode(t), []*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "a", User: "bob"}, {Budget: "idle"}}},
+		{ // A member of a parent may charge either budget.
+			busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}),
+			[]*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "bob"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab", User: "vic"}},
+		},
+	} {
+		if diff := cmp.Diff(c.want, c.view.Exposure(1, noon.Add(time.Minute)).GetRivals(), protocmp.Transform()); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
