@@ -220,7 +220,7 @@ func (w *world) obey(a *agent) (changed bool) {
 			}
 			if p := a.processes[id]; attempt.Stop != nil && !p.stopped {
 				w.stop(p)
-				changed = true
+				p.exitAt, changed = unit.Earlier(p.exitAt, unit.Later(w.now, attempt.Stop.KillAt)), true
 			}
 		}
 	}
