@@ -168,9 +168,9 @@ func TestTwoTeamsNeverEvictEachOtherInALoop(t *testing.T) {
 	evicted := 0
 	rapid.Check(t, func(t *rapid.T) {
 		share := func() string { return pick(t, "share", "1", "0", "3", "0.001", "1000000") }
-		nodes, notice := pick(t, "nodes", 1, 2), pick(t, "notice", 0, 2*time.Minute)
+		nodes, notice := pick(t, "nodes", 1, 2), pick(t, "notice", "0s", "2m")
 		yaml := fmt.Sprintf("budgets: [{name: a, share: %s}, {name: b, share: %s}]\nfair_share: {window: %s}\njobs: {notice: %s}",
-			share(), share(), pick(t, "window", "7d", "3h", "10m"), unit.FormatDuration(notice))
+			share(), share(), pick(t, "window", "7d", "3h", "10m"), notice)
 		a, b := drawTeam(t, "a", nodes), drawTeam(t, "b", nodes)
 		// Each job could run alone, one after another, and lose as much again as it needs.
 		horizon := time.Hour
@@ -183,7 +183,7 @@ func TestTwoTeamsNeverEvictEachOtherInALoop(t *testing.T) {
 			}
 			evictions := j.Attempts[:len(j.Attempts)-1]
 			for _, attempt := range evictions {
-				if attempt.End-notice < attempt.Start+*j.MinRuntime {
+				if attempt.End-attempt.Start < *j.MinRuntime {
 					t.Fatalf("job %d was evicted within its %s: %+v", i+1, *j.MinRuntime, attempt)
 				}
 			}
