@@ -100,6 +100,9 @@ func (need *Need) barred(node *cluster.Node) bool {
 // prolongs reports whether the job would put off the time when a shared node could be cleared.
 func (need *Need) prolongs(node *cluster.Node) bool {
 	var clearAt time.Time
+	if node.Reserved != nil {
+		clearAt = node.Reserved.DueAt
+	}
 	for _, a := range node.Attempts {
 		if a.Job.Class == work.HP {
 			return false
