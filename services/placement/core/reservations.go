@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
@@ -23,7 +24,7 @@ func (c *Core) reserve(j policy.Waiting, d decision) {
 	}
 	var best *plan.Reservation
 	for _, pool := range d.admitted {
-		if c.standings(pool, j.Class).PlaceOf(j.Job).OverShare() {
+		if c.standings(pool, j.Class).PlaceOf(j.Job).OverShare() && (j.Workers == 1 || c.owedTeamWaits(pool)) {
 			continue // keeping GPUs idle for it would be at the cost of those who are owed time
 		}
 		if r := plan.Reserve(c.displacing(j, pool)); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
@@ -34,6 +35,14 @@ func (c *Core) reserve(j policy.Waiting, d decision) {
 		c.emit(event.ReservationMade{Job: j.ID, Berths: best.Berths, DueAt: best.DueAt, Displaces: best.Displaces})
 		c.weight += len(best.Berths) + len(best.Displaces)
 	}
+}
+
+// owedTeamWaits reports whether an organization within its share has a budgeted job waiting.
+// Beside an idle one, all that are busy may be over theirs.
+func (c *Core) owedTeamWaits(pool *cluster.Pool) bool {
+	return slices.ContainsFunc(c.state.Queues(), func(q *cluster.Queue) bool {
+		return q.Class == work.Budgeted && q.Accepts(pool.Name) && !c.standings(pool, q.Class).PlaceOf(q.Head()).OverShare()
+	})
 }
 
 // tendReservations starts the jobs whose nodes are ready, and drops the reservations that can no
