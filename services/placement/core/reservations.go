@@ -60,6 +60,8 @@ func (c *Core) tendReservations() {
 		case ready.IsZero() || ready.Sub(r.DueAt) > c.lateness():
 			c.drop(r, "its nodes will not be free in time after all")
 		case ready.After(c.now):
+		case c.outranked(r.Job):
+			c.drop(r, "its user has a job of higher priority")
 		default:
 			if d := c.decide(j); d.plan != nil {
 				c.carryOut(j, d)
@@ -68,6 +70,14 @@ func (c *Core) tendReservations() {
 			}
 		}
 	}
+}
+
+// outranked reports whether a job's user has one of higher priority that no limit holds back.
+func (c *Core) outranked(j *cluster.Job) bool {
+	return slices.ContainsFunc(c.state.Queues(), func(q *cluster.Queue) bool {
+		head := q.Head()
+		return head.Account() == j.Account() && head.Class == j.Class && head.Priority > j.Priority && head.Payer.Limiting(head.Shape) == nil
+	})
 }
 
 func (c *Core) lateness() time.Duration {
