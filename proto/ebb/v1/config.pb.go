@@ -515,6 +515,8 @@ type JobRules struct {
 	LaunchTries     uint32                 `protobuf:"varint,6,opt,name=launch_tries,json=launchTries,proto3" json:"launch_tries,omitempty"`
 	CheckpointEvery *durationpb.Duration   `protobuf:"bytes,7,opt,name=checkpoint_every,json=checkpointEvery,proto3" json:"checkpoint_every,omitempty"`
 	RestartCost     *durationpb.Duration   `protobuf:"bytes,8,opt,name=restart_cost,json=restartCost,proto3" json:"restart_cost,omitempty"`
+	Ageing          *durationpb.Duration   `protobuf:"bytes,9,opt,name=ageing,proto3" json:"ageing,omitempty"`
+	MaxLostShare    float64                `protobuf:"fixed64,10,opt,name=max_lost_share,json=maxLostShare,proto3" json:"max_lost_share,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -603,6 +605,20 @@ func (x *JobRules) GetRestartCost() *durationpb.Duration {
 		return x.RestartCost
 	}
 	return nil
+}
+
+func (x *JobRules) GetAgeing() *durationpb.Duration {
+	if x != nil {
+		return x.Ageing
+	}
+	return nil
+}
+
+func (x *JobRules) GetMaxLostShare() float64 {
+	if x != nil {
+		return x.MaxLostShare
+	}
+	return 0
 }
 
 type NodeRules struct {
@@ -906,7 +922,7 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x15_gpu_limit_gpu_millis\"B\n" +
 	"\tPoolShare\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12!\n" +
-	"\fshare_millis\x18\x02 \x01(\x03R\vshareMillis\"\xe4\x03\n" +
+	"\fshare_millis\x18\x02 \x01(\x03R\vshareMillis\"\xbd\x04\n" +
 	"\bJobRules\x121\n" +
 	"\x06notice\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06notice\x128\n" +
 	"\n" +
@@ -916,7 +932,10 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x0elaunch_backoff\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\rlaunchBackoff\x12!\n" +
 	"\flaunch_tries\x18\x06 \x01(\rR\vlaunchTries\x12D\n" +
 	"\x10checkpoint_every\x18\a \x01(\v2\x19.google.protobuf.DurationR\x0fcheckpointEvery\x12<\n" +
-	"\frestart_cost\x18\b \x01(\v2\x19.google.protobuf.DurationR\vrestartCost\"<\n" +
+	"\frestart_cost\x18\b \x01(\v2\x19.google.protobuf.DurationR\vrestartCost\x121\n" +
+	"\x06ageing\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06ageing\x12$\n" +
+	"\x0emax_lost_share\x18\n" +
+	" \x01(\x01R\fmaxLostShare\"<\n" +
 	"\tNodeRules\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\xec\x01\n" +
 	"\tSpotRules\x129\n" +
@@ -989,17 +1008,18 @@ var file_ebb_v1_config_proto_depIdxs = []int32{
 	11, // 18: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
 	11, // 19: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
 	11, // 20: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
-	11, // 21: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
-	11, // 22: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
-	11, // 23: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
-	10, // 24: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
-	12, // 25: ebb.v1.Rate.class:type_name -> ebb.v1.Class
-	11, // 26: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	11, // 21: ebb.v1.JobRules.ageing:type_name -> google.protobuf.Duration
+	11, // 22: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
+	11, // 23: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
+	11, // 24: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
+	10, // 25: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
+	12, // 26: ebb.v1.Rate.class:type_name -> ebb.v1.Class
+	11, // 27: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_config_proto_init() }

@@ -159,6 +159,8 @@ type Event struct {
 	//	*Event_NodeDrainOrdered
 	//	*Event_NodeDrainBegan
 	//	*Event_NodeResumed
+	//	*Event_PreemptionBackedOff
+	//	*Event_PreemptionResumed
 	//	*Event_ForecastPublished
 	//	*Event_QuotaPublished
 	//	*Event_CostModelPublished
@@ -414,6 +416,24 @@ func (x *Event) GetNodeResumed() *NodeResumed {
 	return nil
 }
 
+func (x *Event) GetPreemptionBackedOff() *PreemptionBackedOff {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_PreemptionBackedOff); ok {
+			return x.PreemptionBackedOff
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPreemptionResumed() *PreemptionResumed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_PreemptionResumed); ok {
+			return x.PreemptionResumed
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetForecastPublished() *ForecastPublished {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_ForecastPublished); ok {
@@ -564,6 +584,14 @@ type Event_NodeResumed struct {
 	NodeResumed *NodeResumed `protobuf:"bytes,23,opt,name=node_resumed,json=nodeResumed,proto3,oneof"`
 }
 
+type Event_PreemptionBackedOff struct {
+	PreemptionBackedOff *PreemptionBackedOff `protobuf:"bytes,30,opt,name=preemption_backed_off,json=preemptionBackedOff,proto3,oneof"`
+}
+
+type Event_PreemptionResumed struct {
+	PreemptionResumed *PreemptionResumed `protobuf:"bytes,31,opt,name=preemption_resumed,json=preemptionResumed,proto3,oneof"`
+}
+
 type Event_ForecastPublished struct {
 	ForecastPublished *ForecastPublished `protobuf:"bytes,100,opt,name=forecast_published,json=forecastPublished,proto3,oneof"`
 }
@@ -634,6 +662,10 @@ func (*Event_NodeDrainBegan) isEvent_Kind() {}
 
 func (*Event_NodeResumed) isEvent_Kind() {}
 
+func (*Event_PreemptionBackedOff) isEvent_Kind() {}
+
+func (*Event_PreemptionResumed) isEvent_Kind() {}
+
 func (*Event_ForecastPublished) isEvent_Kind() {}
 
 func (*Event_QuotaPublished) isEvent_Kind() {}
@@ -659,7 +691,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xe9\x0e\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\x88\x10\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -686,7 +718,9 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x13reservation_dropped\x18\x14 \x01(\v2\x1a.ebb.v1.ReservationDroppedH\x00R\x12reservationDropped\x12H\n" +
 	"\x12node_drain_ordered\x18\x15 \x01(\v2\x18.ebb.v1.NodeDrainOrderedH\x00R\x10nodeDrainOrdered\x12B\n" +
 	"\x10node_drain_began\x18\x16 \x01(\v2\x16.ebb.v1.NodeDrainBeganH\x00R\x0enodeDrainBegan\x128\n" +
-	"\fnode_resumed\x18\x17 \x01(\v2\x13.ebb.v1.NodeResumedH\x00R\vnodeResumed\x12J\n" +
+	"\fnode_resumed\x18\x17 \x01(\v2\x13.ebb.v1.NodeResumedH\x00R\vnodeResumed\x12Q\n" +
+	"\x15preemption_backed_off\x18\x1e \x01(\v2\x1b.ebb.v1.PreemptionBackedOffH\x00R\x13preemptionBackedOff\x12J\n" +
+	"\x12preemption_resumed\x18\x1f \x01(\v2\x19.ebb.v1.PreemptionResumedH\x00R\x11preemptionResumed\x12J\n" +
 	"\x12forecast_published\x18d \x01(\v2\x19.ebb.v1.ForecastPublishedH\x00R\x11forecastPublished\x12B\n" +
 	"\x0fquota_published\x18\xc8\x01 \x01(\v2\x16.ebb.v1.QuotaPublishedH\x00R\x0equotaPublished\x12O\n" +
 	"\x14cost_model_published\x18\xac\x02 \x01(\v2\x1a.ebb.v1.CostModelPublishedH\x00R\x12costModelPublished\x12<\n" +
@@ -735,12 +769,14 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*NodeDrainOrdered)(nil),      // 23: ebb.v1.NodeDrainOrdered
 	(*NodeDrainBegan)(nil),        // 24: ebb.v1.NodeDrainBegan
 	(*NodeResumed)(nil),           // 25: ebb.v1.NodeResumed
-	(*ForecastPublished)(nil),     // 26: ebb.v1.ForecastPublished
-	(*QuotaPublished)(nil),        // 27: ebb.v1.QuotaPublished
-	(*CostModelPublished)(nil),    // 28: ebb.v1.CostModelPublished
-	(*AttemptRated)(nil),          // 29: ebb.v1.AttemptRated
-	(*TokenGranted)(nil),          // 30: ebb.v1.TokenGranted
-	(*TokenRevoked)(nil),          // 31: ebb.v1.TokenRevoked
+	(*PreemptionBackedOff)(nil),   // 26: ebb.v1.PreemptionBackedOff
+	(*PreemptionResumed)(nil),     // 27: ebb.v1.PreemptionResumed
+	(*ForecastPublished)(nil),     // 28: ebb.v1.ForecastPublished
+	(*QuotaPublished)(nil),        // 29: ebb.v1.QuotaPublished
+	(*CostModelPublished)(nil),    // 30: ebb.v1.CostModelPublished
+	(*AttemptRated)(nil),          // 31: ebb.v1.AttemptRated
+	(*TokenGranted)(nil),          // 32: ebb.v1.TokenGranted
+	(*TokenRevoked)(nil),          // 33: ebb.v1.TokenRevoked
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -768,17 +804,19 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	23, // 22: ebb.v1.Event.node_drain_ordered:type_name -> ebb.v1.NodeDrainOrdered
 	24, // 23: ebb.v1.Event.node_drain_began:type_name -> ebb.v1.NodeDrainBegan
 	25, // 24: ebb.v1.Event.node_resumed:type_name -> ebb.v1.NodeResumed
-	26, // 25: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
-	27, // 26: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
-	28, // 27: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
-	29, // 28: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
-	30, // 29: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	31, // 30: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	26, // 25: ebb.v1.Event.preemption_backed_off:type_name -> ebb.v1.PreemptionBackedOff
+	27, // 26: ebb.v1.Event.preemption_resumed:type_name -> ebb.v1.PreemptionResumed
+	28, // 27: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
+	29, // 28: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
+	30, // 29: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
+	31, // 30: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
+	32, // 31: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
+	33, // 32: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -814,6 +852,8 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_NodeDrainOrdered)(nil),
 		(*Event_NodeDrainBegan)(nil),
 		(*Event_NodeResumed)(nil),
+		(*Event_PreemptionBackedOff)(nil),
+		(*Event_PreemptionResumed)(nil),
 		(*Event_ForecastPublished)(nil),
 		(*Event_QuotaPublished)(nil),
 		(*Event_CostModelPublished)(nil),

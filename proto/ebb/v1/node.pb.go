@@ -479,7 +479,9 @@ type Reservation struct {
 	JobId  string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	Budget string                 `protobuf:"bytes,2,opt,name=budget,proto3" json:"budget,omitempty"`
 	// When the job is expected to start.
-	DueTime       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	DueTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
+	// due_time rests on how long jobs are expected to run.
+	Estimated     bool `protobuf:"varint,4,opt,name=estimated,proto3" json:"estimated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +535,13 @@ func (x *Reservation) GetDueTime() *timestamppb.Timestamp {
 		return x.DueTime
 	}
 	return nil
+}
+
+func (x *Reservation) GetEstimated() bool {
+	if x != nil {
+		return x.Estimated
+	}
+	return false
 }
 
 type GetNodeRequest struct {
@@ -815,11 +824,12 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	"\tDeparture\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x129\n" +
 	"\n" +
-	"leave_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tleaveTime\"s\n" +
+	"leave_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tleaveTime\"\x91\x01\n" +
 	"\vReservation\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x16\n" +
 	"\x06budget\x18\x02 \x01(\tR\x06budget\x125\n" +
-	"\bdue_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\"$\n" +
+	"\bdue_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12\x1c\n" +
+	"\testimated\x18\x04 \x01(\bR\testimated\"$\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\xd5\x02\n" +
 	"\x10DrainNodeRequest\x12\x12\n" +

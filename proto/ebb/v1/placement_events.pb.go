@@ -1094,9 +1094,9 @@ func (x *Basis) GetCostModel() uint64 {
 	return 0
 }
 
-// Nodes are kept for a job that cannot start before some protections have ended. Meanwhile other
-// work may use them if it can leave in time. It ends when it is dropped, or when the job gets a
-// hold, is placed or ends.
+// Nodes are kept for a job that cannot start before some attempts have left. Meanwhile other work
+// may use them if it can leave in time. It ends when it is dropped or replaced by another, or when
+// the job gets a hold, is placed or ends.
 type ReservationMade struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Job    uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1104,7 +1104,9 @@ type ReservationMade struct {
 	// When the job is expected to start.
 	DueTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=due_time,json=dueTime,proto3" json:"due_time,omitempty"`
 	// The budgeted attempts there that must make way for it, as the standings were when it was made.
-	Displaces     []*AttemptId `protobuf:"bytes,4,rep,name=displaces,proto3" json:"displaces,omitempty"`
+	Displaces []*AttemptId `protobuf:"bytes,4,rep,name=displaces,proto3" json:"displaces,omitempty"`
+	// due_time rests on how long jobs are expected to run, and not on protections and time limits alone.
+	Estimated     bool `protobuf:"varint,5,opt,name=estimated,proto3" json:"estimated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1165,6 +1167,13 @@ func (x *ReservationMade) GetDisplaces() []*AttemptId {
 		return x.Displaces
 	}
 	return nil
+}
+
+func (x *ReservationMade) GetEstimated() bool {
+	if x != nil {
+		return x.Estimated
+	}
+	return false
 }
 
 // Room for some of a job's workers on one node.
@@ -1897,6 +1906,129 @@ func (x *AttemptEnded) GetNodes() []string {
 	return nil
 }
 
+// Restarts are costing a busy pool so much that its backlog could grow on lost work alone. Until it
+// is resumed, no budgeted attempt there is displaced by fair share before it has run for min_slice.
+type PreemptionBackedOff struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pool  string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// The parts of its capacity that owners' jobs have held of late, and that they must do again.
+	Load          float64              `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
+	LostShare     float64              `protobuf:"fixed64,3,opt,name=lost_share,json=lostShare,proto3" json:"lost_share,omitempty"`
+	MinSlice      *durationpb.Duration `protobuf:"bytes,4,opt,name=min_slice,json=minSlice,proto3" json:"min_slice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptionBackedOff) Reset() {
+	*x = PreemptionBackedOff{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionBackedOff) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionBackedOff) ProtoMessage() {}
+
+func (x *PreemptionBackedOff) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionBackedOff.ProtoReflect.Descriptor instead.
+func (*PreemptionBackedOff) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *PreemptionBackedOff) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *PreemptionBackedOff) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
+func (x *PreemptionBackedOff) GetLostShare() float64 {
+	if x != nil {
+		return x.LostShare
+	}
+	return 0
+}
+
+func (x *PreemptionBackedOff) GetMinSlice() *durationpb.Duration {
+	if x != nil {
+		return x.MinSlice
+	}
+	return nil
+}
+
+type PreemptionResumed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	LostShare     float64                `protobuf:"fixed64,2,opt,name=lost_share,json=lostShare,proto3" json:"lost_share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptionResumed) Reset() {
+	*x = PreemptionResumed{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionResumed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionResumed) ProtoMessage() {}
+
+func (x *PreemptionResumed) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionResumed.ProtoReflect.Descriptor instead.
+func (*PreemptionResumed) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *PreemptionResumed) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *PreemptionResumed) GetLostShare() float64 {
+	if x != nil {
+		return x.LostShare
+	}
+	return 0
+}
+
 // A pool's owner demand now, and its peak since the previous sample.
 type DemandSampled struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -1914,7 +2046,7 @@ type DemandSampled struct {
 
 func (x *DemandSampled) Reset() {
 	*x = DemandSampled{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2058,7 @@ func (x *DemandSampled) String() string {
 func (*DemandSampled) ProtoMessage() {}
 
 func (x *DemandSampled) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2071,7 @@ func (x *DemandSampled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandSampled.ProtoReflect.Descriptor instead.
 func (*DemandSampled) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DemandSampled) GetPool() string {
@@ -1995,7 +2127,7 @@ type OrganizationDemand struct {
 
 func (x *OrganizationDemand) Reset() {
 	*x = OrganizationDemand{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2139,7 @@ func (x *OrganizationDemand) String() string {
 func (*OrganizationDemand) ProtoMessage() {}
 
 func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2152,7 @@ func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrganizationDemand.ProtoReflect.Descriptor instead.
 func (*OrganizationDemand) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *OrganizationDemand) GetOrganization() uint32 {
@@ -2141,12 +2273,13 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x06config\x18\x01 \x01(\x04R\x06config\x12\x14\n" +
 	"\x05quota\x18\x02 \x01(\x04R\x05quota\x12\x1d\n" +
 	"\n" +
-	"cost_model\x18\x03 \x01(\x04R\tcostModel\"\xb2\x01\n" +
+	"cost_model\x18\x03 \x01(\x04R\tcostModel\"\xd0\x01\n" +
 	"\x0fReservationMade\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12%\n" +
 	"\x06berths\x18\x02 \x03(\v2\r.ebb.v1.BerthR\x06berths\x125\n" +
 	"\bdue_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\adueTime\x12/\n" +
-	"\tdisplaces\x18\x04 \x03(\v2\x11.ebb.v1.AttemptIdR\tdisplaces\"5\n" +
+	"\tdisplaces\x18\x04 \x03(\v2\x11.ebb.v1.AttemptIdR\tdisplaces\x12\x1c\n" +
+	"\testimated\x18\x05 \x01(\bR\testimated\"5\n" +
 	"\x05Berth\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aworkers\x18\x02 \x01(\rR\aworkers\">\n" +
@@ -2217,7 +2350,17 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\bend_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
 	"\x05nodes\x18\x10 \x03(\tR\x05nodesB\f\n" +
 	"\n" +
-	"_exit_code\"\xae\x02\n" +
+	"_exit_code\"\x94\x01\n" +
+	"\x13PreemptionBackedOff\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x12\n" +
+	"\x04load\x18\x02 \x01(\x01R\x04load\x12\x1d\n" +
+	"\n" +
+	"lost_share\x18\x03 \x01(\x01R\tlostShare\x126\n" +
+	"\tmin_slice\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bminSlice\"F\n" +
+	"\x11PreemptionResumed\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x1d\n" +
+	"\n" +
+	"lost_share\x18\x02 \x01(\x01R\tlostShare\"\xae\x02\n" +
 	"\rDemandSampled\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12.\n" +
 	"\x13capacity_gpu_millis\x18\x02 \x01(\x03R\x11capacityGpuMillis\x12(\n" +
@@ -2242,7 +2385,7 @@ func file_ebb_v1_placement_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_placement_events_proto_rawDescData
 }
 
-var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*ConfigApplied)(nil),         // 0: ebb.v1.ConfigApplied
 	(*NodeJoined)(nil),            // 1: ebb.v1.NodeJoined
@@ -2270,66 +2413,69 @@ var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*AttemptEvicted)(nil),        // 23: ebb.v1.AttemptEvicted
 	(*AttemptStopOrdered)(nil),    // 24: ebb.v1.AttemptStopOrdered
 	(*AttemptEnded)(nil),          // 25: ebb.v1.AttemptEnded
-	(*DemandSampled)(nil),         // 26: ebb.v1.DemandSampled
-	(*OrganizationDemand)(nil),    // 27: ebb.v1.OrganizationDemand
-	(*Config)(nil),                // 28: ebb.v1.Config
-	(*Inventory)(nil),             // 29: ebb.v1.Inventory
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
-	(Class)(0),                    // 31: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
-	(State)(0),                    // 33: ebb.v1.State
-	(*AttemptId)(nil),             // 34: ebb.v1.AttemptId
-	(Cause)(0),                    // 35: ebb.v1.Cause
-	(Outcome)(0),                  // 36: ebb.v1.Outcome
+	(*PreemptionBackedOff)(nil),   // 26: ebb.v1.PreemptionBackedOff
+	(*PreemptionResumed)(nil),     // 27: ebb.v1.PreemptionResumed
+	(*DemandSampled)(nil),         // 28: ebb.v1.DemandSampled
+	(*OrganizationDemand)(nil),    // 29: ebb.v1.OrganizationDemand
+	(*Config)(nil),                // 30: ebb.v1.Config
+	(*Inventory)(nil),             // 31: ebb.v1.Inventory
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(Class)(0),                    // 33: ebb.v1.Class
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(State)(0),                    // 35: ebb.v1.State
+	(*AttemptId)(nil),             // 36: ebb.v1.AttemptId
+	(Cause)(0),                    // 37: ebb.v1.Cause
+	(Outcome)(0),                  // 38: ebb.v1.Outcome
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
-	28, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
-	29, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
-	30, // 2: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	30, // 3: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	30, // 4: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
-	30, // 5: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
-	31, // 6: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
-	32, // 7: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	32, // 8: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
-	32, // 9: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
-	32, // 10: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
+	30, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
+	31, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
+	32, // 2: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	32, // 3: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	32, // 4: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
+	32, // 5: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
+	33, // 6: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
+	34, // 7: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	34, // 8: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
+	34, // 9: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
+	34, // 10: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
 	8,  // 11: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	30, // 12: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	33, // 13: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	32, // 12: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	35, // 13: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
 	17, // 14: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	30, // 15: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	34, // 16: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	32, // 15: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	36, // 16: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
 	14, // 17: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
 	15, // 18: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	34, // 19: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	36, // 19: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
 	14, // 20: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
 	15, // 21: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	34, // 22: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	30, // 23: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	34, // 24: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	30, // 25: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	32, // 26: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	35, // 27: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	34, // 28: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	36, // 29: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	30, // 30: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	30, // 31: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	34, // 32: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	36, // 33: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	31, // 34: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
-	32, // 35: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
-	30, // 36: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	30, // 37: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	30, // 38: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	30, // 39: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	27, // 40: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	32, // 41: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	36, // 22: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	32, // 23: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	36, // 24: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	32, // 25: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	34, // 26: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	37, // 27: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	36, // 28: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	38, // 29: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	32, // 30: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	32, // 31: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	36, // 32: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	38, // 33: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	33, // 34: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
+	34, // 35: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
+	32, // 36: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	32, // 37: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	32, // 38: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	32, // 39: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	34, // 40: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
+	29, // 41: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	34, // 42: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }
@@ -2350,7 +2496,7 @@ func file_ebb_v1_placement_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_placement_events_proto_rawDesc), len(file_ebb_v1_placement_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

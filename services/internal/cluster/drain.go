@@ -44,7 +44,11 @@ func (d *Drain) GoneBy(a *Attempt, now time.Time) time.Time {
 	if notice.IsZero() {
 		return notice
 	}
-	return unit.Later(notice, now).Add(a.Job.Notice)
+	gone := unit.Later(notice, now).Add(a.Job.Notice)
+	if d.Deadline.IsZero() {
+		return gone
+	}
+	return unit.Earlier(gone, unit.Later(now, d.Deadline))
 }
 
 func (s *State) setDrain(at time.Time, name work.NodeName, change func(*Drain) *Drain) error {

@@ -44,13 +44,17 @@ type Job struct {
 
 // Slice returns how long a budgeted job runs before another may displace it. That is its minimum
 // runtime, unless evictions have been costing it all its progress: then each attempt gets twice as
-// long as the last, until one reaches a checkpoint.
+// long as the last, until one reaches a checkpoint. A pool that thrashes lengthens all its slices.
 func (j *Job) Slice() time.Duration {
+	slice := max(j.Protection, j.Pool.MinSlice)
 	if j.Wasted == 0 {
-		return j.Protection
+		return slice
 	}
-	return max(j.Protection, min(2*j.Wasted, j.Pool.CostModel().CheckpointEvery))
+	return max(slice, min(2*j.Wasted, j.Pool.CostModel().CheckpointEvery))
 }
+
+// SameUser reports whether one user has submitted both jobs to one budget.
+func (j *Job) SameUser(other *Job) bool { return j.Payer == other.Payer && j.User == other.User }
 
 func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	payer := s.budgets[e.Spec.Budget]
@@ -114,7 +118,7 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 		j.Payer.Jobs--
 		delete(s.jobs, j.ID)
 	case event.ReservationMade:
-		return s.reserve(j, e)
+		return s.reserve(at, j, e)
 	case event.ReservationDropped:
 		if j.Reservation == nil {
 			return errOutOfTurn

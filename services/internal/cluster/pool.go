@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/meter"
-
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/meter"
 	"github.com/ebb-scheduler/ebb/services/internal/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -30,6 +29,8 @@ type Pool struct {
 	Risky []*Node
 	// SpotEvicted and SpotCompleted count how spot attempts have ended here.
 	SpotEvicted, SpotCompleted int
+	// MinSlice is zero unless preemption has backed off.
+	MinSlice time.Duration
 
 	state     *State
 	costModel cost.Model

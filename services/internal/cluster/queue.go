@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"math/bits"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -20,9 +21,19 @@ type queueKey struct {
 	work.Shape
 	user     string
 	priority int
-	resumes  bool          // a budgeted job that has run, and so is no debug job
-	limit    time.Duration // of an hp job, which nothing else gets off a node
-	home     *Pool
+	resumes  bool // a budgeted job that has run, and so is no debug job
+	// A short job may fit a gap that the long one before it does not.
+	limit, estimate span
+	home            *Pool
+}
+
+// A span is the durations within about a fifth of each other, so that there are few.
+type span int
+
+func spanOf(d time.Duration) span {
+	const keptBits = 3
+	dropped := max(0, bits.Len64(uint64(d))-keptBits)
+	return span(dropped<<keptBits) + span(d>>dropped)
 }
 
 // Len returns how many jobs wait.
@@ -34,6 +45,12 @@ func (q *Queue) Head() *Job {
 	return head
 }
 
+// At returns the job with so many before it, of which there must be more than that.
+func (q *Queue) At(index int) *Job {
+	_, j, _ := q.jobs.GetAt(index)
+	return j
+}
+
 // Queue returns the queue that the job waits in, or nil.
 func (j *Job) Queue() *Queue { return j.queue }
 
@@ -42,8 +59,8 @@ func (j *Job) Queued() bool { return j.queue != nil }
 
 func (s *State) enqueue(j *Job) {
 	key := queueKey{Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0, home: j.home}
-	if j.Class == work.HP {
-		key.limit = j.TimeLimit
+	if j.Class.Owner() {
+		key.limit, key.estimate = spanOf(j.TimeLimit), spanOf(j.Estimate)
 	}
 	q := s.queueOf[key]
 	if q == nil {

@@ -9,13 +9,16 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// A Reservation keeps room on some nodes for a job that waits for protections there to end.
+// A Reservation keeps room on some nodes for a job that waits for attempts there to leave.
 // Unlike a hold it evicts nobody yet, and lets in whatever can leave in time. A node has at most one.
 type Reservation struct {
 	Job    *Job
 	Pool   *Pool
 	Berths []work.Berth
+	MadeAt time.Time
 	DueAt  time.Time
+	// Estimated is whether DueAt rests on how long jobs are expected to run.
+	Estimated bool
 
 	spared []work.JobID // that were there when it was made, and need not make way
 }
@@ -27,14 +30,21 @@ func (s *State) Reservations() []*Reservation { return s.reservations }
 // ended: it stood worse when the reservation was made, or has been let in since.
 func (r *Reservation) Displaces(a *Attempt) bool {
 	reserved := func(slot work.Slot) bool { return r.Pool.state.Node(slot.Node).Reserved == r }
-	return !slices.Contains(r.spared, a.ID.Job) && slices.ContainsFunc(a.Slots, reserved)
+	return !r.Trusts(a.Job) && !slices.Contains(r.spared, a.ID.Job) && slices.ContainsFunc(a.Slots, reserved)
 }
 
-func (s *State) reserve(j *Job, e event.ReservationMade) error {
-	if !j.Queued() || j.Reservation != nil || len(e.Berths) == 0 {
+// Trusts reports whether a job that is let in stays until it ends, however late that makes the
+// reservation. Those are hp jobs, and the holder's own where only an estimate let them in.
+func (r *Reservation) Trusts(j *Job) bool {
+	return j.Class == work.HP || (r.Estimated && j.Class == r.Job.Class && j.SameUser(r.Job))
+}
+
+func (s *State) reserve(at time.Time, j *Job, e event.ReservationMade) error {
+	if !j.Queued() || len(e.Berths) == 0 {
 		return errOutOfTurn
 	}
-	r := &Reservation{Job: j, Berths: e.Berths, DueAt: e.DueAt}
+	s.dropReservation(j)
+	r := &Reservation{Job: j, Berths: e.Berths, MadeAt: at, DueAt: e.DueAt, Estimated: e.Estimated}
 	for _, berth := range e.Berths {
 		n := s.Node(berth.Node)
 		if n == nil || n.Reserved != nil {

@@ -83,6 +83,10 @@ func (s *State) apply(at time.Time, e event.Event) error {
 		return s.setDrain(at, e.Node, func(*Drain) *Drain { return nil })
 	case event.DemandSampled:
 		s.ensurePool(e.Pool).closeIdleAccounts(at)
+	case event.PreemptionBackedOff:
+		s.ensurePool(e.Pool).MinSlice = e.MinSlice
+	case event.PreemptionResumed:
+		s.ensurePool(e.Pool).MinSlice = 0
 	case event.QuotaPublished:
 		s.ensurePool(e.Pool).Quota = e.Quota
 	case event.CostModelPublished:

@@ -55,6 +55,10 @@ type JobRules struct {
 	// What an eviction is taken to cost a job.
 	CheckpointEvery time.Duration
 	RestartCost     time.Duration
+	// Ageing is the wait after which smaller and later jobs no longer pass a job freely.
+	Ageing time.Duration
+	// MaxLostShare is the part of a busy pool that restarts may cost before time slices lengthen.
+	MaxLostShare float64
 }
 
 // NodeRules say how long a node may be silent.
@@ -88,6 +92,8 @@ func Default() Config {
 			LaunchTries:     3,
 			CheckpointEvery: time.Hour,
 			RestartCost:     40 * time.Second,
+			Ageing:          unit.Day,
+			MaxLostShare:    0.1,
 		},
 		Nodes: NodeRules{Lease: 5 * time.Minute},
 		Spot: SpotRules{

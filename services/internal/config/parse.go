@@ -113,6 +113,8 @@ func (r *JobRules) read(v yamlwalk.Value) {
 		"launch_backoff":   yamlwalk.Into(&r.LaunchBackoff, between(0, time.Hour)),
 		"launch_tries":     yamlwalk.Into(&r.LaunchTries, parseTries),
 		"checkpoint_every": yamlwalk.Into(&r.CheckpointEvery, between(0, 365*unit.Day)),
+		"ageing":           yamlwalk.Into(&r.Ageing, between(0, 365*unit.Day)),
+		"max_lost_share":   yamlwalk.Into(&r.MaxLostShare, fraction(0.01, 1)),
 		"restart_cost":     yamlwalk.Into(&r.RestartCost, between(0, unit.Day)),
 	})
 	switch {

@@ -51,13 +51,14 @@ const (
 	NodeRisk     Part = "node-risk"    // steering spot work away from nodes that evict often
 	FairShare    Part = "fair-share"   // in place of oldest first, for budgeted and unallocated jobs
 	Slicing      Part = "slicing"      // displacing budgeted work for a better-placed team
-	Reservations Part = "reservations" // keeping nodes for a job until protections have ended
+	Reservations Part = "reservations" // keeping nodes for a job until others have left
 	Debug        Part = "debug"        // the privileges of debug jobs
+	Estimates    Part = "estimates"    // reservations that rest on expected run times
 )
 
 // AllParts lists every part.
 func AllParts() Parts {
-	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing, Reservations, Debug}
+	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing, Reservations, Debug, Estimates}
 }
 
 // ParsePart reads a part's name.

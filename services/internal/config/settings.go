@@ -34,6 +34,8 @@ func (c Config) settings() []setting {
 		{"jobs.launch_tries", strconv.Itoa(c.Jobs.LaunchTries)},
 		{"jobs.checkpoint_every", unit.FormatDuration(c.Jobs.CheckpointEvery)},
 		{"jobs.restart_cost", unit.FormatDuration(c.Jobs.RestartCost)},
+		{"jobs.ageing", unit.FormatDuration(c.Jobs.Ageing)},
+		{"jobs.max_lost_share", fmt.Sprint(c.Jobs.MaxLostShare)},
 		{"nodes.lease", unit.FormatDuration(c.Nodes.Lease)},
 		{"spot.guarantees", flowList(c.Spot.Guarantees, unit.FormatDuration)},
 		{"spot.confidence", fmt.Sprint(c.Spot.Confidence)},

@@ -7,6 +7,7 @@ package fairshare
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -122,6 +123,13 @@ func (b *branch) charge(used unit.GPUTime) {
 	for ; b != nil; b = b.parent {
 		b.used += used
 	}
+}
+
+// OwesOthersThan reports whether another organization has work waiting, and has not had more than its share.
+func (t *Tree) OwesOthersThan(organization *cluster.Budget) bool {
+	return slices.ContainsFunc(t.pool.Accounts(), func(a *cluster.Account) bool {
+		return a.Wanted.GPUs() > a.Held.GPUs() && a.Budget.Root() != organization && !t.budget(a.Budget.Root()).overShare(0)
+	})
 }
 
 // A Place is where a user of a budget is in a tree.

@@ -80,7 +80,8 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 	for _, pool := range c.state.Pools() {
 		workers := 0
 		for _, n := range pool.Nodes {
-			if n.State == cluster.Ready && n.Drain == nil && j.Accepts(pool.Name) {
+			another := n.Reserved != nil && n.Reserved.Job != j && n.Reserved.Job.Class == work.HP
+			if n.State == cluster.Ready && n.Drain == nil && !another && j.Accepts(pool.Name) {
 				room := loadOf(n, true, stays).left(n)
 				workers += room.Fits(j.Worker.On(n.Size))
 			}

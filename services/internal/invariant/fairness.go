@@ -35,7 +35,11 @@ func (c *Checker) standsBetter(at time.Time, j, victim *cluster.Job) bool {
 
 func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.ReservationMade) error {
 	for _, id := range e.Displaces {
-		if victim := c.state.Job(id.Job); victim == nil || victim.Attempt == nil || !c.standsBetter(at, j, victim) {
+		victim := c.state.Job(id.Job)
+		if victim == nil || victim.Attempt == nil {
+			return fmt.Errorf("the reservation of job %d displaces attempt %s, which is not there", j.ID, id)
+		}
+		if inherited := j.Reservation != nil && j.Reservation.Displaces(victim.Attempt); !inherited && !c.standsBetter(at, j, victim) {
 			return fmt.Errorf("the reservation of job %d displaces attempt %s, which stands no worse", j.ID, id)
 		}
 	}

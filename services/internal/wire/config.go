@@ -121,6 +121,8 @@ func encodeJobRules(j config.JobRules) *ebbv1.JobRules {
 		LaunchTries:     uint32(j.LaunchTries),
 		CheckpointEvery: EncodeDuration(j.CheckpointEvery),
 		RestartCost:     EncodeDuration(j.RestartCost),
+		Ageing:          EncodeDuration(j.Ageing),
+		MaxLostShare:    j.MaxLostShare,
 	}
 }
 
@@ -134,6 +136,8 @@ func decodeJobRules(j *ebbv1.JobRules) config.JobRules {
 		LaunchTries:     int(j.GetLaunchTries()),
 		CheckpointEvery: j.GetCheckpointEvery().AsDuration(),
 		RestartCost:     j.GetRestartCost().AsDuration(),
+		Ageing:          j.GetAgeing().AsDuration(),
+		MaxLostShare:    j.GetMaxLostShare(),
 	}
 }
 

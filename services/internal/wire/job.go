@@ -30,6 +30,7 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 			Berths:    Each(e.Berths, encodeBerth),
 			DueTime:   EncodeTime(e.DueAt),
 			Displaces: Each(e.Displaces, EncodeAttemptID),
+			Estimated: e.Estimated,
 		}}}
 	case event.ReservationDropped:
 		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationDropped{ReservationDropped: &ebbv1.ReservationDropped{Job: uint64(e.Job), Reason: e.Reason}}}
@@ -70,6 +71,7 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 			Berths:    Each(e.GetBerths(), decodeBerth),
 			DueAt:     DecodeTime(e.GetDueTime()),
 			Displaces: Each(e.GetDisplaces(), DecodeAttemptID),
+			Estimated: e.GetEstimated(),
 		}
 	case *ebbv1.Event_ReservationDropped:
 		e := kind.ReservationDropped

@@ -17,6 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/thrash"
 )
 
 // commitWeight is how many events and slots Tick decides before it leaves the rest for the next
@@ -33,6 +34,7 @@ type Core struct {
 	policy    policy.Policy
 	requests  requestMemory
 	runTimes  runtimes.Memory
+	gauges    map[*cluster.Pool]*thrash.Gauge
 	deadlines *agenda.Agenda
 	holds     []work.JobID
 	sampledAt time.Time
@@ -42,11 +44,13 @@ type Core struct {
 	liveness liveness
 	peaks    map[work.Pool]*peak
 
-	changed   bool           // since the last round
-	arrivals  []*cluster.Job // since then, if nothing else has changed
-	nextRound time.Time      // when waiting alone may let a job start
-	demand    map[*cluster.Pool]*demand
-	outlooks  map[*cluster.Pool]*outlook
+	changed     bool                     // since the last round
+	arrivals    []*cluster.Job           // since then, if nothing else has changed
+	nextRound   time.Time                // when waiting alone may let a job start
+	reviewedAt  map[work.JobID]time.Time // of reservations, lately
+	limitClaims limitClaims              // of the last round
+	demand      map[*cluster.Pool]*demand
+	outlooks    map[*cluster.Pool]*outlook
 
 	decided []event.Event
 	weight  int
@@ -55,12 +59,14 @@ type Core struct {
 // New returns the core of an empty log.
 func New() *Core {
 	return &Core{
-		state:     cluster.New(),
-		deadlines: agenda.New(),
-		workers:   map[work.JobID][]work.WorkerReport{},
-		peaks:     map[work.Pool]*peak{},
-		demand:    map[*cluster.Pool]*demand{},
-		outlooks:  map[*cluster.Pool]*outlook{},
+		state:      cluster.New(),
+		gauges:     map[*cluster.Pool]*thrash.Gauge{},
+		reviewedAt: map[work.JobID]time.Time{},
+		deadlines:  agenda.New(),
+		workers:    map[work.JobID][]work.WorkerReport{},
+		peaks:      map[work.Pool]*peak{},
+		demand:     map[*cluster.Pool]*demand{},
+		outlooks:   map[*cluster.Pool]*outlook{},
 	}
 }
 
@@ -81,10 +87,13 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		event.QuotaPublished, event.CostModelPublished, event.JobRequeued, event.AttemptStopOrdered:
 		c.changed = true
 	case event.NodeDrainBegan:
-		for _, a := range c.state.Node(e.Node).Attempts {
-			c.deadlines.Set(a.ID.Job, c.deadline(a.Job, at))
-		}
-		c.changed = true
+		c.renewDeadlines(at, c.state.Node(e.Node))
+	case event.PreemptionBackedOff:
+		c.reslice(at, e.Pool)
+	case event.PreemptionResumed:
+		c.reslice(at, e.Pool)
+	case event.AttemptEvicted:
+		c.countLoss(e)
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
 		c.arrive(c.state.Job(e.Job))
@@ -97,12 +106,14 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.forgetHold(e.Attempt.Job)
 	case event.AttemptEnded:
 		delete(c.workers, e.Attempt.Job)
-		c.runTimes.Learn(e.Run, c.state.Job(e.Attempt.Job).Ran)
+		c.runTimes.Learn(c.state.Job(e.Attempt.Job), e.Run)
 		c.changed = true
 	case event.JobEnded:
 		c.changed = true // its demand is gone
 	case event.DemandSampled:
 		c.sampledAt = at
+		pool := c.state.Pool(e.Pool)
+		c.gauge(pool).Sample(at, pool)
 	}
 	if id := event.JobOf(e); id != 0 {
 		c.deadlines.Set(id, c.deadline(c.state.Job(id), at))

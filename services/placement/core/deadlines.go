@@ -32,6 +32,13 @@ func (c *Core) deadline(j *cluster.Job, now time.Time) time.Time {
 	return unit.Earlier(next, a.TimeLimitAt(now))
 }
 
+func (c *Core) renewDeadlines(at time.Time, n *cluster.Node) {
+	for _, a := range n.Attempts {
+		c.deadlines.Set(a.ID.Job, c.deadline(a.Job, at))
+	}
+	c.changed = true
+}
+
 func (c *Core) launchDeadline(a *cluster.Attempt) time.Time {
 	return unit.Later(a.PlacedAt, c.liveness.since).Add(c.state.Config.Jobs.LaunchTimeout)
 }

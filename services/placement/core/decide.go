@@ -41,9 +41,11 @@ func (c *Core) decide(j policy.Waiting) decision {
 			return d
 		}
 	}
+	// Standings, allowances and estimates drift with no event to tell of it.
 	if j.Class == work.Budgeted && !c.policy.InLine {
-		// Standings and allowances drift with no event to tell of it.
 		d.retryAt = c.now.Add(min(max(j.Protection/4, time.Second), 5*time.Minute))
+	} else if j.Reservation != nil {
+		d.retryAt = c.now.Add(reviewEvery)
 	}
 	return d
 }

@@ -94,6 +94,7 @@ func (c *Core) sample() {
 			}
 		}
 		c.emit(sample)
+		c.guard(pool)
 		p.total = d.total
 		copy(p.byOrganization, d.byOrganization)
 	}

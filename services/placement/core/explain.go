@@ -66,7 +66,11 @@ func (c *Core) explainReservation(r *cluster.Reservation) string {
 	if len(r.Berths) > 1 {
 		where = fmt.Sprintf("%s and %d more", where, len(r.Berths)-1)
 	}
-	return fmt.Sprintf("room on %s is held for it, and will be free in %s, as protections end", where, unit.FormatDuration(max(0, r.DueAt.Sub(c.now)).Round(time.Second)))
+	left := unit.FormatDuration(max(0, c.readyAt(r).Sub(c.now)).Round(time.Second))
+	if r.Estimated {
+		return fmt.Sprintf("room on %s is reserved for it, and is expected to be free in %s", where, left)
+	}
+	return fmt.Sprintf("room on %s is reserved for it, and will be free within %s, as protections and time limits end", where, left)
 }
 
 func (c *Core) explainRoom(j *cluster.Job, pools []*cluster.Pool) string {

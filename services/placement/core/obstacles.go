@@ -2,14 +2,45 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
 )
 
 // obstacles are what the jobs that had to wait in a round tell of those behind them.
 type obstacles struct {
 	pools  []*cluster.Pool // where none may pass, if jobs start strictly in line
 	noRoom failures
+	limits limitClaims
+}
+
+// limitClaims keep what comes free of a budget's limit for an aged job. Smaller ones would
+// otherwise use it up again, for ever.
+type limitClaims []claimOnLimit
+
+type claimOnLimit struct {
+	budget *cluster.Budget
+	job    *cluster.Job
+}
+
+// blocker returns the aged job that another must not pass, or nil.
+func (l limitClaims) blocker(j *cluster.Job) *cluster.Job {
+	for _, claim := range l {
+		if claim.job == j || j.GPUs() == 0 || j.Class < claim.job.Class {
+			continue
+		}
+		if j.Class != work.HP && claim.job.GPUs() <= claim.budget.Spare(j.Class) {
+			continue // it waits for the hp_limit, which this job does not use
+		}
+		for b := range j.Payer.Lineage() {
+			if b == claim.budget {
+				return claim.job
+			}
+		}
+	}
+	return nil
 }
 
 // failures are the budgeted jobs of each budget that found no room. Its later jobs have no more
@@ -23,8 +54,15 @@ func (f *failures) add(j *cluster.Job) {
 	(*f)[j.Payer] = append((*f)[j.Payer], j)
 }
 
-func (f failures) covers(j *cluster.Job) bool {
+func (f failures) covers(j *cluster.Job, runTimes *runtimes.Memory) bool {
+	expected := func(j *cluster.Job) time.Duration {
+		if within, known := runTimes.Within(j); known {
+			return min(within, longestRun(j))
+		}
+		return longestRun(j)
+	}
 	return slices.ContainsFunc(f[j.Payer], func(failed *cluster.Job) bool {
-		return failed.Worker == j.Worker && failed.Model == j.Model && failed.Workers <= j.Workers && failed.Slice() <= j.Slice()
+		return failed.Worker == j.Worker && failed.Model == j.Model && failed.Workers <= j.Workers &&
+			stay(failed) <= stay(j) && expected(failed) <= expected(j)
 	})
 }

@@ -1,11 +1,14 @@
 package core
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
@@ -14,72 +17,120 @@ import (
 // maxReservations bounds what each round must tend.
 const maxReservations = 64
 
-// reserve keeps nodes for a job that has found no room. Protections end at different times, so
-// without that each node would go to smaller work as it cleared. A user has one reservation at most.
-func (c *Core) reserve(j policy.Waiting, d decision) {
+// reviewEvery is how often a reservation that rests on estimates looks for better nodes.
+const reviewEvery = 10 * time.Minute
+
+// wait sees to the reservation of a job that has been tried in vain.
+func (c *Core) wait(j policy.Waiting, d decision) {
+	switch r := j.Reservation; {
+	case j.AsDebug:
+	case r == nil:
+		c.reserve(j, d.admitted)
+	case j.Due:
+		c.drop(r, "its nodes are free, but it cannot start on them")
+	case r.Estimated:
+		c.review(j, r)
+	}
+}
+
+// reserve keeps nodes for an owner's job that has found no room. Attempts leave at different times,
+// so without that each node would go to smaller work as it cleared. A user has one reservation of
+// each class at most.
+func (c *Core) reserve(j policy.Waiting, pools []*cluster.Pool) {
 	all := c.state.Reservations()
-	if !c.policy.Reservations || len(all) >= maxReservations ||
-		slices.ContainsFunc(all, func(r *cluster.Reservation) bool { return r.Job.Account() == j.Account() }) {
+	if !c.reservesFor(j.Class) || len(all) >= maxReservations ||
+		slices.ContainsFunc(all, func(r *cluster.Reservation) bool { return r.Job.Class == j.Class && r.Job.SameUser(j.Job) }) {
 		return
 	}
-	var best *plan.Reservation
-	for _, pool := range d.admitted {
-		if c.standings(pool, j.Class).PlaceOf(j.Job).OverShare() && (j.Workers == 1 || c.owedTeamWaits(pool)) {
-			continue // keeping GPUs idle for it would be at the cost of those who are owed time
-		}
-		if r := plan.Reserve(c.displacing(j, pool)); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
-			best = r
-		}
-	}
-	if best != nil {
-		c.emit(event.ReservationMade{Job: j.ID, Berths: best.Berths, DueAt: best.DueAt, Displaces: best.Displaces})
-		c.weight += len(best.Berths) + len(best.Displaces)
+	if best := c.soonest(j, pools); best != nil {
+		c.keep(j, best)
 	}
 }
 
-// owedTeamWaits reports whether an organization within its share has a budgeted job waiting.
-// Beside an idle one, all that are busy may be over theirs.
-func (c *Core) owedTeamWaits(pool *cluster.Pool) bool {
-	return slices.ContainsFunc(c.state.Queues(), func(q *cluster.Queue) bool {
-		return q.Class == work.Budgeted && q.Accepts(pool.Name) && !c.standings(pool, q.Class).PlaceOf(q.Head()).OverShare()
-	})
+func (c *Core) reservesFor(class work.Class) bool {
+	return c.policy.Reservations && (class == work.Budgeted || (class == work.HP && c.policy.Foresees))
 }
 
-// tendReservations starts the jobs whose nodes are ready, and drops the reservations that can no
-// longer be kept. Protection counts from a start that may come a little after the placing, so a
-// reservation may run late by that much.
-func (c *Core) tendReservations() {
-	for _, r := range slices.Clone(c.state.Reservations()) {
-		if c.commitFull() {
-			return
-		}
-		j := c.waiting(r.Job)
-		switch ready := plan.ReadyAt(c.need(j, r.Pool), r, c.state.Node); {
-		case !c.policy.Reservations:
-			c.drop(r, "reservations were switched off")
-		case ready.IsZero() || ready.Sub(r.DueAt) > c.lateness():
-			c.drop(r, "its nodes will not be free in time after all")
-		case ready.After(c.now):
-		case c.outranked(r.Job):
-			c.drop(r, "its user has a job of higher priority")
-		default:
-			if d := c.decide(j); d.plan != nil {
-				c.carryOut(j, d)
-			} else {
-				c.drop(r, "its nodes are free, but it cannot start on them")
+// soonest goes by estimates only if nothing that is certain makes room for the job.
+func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Reservation) {
+	replaces := func(r *cluster.Reservation) bool {
+		return r.Job == j.Job || ((r.Estimated || j.Class < r.Job.Class) && c.overrides(j.Job, r))
+	}
+	for _, estimating := range []bool{false, true} {
+		for _, pool := range pools {
+			if !c.deserves(j, pool, estimating) {
+				continue
+			}
+			need := c.displacing(j, pool)
+			need.Estimating = estimating
+			if r := plan.Reserve(need, replaces); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+				best = r
 			}
 		}
+		if best != nil {
+			break
+		}
+	}
+	return best
+}
+
+// deserves reports whether GPUs may stand idle for a job. A certain time is a promise, which an
+// organization that has had its share does not get. An estimate is for a job that smaller ones
+// could starve, and while another organization waits for its share, only once the job has aged.
+func (c *Core) deserves(j policy.Waiting, pool *cluster.Pool, estimating bool) bool {
+	switch {
+	case estimating && (!c.policy.Estimates || (j.GPUs() <= unit.GPU && !j.Aged)):
+		return false
+	case j.Class == work.HP:
+		return true
+	}
+	tree := c.standings(pool, j.Class)
+	if !tree.PlaceOf(j.Job).OverShare() && (!estimating || j.Aged) {
+		return true
+	}
+	return estimating && !tree.OwesOthersThan(j.Payer.Root())
+}
+
+func (c *Core) keep(j policy.Waiting, r *plan.Reservation) {
+	for _, berth := range r.Berths {
+		if other := c.state.Node(berth.Node).Reserved; other != nil && other != j.Reservation {
+			c.drop(other, fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", berth.Node, j.ID))
+		}
+	}
+	c.emit(event.ReservationMade{Job: j.ID, Berths: r.Berths, DueAt: r.DueAt, Displaces: r.Displaces, Estimated: r.Estimated})
+	c.weight += len(r.Berths) + len(r.Displaces)
+}
+
+// review moves a reservation that rests on estimates to nodes that are certain to be free, or
+// that are now expected in less than half the time. One that is overdue is planned afresh.
+func (c *Core) review(j policy.Waiting, r *cluster.Reservation) {
+	if reached(c.now, unit.Later(r.MadeAt, c.reviewedAt[r.Job.ID]).Add(reviewEvery)) {
+		c.reviewedAt[r.Job.ID] = c.now
+		switch best := c.soonest(j, []*cluster.Pool{r.Pool}); {
+		case best == nil:
+			c.drop(r, "another organization is owed the time")
+		case !best.Estimated || reached(c.now, r.DueAt) || 2*best.DueAt.Sub(c.now) < c.readyAt(r).Sub(c.now):
+			c.keep(j, best)
+		}
 	}
 }
 
-// outranked reports whether a job's user has one of higher priority that no limit holds back.
-func (c *Core) outranked(j *cluster.Job) bool {
-	return slices.ContainsFunc(c.state.Queues(), func(q *cluster.Queue) bool {
-		head := q.Head()
-		return head.Account() == j.Account() && head.Class == j.Class && head.Priority > j.Priority && head.Payer.Limiting(head.Shape) == nil
-	})
+// tendReservations drops those that can no longer be kept.
+func (c *Core) tendReservations() {
+	maps.DeleteFunc(c.reviewedAt, func(_ work.JobID, at time.Time) bool { return reached(c.now, at.Add(2*reviewEvery)) })
+	for _, r := range slices.Clone(c.state.Reservations()) {
+		switch ready := c.readyAt(r); {
+		case c.commitFull():
+		case !c.reservesFor(r.Job.Class):
+			c.drop(r, "reservations were switched off")
+		case ready.IsZero() || (!r.Estimated && ready.Sub(r.DueAt) > c.lateness()):
+			c.drop(r, "its nodes will not be free in time after all")
+		}
+	}
 }
 
+// lateness is how far a reservation may overrun: protection counts from a start that may come a
+// little after the placing.
 func (c *Core) lateness() time.Duration {
 	return c.state.Config.Jobs.LaunchTimeout + c.state.Config.Jobs.MaxNotice
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -28,18 +29,17 @@ func (c *Core) goesFirst(j *cluster.Job) bool {
 // need is a job's call for room in a pool, with the rights of its class alone.
 func (c *Core) need(j policy.Waiting, pool *cluster.Pool) plan.Need {
 	need := plan.Need{Now: c.now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
-	if j.Class != work.Budgeted {
-		need.Overrides = func(*cluster.Reservation) bool { return j.Class == work.HP }
+	need.Foresight = foresight{c}
+	need.Binds = func(r *cluster.Reservation) bool {
+		return r.Job != j.Job && c.delays(j.Job, r) && !c.overrides(j.Job, r)
+	}
+	if j.Class != work.Budgeted || j.GPUs() == 0 {
 		return need
 	}
 	tree := c.standings(pool, j.Class)
 	mine := tree.PlaceOf(j.Job)
-	need.Overrides = func(r *cluster.Reservation) bool { return r.Job == j.Job || mine.Displaces(tree.PlaceOf(r.Job)) }
-	if j.GPUs() == 0 {
-		return need
-	}
 	need.Defers = !j.AsDebug && j.Reservation == nil && slices.ContainsFunc(c.state.Reservations(), func(r *cluster.Reservation) bool {
-		return r.Pool == pool && r.Job.Worker.GPUs > j.Worker.GPUs && r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
+		return r.Pool == pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs && r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
 	})
 	o := c.outlook(pool)
 	if !o.surveyed {
@@ -57,21 +57,27 @@ func (c *Core) keepingGuarantees(j policy.Waiting, pool *cluster.Pool) plan.Need
 	return need
 }
 
+// stay returns how long a job could not be made to leave, once it had started.
 func stay(j *cluster.Job) time.Duration {
-	switch {
-	case j.Class == work.Budgeted:
-		return j.Slice()
-	case j.Class != work.HP:
-		return j.Protection
-	case j.TimeLimit > 0:
-		return j.TimeLimit
+	switch j.Class {
+	case work.HP:
+		return longestRun(j)
+	case work.Budgeted:
+		return min(j.Slice(), longestRun(j))
+	default:
+		return min(j.Protection, longestRun(j))
 	}
-	return math.MaxInt64
 }
+
+func longestRun(j *cluster.Job) time.Duration { return cmp.Or(j.TimeLimit, math.MaxInt64) }
 
 // displacing adds a budgeted job's rights over other budgeted attempts to its need.
 func (c *Core) displacing(j policy.Waiting, pool *cluster.Pool) plan.Need {
-	need, tree := c.need(j, pool), c.standings(pool, j.Class)
+	need := c.need(j, pool)
+	if j.Class != work.Budgeted {
+		return need
+	}
+	tree := c.standings(pool, j.Class)
 	mine := tree.PlaceOf(j.Job)
 	need.Displaces = func(a *cluster.Attempt) time.Time {
 		switch {

@@ -18,7 +18,9 @@ func (c *Core) schedule() {
 	clear(c.outlooks)
 	lineup := policy.NewLineup(&c.policy)
 	for _, j := range c.contenders() {
-		lineup.Add(c.waiting(j))
+		w := c.waiting(j)
+		w.Due = j.Reservation != nil && !c.readyAt(j.Reservation).After(c.now)
+		lineup.Add(w)
 	}
 	var stuck obstacles
 	for j, ok := lineup.Next(); ok && !c.commitFull(); j, ok = lineup.Next() {
@@ -34,18 +36,18 @@ func (c *Core) schedule() {
 			}
 		}
 	}
-	c.changed = c.commitFull()
+	c.changed, c.limitClaims = c.commitFull(), stuck.limits
 }
 
 func (c *Core) arrive(j *cluster.Job) {
-	if c.changed = c.changed || c.policy.InLine; !c.changed {
+	if c.changed = c.changed || c.policy.InLine || len(c.limitClaims) > 0; !c.changed {
 		c.arrivals = append(c.arrivals, j)
 	}
 }
 
-// contenders returns the jobs that a round tries, once those have started whose holds have cleared
-// or whose reservations are due. A submission frees nothing, so if there have only been
-// submissions, the jobs that were waiting before need not be tried again.
+// contenders returns the jobs that a round tries, once those have started whose holds have cleared.
+// A submission frees nothing, so if there have only been submissions, the jobs that were waiting
+// before need not be tried again.
 func (c *Core) contenders() (heads []*cluster.Job) {
 	if heads, c.arrivals = c.arrivals, nil; !c.changed {
 		return slices.DeleteFunc(heads, func(j *cluster.Job) bool { return !j.Queued() || j.Queue().Head() != j })
@@ -61,11 +63,11 @@ func (c *Core) contenders() (heads []*cluster.Job) {
 
 // try gives a job its GPUs and reports that, or else notes what stands in its way.
 func (c *Core) try(j policy.Waiting, stuck *obstacles) bool {
-	if slices.Contains(stuck.pools, j.Pool) {
+	if slices.Contains(stuck.pools, j.Pool) || stuck.limits.blocker(j.Job) != nil {
 		return false
 	}
 	ordinary := j.Class == work.Budgeted && !j.AsDebug && j.Reservation == nil
-	if ordinary && stuck.noRoom.covers(j.Job) {
+	if ordinary && stuck.noRoom.covers(j.Job, &c.runTimes) {
 		return false
 	}
 	d := c.decide(j)
@@ -78,13 +80,17 @@ func (c *Core) try(j policy.Waiting, stuck *obstacles) bool {
 	}
 	if ordinary {
 		stuck.noRoom.add(j.Job)
-		c.reserve(j, d)
 	}
+	if d.limiting != nil && j.Aged {
+		stuck.limits = append(stuck.limits, claimOnLimit{d.limiting, j.Job})
+	}
+	c.wait(j, d)
 	return false
 }
 
 func (c *Core) waiting(j *cluster.Job) policy.Waiting {
 	w := policy.Waiting{Job: j, AsDebug: c.goesFirst(j), Exposure: 1}
+	w.Aged = c.policy.Foresees && c.now.Sub(j.WaitingSince) >= c.state.Config.Jobs.Ageing
 	if c.policy.ByStanding(j.Class) {
 		w.Place = c.standings(j.Pool, j.Class).PlaceOf(j)
 	}

@@ -26,7 +26,7 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 	message := logged.GetEvent().ProtoReflect()
 	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
 	_, err = fmt.Fprintf(w, "%6d  %s  %-20s  %s\n", logged.GetPosition(), clock(logged.GetTime()), kind,
-		Text(strings.TrimSuffix(cmp.Or(ofJob(e), ofAttempt(e), ofCluster(e), ofDrain(e), ofToken(e)), ": ")))
+		Text(strings.TrimSuffix(cmp.Or(ofJob(e), ofAttempt(e), ofCluster(e), ofDrain(e), ofThrash(e), ofToken(e)), ": ")))
 	for _, change := range logged.GetEvent().GetConfigApplied().GetChanges() {
 		if err == nil {
 			_, err = fmt.Fprintf(w, "%6d  %41s  %s\n", logged.GetPosition(), "", Text(change))
@@ -49,7 +49,7 @@ func ofJob(e event.Event) string {
 		return fmt.Sprintf("job %d %s: %s", e.Job, Word(ebbv1.State(e.Ending)), e.Reason)
 	case event.ReservationMade:
 		nodes := wire.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
-		return fmt.Sprintf("job %d: on %s, due %s", e.Job, shorten(strings.Join(nodes, ","), 60), clock(wire.EncodeTime(e.DueAt)))
+		return fmt.Sprintf("job %d: on %s, %s %s", e.Job, shorten(strings.Join(nodes, ","), 60), due(e.Estimated), clock(wire.EncodeTime(e.DueAt)))
 	case event.ReservationDropped:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
 	case event.HoldPlaced:
@@ -118,6 +118,17 @@ func ofDrain(e event.Event) string {
 		return string(e.Node)
 	case event.NodeResumed:
 		return fmt.Sprintf("%s: by %s", e.Node, e.Actor)
+	}
+	return ""
+}
+
+func ofThrash(e event.Event) string {
+	switch e := e.(type) {
+	case event.PreemptionBackedOff:
+		return fmt.Sprintf("pool %s: restarts cost %.0f%% of its capacity at a load of %.0f%%, so time slices now last at least %s",
+			e.Pool, 100*e.LostShare, 100*e.Load, unit.FormatDuration(e.MinSlice))
+	case event.PreemptionResumed:
+		return fmt.Sprintf("pool %s: restarts now cost %.0f%% of its capacity", e.Pool, 100*e.LostShare)
 	}
 	return ""
 }

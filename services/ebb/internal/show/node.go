@@ -94,7 +94,14 @@ func reservedFor(r *ebbv1.Reservation, now time.Time) string {
 	if r == nil {
 		return ""
 	}
-	return fmt.Sprintf("reserved for job %s of %s, due %s", r.GetJobId(), r.GetBudget(), when(r.GetDueTime(), now))
+	return fmt.Sprintf("reserved for job %s of %s, %s %s", r.GetJobId(), r.GetBudget(), due(r.GetEstimated()), when(r.GetDueTime(), now))
+}
+
+func due(estimated bool) string {
+	if estimated {
+		return "expected"
+	}
+	return "due"
 }
 
 func freeGPUs(n *ebbv1.Node) string { return number(n.GetFreeGpus()) + "/" + number(n.GetGpus()) }

@@ -115,7 +115,7 @@ func (f *eventFilter) owner(ctx context.Context, e event.Event) (access.Owner, e
 func public(e event.Event) bool {
 	switch e.(type) {
 	case event.ConfigApplied, event.NodeJoined, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
-		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed,
+		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed, event.PreemptionBackedOff, event.PreemptionResumed,
 		event.DemandSampled, event.ForecastPublished, event.QuotaPublished, event.CostModelPublished:
 		return true
 	}

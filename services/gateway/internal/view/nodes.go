@@ -90,7 +90,7 @@ func reservation(r *cluster.Reservation) *ebbv1.Reservation {
 	if r == nil {
 		return nil
 	}
-	return &ebbv1.Reservation{JobId: r.Job.ID.String(), Budget: r.Job.Payer.Path, DueTime: wire.EncodeTime(r.DueAt)}
+	return &ebbv1.Reservation{JobId: r.Job.ID.String(), Budget: r.Job.Payer.Path, DueTime: wire.EncodeTime(r.DueAt), Estimated: r.Estimated}
 }
 
 // AnyNodeReady reports whether any node is healthy. A drained one is: its admin needs the API to resume it.

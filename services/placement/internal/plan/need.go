@@ -25,13 +25,22 @@ type Need struct {
 	Displaces func(*cluster.Attempt) time.Time
 	// Stay is how long the job could not be made to leave, once it had started.
 	Stay time.Duration
-	// Overrides reports whether the job need not leave in time for a reservation.
-	Overrides func(*cluster.Reservation) bool
+	// Binds reports whether the job must leave room for a reservation.
+	Binds func(*cluster.Reservation) bool
+	// Estimating is whether attempts are taken to leave when Foresight expects them to.
+	Estimating bool
+	Foresight  Foresight
 	// Defers keeps a job from prolonging the sharing of a node that better-placed jobs want whole.
 	Defers bool
 	// Lane is the pool's, and InLane whether the job may use it.
 	Lane   Lane
 	InLane bool
+}
+
+// Foresight says what is expected, where nothing is certain.
+type Foresight interface {
+	End(*cluster.Attempt) time.Time
+	Due(*cluster.Reservation) time.Time
 }
 
 // Loose returns the nodes that have a GPU which some budgeted job might get now. In a busy pool
@@ -79,7 +88,7 @@ func (need *Need) outstays(until time.Time) bool { return need.Stay > max(0, unt
 
 // binding returns the node's reservation if the job must leave room for it.
 func (need *Need) binding(node *cluster.Node) *cluster.Reservation {
-	if r := node.Reserved; r != nil && need.outstays(r.DueAt) && !need.Overrides(r) {
+	if r := node.Reserved; r != nil && need.Binds(r) {
 		return r
 	}
 	return nil
@@ -122,7 +131,7 @@ func (need *Need) allowance(node *cluster.Node) int {
 		return cluster.MaxWorkersPerNode
 	}
 	holder := need.ofHolder(r)
-	room, worker := holder.roomAt(node, r.DueAt), r.Job.Worker.On(node.Size)
+	room, worker := holder.roomAt(node, need.Foresight.Due(r)), r.Job.Worker.On(node.Size)
 	if room.Fits(worker) < node.ReservedWorkers {
 		return 0
 	}

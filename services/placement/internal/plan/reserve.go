@@ -14,14 +14,15 @@ type Reservation struct {
 	Berths    []work.Berth
 	DueAt     time.Time
 	Displaces []work.AttemptID
+	Estimated bool
 }
 
-// Reserve finds the unreserved nodes that will hold the job soonest. It returns nil if no
-// protection or time limit in sight ends so as to make room.
-func Reserve(need Need) *Reservation {
+// Reserve finds the nodes that will hold the job soonest, of those that have no reservation or
+// one that it may replace. It returns nil if no departure in sight makes room.
+func Reserve(need Need, replaces func(*cluster.Reservation) bool) *Reservation {
 	var openings []opening
 	for _, node := range need.Pool.Nodes {
-		if node.State == cluster.Ready && node.Drain == nil && node.Reserved == nil {
+		if node.State == cluster.Ready && node.Drain == nil && (node.Reserved == nil || replaces(node.Reserved)) {
 			openings = need.addOpenings(openings, node, need.Shape.Workers)
 		}
 	}
@@ -29,7 +30,7 @@ func Reserve(need Need) *Reservation {
 	if openings == nil {
 		return nil
 	}
-	f, berthOn := &Reservation{DueAt: openings[len(openings)-1].at}, map[*cluster.Node]int{}
+	f, berthOn := &Reservation{DueAt: openings[len(openings)-1].at, Estimated: need.Estimating}, map[*cluster.Node]int{}
 	for _, o := range openings {
 		if i, ok := berthOn[o.node]; ok {
 			f.Berths[i].Workers += o.workers
@@ -37,7 +38,7 @@ func Reserve(need Need) *Reservation {
 		}
 		berthOn[o.node], f.Berths = len(f.Berths), append(f.Berths, work.Berth{Node: o.node.Node, Workers: o.workers})
 		for _, a := range o.node.Attempts {
-			if a.Job.Class == work.Budgeted && !need.yieldsAt(a).IsZero() && !slices.Contains(f.Displaces, a.ID) {
+			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted && !need.yieldsAt(a).IsZero() && !slices.Contains(f.Displaces, a.ID) {
 				f.Displaces = append(f.Displaces, a.ID)
 			}
 		}
@@ -64,12 +65,15 @@ func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *clust
 
 // ofHolder returns the need of a reservation's job, with the rights that the reservation gives it.
 func (need *Need) ofHolder(r *cluster.Reservation) Need {
-	return Need{Now: need.Now, Pool: need.Pool, Shape: r.Job.Shape, Lane: need.Lane, Displaces: func(a *cluster.Attempt) time.Time {
+	holder := Need{Now: need.Now, Pool: need.Pool, Shape: r.Job.Shape, Estimating: r.Estimated, Foresight: need.Foresight}
+	holder.Lane, holder.InLane = need.Lane, r.Job.Class == work.HP
+	holder.Displaces = func(a *cluster.Attempt) time.Time {
 		if !r.Displaces(a) {
 			return time.Time{}
 		}
 		return a.SlicedAfter(need.Now)
-	}}
+	}
+	return holder
 }
 
 // An opening is room for more of the job's workers on a node, from a time on.
@@ -87,7 +91,11 @@ type departure struct {
 // departures returns when each attempt on a node can be out of the job's way, the soonest first.
 func (need *Need) departures(node *cluster.Node) (all []departure) {
 	for _, a := range node.Attempts {
-		if at := unit.Earlier(need.yieldsAt(a), a.TimeLimitAt(need.Now)); a.Stop == nil && !at.IsZero() {
+		at := unit.Earlier(need.yieldsAt(a), a.TimeLimitAt(need.Now))
+		if need.Estimating {
+			at = unit.Earlier(at, need.Foresight.End(a))
+		}
+		if a.Stop == nil && !at.IsZero() {
 			all = append(all, departure{unit.Later(at, need.Now), a})
 		}
 	}

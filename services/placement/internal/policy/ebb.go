@@ -12,6 +12,7 @@ import (
 
 func ebb(c config.Config) Policy {
 	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: bestFit, Victims: plan.Cheapest, KeepsGuarantees: true}
+	p.Foresees, p.Estimates = true, c.Uses(config.Estimates)
 	if c.Uses(config.Gaps) {
 		p.Admit = orInAGap
 	}
@@ -19,12 +20,17 @@ func ebb(c config.Config) Policy {
 }
 
 // leastSpotWorkFirst takes spot jobs by the GPU time that they are expected to use, which gets the
-// most of them going within a quota. Other classes go oldest first.
+// most of them going within a quota. Aged ones go before those, oldest first, as other classes do.
 func leastSpotWorkFirst(a, b Waiting) int {
 	if a.Class != work.Spot {
 		return oldestFirst(a, b)
 	}
-	expected := func(w Waiting) float64 { return w.GPUs().Float() * w.Exposure * w.Exposure }
+	expected := func(w Waiting) float64 {
+		if w.Aged {
+			return -1
+		}
+		return w.GPUs().Float() * w.Exposure * w.Exposure
+	}
 	return cmp.Or(cmp.Compare(expected(a), expected(b)), oldestFirst(a, b))
 }
 

@@ -42,7 +42,7 @@ func (l *Lineup) Add(j Waiting) {
 		l.lines[key] = own
 	}
 	at, _ := slices.BinarySearchFunc(own.jobs, j, func(a, b Waiting) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), l.fronts.policy.Order(b, a))
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.tier(), a.tier()), l.fronts.policy.Order(b, a))
 	})
 	if own.jobs = slices.Insert(own.jobs, at, j); len(own.jobs) == 1 {
 		heap.Push(&l.fronts, own)

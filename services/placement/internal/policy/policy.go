@@ -29,6 +29,9 @@ type Policy struct {
 	InLine bool
 	// What is done for teams. See the parts of these names in config.
 	FairShare, Slicing, Reservations, Debug bool
+	// Foresees is whether hp jobs get reservations too, jobs age, and slicing backs off from thrash.
+	// Estimates is whether a reservation may rest on how long jobs are expected to run.
+	Foresees, Estimates bool
 }
 
 // Waiting is a job at the head of its queue.
@@ -36,6 +39,10 @@ type Waiting struct {
 	*cluster.Job
 	// AsDebug is whether it goes first as a debug job.
 	AsDebug bool
+	// Due is whether the nodes of its reservation are ready for it.
+	Due bool
+	// Aged is whether it has waited so long that others no longer pass it freely.
+	Aged bool
 	// Place is its user's, in its home pool, if its class goes by fair share.
 	Place fairshare.Place
 	// Exposure is how far demand may rise while a spot job runs, relative to its guarantee.
@@ -93,8 +100,9 @@ func For(c config.Config) Policy {
 	return p
 }
 
-// Compare orders any two waiting jobs: by class, with debug jobs ahead of the other budgeted ones,
-// then by their users' standings where the class goes by those, and then as the policy likes.
+// Compare orders any two waiting jobs: by class, with debug jobs and then those whose reservations
+// are due ahead in it, then by their users' standings where the class goes by those, and then as
+// the policy likes.
 func (p *Policy) Compare(a, b Waiting) int {
 	if p.InLine {
 		return p.Order(a, b)
@@ -116,10 +124,14 @@ func (p *Policy) ByStanding(class work.Class) bool {
 }
 
 func (w Waiting) tier() int {
-	if w.AsDebug {
-		return 2*int(w.Class) - 1
+	switch tier := 3 * int(w.Class); {
+	case w.AsDebug:
+		return tier - 2
+	case w.Due:
+		return tier - 1
+	default:
+		return tier
 	}
-	return 2 * int(w.Class)
 }
 
 func oldestFirst(a, b Waiting) int { return cmp.Compare(a.Turn, b.Turn) }

@@ -26,7 +26,14 @@ func (s *story) narrate(e event.Event) string {
 		return fmt.Sprintf("stop %s: %s", name, e.Reason)
 	case event.ReservationMade:
 		nodes := wire.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		if e.Estimated {
+			return fmt.Sprintf("reserve %s for %s on an estimate", strings.Join(nodes, " "), name)
+		}
 		return fmt.Sprintf("reserve %s for %s at %s", strings.Join(nodes, " "), name, unit.FormatDuration(e.DueAt.Sub(dawn)))
+	case event.PreemptionBackedOff:
+		return fmt.Sprintf("back off at %.0f%% lost: slices last %s", 100*e.LostShare, unit.FormatDuration(e.MinSlice))
+	case event.PreemptionResumed:
+		return fmt.Sprintf("resume slicing at %.0f%% lost", 100*e.LostShare)
 	case event.ReservationDropped:
 		return fmt.Sprintf("drop the reservation of %s: %s", name, e.Reason)
 	case event.NodeDrainBegan:

@@ -1,0 +1,74 @@
+// Package thrash notices when a pool is close to losing work faster than it can redo it.
+//
+// Each eviction adds to the work that is left. In a pool that is nearly full that lengthens the
+// queue, which brings more evictions. Only owners' work counts: the rest takes nothing from them.
+package thrash
+
+import (
+	"math"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+const (
+	// memory is the mean age of what counts. It is longer than a slice, so that a small pool's one
+	// eviction is not taken for a trend.
+	memory = 12 * time.Hour
+	// busy is the load, with the work that is done again, at which a pool has no room for more loss.
+	busy = 0.8
+	// minEvictions within the memory make a trend.
+	minEvictions = 3
+)
+
+// A Gauge follows one pool. Its sums fade with age. The zero Gauge has seen nothing.
+type Gauge struct {
+	at                  time.Time
+	offered, held, lost float64 // GPU-hours
+	evictions           float64
+}
+
+// Sample takes the pool to have been as it is now since the last sample.
+func (g *Gauge) Sample(at time.Time, pool *cluster.Pool) {
+	if g.at.IsZero() {
+		g.at = at
+	}
+	kept := math.Exp(-float64(at.Sub(g.at)) / float64(memory))
+	fresh := time.Duration((1 - kept) * float64(memory))
+	g.offered = kept*g.offered + pool.Capacity.Hours(fresh)
+	g.held = kept*g.held + (pool.Claimed(work.HP) + pool.Claimed(work.Budgeted)).Hours(fresh)
+	g.at, g.lost, g.evictions = at, kept*g.lost, kept*g.evictions
+}
+
+// Lose counts the eviction of a budgeted attempt.
+func (g *Gauge) Lose(gpus unit.GPUs, redone time.Duration) {
+	g.lost += gpus.Hours(redone)
+	g.evictions++
+}
+
+// Verdict returns the event that backs preemption off in the pool, or resumes it, or nil.
+// It resumes at half the limit, so that it does not flap.
+func (g *Gauge) Verdict(pool *cluster.Pool, maxLostShare float64) event.Event {
+	if g.offered == 0 {
+		return nil
+	}
+	// A young pool's loss is weighed against a whole memory, or its first evictions would set it off.
+	load, lost := min(1, g.held/g.offered), min(1, g.lost/max(g.offered, pool.Capacity.Hours(memory)))
+	switch backedOff := pool.MinSlice > 0; {
+	case backedOff && (lost < maxLostShare/2 || maxLostShare == 1):
+		return event.PreemptionResumed{Pool: pool.Name, LostShare: lost}
+	case !backedOff && lost > maxLostShare && load >= busy && g.evictions >= minEvictions:
+		return event.PreemptionBackedOff{Pool: pool.Name, Load: load, LostShare: lost, MinSlice: minSlice(pool, maxLostShare)}
+	}
+	return nil
+}
+
+// minSlice is how long an attempt must run for an eviction to cost it that share, on average.
+func minSlice(pool *cluster.Pool, lostShare float64) time.Duration {
+	terms := pool.CostModel().Terms
+	loss := terms.CheckpointEvery/2 + terms.Restart
+	return max(time.Second, time.Duration(min(float64(loss)/lostShare, float64(unit.Day))).Round(time.Second))
+}
