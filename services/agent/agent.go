@@ -42,7 +42,9 @@ type Options struct {
 	FakeGPUs *int
 	// FakeGPUsIfNone are offered by a machine that has no real ones.
 	FakeGPUsIfNone int
-	Logger         *slog.Logger
+	// Traits are those that its operator gives the node.
+	Traits work.Traits
+	Logger *slog.Logger
 }
 
 // An Agent serves one node.
@@ -113,6 +115,7 @@ func (a *Agent) survey(o Options) error {
 		return err
 	}
 	a.Inventory.Pool, a.Inventory.Devices, a.Inventory.CPUs = gpus.Model, gpus.UUIDs, hardware.CPUs()
+	a.Inventory.Traits = o.Traits
 	a.Inventory.Memory, err = hardware.Memory()
 	return err
 }

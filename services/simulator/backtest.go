@@ -120,7 +120,7 @@ func ownerChanges(jobs []trace.Job) (changes []change) {
 		if ids[j.Organization()] == 0 {
 			ids[j.Organization()] = work.BudgetID(len(ids) + 1)
 		}
-		pool, id := cmp.Or(j.Model, "any"), ids[j.Organization()]
+		pool, id := work.Pool(cmp.Or(j.Models, "any")), ids[j.Organization()]
 		changes = append(changes, change{j.Submit, pool, id, j.TotalGPUs()}, change{j.Submit + j.Duration, pool, id, -j.TotalGPUs()})
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })

@@ -63,7 +63,11 @@ type SubmitJobRequest struct {
 	// From -1000 to 1000. It orders its user's own jobs of one budget and class, the highest first.
 	Priority int32 `protobuf:"varint,20,opt,name=priority,proto3" json:"priority,omitempty"`
 	// A guess at how long the job runs in all. It ends nothing; it helps to backfill and to estimate starts.
-	Estimate      *durationpb.Duration `protobuf:"bytes,21,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	Estimate *durationpb.Duration `protobuf:"bytes,21,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// In place of gpu_model: up to 16, of which any will do. An attempt's GPUs are all of one.
+	GpuModels []string `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
+	// Each of its nodes must have all of these. At most 32.
+	NodeLabels    map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,40 +249,58 @@ func (x *SubmitJobRequest) GetEstimate() *durationpb.Duration {
 	return nil
 }
 
+func (x *SubmitJobRequest) GetGpuModels() []string {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
+func (x *SubmitJobRequest) GetNodeLabels() map[string]string {
+	if x != nil {
+		return x.NodeLabels
+	}
+	return nil
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	State State                  `protobuf:"varint,3,opt,name=state,proto3,enum=ebb.v1.State" json:"state,omitempty"`
 	// Why it waits, is stopping, or ended.
-	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	ExitCode      *int32                 `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	User          string                 `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
-	Budget        string                 `protobuf:"bytes,7,opt,name=budget,proto3" json:"budget,omitempty"`
-	Class         Class                  `protobuf:"varint,8,opt,name=class,proto3,enum=ebb.v1.Class" json:"class,omitempty"`
-	Workers       uint32                 `protobuf:"varint,9,opt,name=workers,proto3" json:"workers,omitempty"`
-	GpusPerWorker float64                `protobuf:"fixed64,10,opt,name=gpus_per_worker,json=gpusPerWorker,proto3" json:"gpus_per_worker,omitempty"`
-	GpuModel      string                 `protobuf:"bytes,11,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
-	Cpus          *float64               `protobuf:"fixed64,12,opt,name=cpus,proto3,oneof" json:"cpus,omitempty"`
-	MemoryBytes   *int64                 `protobuf:"varint,13,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
-	TimeLimit     *durationpb.Duration   `protobuf:"bytes,14,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
-	MinRuntime    *durationpb.Duration   `protobuf:"bytes,15,opt,name=min_runtime,json=minRuntime,proto3" json:"min_runtime,omitempty"`
-	Guarantee     *durationpb.Duration   `protobuf:"bytes,16,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
-	Notice        *durationpb.Duration   `protobuf:"bytes,17,opt,name=notice,proto3" json:"notice,omitempty"`
-	Signal        string                 `protobuf:"bytes,18,opt,name=signal,proto3" json:"signal,omitempty"`
-	NoRequeue     bool                   `protobuf:"varint,19,opt,name=no_requeue,json=noRequeue,proto3" json:"no_requeue,omitempty"`
-	Command       []string               `protobuf:"bytes,20,rep,name=command,proto3" json:"command,omitempty"`
-	WorkingDir    string                 `protobuf:"bytes,21,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
-	SubmitTime    *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	Reason        string  `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	ExitCode      *int32  `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	User          string  `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	Budget        string  `protobuf:"bytes,7,opt,name=budget,proto3" json:"budget,omitempty"`
+	Class         Class   `protobuf:"varint,8,opt,name=class,proto3,enum=ebb.v1.Class" json:"class,omitempty"`
+	Workers       uint32  `protobuf:"varint,9,opt,name=workers,proto3" json:"workers,omitempty"`
+	GpusPerWorker float64 `protobuf:"fixed64,10,opt,name=gpus_per_worker,json=gpusPerWorker,proto3" json:"gpus_per_worker,omitempty"`
+	// Empty unless it accepts just one.
+	GpuModel    string                 `protobuf:"bytes,11,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
+	Cpus        *float64               `protobuf:"fixed64,12,opt,name=cpus,proto3,oneof" json:"cpus,omitempty"`
+	MemoryBytes *int64                 `protobuf:"varint,13,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
+	TimeLimit   *durationpb.Duration   `protobuf:"bytes,14,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	MinRuntime  *durationpb.Duration   `protobuf:"bytes,15,opt,name=min_runtime,json=minRuntime,proto3" json:"min_runtime,omitempty"`
+	Guarantee   *durationpb.Duration   `protobuf:"bytes,16,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
+	Notice      *durationpb.Duration   `protobuf:"bytes,17,opt,name=notice,proto3" json:"notice,omitempty"`
+	Signal      string                 `protobuf:"bytes,18,opt,name=signal,proto3" json:"signal,omitempty"`
+	NoRequeue   bool                   `protobuf:"varint,19,opt,name=no_requeue,json=noRequeue,proto3" json:"no_requeue,omitempty"`
+	Command     []string               `protobuf:"bytes,20,rep,name=command,proto3" json:"command,omitempty"`
+	WorkingDir  string                 `protobuf:"bytes,21,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
+	SubmitTime  *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
+	EndTime     *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// Oldest first.
 	Attempts []*Attempt `protobuf:"bytes,24,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	Priority int32      `protobuf:"varint,25,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Whether its GPU time counts against its budget. That of spot and unallocated jobs does not.
 	ChargesBudget bool `protobuf:"varint,26,opt,name=charges_budget,json=chargesBudget,proto3" json:"charges_budget,omitempty"`
 	// Only from GetJob, and only while the job is starting or running.
-	Exposure      *Exposure            `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
-	Estimate      *durationpb.Duration `protobuf:"bytes,28,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	Exposure *Exposure            `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
+	Estimate *durationpb.Duration `protobuf:"bytes,28,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// All that it accepts. Empty for any.
+	GpuModels     []string          `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
+	NodeLabels    map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +527,20 @@ func (x *Job) GetExposure() *Exposure {
 func (x *Job) GetEstimate() *durationpb.Duration {
 	if x != nil {
 		return x.Estimate
+	}
+	return nil
+}
+
+func (x *Job) GetGpuModels() []string {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
+func (x *Job) GetNodeLabels() map[string]string {
+	if x != nil {
+		return x.NodeLabels
 	}
 	return nil
 }
@@ -938,7 +974,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x06\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\a\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -966,13 +1002,20 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"request_id\x18\x12 \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\x13 \x01(\bR\x06dryRun\x12\x1a\n" +
 	"\bpriority\x18\x14 \x01(\x05R\bpriority\x125\n" +
-	"\bestimate\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\bestimateB\a\n" +
+	"\bestimate\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1d\n" +
+	"\n" +
+	"gpu_models\x18\x1e \x03(\tR\tgpuModels\x12I\n" +
+	"\vnode_labels\x18\x1f \x03(\v2(.ebb.v1.SubmitJobRequest.NodeLabelsEntryR\n" +
+	"nodeLabels\x1a=\n" +
+	"\x0fNodeLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_gpusB\x12\n" +
 	"\x10_gpus_per_workerB\n" +
 	"\n" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\xbe\b\n" +
+	"\r_memory_bytes\"\xda\t\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -1007,7 +1050,14 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\bpriority\x18\x19 \x01(\x05R\bpriority\x12%\n" +
 	"\x0echarges_budget\x18\x1a \x01(\bR\rchargesBudget\x12,\n" +
 	"\bexposure\x18\x1b \x01(\v2\x10.ebb.v1.ExposureR\bexposure\x125\n" +
-	"\bestimate\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\bestimateB\f\n" +
+	"\bestimate\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1d\n" +
+	"\n" +
+	"gpu_models\x18\x1e \x03(\tR\tgpuModels\x12<\n" +
+	"\vnode_labels\x18\x1f \x03(\v2\x1b.ebb.v1.Job.NodeLabelsEntryR\n" +
+	"nodeLabels\x1a=\n" +
+	"\x0fNodeLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
 	"\x05_cpusB\x0f\n" +
@@ -1074,7 +1124,7 @@ func file_ebb_v1_job_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_job_proto_rawDescData
 }
 
-var file_ebb_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_ebb_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_ebb_v1_job_proto_goTypes = []any{
 	(*SubmitJobRequest)(nil),      // 0: ebb.v1.SubmitJobRequest
 	(*Job)(nil),                   // 1: ebb.v1.Job
@@ -1082,51 +1132,55 @@ var file_ebb_v1_job_proto_goTypes = []any{
 	(*Rival)(nil),                 // 3: ebb.v1.Rival
 	(*Attempt)(nil),               // 4: ebb.v1.Attempt
 	(*Worker)(nil),                // 5: ebb.v1.Worker
-	(Class)(0),                    // 6: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
-	(State)(0),                    // 8: ebb.v1.State
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(Outcome)(0),                  // 10: ebb.v1.Outcome
-	(Waiver)(0),                   // 11: ebb.v1.Waiver
-	(Cause)(0),                    // 12: ebb.v1.Cause
+	nil,                           // 6: ebb.v1.SubmitJobRequest.NodeLabelsEntry
+	nil,                           // 7: ebb.v1.Job.NodeLabelsEntry
+	(Class)(0),                    // 8: ebb.v1.Class
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(State)(0),                    // 10: ebb.v1.State
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(Outcome)(0),                  // 12: ebb.v1.Outcome
+	(Waiver)(0),                   // 13: ebb.v1.Waiver
+	(Cause)(0),                    // 14: ebb.v1.Cause
 }
 var file_ebb_v1_job_proto_depIdxs = []int32{
-	6,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
-	7,  // 1: ebb.v1.SubmitJobRequest.time_limit:type_name -> google.protobuf.Duration
-	7,  // 2: ebb.v1.SubmitJobRequest.min_runtime:type_name -> google.protobuf.Duration
-	7,  // 3: ebb.v1.SubmitJobRequest.guarantee:type_name -> google.protobuf.Duration
-	7,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
-	7,  // 5: ebb.v1.SubmitJobRequest.estimate:type_name -> google.protobuf.Duration
-	8,  // 6: ebb.v1.Job.state:type_name -> ebb.v1.State
-	6,  // 7: ebb.v1.Job.class:type_name -> ebb.v1.Class
-	7,  // 8: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
-	7,  // 9: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	7,  // 10: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
-	7,  // 11: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
-	9,  // 12: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	9,  // 13: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	4,  // 14: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
-	2,  // 15: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
-	7,  // 16: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
-	9,  // 17: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
-	6,  // 18: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
-	6,  // 19: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
-	3,  // 20: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
-	9,  // 21: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
-	9,  // 22: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
-	10, // 23: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	5,  // 24: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	9,  // 25: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	9,  // 26: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	9,  // 27: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	9,  // 28: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	11, // 29: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	12, // 30: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	8,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
+	9,  // 1: ebb.v1.SubmitJobRequest.time_limit:type_name -> google.protobuf.Duration
+	9,  // 2: ebb.v1.SubmitJobRequest.min_runtime:type_name -> google.protobuf.Duration
+	9,  // 3: ebb.v1.SubmitJobRequest.guarantee:type_name -> google.protobuf.Duration
+	9,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
+	9,  // 5: ebb.v1.SubmitJobRequest.estimate:type_name -> google.protobuf.Duration
+	6,  // 6: ebb.v1.SubmitJobRequest.node_labels:type_name -> ebb.v1.SubmitJobRequest.NodeLabelsEntry
+	10, // 7: ebb.v1.Job.state:type_name -> ebb.v1.State
+	8,  // 8: ebb.v1.Job.class:type_name -> ebb.v1.Class
+	9,  // 9: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
+	9,  // 10: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	9,  // 11: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
+	9,  // 12: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
+	11, // 13: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	11, // 14: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 15: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
+	2,  // 16: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
+	9,  // 17: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
+	7,  // 18: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
+	11, // 19: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	8,  // 20: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	8,  // 21: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	3,  // 22: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	11, // 23: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	11, // 24: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	12, // 25: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	5,  // 26: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	11, // 27: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	11, // 28: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	11, // 29: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	11, // 30: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	13, // 31: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	14, // 32: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }
@@ -1144,7 +1198,7 @@ func file_ebb_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_job_proto_rawDesc), len(file_ebb_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -159,6 +159,7 @@ type Event struct {
 	//	*Event_NodeDrainOrdered
 	//	*Event_NodeDrainBegan
 	//	*Event_NodeResumed
+	//	*Event_NodeTraitsChanged
 	//	*Event_PreemptionBackedOff
 	//	*Event_PreemptionResumed
 	//	*Event_ForecastPublished
@@ -416,6 +417,15 @@ func (x *Event) GetNodeResumed() *NodeResumed {
 	return nil
 }
 
+func (x *Event) GetNodeTraitsChanged() *NodeTraitsChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeTraitsChanged); ok {
+			return x.NodeTraitsChanged
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPreemptionBackedOff() *PreemptionBackedOff {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_PreemptionBackedOff); ok {
@@ -584,6 +594,10 @@ type Event_NodeResumed struct {
 	NodeResumed *NodeResumed `protobuf:"bytes,23,opt,name=node_resumed,json=nodeResumed,proto3,oneof"`
 }
 
+type Event_NodeTraitsChanged struct {
+	NodeTraitsChanged *NodeTraitsChanged `protobuf:"bytes,24,opt,name=node_traits_changed,json=nodeTraitsChanged,proto3,oneof"`
+}
+
 type Event_PreemptionBackedOff struct {
 	PreemptionBackedOff *PreemptionBackedOff `protobuf:"bytes,30,opt,name=preemption_backed_off,json=preemptionBackedOff,proto3,oneof"`
 }
@@ -662,6 +676,8 @@ func (*Event_NodeDrainBegan) isEvent_Kind() {}
 
 func (*Event_NodeResumed) isEvent_Kind() {}
 
+func (*Event_NodeTraitsChanged) isEvent_Kind() {}
+
 func (*Event_PreemptionBackedOff) isEvent_Kind() {}
 
 func (*Event_PreemptionResumed) isEvent_Kind() {}
@@ -691,7 +707,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\x88\x10\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xd5\x10\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -718,7 +734,8 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x13reservation_dropped\x18\x14 \x01(\v2\x1a.ebb.v1.ReservationDroppedH\x00R\x12reservationDropped\x12H\n" +
 	"\x12node_drain_ordered\x18\x15 \x01(\v2\x18.ebb.v1.NodeDrainOrderedH\x00R\x10nodeDrainOrdered\x12B\n" +
 	"\x10node_drain_began\x18\x16 \x01(\v2\x16.ebb.v1.NodeDrainBeganH\x00R\x0enodeDrainBegan\x128\n" +
-	"\fnode_resumed\x18\x17 \x01(\v2\x13.ebb.v1.NodeResumedH\x00R\vnodeResumed\x12Q\n" +
+	"\fnode_resumed\x18\x17 \x01(\v2\x13.ebb.v1.NodeResumedH\x00R\vnodeResumed\x12K\n" +
+	"\x13node_traits_changed\x18\x18 \x01(\v2\x19.ebb.v1.NodeTraitsChangedH\x00R\x11nodeTraitsChanged\x12Q\n" +
 	"\x15preemption_backed_off\x18\x1e \x01(\v2\x1b.ebb.v1.PreemptionBackedOffH\x00R\x13preemptionBackedOff\x12J\n" +
 	"\x12preemption_resumed\x18\x1f \x01(\v2\x19.ebb.v1.PreemptionResumedH\x00R\x11preemptionResumed\x12J\n" +
 	"\x12forecast_published\x18d \x01(\v2\x19.ebb.v1.ForecastPublishedH\x00R\x11forecastPublished\x12B\n" +
@@ -769,14 +786,15 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*NodeDrainOrdered)(nil),      // 23: ebb.v1.NodeDrainOrdered
 	(*NodeDrainBegan)(nil),        // 24: ebb.v1.NodeDrainBegan
 	(*NodeResumed)(nil),           // 25: ebb.v1.NodeResumed
-	(*PreemptionBackedOff)(nil),   // 26: ebb.v1.PreemptionBackedOff
-	(*PreemptionResumed)(nil),     // 27: ebb.v1.PreemptionResumed
-	(*ForecastPublished)(nil),     // 28: ebb.v1.ForecastPublished
-	(*QuotaPublished)(nil),        // 29: ebb.v1.QuotaPublished
-	(*CostModelPublished)(nil),    // 30: ebb.v1.CostModelPublished
-	(*AttemptRated)(nil),          // 31: ebb.v1.AttemptRated
-	(*TokenGranted)(nil),          // 32: ebb.v1.TokenGranted
-	(*TokenRevoked)(nil),          // 33: ebb.v1.TokenRevoked
+	(*NodeTraitsChanged)(nil),     // 26: ebb.v1.NodeTraitsChanged
+	(*PreemptionBackedOff)(nil),   // 27: ebb.v1.PreemptionBackedOff
+	(*PreemptionResumed)(nil),     // 28: ebb.v1.PreemptionResumed
+	(*ForecastPublished)(nil),     // 29: ebb.v1.ForecastPublished
+	(*QuotaPublished)(nil),        // 30: ebb.v1.QuotaPublished
+	(*CostModelPublished)(nil),    // 31: ebb.v1.CostModelPublished
+	(*AttemptRated)(nil),          // 32: ebb.v1.AttemptRated
+	(*TokenGranted)(nil),          // 33: ebb.v1.TokenGranted
+	(*TokenRevoked)(nil),          // 34: ebb.v1.TokenRevoked
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -804,19 +822,20 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	23, // 22: ebb.v1.Event.node_drain_ordered:type_name -> ebb.v1.NodeDrainOrdered
 	24, // 23: ebb.v1.Event.node_drain_began:type_name -> ebb.v1.NodeDrainBegan
 	25, // 24: ebb.v1.Event.node_resumed:type_name -> ebb.v1.NodeResumed
-	26, // 25: ebb.v1.Event.preemption_backed_off:type_name -> ebb.v1.PreemptionBackedOff
-	27, // 26: ebb.v1.Event.preemption_resumed:type_name -> ebb.v1.PreemptionResumed
-	28, // 27: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
-	29, // 28: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
-	30, // 29: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
-	31, // 30: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
-	32, // 31: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	33, // 32: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	26, // 25: ebb.v1.Event.node_traits_changed:type_name -> ebb.v1.NodeTraitsChanged
+	27, // 26: ebb.v1.Event.preemption_backed_off:type_name -> ebb.v1.PreemptionBackedOff
+	28, // 27: ebb.v1.Event.preemption_resumed:type_name -> ebb.v1.PreemptionResumed
+	29, // 28: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
+	30, // 29: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
+	31, // 30: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
+	32, // 31: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
+	33, // 32: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
+	34, // 33: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -852,6 +871,7 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_NodeDrainOrdered)(nil),
 		(*Event_NodeDrainBegan)(nil),
 		(*Event_NodeResumed)(nil),
+		(*Event_NodeTraitsChanged)(nil),
 		(*Event_PreemptionBackedOff)(nil),
 		(*Event_PreemptionResumed)(nil),
 		(*Event_ForecastPublished)(nil),

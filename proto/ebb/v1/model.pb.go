@@ -496,9 +496,10 @@ type Inventory struct {
 	// The node's pool. Empty if it has no GPU.
 	GpuModel string `protobuf:"bytes,3,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	// In PCI bus order, which is the order of CUDA_VISIBLE_DEVICES.
-	GpuUuids      []string `protobuf:"bytes,4,rep,name=gpu_uuids,json=gpuUuids,proto3" json:"gpu_uuids,omitempty"`
-	CpuMillis     int64    `protobuf:"varint,5,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
-	MemoryBytes   int64    `protobuf:"varint,6,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	GpuUuids      []string    `protobuf:"bytes,4,rep,name=gpu_uuids,json=gpuUuids,proto3" json:"gpu_uuids,omitempty"`
+	CpuMillis     int64       `protobuf:"varint,5,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
+	MemoryBytes   int64       `protobuf:"varint,6,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	Traits        *NodeTraits `protobuf:"bytes,7,opt,name=traits,proto3" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,6 +576,59 @@ func (x *Inventory) GetMemoryBytes() int64 {
 	return 0
 }
 
+func (x *Inventory) GetTraits() *NodeTraits {
+	if x != nil {
+		return x.Traits
+	}
+	return nil
+}
+
+// What jobs may choose a node by. It can change while the node has work.
+type NodeTraits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is KEY=VALUE.
+	Labels        []string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeTraits) Reset() {
+	*x = NodeTraits{}
+	mi := &file_ebb_v1_model_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeTraits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeTraits) ProtoMessage() {}
+
+func (x *NodeTraits) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_model_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeTraits.ProtoReflect.Descriptor instead.
+func (*NodeTraits) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_model_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeTraits) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 var File_ebb_v1_model_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_model_proto_rawDesc = "" +
@@ -582,7 +636,7 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\x12ebb/v1/model.proto\x12\x06ebb.v1\"5\n" +
 	"\tAttemptId\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xb6\x01\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xe2\x01\n" +
 	"\tInventory\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1b\n" +
@@ -590,7 +644,11 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\tgpu_uuids\x18\x04 \x03(\tR\bgpuUuids\x12\x1d\n" +
 	"\n" +
 	"cpu_millis\x18\x05 \x01(\x03R\tcpuMillis\x12!\n" +
-	"\fmemory_bytes\x18\x06 \x01(\x03R\vmemoryBytes*g\n" +
+	"\fmemory_bytes\x18\x06 \x01(\x03R\vmemoryBytes\x12*\n" +
+	"\x06traits\x18\a \x01(\v2\x12.ebb.v1.NodeTraitsR\x06traits\"$\n" +
+	"\n" +
+	"NodeTraits\x12\x16\n" +
+	"\x06labels\x18\x01 \x03(\tR\x06labels*g\n" +
 	"\x05Class\x12\x15\n" +
 	"\x11CLASS_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bCLASS_HP\x10\x01\x12\x12\n" +
@@ -652,24 +710,26 @@ func file_ebb_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_ebb_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_ebb_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_ebb_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_ebb_v1_model_proto_goTypes = []any{
-	(Class)(0),        // 0: ebb.v1.Class
-	(State)(0),        // 1: ebb.v1.State
-	(Outcome)(0),      // 2: ebb.v1.Outcome
-	(Waiver)(0),       // 3: ebb.v1.Waiver
-	(NodeState)(0),    // 4: ebb.v1.NodeState
-	(Cause)(0),        // 5: ebb.v1.Cause
-	(Role)(0),         // 6: ebb.v1.Role
-	(*AttemptId)(nil), // 7: ebb.v1.AttemptId
-	(*Inventory)(nil), // 8: ebb.v1.Inventory
+	(Class)(0),         // 0: ebb.v1.Class
+	(State)(0),         // 1: ebb.v1.State
+	(Outcome)(0),       // 2: ebb.v1.Outcome
+	(Waiver)(0),        // 3: ebb.v1.Waiver
+	(NodeState)(0),     // 4: ebb.v1.NodeState
+	(Cause)(0),         // 5: ebb.v1.Cause
+	(Role)(0),          // 6: ebb.v1.Role
+	(*AttemptId)(nil),  // 7: ebb.v1.AttemptId
+	(*Inventory)(nil),  // 8: ebb.v1.Inventory
+	(*NodeTraits)(nil), // 9: ebb.v1.NodeTraits
 }
 var file_ebb_v1_model_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	9, // 0: ebb.v1.Inventory.traits:type_name -> ebb.v1.NodeTraits
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_model_proto_init() }
@@ -683,7 +743,7 @@ func file_ebb_v1_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_model_proto_rawDesc), len(file_ebb_v1_model_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -199,7 +199,8 @@ type Node struct {
 	// Absent unless one has been ordered. The state above is the node's health, whatever its drain.
 	Drain *Drain `protobuf:"bytes,12,opt,name=drain,proto3" json:"drain,omitempty"`
 	// Absent unless room is kept here for a waiting job.
-	Reservation   *Reservation `protobuf:"bytes,13,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation   *Reservation      `protobuf:"bytes,13,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Labels        map[string]string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -321,6 +322,13 @@ func (x *Node) GetDrain() *Drain {
 func (x *Node) GetReservation() *Reservation {
 	if x != nil {
 		return x.Reservation
+	}
+	return nil
+}
+
+func (x *Node) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -793,7 +801,7 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"_\n" +
 	"\x11ListNodesResponse\x12\"\n" +
 	"\x05nodes\x18\x01 \x03(\v2\f.ebb.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9e\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8b\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.ebb.v1.NodeStateR\x05state\x12\x16\n" +
@@ -808,7 +816,11 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	" \x01(\x03R\x0ffreeMemoryBytes\x12\x17\n" +
 	"\ajob_ids\x18\v \x03(\tR\x06jobIds\x12#\n" +
 	"\x05drain\x18\f \x01(\v2\r.ebb.v1.DrainR\x05drain\x125\n" +
-	"\vreservation\x18\r \x01(\v2\x13.ebb.v1.ReservationR\vreservation\"\xc9\x02\n" +
+	"\vreservation\x18\r \x01(\v2\x13.ebb.v1.ReservationR\vreservation\x120\n" +
+	"\x06labels\x18\x1e \x03(\v2\x18.ebb.v1.Node.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
 	"\x05Drain\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.ebb.v1.DrainStateR\x05state\x129\n" +
 	"\n" +
@@ -866,7 +878,7 @@ func file_ebb_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ebb_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ebb_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_ebb_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_ebb_v1_node_proto_goTypes = []any{
 	(DrainState)(0),               // 0: ebb.v1.DrainState
 	(*ListNodesRequest)(nil),      // 1: ebb.v1.ListNodesRequest
@@ -878,31 +890,33 @@ var file_ebb_v1_node_proto_goTypes = []any{
 	(*GetNodeRequest)(nil),        // 7: ebb.v1.GetNodeRequest
 	(*DrainNodeRequest)(nil),      // 8: ebb.v1.DrainNodeRequest
 	(*ResumeNodeRequest)(nil),     // 9: ebb.v1.ResumeNodeRequest
-	(NodeState)(0),                // 10: ebb.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	nil,                           // 10: ebb.v1.Node.LabelsEntry
+	(NodeState)(0),                // 11: ebb.v1.NodeState
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
 }
 var file_ebb_v1_node_proto_depIdxs = []int32{
 	3,  // 0: ebb.v1.ListNodesResponse.nodes:type_name -> ebb.v1.Node
-	10, // 1: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
+	11, // 1: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
 	4,  // 2: ebb.v1.Node.drain:type_name -> ebb.v1.Drain
 	6,  // 3: ebb.v1.Node.reservation:type_name -> ebb.v1.Reservation
-	0,  // 4: ebb.v1.Drain.state:type_name -> ebb.v1.DrainState
-	11, // 5: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
-	11, // 6: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
-	11, // 7: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
-	5,  // 8: ebb.v1.Drain.departures:type_name -> ebb.v1.Departure
-	11, // 9: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
-	11, // 10: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
-	11, // 11: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
-	12, // 12: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
-	11, // 13: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
-	12, // 14: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	10, // 4: ebb.v1.Node.labels:type_name -> ebb.v1.Node.LabelsEntry
+	0,  // 5: ebb.v1.Drain.state:type_name -> ebb.v1.DrainState
+	12, // 6: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
+	12, // 7: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
+	12, // 8: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
+	5,  // 9: ebb.v1.Drain.departures:type_name -> ebb.v1.Departure
+	12, // 10: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
+	12, // 11: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
+	12, // 12: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
+	13, // 13: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
+	12, // 14: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
+	13, // 15: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_node_proto_init() }
@@ -923,7 +937,7 @@ func file_ebb_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_node_proto_rawDesc), len(file_ebb_v1_node_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -146,6 +146,59 @@ func (x *NodeJoined) GetInventory() *Inventory {
 	return nil
 }
 
+// A node has other traits. What runs on it carries on.
+type NodeTraitsChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Traits        *NodeTraits            `protobuf:"bytes,2,opt,name=traits,proto3" json:"traits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeTraitsChanged) Reset() {
+	*x = NodeTraitsChanged{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeTraitsChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeTraitsChanged) ProtoMessage() {}
+
+func (x *NodeTraitsChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeTraitsChanged.ProtoReflect.Descriptor instead.
+func (*NodeTraitsChanged) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeTraitsChanged) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeTraitsChanged) GetTraits() *NodeTraits {
+	if x != nil {
+		return x.Traits
+	}
+	return nil
+}
+
 // A node takes no new work.
 type NodeWithdrawn struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -158,7 +211,7 @@ type NodeWithdrawn struct {
 
 func (x *NodeWithdrawn) Reset() {
 	*x = NodeWithdrawn{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[2]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -170,7 +223,7 @@ func (x *NodeWithdrawn) String() string {
 func (*NodeWithdrawn) ProtoMessage() {}
 
 func (x *NodeWithdrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[2]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -183,7 +236,7 @@ func (x *NodeWithdrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeWithdrawn.ProtoReflect.Descriptor instead.
 func (*NodeWithdrawn) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeWithdrawn) GetNode() string {
@@ -218,7 +271,7 @@ type NodeLost struct {
 
 func (x *NodeLost) Reset() {
 	*x = NodeLost{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[3]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +283,7 @@ func (x *NodeLost) String() string {
 func (*NodeLost) ProtoMessage() {}
 
 func (x *NodeLost) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[3]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +296,7 @@ func (x *NodeLost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLost.ProtoReflect.Descriptor instead.
 func (*NodeLost) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeLost) GetNode() string {
@@ -270,7 +323,7 @@ type NodeReturned struct {
 
 func (x *NodeReturned) Reset() {
 	*x = NodeReturned{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[4]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +335,7 @@ func (x *NodeReturned) String() string {
 func (*NodeReturned) ProtoMessage() {}
 
 func (x *NodeReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[4]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +348,7 @@ func (x *NodeReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReturned.ProtoReflect.Descriptor instead.
 func (*NodeReturned) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{4}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeReturned) GetNode() string {
@@ -321,7 +374,7 @@ type NodeDrainOrdered struct {
 
 func (x *NodeDrainOrdered) Reset() {
 	*x = NodeDrainOrdered{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +386,7 @@ func (x *NodeDrainOrdered) String() string {
 func (*NodeDrainOrdered) ProtoMessage() {}
 
 func (x *NodeDrainOrdered) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +399,7 @@ func (x *NodeDrainOrdered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDrainOrdered.ProtoReflect.Descriptor instead.
 func (*NodeDrainOrdered) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeDrainOrdered) GetNode() string {
@@ -394,7 +447,7 @@ type NodeDrainBegan struct {
 
 func (x *NodeDrainBegan) Reset() {
 	*x = NodeDrainBegan{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +459,7 @@ func (x *NodeDrainBegan) String() string {
 func (*NodeDrainBegan) ProtoMessage() {}
 
 func (x *NodeDrainBegan) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +472,7 @@ func (x *NodeDrainBegan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDrainBegan.ProtoReflect.Descriptor instead.
 func (*NodeDrainBegan) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodeDrainBegan) GetNode() string {
@@ -440,7 +493,7 @@ type NodeResumed struct {
 
 func (x *NodeResumed) Reset() {
 	*x = NodeResumed{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +505,7 @@ func (x *NodeResumed) String() string {
 func (*NodeResumed) ProtoMessage() {}
 
 func (x *NodeResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +518,7 @@ func (x *NodeResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeResumed.ProtoReflect.Descriptor instead.
 func (*NodeResumed) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeResumed) GetNode() string {
@@ -489,7 +542,7 @@ type JobSpec struct {
 	User   string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	Budget uint32                 `protobuf:"varint,3,opt,name=budget,proto3" json:"budget,omitempty"`
 	Class  Class                  `protobuf:"varint,4,opt,name=class,proto3,enum=ebb.v1.Class" json:"class,omitempty"`
-	// Empty for any.
+	// Those that it accepts, separated by commas. Empty for any.
 	GpuModel string `protobuf:"bytes,5,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	Workers  uint32 `protobuf:"varint,6,opt,name=workers,proto3" json:"workers,omitempty"`
 	// These three are per worker. An absent one is the GPUs' share of the node.
@@ -508,14 +561,16 @@ type JobSpec struct {
 	// Among its user's own jobs, the higher goes first.
 	Priority int32 `protobuf:"varint,17,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Its user's guess at how long it runs in all. Zero for none.
-	Estimate      *durationpb.Duration `protobuf:"bytes,18,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	Estimate *durationpb.Duration `protobuf:"bytes,18,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// Each is KEY=VALUE.
+	NodeLabels    []string `protobuf:"bytes,30,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +582,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +595,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobSpec) GetName() string {
@@ -669,6 +724,13 @@ func (x *JobSpec) GetEstimate() *durationpb.Duration {
 	return nil
 }
 
+func (x *JobSpec) GetNodeLabels() []string {
+	if x != nil {
+		return x.NodeLabels
+	}
+	return nil
+}
+
 type JobSubmitted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -682,7 +744,7 @@ type JobSubmitted struct {
 
 func (x *JobSubmitted) Reset() {
 	*x = JobSubmitted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +756,7 @@ func (x *JobSubmitted) String() string {
 func (*JobSubmitted) ProtoMessage() {}
 
 func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +769,7 @@ func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSubmitted.ProtoReflect.Descriptor instead.
 func (*JobSubmitted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobSubmitted) GetJob() uint64 {
@@ -748,7 +810,7 @@ type JobCancelRequested struct {
 
 func (x *JobCancelRequested) Reset() {
 	*x = JobCancelRequested{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +822,7 @@ func (x *JobCancelRequested) String() string {
 func (*JobCancelRequested) ProtoMessage() {}
 
 func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +835,7 @@ func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobCancelRequested.ProtoReflect.Descriptor instead.
 func (*JobCancelRequested) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobCancelRequested) GetJob() uint64 {
@@ -801,7 +863,7 @@ type JobBackedOff struct {
 
 func (x *JobBackedOff) Reset() {
 	*x = JobBackedOff{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +875,7 @@ func (x *JobBackedOff) String() string {
 func (*JobBackedOff) ProtoMessage() {}
 
 func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +888,7 @@ func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobBackedOff.ProtoReflect.Descriptor instead.
 func (*JobBackedOff) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JobBackedOff) GetJob() uint64 {
@@ -852,7 +914,7 @@ type JobRequeued struct {
 
 func (x *JobRequeued) Reset() {
 	*x = JobRequeued{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +926,7 @@ func (x *JobRequeued) String() string {
 func (*JobRequeued) ProtoMessage() {}
 
 func (x *JobRequeued) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +939,7 @@ func (x *JobRequeued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequeued.ProtoReflect.Descriptor instead.
 func (*JobRequeued) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JobRequeued) GetJob() uint64 {
@@ -899,7 +961,7 @@ type JobEnded struct {
 
 func (x *JobEnded) Reset() {
 	*x = JobEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +973,7 @@ func (x *JobEnded) String() string {
 func (*JobEnded) ProtoMessage() {}
 
 func (x *JobEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +986,7 @@ func (x *JobEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnded.ProtoReflect.Descriptor instead.
 func (*JobEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobEnded) GetJob() uint64 {
@@ -970,7 +1032,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1044,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1057,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Slot) GetNode() string {
@@ -1045,7 +1107,7 @@ type Basis struct {
 
 func (x *Basis) Reset() {
 	*x = Basis{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1119,7 @@ func (x *Basis) String() string {
 func (*Basis) ProtoMessage() {}
 
 func (x *Basis) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1132,7 @@ func (x *Basis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Basis.ProtoReflect.Descriptor instead.
 func (*Basis) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Basis) GetConfig() uint64 {
@@ -1113,7 +1175,7 @@ type ReservationMade struct {
 
 func (x *ReservationMade) Reset() {
 	*x = ReservationMade{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1187,7 @@ func (x *ReservationMade) String() string {
 func (*ReservationMade) ProtoMessage() {}
 
 func (x *ReservationMade) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1200,7 @@ func (x *ReservationMade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationMade.ProtoReflect.Descriptor instead.
 func (*ReservationMade) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReservationMade) GetJob() uint64 {
@@ -1187,7 +1249,7 @@ type Berth struct {
 
 func (x *Berth) Reset() {
 	*x = Berth{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1261,7 @@ func (x *Berth) String() string {
 func (*Berth) ProtoMessage() {}
 
 func (x *Berth) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1274,7 @@ func (x *Berth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Berth.ProtoReflect.Descriptor instead.
 func (*Berth) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Berth) GetNode() string {
@@ -1239,7 +1301,7 @@ type ReservationDropped struct {
 
 func (x *ReservationDropped) Reset() {
 	*x = ReservationDropped{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1313,7 @@ func (x *ReservationDropped) String() string {
 func (*ReservationDropped) ProtoMessage() {}
 
 func (x *ReservationDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1326,7 @@ func (x *ReservationDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationDropped.ProtoReflect.Descriptor instead.
 func (*ReservationDropped) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReservationDropped) GetJob() uint64 {
@@ -1298,7 +1360,7 @@ type HoldPlaced struct {
 
 func (x *HoldPlaced) Reset() {
 	*x = HoldPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1372,7 @@ func (x *HoldPlaced) String() string {
 func (*HoldPlaced) ProtoMessage() {}
 
 func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1385,7 @@ func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldPlaced.ProtoReflect.Descriptor instead.
 func (*HoldPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HoldPlaced) GetJob() uint64 {
@@ -1379,7 +1441,7 @@ type HoldReleased struct {
 
 func (x *HoldReleased) Reset() {
 	*x = HoldReleased{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1453,7 @@ func (x *HoldReleased) String() string {
 func (*HoldReleased) ProtoMessage() {}
 
 func (x *HoldReleased) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1466,7 @@ func (x *HoldReleased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldReleased.ProtoReflect.Descriptor instead.
 func (*HoldReleased) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HoldReleased) GetJob() uint64 {
@@ -1435,7 +1497,7 @@ type AttemptPlaced struct {
 
 func (x *AttemptPlaced) Reset() {
 	*x = AttemptPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1509,7 @@ func (x *AttemptPlaced) String() string {
 func (*AttemptPlaced) ProtoMessage() {}
 
 func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1522,7 @@ func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptPlaced.ProtoReflect.Descriptor instead.
 func (*AttemptPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AttemptPlaced) GetAttempt() *AttemptId {
@@ -1502,7 +1564,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1576,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1589,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{22}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AttemptStarted) GetAttempt() *AttemptId {
@@ -1565,7 +1627,7 @@ type AttemptEvicted struct {
 
 func (x *AttemptEvicted) Reset() {
 	*x = AttemptEvicted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1639,7 @@ func (x *AttemptEvicted) String() string {
 func (*AttemptEvicted) ProtoMessage() {}
 
 func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1652,7 @@ func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEvicted.ProtoReflect.Descriptor instead.
 func (*AttemptEvicted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{23}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AttemptEvicted) GetAttempt() *AttemptId {
@@ -1667,7 +1729,7 @@ type AttemptStopOrdered struct {
 
 func (x *AttemptStopOrdered) Reset() {
 	*x = AttemptStopOrdered{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1741,7 @@ func (x *AttemptStopOrdered) String() string {
 func (*AttemptStopOrdered) ProtoMessage() {}
 
 func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1754,7 @@ func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStopOrdered.ProtoReflect.Descriptor instead.
 func (*AttemptStopOrdered) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{24}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AttemptStopOrdered) GetAttempt() *AttemptId {
@@ -1766,7 +1828,7 @@ type AttemptEnded struct {
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1840,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1853,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{25}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AttemptEnded) GetAttempt() *AttemptId {
@@ -1921,7 +1983,7 @@ type PreemptionBackedOff struct {
 
 func (x *PreemptionBackedOff) Reset() {
 	*x = PreemptionBackedOff{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +1995,7 @@ func (x *PreemptionBackedOff) String() string {
 func (*PreemptionBackedOff) ProtoMessage() {}
 
 func (x *PreemptionBackedOff) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +2008,7 @@ func (x *PreemptionBackedOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionBackedOff.ProtoReflect.Descriptor instead.
 func (*PreemptionBackedOff) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PreemptionBackedOff) GetPool() string {
@@ -1987,7 +2049,7 @@ type PreemptionResumed struct {
 
 func (x *PreemptionResumed) Reset() {
 	*x = PreemptionResumed{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2061,7 @@ func (x *PreemptionResumed) String() string {
 func (*PreemptionResumed) ProtoMessage() {}
 
 func (x *PreemptionResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2074,7 @@ func (x *PreemptionResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionResumed.ProtoReflect.Descriptor instead.
 func (*PreemptionResumed) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PreemptionResumed) GetPool() string {
@@ -2046,7 +2108,7 @@ type DemandSampled struct {
 
 func (x *DemandSampled) Reset() {
 	*x = DemandSampled{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2120,7 @@ func (x *DemandSampled) String() string {
 func (*DemandSampled) ProtoMessage() {}
 
 func (x *DemandSampled) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2133,7 @@ func (x *DemandSampled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandSampled.ProtoReflect.Descriptor instead.
 func (*DemandSampled) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{28}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DemandSampled) GetPool() string {
@@ -2127,7 +2189,7 @@ type OrganizationDemand struct {
 
 func (x *OrganizationDemand) Reset() {
 	*x = OrganizationDemand{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2201,7 @@ func (x *OrganizationDemand) String() string {
 func (*OrganizationDemand) ProtoMessage() {}
 
 func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2214,7 @@ func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrganizationDemand.ProtoReflect.Descriptor instead.
 func (*OrganizationDemand) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{29}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *OrganizationDemand) GetOrganization() uint32 {
@@ -2189,7 +2251,10 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\achanges\x18\x05 \x03(\tR\achanges\"=\n" +
 	"\n" +
 	"NodeJoined\x12/\n" +
-	"\tinventory\x18\x01 \x01(\v2\x11.ebb.v1.InventoryR\tinventory\"\x87\x01\n" +
+	"\tinventory\x18\x01 \x01(\v2\x11.ebb.v1.InventoryR\tinventory\"S\n" +
+	"\x11NodeTraitsChanged\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
+	"\x06traits\x18\x02 \x01(\v2\x12.ebb.v1.NodeTraitsR\x06traits\"\x87\x01\n" +
 	"\rNodeWithdrawn\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12J\n" +
@@ -2210,7 +2275,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"7\n" +
 	"\vNodeResumed\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x98\x05\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xb9\x05\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -2236,7 +2301,9 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\vworking_dir\x18\x10 \x01(\tR\n" +
 	"workingDir\x12\x1a\n" +
 	"\bpriority\x18\x11 \x01(\x05R\bpriority\x125\n" +
-	"\bestimate\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\bestimateB\r\n" +
+	"\bestimate\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1f\n" +
+	"\vnode_labels\x18\x1e \x03(\tR\n" +
+	"nodeLabelsB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\x81\x01\n" +
 	"\fJobSubmitted\x12\x10\n" +
@@ -2385,97 +2452,100 @@ func file_ebb_v1_placement_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_placement_events_proto_rawDescData
 }
 
-var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*ConfigApplied)(nil),         // 0: ebb.v1.ConfigApplied
 	(*NodeJoined)(nil),            // 1: ebb.v1.NodeJoined
-	(*NodeWithdrawn)(nil),         // 2: ebb.v1.NodeWithdrawn
-	(*NodeLost)(nil),              // 3: ebb.v1.NodeLost
-	(*NodeReturned)(nil),          // 4: ebb.v1.NodeReturned
-	(*NodeDrainOrdered)(nil),      // 5: ebb.v1.NodeDrainOrdered
-	(*NodeDrainBegan)(nil),        // 6: ebb.v1.NodeDrainBegan
-	(*NodeResumed)(nil),           // 7: ebb.v1.NodeResumed
-	(*JobSpec)(nil),               // 8: ebb.v1.JobSpec
-	(*JobSubmitted)(nil),          // 9: ebb.v1.JobSubmitted
-	(*JobCancelRequested)(nil),    // 10: ebb.v1.JobCancelRequested
-	(*JobBackedOff)(nil),          // 11: ebb.v1.JobBackedOff
-	(*JobRequeued)(nil),           // 12: ebb.v1.JobRequeued
-	(*JobEnded)(nil),              // 13: ebb.v1.JobEnded
-	(*Slot)(nil),                  // 14: ebb.v1.Slot
-	(*Basis)(nil),                 // 15: ebb.v1.Basis
-	(*ReservationMade)(nil),       // 16: ebb.v1.ReservationMade
-	(*Berth)(nil),                 // 17: ebb.v1.Berth
-	(*ReservationDropped)(nil),    // 18: ebb.v1.ReservationDropped
-	(*HoldPlaced)(nil),            // 19: ebb.v1.HoldPlaced
-	(*HoldReleased)(nil),          // 20: ebb.v1.HoldReleased
-	(*AttemptPlaced)(nil),         // 21: ebb.v1.AttemptPlaced
-	(*AttemptStarted)(nil),        // 22: ebb.v1.AttemptStarted
-	(*AttemptEvicted)(nil),        // 23: ebb.v1.AttemptEvicted
-	(*AttemptStopOrdered)(nil),    // 24: ebb.v1.AttemptStopOrdered
-	(*AttemptEnded)(nil),          // 25: ebb.v1.AttemptEnded
-	(*PreemptionBackedOff)(nil),   // 26: ebb.v1.PreemptionBackedOff
-	(*PreemptionResumed)(nil),     // 27: ebb.v1.PreemptionResumed
-	(*DemandSampled)(nil),         // 28: ebb.v1.DemandSampled
-	(*OrganizationDemand)(nil),    // 29: ebb.v1.OrganizationDemand
-	(*Config)(nil),                // 30: ebb.v1.Config
-	(*Inventory)(nil),             // 31: ebb.v1.Inventory
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(Class)(0),                    // 33: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
-	(State)(0),                    // 35: ebb.v1.State
-	(*AttemptId)(nil),             // 36: ebb.v1.AttemptId
-	(Cause)(0),                    // 37: ebb.v1.Cause
-	(Outcome)(0),                  // 38: ebb.v1.Outcome
+	(*NodeTraitsChanged)(nil),     // 2: ebb.v1.NodeTraitsChanged
+	(*NodeWithdrawn)(nil),         // 3: ebb.v1.NodeWithdrawn
+	(*NodeLost)(nil),              // 4: ebb.v1.NodeLost
+	(*NodeReturned)(nil),          // 5: ebb.v1.NodeReturned
+	(*NodeDrainOrdered)(nil),      // 6: ebb.v1.NodeDrainOrdered
+	(*NodeDrainBegan)(nil),        // 7: ebb.v1.NodeDrainBegan
+	(*NodeResumed)(nil),           // 8: ebb.v1.NodeResumed
+	(*JobSpec)(nil),               // 9: ebb.v1.JobSpec
+	(*JobSubmitted)(nil),          // 10: ebb.v1.JobSubmitted
+	(*JobCancelRequested)(nil),    // 11: ebb.v1.JobCancelRequested
+	(*JobBackedOff)(nil),          // 12: ebb.v1.JobBackedOff
+	(*JobRequeued)(nil),           // 13: ebb.v1.JobRequeued
+	(*JobEnded)(nil),              // 14: ebb.v1.JobEnded
+	(*Slot)(nil),                  // 15: ebb.v1.Slot
+	(*Basis)(nil),                 // 16: ebb.v1.Basis
+	(*ReservationMade)(nil),       // 17: ebb.v1.ReservationMade
+	(*Berth)(nil),                 // 18: ebb.v1.Berth
+	(*ReservationDropped)(nil),    // 19: ebb.v1.ReservationDropped
+	(*HoldPlaced)(nil),            // 20: ebb.v1.HoldPlaced
+	(*HoldReleased)(nil),          // 21: ebb.v1.HoldReleased
+	(*AttemptPlaced)(nil),         // 22: ebb.v1.AttemptPlaced
+	(*AttemptStarted)(nil),        // 23: ebb.v1.AttemptStarted
+	(*AttemptEvicted)(nil),        // 24: ebb.v1.AttemptEvicted
+	(*AttemptStopOrdered)(nil),    // 25: ebb.v1.AttemptStopOrdered
+	(*AttemptEnded)(nil),          // 26: ebb.v1.AttemptEnded
+	(*PreemptionBackedOff)(nil),   // 27: ebb.v1.PreemptionBackedOff
+	(*PreemptionResumed)(nil),     // 28: ebb.v1.PreemptionResumed
+	(*DemandSampled)(nil),         // 29: ebb.v1.DemandSampled
+	(*OrganizationDemand)(nil),    // 30: ebb.v1.OrganizationDemand
+	(*Config)(nil),                // 31: ebb.v1.Config
+	(*Inventory)(nil),             // 32: ebb.v1.Inventory
+	(*NodeTraits)(nil),            // 33: ebb.v1.NodeTraits
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(Class)(0),                    // 35: ebb.v1.Class
+	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
+	(State)(0),                    // 37: ebb.v1.State
+	(*AttemptId)(nil),             // 38: ebb.v1.AttemptId
+	(Cause)(0),                    // 39: ebb.v1.Cause
+	(Outcome)(0),                  // 40: ebb.v1.Outcome
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
-	30, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
-	31, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
-	32, // 2: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	32, // 3: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	32, // 4: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
-	32, // 5: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
-	33, // 6: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
-	34, // 7: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	34, // 8: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
-	34, // 9: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
-	34, // 10: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
-	8,  // 11: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	32, // 12: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	35, // 13: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	17, // 14: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	32, // 15: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	36, // 16: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
-	14, // 17: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	15, // 18: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	36, // 19: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	14, // 20: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	15, // 21: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	36, // 22: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	32, // 23: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	36, // 24: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	32, // 25: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	34, // 26: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	37, // 27: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	36, // 28: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	38, // 29: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	32, // 30: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	32, // 31: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	36, // 32: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	38, // 33: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	33, // 34: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
-	34, // 35: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
-	32, // 36: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	32, // 37: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	32, // 38: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	32, // 39: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	34, // 40: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
-	29, // 41: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	34, // 42: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	31, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
+	32, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
+	33, // 2: ebb.v1.NodeTraitsChanged.traits:type_name -> ebb.v1.NodeTraits
+	34, // 3: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	34, // 4: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	34, // 5: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
+	34, // 6: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
+	35, // 7: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
+	36, // 8: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	36, // 9: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
+	36, // 10: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
+	36, // 11: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
+	9,  // 12: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	34, // 13: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	37, // 14: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	18, // 15: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	34, // 16: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	38, // 17: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	15, // 18: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	16, // 19: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	38, // 20: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	15, // 21: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	16, // 22: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	38, // 23: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	34, // 24: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	38, // 25: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	34, // 26: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	36, // 27: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	39, // 28: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	38, // 29: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	40, // 30: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	34, // 31: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	34, // 32: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	38, // 33: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	40, // 34: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	35, // 35: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
+	36, // 36: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
+	34, // 37: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	34, // 38: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	34, // 39: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	34, // 40: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	36, // 41: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
+	30, // 42: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	36, // 43: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }
@@ -2485,18 +2555,18 @@ func file_ebb_v1_placement_events_proto_init() {
 	}
 	file_ebb_v1_config_proto_init()
 	file_ebb_v1_model_proto_init()
-	file_ebb_v1_placement_events_proto_msgTypes[8].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[13].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[19].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[24].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[9].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[14].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[20].OneofWrappers = []any{}
 	file_ebb_v1_placement_events_proto_msgTypes[25].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_placement_events_proto_rawDesc), len(file_ebb_v1_placement_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -53,7 +53,7 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 	for _, q := range p.state.queues {
 		switch {
 		case !q.Class.Owner() || q.Worker.GPUs == 0:
-		case q.home.ReadyCouldHold(q.Worker) < q.Workers:
+		case q.home.ReadyCouldHold(q.Shape, q.Workers) < q.Workers:
 			if q.home == p {
 				demand[q.Head().Payer.Organization()] -= unit.GPUs(q.Len()) * q.GPUs()
 			}

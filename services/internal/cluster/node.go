@@ -92,6 +92,15 @@ func (s *State) join(at time.Time, inventory work.Inventory) error {
 	return nil
 }
 
+func (s *State) setTraits(name work.NodeName, traits work.Traits) error {
+	n := s.nodeByName[name]
+	if n == nil {
+		return fmt.Errorf("node %s has not joined", name)
+	}
+	n.Traits = traits
+	return nil
+}
+
 func (s *State) setStatus(at time.Time, name work.NodeName, status Status) error {
 	n := s.nodeByName[name]
 	if n == nil {

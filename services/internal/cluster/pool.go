@@ -130,22 +130,6 @@ func (p *Pool) Closed(now time.Time) (closed []*Node) {
 	return closed
 }
 
-// CouldHold returns how many such workers the pool would hold if all its nodes were ready and empty.
-func (p *Pool) CouldHold(worker work.Resources) (workers int) {
-	for _, k := range p.kinds {
-		workers += k.nodes * k.empty.Fits(worker.On(k.size))
-	}
-	return workers
-}
-
-// ReadyCouldHold is CouldHold for the nodes that take work.
-func (p *Pool) ReadyCouldHold(worker work.Resources) (workers int) {
-	for _, k := range p.kinds {
-		workers += k.ready * k.empty.Fits(worker.On(k.size))
-	}
-	return workers
-}
-
 // Largest returns the size of the pool's node with the most GPUs, then CPUs.
 func (p *Pool) Largest() (largest work.Resources) {
 	for _, k := range p.kinds {

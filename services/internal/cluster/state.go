@@ -69,6 +69,8 @@ func (s *State) apply(at time.Time, e event.Event) error {
 		return s.rearrange(at, e.Config.Budgets)
 	case event.NodeJoined:
 		return s.join(at, e.Inventory)
+	case event.NodeTraitsChanged:
+		return s.setTraits(e.Node, e.Traits)
 	case event.NodeWithdrawn:
 		return s.setStatus(at, e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
 	case event.NodeLost:

@@ -20,6 +20,12 @@ type ConfigApplied struct {
 // NodeJoined makes a node ready, for the first time or with another inventory.
 type NodeJoined struct{ work.Inventory }
 
+// NodeTraitsChanged gives a node other traits, and leaves its work as it is.
+type NodeTraitsChanged struct {
+	Node work.NodeName
+	work.Traits
+}
+
 // NodeWithdrawn stops new work from going to a node.
 type NodeWithdrawn struct {
 	Node          work.NodeName
@@ -69,12 +75,13 @@ type OrganizationDemand struct {
 	Level, Peak  unit.GPUs
 }
 
-func (ConfigApplied) event()    {}
-func (NodeJoined) event()       {}
-func (NodeWithdrawn) event()    {}
-func (NodeLost) event()         {}
-func (NodeReturned) event()     {}
-func (NodeDrainOrdered) event() {}
-func (NodeDrainBegan) event()   {}
-func (NodeResumed) event()      {}
-func (DemandSampled) event()    {}
+func (ConfigApplied) event()     {}
+func (NodeJoined) event()        {}
+func (NodeTraitsChanged) event() {}
+func (NodeWithdrawn) event()     {}
+func (NodeLost) event()          {}
+func (NodeReturned) event()      {}
+func (NodeDrainOrdered) event()  {}
+func (NodeDrainBegan) event()    {}
+func (NodeResumed) event()       {}
+func (DemandSampled) event()     {}

@@ -18,10 +18,12 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 	if len(slots) != j.Workers {
 		return fmt.Errorf("job %d gets %d slots for %d workers", j.ID, len(slots), j.Workers)
 	}
+	var nodes []work.NodeName
 	for _, slot := range slots {
+		nodes = append(nodes, slot.Node)
 		switch n := c.state.Node(slot.Node); {
-		case n == nil || n.State != cluster.Ready || n.Draining() || !j.Accepts(n.Pool):
-			return fmt.Errorf("job %d is put on %s, which is not ready, is draining, or is not of its model", j.ID, slot.Node)
+		case n == nil || n.State != cluster.Ready || n.Draining():
+			return fmt.Errorf("job %d is put on %s, which is not ready or is draining", j.ID, slot.Node)
 		case slot.Resources != j.Worker.On(n.Size) || len(slot.Devices) != slot.GPUs.Devices():
 			return fmt.Errorf("a worker of job %d does not get what it asked for on %s", j.ID, slot.Node)
 		}
@@ -31,7 +33,7 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 			return fmt.Errorf("job %d takes budget %s beyond a limit", j.ID, b.Path)
 		}
 	}
-	return nil
+	return c.checkNodes(j, nodes)
 }
 
 // checkCapacity adds up each node twice: as it is, and as it will be once the holds are taken up.

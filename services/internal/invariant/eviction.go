@@ -81,7 +81,7 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 		workers := 0
 		for _, n := range pool.Nodes {
 			another := n.Reserved != nil && n.Reserved.Job != j && n.Reserved.Job.Class == work.HP
-			if n.State == cluster.Ready && n.Drain == nil && !another && j.Accepts(pool.Name) {
+			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) {
 				room := loadOf(n, true, stays).left(n)
 				workers += room.Fits(j.Worker.On(n.Size))
 			}

@@ -43,7 +43,11 @@ func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.Reserva
 			return fmt.Errorf("the reservation of job %d displaces attempt %s, which stands no worse", j.ID, id)
 		}
 	}
-	return nil
+	var nodes []work.NodeName
+	for _, berth := range e.Berths {
+		nodes = append(nodes, berth.Node)
+	}
+	return c.checkNodes(j, nodes)
 }
 
 // checkDebug makes sure that a job goes first only if it is a debug job, within the allowance.

@@ -19,6 +19,10 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 		}}}
 	case event.NodeJoined:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeJoined{NodeJoined: &ebbv1.NodeJoined{Inventory: EncodeInventory(e.Inventory)}}}
+	case event.NodeTraitsChanged:
+		return &ebbv1.Event{Kind: &ebbv1.Event_NodeTraitsChanged{NodeTraitsChanged: &ebbv1.NodeTraitsChanged{
+			Node: string(e.Node), Traits: encodeTraits(e.Traits),
+		}}}
 	case event.NodeWithdrawn:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeWithdrawn{NodeWithdrawn: &ebbv1.NodeWithdrawn{
 			Node:              string(e.Node),
@@ -58,6 +62,9 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_NodeJoined:
 		e := kind.NodeJoined
 		return event.NodeJoined{Inventory: DecodeInventory(e.GetInventory())}
+	case *ebbv1.Event_NodeTraitsChanged:
+		e := kind.NodeTraitsChanged
+		return event.NodeTraitsChanged{Node: work.NodeName(e.GetNode()), Traits: decodeTraits(e.GetTraits())}
 	case *ebbv1.Event_NodeWithdrawn:
 		e := kind.NodeWithdrawn
 		return event.NodeWithdrawn{
@@ -97,6 +104,7 @@ func EncodeInventory(i work.Inventory) *ebbv1.Inventory {
 		GpuUuids:    i.Devices,
 		CpuMillis:   int64(i.CPUs),
 		MemoryBytes: int64(i.Memory),
+		Traits:      encodeTraits(i.Traits),
 	}
 }
 
@@ -109,6 +117,7 @@ func DecodeInventory(i *ebbv1.Inventory) work.Inventory {
 		Devices: i.GetGpuUuids(),
 		CPUs:    unit.CPUs(i.GetCpuMillis()),
 		Memory:  unit.Bytes(i.GetMemoryBytes()),
+		Traits:  decodeTraits(i.GetTraits()),
 	}
 }
 

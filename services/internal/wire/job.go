@@ -101,7 +101,8 @@ func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
 	return &ebbv1.JobSpec{
 		Budget:      uint32(s.Budget),
 		Class:       ebbv1.Class(s.Class),
-		GpuModel:    string(s.Model),
+		GpuModel:    string(s.Models),
+		NodeLabels:  s.Labels.Pairs(),
 		Workers:     uint32(s.Workers),
 		GpuMillis:   int64(s.Worker.GPUs),
 		CpuMillis:   omit[int64](s.Worker.CPUs, unit.CPUs(work.NodeShare)),
@@ -126,7 +127,6 @@ func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
 		Shape: work.Shape{
 			Budget:  work.BudgetID(s.GetBudget()),
 			Class:   work.Class(s.GetClass()),
-			Model:   work.Pool(s.GetGpuModel()),
 			Workers: int(s.GetWorkers()),
 			Worker: work.Resources{
 				GPUs:   unit.GPUs(s.GetGpuMillis()),
@@ -134,6 +134,10 @@ func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
 				Memory: restore(s.MemoryBytes, unit.Bytes(work.NodeShare)),
 			},
 			Protection: s.GetProtection().AsDuration(),
+			Constraints: work.Constraints{
+				Models: work.Models(s.GetGpuModel()),
+				Labels: work.LabelsOf(s.GetNodeLabels()),
+			},
 		},
 		Name:       s.GetName(),
 		User:       s.GetUser(),

@@ -22,7 +22,6 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 		User:       user,
 		Budget:     r.GetBudget(),
 		Class:      work.Class(r.GetClass()),
-		Model:      work.Pool(r.GetGpuModel()),
 		TotalGPUs:  count(&problem, "gpus", r.Gpus, unit.GPUsOf),
 		WorkerGPUs: count(&problem, "gpus_per_worker", r.GpusPerWorker, unit.GPUsOf),
 		CPUs:       count(&problem, "cpus", r.Cpus, unit.CPUsOf),
@@ -36,6 +35,7 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 		Command:    r.GetCommand(),
 		WorkingDir: r.GetWorkingDir(),
 	}
+	request.Constraints = constraints(&problem, r)
 	if limit := span(&problem, "time_limit", r.GetTimeLimit()); limit != nil {
 		request.TimeLimit = *limit
 	}

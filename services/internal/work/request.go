@@ -12,7 +12,7 @@ type Request struct {
 	User   string
 	Budget string // a path
 	Class  Class
-	Model  Pool
+	Constraints
 
 	Priority int
 

@@ -86,18 +86,15 @@ func share[T, P ~int64](total T, part, whole P) T {
 type Shape struct {
 	Budget  BudgetID
 	Class   Class
-	Model   Pool // empty for any
 	Workers int
 	Worker  Resources
 	// Protection is a spot job's guarantee, or a budgeted job's minimum runtime.
 	Protection time.Duration
+	Constraints
 }
 
 // GPUs returns the total of all workers.
 func (s Shape) GPUs() unit.GPUs { return s.Worker.GPUs * unit.GPUs(s.Workers) }
-
-// Accepts reports whether the job may run in the pool.
-func (s Shape) Accepts(pool Pool) bool { return s.Model == "" || s.Model == pool }
 
 // Guarantee returns the time for which the job is promised its GPUs or its money back.
 func (s Shape) Guarantee() time.Duration {
@@ -149,6 +146,7 @@ type Inventory struct {
 	Devices []string // UUIDs, in the order that slots index
 	CPUs    unit.CPUs
 	Memory  unit.Bytes
+	Traits
 }
 
 // Capacity returns the node's size.

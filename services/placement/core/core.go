@@ -86,6 +86,8 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed,
 		event.QuotaPublished, event.CostModelPublished, event.JobRequeued, event.AttemptStopOrdered:
 		c.changed = true
+	case event.NodeTraitsChanged:
+		c.changed = true
 	case event.NodeDrainBegan:
 		c.renewDeadlines(at, c.state.Node(e.Node))
 	case event.PreemptionBackedOff:

@@ -70,7 +70,7 @@ func (c *Core) ways(j policy.Waiting) []way {
 // needs none leaves the others' CPUs alone if it can.
 func (c *Core) admit(j policy.Waiting, d *decision) {
 	for _, pool := range c.state.Pools() {
-		if !j.Accepts(pool.Name) || pool.CouldHold(j.Worker) < j.Workers {
+		if !pool.Suits(j.Shape) {
 			continue
 		}
 		if j.Class == work.Spot && j.GPUs() > 0 {

@@ -39,8 +39,10 @@ func (c *Core) Heartbeat(now time.Time, inventory work.Inventory, workers []work
 		// The log counts these workers as gone. The node gets work once its agent has made that true.
 	case n == nil || !sameInventory(n.Inventory, inventory):
 		c.rejoin(n, inventory)
-	case n.State != cluster.Ready:
-		c.emit(event.NodeReturned{Node: n.Node})
+	default:
+		if c.adoptTraits(n, inventory.Traits); n.State != cluster.Ready {
+			c.emit(event.NodeReturned{Node: n.Node})
+		}
 	}
 	return c.state.Config.Nodes.Lease, nil
 }
@@ -57,18 +59,42 @@ func (c *Core) checkInventory(i work.Inventory) error {
 		return refusal.Invalid.Errorf("node %s has %d GPUs of model %.40q, expected 1 to %d with a model, or none without", i.Node, len(i.Devices), string(i.Pool), maxDevices)
 	case unreadable(string(i.Pool)) || unreadable(i.AgentID) || slices.ContainsFunc(i.Devices, unreadable):
 		return refusal.Invalid.Errorf("node %s: gpu_model, gpu_uuids and agent_id must each be at most %d printable bytes", i.Node, maxIdentifier)
+	case strings.Contains(string(i.Pool), ","):
+		return refusal.Invalid.Errorf("node %s: gpu_model is %q, expected no comma, which separates models in a list", i.Node, string(i.Pool))
 	case i.CPUs < 0 || i.CPUs > 1_000_000*unit.CPU || i.Memory < 0 || i.Memory > unit.MaxBytes:
 		return refusal.Invalid.Errorf("node %s has %s CPUs and %s of memory, expected 0 to 1000000 and 0 to %s", i.Node, i.CPUs, i.Memory, unit.MaxBytes)
 	case n == nil && len(c.state.Nodes()) >= maxNodes:
 		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
 	case n != nil && n.AgentID != i.AgentID && (n.State == cluster.Ready || (n.State != cluster.Lost && len(n.Attempts) > 0)):
 		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and wait for its lease to run out", i.Node)
+	case n != nil && sameInventory(n.Inventory, i) && n.Traits.Equal(i.Traits):
+		return nil // they have been checked before
+	}
+	if err := i.CheckTraits(); err != nil {
+		return refusal.Invalid.Errorf("node %s: %v", i.Node, err)
 	}
 	return nil
 }
 
 func sameInventory(a, b work.Inventory) bool {
 	return a.AgentID == b.AgentID && a.Pool == b.Pool && a.Capacity() == b.Capacity() && slices.Equal(a.Devices, b.Devices)
+}
+
+// adoptTraits leaves what runs on the node alone. A job that has yet to start there looks again if it minds.
+func (c *Core) adoptTraits(n *cluster.Node, traits work.Traits) {
+	if n.Traits.Equal(traits) {
+		return
+	}
+	reason := "node " + string(n.Node) + " no longer suits it"
+	for _, j := range slices.Clone(n.Holds) {
+		if j.Minds(n.Traits, traits) {
+			c.emit(event.HoldReleased{Job: j.ID, Reason: reason})
+		}
+	}
+	if r := n.Reserved; r != nil && r.Job.Minds(n.Traits, traits) {
+		c.drop(r, reason)
+	}
+	c.emit(event.NodeTraitsChanged{Node: n.Node, Traits: traits})
 }
 
 // rejoin takes a node's new inventory, once the work that was placed by the old one has gone.

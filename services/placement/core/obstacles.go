@@ -62,7 +62,7 @@ func (f failures) covers(j *cluster.Job, runTimes *runtimes.Memory) bool {
 		return longestRun(j)
 	}
 	return slices.ContainsFunc(f[j.Payer], func(failed *cluster.Job) bool {
-		return failed.Worker == j.Worker && failed.Model == j.Model && failed.Workers <= j.Workers &&
+		return failed.Worker == j.Worker && failed.Constraints == j.Constraints && failed.Workers <= j.Workers &&
 			stay(failed) <= stay(j) && expected(failed) <= expected(j)
 	})
 }

@@ -23,6 +23,7 @@ import (
 type serverFlags struct {
 	dataDir  string
 	fakeGPUs *int
+	traits   work.Traits
 	verbose  bool
 	subdir   string
 }
@@ -33,6 +34,7 @@ func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
 	flags.SortFlags = false
 	flags.StringVar(&f.dataDir, "data-dir", "", "the `DIR` to keep everything in (default ~/.local/share/ebb/"+subdir+")")
 	flags.Var(value(&f.fakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus", "offer pretend GPUs, on which commands still really run")
+	addTraitFlags(flags, &f.traits)
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log more")
 	return f
 }
@@ -83,7 +85,7 @@ minutes by default, and they carry on.`,
 		if o.DataDir, err = server.dir(); err != nil {
 			return err
 		}
-		o.FakeGPUs, o.Logger = server.fakeGPUs, server.logger()
+		o.FakeGPUs, o.Traits, o.Logger = server.fakeGPUs, server.traits, server.logger()
 		o.Ready = func(local client.Local) {
 			if err := local.Announce(); err != nil {
 				o.Logger.Warn("other commands will need EBB_SERVER and EBB_TOKEN", "error", err)
@@ -128,7 +130,7 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		o := agent.Options{Name: work.NodeName(name), FakeGPUs: server.fakeGPUs, Logger: server.logger()}
+		o := agent.Options{Name: work.NodeName(name), FakeGPUs: server.fakeGPUs, Traits: server.traits, Logger: server.logger()}
 		if o.Dir, err = server.dir(); err != nil {
 			return err
 		}

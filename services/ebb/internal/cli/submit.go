@@ -72,7 +72,7 @@ func addJobFlags(command *cobra.Command, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.Gpus, "N", "", given(parseCount)), "gpus", "GPUs in all; may be a fraction or 0, and is split if no node holds it")
 	flags.Var(value(&r.GpusPerWorker, "N", "", given(parseCount)), "gpus-per-worker", "GPUs for each worker (default 1)")
 	flags.Var(value(&r.Workers, "N", "", given(whole[uint32](1, math.MaxUint32))), "workers", "workers, which start together or not at all")
-	flags.StringVar(&r.GpuModel, "gpu-model", "", "the GPU `MODEL` (default any)")
+	addPlacementFlags(flags, r)
 	flags.Var(value(&r.Cpus, "N", "", given(parseCount)), "cpus", "CPUs for each worker (default its GPUs' share of the node)")
 	flags.Var(value(&r.MemoryBytes, "SIZE", "", given(bytes)), "memory", "memory for each worker, such as 64G (default likewise)")
 	flags.Var(value(&r.TimeLimit, "DURATION", "", duration), "time", "the time limit of each attempt, such as 4h (default the budget's max_time)")

@@ -90,7 +90,9 @@ func ofCluster(e event.Event) string {
 	case event.ConfigApplied:
 		return fmt.Sprintf("revision %d, by %s: %s", e.Revision, cmp.Or(e.Actor, "default"), e.Reason)
 	case event.NodeJoined:
-		return fmt.Sprintf("%s: %d GPUs in pool %s, %s CPUs, %s", e.Node, len(e.Devices), e.Pool, e.CPUs, e.Memory)
+		return clauses(fmt.Sprintf("%s: %d GPUs in pool %s, %s CPUs, %s", e.Node, len(e.Devices), e.Pool, e.CPUs, e.Memory), traits(e.Traits))
+	case event.NodeTraitsChanged:
+		return fmt.Sprintf("%s: %s", e.Node, cmp.Or(traits(e.Traits), "none"))
 	case event.NodeWithdrawn:
 		return fmt.Sprintf("%s: %s", e.Node, e.Reason)
 	case event.NodeLost:

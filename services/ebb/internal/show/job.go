@@ -56,6 +56,7 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 		{"Budget", budget(job)},
 		{"User", job.GetUser()},
 		{"Size", size(job)},
+		{"Placement", placement(job)},
 		{"Class", protection(job) + minRuntimeCut(job, asked)},
 		{"Priority", priority(job)},
 		{"Time limit", timeLimit(job, asked)},
@@ -121,7 +122,7 @@ func minRuntimeCut(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest) string {
 }
 
 func size(job *ebbv1.Job) string {
-	parts := []string{strings.TrimSpace(number(job.GetGpusPerWorker())+" "+job.GetGpuModel()) + " GPU"}
+	parts := []string{strings.TrimSpace(number(job.GetGpusPerWorker())+" "+strings.Join(job.GetGpuModels(), " or ")) + " GPU"}
 	if job.GetGpusPerWorker() != 1 {
 		parts[0] += "s"
 	}

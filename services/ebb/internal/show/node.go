@@ -14,14 +14,15 @@ import (
 
 // Nodes writes a line for each node.
 func Nodes(w io.Writer, nodes []*ebbv1.Node, now time.Time) error {
-	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "REASON"}}
+	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "LABELS", "REASON"}}
 	for _, n := range nodes {
 		rows = append(rows, []string{
 			n.GetName(), nodeState(n), n.GetGpuModel(), freeGPUs(n), freeCPUs(n), freeMemory(n), shorten(strings.Join(n.GetJobIds(), ","), 40),
+			shorten(labels(n.GetLabels()), 60),
 			clauses(n.GetReason(), shorten(n.GetDrain().GetReason(), 40), outlook(n.GetDrain(), now), reservedFor(n.GetReservation(), now)),
 		})
 	}
-	return Table(w, rows)
+	return Table(w, withoutEmpty(rows, "LABELS"))
 }
 
 // NodeStatus says in one line where a node is with its drain.
@@ -36,6 +37,7 @@ func Node(w io.Writer, n *ebbv1.Node, now time.Time) error {
 		{"Node", n.GetName()},
 		{"State", clauses(nodeState(n), n.GetReason())},
 		{"Model", n.GetGpuModel()},
+		{"Labels", labels(n.GetLabels())},
 		{"Free", fmt.Sprintf("%s GPUs, %s CPUs, %s of memory", freeGPUs(n), freeCPUs(n), freeMemory(n))},
 		{"Jobs", strings.Join(n.GetJobIds(), ", ")},
 		{"Reserved", strings.TrimPrefix(reservedFor(n.GetReservation(), now), "reserved ")},

@@ -28,6 +28,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost"
 	"github.com/ebb-scheduler/ebb/services/quotaallocator"
@@ -42,6 +43,7 @@ type Options struct {
 	Listen     string
 	Config     []byte // a cluster.yaml to apply, or nil
 	FakeGPUs   *int
+	Traits     work.Traits
 	NATS       string // a URL; empty for the embedded server
 	ClickHouse string // a DSN; empty for the embedded engine
 	RecentJobs int
@@ -74,7 +76,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer listener.Close()
 	node, err := agent.Open(agent.Options{
-		Dir: filepath.Join(o.DataDir, "agent"), FakeGPUs: o.FakeGPUs, FakeGPUsIfNone: fakeGPUsIfNone, Logger: o.Logger,
+		Dir: filepath.Join(o.DataDir, "agent"), FakeGPUs: o.FakeGPUs, FakeGPUsIfNone: fakeGPUsIfNone, Traits: o.Traits, Logger: o.Logger,
 	})
 	if err != nil {
 		return err

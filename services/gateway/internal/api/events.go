@@ -114,7 +114,7 @@ func (f *eventFilter) owner(ctx context.Context, e event.Event) (access.Owner, e
 // it is listed here.
 func public(e event.Event) bool {
 	switch e.(type) {
-	case event.ConfigApplied, event.NodeJoined, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
+	case event.ConfigApplied, event.NodeJoined, event.NodeTraitsChanged, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
 		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed, event.PreemptionBackedOff, event.PreemptionResumed,
 		event.DemandSampled, event.ForecastPublished, event.QuotaPublished, event.CostModelPublished:
 		return true

@@ -92,7 +92,8 @@ func contract(spec work.Spec) *ebbv1.Job {
 		Priority:      int32(spec.Priority),
 		Workers:       uint32(spec.Workers),
 		GpusPerWorker: spec.Worker.GPUs.Float(),
-		GpuModel:      string(spec.Model),
+		GpuModels:     spec.Models.Names(),
+		NodeLabels:    wire.EncodeLabels(spec.Labels),
 		TimeLimit:     wire.EncodeDuration(spec.TimeLimit),
 		Estimate:      wire.EncodeDuration(spec.Estimate),
 		Guarantee:     wire.EncodeDuration(spec.Guarantee()),
@@ -101,6 +102,9 @@ func contract(spec work.Spec) *ebbv1.Job {
 		NoRequeue:     !spec.Requeue,
 		Command:       spec.Command,
 		WorkingDir:    spec.WorkingDir,
+	}
+	if len(job.GetGpuModels()) == 1 {
+		job.GpuModel = job.GetGpuModels()[0]
 	}
 	if spec.Class == work.Budgeted {
 		job.MinRuntime = durationpb.New(spec.Protection)

@@ -43,7 +43,7 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 		return work.Spec{}, nil, err
 	}
 	spec := work.Spec{
-		Shape:      work.Shape{Budget: payer.ID, Model: r.Model},
+		Shape:      work.Shape{Budget: payer.ID, Constraints: r.Constraints},
 		Name:       r.Name,
 		User:       r.User,
 		Priority:   r.Priority,

@@ -72,10 +72,7 @@ func split(s *cluster.State, shape *work.Shape) *cluster.Pool {
 func homePool(s *cluster.State, shape work.Shape) (home *cluster.Pool) {
 	most := shape.Workers - 1
 	for _, pool := range s.Pools() {
-		if !shape.Accepts(pool.Name) {
-			continue
-		}
-		if workers := pool.CouldHold(shape.Worker); workers > most {
+		if workers := pool.CouldHold(shape); workers > most {
 			home, most = pool, workers
 		}
 	}
@@ -100,9 +97,9 @@ func unfit(s *cluster.State, shape work.Shape, need string) error {
 	case len(s.Nodes()) == 0:
 		return refusal.Unfit.Errorf("no node has joined the cluster yet; start an agent first")
 	case len(offers) == 0 && len(models) == 0:
-		return refusal.Unfit.Errorf("gpu_model is %.80q, but no node has a GPU", string(shape.Model))
+		return refusal.Unfit.Errorf("gpu_model is %.80q, but no node has a GPU", string(shape.Models))
 	case len(offers) == 0:
-		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Model), list(models))
+		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Models), list(models))
 	}
 	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, " and "))
 }

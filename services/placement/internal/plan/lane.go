@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -39,14 +40,27 @@ func LaneOf(pool *cluster.Pool, rules config.DebugRules) (lane Lane) {
 
 // Bars reports whether a job could never start in the pool if it kept out of the lane.
 func (l Lane) Bars(pool *cluster.Pool, shape work.Shape) bool {
-	workers := pool.ReadyCouldHold(shape.Worker)
+	if shape.Selective() {
+		return pool.Count(shape, shape.Workers, func(n *cluster.Node) int { return l.leaves(n, shape.Worker) }) < shape.Workers
+	}
+	workers := pool.ReadyCouldHold(shape, math.MaxInt)
 	for _, end := range l {
-		room, worker := cluster.EmptyRoom(end.node.Size), shape.Worker.On(end.node.Size)
-		workers -= room.Fits(worker)
-		l.close(end.node, &room)
-		workers += room.Fits(worker)
+		workers -= end.node.CouldHold(shape.Worker) - l.leaves(end.node, shape.Worker)
 	}
 	return workers < shape.Workers
+}
+
+// leaves returns how many such workers a node could take outside the lane, if it were empty.
+func (l Lane) leaves(node *cluster.Node, worker work.Resources) int {
+	switch {
+	case !node.TakesWork():
+		return 0
+	case !l.crosses(node):
+		return node.CouldHold(worker)
+	}
+	room := cluster.EmptyRoom(node.Size)
+	l.close(node, &room)
+	return room.Fits(worker.On(node.Size))
 }
 
 func (l Lane) crosses(node *cluster.Node) bool {

@@ -96,7 +96,7 @@ func (need *Need) binding(node *cluster.Node) *cluster.Reservation {
 
 // barred is the quick part of allowance.
 func (need *Need) barred(node *cluster.Node) bool {
-	if node.Drain != nil && need.outstays(node.Drain.BeginsAt) {
+	if need.excludes(node) || (node.Drain != nil && need.outstays(node.Drain.BeginsAt)) {
 		return true
 	}
 	if need.Defers && !need.Lane.crosses(node) && need.prolongs(node) {

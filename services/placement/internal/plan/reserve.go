@@ -22,7 +22,7 @@ type Reservation struct {
 func Reserve(need Need, replaces func(*cluster.Reservation) bool) *Reservation {
 	var openings []opening
 	for _, node := range need.Pool.Nodes {
-		if node.State == cluster.Ready && node.Drain == nil && (node.Reserved == nil || replaces(node.Reserved)) {
+		if node.State == cluster.Ready && node.Drain == nil && !need.excludes(node) && (node.Reserved == nil || replaces(node.Reserved)) {
 			openings = need.addOpenings(openings, node, need.Shape.Workers)
 		}
 	}

@@ -76,8 +76,8 @@ func TestEveryPoolIsBusyFromTheStart(t *testing.T) {
 		capacity[n.Pool] += n.Capacity().GPUs.Float()
 	}
 	for _, j := range w.Jobs {
-		if hours[j.Model] += gpuHours(j); j.Submit == 0 {
-			atStart[j.Model] += j.TotalGPUs().Float()
+		if hours[work.Pool(j.Models)] += gpuHours(j); j.Submit == 0 {
+			atStart[work.Pool(j.Models)] += j.TotalGPUs().Float()
 		}
 	}
 	for pool, gpus := range capacity {
@@ -120,7 +120,7 @@ func TestJobsFitAnOddCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, j := range w.Jobs {
-		if j.Model != "T4" || j.TotalGPUs() > 2*unit.GPU || j.CPUs > 0 || j.Duration <= 0 {
+		if j.Models != "T4" || j.TotalGPUs() > 2*unit.GPU || j.CPUs > 0 || j.Duration <= 0 {
 			t.Fatalf("%+v does not suit the cluster", j)
 		}
 	}

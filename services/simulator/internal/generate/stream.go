@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -49,7 +50,7 @@ func (s stream) jobs(start time.Time, span time.Duration) iter.Seq[trace.Job] {
 
 func (s stream) job(sub submission, from, to time.Duration) trace.Job {
 	return trace.Job{
-		Budget: s.organization.name, Class: s.kind.class, Model: s.pool.model,
+		Budget: s.organization.name, Class: s.kind.class, Constraints: work.Constraints{Models: work.Models(s.pool.model)},
 		Workers: sub.workers, GPUs: sub.gpus, CPUs: s.pool.cpusFor(sub.gpus), Submit: from, Duration: to - from,
 	}
 }

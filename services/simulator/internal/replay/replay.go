@@ -142,19 +142,19 @@ var command = []string{"simulated"}
 
 func (r *run) submit(j *Job) error {
 	_, err := r.rig.Placement.Submit(r.now, work.Request{
-		User:       j.User,
-		Budget:     j.Budget,
-		Class:      j.Class,
-		Model:      j.Model,
-		Workers:    &j.Workers,
-		WorkerGPUs: &j.GPUs,
-		CPUs:       &j.CPUs,
-		Memory:     new(unit.Bytes),
-		MinRuntime: j.MinRuntime,
-		Estimate:   j.Estimate,
-		Priority:   j.Priority,
-		NoRequeue:  j.NoRequeue,
-		Command:    command,
+		User:        j.User,
+		Budget:      j.Budget,
+		Class:       j.Class,
+		Constraints: j.Constraints,
+		Workers:     &j.Workers,
+		WorkerGPUs:  &j.GPUs,
+		CPUs:        &j.CPUs,
+		Memory:      new(unit.Bytes),
+		MinRuntime:  j.MinRuntime,
+		Estimate:    j.Estimate,
+		Priority:    j.Priority,
+		NoRequeue:   j.NoRequeue,
+		Command:     command,
 	})
 	// A full queue is no reason to leave a job out: that would flatter the policy that filled it.
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Kind != refusal.Full {

@@ -49,7 +49,8 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			"submit": play(submit), "submit more": play(submit), "submit yet more": play(submit),
 			"advance": play(advance), "cancel": play(cancel), "reconfigure": play(reconfigure),
 			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage), "drain or resume": play(drainOrResume),
-			"": func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
+			"change traits": play(changeTraits),
+			"":              func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
 		})
 
 		twin := newWorld(t)
@@ -100,6 +101,7 @@ func addNodes(t *rapid.T) func(*world) {
 	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
 		model, gpus := pick[work.Pool](t, "model", "A", "A", "B"), pick(t, "gpus", 4, 4, 8, 2, 0)
 		nodes = append(nodes, trace.Node(work.NodeName(fmt.Sprint("n", i)), model, gpus, 16*unit.CPU, 64*unit.GiB))
+		nodes[i].Traits = drawTraits(t)
 	}
 	return func(w *world) {
 		for _, node := range nodes {
@@ -110,18 +112,18 @@ func addNodes(t *rapid.T) func(*world) {
 
 func submit(t *rapid.T) func(*world) {
 	r := work.Request{
-		ID:         pick(t, "request", "", "", "", "", "", "x", "y"),
-		Budget:     pick(t, "budget", "c", "a", "a/b"),
-		Class:      pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Budgeted, work.Budgeted, work.Unallocated),
-		User:       pick(t, "user", "ada", "bob"),
-		Priority:   pick(t, "priority", 0, 0, 1),
-		Model:      pick[work.Pool](t, "model", "", "", "A"),
-		Workers:    new(pick(t, "workers", 1, 1, 2, 3)),
-		WorkerGPUs: new(pick(t, "gpus", unit.GPU, 2*unit.GPU, 4*unit.GPU, 300, 600, 0)),
-		CPUs:       pick(t, "cpus", nil, nil, new(unit.CPU), new(9*unit.CPU)),
-		Memory:     pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
-		TimeLimit:  pick(t, "time", 0, 0, 0, 3*time.Minute),
-		NoRequeue:  pick(t, "no requeue", false, false, true),
+		ID:          pick(t, "request", "", "", "", "", "", "x", "y"),
+		Budget:      pick(t, "budget", "c", "a", "a/b"),
+		Class:       pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Budgeted, work.Budgeted, work.Unallocated),
+		User:        pick(t, "user", "ada", "bob"),
+		Priority:    pick(t, "priority", 0, 0, 1),
+		Constraints: drawConstraints(t),
+		Workers:     new(pick(t, "workers", 1, 1, 2, 3)),
+		WorkerGPUs:  new(pick(t, "gpus", unit.GPU, 2*unit.GPU, 4*unit.GPU, 300, 600, 0)),
+		CPUs:        pick(t, "cpus", nil, nil, new(unit.CPU), new(9*unit.CPU)),
+		Memory:      pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
+		TimeLimit:   pick(t, "time", 0, 0, 0, 3*time.Minute),
+		NoRequeue:   pick(t, "no requeue", false, false, true),
 	}
 	if r.Class == work.Budgeted {
 		r.MinRuntime = pick(t, "minimum runtime", nil, new(10*time.Second), new(2*time.Minute))
@@ -178,6 +180,22 @@ func replaceGPUs(t *rapid.T) func(*world) {
 	}
 }
 
+func drawTraits(t *rapid.T) work.Traits {
+	return work.Traits{Labels: pick[work.Labels](t, "labels", "disk=ssd", "disk=ssd,net=ib", "")}
+}
+
+func drawConstraints(t *rapid.T) work.Constraints {
+	return work.Constraints{
+		Models: pick[work.Models](t, "models", "", "", "", "A", "A,B", "B,C"),
+		Labels: pick[work.Labels](t, "labels", "", "", "", "", "disk=ssd", "disk=ssd,net=ib"),
+	}
+}
+
+func changeTraits(t *rapid.T) func(*world) {
+	i, traits := rapid.IntRange(0, 4).Draw(t, "node"), drawTraits(t)
+	return func(w *world) { w.agents[i%len(w.agents)].Traits = traits }
+}
+
 func outage(t *rapid.T) func(*world) {
 	d := pick(t, "for", 0, 20*time.Second, 10*time.Minute)
 	return func(w *world) {
@@ -197,7 +215,7 @@ func heal(w *world) {
 	stuck := func() *cluster.Job {
 		for j := range w.state().Jobs() {
 			for _, pool := range w.state().Pools() {
-				if !j.Queued() || (j.Accepts(pool.Name) && pool.CouldHold(j.Worker) >= j.Workers) {
+				if !j.Queued() || pool.Suits(j.Shape) {
 					return j
 				}
 			}

@@ -116,7 +116,9 @@ func (s *story) do(verb, rest string) (err error) {
 		s.advance(s.duration(name), true)
 		s.restart()
 	case "cut", "mend":
-		s.agents[slices.IndexFunc(s.agents, func(a *agent) bool { return string(a.Node) == name })].cut = verb == "cut"
+		s.agent(name).cut = verb == "cut"
+	case "traits":
+		s.setTraits(&s.agent(name).Inventory, s.parse(options))
 	case "why":
 		s.say("%s", s.rig.Placement.Explain(s.now, []work.JobID{s.job(name)})[s.job(name)])
 	case "in-use":
@@ -183,8 +185,18 @@ func (s *story) numbered(name string, o options) []string {
 func (s *story) node(name string, o options) {
 	for _, name := range s.numbered(name, o) {
 		cpus := unit.CPUs(s.thousandths(cmp.Or(o["cpus"], "64")))
-		s.addNode(trace.Node(work.NodeName(name), work.Pool(cmp.Or(o["model"], "A100")), s.number(o["gpus"]), cpus, 512*unit.GiB))
+		n := trace.Node(work.NodeName(name), work.Pool(cmp.Or(o["model"], "A100")), s.number(o["gpus"]), cpus, 512*unit.GiB)
+		s.setTraits(&n, o)
+		s.addNode(n)
 	}
+}
+
+func (s *story) setTraits(n *work.Inventory, o options) {
+	n.Traits = work.Traits{Labels: work.Labels(o["labels"])}
+}
+
+func (s *story) agent(name string) *agent {
+	return s.agents[slices.IndexFunc(s.agents, func(a *agent) bool { return string(a.Node) == name })]
 }
 
 func (s *story) drain(name string, o options) error {
@@ -223,7 +235,8 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"budget":      func() { r.Budget = value },
 		"user":        func() { r.User = value },
 		"priority":    func() { r.Priority = s.number(value) },
-		"model":       func() { r.Model = work.Pool(value) },
+		"model":       func() { r.Models, err = work.ParseModels(strings.Split(value, ",")) },
+		"labels":      func() { r.Labels, err = work.ParseLabels(strings.Split(value, ",")) },
 		"request":     func() { r.ID = value },
 		"gpus":        func() { r.TotalGPUs = new(unit.GPUs(s.thousandths(value))) },
 		"each":        func() { r.WorkerGPUs = new(unit.GPUs(s.thousandths(value))) },

@@ -18,7 +18,7 @@ import (
 func TestStepsShowWhatHappenedInThem(t *testing.T) {
 	const m = time.Minute
 	job := func(name string, class work.Class, gpus unit.GPUs, submit, duration time.Duration) trace.Job {
-		return trace.Job{Name: name, Budget: "o", Class: class, Model: "A100", Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
+		return trace.Job{Name: name, Budget: "o", Class: class, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
 	}
 	w := &trace.Trace{
 		Nodes: []work.Inventory{trace.Node("n", "A100", 8, 0, 0)},

@@ -26,11 +26,11 @@ type Trace struct {
 
 // A Job is one row of a jobs file.
 type Job struct {
-	Name       string
-	Budget     string // the organization column, which may be a path
-	User       string
-	Class      work.Class // unallocated for a budgeted job with a minimum runtime of zero
-	Model      work.Pool
+	Name   string
+	Budget string // the organization column, which may be a path
+	User   string
+	Class  work.Class // unallocated for a budgeted job with a minimum runtime of zero
+	work.Constraints
 	Workers    int
 	GPUs       unit.GPUs // per worker
 	CPUs       unit.CPUs // per worker
@@ -94,7 +94,9 @@ func ReadNodes(path string) (nodes []work.Inventory, err error) {
 		if r.text("memory_gib") != "" {
 			memory = unit.Bytes(r.number("memory_gib", float64(unit.MaxBytes/unit.GiB), "a number such as 512") * float64(unit.GiB))
 		}
-		nodes = append(nodes, Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory))
+		n := Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory)
+		n.Traits = r.traits()
+		nodes = append(nodes, n)
 	})
 	return nodes, err
 }
@@ -104,16 +106,16 @@ func (t *Trace) readJobs(path string) error {
 	tooManyBudgets := fmt.Sprintf("at most %d different ones in the file", maxBudgets)
 	return readTable(path, jobColumns, func(r *row) {
 		j := Job{
-			Name:      r.name("job_name"),
-			Budget:    r.budgetPath("organization"),
-			User:      r.text("user"),
-			Model:     work.Pool(r.text("gpu_model")),
-			CPUs:      count(r, "cpu_request", unit.CPUsOf),
-			GPUs:      count(r, "gpu_request", unit.GPUsOf),
-			Workers:   r.whole("worker_num", 1, 1_000_000),
-			Submit:    r.seconds("submit_time"),
-			Duration:  r.seconds("duration"),
-			NoRequeue: !r.truth("resumable", true),
+			Name:        r.name("job_name"),
+			Budget:      r.budgetPath("organization"),
+			User:        r.text("user"),
+			Constraints: r.constraints(),
+			CPUs:        count(r, "cpu_request", unit.CPUsOf),
+			GPUs:        count(r, "gpu_request", unit.GPUsOf),
+			Workers:     r.whole("worker_num", 1, 1_000_000),
+			Submit:      r.seconds("submit_time"),
+			Duration:    r.seconds("duration"),
+			NoRequeue:   !r.truth("resumable", true),
 		}
 		var err error
 		j.Class, err = work.ParseClass(r.text("job_type"))

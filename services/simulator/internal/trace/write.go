@@ -13,18 +13,18 @@ import (
 
 // WriteNodes writes a nodes file that reads back as the trace's nodes.
 func (t *Trace) WriteNodes(w io.Writer) error {
-	return writeTable(w, slices.Concat(nodeColumns, []string{"memory_gib"}), t.Nodes, func(n work.Inventory) []string {
+	return writeTable(w, slices.Concat(nodeColumns, []string{"memory_gib", "labels"}), t.Nodes, func(n work.Inventory) []string {
 		var memory string
 		if n.Memory > 0 {
 			memory = strconv.FormatFloat(float64(n.Memory)/float64(unit.GiB), 'f', -1, 64)
 		}
-		return []string{string(n.Node), string(n.Pool), strconv.Itoa(len(n.Devices)), n.CPUs.String(), memory}
+		return []string{string(n.Node), string(n.Pool), strconv.Itoa(len(n.Devices)), n.CPUs.String(), memory, string(n.Labels)}
 	})
 }
 
 // WriteJobs writes a jobs file that reads back as the trace's jobs.
 func (t *Trace) WriteJobs(w io.Writer) error {
-	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "estimate", "resumable", "priority"}), t.Jobs, func(j Job) []string {
+	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "estimate", "resumable", "priority", "node_labels"}), t.Jobs, func(j Job) []string {
 		var minRuntime, estimate string
 		if j.MinRuntime != nil {
 			minRuntime = Seconds(*j.MinRuntime)
@@ -33,8 +33,9 @@ func (t *Trace) WriteJobs(w io.Writer) error {
 			estimate = Seconds(j.Estimate)
 		}
 		return []string{
-			j.Name, j.Budget, string(j.Model), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
+			j.Name, j.Budget, string(j.Models), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
 			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, estimate, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
+			string(j.Labels),
 		}
 	})
 }

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// addPlacementFlags adds those that say where a job may run.
+func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
+	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model", "the GPU models that will do, such as A100,H100 (default any)")
+	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), wire.EncodeLabels)), "node-label", "a label that its nodes must have; may be repeated")
+}
+
+// addTraitFlags adds those that say what jobs may choose this node by.
+func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
+	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label", "a label for jobs to choose this node by; may be repeated")
+}
+
+func parseModels(text string) ([]string, error) {
+	if text == "" {
+		return nil, nil
+	}
+	models, err := work.ParseModels(wire.Each(strings.Split(text, ","), strings.TrimSpace))
+	return models.Names(), ofList(err)
+}
+
+// gatherLabels makes a parser that returns the labels of every use of its flag so far.
+func gatherLabels() func(string) (work.Labels, error) {
+	var pairs []string
+	return func(text string) (work.Labels, error) {
+		pairs = append(pairs, strings.Split(text, ",")...)
+		labels, err := work.ParseLabels(pairs)
+		return labels, ofList(err)
+	}
+}
+
+// ofList gives a subject to an error that says what a list has.
+func ofList(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New("the list " + err.Error())
+}

@@ -1,0 +1,62 @@
+package wire
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func encodeTraits(t work.Traits) *ebbv1.NodeTraits {
+	return &ebbv1.NodeTraits{Labels: t.Labels.Pairs()}
+}
+
+func decodeTraits(t *ebbv1.NodeTraits) work.Traits {
+	return work.Traits{Labels: work.LabelsOf(t.GetLabels())}
+}
+
+// EncodeLabels returns labels as the API has them.
+func EncodeLabels(labels work.Labels) map[string]string {
+	if labels == "" {
+		return nil
+	}
+	values := map[string]string{}
+	for _, pair := range labels.Pairs() {
+		key, value, _ := strings.Cut(pair, "=")
+		values[key] = value
+	}
+	return values
+}
+
+// LabelPairs returns the API's labels as KEY=VALUE, in order.
+func LabelPairs(labels map[string]string) (pairs []string) {
+	for key, value := range labels {
+		pairs = append(pairs, key+"="+value)
+	}
+	slices.Sort(pairs)
+	return pairs
+}
+
+func constraints(problem *error, r *ebbv1.SubmitJobRequest) (c work.Constraints) {
+	refuse := func(format string, args ...any) {
+		*problem = errors.Join(*problem, refusal.Invalid.Errorf(format, args...))
+	}
+	field, models := "gpu_models", r.GetGpuModels()
+	if r.GetGpuModel() != "" {
+		if len(models) > 0 {
+			refuse("gpu_model and gpu_models are both given, expected one of them")
+		}
+		field, models = "gpu_model", strings.Split(r.GetGpuModel(), ",")
+	}
+	var err error
+	if c.Models, err = work.ParseModels(models); err != nil {
+		refuse("%s %v", field, err)
+	}
+	if c.Labels, err = work.ParseLabels(LabelPairs(r.GetNodeLabels())); err != nil {
+		refuse("node_labels %v", err)
+	}
+	return c
+}
