@@ -42,7 +42,9 @@ type Options struct {
 	FakeGPUs *int
 	// FakeGPUsIfNone are offered by a machine that has no real ones.
 	FakeGPUsIfNone int
-	// Traits are those that its operator gives the node.
+	// FakeNVLink is the size of the islands of pretend GPUs.
+	FakeNVLink int
+	// Traits are those that its operator gives the node. Its islands are found out.
 	Traits work.Traits
 	Logger *slog.Logger
 }
@@ -116,13 +118,16 @@ func (a *Agent) survey(o Options) error {
 	}
 	a.Inventory.Pool, a.Inventory.Devices, a.Inventory.CPUs = gpus.Model, gpus.UUIDs, hardware.CPUs()
 	a.Inventory.Traits = o.Traits
+	if a.Inventory.Islands = gpus.Islands; gpus.LinkTrouble != nil {
+		a.logger.Warn("GPUs whose NVLink could not be queried count as not joined", "error", gpus.LinkTrouble)
+	}
 	a.Inventory.Memory, err = hardware.Memory()
 	return err
 }
 
 func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
 	if o.FakeGPUs != nil {
-		return hardware.Fake(a.Inventory.Node, *o.FakeGPUs), nil
+		return hardware.Fake(a.Inventory.Node, *o.FakeGPUs, o.FakeNVLink), nil
 	}
 	gpus, err := hardware.Real()
 	if len(gpus.UUIDs) > 0 || (err != nil && !errors.Is(err, hardware.ErrNoDriver)) {
@@ -133,7 +138,7 @@ func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
 		offer = fmt.Sprintf("%d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone)
 	}
 	a.logger.Info("no GPU was found, so this node offers "+offer, "cause", err)
-	return hardware.Fake(a.Inventory.Node, o.FakeGPUsIfNone), nil
+	return hardware.Fake(a.Inventory.Node, o.FakeGPUsIfNone, o.FakeNVLink), nil
 }
 
 // Run serves the node until the context ends, or the gateway refuses it for good.

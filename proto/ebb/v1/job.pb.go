@@ -67,7 +67,13 @@ type SubmitJobRequest struct {
 	// In place of gpu_model: up to 16, of which any will do. An attempt's GPUs are all of one.
 	GpuModels []string `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	// Each of its nodes must have all of these. At most 32.
-	NodeLabels    map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	NodeLabels map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// All workers must be in one rack, or in one domain.
+	Within Topology `protobuf:"varint,32,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
+	// They are if one has idle room. The job neither waits nor evicts for it.
+	Prefer Topology `protobuf:"varint,33,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
+	// Each worker's GPUs must be joined by NVLink. Left out, that is preferred.
+	Nvlink        bool `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +269,27 @@ func (x *SubmitJobRequest) GetNodeLabels() map[string]string {
 	return nil
 }
 
+func (x *SubmitJobRequest) GetWithin() Topology {
+	if x != nil {
+		return x.Within
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *SubmitJobRequest) GetPrefer() Topology {
+	if x != nil {
+		return x.Prefer
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *SubmitJobRequest) GetNvlink() bool {
+	if x != nil {
+		return x.Nvlink
+	}
+	return false
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -301,6 +328,9 @@ type Job struct {
 	// All that it accepts. Empty for any.
 	GpuModels     []string          `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	NodeLabels    map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Within        Topology          `protobuf:"varint,32,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
+	Prefer        Topology          `protobuf:"varint,33,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
+	Nvlink        bool              `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +573,27 @@ func (x *Job) GetNodeLabels() map[string]string {
 		return x.NodeLabels
 	}
 	return nil
+}
+
+func (x *Job) GetWithin() Topology {
+	if x != nil {
+		return x.Within
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *Job) GetPrefer() Topology {
+	if x != nil {
+		return x.Prefer
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *Job) GetNvlink() bool {
+	if x != nil {
+		return x.Nvlink
+	}
+	return false
 }
 
 // Who could displace an attempt, and from when, as things stand now.
@@ -974,7 +1025,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\a\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\b\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -1006,7 +1057,10 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"gpu_models\x18\x1e \x03(\tR\tgpuModels\x12I\n" +
 	"\vnode_labels\x18\x1f \x03(\v2(.ebb.v1.SubmitJobRequest.NodeLabelsEntryR\n" +
-	"nodeLabels\x1a=\n" +
+	"nodeLabels\x12(\n" +
+	"\x06within\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
+	"\x06prefer\x18! \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
+	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1015,7 +1069,8 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\xda\t\n" +
+	"\r_memory_bytes\"\xc6\n" +
+	"\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -1054,7 +1109,10 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"gpu_models\x18\x1e \x03(\tR\tgpuModels\x12<\n" +
 	"\vnode_labels\x18\x1f \x03(\v2\x1b.ebb.v1.Job.NodeLabelsEntryR\n" +
-	"nodeLabels\x1a=\n" +
+	"nodeLabels\x12(\n" +
+	"\x06within\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
+	"\x06prefer\x18! \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
+	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
@@ -1136,11 +1194,12 @@ var file_ebb_v1_job_proto_goTypes = []any{
 	nil,                           // 7: ebb.v1.Job.NodeLabelsEntry
 	(Class)(0),                    // 8: ebb.v1.Class
 	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(State)(0),                    // 10: ebb.v1.State
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(Outcome)(0),                  // 12: ebb.v1.Outcome
-	(Waiver)(0),                   // 13: ebb.v1.Waiver
-	(Cause)(0),                    // 14: ebb.v1.Cause
+	(Topology)(0),                 // 10: ebb.v1.Topology
+	(State)(0),                    // 11: ebb.v1.State
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(Outcome)(0),                  // 13: ebb.v1.Outcome
+	(Waiver)(0),                   // 14: ebb.v1.Waiver
+	(Cause)(0),                    // 15: ebb.v1.Cause
 }
 var file_ebb_v1_job_proto_depIdxs = []int32{
 	8,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
@@ -1150,37 +1209,41 @@ var file_ebb_v1_job_proto_depIdxs = []int32{
 	9,  // 4: ebb.v1.SubmitJobRequest.notice:type_name -> google.protobuf.Duration
 	9,  // 5: ebb.v1.SubmitJobRequest.estimate:type_name -> google.protobuf.Duration
 	6,  // 6: ebb.v1.SubmitJobRequest.node_labels:type_name -> ebb.v1.SubmitJobRequest.NodeLabelsEntry
-	10, // 7: ebb.v1.Job.state:type_name -> ebb.v1.State
-	8,  // 8: ebb.v1.Job.class:type_name -> ebb.v1.Class
-	9,  // 9: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
-	9,  // 10: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	9,  // 11: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
-	9,  // 12: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
-	11, // 13: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	11, // 14: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	4,  // 15: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
-	2,  // 16: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
-	9,  // 17: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
-	7,  // 18: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
-	11, // 19: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
-	8,  // 20: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
-	8,  // 21: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
-	3,  // 22: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
-	11, // 23: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
-	11, // 24: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
-	12, // 25: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	5,  // 26: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	11, // 27: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	11, // 28: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	11, // 29: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	11, // 30: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	13, // 31: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	14, // 32: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	10, // 7: ebb.v1.SubmitJobRequest.within:type_name -> ebb.v1.Topology
+	10, // 8: ebb.v1.SubmitJobRequest.prefer:type_name -> ebb.v1.Topology
+	11, // 9: ebb.v1.Job.state:type_name -> ebb.v1.State
+	8,  // 10: ebb.v1.Job.class:type_name -> ebb.v1.Class
+	9,  // 11: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
+	9,  // 12: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	9,  // 13: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
+	9,  // 14: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
+	12, // 15: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	12, // 16: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 17: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
+	2,  // 18: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
+	9,  // 19: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
+	7,  // 20: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
+	10, // 21: ebb.v1.Job.within:type_name -> ebb.v1.Topology
+	10, // 22: ebb.v1.Job.prefer:type_name -> ebb.v1.Topology
+	12, // 23: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	8,  // 24: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	8,  // 25: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	3,  // 26: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	12, // 27: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	12, // 28: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	13, // 29: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	5,  // 30: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	12, // 31: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	12, // 32: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	12, // 33: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	12, // 34: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	14, // 35: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	15, // 36: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }

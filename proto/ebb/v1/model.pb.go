@@ -434,6 +434,56 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_ebb_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
+// A way of grouping nodes.
+type Topology int32
+
+const (
+	Topology_TOPOLOGY_UNSPECIFIED Topology = 0
+	Topology_TOPOLOGY_RACK        Topology = 1
+	Topology_TOPOLOGY_DOMAIN      Topology = 2
+)
+
+// Enum value maps for Topology.
+var (
+	Topology_name = map[int32]string{
+		0: "TOPOLOGY_UNSPECIFIED",
+		1: "TOPOLOGY_RACK",
+		2: "TOPOLOGY_DOMAIN",
+	}
+	Topology_value = map[string]int32{
+		"TOPOLOGY_UNSPECIFIED": 0,
+		"TOPOLOGY_RACK":        1,
+		"TOPOLOGY_DOMAIN":      2,
+	}
+)
+
+func (x Topology) Enum() *Topology {
+	p := new(Topology)
+	*p = x
+	return p
+}
+
+func (x Topology) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Topology) Descriptor() protoreflect.EnumDescriptor {
+	return file_ebb_v1_model_proto_enumTypes[7].Descriptor()
+}
+
+func (Topology) Type() protoreflect.EnumType {
+	return &file_ebb_v1_model_proto_enumTypes[7]
+}
+
+func (x Topology) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Topology.Descriptor instead.
+func (Topology) EnumDescriptor() ([]byte, []int) {
+	return file_ebb_v1_model_proto_rawDescGZIP(), []int{7}
+}
+
 // Names one attempt. A job's attempts count from 1.
 type AttemptId struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -587,7 +637,12 @@ func (x *Inventory) GetTraits() *NodeTraits {
 type NodeTraits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is KEY=VALUE.
-	Labels        []string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels []string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Each is empty if the node is in none.
+	Rack   string `protobuf:"bytes,2,opt,name=rack,proto3" json:"rack,omitempty"`
+	Domain string `protobuf:"bytes,3,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Empty if no two of its GPUs are joined.
+	NvlinkIslands []*Island `protobuf:"bytes,4,rep,name=nvlink_islands,json=nvlinkIslands,proto3" json:"nvlink_islands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,6 +684,73 @@ func (x *NodeTraits) GetLabels() []string {
 	return nil
 }
 
+func (x *NodeTraits) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
+func (x *NodeTraits) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *NodeTraits) GetNvlinkIslands() []*Island {
+	if x != nil {
+		return x.NvlinkIslands
+	}
+	return nil
+}
+
+// GPUs of one node, each joined to every other by NVLink. One that is joined to none is an island alone.
+type Island struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Indices into the node's gpu_uuids.
+	Devices       []uint32 `protobuf:"varint,1,rep,packed,name=devices,proto3" json:"devices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Island) Reset() {
+	*x = Island{}
+	mi := &file_ebb_v1_model_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Island) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Island) ProtoMessage() {}
+
+func (x *Island) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_model_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Island.ProtoReflect.Descriptor instead.
+func (*Island) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_model_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Island) GetDevices() []uint32 {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
 var File_ebb_v1_model_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_model_proto_rawDesc = "" +
@@ -645,10 +767,15 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\n" +
 	"cpu_millis\x18\x05 \x01(\x03R\tcpuMillis\x12!\n" +
 	"\fmemory_bytes\x18\x06 \x01(\x03R\vmemoryBytes\x12*\n" +
-	"\x06traits\x18\a \x01(\v2\x12.ebb.v1.NodeTraitsR\x06traits\"$\n" +
+	"\x06traits\x18\a \x01(\v2\x12.ebb.v1.NodeTraitsR\x06traits\"\x87\x01\n" +
 	"\n" +
 	"NodeTraits\x12\x16\n" +
-	"\x06labels\x18\x01 \x03(\tR\x06labels*g\n" +
+	"\x06labels\x18\x01 \x03(\tR\x06labels\x12\x12\n" +
+	"\x04rack\x18\x02 \x01(\tR\x04rack\x12\x16\n" +
+	"\x06domain\x18\x03 \x01(\tR\x06domain\x125\n" +
+	"\x0envlink_islands\x18\x04 \x03(\v2\x0e.ebb.v1.IslandR\rnvlinkIslands\"\"\n" +
+	"\x06Island\x12\x18\n" +
+	"\adevices\x18\x01 \x03(\rR\adevices*g\n" +
 	"\x05Class\x12\x15\n" +
 	"\x11CLASS_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bCLASS_HP\x10\x01\x12\x12\n" +
@@ -695,7 +822,11 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\n" +
 	"ROLE_ADMIN\x10\x01\x12\r\n" +
 	"\tROLE_NODE\x10\x02\x12\x0f\n" +
-	"\vROLE_MEMBER\x10\x03B1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\vROLE_MEMBER\x10\x03*L\n" +
+	"\bTopology\x12\x18\n" +
+	"\x14TOPOLOGY_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rTOPOLOGY_RACK\x10\x01\x12\x13\n" +
+	"\x0fTOPOLOGY_DOMAIN\x10\x02B1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_model_proto_rawDescOnce sync.Once
@@ -709,8 +840,8 @@ func file_ebb_v1_model_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_model_proto_rawDescData
 }
 
-var file_ebb_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_ebb_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_ebb_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_ebb_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_ebb_v1_model_proto_goTypes = []any{
 	(Class)(0),         // 0: ebb.v1.Class
 	(State)(0),         // 1: ebb.v1.State
@@ -719,17 +850,20 @@ var file_ebb_v1_model_proto_goTypes = []any{
 	(NodeState)(0),     // 4: ebb.v1.NodeState
 	(Cause)(0),         // 5: ebb.v1.Cause
 	(Role)(0),          // 6: ebb.v1.Role
-	(*AttemptId)(nil),  // 7: ebb.v1.AttemptId
-	(*Inventory)(nil),  // 8: ebb.v1.Inventory
-	(*NodeTraits)(nil), // 9: ebb.v1.NodeTraits
+	(Topology)(0),      // 7: ebb.v1.Topology
+	(*AttemptId)(nil),  // 8: ebb.v1.AttemptId
+	(*Inventory)(nil),  // 9: ebb.v1.Inventory
+	(*NodeTraits)(nil), // 10: ebb.v1.NodeTraits
+	(*Island)(nil),     // 11: ebb.v1.Island
 }
 var file_ebb_v1_model_proto_depIdxs = []int32{
-	9, // 0: ebb.v1.Inventory.traits:type_name -> ebb.v1.NodeTraits
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	10, // 0: ebb.v1.Inventory.traits:type_name -> ebb.v1.NodeTraits
+	11, // 1: ebb.v1.NodeTraits.nvlink_islands:type_name -> ebb.v1.Island
+	2,  // [2:2] is the sub-list for method output_type
+	2,  // [2:2] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_model_proto_init() }
@@ -742,8 +876,8 @@ func file_ebb_v1_model_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_model_proto_rawDesc), len(file_ebb_v1_model_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   3,
+			NumEnums:      8,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

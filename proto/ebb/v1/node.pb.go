@@ -199,8 +199,13 @@ type Node struct {
 	// Absent unless one has been ordered. The state above is the node's health, whatever its drain.
 	Drain *Drain `protobuf:"bytes,12,opt,name=drain,proto3" json:"drain,omitempty"`
 	// Absent unless room is kept here for a waiting job.
-	Reservation   *Reservation      `protobuf:"bytes,13,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	Labels        map[string]string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Reservation *Reservation      `protobuf:"bytes,13,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Labels      map[string]string `protobuf:"bytes,30,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Each is empty if the node is in none.
+	Rack   string `protobuf:"bytes,31,opt,name=rack,proto3" json:"rack,omitempty"`
+	Domain string `protobuf:"bytes,32,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Empty if no two of its GPUs are joined.
+	NvlinkIslands []*Island `protobuf:"bytes,33,rep,name=nvlink_islands,json=nvlinkIslands,proto3" json:"nvlink_islands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,6 +334,27 @@ func (x *Node) GetReservation() *Reservation {
 func (x *Node) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Node) GetRack() string {
+	if x != nil {
+		return x.Rack
+	}
+	return ""
+}
+
+func (x *Node) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *Node) GetNvlinkIslands() []*Island {
+	if x != nil {
+		return x.NvlinkIslands
 	}
 	return nil
 }
@@ -801,7 +827,7 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"_\n" +
 	"\x11ListNodesResponse\x12\"\n" +
 	"\x05nodes\x18\x01 \x03(\v2\f.ebb.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8b\x04\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xee\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.ebb.v1.NodeStateR\x05state\x12\x16\n" +
@@ -817,7 +843,10 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	"\ajob_ids\x18\v \x03(\tR\x06jobIds\x12#\n" +
 	"\x05drain\x18\f \x01(\v2\r.ebb.v1.DrainR\x05drain\x125\n" +
 	"\vreservation\x18\r \x01(\v2\x13.ebb.v1.ReservationR\vreservation\x120\n" +
-	"\x06labels\x18\x1e \x03(\v2\x18.ebb.v1.Node.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x1e \x03(\v2\x18.ebb.v1.Node.LabelsEntryR\x06labels\x12\x12\n" +
+	"\x04rack\x18\x1f \x01(\tR\x04rack\x12\x16\n" +
+	"\x06domain\x18  \x01(\tR\x06domain\x125\n" +
+	"\x0envlink_islands\x18! \x03(\v2\x0e.ebb.v1.IslandR\rnvlinkIslands\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\x02\n" +
@@ -892,8 +921,9 @@ var file_ebb_v1_node_proto_goTypes = []any{
 	(*ResumeNodeRequest)(nil),     // 9: ebb.v1.ResumeNodeRequest
 	nil,                           // 10: ebb.v1.Node.LabelsEntry
 	(NodeState)(0),                // 11: ebb.v1.NodeState
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*Island)(nil),                // 12: ebb.v1.Island
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 }
 var file_ebb_v1_node_proto_depIdxs = []int32{
 	3,  // 0: ebb.v1.ListNodesResponse.nodes:type_name -> ebb.v1.Node
@@ -901,22 +931,23 @@ var file_ebb_v1_node_proto_depIdxs = []int32{
 	4,  // 2: ebb.v1.Node.drain:type_name -> ebb.v1.Drain
 	6,  // 3: ebb.v1.Node.reservation:type_name -> ebb.v1.Reservation
 	10, // 4: ebb.v1.Node.labels:type_name -> ebb.v1.Node.LabelsEntry
-	0,  // 5: ebb.v1.Drain.state:type_name -> ebb.v1.DrainState
-	12, // 6: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
-	12, // 7: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
-	12, // 8: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
-	5,  // 9: ebb.v1.Drain.departures:type_name -> ebb.v1.Departure
-	12, // 10: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
-	12, // 11: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
-	12, // 12: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
-	13, // 13: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
-	12, // 14: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
-	13, // 15: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 5: ebb.v1.Node.nvlink_islands:type_name -> ebb.v1.Island
+	0,  // 6: ebb.v1.Drain.state:type_name -> ebb.v1.DrainState
+	13, // 7: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
+	13, // 8: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
+	13, // 9: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
+	5,  // 10: ebb.v1.Drain.departures:type_name -> ebb.v1.Departure
+	13, // 11: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
+	13, // 12: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
+	13, // 13: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
+	14, // 14: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
+	13, // 15: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
+	14, // 16: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_node_proto_init() }

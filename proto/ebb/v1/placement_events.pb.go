@@ -564,6 +564,9 @@ type JobSpec struct {
 	Estimate *durationpb.Duration `protobuf:"bytes,18,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	// Each is KEY=VALUE.
 	NodeLabels    []string `protobuf:"bytes,30,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
+	Within        Topology `protobuf:"varint,31,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
+	Prefer        Topology `protobuf:"varint,32,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
+	Nvlink        bool     `protobuf:"varint,33,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -729,6 +732,27 @@ func (x *JobSpec) GetNodeLabels() []string {
 		return x.NodeLabels
 	}
 	return nil
+}
+
+func (x *JobSpec) GetWithin() Topology {
+	if x != nil {
+		return x.Within
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *JobSpec) GetPrefer() Topology {
+	if x != nil {
+		return x.Prefer
+	}
+	return Topology_TOPOLOGY_UNSPECIFIED
+}
+
+func (x *JobSpec) GetNvlink() bool {
+	if x != nil {
+		return x.Nvlink
+	}
+	return false
 }
 
 type JobSubmitted struct {
@@ -2275,7 +2299,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"7\n" +
 	"\vNodeResumed\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xb9\x05\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xa5\x06\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -2303,7 +2327,10 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\bpriority\x18\x11 \x01(\x05R\bpriority\x125\n" +
 	"\bestimate\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1f\n" +
 	"\vnode_labels\x18\x1e \x03(\tR\n" +
-	"nodeLabelsB\r\n" +
+	"nodeLabels\x12(\n" +
+	"\x06within\x18\x1f \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
+	"\x06prefer\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
+	"\x06nvlink\x18! \x01(\bR\x06nvlinkB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\x81\x01\n" +
 	"\fJobSubmitted\x12\x10\n" +
@@ -2491,10 +2518,11 @@ var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
 	(Class)(0),                    // 35: ebb.v1.Class
 	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(State)(0),                    // 37: ebb.v1.State
-	(*AttemptId)(nil),             // 38: ebb.v1.AttemptId
-	(Cause)(0),                    // 39: ebb.v1.Cause
-	(Outcome)(0),                  // 40: ebb.v1.Outcome
+	(Topology)(0),                 // 37: ebb.v1.Topology
+	(State)(0),                    // 38: ebb.v1.State
+	(*AttemptId)(nil),             // 39: ebb.v1.AttemptId
+	(Cause)(0),                    // 40: ebb.v1.Cause
+	(Outcome)(0),                  // 41: ebb.v1.Outcome
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
 	31, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
@@ -2509,43 +2537,45 @@ var file_ebb_v1_placement_events_proto_depIdxs = []int32{
 	36, // 9: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
 	36, // 10: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
 	36, // 11: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
-	9,  // 12: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	34, // 13: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	37, // 14: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	18, // 15: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	34, // 16: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	38, // 17: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
-	15, // 18: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	16, // 19: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	38, // 20: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	15, // 21: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	16, // 22: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	38, // 23: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	34, // 24: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	38, // 25: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	34, // 26: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	36, // 27: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	39, // 28: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	38, // 29: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	40, // 30: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	34, // 31: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	34, // 32: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	38, // 33: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	40, // 34: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	35, // 35: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
-	36, // 36: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
-	34, // 37: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	34, // 38: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	34, // 39: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	34, // 40: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	36, // 41: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
-	30, // 42: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	36, // 43: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	37, // 12: ebb.v1.JobSpec.within:type_name -> ebb.v1.Topology
+	37, // 13: ebb.v1.JobSpec.prefer:type_name -> ebb.v1.Topology
+	9,  // 14: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	34, // 15: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	38, // 16: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	18, // 17: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	34, // 18: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	39, // 19: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	15, // 20: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	16, // 21: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	39, // 22: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	15, // 23: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	16, // 24: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	39, // 25: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	34, // 26: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	39, // 27: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	34, // 28: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	36, // 29: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	40, // 30: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	39, // 31: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	41, // 32: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	34, // 33: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	34, // 34: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	39, // 35: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	41, // 36: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	35, // 37: ebb.v1.AttemptEnded.class:type_name -> ebb.v1.Class
+	36, // 38: ebb.v1.AttemptEnded.guarantee:type_name -> google.protobuf.Duration
+	34, // 39: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	34, // 40: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	34, // 41: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	34, // 42: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	36, // 43: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
+	30, // 44: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	36, // 45: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }

@@ -41,18 +41,26 @@ func (p *Pool) couldHold(shape *work.Shape, enough int, readyOnly bool) (workers
 	return workers
 }
 
-// Count adds up the workers that fit on each node that a job may use, until it has enough.
-func (p *Pool) Count(shape work.Shape, enough int, fits func(*Node) int) (workers int) {
+// Count adds up the workers that fit on each node that a job may use, until it has enough. For a job
+// that must be within a rack or a domain, it returns the most in any one.
+func (p *Pool) Count(shape work.Shape, enough int, fits func(*Node) int) (most int) {
+	workers := map[work.Group]int{}
 	for _, n := range p.Nodes {
 		if shape.Refuses(&n.Inventory) != work.NoMismatch {
 			continue
 		}
-		if workers += fits(n); workers >= enough {
+		group, _ := n.Group(shape.Within)
+		workers[group] += fits(n)
+		if most = max(most, workers[group]); most >= enough {
 			break
 		}
 	}
-	return workers
+	return most
 }
 
 // CouldHold returns how many such workers the node would hold if it were empty.
-func (n *Node) CouldHold(worker work.Resources) int { return n.kind.empty.Fits(worker.On(n.Size)) }
+func (n *Node) CouldHold(worker work.Resources) int {
+	room := n.kind.empty
+	room.Islands = n.Islands
+	return room.Fits(worker.On(n.Size))
+}

@@ -86,7 +86,7 @@ func (s *State) join(at time.Time, inventory work.Inventory) error {
 		n.pool.meterCapacity(at)
 	}
 	n.Inventory, n.Size, n.Status = inventory, inventory.Capacity(), Status{State: Ready}
-	n.Now, n.Soon = EmptyRoom(n.Size), EmptyRoom(n.Size)
+	n.Now, n.Soon = n.EmptyRoom(), n.EmptyRoom()
 	s.ensurePool(inventory.Pool).add(n)
 	n.pool.meterCapacity(at)
 	return nil
@@ -97,7 +97,9 @@ func (s *State) setTraits(name work.NodeName, traits work.Traits) error {
 	if n == nil {
 		return fmt.Errorf("node %s has not joined", name)
 	}
-	n.Traits = traits
+	n.pool.islands += len(traits.Islands) - len(n.Islands)
+	n.Traits, n.Now.Islands, n.Soon.Islands = traits, traits.Islands, traits.Islands
+	n.pool.refile(n)
 	return nil
 }
 

@@ -35,6 +35,7 @@ type Pool struct {
 	state     *State
 	costModel cost.Model
 	kinds     []*kind
+	islands   int // on all its nodes
 	cells     []*Cell
 	cellOf    map[Profile]*Cell
 	claimed   [work.Unallocated + 1]unit.GPUs
@@ -166,6 +167,7 @@ func (p *Pool) add(n *Node) {
 	i, _ := slices.BinarySearchFunc(p.Nodes, n.index, func(n *Node, index int) int { return n.index - index })
 	p.Nodes = slices.Insert(p.Nodes, i, n)
 	n.kind.nodes++
+	p.islands += len(n.Islands)
 	p.refile(n)
 }
 
@@ -173,6 +175,7 @@ func (p *Pool) remove(n *Node) {
 	p.unfile(n)
 	p.Nodes, p.Risky, n.Risk = without(p.Nodes, n), without(p.Risky, n), nil
 	n.kind.nodes--
+	p.islands -= len(n.Islands)
 }
 
 func (p *Pool) kindOf(size work.Resources) *kind {

@@ -16,6 +16,7 @@ type Room struct {
 	CPUs    unit.CPUs
 	Memory  unit.Bytes
 	Workers int
+	Islands work.Islands // shared with the node
 }
 
 // EmptyRoom returns the room on a node of that size with nothing on it.
@@ -47,7 +48,9 @@ func (r *Room) GPUs() (free unit.GPUs) {
 // A fraction of a GPU sits on one device; anything larger takes whole devices.
 func (r *Room) Fits(need work.Resources) int {
 	workers := r.Workers
-	if need.GPUs > 0 {
+	if need.Linked() {
+		workers = min(workers, r.fitsInIslands(need.GPUs.Devices()))
+	} else if need.GPUs > 0 {
 		part, parts := min(need.GPUs, unit.GPU), 0
 		for _, free := range r.Devices {
 			if free == part {
@@ -68,9 +71,14 @@ func (r *Room) Fits(need work.Resources) int {
 }
 
 // Carve takes a slot for one worker, which must fit. A fraction goes to the fullest device that
-// holds it, which keeps whole devices whole.
+// holds it, which keeps whole devices whole. Whole devices come from one island if any holds them.
 func (r *Room) Carve(node work.NodeName, need work.Resources) work.Slot {
+	need.NVLink = false
 	slot := work.Slot{Node: node, Resources: need}
+	if slot.Devices = r.fromOneIsland(need.GPUs); slot.Devices != nil {
+		r.Take(slot)
+		return slot
+	}
 	part := min(need.GPUs, unit.GPU)
 	for i, free := range r.Devices {
 		switch {

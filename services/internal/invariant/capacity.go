@@ -19,13 +19,17 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 		return fmt.Errorf("job %d gets %d slots for %d workers", j.ID, len(slots), j.Workers)
 	}
 	var nodes []work.NodeName
+	amounts := j.Worker
+	amounts.NVLink = false
 	for _, slot := range slots {
 		nodes = append(nodes, slot.Node)
 		switch n := c.state.Node(slot.Node); {
 		case n == nil || n.State != cluster.Ready || n.Draining():
 			return fmt.Errorf("job %d is put on %s, which is not ready or is draining", j.ID, slot.Node)
-		case slot.Resources != j.Worker.On(n.Size) || len(slot.Devices) != slot.GPUs.Devices():
+		case slot.Resources != amounts.On(n.Size) || len(slot.Devices) != slot.GPUs.Devices():
 			return fmt.Errorf("a worker of job %d does not get what it asked for on %s", j.ID, slot.Node)
+		case j.Worker.NVLink && !inOneIsland(n, slot.Devices):
+			return fmt.Errorf("a worker of job %d gets GPUs on %s that NVLink does not join", j.ID, slot.Node)
 		}
 	}
 	for b := range j.Payer.Lineage() {
@@ -93,7 +97,7 @@ func (l load) over(n *cluster.Node) bool {
 
 // left returns what the load leaves of the node.
 func (l load) left(n *cluster.Node) cluster.Room {
-	room := cluster.EmptyRoom(n.Size)
+	room := n.EmptyRoom()
 	for device, taken := range l.devices {
 		room.Devices[device] -= taken
 	}

@@ -12,11 +12,14 @@ import (
 func (c *Checker) checkNodes(j *cluster.Job, names []work.NodeName) error {
 	for _, name := range names {
 		switch n := c.state.Node(name); {
-		case n == nil: // folding it fails
+		case n == nil:
+			return nil // folding it fails
 		case !ofModel(j, n):
 			return fmt.Errorf("job %d is put on %s, which is not of its model", j.ID, name)
 		case !labeled(j, n):
 			return fmt.Errorf("job %d is put on %s, which lacks one of its labels", j.ID, name)
+		case groupOf(j, n) == "" || groupOf(j, n) != groupOf(j, c.state.Node(names[0])):
+			return fmt.Errorf("job %d is not kept within one %s", j.ID, j.Within)
 		}
 	}
 	return nil
@@ -28,4 +31,17 @@ func ofModel(j *cluster.Job, n *cluster.Node) bool {
 
 func labeled(j *cluster.Job, n *cluster.Node) bool {
 	return !slices.ContainsFunc(j.Labels.Pairs(), func(pair string) bool { return !slices.Contains(n.Labels.Pairs(), pair) })
+}
+
+// groupOf names the part of the cluster that the job must keep to if it uses the node, or is empty.
+func groupOf(j *cluster.Job, n *cluster.Node) work.Group {
+	return [...]work.Group{work.Anywhere: "anywhere", work.Rack: n.Rack, work.Domain: n.Domain}[j.Within]
+}
+
+func inOneIsland(n *cluster.Node, devices []int) bool {
+	islandOf := func(device int) int {
+		return slices.IndexFunc(n.Islands, func(island work.Island) bool { return slices.Contains(island, device) })
+	}
+	apart := func(device int) bool { return islandOf(device) < 0 || islandOf(device) != islandOf(devices[0]) }
+	return len(devices) < 2 || !slices.ContainsFunc(devices, apart)
 }

@@ -78,16 +78,15 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 		return false
 	}
 	for _, pool := range c.state.Pools() {
-		workers := 0
+		workers := map[work.Group]int{}
 		for _, n := range pool.Nodes {
 			another := n.Reserved != nil && n.Reserved.Job != j && n.Reserved.Job.Class == work.HP
-			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) {
+			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) && groupOf(j, n) != "" {
 				room := loadOf(n, true, stays).left(n)
-				workers += room.Fits(j.Worker.On(n.Size))
+				if workers[groupOf(j, n)] += room.Fits(j.Worker.On(n.Size)); workers[groupOf(j, n)] >= j.Workers {
+					return true
+				}
 			}
-		}
-		if workers >= j.Workers {
-			return true
 		}
 	}
 	return false

@@ -39,6 +39,8 @@ func TestEnumsAreNumberedAsInTheAPI(t *testing.T) {
 		"NODE_STATE_READY":        ebbv1.NodeState(cluster.Ready),
 		"NODE_STATE_UNAVAILABLE":  ebbv1.NodeState(cluster.Unavailable),
 		"NODE_STATE_LOST":         ebbv1.NodeState(cluster.Lost),
+		"TOPOLOGY_RACK":           ebbv1.Topology(work.Rack),
+		"TOPOLOGY_DOMAIN":         ebbv1.Topology(work.Domain),
 		"ROLE_ADMIN":              ebbv1.Role(event.RoleAdmin),
 		"ROLE_MEMBER":             ebbv1.Role(event.RoleMember),
 		"ROLE_NODE":               ebbv1.Role(event.RoleNode),

@@ -25,6 +25,7 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 		TotalGPUs:  count(&problem, "gpus", r.Gpus, unit.GPUsOf),
 		WorkerGPUs: count(&problem, "gpus_per_worker", r.GpusPerWorker, unit.GPUsOf),
 		CPUs:       count(&problem, "cpus", r.Cpus, unit.CPUsOf),
+		NVLink:     r.GetNvlink(),
 		MinRuntime: span(&problem, "min_runtime", r.GetMinRuntime()),
 		Guarantee:  span(&problem, "guarantee", r.GetGuarantee()),
 		Notice:     span(&problem, "notice", r.GetNotice()),

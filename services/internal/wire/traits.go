@@ -11,11 +11,26 @@ import (
 )
 
 func encodeTraits(t work.Traits) *ebbv1.NodeTraits {
-	return &ebbv1.NodeTraits{Labels: t.Labels.Pairs()}
+	return &ebbv1.NodeTraits{Labels: t.Labels.Pairs(), Rack: string(t.Rack), Domain: string(t.Domain), NvlinkIslands: EncodeIslands(t.Islands)}
 }
 
 func decodeTraits(t *ebbv1.NodeTraits) work.Traits {
-	return work.Traits{Labels: work.LabelsOf(t.GetLabels())}
+	return work.Traits{
+		Labels:  work.LabelsOf(t.GetLabels()),
+		Rack:    work.Group(t.GetRack()),
+		Domain:  work.Group(t.GetDomain()),
+		Islands: DecodeIslands(t.GetNvlinkIslands()),
+	}
+}
+
+// EncodeIslands returns the protobuf form of a node's islands.
+func EncodeIslands(islands work.Islands) []*ebbv1.Island {
+	return Each(islands, func(i work.Island) *ebbv1.Island { return &ebbv1.Island{Devices: EncodeDevices(i)} })
+}
+
+// DecodeIslands returns the plain form of a node's islands.
+func DecodeIslands(islands []*ebbv1.Island) work.Islands {
+	return Each(islands, func(i *ebbv1.Island) work.Island { return DecodeDevices(i.GetDevices()) })
 }
 
 // EncodeLabels returns labels as the API has them.
@@ -58,5 +73,12 @@ func constraints(problem *error, r *ebbv1.SubmitJobRequest) (c work.Constraints)
 	if c.Labels, err = work.ParseLabels(LabelPairs(r.GetNodeLabels())); err != nil {
 		refuse("node_labels %v", err)
 	}
+	topology := func(field string, t ebbv1.Topology) work.Topology {
+		if ebbv1.Topology_name[int32(t)] == "" {
+			refuse("%s is %d, expected TOPOLOGY_RACK or TOPOLOGY_DOMAIN", field, t)
+		}
+		return work.Topology(t)
+	}
+	c.Within, c.Prefer = topology("within", r.GetWithin()), topology("prefer", r.GetPrefer())
 	return c
 }

@@ -5,16 +5,29 @@ import "fmt"
 // Traits are what jobs may choose a node by. Unlike the rest of its inventory, they can change
 // while it has work.
 type Traits struct {
-	Labels Labels
+	Labels       Labels
+	Rack, Domain Group // empty for none
+	Islands      Islands
 }
 
 // Equal reports whether nothing differs.
-func (t Traits) Equal(other Traits) bool { return t.Labels == other.Labels }
+func (t Traits) Equal(other Traits) bool {
+	return t.Labels == other.Labels && t.Rack == other.Rack && t.Domain == other.Domain && t.Islands.Equal(other.Islands)
+}
 
 // CheckTraits says what is wrong with the node's traits, if anything.
 func (i Inventory) CheckTraits() error {
 	if _, err := ParseLabels(i.Labels.Pairs()); err != nil {
 		return fmt.Errorf("labels %w", err)
+	}
+	if _, err := ParseGroup(string(i.Rack)); err != nil {
+		return fmt.Errorf("rack is %.40q, %w", i.Rack, err)
+	}
+	if _, err := ParseGroup(string(i.Domain)); err != nil {
+		return fmt.Errorf("domain is %.40q, %w", i.Domain, err)
+	}
+	if len(i.Islands) > 0 && !i.Islands.divide(len(i.Devices)) {
+		return fmt.Errorf("nvlink_islands must have each of its %d GPUs once, or be empty", len(i.Devices))
 	}
 	return nil
 }
@@ -23,13 +36,15 @@ func (i Inventory) CheckTraits() error {
 type Constraints struct {
 	Models Models
 	Labels Labels
+	// All workers must be in one group of Within, and are in one of Prefer if one has idle room.
+	Within, Prefer Topology
 }
 
 // Accepts reports whether the job may run in the pool.
 func (c Constraints) Accepts(pool Pool) bool { return c.Models.Accepts(pool) }
 
 // Selective reports whether the job tells nodes of one pool and size apart.
-func (s Shape) Selective() bool { return s.Labels != "" }
+func (s Shape) Selective() bool { return s.Labels != "" || s.Within != Anywhere || s.Worker.Linked() }
 
 // A Mismatch is why a job cannot use a node, however empty.
 type Mismatch uint8
@@ -39,25 +54,33 @@ const (
 	NoMismatch Mismatch = iota
 	WrongModel
 	MissingLabel
+	OutsideTopology // It is in no rack or no domain, and the job must be within one.
+	TooFewLinked    // None of its islands is as large as a worker.
 )
 
 // String completes "nodes …".
 func (m Mismatch) String() string {
-	return [...]string{"that suit it", "of another GPU model", "without its labels"}[m]
+	return [...]string{"that suit it", "of another GPU model", "without its labels", "outside the topology that it requires", "with too few GPUs joined by NVLink"}[m]
 }
 
 // Refuses returns the first of the job's requirements that rules a node out.
 func (s Shape) Refuses(node *Inventory) Mismatch {
-	switch {
+	switch _, grouped := node.Group(s.Within); {
 	case !s.Accepts(node.Pool):
 		return WrongModel
 	case !node.Labels.Include(s.Labels):
 		return MissingLabel
+	case !grouped:
+		return OutsideTopology
+	case s.Worker.Linked() && node.Islands.Largest() < s.Worker.GPUs:
+		return TooFewLinked
 	}
 	return NoMismatch
 }
 
 // Minds reports whether a change to one of its nodes may spoil a plan that was made for the job.
-func (s Shape) Minds(_, after Traits) bool {
-	return !after.Labels.Include(s.Labels)
+func (s Shape) Minds(before, after Traits) bool {
+	from, _ := before.Group(s.Within)
+	to, _ := after.Group(s.Within)
+	return !after.Labels.Include(s.Labels) || from != to || (s.Worker.Linked() && !before.Islands.Equal(after.Islands))
 }

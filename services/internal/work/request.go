@@ -21,6 +21,7 @@ type Request struct {
 	Workers    *int
 	CPUs       *unit.CPUs
 	Memory     *unit.Bytes
+	NVLink     bool
 
 	TimeLimit  time.Duration
 	Estimate   time.Duration

@@ -53,7 +53,12 @@ type Resources struct {
 	GPUs   unit.GPUs
 	CPUs   unit.CPUs
 	Memory unit.Bytes
+	// NVLink is whether a worker asks for its GPUs to be in one island. No node or slot has it.
+	NVLink bool
 }
+
+// Linked reports whether the worker needs an island: it asks for one, and has GPUs to join.
+func (r Resources) Linked() bool { return r.NVLink && r.GPUs > unit.GPU }
 
 // On returns what a worker that asks for r takes of a node with that capacity.
 // The share of a worker without GPUs is one core, and that core's share of the memory.

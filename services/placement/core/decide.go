@@ -31,7 +31,7 @@ func (c *Core) decide(j policy.Waiting) decision {
 	}
 	c.admit(j, &d)
 	for _, pool := range d.admitted {
-		if slots := plan.Idle(c.need(j, pool), c.policy.Place); slots != nil {
+		if slots := plan.IdleWithin(c.need(j, pool), c.policy.Place); slots != nil {
 			d.plan, d.pool, d.idle = &plan.Plan{Slots: slots}, pool, true
 			return d
 		}
@@ -112,7 +112,7 @@ func (c *Core) makeRoom(j policy.Waiting, d *decision, need way) {
 		if j.Class == work.Spot && pool.Claimants(work.Unallocated) == 0 {
 			continue
 		}
-		p := c.policy.Victims(need(j, pool))
+		p := plan.VictimsWithin(need(j, pool), c.policy.Victims)
 		if p != nil && (j.Class.Owner() || len(p.Victims) > 0) && (d.plan == nil || p.Cost < d.plan.Cost) {
 			d.plan, d.pool = p, pool
 		}

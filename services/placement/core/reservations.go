@@ -63,7 +63,7 @@ func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Rese
 			}
 			need := c.displacing(j, pool)
 			need.Estimating = estimating
-			if r := plan.Reserve(need, replaces); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+			if r := plan.ReserveWithin(need, replaces); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
 				best = r
 			}
 		}

@@ -15,13 +15,16 @@ var ErrNoDriver = errors.New("no NVIDIA driver")
 
 // GPUs are a node's devices, which are all of one model.
 type GPUs struct {
-	Model work.Pool
-	UUIDs []string // in PCI bus order
+	Model   work.Pool
+	UUIDs   []string // in PCI bus order
+	Islands work.Islands
+	// LinkTrouble is the first query about NVLink that failed. The islands may then be too small.
+	LinkTrouble error
 }
 
-// Fake returns pretend GPUs. Commands on them still really run.
-func Fake(node work.NodeName, count int) GPUs {
-	var gpus GPUs
+// Fake returns pretend GPUs, in islands of a size. Commands on them still really run.
+func Fake(node work.NodeName, count, island int) GPUs {
+	gpus := GPUs{Islands: work.EvenIslands(count, island)}
 	for i := range count {
 		gpus.Model, gpus.UUIDs = "FAKE", append(gpus.UUIDs, fmt.Sprintf("GPU-fake-%.100s-%d", node, i))
 	}

@@ -17,9 +17,10 @@ import (
 func Real() (GPUs, error) { return discover(nvml.New()) }
 
 type device struct {
-	uuid  string
-	model work.Pool
-	pci   nvml.PciInfo
+	handle nvml.Device
+	uuid   string
+	model  work.Pool
+	pci    nvml.PciInfo
 }
 
 func discover(library nvml.Interface) (GPUs, error) {
@@ -50,7 +51,20 @@ func discover(library nvml.Interface) (GPUs, error) {
 		}
 		gpus.Model, gpus.UUIDs = d.model, append(gpus.UUIDs, d.uuid)
 	}
+	gpus.Islands, gpus.LinkTrouble = findIslands(devices)
 	return gpus, nil
+}
+
+// findIslands asks about pairs of GPUs, not about links, whose far end may be a switch.
+func findIslands(devices []device) (islands work.Islands, trouble error) {
+	islands = work.FindIslands(len(devices), func(a, b int) bool {
+		status, code := devices[a].handle.GetP2PStatus(devices[b].handle, nvml.P2P_CAPS_INDEX_NVLINK)
+		if code != nvml.SUCCESS && code != nvml.ERROR_NOT_SUPPORTED && trouble == nil {
+			trouble = fmt.Errorf("ask whether GPUs %d and %d are joined: NVML code %d", a, b, int32(code))
+		}
+		return code == nvml.SUCCESS && status == nvml.P2P_STATUS_OK
+	})
+	return islands, trouble
 }
 
 func inspect(library nvml.Interface, index int) (device, nvml.Return) {
@@ -62,5 +76,5 @@ func inspect(library nvml.Interface, index int) (device, nvml.Return) {
 	name, nameCode := handle.GetName()
 	pci, pciCode := handle.GetPciInfo()
 	model := work.Pool(strings.Join(strings.Fields(strings.TrimPrefix(name, "NVIDIA ")), "-"))
-	return device{uuid, model, pci}, cmp.Or(uuidCode, nameCode, pciCode)
+	return device{handle, uuid, model, pci}, cmp.Or(uuidCode, nameCode, pciCode)
 }

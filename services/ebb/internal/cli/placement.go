@@ -15,11 +15,17 @@ import (
 func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model", "the GPU models that will do, such as A100,H100 (default any)")
 	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), wire.EncodeLabels)), "node-label", "a label that its nodes must have; may be repeated")
+	topology := enum[ebbv1.Topology]("TOPOLOGY_", ebbv1.Topology_name)
+	flags.Var(value(&r.Within, "rack|domain", "", topology), "within", "keep all workers in one rack, or in one domain")
+	flags.Var(value(&r.Prefer, "rack|domain", "", topology), "prefer", "do so if one has idle room, but never wait or evict for it")
+	flags.BoolVar(&r.Nvlink, "nvlink", false, "require each worker's GPUs to be joined by NVLink (default preferred)")
 }
 
 // addTraitFlags adds those that say what jobs may choose this node by.
 func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
 	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label", "a label for jobs to choose this node by; may be repeated")
+	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
+	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
 }
 
 func parseModels(text string) ([]string, error) {

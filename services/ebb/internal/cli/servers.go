@@ -21,11 +21,12 @@ import (
 
 // serverFlags are those that ebb up and ebb agent share.
 type serverFlags struct {
-	dataDir  string
-	fakeGPUs *int
-	traits   work.Traits
-	verbose  bool
-	subdir   string
+	dataDir    string
+	fakeGPUs   *int
+	fakeNVLink int
+	traits     work.Traits
+	verbose    bool
+	subdir     string
 }
 
 func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
@@ -34,6 +35,7 @@ func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
 	flags.SortFlags = false
 	flags.StringVar(&f.dataDir, "data-dir", "", "the `DIR` to keep everything in (default ~/.local/share/ebb/"+subdir+")")
 	flags.Var(value(&f.fakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus", "offer pretend GPUs, on which commands still really run")
+	flags.Var(value(&f.fakeNVLink, "N", "", whole(0, 256)), "fake-nvlink", "join pretend GPUs in NVLink islands of this size")
 	addTraitFlags(flags, &f.traits)
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log more")
 	return f
@@ -85,7 +87,7 @@ minutes by default, and they carry on.`,
 		if o.DataDir, err = server.dir(); err != nil {
 			return err
 		}
-		o.FakeGPUs, o.Traits, o.Logger = server.fakeGPUs, server.traits, server.logger()
+		o.FakeGPUs, o.FakeNVLink, o.Traits, o.Logger = server.fakeGPUs, server.fakeNVLink, server.traits, server.logger()
 		o.Ready = func(local client.Local) {
 			if err := local.Announce(); err != nil {
 				o.Logger.Warn("other commands will need EBB_SERVER and EBB_TOKEN", "error", err)
@@ -130,7 +132,7 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		o := agent.Options{Name: work.NodeName(name), FakeGPUs: server.fakeGPUs, Traits: server.traits, Logger: server.logger()}
+		o := agent.Options{Name: work.NodeName(name), FakeGPUs: server.fakeGPUs, FakeNVLink: server.fakeNVLink, Traits: server.traits, Logger: server.logger()}
 		if o.Dir, err = server.dir(); err != nil {
 			return err
 		}

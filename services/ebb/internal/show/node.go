@@ -14,15 +14,15 @@ import (
 
 // Nodes writes a line for each node.
 func Nodes(w io.Writer, nodes []*ebbv1.Node, now time.Time) error {
-	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "LABELS", "REASON"}}
+	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "RACK", "DOMAIN", "NVLINK", "LABELS", "REASON"}}
 	for _, n := range nodes {
 		rows = append(rows, []string{
 			n.GetName(), nodeState(n), n.GetGpuModel(), freeGPUs(n), freeCPUs(n), freeMemory(n), shorten(strings.Join(n.GetJobIds(), ","), 40),
-			shorten(labels(n.GetLabels()), 60),
+			n.GetRack(), n.GetDomain(), shorten(islandSizes(wire.DecodeIslands(n.GetNvlinkIslands())), 20), shorten(labels(n.GetLabels()), 60),
 			clauses(n.GetReason(), shorten(n.GetDrain().GetReason(), 40), outlook(n.GetDrain(), now), reservedFor(n.GetReservation(), now)),
 		})
 	}
-	return Table(w, withoutEmpty(rows, "LABELS"))
+	return Table(w, withoutEmpty(rows, "RACK", "DOMAIN", "NVLINK", "LABELS"))
 }
 
 // NodeStatus says in one line where a node is with its drain.
@@ -37,6 +37,9 @@ func Node(w io.Writer, n *ebbv1.Node, now time.Time) error {
 		{"Node", n.GetName()},
 		{"State", clauses(nodeState(n), n.GetReason())},
 		{"Model", n.GetGpuModel()},
+		{"Rack", n.GetRack()},
+		{"Domain", n.GetDomain()},
+		{"NVLink", islandDevices(wire.DecodeIslands(n.GetNvlinkIslands()))},
 		{"Labels", labels(n.GetLabels())},
 		{"Free", fmt.Sprintf("%s GPUs, %s CPUs, %s of memory", freeGPUs(n), freeCPUs(n), freeMemory(n))},
 		{"Jobs", strings.Join(n.GetJobIds(), ", ")},

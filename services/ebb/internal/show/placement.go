@@ -2,6 +2,7 @@ package show
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -11,11 +12,29 @@ import (
 
 // placement says what a job asks of its nodes.
 func placement(job *ebbv1.Job) string {
-	return clauses(prefixed("on nodes with ", labels(job.GetNodeLabels())))
+	var linked string
+	if job.GetNvlink() {
+		linked = "each worker's GPUs joined by NVLink"
+	}
+	return clauses(
+		prefixed("on nodes with ", labels(job.GetNodeLabels())),
+		prefixed("within one ", Word(job.GetWithin())),
+		prefixed("if there is idle room, in one ", Word(job.GetPrefer())),
+		linked)
 }
 
 func traits(t work.Traits) string {
-	return clauses(prefixed("labels ", string(t.Labels)))
+	return clauses(prefixed("labels ", string(t.Labels)), prefixed("rack ", string(t.Rack)), prefixed("domain ", string(t.Domain)),
+		prefixed("NVLink ", islandSizes(t.Islands)))
+}
+
+// islandSizes writes two islands of four as 4+4.
+func islandSizes(all work.Islands) string {
+	return strings.Join(wire.Each(all, func(i work.Island) string { return strconv.Itoa(len(i)) }), "+")
+}
+
+func islandDevices(all work.Islands) string {
+	return strings.Join(wire.Each(all, func(i work.Island) string { return strings.Join(wire.Each(i, strconv.Itoa), ",") }), " | ")
 }
 
 func labels(values map[string]string) string { return strings.Join(wire.LabelPairs(values), ",") }

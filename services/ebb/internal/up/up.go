@@ -43,6 +43,7 @@ type Options struct {
 	Listen     string
 	Config     []byte // a cluster.yaml to apply, or nil
 	FakeGPUs   *int
+	FakeNVLink int
 	Traits     work.Traits
 	NATS       string // a URL; empty for the embedded server
 	ClickHouse string // a DSN; empty for the embedded engine
@@ -76,7 +77,8 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer listener.Close()
 	node, err := agent.Open(agent.Options{
-		Dir: filepath.Join(o.DataDir, "agent"), FakeGPUs: o.FakeGPUs, FakeGPUsIfNone: fakeGPUsIfNone, Traits: o.Traits, Logger: o.Logger,
+		Dir: filepath.Join(o.DataDir, "agent"), FakeGPUs: o.FakeGPUs, FakeGPUsIfNone: fakeGPUsIfNone, FakeNVLink: o.FakeNVLink,
+		Traits: o.Traits, Logger: o.Logger,
 	})
 	if err != nil {
 		return err

@@ -45,6 +45,9 @@ func node(n *cluster.Node, now time.Time) *ebbv1.Node {
 		Drain:           drain(n, now),
 		Reservation:     reservation(n.Reserved),
 		Labels:          wire.EncodeLabels(n.Labels),
+		Rack:            string(n.Rack),
+		Domain:          string(n.Domain),
+		NvlinkIslands:   wire.EncodeIslands(n.Islands),
 	}
 }
 

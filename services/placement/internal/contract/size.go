@@ -33,16 +33,34 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 	if !placeable(shape.Worker.GPUs) {
 		return nil, refusal.Invalid.Errorf("%s is %s, expected a whole number or a fraction of one GPU", field, shape.Worker.GPUs)
 	}
-	if home := homePool(s, *shape); home != nil {
+	shape.Worker.NVLink = r.NVLink
+	splits := r.TotalGPUs != nil && r.Workers == nil
+	if home := settle(s, shape, splits); home != nil {
 		return home, nil
 	}
-	if r.TotalGPUs != nil && r.Workers == nil {
-		if home := split(s, shape); home != nil {
-			return home, nil
-		}
+	if splits {
 		return nil, unfit(s, *shape, fmt.Sprintf("(%s), on one node or split into equal workers", describe(shape.Worker)))
 	}
 	return nil, unfit(s, *shape, fmt.Sprintf("%d × (%s)", shape.Workers, describe(shape.Worker)))
+}
+
+// settle returns the job's home pool, or nil if it has none. A job that may be split is, if it must
+// be, but never for the sake of NVLink: that would part the GPUs that it wants joined.
+func settle(s *cluster.State, shape *work.Shape, splits bool) *cluster.Pool {
+	if home := homePool(s, *shape); home != nil || !splits {
+		return home
+	}
+	trial := *shape
+	trial.Worker.NVLink = false
+	if homePool(s, trial) != nil || !split(s, &trial) {
+		return nil
+	}
+	trial.Worker.NVLink = shape.Worker.NVLink
+	home := homePool(s, trial)
+	if home != nil {
+		*shape = trial
+	}
+	return home
 }
 
 func placeable(perWorker unit.GPUs) bool { return perWorker < unit.GPU || perWorker.Whole() }
@@ -54,18 +72,15 @@ func divide(shape *work.Shape, total unit.GPUs, workers int) bool {
 }
 
 // split finds the fewest equal workers, of whole GPUs, that some pool could hold.
-func split(s *cluster.State, shape *work.Shape) *cluster.Pool {
+func split(s *cluster.State, shape *work.Shape) bool {
 	total, trial := shape.GPUs(), *shape
 	for workers := 2; workers <= min(maxWorkers, int(total/unit.GPU)); workers++ {
-		if !divide(&trial, total, workers) {
-			continue
-		}
-		if home := homePool(s, trial); home != nil {
+		if divide(&trial, total, workers) && homePool(s, trial) != nil {
 			*shape = trial
-			return home
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 // homePool returns the pool that could hold the most such workers, if that is enough.

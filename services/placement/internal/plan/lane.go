@@ -58,7 +58,7 @@ func (l Lane) leaves(node *cluster.Node, worker work.Resources) int {
 	case !l.crosses(node):
 		return node.CouldHold(worker)
 	}
-	room := cluster.EmptyRoom(node.Size)
+	room := node.EmptyRoom()
 	l.close(node, &room)
 	return room.Fits(worker.On(node.Size))
 }

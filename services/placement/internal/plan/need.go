@@ -35,6 +35,8 @@ type Need struct {
 	// Lane is the pool's, and InLane whether the job may use it.
 	Lane   Lane
 	InLane bool
+
+	scope *scope // nil for the whole pool
 }
 
 // Foresight says what is expected, where nothing is certain.
@@ -82,6 +84,7 @@ func (need *Need) view(into *cluster.Room, node *cluster.Node, room *cluster.Roo
 	if into.CopyFrom(room); !need.InLane {
 		need.Lane.close(node, into)
 	}
+	need.spareIslands(node, into)
 }
 
 func (need *Need) outstays(until time.Time) bool { return need.Stay > max(0, until.Sub(need.Now)) }

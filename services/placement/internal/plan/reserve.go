@@ -21,7 +21,7 @@ type Reservation struct {
 // one that it may replace. It returns nil if no departure in sight makes room.
 func Reserve(need Need, replaces func(*cluster.Reservation) bool) *Reservation {
 	var openings []opening
-	for _, node := range need.Pool.Nodes {
+	for _, node := range need.inScope() {
 		if node.State == cluster.Ready && node.Drain == nil && !need.excludes(node) && (node.Reserved == nil || replaces(node.Reserved)) {
 			openings = need.addOpenings(openings, node, need.Shape.Workers)
 		}

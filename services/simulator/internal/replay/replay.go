@@ -150,6 +150,7 @@ func (r *run) submit(j *Job) error {
 		WorkerGPUs:  &j.GPUs,
 		CPUs:        &j.CPUs,
 		Memory:      new(unit.Bytes),
+		NVLink:      j.NVLink,
 		MinRuntime:  j.MinRuntime,
 		Estimate:    j.Estimate,
 		Priority:    j.Priority,

@@ -101,7 +101,7 @@ func addNodes(t *rapid.T) func(*world) {
 	for i := range rapid.IntRange(1, 5).Draw(t, "nodes") {
 		model, gpus := pick[work.Pool](t, "model", "A", "A", "B"), pick(t, "gpus", 4, 4, 8, 2, 0)
 		nodes = append(nodes, trace.Node(work.NodeName(fmt.Sprint("n", i)), model, gpus, 16*unit.CPU, 64*unit.GiB))
-		nodes[i].Traits = drawTraits(t)
+		drawTraits(t)(&nodes[i])
 	}
 	return func(w *world) {
 		for _, node := range nodes {
@@ -122,6 +122,7 @@ func submit(t *rapid.T) func(*world) {
 		WorkerGPUs:  new(pick(t, "gpus", unit.GPU, 2*unit.GPU, 4*unit.GPU, 300, 600, 0)),
 		CPUs:        pick(t, "cpus", nil, nil, new(unit.CPU), new(9*unit.CPU)),
 		Memory:      pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
+		NVLink:      pick(t, "nvlink", false, false, true),
 		TimeLimit:   pick(t, "time", 0, 0, 0, 3*time.Minute),
 		NoRequeue:   pick(t, "no requeue", false, false, true),
 	}
@@ -180,20 +181,31 @@ func replaceGPUs(t *rapid.T) func(*world) {
 	}
 }
 
-func drawTraits(t *rapid.T) work.Traits {
-	return work.Traits{Labels: pick[work.Labels](t, "labels", "disk=ssd", "disk=ssd,net=ib", "")}
+func drawTraits(t *rapid.T) func(*work.Inventory) {
+	traits := work.Traits{
+		Labels: pick[work.Labels](t, "labels", "disk=ssd", "disk=ssd,net=ib", ""),
+		Rack:   pick[work.Group](t, "rack", "r1", "r2", "r1", ""),
+		Domain: pick[work.Group](t, "domain", "d1", "d1", "d2", ""),
+	}
+	islands := pick(t, "islands", 2, 1, 3, 0) // interleaved, so that the first free devices are seldom joined
+	return func(n *work.Inventory) {
+		n.Traits = traits
+		n.Islands = work.FindIslands(len(n.Devices), func(a, b int) bool { return islands > 0 && a%islands == b%islands })
+	}
 }
 
 func drawConstraints(t *rapid.T) work.Constraints {
 	return work.Constraints{
 		Models: pick[work.Models](t, "models", "", "", "", "A", "A,B", "B,C"),
 		Labels: pick[work.Labels](t, "labels", "", "", "", "", "disk=ssd", "disk=ssd,net=ib"),
+		Within: pick(t, "within", work.Anywhere, work.Anywhere, work.Anywhere, work.Rack, work.Domain),
+		Prefer: pick(t, "prefer", work.Anywhere, work.Anywhere, work.Rack, work.Domain),
 	}
 }
 
 func changeTraits(t *rapid.T) func(*world) {
-	i, traits := rapid.IntRange(0, 4).Draw(t, "node"), drawTraits(t)
-	return func(w *world) { w.agents[i%len(w.agents)].Traits = traits }
+	i, change := rapid.IntRange(0, 4).Draw(t, "node"), drawTraits(t)
+	return func(w *world) { change(&w.agents[i%len(w.agents)].Inventory) }
 }
 
 func outage(t *rapid.T) func(*world) {

@@ -192,7 +192,8 @@ func (s *story) node(name string, o options) {
 }
 
 func (s *story) setTraits(n *work.Inventory, o options) {
-	n.Traits = work.Traits{Labels: work.Labels(o["labels"])}
+	n.Traits = work.Traits{Labels: work.Labels(o["labels"]), Rack: work.Group(o["rack"]), Domain: work.Group(o["domain"])}
+	n.Islands = work.EvenIslands(len(n.Devices), s.number(cmp.Or(o["nvlink"], "0")))
 }
 
 func (s *story) agent(name string) *agent {
@@ -237,6 +238,9 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"priority":    func() { r.Priority = s.number(value) },
 		"model":       func() { r.Models, err = work.ParseModels(strings.Split(value, ",")) },
 		"labels":      func() { r.Labels, err = work.ParseLabels(strings.Split(value, ",")) },
+		"within":      func() { r.Within, err = work.ParseTopology(value) },
+		"prefer":      func() { r.Prefer, err = work.ParseTopology(value) },
+		"nvlink":      func() { r.NVLink = true },
 		"request":     func() { r.ID = value },
 		"gpus":        func() { r.TotalGPUs = new(unit.GPUs(s.thousandths(value))) },
 		"each":        func() { r.WorkerGPUs = new(unit.GPUs(s.thousandths(value))) },

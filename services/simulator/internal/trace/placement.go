@@ -7,12 +7,30 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-func (r *row) traits() work.Traits {
-	return work.Traits{Labels: set(r, "labels", work.ParseLabels)}
+func (r *row) traits(gpus int) work.Traits {
+	t := work.Traits{Labels: set(r, "labels", work.ParseLabels), Rack: cell(r, "rack", work.ParseGroup), Domain: cell(r, "domain", work.ParseGroup)}
+	if r.text("nvlink_island") != "" {
+		t.Islands = work.EvenIslands(gpus, r.whole("nvlink_island", 0, 256))
+	}
+	return t
 }
 
 func (r *row) constraints() work.Constraints {
-	return work.Constraints{Models: set(r, "gpu_model", work.ParseModels), Labels: set(r, "node_labels", work.ParseLabels)}
+	return work.Constraints{
+		Models: set(r, "gpu_model", work.ParseModels),
+		Labels: set(r, "node_labels", work.ParseLabels),
+		Within: cell(r, "within", work.ParseTopology),
+		Prefer: cell(r, "prefer", work.ParseTopology),
+	}
+}
+
+// cell reads one with a parser that says what it expected.
+func cell[T any](r *row, column string, parse func(string) (T, error)) T {
+	parsed, err := parse(r.text(column))
+	if err != nil {
+		r.expect(false, column, strings.TrimPrefix(err.Error(), "expected "))
+	}
+	return parsed
 }
 
 // set reads a cell whose items are separated by commas, or by bars, which need no quotes.

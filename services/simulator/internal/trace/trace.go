@@ -34,6 +34,7 @@ type Job struct {
 	Workers    int
 	GPUs       unit.GPUs // per worker
 	CPUs       unit.CPUs // per worker
+	NVLink     bool
 	MinRuntime *time.Duration
 	Estimate   time.Duration // its user's guess at Duration; 0 for none
 	Priority   int
@@ -95,7 +96,7 @@ func ReadNodes(path string) (nodes []work.Inventory, err error) {
 			memory = unit.Bytes(r.number("memory_gib", float64(unit.MaxBytes/unit.GiB), "a number such as 512") * float64(unit.GiB))
 		}
 		n := Node(work.NodeName(name), work.Pool(r.text("gpu_model")), gpus, count(r, "cpu_num", unit.CPUsOf), memory)
-		n.Traits = r.traits()
+		n.Traits = r.traits(gpus)
 		nodes = append(nodes, n)
 	})
 	return nodes, err
@@ -113,6 +114,7 @@ func (t *Trace) readJobs(path string) error {
 			CPUs:        count(r, "cpu_request", unit.CPUsOf),
 			GPUs:        count(r, "gpu_request", unit.GPUsOf),
 			Workers:     r.whole("worker_num", 1, 1_000_000),
+			NVLink:      r.truth("nvlink", false),
 			Submit:      r.seconds("submit_time"),
 			Duration:    r.seconds("duration"),
 			NoRequeue:   !r.truth("resumable", true),

@@ -13,18 +13,22 @@ import (
 
 // WriteNodes writes a nodes file that reads back as the trace's nodes.
 func (t *Trace) WriteNodes(w io.Writer) error {
-	return writeTable(w, slices.Concat(nodeColumns, []string{"memory_gib", "labels"}), t.Nodes, func(n work.Inventory) []string {
+	return writeTable(w, slices.Concat(nodeColumns, []string{"memory_gib", "labels", "rack", "domain", "nvlink_island"}), t.Nodes, func(n work.Inventory) []string {
 		var memory string
 		if n.Memory > 0 {
 			memory = strconv.FormatFloat(float64(n.Memory)/float64(unit.GiB), 'f', -1, 64)
 		}
-		return []string{string(n.Node), string(n.Pool), strconv.Itoa(len(n.Devices)), n.CPUs.String(), memory, string(n.Labels)}
+		return []string{
+			string(n.Node), string(n.Pool), strconv.Itoa(len(n.Devices)), n.CPUs.String(), memory,
+			string(n.Labels), string(n.Rack), string(n.Domain), n.Islands.Largest().String(),
+		}
 	})
 }
 
 // WriteJobs writes a jobs file that reads back as the trace's jobs.
 func (t *Trace) WriteJobs(w io.Writer) error {
-	return writeTable(w, slices.Concat(jobColumns, []string{"user", "min_runtime", "estimate", "resumable", "priority", "node_labels"}), t.Jobs, func(j Job) []string {
+	optional := []string{"user", "min_runtime", "estimate", "resumable", "priority", "node_labels", "within", "prefer", "nvlink"}
+	return writeTable(w, slices.Concat(jobColumns, optional), t.Jobs, func(j Job) []string {
 		var minRuntime, estimate string
 		if j.MinRuntime != nil {
 			minRuntime = Seconds(*j.MinRuntime)
@@ -35,7 +39,7 @@ func (t *Trace) WriteJobs(w io.Writer) error {
 		return []string{
 			j.Name, j.Budget, string(j.Models), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
 			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, estimate, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
-			string(j.Labels),
+			string(j.Labels), j.Within.String(), j.Prefer.String(), strconv.FormatBool(j.NVLink),
 		}
 	})
 }

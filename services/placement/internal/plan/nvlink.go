@@ -1,0 +1,38 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// idleLinked is Idle, but with every worker's GPUs in one island if there is idle room for that.
+func idleLinked(need Need, prefer Preference) []work.Slot {
+	slots := Idle(need, prefer)
+	if !need.Pool.HasIslands() || !slices.ContainsFunc(slots, need.Pool.Straddles) {
+		return slots
+	}
+	need.Shape.Worker.NVLink = true
+	if linked := Idle(need, prefer); linked != nil {
+		return linked
+	}
+	return slots
+}
+
+// spareIslands takes out of a room the devices that a reservation's job will need, if not just any
+// will do for it. Leaving it as many others would not be enough.
+func (need *Need) spareIslands(node *cluster.Node, room *cluster.Room) {
+	r := node.Reserved
+	if r == nil || !r.Job.Worker.Linked() || need.Binds == nil || !need.Binds(r) {
+		return
+	}
+	holder := need.ofHolder(r)
+	then := holder.roomAt(node, need.Foresight.Due(r))
+	for _, slot := range fill(nil, r.Job.Shape, node, &then, node.ReservedWorkers) {
+		for _, device := range slot.Devices {
+			room.Devices[device] -= unit.GPU
+		}
+	}
+}
