@@ -73,7 +73,9 @@ type SubmitJobRequest struct {
 	// They are if one has idle room. The job neither waits nor evicts for it.
 	Prefer Topology `protobuf:"varint,33,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
 	// Each worker's GPUs must be joined by NVLink. Left out, that is preferred.
-	Nvlink        bool `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	Nvlink bool `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	// Makes the gang elastic: each attempt gets as many as fit, from min_workers to workers.
+	MinWorkers    *uint32 `protobuf:"varint,35,opt,name=min_workers,json=minWorkers,proto3,oneof" json:"min_workers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +292,13 @@ func (x *SubmitJobRequest) GetNvlink() bool {
 	return false
 }
 
+func (x *SubmitJobRequest) GetMinWorkers() uint32 {
+	if x != nil && x.MinWorkers != nil {
+		return *x.MinWorkers
+	}
+	return 0
+}
+
 type Job struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -326,11 +335,13 @@ type Job struct {
 	Exposure *Exposure            `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
 	Estimate *durationpb.Duration `protobuf:"bytes,28,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	// All that it accepts. Empty for any.
-	GpuModels     []string          `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
-	NodeLabels    map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Within        Topology          `protobuf:"varint,32,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
-	Prefer        Topology          `protobuf:"varint,33,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
-	Nvlink        bool              `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	GpuModels  []string          `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
+	NodeLabels map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Within     Topology          `protobuf:"varint,32,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
+	Prefer     Topology          `protobuf:"varint,33,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
+	Nvlink     bool              `protobuf:"varint,34,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	// Below workers for an elastic gang, and else equal to it. Each attempt lists those that it got.
+	MinWorkers    uint32 `protobuf:"varint,35,opt,name=min_workers,json=minWorkers,proto3" json:"min_workers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -594,6 +605,13 @@ func (x *Job) GetNvlink() bool {
 		return x.Nvlink
 	}
 	return false
+}
+
+func (x *Job) GetMinWorkers() uint32 {
+	if x != nil {
+		return x.MinWorkers
+	}
+	return 0
 }
 
 // Who could displace an attempt, and from when, as things stand now.
@@ -1025,7 +1043,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\b\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\t\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -1060,7 +1078,9 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"nodeLabels\x12(\n" +
 	"\x06within\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
 	"\x06prefer\x18! \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
-	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x1a=\n" +
+	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x12$\n" +
+	"\vmin_workers\x18# \x01(\rH\x05R\n" +
+	"minWorkers\x88\x01\x01\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
@@ -1069,7 +1089,8 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\xc6\n" +
+	"\r_memory_bytesB\x0e\n" +
+	"\f_min_workers\"\xe7\n" +
 	"\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1112,7 +1133,9 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"nodeLabels\x12(\n" +
 	"\x06within\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
 	"\x06prefer\x18! \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
-	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x1a=\n" +
+	"\x06nvlink\x18\" \x01(\bR\x06nvlink\x12\x1f\n" +
+	"\vmin_workers\x18# \x01(\rR\n" +
+	"minWorkers\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +

@@ -563,10 +563,12 @@ type JobSpec struct {
 	// Its user's guess at how long it runs in all. Zero for none.
 	Estimate *durationpb.Duration `protobuf:"bytes,18,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	// Each is KEY=VALUE.
-	NodeLabels    []string `protobuf:"bytes,30,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
-	Within        Topology `protobuf:"varint,31,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
-	Prefer        Topology `protobuf:"varint,32,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
-	Nvlink        bool     `protobuf:"varint,33,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	NodeLabels []string `protobuf:"bytes,30,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty"`
+	Within     Topology `protobuf:"varint,31,opt,name=within,proto3,enum=ebb.v1.Topology" json:"within,omitempty"`
+	Prefer     Topology `protobuf:"varint,32,opt,name=prefer,proto3,enum=ebb.v1.Topology" json:"prefer,omitempty"`
+	Nvlink     bool     `protobuf:"varint,33,opt,name=nvlink,proto3" json:"nvlink,omitempty"`
+	// The most of an elastic gang, whose least is workers. Zero for any other job.
+	MaxWorkers    uint32 `protobuf:"varint,34,opt,name=max_workers,json=maxWorkers,proto3" json:"max_workers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -753,6 +755,13 @@ func (x *JobSpec) GetNvlink() bool {
 		return x.Nvlink
 	}
 	return false
+}
+
+func (x *JobSpec) GetMaxWorkers() uint32 {
+	if x != nil {
+		return x.MaxWorkers
+	}
+	return 0
 }
 
 type JobSubmitted struct {
@@ -2299,7 +2308,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"7\n" +
 	"\vNodeResumed\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xa5\x06\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xc6\x06\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -2330,7 +2339,9 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"nodeLabels\x12(\n" +
 	"\x06within\x18\x1f \x01(\x0e2\x10.ebb.v1.TopologyR\x06within\x12(\n" +
 	"\x06prefer\x18  \x01(\x0e2\x10.ebb.v1.TopologyR\x06prefer\x12\x16\n" +
-	"\x06nvlink\x18! \x01(\bR\x06nvlinkB\r\n" +
+	"\x06nvlink\x18! \x01(\bR\x06nvlink\x12\x1f\n" +
+	"\vmax_workers\x18\" \x01(\rR\n" +
+	"maxWorkersB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\x81\x01\n" +
 	"\fJobSubmitted\x12\x10\n" +

@@ -119,7 +119,7 @@ func (s *State) place(at time.Time, j *Job, e event.AttemptPlaced) error {
 	s.dequeue(j)
 	s.dropHold(j)
 	a := &Attempt{ID: e.Attempt, Job: j, Slots: e.Slots, PlacedAt: at}
-	j.Attempt, j.Pool, j.Debug = a, pool, e.Debug
+	j.Attempt, j.Pool, j.Workers, j.Debug = a, pool, len(e.Slots), e.Debug
 	j.Attempts++
 	s.onNodes(a.Slots, func(n *Node, slot work.Slot) {
 		n.Now.Take(slot)
@@ -192,5 +192,5 @@ func (s *State) end(a *Attempt, run work.Run) {
 	if j.QuickLosses++; run.Outcome != work.NodeLost || run.Used() >= quickLoss {
 		j.QuickLosses = 0
 	}
-	j.Attempt, j.Pool, j.Debug, j.Ran = nil, j.home, false, j.Ran+run.Used()
+	j.Attempt, j.Pool, j.Workers, j.Debug, j.Ran = nil, j.home, j.least, false, j.Ran+run.Used()
 }

@@ -10,6 +10,7 @@ import (
 )
 
 // A Job is one that has not ended. It is queued, or has a hold, or has an attempt, or is backing off.
+// Its Workers are those of its hold or attempt, and otherwise the least that it will start with.
 type Job struct {
 	work.Spec
 	ID          work.JobID
@@ -37,6 +38,7 @@ type Job struct {
 	CancelledBy    string
 	Cancelled      bool
 
+	least   int // workers
 	home    *Pool
 	queue   *Queue
 	account *Account
@@ -66,7 +68,7 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	}
 	home := s.ensurePool(e.Home)
 	s.turns++
-	j := &Job{Spec: e.Spec, ID: e.Job, Turn: s.turns, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	j := &Job{Spec: e.Spec, ID: e.Job, Turn: s.turns, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home, least: e.Spec.Workers}
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
@@ -150,7 +152,7 @@ func (s *State) hold(j *Job, slots []work.Slot) error {
 		return errOutOfTurn
 	}
 	s.dequeue(j)
-	j.Hold, j.Pool = slots, pool
+	j.Hold, j.Pool, j.Workers = slots, pool, len(slots)
 	s.onNodes(slots, func(n *Node, slot work.Slot) {
 		n.keep(j.Class, slot)
 		n.Holds = including(n.Holds, j)
@@ -163,5 +165,5 @@ func (s *State) dropHold(j *Job) {
 		n.forgo(j.Class, slot)
 		n.Holds = without(n.Holds, j)
 	})
-	j.Hold, j.Pool, j.Debug = nil, j.home, false
+	j.Hold, j.Pool, j.Workers, j.Debug = nil, j.home, j.least, false
 }

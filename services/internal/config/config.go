@@ -41,7 +41,7 @@ type DebugRules struct {
 
 // Covers reports whether a job of that shape is a debug job.
 func (r DebugRules) Covers(s work.Shape) bool {
-	return s.Class == work.Budgeted && s.GPUs() <= r.MaxGPUs && s.Protection <= r.MaxRuntime
+	return s.Class == work.Budgeted && !s.Elastic() && s.GPUs() <= r.MaxGPUs && s.Protection <= r.MaxRuntime
 }
 
 // JobRules are the defaults and caps of a job's contract.

@@ -15,7 +15,7 @@ func sameSlot(a, b work.Slot) bool {
 
 // checkSlots makes sure that a job gets just what it asked for, where it may, within its limit.
 func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
-	if len(slots) != j.Workers {
+	if len(slots) < j.Workers || len(slots) > max(j.Workers, j.MaxWorkers) {
 		return fmt.Errorf("job %d gets %d slots for %d workers", j.ID, len(slots), j.Workers)
 	}
 	var nodes []work.NodeName
@@ -32,8 +32,9 @@ func (c *Checker) checkSlots(j *cluster.Job, slots []work.Slot) error {
 			return fmt.Errorf("a worker of job %d gets GPUs on %s that NVLink does not join", j.ID, slot.Node)
 		}
 	}
+	gpus := j.Worker.GPUs * unit.GPUs(len(slots))
 	for b := range j.Payer.Lineage() {
-		if j.Hold == nil && j.GPUs() > 0 && (j.GPUs() > b.GPULimit-b.InUse || (j.Class == work.HP && j.GPUs() > b.HPLimit-b.HP)) {
+		if j.Hold == nil && gpus > 0 && (gpus > b.GPULimit-b.InUse || (j.Class == work.HP && gpus > b.HPLimit-b.HP)) {
 			return fmt.Errorf("job %d takes budget %s beyond a limit", j.ID, b.Path)
 		}
 	}

@@ -92,11 +92,15 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 	return false
 }
 
-// checkHold makes sure that each of the job's victims stood where the job is going.
-func (c *Checker) checkHold(j *cluster.Job, slots []work.Slot) error {
+// checkHold makes sure that each of the job's victims stood where the job is going, and that an
+// elastic gang is larger than its least only at the cost of lesser classes, outside their guarantees.
+func (c *Checker) checkHold(at time.Time, j *cluster.Job, slots []work.Slot) error {
 	for _, victim := range c.unheld[j.ID] {
 		if !slices.ContainsFunc(slots, func(slot work.Slot) bool { return len(victim.SlotsOn(slot.Node)) > 0 }) {
 			return fmt.Errorf("attempt %s is evicted for job %d, which goes elsewhere", victim.ID, j.ID)
+		}
+		if len(slots) > j.Workers && (victim.Job.Class == j.Class || breaksGuarantee(victim, at)) {
+			return fmt.Errorf("attempt %s is evicted for more than the least of job %d", victim.ID, j.ID)
 		}
 	}
 	delete(c.unheld, j.ID)

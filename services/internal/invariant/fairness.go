@@ -44,8 +44,12 @@ func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.Reserva
 		}
 	}
 	var nodes []work.NodeName
+	workers := 0
 	for _, berth := range e.Berths {
-		nodes = append(nodes, berth.Node)
+		nodes, workers = append(nodes, berth.Node), workers+berth.Workers
+	}
+	if workers != j.Workers {
+		return fmt.Errorf("job %d reserves room for %d workers, but needs %d", j.ID, workers, j.Workers)
 	}
 	return c.checkNodes(j, nodes)
 }
@@ -54,7 +58,7 @@ func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.Reserva
 func (c *Checker) checkDebug(at time.Time, j *cluster.Job, goesFirst bool) error {
 	switch rules := c.state.Config.Debug; {
 	case !goesFirst:
-	case j.Class != work.Budgeted || j.GPUs() > rules.MaxGPUs || j.Protection > rules.MaxRuntime:
+	case j.Class != work.Budgeted || j.Elastic() || j.GPUs() > rules.MaxGPUs || j.Protection > rules.MaxRuntime:
 		return fmt.Errorf("job %d goes first, but is no debug job", j.ID)
 	case j.Payer.Root().Debug.Between(at.Add(-unit.Day), at)+j.GPUs().For(j.Protection) > unit.GPU.For(rules.Allowance):
 		return fmt.Errorf("job %d goes first beyond the debug allowance of %s", j.ID, j.Payer.Root().Path)

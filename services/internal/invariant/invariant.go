@@ -1,7 +1,7 @@
 // Package invariant states what must be true of every log that Ebb writes, and checks it.
 //
 //  1. No GPU is given out beyond its capacity, and none passes on until its attempt is gone.
-//  2. A gang's attempt has all its workers or none.
+//  2. A gang's attempt has all its workers or none, as many as it asked for and on such nodes and GPUs.
 //  3. An eviction is committed with the hold or drain that needs it, and the freed GPUs go to that job.
 //  4. No attempt is evicted against the rules of its class, its standing or a drain.
 //  5. A victim never displaces the job that displaced it while that job is protected.
@@ -21,6 +21,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -96,7 +97,7 @@ func (c *Checker) before(at time.Time, e event.Event) error {
 	case event.ReservationMade:
 		return c.checkReservation(at, j, e)
 	case event.HoldPlaced:
-		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(j, e.Slots), c.checkDebug(at, j, e.Debug))
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(at, j, e.Slots), c.checkDebug(at, j, e.Debug))
 	case event.AttemptPlaced:
 		if j.Hold != nil && !slices.EqualFunc(j.Hold, e.Slots, sameSlot) {
 			return fmt.Errorf("job %d is not placed on its hold", j.ID)
@@ -144,7 +145,7 @@ func checkAccount(j *cluster.Job, run work.Run) error {
 	case a == nil:
 		return nil
 	case run.Class != j.Class || run.Budget != j.Budget || run.User != j.User || run.Pool != j.Pool.Name ||
-		run.GPUs != j.GPUs() || run.Guarantee != j.Guarantee() || !run.StartedAt.Equal(a.StartedAt):
+		run.GPUs != j.Worker.GPUs*unit.GPUs(len(a.Slots)) || run.Guarantee != j.Guarantee() || !run.StartedAt.Equal(a.StartedAt):
 		return fmt.Errorf("the account of attempt %s is not that of its job", run.Attempt)
 	case run.EndedAt.Before(run.StartedAt) || run.EndedAt.Before(a.PlacedAt):
 		return fmt.Errorf("attempt %s ends before it began", run.Attempt)

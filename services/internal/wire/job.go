@@ -107,6 +107,7 @@ func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
 		Prefer:      ebbv1.Topology(s.Prefer),
 		Nvlink:      s.Worker.NVLink,
 		Workers:     uint32(s.Workers),
+		MaxWorkers:  uint32(s.MaxWorkers),
 		GpuMillis:   int64(s.Worker.GPUs),
 		CpuMillis:   omit[int64](s.Worker.CPUs, unit.CPUs(work.NodeShare)),
 		MemoryBytes: omit[int64](s.Worker.Memory, unit.Bytes(work.NodeShare)),
@@ -128,9 +129,10 @@ func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
 func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
 	return work.Spec{
 		Shape: work.Shape{
-			Budget:  work.BudgetID(s.GetBudget()),
-			Class:   work.Class(s.GetClass()),
-			Workers: int(s.GetWorkers()),
+			Budget:     work.BudgetID(s.GetBudget()),
+			Class:      work.Class(s.GetClass()),
+			Workers:    int(s.GetWorkers()),
+			MaxWorkers: int(s.GetMaxWorkers()),
 			Worker: work.Resources{
 				GPUs:   unit.GPUs(s.GetGpuMillis()),
 				CPUs:   restore(s.CpuMillis, unit.CPUs(work.NodeShare)),

@@ -46,6 +46,9 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 	if r.Workers != nil {
 		request.Workers = new(int(r.GetWorkers()))
 	}
+	if r.MinWorkers != nil {
+		request.MinWorkers = new(int(r.GetMinWorkers()))
+	}
 	if r.MemoryBytes != nil {
 		if request.Memory = new(unit.Bytes(r.GetMemoryBytes())); *request.Memory < 0 || *request.Memory > unit.MaxBytes {
 			problem = errors.Join(problem, refusal.Invalid.Errorf("memory_bytes is %d, expected 0 to %s", r.GetMemoryBytes(), unit.MaxBytes))

@@ -19,6 +19,7 @@ type Request struct {
 	TotalGPUs  *unit.GPUs
 	WorkerGPUs *unit.GPUs
 	Workers    *int
+	MinWorkers *int
 	CPUs       *unit.CPUs
 	Memory     *unit.Bytes
 	NVLink     bool

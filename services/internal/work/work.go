@@ -91,8 +91,10 @@ func share[T, P ~int64](total T, part, whole P) T {
 type Shape struct {
 	Budget  BudgetID
 	Class   Class
-	Workers int
-	Worker  Resources
+	Workers int // of an elastic gang, the least
+	// MaxWorkers is the most of an elastic gang, and 0 for any other job.
+	MaxWorkers int
+	Worker     Resources
 	// Protection is a spot job's guarantee, or a budgeted job's minimum runtime.
 	Protection time.Duration
 	Constraints
@@ -100,6 +102,9 @@ type Shape struct {
 
 // GPUs returns the total of all workers.
 func (s Shape) GPUs() unit.GPUs { return s.Worker.GPUs * unit.GPUs(s.Workers) }
+
+// Elastic reports whether the job's attempts may differ in size.
+func (s Shape) Elastic() bool { return s.MaxWorkers > 0 }
 
 // Guarantee returns the time for which the job is promised its GPUs or its money back.
 func (s Shape) Guarantee() time.Duration {

@@ -22,9 +22,9 @@ type decision struct {
 	retryAt  time.Time       // when waiting alone may change the answer
 }
 
-// decide looks for idle GPUs in any pool, and only then for victims. It changes nothing, so the
-// same code explains why a job waits.
-func (c *Core) decide(j policy.Waiting) decision {
+// decideLeast looks for idle GPUs in any pool, and only then for victims, for the least that the
+// job will start with.
+func (c *Core) decideLeast(j policy.Waiting) decision {
 	var d decision
 	if d.limiting = j.Payer.Limiting(j.Shape); d.limiting != nil {
 		return d

@@ -41,8 +41,10 @@ func (c *Core) standings(pool *cluster.Pool, class work.Class) *fairshare.Tree {
 }
 
 // foresee keeps the round's outlook true for a job that is about to get its GPUs.
-func (c *Core) foresee(j *cluster.Job, pool *cluster.Pool) {
+func (c *Core) foresee(j *cluster.Job, pool *cluster.Pool, workers int) {
 	if c.outlook(pool).surveyed = false; c.policy.ByStanding(j.Class) {
-		c.standings(pool, j.Class).PlaceOf(j).Charge(j.Shape)
+		shape := j.Shape
+		shape.Workers = workers
+		c.standings(pool, j.Class).PlaceOf(j).Charge(shape)
 	}
 }

@@ -101,7 +101,7 @@ func (c *Core) waiting(j *cluster.Job) policy.Waiting {
 }
 
 func (c *Core) carryOut(j policy.Waiting, d decision) {
-	c.foresee(j.Job, d.pool)
+	c.foresee(j.Job, d.pool, len(d.plan.Slots))
 	if d.idle {
 		c.place(j.Job, d.pool, d.plan.Slots, j.AsDebug)
 		return

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -26,6 +27,24 @@ func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
 	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label", "a label for jobs to choose this node by; may be repeated")
 	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
 	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
+}
+
+// workersFlag reads a number of workers, or the range of an elastic gang.
+func workersFlag(r *ebbv1.SubmitJobRequest) pflag.Value {
+	count := whole[uint32](1, math.MaxUint32)
+	return value(&r.Workers, "N[-M]", "", func(text string) (*uint32, error) {
+		from, to, elastic := strings.Cut(text, "-")
+		if !elastic {
+			to = from
+		}
+		least, fromErr := count(from)
+		most, toErr := count(to)
+		if fromErr != nil || toErr != nil || least > most {
+			return nil, errors.New("expected a whole number from 1, or a range such as 4-16")
+		}
+		r.MinWorkers = &least
+		return &most, nil
+	})
 }
 
 func parseModels(text string) ([]string, error) {

@@ -71,7 +71,7 @@ func addJobFlags(command *cobra.Command, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.Class, "CLASS", "", enum[ebbv1.Class]("CLASS_", ebbv1.Class_name)), "class", "hp, budgeted, spot or unallocated (default budgeted)")
 	flags.Var(value(&r.Gpus, "N", "", given(parseCount)), "gpus", "GPUs in all; may be a fraction or 0, and is split if no node holds it")
 	flags.Var(value(&r.GpusPerWorker, "N", "", given(parseCount)), "gpus-per-worker", "GPUs for each worker (default 1)")
-	flags.Var(value(&r.Workers, "N", "", given(whole[uint32](1, math.MaxUint32))), "workers", "workers, which start together or not at all")
+	flags.Var(workersFlag(r), "workers", "workers, which start together or not at all; with a range such as 4-16, as many as fit")
 	addPlacementFlags(flags, r)
 	flags.Var(value(&r.Cpus, "N", "", given(parseCount)), "cpus", "CPUs for each worker (default its GPUs' share of the node)")
 	flags.Var(value(&r.MemoryBytes, "SIZE", "", given(bytes)), "memory", "memory for each worker, such as 64G (default likewise)")

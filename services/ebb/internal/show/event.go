@@ -38,7 +38,7 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 func ofJob(e event.Event) string {
 	switch e := e.(type) {
 	case event.JobSubmitted:
-		return fmt.Sprintf("job %d: %s, %d × %s GPUs, by %s", e.Job, e.Spec.Class, e.Spec.Workers, e.Spec.Worker.GPUs, e.Spec.User)
+		return fmt.Sprintf("job %d: %s, %s × %s GPUs, by %s", e.Job, e.Spec.Class, workerRange(e.Spec.Shape), e.Spec.Worker.GPUs, e.Spec.User)
 	case event.JobCancelRequested:
 		return fmt.Sprintf("job %d: by %s", e.Job, e.Actor)
 	case event.JobBackedOff:

@@ -19,7 +19,7 @@ func Jobs(w io.Writer, jobs []*ebbv1.Job, now time.Time) error {
 	for _, job := range jobs {
 		gpus := number(job.GetGpusPerWorker())
 		if job.GetWorkers() > 1 {
-			gpus = fmt.Sprint(job.GetWorkers(), "×", gpus)
+			gpus = fmt.Sprint(workersNow(job), "×", gpus)
 		}
 		rows = append(rows, []string{
 			job.GetId(), shorten(cmp.Or(job.GetName(), shellWords(job.GetCommand())), 30), Word(job.GetState()), Word(job.GetClass()),
@@ -72,13 +72,13 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 		return err
 	}
 	fmt.Fprintln(w)
-	rows = [][]string{{"ATTEMPT", "OUTCOME", "WHERE", "STARTED", "RAN", "CHARGE", "REASON"}}
+	rows = [][]string{{"ATTEMPT", "OUTCOME", "WORKERS", "WHERE", "STARTED", "RAN", "CHARGE", "REASON"}}
 	for _, a := range job.GetAttempts() {
 		rows = append(rows, []string{
-			attemptNumber(a), outcome(a), where(a), clock(a.GetStartTime()), ran(a, now), charge(a), a.GetReason(),
+			attemptNumber(a), outcome(a), elasticSize(job, a), where(a), clock(a.GetStartTime()), ran(a, now), charge(a), a.GetReason(),
 		})
 	}
-	return Table(w, rows)
+	return Table(w, withoutEmpty(rows, "WORKERS"))
 }
 
 func attemptNumber(a *ebbv1.Attempt) string {
@@ -140,7 +140,11 @@ func size(job *ebbv1.Job) string {
 	if len(shared) > 0 {
 		parts = append(parts, "a share of the node's "+strings.Join(shared, " and "))
 	}
-	return plural(int(job.GetWorkers()), "worker") + " with " + strings.Join(parts, ", ")
+	workers := plural(int(job.GetWorkers()), "worker")
+	if elastic(job) {
+		workers = fmt.Sprint(job.GetMinWorkers(), " to ", workers)
+	}
+	return workers + " with " + strings.Join(parts, ", ")
 }
 
 func protection(job *ebbv1.Job) string {

@@ -1,6 +1,7 @@
 package show
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,36 @@ func placement(job *ebbv1.Job) string {
 		prefixed("within one ", Word(job.GetWithin())),
 		prefixed("if there is idle room, in one ", Word(job.GetPrefer())),
 		linked)
+}
+
+func elastic(job *ebbv1.Job) bool {
+	return job.GetMinWorkers() > 0 && job.GetMinWorkers() < job.GetWorkers()
+}
+
+// workersNow gives an elastic gang's size while it has an attempt, and else its range.
+func workersNow(job *ebbv1.Job) string {
+	if !elastic(job) {
+		return fmt.Sprint(job.GetWorkers())
+	}
+	if attempts := job.GetAttempts(); len(attempts) > 0 && attempts[len(attempts)-1].GetEndTime() == nil {
+		return elasticSize(job, attempts[len(attempts)-1])
+	}
+	return fmt.Sprintf("%d-%d", job.GetMinWorkers(), job.GetWorkers())
+}
+
+// elasticSize is empty for a job whose attempts are all of one size.
+func elasticSize(job *ebbv1.Job, a *ebbv1.Attempt) string {
+	if !elastic(job) {
+		return ""
+	}
+	return strconv.Itoa(len(a.GetWorkers()))
+}
+
+func workerRange(s work.Shape) string {
+	if !s.Elastic() {
+		return strconv.Itoa(s.Workers)
+	}
+	return fmt.Sprintf("%d-%d", s.Workers, s.MaxWorkers)
 }
 
 func traits(t work.Traits) string {

@@ -33,6 +33,9 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 	if !placeable(shape.Worker.GPUs) {
 		return nil, refusal.Invalid.Errorf("%s is %s, expected a whole number or a fraction of one GPU", field, shape.Worker.GPUs)
 	}
+	if err := stretch(r, shape); err != nil {
+		return nil, err
+	}
 	shape.Worker.NVLink = r.NVLink
 	splits := r.TotalGPUs != nil && r.Workers == nil
 	if home := settle(s, shape, splits); home != nil {
@@ -42,6 +45,20 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 		return nil, unfit(s, *shape, fmt.Sprintf("(%s), on one node or split into equal workers", describe(shape.Worker)))
 	}
 	return nil, unfit(s, *shape, fmt.Sprintf("%d × (%s)", shape.Workers, describe(shape.Worker)))
+}
+
+// stretch makes the gang elastic if it asks to be. From here on only its least size must fit.
+func stretch(r work.Request, shape *work.Shape) error {
+	switch least := or(r.MinWorkers, shape.Workers); {
+	case least < 1 || least > shape.Workers:
+		return refusal.Invalid.Errorf("min_workers is %d, expected 1 to workers, which is %d", least, shape.Workers)
+	case least == shape.Workers:
+	case r.TotalGPUs != nil:
+		return refusal.Invalid.Errorf("gpus is a total, which an elastic gang does not have; give gpus_per_worker")
+	default:
+		shape.Workers, shape.MaxWorkers = least, shape.Workers
+	}
+	return nil
 }
 
 // settle returns the job's home pool, or nil if it has none. A job that may be split is, if it must

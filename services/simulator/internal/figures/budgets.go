@@ -88,7 +88,7 @@ func (b *BudgetFigures) measureUse(jobs []replay.Job, w Window) {
 		for _, a := range j.Attempts {
 			if a.Outcome == replay.Evicted && w.contains(a.End) {
 				loss.Evictions++
-				loss.GPUHours += j.TotalGPUs().Hours(a.Lost)
+				loss.GPUHours += j.GPUsOf(a).Hours(a.Lost)
 			}
 		}
 	}

@@ -102,14 +102,14 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart
 	}
 	var held, useful, lost float64
 	for _, j := range jobs {
-		useful += j.TotalGPUs().Hours(usefulTime(j, restart, w))
+		useful += usefulHours(j, restart, w)
 		held += heldHours(j, w)
 		for _, a := range j.Attempts {
 			if a.Outcome == replay.Evicted {
 				s.EvictionsOfAnyClass++
 			}
 			if w.contains(a.End) {
-				lost += j.TotalGPUs().Hours(a.Lost)
+				lost += j.GPUsOf(a).Hours(a.Lost)
 			}
 		}
 	}
@@ -117,9 +117,9 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart
 	s.Allocation, s.Goodput, s.LostShare = share(held, offered), share(useful, offered), share(lost, held)
 }
 
-// usefulTime is the time within the window in which a job made progress that it kept. An evicted
+// usefulHours is the GPU time within the window in which a job made progress that it kept. An evicted
 // attempt loses its end, since the last checkpoint, and the next one begins with a restart.
-func usefulTime(j replay.Job, restart time.Duration, w Window) (useful time.Duration) {
+func usefulHours(j replay.Job, restart time.Duration, w Window) (useful float64) {
 	if j.NoRequeue {
 		restart = 0
 	}
@@ -130,7 +130,7 @@ func usefulTime(j replay.Job, restart time.Duration, w Window) (useful time.Dura
 			saved -= a.Lost - restart
 		}
 		paid := min(owed, saved-a.Start)
-		useful += w.overlap(a.Start+paid, saved)
+		useful += j.GPUsOf(a).Hours(w.overlap(a.Start+paid, saved))
 		owed += restart - paid
 	}
 	return useful
@@ -143,7 +143,7 @@ func (s *Summary) countSpot(j replay.Job, guarantee time.Duration) {
 			continue
 		}
 		s.Evictions++
-		s.LostGPUHours += j.TotalGPUs().Hours(a.Lost)
+		s.LostGPUHours += j.GPUsOf(a).Hours(a.Lost)
 		if a.End-a.Start < guarantee {
 			s.BrokenGuarantees++
 		}
@@ -153,7 +153,7 @@ func (s *Summary) countSpot(j replay.Job, guarantee time.Duration) {
 // heldHours is the GPU time that a job held within the window.
 func heldHours(j replay.Job, w Window) (hours float64) {
 	for _, a := range j.Attempts {
-		hours += j.TotalGPUs().Hours(w.overlap(a.Start, a.End))
+		hours += j.GPUsOf(a).Hours(w.overlap(a.Start, a.End))
 	}
 	return hours
 }

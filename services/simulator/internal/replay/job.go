@@ -1,10 +1,12 @@
 package replay
 
 import (
+	"math"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -20,7 +22,7 @@ type Job struct {
 	// Refused says why it was left out, if it was.
 	Refused string
 
-	left time.Duration // of its work
+	left time.Duration // of its work, with all its workers
 }
 
 // An Attempt is one placement of a job. Its times are since the trace began.
@@ -69,5 +71,22 @@ func (j *Job) closeAttempt(at time.Duration, outcome work.Outcome, rules config.
 	default:
 		a.Lost = rules.RestartCost
 	}
-	j.left += a.Lost - ran
+	j.left = max(0, j.left+rescale(a.Lost-ran, len(a.Nodes), j.Workers))
+}
+
+// rescale returns how long some workers take for what others do in a time. Work scales linearly.
+func rescale(d time.Duration, from, to int) time.Duration {
+	if from == to {
+		return d
+	}
+	const longest = 10 * unit.MaxDuration // short of overflowing
+	return time.Duration(math.Round(min(float64(d)*float64(from)/float64(to), float64(longest))))
+}
+
+// GPUsOf returns what one of the job's attempts held.
+func (j *Job) GPUsOf(a Attempt) unit.GPUs {
+	if j.MinWorkers == 0 {
+		return j.TotalGPUs()
+	}
+	return j.GPUs * unit.GPUs(len(a.Nodes))
 }

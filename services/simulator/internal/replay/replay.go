@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,6 +148,7 @@ func (r *run) submit(j *Job) error {
 		Class:       j.Class,
 		Constraints: j.Constraints,
 		Workers:     &j.Workers,
+		MinWorkers:  new(cmp.Or(j.MinWorkers, j.Workers)),
 		WorkerGPUs:  &j.GPUs,
 		CPUs:        &j.CPUs,
 		Memory:      new(unit.Bytes),
@@ -178,7 +180,7 @@ func (r *run) listen(commit event.Commit) error {
 				a.Nodes = append(a.Nodes, slot.Node)
 			}
 			j.Attempts, j.Pool = append(j.Attempts, a), a.Pool
-			r.workers.launch(e.Attempt, a.Nodes, r.now, r.now.Add(j.left))
+			r.workers.launch(e.Attempt, a.Nodes, r.now, r.now.Add(rescale(j.left, j.Workers, len(a.Nodes))))
 		case event.AttemptEvicted:
 			r.workers.kill(e.Attempt, e.KillAt)
 		case event.AttemptEnded:

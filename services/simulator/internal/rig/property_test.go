@@ -126,6 +126,9 @@ func submit(t *rapid.T) func(*world) {
 		TimeLimit:   pick(t, "time", 0, 0, 0, 3*time.Minute),
 		NoRequeue:   pick(t, "no requeue", false, false, true),
 	}
+	if more := pick(t, "more workers", 0, 0, 1, 6); more > 0 {
+		r.MinWorkers, r.Workers = r.Workers, new(*r.Workers+more)
+	}
 	if r.Class == work.Budgeted {
 		r.MinRuntime = pick(t, "minimum runtime", nil, new(10*time.Second), new(2*time.Minute))
 	}

@@ -241,6 +241,7 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"within":      func() { r.Within, err = work.ParseTopology(value) },
 		"prefer":      func() { r.Prefer, err = work.ParseTopology(value) },
 		"nvlink":      func() { r.NVLink = true },
+		"min-workers": func() { r.MinWorkers = new(s.number(value)) },
 		"request":     func() { r.ID = value },
 		"gpus":        func() { r.TotalGPUs = new(unit.GPUs(s.thousandths(value))) },
 		"each":        func() { r.WorkerGPUs = new(unit.GPUs(s.thousandths(value))) },

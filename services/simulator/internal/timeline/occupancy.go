@@ -17,7 +17,7 @@ func (t *Timeline) Occupy(jobs []replay.Job) {
 			for at, end := max(a.Start, from), min(a.End, to); pool != nil && at < end; {
 				stepStart := at - (at-from)%t.Step
 				stepEnd := min(stepStart+t.Step, to)
-				pool.Steps[(at-from)/t.Step].Held[j.Class] += j.TotalGPUs().Hours(min(end, stepEnd)-at) / (stepEnd - stepStart).Hours()
+				pool.Steps[(at-from)/t.Step].Held[j.Class] += j.GPUsOf(a).Hours(min(end, stepEnd)-at) / (stepEnd - stepStart).Hours()
 				at = stepEnd
 			}
 		}

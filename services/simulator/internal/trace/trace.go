@@ -32,6 +32,7 @@ type Job struct {
 	Class  work.Class // unallocated for a budgeted job with a minimum runtime of zero
 	work.Constraints
 	Workers    int
+	MinWorkers int       // of an elastic gang, whose most is Workers; 0 for any other job
 	GPUs       unit.GPUs // per worker
 	CPUs       unit.CPUs // per worker
 	NVLink     bool
@@ -40,7 +41,7 @@ type Job struct {
 	Priority   int
 	NoRequeue  bool          // it is not resumable: an eviction ends it
 	Submit     time.Duration // since the trace began
-	// Duration is how long it really runs. No core is ever shown it.
+	// Duration is how long it really runs, with all its workers. No core is ever shown it.
 	Duration time.Duration
 }
 
@@ -128,6 +129,9 @@ func (t *Trace) readJobs(path string) error {
 			if j.MinRuntime = new(r.seconds("min_runtime")); *j.MinRuntime == 0 {
 				j.Class, j.MinRuntime = work.Unallocated, nil
 			}
+		}
+		if r.text("min_workers") != "" {
+			j.MinWorkers = r.whole("min_workers", 1, j.Workers)
 		}
 		if r.text("estimate") != "" {
 			j.Estimate = r.seconds("estimate")

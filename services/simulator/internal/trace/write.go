@@ -27,9 +27,12 @@ func (t *Trace) WriteNodes(w io.Writer) error {
 
 // WriteJobs writes a jobs file that reads back as the trace's jobs.
 func (t *Trace) WriteJobs(w io.Writer) error {
-	optional := []string{"user", "min_runtime", "estimate", "resumable", "priority", "node_labels", "within", "prefer", "nvlink"}
+	optional := []string{"user", "min_runtime", "estimate", "resumable", "priority", "node_labels", "within", "prefer", "nvlink", "min_workers"}
 	return writeTable(w, slices.Concat(jobColumns, optional), t.Jobs, func(j Job) []string {
-		var minRuntime, estimate string
+		var minRuntime, estimate, minWorkers string
+		if j.MinWorkers > 0 {
+			minWorkers = strconv.Itoa(j.MinWorkers)
+		}
 		if j.MinRuntime != nil {
 			minRuntime = Seconds(*j.MinRuntime)
 		}
@@ -39,7 +42,7 @@ func (t *Trace) WriteJobs(w io.Writer) error {
 		return []string{
 			j.Name, j.Budget, string(j.Models), j.CPUs.String(), j.GPUs.String(), strconv.Itoa(j.Workers),
 			Seconds(j.Submit), Seconds(j.Duration), jobType(j.Class), j.User, minRuntime, estimate, strconv.FormatBool(!j.NoRequeue), strconv.Itoa(j.Priority),
-			string(j.Labels), j.Within.String(), j.Prefer.String(), strconv.FormatBool(j.NVLink),
+			string(j.Labels), j.Within.String(), j.Prefer.String(), strconv.FormatBool(j.NVLink), minWorkers,
 		}
 	})
 }
