@@ -341,7 +341,9 @@ type Budget struct {
 	// Empty for all.
 	Classes []Class `protobuf:"varint,10,rep,packed,name=classes,proto3,enum=ebb.v1.Class" json:"classes,omitempty"`
 	// Zero for no limit.
-	MaxTime       *durationpb.Duration `protobuf:"bytes,11,opt,name=max_time,json=maxTime,proto3" json:"max_time,omitempty"`
+	MaxTime *durationpb.Duration `protobuf:"bytes,11,opt,name=max_time,json=maxTime,proto3" json:"max_time,omitempty"`
+	// Zero for no limit.
+	MaxQueued     uint32 `protobuf:"varint,12,opt,name=max_queued,json=maxQueued,proto3" json:"max_queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -451,6 +453,13 @@ func (x *Budget) GetMaxTime() *durationpb.Duration {
 		return x.MaxTime
 	}
 	return nil
+}
+
+func (x *Budget) GetMaxQueued() uint32 {
+	if x != nil {
+		return x.MaxQueued
+	}
+	return 0
 }
 
 type PoolShare struct {
@@ -903,7 +912,7 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\bCalendar\x12\x1b\n" +
 	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x1a\n" +
 	"\bholidays\x18\x02 \x03(\tR\bholidays\x12\x18\n" +
-	"\aweekend\x18\x03 \x03(\rR\aweekend\"\xcb\x03\n" +
+	"\aweekend\x18\x03 \x03(\rR\aweekend\"\xea\x03\n" +
 	"\x06Budget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\rR\x06parent\x12\x12\n" +
@@ -917,7 +926,9 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\bmanagers\x18\t \x03(\tR\bmanagers\x12'\n" +
 	"\aclasses\x18\n" +
 	" \x03(\x0e2\r.ebb.v1.ClassR\aclasses\x124\n" +
-	"\bmax_time\x18\v \x01(\v2\x19.google.protobuf.DurationR\amaxTimeB\x16\n" +
+	"\bmax_time\x18\v \x01(\v2\x19.google.protobuf.DurationR\amaxTime\x12\x1d\n" +
+	"\n" +
+	"max_queued\x18\f \x01(\rR\tmaxQueuedB\x16\n" +
 	"\x14_hp_limit_gpu_millisB\x17\n" +
 	"\x15_gpu_limit_gpu_millis\"B\n" +
 	"\tPoolShare\x12\x12\n" +

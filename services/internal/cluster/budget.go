@@ -19,6 +19,8 @@ type Budget struct {
 	Children []*Budget
 	// Jobs counts its own jobs that have not ended.
 	Jobs int
+	// Waiting counts those that have no attempt, of this budget and all under it.
+	Waiting int
 	// InUse is what the jobs of this budget and those under it hold, or have a hold on.
 	// HP is the part of that which is hp.
 	InUse, HP unit.GPUs

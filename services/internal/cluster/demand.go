@@ -22,6 +22,11 @@ func (j *Job) tally(at time.Time, sign unit.GPUs) {
 			}
 		}
 	}
+	if j.Attempt == nil {
+		for b := range j.Payer.Lineage() {
+			b.Waiting += int(sign)
+		}
+	}
 	if (claims || j.Queued()) && j.Class.Owner() {
 		org := int(j.Payer.Organization())
 		for len(j.Pool.wanted) <= org {

@@ -44,6 +44,7 @@ type Budget struct {
 	GPULimit          unit.GPUs     // the GPUs that jobs of any class hold at once
 	Classes           []work.Class  // empty for all
 	MaxTime           time.Duration // the longest time limit; 0 for none
+	MaxQueued         int           // the jobs that may wait before more are refused; 0 for no limit
 	Members, Managers []string      // sorted
 }
 

@@ -91,6 +91,7 @@ func TestAProblemInTheTreeIsReportedWithItsPlace(t *testing.T) {
 		"members: []":                     "budgets[0].members is empty; name a user, or leave it out",
 		"classes: []":                     "budgets[0].classes is empty; leave it out",
 		"classes: [gold]":                 `budgets[0].classes[0] is "gold", expected hp, budgeted`,
+		"max_queued: 0":                   `budgets[0].max_queued is "0", expected a whole number of jobs from 1 to 1000000000, or unlimited`,
 		"max_time: 24":                    `budgets[0].max_time is "24", expected a duration with a unit, from 1s to 3650d, or unlimited`,
 		"formerly: /x":                    `budgets[0].formerly is "/x", expected the whole path`,
 		"formerly: a":                     "budgets[0] was formerly a, which is also a budget of this document",

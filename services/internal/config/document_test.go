@@ -19,6 +19,7 @@ budgets:
     gpu_limit: 64.5
     classes: [spot, HP]
     max_time: 36h
+    max_queued: 500
     members: [no, ada@example.org, 007, zoë]
     managers: [grace]
     children: [{name: "null", children: [{name: 2026}]}, {name: robots}]

@@ -63,6 +63,7 @@ func (b *Budget) settings() []setting {
 		{"gpu_limit", FormatLimit(b.GPULimit)},
 		{"classes", classes},
 		{"max_time", formatMaxTime(b.MaxTime)},
+		{"max_queued", formatMaxQueued(b.MaxQueued)},
 		{membersKey, flowList(b.Members, scalar)},
 		{managersKey, flowList(b.Managers, scalar)},
 	}

@@ -62,6 +62,7 @@ func (r *treeReader) readSiblings(siblings yamlwalk.Value, parent Budget) {
 			"gpu_limit":   yamlwalk.Into(&b.GPULimit, parseLimit),
 			"classes":     b.readClasses,
 			"max_time":    yamlwalk.Into(&b.MaxTime, parseMaxTime),
+			"max_queued":  yamlwalk.Into(&b.MaxQueued, parseMaxQueued),
 			"members":     b.readMembers,
 			"managers":    func(list yamlwalk.Value) { b.Managers = readUsers(list, maxManagers) },
 			"children":    func(v yamlwalk.Value) { children = &v },

@@ -62,6 +62,24 @@ func formatMaxTime(d time.Duration) string {
 	return unit.FormatDuration(d)
 }
 
+func parseMaxQueued(text string) (int, error) {
+	if text == formatMaxQueued(0) {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > 1_000_000_000 {
+		return 0, errors.New("expected a whole number of jobs from 1 to 1000000000, or unlimited")
+	}
+	return n, nil
+}
+
+func formatMaxQueued(jobs int) string {
+	if jobs == 0 {
+		return "unlimited"
+	}
+	return strconv.Itoa(jobs)
+}
+
 func parsePool(text string) (work.Pool, error) {
 	if text == "" || len(text) > maxPoolName || !utf8.ValidString(text) {
 		return "", fmt.Errorf("expected a GPU model of 1 to %d bytes, as ebb nodes shows it", maxPoolName)

@@ -22,7 +22,7 @@ func (c *Checker) Matches(live *cluster.State) error {
 	if len(folded) != len(held) {
 		return fmt.Errorf("the log gives %d nodes, pools and jobs, but live state has %d", len(folded), len(held))
 	}
-	return recount(live)
+	return cmp.Or(recount(live), recountWaiting(live))
 }
 
 func describe(s *cluster.State) []string {
@@ -83,6 +83,23 @@ func recount(s *cluster.State) error {
 		actual := loadOf(n, false, func(*cluster.Attempt) bool { return true }).left(n)
 		if !slices.Equal(actual.Devices, n.Now.Devices) || actual.CPUs != n.Now.CPUs || actual.Memory != n.Now.Memory {
 			return fmt.Errorf("node %s counts %v as free, but its attempts leave %v", n.Node, n.Now, actual)
+		}
+	}
+	return nil
+}
+
+func recountWaiting(s *cluster.State) error {
+	waiting := map[work.BudgetID]int{}
+	for j := range s.Jobs() {
+		for b := range j.Payer.Lineage() {
+			if j.Attempt == nil {
+				waiting[b.ID]++
+			}
+		}
+	}
+	for _, b := range s.Config.Budgets {
+		if counted := s.Budget(b.ID).Waiting; counted != waiting[b.ID] {
+			return fmt.Errorf("budget %s counts %d jobs as waiting, but it has %d", b.Path, counted, waiting[b.ID])
 		}
 	}
 	return nil

@@ -64,6 +64,7 @@ func encodeBudget(b config.Budget) *ebbv1.Budget {
 		Managers:          b.Managers,
 		Classes:           Each(b.Classes, cast[ebbv1.Class, work.Class]),
 		MaxTime:           EncodeDuration(b.MaxTime),
+		MaxQueued:         uint32(b.MaxQueued),
 	}
 }
 
@@ -80,6 +81,7 @@ func decodeBudget(b *ebbv1.Budget) config.Budget {
 		Managers:   b.GetManagers(),
 		Classes:    Each(b.GetClasses(), cast[work.Class, ebbv1.Class]),
 		MaxTime:    b.GetMaxTime().AsDuration(),
+		MaxQueued:  int(b.GetMaxQueued()),
 	}
 }
 

@@ -86,3 +86,15 @@ func checkLimits(payer *cluster.Budget, shape work.Shape) error {
 	}
 	return nil
 }
+
+// checkQueue refuses a job while some budget of the lineage has its fill of waiting jobs.
+func checkQueue(payer *cluster.Budget) error {
+	for b := range payer.Lineage() {
+		if b.MaxQueued > 0 && b.Waiting >= b.MaxQueued {
+			return refusal.Full.Errorf(
+				"the max_queued of budget %s is %d, and its queued jobs number %d; try again when some have started, or have the limit raised",
+				b.Path, b.MaxQueued, b.Waiting)
+		}
+	}
+	return nil
+}

@@ -1,9 +1,6 @@
 package contract
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -41,10 +38,7 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 	if home := settle(s, shape, splits); home != nil {
 		return home, nil
 	}
-	if splits {
-		return nil, unfit(s, *shape, fmt.Sprintf("(%s), on one node or split into equal workers", describe(shape.Worker)))
-	}
-	return nil, unfit(s, *shape, fmt.Sprintf("%d × (%s)", shape.Workers, describe(shape.Worker)))
+	return nil, unfit(s, *shape, splits)
 }
 
 // stretch makes the gang elastic if it asks to be. From here on only its least size must fit.
@@ -109,40 +103,4 @@ func homePool(s *cluster.State, shape work.Shape) (home *cluster.Pool) {
 		}
 	}
 	return home
-}
-
-func unfit(s *cluster.State, shape work.Shape, need string) error {
-	var models []work.Pool
-	var offers []string
-	for _, pool := range s.Pools() {
-		if len(pool.Nodes) == 0 {
-			continue
-		}
-		if pool.Name != work.NoGPU {
-			models = append(models, pool.Name)
-		}
-		if shape.Accepts(pool.Name) {
-			offers = append(offers, fmt.Sprintf("pool %s has %d × at most (%s)", pool.Name, len(pool.Nodes), describe(pool.Largest())))
-		}
-	}
-	switch {
-	case len(s.Nodes()) == 0:
-		return refusal.Unfit.Errorf("no node has joined the cluster yet; start an agent first")
-	case len(offers) == 0 && len(models) == 0:
-		return refusal.Unfit.Errorf("gpu_model is %.80q, but no node has a GPU", string(shape.Models))
-	case len(offers) == 0:
-		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Models), list(models))
-	}
-	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, " and "))
-}
-
-func describe(r work.Resources) string {
-	text := "gpus " + r.GPUs.String()
-	if r.CPUs != work.NodeShare {
-		text += ", cpus " + r.CPUs.String()
-	}
-	if r.Memory != work.NodeShare {
-		text += ", memory " + r.Memory.String()
-	}
-	return text
 }

@@ -89,7 +89,7 @@ func (r *run) setUp(t *trace.Trace) error {
 	c := r.Config
 	c.Budgets = t.Budgets(c.Budgets)
 	for i := range c.Budgets {
-		c.Budgets[i].MaxTime = 0 // a trace's jobs run to their end
+		c.Budgets[i].MaxTime, c.Budgets[i].MaxQueued = 0, 0 // a trace's jobs are all taken, and run to their end
 	}
 	if _, err := r.rig.Placement.Configure(r.now, c, "", ""); err != nil {
 		return err

@@ -79,7 +79,7 @@ func (w *world) refusable(err error) {
 func configure(w *world, policy string, limit int, lease string) {
 	c, err := config.Parse(fmt.Appendf(nil, `
 policy: %s
-budgets: [{name: a, hp_limit: %d, children: [{name: b, hp_limit: 4}]}, {name: c, share: 2, hp_limit: unlimited, gpu_limit: %[2]d}]
+budgets: [{name: a, hp_limit: %d, max_queued: %[2]d, children: [{name: b, hp_limit: 4}]}, {name: c, share: 2, hp_limit: unlimited, gpu_limit: %[2]d}]
 fair_share: {window: 30m}
 debug: {max_runtime: 1m, allowance: 5m, lane: 1, lane_min_pool: 12}
 spot: {guarantees: [2m, 10m], refresh_every: 1m}

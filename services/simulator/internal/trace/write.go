@@ -14,13 +14,16 @@ import (
 // WriteNodes writes a nodes file that reads back as the trace's nodes.
 func (t *Trace) WriteNodes(w io.Writer) error {
 	return writeTable(w, slices.Concat(nodeColumns, []string{"memory_gib", "labels", "rack", "domain", "nvlink_island"}), t.Nodes, func(n work.Inventory) []string {
-		var memory string
+		var memory, island string
+		if len(n.Islands) > 0 {
+			island = n.Islands.Largest().String()
+		}
 		if n.Memory > 0 {
 			memory = strconv.FormatFloat(float64(n.Memory)/float64(unit.GiB), 'f', -1, 64)
 		}
 		return []string{
 			string(n.Node), string(n.Pool), strconv.Itoa(len(n.Devices)), n.CPUs.String(), memory,
-			string(n.Labels), string(n.Rack), string(n.Domain), n.Islands.Largest().String(),
+			string(n.Labels), string(n.Rack), string(n.Domain), island,
 		}
 	})
 }
