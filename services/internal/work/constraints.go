@@ -10,8 +10,8 @@ type Traits struct {
 	Islands      Islands
 }
 
-// Equal reports whether nothing differs.
-func (t Traits) Equal(other Traits) bool {
+// SameTraits reports whether nothing differs.
+func (t Traits) SameTraits(other Traits) bool {
 	return t.Labels == other.Labels && t.Rack == other.Rack && t.Domain == other.Domain && t.Islands.Equal(other.Islands)
 }
 

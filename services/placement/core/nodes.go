@@ -67,7 +67,7 @@ func (c *Core) checkInventory(i work.Inventory) error {
 		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
 	case n != nil && n.AgentID != i.AgentID && (n.State == cluster.Ready || (n.State != cluster.Lost && len(n.Attempts) > 0)):
 		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and wait for its lease to run out", i.Node)
-	case n != nil && sameInventory(n.Inventory, i) && n.Traits.Equal(i.Traits):
+	case n != nil && sameInventory(n.Inventory, i) && n.SameTraits(i.Traits):
 		return nil // they have been checked before
 	}
 	if err := i.CheckTraits(); err != nil {
@@ -82,7 +82,7 @@ func sameInventory(a, b work.Inventory) bool {
 
 // adoptTraits leaves what runs on the node alone. A job that has yet to start there looks again if it minds.
 func (c *Core) adoptTraits(n *cluster.Node, traits work.Traits) {
-	if n.Traits.Equal(traits) {
+	if n.SameTraits(traits) {
 		return
 	}
 	reason := "node " + string(n.Node) + " no longer suits it"

@@ -21,7 +21,7 @@ func TestPlacementColumnsAreReadAndWritten(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := (work.Traits{Labels: "disk=ssd,net=ib", Rack: "r1", Domain: "d1", Islands: work.Islands{{0, 1}, {2, 3}}}); !w.Nodes[0].Equal(want) {
+	if want := (work.Traits{Labels: "disk=ssd,net=ib", Rack: "r1", Domain: "d1", Islands: work.Islands{{0, 1}, {2, 3}}}); !w.Nodes[0].SameTraits(want) {
 		t.Errorf("got %+v, expected %+v", w.Nodes[0].Traits, want)
 	}
 	want := work.Constraints{Models: "A100,H100", Labels: "net=ib", Within: work.Domain, Prefer: work.Rack}
