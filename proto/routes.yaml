@@ -6,6 +6,7 @@ http:
     - {selector: ebb.v1.EbbService.SubmitJob, post: /v1/jobs, body: "*"}
     - {selector: ebb.v1.EbbService.ListJobs, get: /v1/jobs}
     - {selector: ebb.v1.EbbService.GetJob, get: "/v1/jobs/{id}"}
+    - {selector: ebb.v1.EbbService.ExplainJob, get: "/v1/jobs/{id}:explain"}
     - {selector: ebb.v1.EbbService.WaitJob, get: "/v1/jobs/{id}:wait"}
     - {selector: ebb.v1.EbbService.CancelJob, post: "/v1/jobs/{id}:cancel", body: "*"}
     - {selector: ebb.v1.EbbService.ReadOutput, get: "/v1/jobs/{id}/output"}

@@ -58,8 +58,10 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 	case *busv1.Command_Report:
 		lease, err := s.Heartbeat(now, wire.DecodeInventory(kind.Report.GetInventory()), wire.DecodeWorkerReports(kind.Report, now))
 		return &busv1.Reply{Kind: &busv1.Reply_Lease{Lease: durationpb.New(lease)}}, err
+	case *busv1.Command_Reasons:
+		return s.reasons(now, kind.Reasons), nil
 	case *busv1.Command_Explain:
-		return s.explain(now, kind.Explain), nil
+		return s.explain(now, work.JobID(kind.Explain)), nil
 	case *busv1.Command_GetQuota:
 		return &busv1.Reply{Kind: &busv1.Reply_Quota{Quota: s.quota(now)}}, nil
 	}
@@ -72,17 +74,26 @@ func (s Service) submit(now time.Time, user string, r *ebbv1.SubmitJobRequest) (
 		return nil, err
 	}
 	if r.GetDryRun() {
-		spec, err := s.Contract(request)
-		return &busv1.Reply{Kind: &busv1.Reply_Contract{Contract: wire.EncodeSpec(spec)}}, err
+		spec, prospect, err := s.Rehearse(now, request)
+		return &busv1.Reply{Kind: &busv1.Reply_DryRun{DryRun: &busv1.DryRun{Contract: wire.EncodeSpec(spec), Prospect: wire.EncodeExplanation(prospect)}}}, err
 	}
 	id, err := s.Submit(now, request)
 	return &busv1.Reply{Kind: &busv1.Reply_Job{Job: uint64(id)}}, err
 }
 
-func (s Service) explain(now time.Time, ids *busv1.JobIds) *busv1.Reply {
+// explain answers with no explanation for a job that does not wait.
+func (s Service) explain(now time.Time, id work.JobID) *busv1.Reply {
+	e, waits := s.Explain(now, id)
+	if !waits {
+		return &busv1.Reply{}
+	}
+	return &busv1.Reply{Kind: &busv1.Reply_Explanation{Explanation: wire.EncodeExplanation(e)}}
+}
+
+func (s Service) reasons(now time.Time, ids *busv1.JobIds) *busv1.Reply {
 	reasons := map[uint64]string{}
-	for id, reason := range s.Explain(now, wire.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
+	for id, reason := range s.Reasons(now, wire.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
 		reasons[uint64(id)] = reason
 	}
-	return &busv1.Reply{Kind: &busv1.Reply_Explanations{Explanations: &busv1.Explanations{Reasons: reasons}}}
+	return &busv1.Reply{Kind: &busv1.Reply_Reasons{Reasons: &busv1.Reasons{ByJob: reasons}}}
 }

@@ -41,6 +41,8 @@ type Options struct {
 	Warmup time.Duration
 	Until  time.Duration
 	Check  bool
+	// StartEstimates is whether to measure how well starts are foretold.
+	StartEstimates bool
 
 	CheckpointEvery, RestartCost, Notice, Guarantee time.Duration
 
@@ -167,5 +169,5 @@ func (o Options) settings(policy config.Policy) replay.Settings {
 	c.Jobs.CheckpointEvery, c.Jobs.RestartCost = o.CheckpointEvery, o.RestartCost
 	c.Jobs.Notice, c.Jobs.MaxNotice = o.Notice, o.Notice
 	c.Spot.Guarantees = []time.Duration{o.Guarantee}
-	return replay.Settings{Config: c, Start: o.Start, Until: o.Until, Check: o.Check}
+	return replay.Settings{Config: c, Start: o.Start, Until: o.Until, Check: o.Check, Foretell: o.StartEstimates}
 }

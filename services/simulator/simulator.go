@@ -102,7 +102,7 @@ func (r *run) execute(ctx context.Context, progress func(done float64)) error {
 	}
 	history.Occupy(jobs)
 	summary := figures.Measure(w.Trace, jobs, settings.Config, w.window)
-	summary.Setting = r.setting.String()
+	summary.Setting, summary.StartEstimates = r.setting.String(), figures.MeasureStarts(jobs, settings.Start, w.window)
 	r.result, r.leftOut = report.Run{Summary: summary, Timeline: history}, leftOut(jobs)
 	return errors.Join(
 		writeFile(r.dir, "runs.csv", func(w io.Writer) error { return report.Runs(w, jobs) }),

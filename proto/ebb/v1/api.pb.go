@@ -1719,7 +1719,7 @@ var File_ebb_v1_api_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x13ebb/v1/shares.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
+	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x13ebb/v1/shares.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"t\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
@@ -1848,11 +1848,13 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x10DIMENSION_BUDGET\x10\x01\x12\x12\n" +
 	"\x0eDIMENSION_USER\x10\x02\x12\x12\n" +
 	"\x0eDIMENSION_POOL\x10\x03\x12\x13\n" +
-	"\x0fDIMENSION_CLASS\x10\x042\x8c\t\n" +
+	"\x0fDIMENSION_CLASS\x10\x042\xca\t\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
-	"\x06GetJob\x12\x15.ebb.v1.GetJobRequest\x1a\v.ebb.v1.Job\x12=\n" +
+	"\x06GetJob\x12\x15.ebb.v1.GetJobRequest\x1a\v.ebb.v1.Job\x12<\n" +
+	"\n" +
+	"ExplainJob\x12\x19.ebb.v1.ExplainJobRequest\x1a\x13.ebb.v1.Explanation\x12=\n" +
 	"\bListJobs\x12\x17.ebb.v1.ListJobsRequest\x1a\x18.ebb.v1.ListJobsResponse\x12.\n" +
 	"\aWaitJob\x12\x16.ebb.v1.WaitJobRequest\x1a\v.ebb.v1.Job\x122\n" +
 	"\tCancelJob\x12\x18.ebb.v1.CancelJobRequest\x1a\v.ebb.v1.Job\x12>\n" +
@@ -1926,19 +1928,21 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(Class)(0),                    // 32: ebb.v1.Class
 	(*Event)(nil),                 // 33: ebb.v1.Event
 	(*SubmitJobRequest)(nil),      // 34: ebb.v1.SubmitJobRequest
-	(*ListNodesRequest)(nil),      // 35: ebb.v1.ListNodesRequest
-	(*GetNodeRequest)(nil),        // 36: ebb.v1.GetNodeRequest
-	(*DrainNodeRequest)(nil),      // 37: ebb.v1.DrainNodeRequest
-	(*ResumeNodeRequest)(nil),     // 38: ebb.v1.ResumeNodeRequest
-	(*GetSharesRequest)(nil),      // 39: ebb.v1.GetSharesRequest
-	(*CreateTokenRequest)(nil),    // 40: ebb.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 41: ebb.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 42: ebb.v1.RevokeTokenRequest
-	(*ListNodesResponse)(nil),     // 43: ebb.v1.ListNodesResponse
-	(*Node)(nil),                  // 44: ebb.v1.Node
-	(*Shares)(nil),                // 45: ebb.v1.Shares
-	(*Token)(nil),                 // 46: ebb.v1.Token
-	(*ListTokensResponse)(nil),    // 47: ebb.v1.ListTokensResponse
+	(*ExplainJobRequest)(nil),     // 35: ebb.v1.ExplainJobRequest
+	(*ListNodesRequest)(nil),      // 36: ebb.v1.ListNodesRequest
+	(*GetNodeRequest)(nil),        // 37: ebb.v1.GetNodeRequest
+	(*DrainNodeRequest)(nil),      // 38: ebb.v1.DrainNodeRequest
+	(*ResumeNodeRequest)(nil),     // 39: ebb.v1.ResumeNodeRequest
+	(*GetSharesRequest)(nil),      // 40: ebb.v1.GetSharesRequest
+	(*CreateTokenRequest)(nil),    // 41: ebb.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 42: ebb.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 43: ebb.v1.RevokeTokenRequest
+	(*Explanation)(nil),           // 44: ebb.v1.Explanation
+	(*ListNodesResponse)(nil),     // 45: ebb.v1.ListNodesResponse
+	(*Node)(nil),                  // 46: ebb.v1.Node
+	(*Shares)(nil),                // 47: ebb.v1.Shares
+	(*Token)(nil),                 // 48: ebb.v1.Token
+	(*ListTokensResponse)(nil),    // 49: ebb.v1.ListTokensResponse
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
 	26, // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
@@ -1964,46 +1968,48 @@ var file_ebb_v1_api_proto_depIdxs = []int32{
 	25, // 20: ebb.v1.ApplyConfigResponse.share_effects:type_name -> ebb.v1.ShareEffect
 	34, // 21: ebb.v1.EbbService.SubmitJob:input_type -> ebb.v1.SubmitJobRequest
 	1,  // 22: ebb.v1.EbbService.GetJob:input_type -> ebb.v1.GetJobRequest
-	2,  // 23: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
-	4,  // 24: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
-	5,  // 25: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
-	6,  // 26: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
-	35, // 27: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
-	36, // 28: ebb.v1.EbbService.GetNode:input_type -> ebb.v1.GetNodeRequest
-	37, // 29: ebb.v1.EbbService.DrainNode:input_type -> ebb.v1.DrainNodeRequest
-	38, // 30: ebb.v1.EbbService.ResumeNode:input_type -> ebb.v1.ResumeNodeRequest
-	39, // 31: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
-	8,  // 32: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
-	12, // 33: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
-	16, // 34: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
-	19, // 35: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
-	21, // 36: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
-	23, // 37: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
-	40, // 38: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
-	41, // 39: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
-	42, // 40: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
-	27, // 41: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	27, // 42: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	3,  // 43: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	27, // 44: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	27, // 45: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	7,  // 46: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	43, // 47: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	44, // 48: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
-	44, // 49: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
-	44, // 50: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
-	45, // 51: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
-	9,  // 52: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	13, // 53: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
-	17, // 54: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	20, // 55: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	22, // 56: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
-	24, // 57: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	46, // 58: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
-	47, // 59: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
-	46, // 60: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
-	41, // [41:61] is the sub-list for method output_type
-	21, // [21:41] is the sub-list for method input_type
+	35, // 23: ebb.v1.EbbService.ExplainJob:input_type -> ebb.v1.ExplainJobRequest
+	2,  // 24: ebb.v1.EbbService.ListJobs:input_type -> ebb.v1.ListJobsRequest
+	4,  // 25: ebb.v1.EbbService.WaitJob:input_type -> ebb.v1.WaitJobRequest
+	5,  // 26: ebb.v1.EbbService.CancelJob:input_type -> ebb.v1.CancelJobRequest
+	6,  // 27: ebb.v1.EbbService.ReadOutput:input_type -> ebb.v1.ReadOutputRequest
+	36, // 28: ebb.v1.EbbService.ListNodes:input_type -> ebb.v1.ListNodesRequest
+	37, // 29: ebb.v1.EbbService.GetNode:input_type -> ebb.v1.GetNodeRequest
+	38, // 30: ebb.v1.EbbService.DrainNode:input_type -> ebb.v1.DrainNodeRequest
+	39, // 31: ebb.v1.EbbService.ResumeNode:input_type -> ebb.v1.ResumeNodeRequest
+	40, // 32: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
+	8,  // 33: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
+	12, // 34: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
+	16, // 35: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
+	19, // 36: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
+	21, // 37: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
+	23, // 38: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
+	41, // 39: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
+	42, // 40: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
+	43, // 41: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
+	27, // 42: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	27, // 43: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	44, // 44: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
+	3,  // 45: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	27, // 46: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	27, // 47: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	7,  // 48: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	45, // 49: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	46, // 50: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
+	46, // 51: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
+	46, // 52: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
+	47, // 53: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
+	9,  // 54: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	13, // 55: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	17, // 56: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	20, // 57: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	22, // 58: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
+	24, // 59: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	48, // 60: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
+	49, // 61: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
+	48, // 62: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
+	42, // [42:63] is the sub-list for method output_type
+	21, // [21:42] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -2015,6 +2021,7 @@ func file_ebb_v1_api_proto_init() {
 		return
 	}
 	file_ebb_v1_advice_events_proto_init()
+	file_ebb_v1_explanation_proto_init()
 	file_ebb_v1_job_proto_init()
 	file_ebb_v1_log_proto_init()
 	file_ebb_v1_model_proto_init()

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	EbbService_SubmitJob_FullMethodName   = "/ebb.v1.EbbService/SubmitJob"
 	EbbService_GetJob_FullMethodName      = "/ebb.v1.EbbService/GetJob"
+	EbbService_ExplainJob_FullMethodName  = "/ebb.v1.EbbService/ExplainJob"
 	EbbService_ListJobs_FullMethodName    = "/ebb.v1.EbbService/ListJobs"
 	EbbService_WaitJob_FullMethodName     = "/ebb.v1.EbbService/WaitJob"
 	EbbService_CancelJob_FullMethodName   = "/ebb.v1.EbbService/CancelJob"
@@ -50,6 +51,8 @@ type EbbServiceClient interface {
 	// Returns once the job is on disk.
 	SubmitJob(ctx context.Context, in *SubmitJobRequest, opts ...grpc.CallOption) (*Job, error)
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error)
+	// Why the job waits, and when it may start.
+	ExplainJob(ctx context.Context, in *ExplainJobRequest, opts ...grpc.CallOption) (*Explanation, error)
 	// Newest first.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	// Returns once the job has ended.
@@ -102,6 +105,16 @@ func (c *ebbServiceClient) GetJob(ctx context.Context, in *GetJobRequest, opts .
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Job)
 	err := c.cc.Invoke(ctx, EbbService_GetJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) ExplainJob(ctx context.Context, in *ExplainJobRequest, opts ...grpc.CallOption) (*Explanation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Explanation)
+	err := c.cc.Invoke(ctx, EbbService_ExplainJob_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -315,6 +328,8 @@ type EbbServiceServer interface {
 	// Returns once the job is on disk.
 	SubmitJob(context.Context, *SubmitJobRequest) (*Job, error)
 	GetJob(context.Context, *GetJobRequest) (*Job, error)
+	// Why the job waits, and when it may start.
+	ExplainJob(context.Context, *ExplainJobRequest) (*Explanation, error)
 	// Newest first.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	// Returns once the job has ended.
@@ -358,6 +373,9 @@ func (UnimplementedEbbServiceServer) SubmitJob(context.Context, *SubmitJobReques
 }
 func (UnimplementedEbbServiceServer) GetJob(context.Context, *GetJobRequest) (*Job, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
+func (UnimplementedEbbServiceServer) ExplainJob(context.Context, *ExplainJobRequest) (*Explanation, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainJob not implemented")
 }
 func (UnimplementedEbbServiceServer) ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListJobs not implemented")
@@ -466,6 +484,24 @@ func _EbbService_GetJob_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(EbbServiceServer).GetJob(ctx, req.(*GetJobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_ExplainJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).ExplainJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_ExplainJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).ExplainJob(ctx, req.(*ExplainJobRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -794,6 +830,10 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetJob",
 			Handler:    _EbbService_GetJob_Handler,
+		},
+		{
+			MethodName: "ExplainJob",
+			Handler:    _EbbService_ExplainJob_Handler,
 		},
 		{
 			MethodName: "ListJobs",

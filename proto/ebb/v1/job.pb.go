@@ -58,7 +58,7 @@ type SubmitJobRequest struct {
 	WorkingDir string `protobuf:"bytes,17,opt,name=working_dir,json=workingDir,proto3" json:"working_dir,omitempty"`
 	// A caller who repeats one within 24 hours gets the first job.
 	RequestId string `protobuf:"bytes,18,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Return the contract that the job would get, and submit nothing.
+	// Return the contract that the job would get and its prospect, and submit nothing.
 	DryRun bool `protobuf:"varint,19,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// From -1000 to 1000. It orders its user's own jobs of one budget and class, the highest first.
 	Priority int32 `protobuf:"varint,20,opt,name=priority,proto3" json:"priority,omitempty"`
@@ -334,6 +334,8 @@ type Job struct {
 	// Only from GetJob, and only while the job is starting or running.
 	Exposure *Exposure            `protobuf:"bytes,27,opt,name=exposure,proto3" json:"exposure,omitempty"`
 	Estimate *durationpb.Duration `protobuf:"bytes,28,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// Only from a dry run: what would become of the job.
+	Prospect *Explanation `protobuf:"bytes,29,opt,name=prospect,proto3" json:"prospect,omitempty"`
 	// All that it accepts. Empty for any.
 	GpuModels  []string          `protobuf:"bytes,30,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	NodeLabels map[string]string `protobuf:"bytes,31,rep,name=node_labels,json=nodeLabels,proto3" json:"node_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -568,6 +570,13 @@ func (x *Job) GetExposure() *Exposure {
 func (x *Job) GetEstimate() *durationpb.Duration {
 	if x != nil {
 		return x.Estimate
+	}
+	return nil
+}
+
+func (x *Job) GetProspect() *Explanation {
+	if x != nil {
+		return x.Prospect
 	}
 	return nil
 }
@@ -1043,7 +1052,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\t\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x18ebb/v1/explanation.proto\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\t\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -1090,8 +1099,7 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\b_workersB\a\n" +
 	"\x05_cpusB\x0f\n" +
 	"\r_memory_bytesB\x0e\n" +
-	"\f_min_workers\"\xe7\n" +
-	"\n" +
+	"\f_min_workers\"\x98\v\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -1126,7 +1134,8 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\bpriority\x18\x19 \x01(\x05R\bpriority\x12%\n" +
 	"\x0echarges_budget\x18\x1a \x01(\bR\rchargesBudget\x12,\n" +
 	"\bexposure\x18\x1b \x01(\v2\x10.ebb.v1.ExposureR\bexposure\x125\n" +
-	"\bestimate\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12\x1d\n" +
+	"\bestimate\x18\x1c \x01(\v2\x19.google.protobuf.DurationR\bestimate\x12/\n" +
+	"\bprospect\x18\x1d \x01(\v2\x13.ebb.v1.ExplanationR\bprospect\x12\x1d\n" +
 	"\n" +
 	"gpu_models\x18\x1e \x03(\tR\tgpuModels\x12<\n" +
 	"\vnode_labels\x18\x1f \x03(\v2\x1b.ebb.v1.Job.NodeLabelsEntryR\n" +
@@ -1220,9 +1229,10 @@ var file_ebb_v1_job_proto_goTypes = []any{
 	(Topology)(0),                 // 10: ebb.v1.Topology
 	(State)(0),                    // 11: ebb.v1.State
 	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(Outcome)(0),                  // 13: ebb.v1.Outcome
-	(Waiver)(0),                   // 14: ebb.v1.Waiver
-	(Cause)(0),                    // 15: ebb.v1.Cause
+	(*Explanation)(nil),           // 13: ebb.v1.Explanation
+	(Outcome)(0),                  // 14: ebb.v1.Outcome
+	(Waiver)(0),                   // 15: ebb.v1.Waiver
+	(Cause)(0),                    // 16: ebb.v1.Cause
 }
 var file_ebb_v1_job_proto_depIdxs = []int32{
 	8,  // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
@@ -1245,28 +1255,29 @@ var file_ebb_v1_job_proto_depIdxs = []int32{
 	4,  // 17: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
 	2,  // 18: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
 	9,  // 19: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
-	7,  // 20: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
-	10, // 21: ebb.v1.Job.within:type_name -> ebb.v1.Topology
-	10, // 22: ebb.v1.Job.prefer:type_name -> ebb.v1.Topology
-	12, // 23: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
-	8,  // 24: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
-	8,  // 25: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
-	3,  // 26: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
-	12, // 27: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
-	12, // 28: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
-	13, // 29: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	5,  // 30: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	12, // 31: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	12, // 32: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	12, // 33: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	12, // 34: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	14, // 35: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	15, // 36: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	13, // 20: ebb.v1.Job.prospect:type_name -> ebb.v1.Explanation
+	7,  // 21: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
+	10, // 22: ebb.v1.Job.within:type_name -> ebb.v1.Topology
+	10, // 23: ebb.v1.Job.prefer:type_name -> ebb.v1.Topology
+	12, // 24: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	8,  // 25: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	8,  // 26: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	3,  // 27: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	12, // 28: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	12, // 29: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	14, // 30: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	5,  // 31: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	12, // 32: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	12, // 33: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	12, // 34: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	12, // 35: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	15, // 36: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	16, // 37: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }
@@ -1274,6 +1285,7 @@ func file_ebb_v1_job_proto_init() {
 	if File_ebb_v1_job_proto != nil {
 		return
 	}
+	file_ebb_v1_explanation_proto_init()
 	file_ebb_v1_model_proto_init()
 	file_ebb_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
 	file_ebb_v1_job_proto_msgTypes[1].OneofWrappers = []any{}

@@ -48,6 +48,16 @@ func (b *Budget) Lineage() iter.Seq[*Budget] {
 	}
 }
 
+// Under reports whether the budget is that one, or below it.
+func (b *Budget) Under(ancestor *Budget) bool {
+	for at := range b.Lineage() {
+		if at == ancestor {
+			return true
+		}
+	}
+	return false
+}
+
 // Root returns the top-level budget that this one is under, or is.
 func (b *Budget) Root() *Budget {
 	for b.Parent != nil {

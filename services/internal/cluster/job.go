@@ -77,6 +77,11 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	return nil
 }
 
+// Imagine returns the job that a submission would make, which is in no queue and no total.
+func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
+	return &Job{Spec: spec, ID: s.LastJob + 1, Turn: s.turns + 1, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+}
+
 // advance takes a job out of the running totals, changes it, and counts it as it then is.
 // So no event can forget a total.
 func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {

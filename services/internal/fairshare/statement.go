@@ -91,11 +91,16 @@ func (st *statement) add(b *cluster.Budget) (Line, []unit.GPUTime) {
 }
 
 func (st *statement) line(b *cluster.Budget, user string, at *branch) Line {
-	line := Line{Budget: b, User: user, Fraction: 1, Standing: at.standing()}
-	for ; at.parent != nil; at = at.parent {
-		line.Fraction *= float64(at.share) / float64(max(1, at.share, at.parent.shares))
+	return Line{Budget: b, User: user, Fraction: Place{at}.Fraction(), Standing: at.standing()}
+}
+
+// Fraction returns the place's part of the whole pool, by the shares in force.
+func (p Place) Fraction() float64 {
+	fraction := 1.0
+	for at := p.leaf; at.parent != nil; at = at.parent {
+		fraction *= float64(at.share) / float64(max(1, at.share, at.parent.shares))
 	}
-	return line
+	return fraction
 }
 
 func (l *Line) include(part Line) {

@@ -1,107 +1,124 @@
 package core
 
 import (
-	"fmt"
-	"strings"
+	"cmp"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/why"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// Explain says why each of the jobs waits. Those that do not are left out.
-func (c *Core) Explain(now time.Time, ids []work.JobID) map[work.JobID]string {
+// Explain returns all that there is to say of a job's wait, and whether it waits.
+func (c *Core) Explain(now time.Time, id work.JobID) (why.Explanation, bool) {
+	c.lookAt(now)
+	j := c.state.Job(id)
+	switch {
+	case j == nil || j.Attempt != nil:
+		return why.Explanation{}, false
+	case j.Hold != nil:
+		start := why.Start{At: c.leftBy(j.Hold), Basis: why.ByNotice}
+		return why.Explanation{Obstacle: why.Notice, Reason: holdReason, Start: start, Quote: c.quote(j, j.Pool, j.Workers)}, true
+	case !j.Queued():
+		start := why.Start{At: j.BackoffUntil, Basis: why.ByBackoff}
+		return why.Explanation{Obstacle: why.Backoff, Reason: c.backoffReason(j), Start: start, Quote: c.quote(j, j.Pool, j.Workers)}, true
+	}
+	return c.explain(c.waiting(j)), true
+}
+
+// Rehearse returns the contract that a request would get, and what would become of the job.
+func (c *Core) Rehearse(now time.Time, r work.Request) (work.Spec, why.Explanation, error) {
+	c.lookAt(now)
+	spec, home, err := contract.Draw(c.state, r)
+	if err != nil {
+		return spec, why.Explanation{}, err
+	}
+	return spec, c.explain(c.waiting(c.state.Imagine(now, spec, home))), nil
+}
+
+// lookAt prepares for questions, between rounds.
+func (c *Core) lookAt(now time.Time) {
 	c.now = now
 	clear(c.outlooks)
-	reasons := map[work.JobID]string{}
-	ofQueue := map[*cluster.Queue]string{}
-	for _, id := range ids {
-		switch j := c.state.Job(id); {
-		case j == nil || j.Attempt != nil:
-		case j.Hold != nil:
-			reasons[id] = "its GPUs are held for it, and the jobs on them have been told to stop"
-		case j.Reservation != nil:
-			reasons[id] = c.explainReservation(j.Reservation)
-		case !j.Queued():
-			reasons[id] = "its last attempt failed to launch or was lost, and it tries again in " + unit.FormatDuration(max(0, j.BackoffUntil.Sub(now)).Round(time.Second))
-		default:
-			head := j.Queue().Head()
-			if ofQueue[j.Queue()] == "" {
-				ofQueue[j.Queue()] = c.explain(head)
-			}
-			if reasons[id] = ofQueue[j.Queue()]; head != j {
-				reasons[id] = fmt.Sprintf("behind job %d: %s", head.ID, reasons[id])
-			}
+}
+
+func (c *Core) explain(j policy.Waiting) why.Explanation {
+	d := c.decide(j)
+	e := why.Explanation{Pools: c.judgePools(j)}
+	e.Obstacle, e.Reason = c.obstacle(j, d)
+	pool, workers := d.pool, j.Workers
+	if e.Obstacle == why.None {
+		e.Start, e.Victims = c.startOf(d)
+		workers = len(d.plan.Slots)
+	} else {
+		e.Start, pool = c.estimateStart(j)
+		e.Place = c.placeIn(c.lineOf(j, pool), pool)
+	}
+	if d.limiting != nil {
+		e.Limiting = d.limiting.Path
+	}
+	e.Quote = c.quote(j.Job, pool, workers)
+	return e
+}
+
+func (c *Core) judgePools(j policy.Waiting) (pools []why.Pool) {
+	for _, pool := range c.state.Pools() {
+		if !pool.Suits(j.Shape) {
+			continue
 		}
+		p := why.Pool{Name: pool.Name, Nodes: plan.Judge(c.rights(j, pool))}
+		if j.Class == work.Spot && j.GPUs() > 0 {
+			p.Quota, p.Spot = new(c.policy.Admit(c.applicant(j, pool)).GPUs), new(pool.Claimed(work.Spot))
+		}
+		pools = append(pools, p)
 	}
-	return reasons
+	return pools
 }
 
-func (c *Core) explain(j *cluster.Job) string {
-	switch d := c.decide(c.waiting(j)); {
-	case d.plan != nil && c.policy.InLine:
-		return "jobs start in order, and an earlier one must wait"
-	case d.plan != nil:
-		return "it is about to be placed"
-	case d.limiting != nil:
-		return explainLimit(j, d.limiting)
-	case len(d.admitted) > 0:
-		return c.explainRoom(j, d.admitted)
-	case d.pool != nil:
-		return c.explainQuota(j, d.pool, d.limit)
+// rights is a job's need with all the rights that the policy gives it.
+func (c *Core) rights(j policy.Waiting, pool *cluster.Pool) plan.Need {
+	need := c.displacing(j, pool)
+	if c.policy.InLine {
+		need.Shape.Class, need.Displaces = work.Unallocated, nil
 	}
-	return "no pool has the nodes for it any more"
+	return need
 }
 
-func explainLimit(j *cluster.Job, b *cluster.Budget) string {
-	if j.GPUs() > b.GPULimit-b.InUse {
-		return fmt.Sprintf("jobs of budget %s hold %s GPUs of its gpu_limit of %s", b.Path, b.InUse, b.GPULimit)
+func (c *Core) startOf(d decision) (start why.Start, victims []why.Victim) {
+	if d.idle {
+		return why.Start{At: c.now, Basis: why.ByIdleGPUs}, nil
 	}
-	return fmt.Sprintf("hp jobs of budget %s hold %s GPUs of its hp_limit of %s", b.Path, b.HP, b.HPLimit)
+	start = why.Start{At: c.leftBy(d.plan.Slots), Basis: why.ByNotice}
+	for _, v := range d.plan.Victims {
+		e := c.eviction(v.Attempt, work.ByClass, "")
+		start.At, victims = unit.Later(start.At, e.KillAt), append(victims, why.Victim{Job: summary(v.Job), LostWork: e.LostWork, Broken: e.Broken})
+	}
+	return start, victims
 }
 
-func (c *Core) explainReservation(r *cluster.Reservation) string {
-	where := string(r.Berths[0].Node)
-	if len(r.Berths) > 1 {
-		where = fmt.Sprintf("%s and %d more", where, len(r.Berths)-1)
-	}
-	left := unit.FormatDuration(max(0, c.readyAt(r).Sub(c.now)).Round(time.Second))
-	if r.Estimated {
-		return fmt.Sprintf("room on %s is reserved for it, and is expected to be free in %s", where, left)
-	}
-	return fmt.Sprintf("room on %s is reserved for it, and will be free within %s, as protections and time limits end", where, left)
-}
-
-func (c *Core) explainRoom(j *cluster.Job, pools []*cluster.Pool) string {
-	var names []string
-	var closed, drained, reserved int
-	for _, pool := range pools {
-		names = append(names, pool.Name.String())
-		for _, n := range pool.Nodes {
-			switch {
-			case n.Drain != nil:
-				drained++
-			case n.ClosedTo(j.Class, c.now):
-				closed++
-			case n.Reserved != nil && j.Class != work.HP:
-				reserved++
+// leftBy returns when the attempts that are stopping on some slots' nodes will be gone at the latest.
+func (c *Core) leftBy(slots []work.Slot) time.Time {
+	at := c.now
+	for _, slot := range slots {
+		for _, a := range c.state.Node(slot.Node).Attempts {
+			if a.Stop != nil {
+				at = unit.Later(at, a.Stop.KillAt)
 			}
 		}
 	}
-	rights := fmt.Sprintf("class %s", j.Class)
-	if j.Class == work.Budgeted {
-		rights = "its class and fair-share standing"
+	return at
+}
+
+func (c *Core) quote(j *cluster.Job, pool *cluster.Pool, workers int) why.Quote {
+	prices := c.state.Config.Prices
+	price, gpus := prices.Price(j.Class, pool.Name, j.Guarantee()), j.Worker.GPUs*unit.GPUs(workers)
+	q := why.Quote{Pool: pool.Name, Hourly: price.For(gpus, time.Hour), Currency: prices.Currency, Sample: prices.Sample}
+	if runs := min(cmp.Or(j.Estimate, j.TimeLimit), longestRun(j)); runs > 0 {
+		q.Total = new(price.For(gpus, runs))
 	}
-	reason := fmt.Sprintf("no room for %d × %s GPUs with their CPUs and memory in pool %s, even by evicting all that %s may",
-		j.Workers, j.Worker.GPUs, strings.Join(names, " or "), rights)
-	note := func(nodes int, why string) {
-		if nodes > 0 {
-			reason += fmt.Sprintf("; nodes %s: %d", why, nodes)
-		}
-	}
-	note(drained, "with a drain")
-	note(reserved, "held for other jobs")
-	note(closed, "that have evicted so often that they are closed to spot jobs for now")
-	return reason
+	return q
 }

@@ -34,10 +34,8 @@ func (l limitClaims) blocker(j *cluster.Job) *cluster.Job {
 		if j.Class != work.HP && claim.job.GPUs() <= claim.budget.Spare(j.Class) {
 			continue // it waits for the hp_limit, which this job does not use
 		}
-		for b := range j.Payer.Lineage() {
-			if b == claim.budget {
-				return claim.job
-			}
+		if j.Payer.Under(claim.budget) {
+			return claim.job
 		}
 	}
 	return nil

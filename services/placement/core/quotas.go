@@ -39,9 +39,9 @@ func (c *Core) Quotas(now time.Time) (quotas []PoolQuota) {
 
 func lends(pool *cluster.Pool) bool { return pool.Name != work.NoGPU && len(pool.Nodes) > 0 }
 
-// explainQuota tells waiting for other spot jobs from a quota that has no room for the job even
+// quotaReason tells waiting for other spot jobs from a quota that has no room for the job even
 // alone, which may last, and which its user can do something about.
-func (c *Core) explainQuota(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
+func (c *Core) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
 	if limit.GPUs >= j.GPUs() {
 		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
 	}

@@ -16,12 +16,6 @@ const (
 	maxRequestIDs = 10_000_000
 )
 
-// Contract returns the contract that a request would get.
-func (c *Core) Contract(r work.Request) (work.Spec, error) {
-	spec, _, err := contract.Draw(c.state, r)
-	return spec, err
-}
-
 // Submit queues a job. A request that was seen before gets the job that it got then.
 func (c *Core) Submit(now time.Time, r work.Request) (work.JobID, error) {
 	c.now = now

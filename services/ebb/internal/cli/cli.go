@@ -93,7 +93,7 @@ Start a cluster with 'ebb up'. Other commands find it by themselves, or take EBB
 		root.Version = build.Main.Version
 	}
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Jobs:", submitCommand(), jobsCommand(), jobCommand(), logsCommand(), waitCommand(), cancelCommand())
+	addGroup(root, "Jobs:", submitCommand(), jobsCommand(), jobCommand(), whyCommand(), logsCommand(), waitCommand(), cancelCommand())
 	addGroup(root, "The cluster:", nodesCommand(), nodeCommand(), sharesCommand(), quotaCommand(), forecastCommand(), usageCommand(), eventsCommand())
 	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), tokenCommand())
 	addGroup(root, "Running Ebb:", upCommand(), agentCommand(), simCommand(), backtestCommand())

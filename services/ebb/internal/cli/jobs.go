@@ -48,6 +48,17 @@ func jobCommand() *cobra.Command {
 	})
 }
 
+func whyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "why ID", Short: "Say why a job waits, who is ahead of it, and when it may start", Args: oneJob}
+	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		explanation, err := r.ExplainJob(ctx, &ebbv1.ExplainJobRequest{Id: args[0]})
+		if err != nil {
+			return err
+		}
+		return r.print(explanation, func(w io.Writer) error { return show.Why(w, explanation, time.Now()) })
+	})
+}
+
 func waitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait ID",

@@ -62,6 +62,7 @@ func simCommand() *cobra.Command {
 	flags.Var(value(&o.Notice, "DURATION", "0s", unit.ParseDuration), "notice", "how long a victim takes to leave")
 	flags.Var(value(&o.Guarantee, "DURATION", "1h", parsePositiveDuration), "guarantee", "what every spot job asks for")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
+	flags.BoolVar(&o.StartEstimates, "start-estimates", false, "measure how well ebb why foretells the starts of jobs that wait")
 	addFormatFlag(command, &output)
 	command.MarkFlagsMutuallyExclusive("jobs", "days")
 

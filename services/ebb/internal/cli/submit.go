@@ -34,7 +34,7 @@ func submitCommand() *cobra.Command {
 	}
 	request, quiet := &ebbv1.SubmitJobRequest{}, false
 	addJobFlags(command, request)
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the contract, and submit nothing")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the contract, the start, the victims and the price, and submit nothing")
 	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "print the job's id alone")
 	command.MarkFlagsMutuallyExclusive("dry-run", "quiet")
 	command.Flags().SetInterspersed(false)

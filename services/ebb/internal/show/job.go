@@ -60,11 +60,12 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 		{"Class", protection(job) + minRuntimeCut(job, asked)},
 		{"Priority", priority(job)},
 		{"Time limit", timeLimit(job, asked)},
+		{"Estimate", estimate(job)},
 		{"When stopped", whenStopped(job)},
 		{"Submitted", clock(job.GetSubmitTime())},
 		{"Ended", clock(job.GetEndTime())},
 	}
-	rows = append(rows, exposure(job, now)...)
+	rows = slices.Concat(rows, exposure(job, now), prospect(job.GetProspect(), now))
 	if job.ExitCode != nil {
 		rows = append(rows, []string{"Exit code", strconv.Itoa(int(job.GetExitCode()))})
 	}
@@ -168,6 +169,13 @@ func timeLimit(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest) string {
 		return duration(job.GetTimeLimit()) + ", the budget's max_time"
 	}
 	return duration(job.GetTimeLimit())
+}
+
+func estimate(job *ebbv1.Job) string {
+	if job.GetEstimate() == nil {
+		return ""
+	}
+	return duration(job.GetEstimate())
 }
 
 func whenStopped(job *ebbv1.Job) string {

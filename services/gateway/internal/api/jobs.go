@@ -12,15 +12,11 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
-
-// A read goes without the reasons why its jobs wait rather than wait longer than this for them.
-const explainTimeout = time.Second
 
 func parseJobID(field, text string) (work.JobID, error) {
 	id, err := strconv.ParseUint(text, 10, 63)
@@ -71,7 +67,9 @@ func (s *Server) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebb
 	case err != nil:
 		return nil, err
 	case r.GetDryRun():
-		return s.View.Contract(wire.DecodeSpec(reply.GetContract())), nil
+		job := s.View.Contract(wire.DecodeSpec(reply.GetDryRun().GetContract()))
+		job.Prospect = reply.GetDryRun().GetProspect()
+		return job, nil
 	}
 	return s.job(ctx, work.JobID(reply.GetJob()))
 }
@@ -138,7 +136,7 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 	} else if next != 0 {
 		response.NextPageToken = next.String()
 	}
-	s.explain(ctx, response.GetJobs())
+	s.addReasons(ctx, response.GetJobs())
 	return response, nil
 }
 
@@ -171,7 +169,7 @@ func (s *Server) job(ctx context.Context, id work.JobID) (*ebbv1.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.explain(ctx, []*ebbv1.Job{jobs[0].Job})
+	s.addReasons(ctx, []*ebbv1.Job{jobs[0].Job})
 	return jobs[0].Job, nil
 }
 
@@ -201,25 +199,4 @@ func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, error
 		}
 	}
 	return jobs, nil
-}
-
-// explain asks placement why the queued jobs wait.
-func (s *Server) explain(ctx context.Context, jobs []*ebbv1.Job) {
-	queued, ids := map[uint64]*ebbv1.Job{}, &busv1.JobIds{}
-	for _, job := range jobs {
-		if id, err := parseJobID("id", job.GetId()); err == nil && job.GetState() == ebbv1.State_STATE_QUEUED {
-			queued[uint64(id)], ids.Jobs = job, append(ids.Jobs, uint64(id))
-		}
-	}
-	if len(queued) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
-	defer cancel()
-	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_Explain{Explain: ids}})
-	for id, job := range queued {
-		if job.Reason = reply.GetExplanations().GetReasons()[id]; err != nil {
-			job.Reason = "placement does not answer"
-		}
-	}
 }

@@ -18,6 +18,7 @@ var (
 var rules = map[string][]event.Role{
 	// These show and touch only the work that access.Caller.RightTo allows.
 	ebbv1.EbbService_GetJob_FullMethodName:     users,
+	ebbv1.EbbService_ExplainJob_FullMethodName: users,
 	ebbv1.EbbService_ListJobs_FullMethodName:   users,
 	ebbv1.EbbService_WaitJob_FullMethodName:    users,
 	ebbv1.EbbService_CancelJob_FullMethodName:  users,

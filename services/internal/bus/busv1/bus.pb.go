@@ -36,6 +36,7 @@ type Command struct {
 	//	*Command_Cancel
 	//	*Command_ApplyConfig
 	//	*Command_Report
+	//	*Command_Reasons
 	//	*Command_Explain
 	//	*Command_GetQuota
 	//	*Command_Grant
@@ -134,13 +135,22 @@ func (x *Command) GetReport() *v1.NodeReport {
 	return nil
 }
 
-func (x *Command) GetExplain() *JobIds {
+func (x *Command) GetReasons() *JobIds {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Reasons); ok {
+			return x.Reasons
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetExplain() uint64 {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_Explain); ok {
 			return x.Explain
 		}
 	}
-	return nil
+	return 0
 }
 
 func (x *Command) GetGetQuota() *v1.GetQuotaRequest {
@@ -208,8 +218,12 @@ type Command_Report struct {
 	Report *v1.NodeReport `protobuf:"bytes,5,opt,name=report,proto3,oneof"`
 }
 
+type Command_Reasons struct {
+	Reasons *JobIds `protobuf:"bytes,6,opt,name=reasons,proto3,oneof"`
+}
+
 type Command_Explain struct {
-	Explain *JobIds `protobuf:"bytes,6,opt,name=explain,proto3,oneof"`
+	Explain uint64 `protobuf:"varint,13,opt,name=explain,proto3,oneof"`
 }
 
 type Command_GetQuota struct {
@@ -239,6 +253,8 @@ func (*Command_Cancel) isCommand_Kind() {}
 func (*Command_ApplyConfig) isCommand_Kind() {}
 
 func (*Command_Report) isCommand_Kind() {}
+
+func (*Command_Reasons) isCommand_Kind() {}
 
 func (*Command_Explain) isCommand_Kind() {}
 
@@ -304,10 +320,11 @@ type Reply struct {
 	//
 	//	*Reply_Refusal
 	//	*Reply_Job
-	//	*Reply_Contract
+	//	*Reply_DryRun
 	//	*Reply_Applied
 	//	*Reply_Lease
-	//	*Reply_Explanations
+	//	*Reply_Reasons
+	//	*Reply_Explanation
 	//	*Reply_Quota
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -376,10 +393,10 @@ func (x *Reply) GetJob() uint64 {
 	return 0
 }
 
-func (x *Reply) GetContract() *v1.JobSpec {
+func (x *Reply) GetDryRun() *DryRun {
 	if x != nil {
-		if x, ok := x.Kind.(*Reply_Contract); ok {
-			return x.Contract
+		if x, ok := x.Kind.(*Reply_DryRun); ok {
+			return x.DryRun
 		}
 	}
 	return nil
@@ -403,10 +420,19 @@ func (x *Reply) GetLease() *durationpb.Duration {
 	return nil
 }
 
-func (x *Reply) GetExplanations() *Explanations {
+func (x *Reply) GetReasons() *Reasons {
 	if x != nil {
-		if x, ok := x.Kind.(*Reply_Explanations); ok {
-			return x.Explanations
+		if x, ok := x.Kind.(*Reply_Reasons); ok {
+			return x.Reasons
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetExplanation() *v1.Explanation {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Explanation); ok {
+			return x.Explanation
 		}
 	}
 	return nil
@@ -433,8 +459,8 @@ type Reply_Job struct {
 	Job uint64 `protobuf:"varint,3,opt,name=job,proto3,oneof"`
 }
 
-type Reply_Contract struct {
-	Contract *v1.JobSpec `protobuf:"bytes,4,opt,name=contract,proto3,oneof"`
+type Reply_DryRun struct {
+	DryRun *DryRun `protobuf:"bytes,4,opt,name=dry_run,json=dryRun,proto3,oneof"`
 }
 
 type Reply_Applied struct {
@@ -445,8 +471,12 @@ type Reply_Lease struct {
 	Lease *durationpb.Duration `protobuf:"bytes,6,opt,name=lease,proto3,oneof"`
 }
 
-type Reply_Explanations struct {
-	Explanations *Explanations `protobuf:"bytes,7,opt,name=explanations,proto3,oneof"`
+type Reply_Reasons struct {
+	Reasons *Reasons `protobuf:"bytes,7,opt,name=reasons,proto3,oneof"`
+}
+
+type Reply_Explanation struct {
+	Explanation *v1.Explanation `protobuf:"bytes,9,opt,name=explanation,proto3,oneof"`
 }
 
 type Reply_Quota struct {
@@ -457,13 +487,15 @@ func (*Reply_Refusal) isReply_Kind() {}
 
 func (*Reply_Job) isReply_Kind() {}
 
-func (*Reply_Contract) isReply_Kind() {}
+func (*Reply_DryRun) isReply_Kind() {}
 
 func (*Reply_Applied) isReply_Kind() {}
 
 func (*Reply_Lease) isReply_Kind() {}
 
-func (*Reply_Explanations) isReply_Kind() {}
+func (*Reply_Reasons) isReply_Kind() {}
+
+func (*Reply_Explanation) isReply_Kind() {}
 
 func (*Reply_Quota) isReply_Kind() {}
 
@@ -520,28 +552,28 @@ func (x *Refusal) GetMessage() string {
 	return ""
 }
 
-type Explanations struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Why each job waits.
-	Reasons       map[uint64]string `protobuf:"bytes,1,rep,name=reasons,proto3" json:"reasons,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+type DryRun struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Contract      *v1.JobSpec            `protobuf:"bytes,1,opt,name=contract,proto3" json:"contract,omitempty"`
+	Prospect      *v1.Explanation        `protobuf:"bytes,2,opt,name=prospect,proto3" json:"prospect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Explanations) Reset() {
-	*x = Explanations{}
+func (x *DryRun) Reset() {
+	*x = DryRun{}
 	mi := &file_ebb_bus_v1_bus_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Explanations) String() string {
+func (x *DryRun) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Explanations) ProtoMessage() {}
+func (*DryRun) ProtoMessage() {}
 
-func (x *Explanations) ProtoReflect() protoreflect.Message {
+func (x *DryRun) ProtoReflect() protoreflect.Message {
 	mi := &file_ebb_bus_v1_bus_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -553,14 +585,66 @@ func (x *Explanations) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Explanations.ProtoReflect.Descriptor instead.
-func (*Explanations) Descriptor() ([]byte, []int) {
+// Deprecated: Use DryRun.ProtoReflect.Descriptor instead.
+func (*DryRun) Descriptor() ([]byte, []int) {
 	return file_ebb_bus_v1_bus_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Explanations) GetReasons() map[uint64]string {
+func (x *DryRun) GetContract() *v1.JobSpec {
 	if x != nil {
-		return x.Reasons
+		return x.Contract
+	}
+	return nil
+}
+
+func (x *DryRun) GetProspect() *v1.Explanation {
+	if x != nil {
+		return x.Prospect
+	}
+	return nil
+}
+
+type Reasons struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why each job waits.
+	ByJob         map[uint64]string `protobuf:"bytes,1,rep,name=by_job,json=byJob,proto3" json:"by_job,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reasons) Reset() {
+	*x = Reasons{}
+	mi := &file_ebb_bus_v1_bus_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reasons) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reasons) ProtoMessage() {}
+
+func (x *Reasons) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_bus_v1_bus_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reasons.ProtoReflect.Descriptor instead.
+func (*Reasons) Descriptor() ([]byte, []int) {
+	return file_ebb_bus_v1_bus_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Reasons) GetByJob() map[uint64]string {
+	if x != nil {
+		return x.ByJob
 	}
 	return nil
 }
@@ -570,7 +654,7 @@ var File_ebb_bus_v1_bus_proto protoreflect.FileDescriptor
 const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x14ebb/bus/v1/bus.proto\x12\n" +
-	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x1debb/v1/placement_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb9\x04\n" +
+	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x18ebb/v1/explanation.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x1debb/v1/placement_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd5\x04\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12 \n" +
 	"\x04role\x18\t \x01(\x0e2\f.ebb.v1.RoleR\x04role\x122\n" +
@@ -578,7 +662,8 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\x06cancel\x18\x03 \x01(\x04H\x00R\x06cancel\x12?\n" +
 	"\fapply_config\x18\x04 \x01(\v2\x1a.ebb.v1.ApplyConfigRequestH\x00R\vapplyConfig\x12,\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.ebb.v1.NodeReportH\x00R\x06report\x12.\n" +
-	"\aexplain\x18\x06 \x01(\v2\x12.ebb.bus.v1.JobIdsH\x00R\aexplain\x126\n" +
+	"\areasons\x18\x06 \x01(\v2\x12.ebb.bus.v1.JobIdsH\x00R\areasons\x12\x1a\n" +
+	"\aexplain\x18\r \x01(\x04H\x00R\aexplain\x126\n" +
 	"\tget_quota\x18\a \x01(\v2\x17.ebb.v1.GetQuotaRequestH\x00R\bgetQuota\x12,\n" +
 	"\x05grant\x18\b \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\x05grant\x124\n" +
 	"\x06revoke\x18\n" +
@@ -587,23 +672,28 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\x06resume\x18\f \x01(\v2\x19.ebb.v1.ResumeNodeRequestH\x00R\x06resumeB\x06\n" +
 	"\x04kind\"\x1c\n" +
 	"\x06JobIds\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xf2\x02\n" +
+	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\x9c\x03\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12/\n" +
 	"\arefusal\x18\x02 \x01(\v2\x13.ebb.bus.v1.RefusalH\x00R\arefusal\x12\x12\n" +
 	"\x03job\x18\x03 \x01(\x04H\x00R\x03job\x12-\n" +
-	"\bcontract\x18\x04 \x01(\v2\x0f.ebb.v1.JobSpecH\x00R\bcontract\x127\n" +
+	"\adry_run\x18\x04 \x01(\v2\x12.ebb.bus.v1.DryRunH\x00R\x06dryRun\x127\n" +
 	"\aapplied\x18\x05 \x01(\v2\x1b.ebb.v1.ApplyConfigResponseH\x00R\aapplied\x121\n" +
-	"\x05lease\x18\x06 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05lease\x12>\n" +
-	"\fexplanations\x18\a \x01(\v2\x18.ebb.bus.v1.ExplanationsH\x00R\fexplanations\x12%\n" +
+	"\x05lease\x18\x06 \x01(\v2\x19.google.protobuf.DurationH\x00R\x05lease\x12/\n" +
+	"\areasons\x18\a \x01(\v2\x13.ebb.bus.v1.ReasonsH\x00R\areasons\x127\n" +
+	"\vexplanation\x18\t \x01(\v2\x13.ebb.v1.ExplanationH\x00R\vexplanation\x12%\n" +
 	"\x05quota\x18\b \x01(\v2\r.ebb.v1.QuotaH\x00R\x05quotaB\x06\n" +
 	"\x04kind\"7\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x8b\x01\n" +
-	"\fExplanations\x12?\n" +
-	"\areasons\x18\x01 \x03(\v2%.ebb.bus.v1.Explanations.ReasonsEntryR\areasons\x1a:\n" +
-	"\fReasonsEntry\x12\x10\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"f\n" +
+	"\x06DryRun\x12+\n" +
+	"\bcontract\x18\x01 \x01(\v2\x0f.ebb.v1.JobSpecR\bcontract\x12/\n" +
+	"\bprospect\x18\x02 \x01(\v2\x13.ebb.v1.ExplanationR\bprospect\"z\n" +
+	"\aReasons\x125\n" +
+	"\x06by_job\x18\x01 \x03(\v2\x1e.ebb.bus.v1.Reasons.ByJobEntryR\x05byJob\x1a8\n" +
+	"\n" +
+	"ByJobEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B:Z8github.com/ebb-scheduler/ebb/services/internal/bus/busv1b\x06proto3"
 
@@ -619,51 +709,56 @@ func file_ebb_bus_v1_bus_proto_rawDescGZIP() []byte {
 	return file_ebb_bus_v1_bus_proto_rawDescData
 }
 
-var file_ebb_bus_v1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_ebb_bus_v1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*Command)(nil),                // 0: ebb.bus.v1.Command
 	(*JobIds)(nil),                 // 1: ebb.bus.v1.JobIds
 	(*Reply)(nil),                  // 2: ebb.bus.v1.Reply
 	(*Refusal)(nil),                // 3: ebb.bus.v1.Refusal
-	(*Explanations)(nil),           // 4: ebb.bus.v1.Explanations
-	nil,                            // 5: ebb.bus.v1.Explanations.ReasonsEntry
-	(v1.Role)(0),                   // 6: ebb.v1.Role
-	(*v1.SubmitJobRequest)(nil),    // 7: ebb.v1.SubmitJobRequest
-	(*v1.ApplyConfigRequest)(nil),  // 8: ebb.v1.ApplyConfigRequest
-	(*v1.NodeReport)(nil),          // 9: ebb.v1.NodeReport
-	(*v1.GetQuotaRequest)(nil),     // 10: ebb.v1.GetQuotaRequest
-	(*v1.TokenGranted)(nil),        // 11: ebb.v1.TokenGranted
-	(*v1.RevokeTokenRequest)(nil),  // 12: ebb.v1.RevokeTokenRequest
-	(*v1.DrainNodeRequest)(nil),    // 13: ebb.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),   // 14: ebb.v1.ResumeNodeRequest
-	(*v1.JobSpec)(nil),             // 15: ebb.v1.JobSpec
+	(*DryRun)(nil),                 // 4: ebb.bus.v1.DryRun
+	(*Reasons)(nil),                // 5: ebb.bus.v1.Reasons
+	nil,                            // 6: ebb.bus.v1.Reasons.ByJobEntry
+	(v1.Role)(0),                   // 7: ebb.v1.Role
+	(*v1.SubmitJobRequest)(nil),    // 8: ebb.v1.SubmitJobRequest
+	(*v1.ApplyConfigRequest)(nil),  // 9: ebb.v1.ApplyConfigRequest
+	(*v1.NodeReport)(nil),          // 10: ebb.v1.NodeReport
+	(*v1.GetQuotaRequest)(nil),     // 11: ebb.v1.GetQuotaRequest
+	(*v1.TokenGranted)(nil),        // 12: ebb.v1.TokenGranted
+	(*v1.RevokeTokenRequest)(nil),  // 13: ebb.v1.RevokeTokenRequest
+	(*v1.DrainNodeRequest)(nil),    // 14: ebb.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),   // 15: ebb.v1.ResumeNodeRequest
 	(*v1.ApplyConfigResponse)(nil), // 16: ebb.v1.ApplyConfigResponse
 	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
-	(*v1.Quota)(nil),               // 18: ebb.v1.Quota
+	(*v1.Explanation)(nil),         // 18: ebb.v1.Explanation
+	(*v1.Quota)(nil),               // 19: ebb.v1.Quota
+	(*v1.JobSpec)(nil),             // 20: ebb.v1.JobSpec
 }
 var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
-	6,  // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
-	7,  // 1: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
-	8,  // 2: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
-	9,  // 3: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
-	1,  // 4: ebb.bus.v1.Command.explain:type_name -> ebb.bus.v1.JobIds
-	10, // 5: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
-	11, // 6: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
-	12, // 7: ebb.bus.v1.Command.revoke:type_name -> ebb.v1.RevokeTokenRequest
-	13, // 8: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
-	14, // 9: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
+	7,  // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
+	8,  // 1: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
+	9,  // 2: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
+	10, // 3: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
+	1,  // 4: ebb.bus.v1.Command.reasons:type_name -> ebb.bus.v1.JobIds
+	11, // 5: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
+	12, // 6: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
+	13, // 7: ebb.bus.v1.Command.revoke:type_name -> ebb.v1.RevokeTokenRequest
+	14, // 8: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
+	15, // 9: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
 	3,  // 10: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
-	15, // 11: ebb.bus.v1.Reply.contract:type_name -> ebb.v1.JobSpec
+	4,  // 11: ebb.bus.v1.Reply.dry_run:type_name -> ebb.bus.v1.DryRun
 	16, // 12: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
 	17, // 13: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
-	4,  // 14: ebb.bus.v1.Reply.explanations:type_name -> ebb.bus.v1.Explanations
-	18, // 15: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
-	5,  // 16: ebb.bus.v1.Explanations.reasons:type_name -> ebb.bus.v1.Explanations.ReasonsEntry
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	5,  // 14: ebb.bus.v1.Reply.reasons:type_name -> ebb.bus.v1.Reasons
+	18, // 15: ebb.bus.v1.Reply.explanation:type_name -> ebb.v1.Explanation
+	19, // 16: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
+	20, // 17: ebb.bus.v1.DryRun.contract:type_name -> ebb.v1.JobSpec
+	18, // 18: ebb.bus.v1.DryRun.prospect:type_name -> ebb.v1.Explanation
+	6,  // 19: ebb.bus.v1.Reasons.by_job:type_name -> ebb.bus.v1.Reasons.ByJobEntry
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_ebb_bus_v1_bus_proto_init() }
@@ -676,6 +771,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Command_Cancel)(nil),
 		(*Command_ApplyConfig)(nil),
 		(*Command_Report)(nil),
+		(*Command_Reasons)(nil),
 		(*Command_Explain)(nil),
 		(*Command_GetQuota)(nil),
 		(*Command_Grant)(nil),
@@ -686,10 +782,11 @@ func file_ebb_bus_v1_bus_proto_init() {
 	file_ebb_bus_v1_bus_proto_msgTypes[2].OneofWrappers = []any{
 		(*Reply_Refusal)(nil),
 		(*Reply_Job)(nil),
-		(*Reply_Contract)(nil),
+		(*Reply_DryRun)(nil),
 		(*Reply_Applied)(nil),
 		(*Reply_Lease)(nil),
-		(*Reply_Explanations)(nil),
+		(*Reply_Reasons)(nil),
+		(*Reply_Explanation)(nil),
 		(*Reply_Quota)(nil),
 	}
 	type x struct{}
@@ -698,7 +795,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_bus_v1_bus_proto_rawDesc), len(file_ebb_bus_v1_bus_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -99,14 +99,19 @@ func (need *Need) binding(node *cluster.Node) *cluster.Reservation {
 
 // barred is the quick part of allowance.
 func (need *Need) barred(node *cluster.Node) bool {
-	if need.excludes(node) || (node.Drain != nil && need.outstays(node.Drain.BeginsAt)) {
-		return true
-	}
-	if need.Defers && !need.Lane.crosses(node) && need.prolongs(node) {
+	if need.excludes(node) || need.outstaysDrain(node) || need.defersOn(node) {
 		return true
 	}
 	r := node.Reserved
 	return r != nil && r.Job.Worker.GPUs*unit.GPUs(node.ReservedWorkers)+need.Shape.Worker.GPUs > node.Size.GPUs && need.binding(node) != nil
+}
+
+func (need *Need) outstaysDrain(node *cluster.Node) bool {
+	return node.Drain != nil && need.outstays(node.Drain.BeginsAt)
+}
+
+func (need *Need) defersOn(node *cluster.Node) bool {
+	return need.Defers && !need.Lane.crosses(node) && need.prolongs(node)
 }
 
 // prolongs reports whether the job would put off the time when a shared node could be cleared.

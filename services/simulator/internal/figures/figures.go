@@ -46,6 +46,7 @@ type Summary struct {
 	SamplePrices     bool         `json:"sample_prices"`
 
 	*BudgetFigures
+	StartEstimates []StartEstimates `json:"start_estimates,omitempty"`
 
 	// Whether the workload has such jobs, without which their figures are not worth showing.
 	HasSpot bool `json:"-"`

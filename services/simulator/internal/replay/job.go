@@ -7,6 +7,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/why"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -19,6 +20,8 @@ type Job struct {
 	Pool work.Pool
 	// EndedAt is nil if the run was cut off first.
 	EndedAt *time.Duration
+	// Foretold is the start that it was given when it first had to wait, if the run asked for that.
+	Foretold *why.Start
 	// Refused says why it was left out, if it was.
 	Refused string
 

@@ -27,6 +27,8 @@ type Settings struct {
 	Start  time.Time     // the date of the trace's time 0
 	Until  time.Duration // 0 to run until every job has finished
 	Check  bool          // whether to check the invariants on every commit
+	// Foretell is whether to ask when each job will start that cannot do so as it is submitted.
+	Foretell bool
 
 	// Watch is shown every commit, and placement as that commit left it. It may be nil.
 	Watch func(event.Commit, placement.Service)
@@ -131,12 +133,21 @@ func (r *run) done(jobs int) float64 {
 // step lets everything of one instant happen before placement decides.
 func (r *run) step(ctx context.Context) error {
 	r.workers.report(r.now, r.rig.Placement)
+	first := len(r.admitted)
 	for ; len(r.arrivals) > 0 && r.arrivals[0].Submit <= r.elapsed(); r.arrivals = r.arrivals[1:] {
 		if err := r.submit(&r.arrivals[0]); err != nil {
 			return err
 		}
 	}
-	return r.rig.Step(ctx, r.now)
+	err := r.rig.Step(ctx, r.now)
+	for i := first; r.Foretell && i < len(r.admitted); i++ {
+		id := work.JobID(i + 1)
+		if j := r.rig.Placement.State().Job(id); j != nil && j.Queued() {
+			e, _ := r.rig.Placement.Explain(r.now, id)
+			r.admitted[i].Foretold = &e.Start
+		}
+	}
+	return err
 }
 
 var command = []string{"simulated"}

@@ -239,7 +239,7 @@ func heal(w *world) {
 	}
 	for deadline := w.now.Add(2 * unit.Day); stuck() != nil; w.advance(5*time.Minute, false) {
 		if j := stuck(); w.now.After(deadline) {
-			w.t.Fatalf("job %d never ends: %v", j.ID, w.rig.Placement.Explain(w.now, []work.JobID{j.ID}))
+			w.t.Fatalf("job %d never ends: %v", j.ID, w.rig.Placement.Reasons(w.now, []work.JobID{j.ID}))
 		}
 	}
 	w.must(w.checker.Matches(w.state()))

@@ -120,7 +120,7 @@ func (s *story) do(verb, rest string) (err error) {
 	case "traits":
 		s.setTraits(&s.agent(name).Inventory, s.parse(options))
 	case "why":
-		s.say("%s", s.rig.Placement.Explain(s.now, []work.JobID{s.job(name)})[s.job(name)])
+		s.say("%s", s.rig.Placement.Reasons(s.now, []work.JobID{s.job(name)})[s.job(name)])
 	case "in-use":
 		s.inUse()
 	case "bill":

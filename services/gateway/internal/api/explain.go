@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// A read goes without the reasons why its jobs wait rather than wait longer than this for them.
+const reasonsTimeout = time.Second
+
+// ExplainJob implements ebb.v1.EbbService.
+func (s *Server) ExplainJob(ctx context.Context, r *ebbv1.ExplainJobRequest) (*ebbv1.Explanation, error) {
+	id, err := s.existing(ctx, "id", r.GetId(), access.See)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Explain{Explain: uint64(id)}})
+	if err != nil {
+		return nil, err
+	}
+	if e := reply.GetExplanation(); e != nil {
+		e.JobId, e.State = id.String(), ebbv1.State_STATE_QUEUED
+		return e, nil
+	}
+	jobs, err := s.jobs(ctx, []work.JobID{id})
+	if err != nil {
+		return nil, err
+	}
+	return &ebbv1.Explanation{JobId: id.String(), State: jobs[0].GetState(), Reason: jobs[0].GetReason()}, nil
+}
+
+// addReasons asks placement why the queued jobs wait.
+func (s *Server) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
+	queued, ids := map[uint64]*ebbv1.Job{}, &busv1.JobIds{}
+	for _, job := range jobs {
+		if id, err := parseJobID("id", job.GetId()); err == nil && job.GetState() == ebbv1.State_STATE_QUEUED {
+			queued[uint64(id)], ids.Jobs = job, append(ids.Jobs, uint64(id))
+		}
+	}
+	if len(queued) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reasonsTimeout)
+	defer cancel()
+	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
+	for id, job := range queued {
+		if job.Reason = reply.GetReasons().GetByJob()[id]; err != nil {
+			job.Reason = "placement does not answer"
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package why
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Verdict is what a node is to a job.
+type Verdict uint8
+
+// The verdicts, in the order in which they are looked for.
+const (
+	MissingLabel Verdict = iota + 1
+	OutsideTopology
+	TooFewLinked
+	TooSmall
+	NotReady
+	Draining
+	Closed
+	GPUsTaken
+	CPUsTaken
+	MemoryTaken
+	DebugLane
+	Clearing
+	Reserved
+	Room
+)
+
+// String follows a number of nodes.
+func (v Verdict) String() string {
+	words := [...]string{
+		MissingLabel:    "without its labels",
+		OutsideTopology: "outside the topology that it requires",
+		TooFewLinked:    "with too few GPUs joined by NVLink",
+		TooSmall:        "too small for a worker",
+		NotReady:        "not ready",
+		Draining:        "draining, or about to",
+		Closed:          "closed to spot jobs after many evictions",
+		GPUsTaken:       "with GPUs taken by work that it may not evict",
+		CPUsTaken:       "with GPUs but too few free CPUs",
+		MemoryTaken:     "with GPUs but too little free memory",
+		DebugLane:       "with GPUs kept for debug jobs",
+		Clearing:        "being cleared for a better-placed team",
+		Reserved:        "reserved for another job",
+		Room:            "with room",
+	}
+	if v == 0 || v > Room {
+		return "refused"
+	}
+	return words[v]
+}
+
+// A Tally is a pool's nodes by their verdicts, and how many workers those with room would hold.
+type Tally struct {
+	Nodes   [Room + 1]int
+	Workers int
+}
+
+func (t Tally) String() string {
+	var parts []string
+	for verdict, nodes := range t.Nodes {
+		if nodes == 0 {
+			continue
+		}
+		noun := ""
+		if len(parts) == 0 {
+			noun = map[bool]string{true: "node ", false: "nodes "}[nodes == 1]
+		}
+		parts = append(parts, fmt.Sprintf("%d %s%s", nodes, noun, Verdict(verdict)))
+	}
+	return strings.Join(parts, ", ")
+}

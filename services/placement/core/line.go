@@ -1,0 +1,72 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/why"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+const listedAhead = 5
+
+// A line is the jobs that would be tried before one, among those that wait for a pool.
+type line struct {
+	groups []group // in the order of their heads
+	others int     // that wait for the pool, ahead or not
+}
+
+// A group is the first so many jobs of a queue.
+type group struct {
+	head policy.Waiting
+	jobs int
+}
+
+func (c *Core) lineOf(j policy.Waiting, pool *cluster.Pool) (l line) {
+	for _, q := range c.state.Queues() {
+		if q.Head().Pool != pool && q != j.Queue() {
+			continue
+		}
+		l.others += q.Len()
+		if ahead := sort.Search(q.Len(), func(i int) bool { return c.compare(c.waiting(q.At(i)), j) >= 0 }); ahead > 0 {
+			l.groups = append(l.groups, group{c.waiting(q.Head()), ahead})
+		}
+	}
+	if j.Queued() {
+		l.others--
+	}
+	slices.SortFunc(l.groups, func(a, b group) int { return c.compare(a.head, b.head) })
+	return l
+}
+
+// compare is the order of a lineup, for two jobs.
+func (c *Core) compare(a, b policy.Waiting) int {
+	if a.SameUser(b.Job) && a.Class == b.Class && a.AsDebug == b.AsDebug && a.Priority != b.Priority {
+		return cmp.Compare(b.Priority, a.Priority)
+	}
+	return c.policy.Compare(a, b)
+}
+
+func (c *Core) placeIn(l line, pool *cluster.Pool) *why.Place {
+	place := &why.Place{Pool: pool.Name, Position: 1, Length: l.others + 1}
+	var first []policy.Waiting
+	for i, g := range l.groups {
+		place.Position += g.jobs
+		place.GPUsAhead += g.head.GPUs() * unit.GPUs(g.jobs)
+		for k := range min(g.jobs, listedAhead-i) {
+			first = append(first, c.waiting(g.head.Queue().At(k)))
+		}
+	}
+	slices.SortFunc(first, c.compare)
+	for _, j := range first[:min(len(first), listedAhead)] {
+		place.Ahead = append(place.Ahead, summary(j.Job))
+	}
+	return place
+}
+
+func summary(j *cluster.Job) why.Job {
+	return why.Job{ID: j.ID, Budget: j.Payer.Path, Class: j.Class, GPUs: j.GPUs()}
+}
