@@ -64,6 +64,9 @@ func (n *Node) Staying(class work.Class) unit.GPUs { return n.staying[class] }
 // TakesWork reports whether the node is ready, and is not draining.
 func (n *Node) TakesWork() bool { return n.State == Ready && !n.Draining() }
 
+// Order returns how many nodes joined the cluster before this one.
+func (n *Node) Order() int { return n.index }
+
 // Cell returns the cell that the node is in, or nil if it takes no work.
 func (n *Node) Cell() *Cell { return n.cell }
 

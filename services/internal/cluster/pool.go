@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -162,17 +163,18 @@ func (p *Pool) Cells() []*Cell { return p.cells }
 // NodesIn yields the nodes of some cells in the order of joining.
 func (p *Pool) NodesIn(cells []*Cell) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		for from := uint(0); ; {
-			first, found := uint(0), false
+		for word := 0; word*64 < len(p.state.nodes); word++ {
+			var members uint64
 			for _, cell := range cells {
-				if i, ok := cell.nodes.NextSet(from); ok && (!found || i < first) {
-					first, found = i, true
+				if words := cell.nodes.Words(); word < len(words) {
+					members |= words[word]
 				}
 			}
-			if !found || !yield(p.state.nodes[first]) {
-				return
+			for ; members != 0; members &= members - 1 {
+				if !yield(p.state.nodes[word*64+bits.TrailingZeros64(members)]) {
+					return
+				}
 			}
-			from = first + 1
 		}
 	}
 }

@@ -15,12 +15,13 @@ const (
 	Static   Policy = "static"   // lends a fixed share of each pool
 	Reactive Policy = "reactive" // scales that share by evictions and waits
 	Open     Policy = "open"     // lends whatever is idle
+	FGD      Policy = "fgd"      // open, placing by the published rule of that name
 	FCFS     Policy = "fcfs"     // starts jobs in order, whatever their class, and evicts none
 )
 
 // ParsePolicy reads a policy's name.
 func ParsePolicy(text string) (Policy, error) {
-	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FCFS)
+	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS)
 }
 
 // A Variance is how the gfs policy combines the organizations' forecasts.

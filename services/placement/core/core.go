@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/thrash"
@@ -35,6 +36,7 @@ type Core struct {
 	requests  requestMemory
 	runTimes  runtimes.Memory
 	gauges    map[*cluster.Pool]*thrash.Gauge
+	mix       packing.Mix
 	deadlines *agenda.Agenda
 	holds     []work.JobID
 	sampledAt time.Time
@@ -80,7 +82,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	}
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.policy = policy.For(e.Config)
+		c.policy = policy.For(e.Config, &c.mix)
 		c.liveness.nextCheck = at
 		c.changed = true
 	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed,
@@ -96,6 +98,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.countLoss(e)
 	case event.JobSubmitted:
 		c.requests.remember(at, e)
+		c.mix.Learn(e.Spec.Shape)
 		c.arrive(c.state.Job(e.Job))
 	case event.HoldPlaced:
 		c.holds = append(c.holds, e.Job)

@@ -30,11 +30,8 @@ func (c *Core) decide(j policy.Waiting) decision {
 		return d
 	}
 	c.admit(j, &d)
-	for _, pool := range d.admitted {
-		if slots := plan.Idle(c.need(j, pool), c.policy.Place); slots != nil {
-			d.plan, d.pool, d.idle = &plan.Plan{Slots: slots}, pool, true
-			return d
-		}
+	if c.findIdle(j, &d); d.idle {
+		return d
 	}
 	for _, need := range c.ways(j) {
 		if c.makeRoom(j, &d, need); d.plan != nil {
@@ -48,6 +45,20 @@ func (c *Core) decide(j policy.Waiting) decision {
 		d.retryAt = c.now.Add(reviewEvery)
 	}
 	return d
+}
+
+// findIdle takes the best fit of any pool. The pool without GPUs sorts first, and a job that fits
+// there leaves the others' CPUs alone.
+func (c *Core) findIdle(j policy.Waiting, d *decision) {
+	var best plan.Fit
+	for _, pool := range d.admitted {
+		if fit := plan.Idle(c.need(j, pool), c.policy.Place); fit.Beats(best) {
+			best, d.plan, d.pool, d.idle = fit, &plan.Plan{Slots: fit.Slots}, pool, true
+			if pool.Name == work.NoGPU {
+				return
+			}
+		}
+	}
 }
 
 // A way of making room is a job's need in a pool, with some of its rights.
@@ -66,8 +77,7 @@ func (c *Core) ways(j policy.Waiting) []way {
 	return []way{c.need}
 }
 
-// admit lists the pools where the job may start. The pool without GPUs sorts first, so a job that
-// needs none leaves the others' CPUs alone if it can.
+// admit lists the pools where the job may start.
 func (c *Core) admit(j policy.Waiting, d *decision) {
 	for _, pool := range c.state.Pools() {
 		if !j.Accepts(pool.Name) || pool.CouldHold(j.Worker) < j.Workers {

@@ -16,6 +16,7 @@ var quotaRules = map[config.Policy]string{
 	config.Static:   "the quota is a fixed share of the capacity.",
 	config.Reactive: "the quota is a fixed share of the capacity, scaled by recent evictions and waits.",
 	config.Open:     "whatever is idle is lent.",
+	config.FGD:      "whatever is idle is lent.",
 }
 
 // Quota writes each pool's spot quota, and what it rests on.

@@ -32,38 +32,31 @@ type Rank [3]int
 // A Preference ranks the nodes that have a profile.
 type Preference func(work.Shape, cluster.Profile) Rank
 
-// Idle places every worker on what is open now, filling the preferred nodes first.
-// It returns nil if they do not all fit.
-func Idle(need Need, prefer Preference) []work.Slot {
-	shape := need.Shape
-	cells := roomyCells(need.Pool, shape)
-	compare := func(a, b *cluster.Cell) int {
-		first, second := prefer(shape, a.Profile), prefer(shape, b.Profile)
-		return slices.Compare(first[:], second[:])
-	}
-	slices.SortFunc(cells, compare)
-
-	var slots []work.Slot
-	var room cluster.Room
-	for len(cells) > 0 {
-		tied := 1
-		for tied < len(cells) && compare(cells[0], cells[tied]) == 0 {
-			tied++
+// ranked yields the cells that may have room, the preferred first, and those that rank alike together.
+func ranked(need *Need, prefer Preference) iter.Seq[[]*cluster.Cell] {
+	return func(yield func([]*cluster.Cell) bool) {
+		cells := roomyCells(need.Pool, need.Shape)
+		compare := func(a, b *cluster.Cell) int {
+			first, second := prefer(need.Shape, a.Profile), prefer(need.Shape, b.Profile)
+			return slices.Compare(first[:], second[:])
 		}
-		for node := range byHealth(need, cells[:tied]) {
-			need.view(&room, node, &node.Open)
-			if slots = fill(slots, shape, node, &room, need.allowance(node)); len(slots) == shape.Workers {
-				return slots
+		slices.SortFunc(cells, compare)
+		for len(cells) > 0 {
+			tied := 1
+			for tied < len(cells) && compare(cells[0], cells[tied]) == 0 {
+				tied++
 			}
+			if !yield(cells[:tied]) {
+				return
+			}
+			cells = cells[tied:]
 		}
-		cells = cells[tied:]
 	}
-	return nil
 }
 
 // byHealth yields the nodes of cells that rank alike. Owners take those that evict most, where
 // they do no harm, and other work takes those that evict least.
-func byHealth(need Need, cells []*cluster.Cell) iter.Seq[*cluster.Node] {
+func byHealth(need *Need, cells []*cluster.Cell) iter.Seq[*cluster.Node] {
 	return func(yield func(*cluster.Node) bool) {
 		risky := func(nodes iter.Seq2[int, *cluster.Node]) bool {
 			for _, n := range nodes {

@@ -7,11 +7,16 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 )
 
-func ebb(c config.Config) Policy {
-	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: bestFit, Victims: plan.Cheapest, KeepsGuarantees: true}
+// shortlist is how many nodes of each rank ebb scores, however large the pool.
+const shortlist = 16
+
+func ebb(c config.Config, mix *packing.Mix) Policy {
+	place := plan.Packer{Prefer: bestFit, Scorer: packing.LeastStranding().Of(mix), Shortlist: shortlist}
+	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: plan.Cheapest, KeepsGuarantees: true}
 	p.Foresees, p.Estimates = true, c.Uses(config.Estimates)
 	if c.Uses(config.Gaps) {
 		p.Admit = orInAGap

@@ -10,7 +10,7 @@ import (
 )
 
 func gfs(c config.Config) Policy {
-	return Policy{Order: largerWorkersFirst, Admit: withinInventory(c.Spot.StaticShare), Place: fewestIdle, Victims: plan.LeastWaste}
+	return Policy{Order: largerWorkersFirst, Admit: withinInventory(c.Spot.StaticShare), Place: plan.Packer{Prefer: fewestIdle}, Victims: plan.LeastWaste}
 }
 
 func largerWorkersFirst(a, b Waiting) int {

@@ -3,6 +3,7 @@ package policy
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -10,6 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 )
 
@@ -19,8 +21,8 @@ type Policy struct {
 	Order func(a, b Waiting) int
 	// Admit says how much of a pool spot jobs may hold.
 	Admit func(Applicant) Limit
-	// Place ranks nodes with idle GPUs.
-	Place plan.Preference
+	// Place chooses among nodes with idle GPUs.
+	Place plan.Packer
 	// Victims makes room where there are none.
 	Victims func(plan.Need) *plan.Plan
 	// KeepsGuarantees is whether it breaks a guarantee only if no set of victims avoids that.
@@ -69,15 +71,18 @@ type Limit struct {
 	Eases time.Time
 }
 
-// For returns the policy that a config names. A part that is switched off is the baselines'.
-func For(c config.Config) Policy {
+// For returns the policy that a config names, which packs for a mix. A part that is switched off is
+// the baselines'.
+func For(c config.Config, mix *packing.Mix) Policy {
 	plain := baseline()
 	p := plain
 	switch c.Policy {
 	case config.Ebb:
-		p = ebb(c)
+		p = ebb(c, mix)
 	case config.GFS:
 		p = gfs(c)
+	case config.FGD:
+		p.Place.Scorer, p.Place.Shortlist = packing.FGD().Of(mix), math.MaxInt
 	case config.Static:
 		p.Admit = staticShare(c.Spot.StaticShare)
 	case config.Reactive:
@@ -139,7 +144,7 @@ func oldestFirst(a, b Waiting) int { return cmp.Compare(a.Turn, b.Turn) }
 // baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
 func baseline() Policy {
 	firstFit := func(work.Shape, cluster.Profile) plan.Rank { return plan.Rank{} }
-	return Policy{Order: oldestFirst, Admit: everything, Place: firstFit, Victims: plan.EarliestFirst}
+	return Policy{Order: oldestFirst, Admit: everything, Place: plan.Packer{Prefer: firstFit}, Victims: plan.EarliestFirst}
 }
 
 func everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }

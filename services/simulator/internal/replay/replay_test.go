@@ -39,7 +39,7 @@ func forEveryPolicy(t *testing.T, test func(*testing.T, *trace.Trace, replay.Set
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, policy := range []config.Policy{config.Ebb, config.GFS, config.Static, config.Reactive, config.Open} {
+	for _, policy := range []config.Policy{config.Ebb, config.GFS, config.Static, config.Reactive, config.Open, config.FGD} {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
 			c := config.Default()

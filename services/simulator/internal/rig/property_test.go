@@ -91,7 +91,7 @@ prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %[2]d}, {class: hp, 
 }
 
 func reconfigure(t *rapid.T) func(*world) {
-	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fcfs"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fgd", "fcfs"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
 	return func(w *world) { configure(w, policy, limit, lease) }
 }
 
