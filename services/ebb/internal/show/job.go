@@ -56,6 +56,7 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 		{"Budget", budget(job)},
 		{"User", job.GetUser()},
 		{"Size", size(job)},
+		{"Sharing", sharing(job)},
 		{"Class", protection(job) + minRuntimeCut(job, asked)},
 		{"Priority", priority(job)},
 		{"Time limit", timeLimit(job, asked)},
@@ -140,6 +141,13 @@ func size(job *ebbv1.Job) string {
 		parts = append(parts, "a share of the node's "+strings.Join(shared, " and "))
 	}
 	return plural(int(job.GetWorkers()), "worker") + " with " + strings.Join(parts, ", ")
+}
+
+func sharing(job *ebbv1.Job) string {
+	if gpus := job.GetGpusPerWorker(); gpus == 0 || gpus >= 1 {
+		return ""
+	}
+	return "a fraction is for scheduling only: other jobs may use the same GPU, and its memory is not isolated"
 }
 
 func protection(job *ebbv1.Job) string {
