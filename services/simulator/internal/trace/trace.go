@@ -86,7 +86,7 @@ func Node(name work.NodeName, model work.Pool, gpus int, cpus unit.CPUs, memory 
 func ReadNodes(path string) (nodes []work.Inventory, err error) {
 	seen := map[string]bool{}
 	err = readTable(path, nodeColumns, func(r *row) {
-		name, gpus := r.name("node_name"), r.whole("gpu_capacity_num", 0, 256)
+		name, gpus := r.name("node_name"), r.whole("gpu_capacity_num", 0, maxDevices)
 		r.expect(!seen[name], "node_name", "a name that no earlier row has")
 		r.expect(gpus == 0 || r.text("gpu_model") != "", "gpu_model", "a name")
 		seen[name] = true
