@@ -52,6 +52,7 @@ type Node struct {
 	Drain           *Drain // nil unless one has been ordered
 
 	index   int
+	heights heights // of Open
 	pool    *Pool
 	kind    *kind
 	staying [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping

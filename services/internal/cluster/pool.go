@@ -160,15 +160,17 @@ func (p *Pool) Largest() (largest work.Resources) {
 // Cells returns the pool's cells, of which some may be empty.
 func (p *Pool) Cells() []*Cell { return p.cells }
 
-// NodesIn yields the nodes of some cells in the order of joining.
-func (p *Pool) NodesIn(cells []*Cell) iter.Seq[*Node] {
+// NodesIn yields the nodes of some cells in the order of joining, less most of those that have no
+// room for a worker.
+func (p *Pool) NodesIn(cells []*Cell, worker work.Resources) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		for word := 0; word*64 < len(p.state.nodes); word++ {
 			var members uint64
 			for _, cell := range cells {
-				if words := cell.nodes.Words(); word < len(words) {
-					members |= words[word]
-				}
+				members |= wordOf(&cell.nodes, word)
+			}
+			if members != 0 {
+				members &= p.state.ladders.reaching(worker, word)
 			}
 			for ; members != 0; members &= members - 1 {
 				if !yield(p.state.nodes[word*64+bits.TrailingZeros64(members)]) {
@@ -208,6 +210,7 @@ func (p *Pool) refile(n *Node) {
 	p.unfile(n)
 	n.Open.CopyFrom(&n.Now)
 	n.Open.narrow(&n.Soon)
+	p.state.ladders.file(n)
 	if !n.TakesWork() {
 		return
 	}

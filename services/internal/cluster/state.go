@@ -32,6 +32,7 @@ type State struct {
 	pools         []*Pool // by name
 	nodes         []*Node // in the order of joining
 	nodeByName    map[work.NodeName]*Node
+	ladders       ladders
 	jobs          map[work.JobID]*Job
 	queues        []*Queue
 	queueOf       map[queueKey]*Queue

@@ -70,7 +70,7 @@ func byHealth(need *Need, cells []*cluster.Cell) iter.Seq[*cluster.Node] {
 		if owner && !risky(slices.Backward(need.Pool.Risky)) {
 			return
 		}
-		for n := range need.Pool.NodesIn(cells) {
+		for n := range need.Pool.NodesIn(cells, need.Shape.Worker) {
 			if n.Risk == nil && !yield(n) {
 				return
 			}
