@@ -20,7 +20,9 @@ func randomWorker(random *rand.Rand) work.Resources {
 	}
 }
 
-func job(gpus unit.GPUs) work.Shape { return work.Shape{Workers: 1, Worker: work.Resources{GPUs: gpus}} }
+func job(gpus unit.GPUs) work.Shape {
+	return work.Shape{Workers: 1, Worker: work.Resources{GPUs: gpus}}
+}
 
 // naiveFragmentation is the definition, size by size, times the number of workers.
 func naiveFragmentation(sizes []size, node *cluster.Node, room *cluster.Room) (sum int64) {
