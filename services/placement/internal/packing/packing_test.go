@@ -28,7 +28,7 @@ func job(gpus unit.GPUs) work.Shape {
 func naiveFragmentation(sizes []size, node *cluster.Node, room *cluster.Room) (sum int64) {
 	for _, s := range sizes {
 		worker := s.Worker.On(node.Size)
-		useless := worker.GPUs == 0 || !s.Accepts(node.Inventory.Pool) || room.Fits(worker) == 0
+		useless := worker.GPUs == 0 || !s.Accepts(node.Pool) || room.Fits(worker) == 0
 		for _, free := range room.Devices {
 			if useless || free < min(worker.GPUs, unit.GPU) {
 				sum += int64(s.Workers) * int64(free)
@@ -65,7 +65,7 @@ func TestFGDAgreesWithItsDefinition(t *testing.T) {
 	for range 300 {
 		mix.Learn(work.Shape{Model: pick[work.Pool](random, "", "", "A", "B"), Workers: pick(random, 1, 1, 3), Worker: randomWorker(random)})
 		node := &cluster.Node{Size: work.Resources{GPUs: pick[unit.GPUs](random, 2000, 8000), CPUs: pick[unit.CPUs](random, 16000, 96000)}}
-		node.Inventory.Pool = pick[work.Pool](random, "A", "B")
+		node.Pool = pick[work.Pool](random, "A", "B")
 		room, sizes := cluster.EmptyRoom(node.Size), typicalSizes(mix)
 		for range 12 {
 			worker := randomWorker(random).On(node.Size)

@@ -52,7 +52,7 @@ func (s *Scorer) Choose(node *cluster.Node, room *cluster.Room, worker work.Reso
 	if s.gauges == nil || s.revision != s.mix.revision {
 		s.revision, s.sizes, s.gauges, s.lastGauge = s.mix.revision, s.rule.sizes(s.mix), map[model]gauge{}, nil
 	}
-	if m := (model{node.Inventory.Pool, node.Size}); s.lastGauge == nil || m != s.lastModel {
+	if m := (model{node.Pool, node.Size}); s.lastGauge == nil || m != s.lastModel {
 		if s.gauges[m] == nil {
 			s.gauges[m] = s.rule.gauge(s.sizes, m)
 		}
