@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -144,20 +145,23 @@ func (p *Pool) Largest() (largest work.Resources) {
 // Cells returns the pool's cells, of which some may be empty.
 func (p *Pool) Cells() []*Cell { return p.cells }
 
-// NodesIn yields the nodes of some cells in the order of joining.
-func (p *Pool) NodesIn(cells []*Cell) iter.Seq[*Node] {
+// NodesIn yields the nodes of some cells in the order of joining, less most of those that have no
+// room for a worker.
+func (p *Pool) NodesIn(cells []*Cell, worker work.Resources) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		for from := uint(0); ; {
-			first, found := uint(0), false
+		for word := 0; word*64 < len(p.state.nodes); word++ {
+			var members uint64
 			for _, cell := range cells {
-				if i, ok := cell.nodes.NextSet(from); ok && (!found || i < first) {
-					first, found = i, true
+				members |= wordOf(&cell.nodes, word)
+			}
+			if members != 0 {
+				members &= p.state.ladders.reaching(worker, word)
+			}
+			for ; members != 0; members &= members - 1 {
+				if !yield(p.state.nodes[word*64+bits.TrailingZeros64(members)]) {
+					return
 				}
 			}
-			if !found || !yield(p.state.nodes[first]) {
-				return
-			}
-			from = first + 1
 		}
 	}
 }
@@ -193,6 +197,7 @@ func (p *Pool) refile(n *Node) {
 	p.unfile(n)
 	n.Open.CopyFrom(&n.Now)
 	n.Open.narrow(&n.Soon)
+	p.state.ladders.file(n)
 	if !n.TakesWork() {
 		return
 	}

@@ -57,6 +57,7 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 		{"User", job.GetUser()},
 		{"Size", size(job)},
 		{"Placement", placement(job)},
+		{"Sharing", sharing(job)},
 		{"Class", protection(job) + minRuntimeCut(job, asked)},
 		{"Priority", priority(job)},
 		{"Time limit", timeLimit(job, asked)},
@@ -146,6 +147,13 @@ func size(job *ebbv1.Job) string {
 		workers = fmt.Sprint(job.GetMinWorkers(), " to ", workers)
 	}
 	return workers + " with " + strings.Join(parts, ", ")
+}
+
+func sharing(job *ebbv1.Job) string {
+	if gpus := job.GetGpusPerWorker(); gpus == 0 || gpus >= 1 {
+		return ""
+	}
+	return "a fraction is for scheduling only: other jobs may use the same GPU, and its memory is not isolated"
 }
 
 func protection(job *ebbv1.Job) string {
