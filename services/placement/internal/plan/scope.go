@@ -29,16 +29,19 @@ func (need *Need) groupsOf(node *cluster.Node, liked work.Topology) (g groups, i
 // scopes divides some nodes, keeping their order.
 func (need *Need) scopes(nodes []*cluster.Node, liked work.Topology) (all []*scope) {
 	known := map[groups]*scope{}
+	var s *scope
 	for _, node := range nodes {
 		g, inBoth := need.groupsOf(node, liked)
 		if !inBoth {
 			continue
 		}
-		if known[g] == nil {
-			known[g] = &scope{liked: liked, groups: g}
-			all = append(all, known[g])
+		if s == nil || s.groups != g { // neighbours are mostly in one
+			if s = known[g]; s == nil {
+				s = &scope{liked: liked, groups: g}
+				known[g], all = s, append(all, s)
+			}
 		}
-		known[g].nodes = append(known[g].nodes, node)
+		s.nodes = append(s.nodes, node)
 	}
 	return all
 }
@@ -115,6 +118,9 @@ func (need *Need) roomyScopes(liked work.Topology) []*scope {
 func VictimsWithin(need Need, victims func(Need) *Plan) (best *Plan) {
 	if need.Shape.Within == work.Anywhere {
 		return victims(need)
+	}
+	if !mightFit(need) {
+		return nil
 	}
 	for _, s := range need.scopes(need.Nodes, work.Anywhere) {
 		need.scope, need.Nodes = s, s.nodes
