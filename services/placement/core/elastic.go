@@ -65,7 +65,7 @@ func (c *Core) gently(j policy.Waiting, pool *cluster.Pool, workers int) decisio
 	if gpus := need.Shape.GPUs(); j.Class == work.Spot && gpus > 0 && gpus > c.spareQuota(j, pool, workers) {
 		return d
 	}
-	if slots := plan.IdleWithin(need, c.policy.Place); slots != nil {
+	if slots := plan.IdleWithin(need, c.policy.Place).Slots; slots != nil {
 		d.plan, d.idle = &plan.Plan{Slots: slots}, true
 	} else if len(c.ways(j)) > 0 {
 		c.makeRoom(j, &d, func(policy.Waiting, *cluster.Pool) plan.Need { return need })

@@ -22,7 +22,8 @@ type Packer struct {
 type Fit struct {
 	Slots []work.Slot
 
-	score int // of all the workers
+	fallback int // how far it is from the topology that the job prefers
+	score    int // of all the workers
 	// Of the first worker's node:
 	rank   Rank
 	health int // lowest for the node that byHealth would yield first
@@ -34,7 +35,7 @@ func (f Fit) Beats(other Fit) bool {
 	if f.Slots == nil || other.Slots == nil {
 		return f.Slots != nil
 	}
-	return cmp.Or(f.score-other.score, slices.Compare(f.rank[:], other.rank[:]), f.health-other.health, f.joined-other.joined) < 0
+	return cmp.Or(f.fallback-other.fallback, f.score-other.score, slices.Compare(f.rank[:], other.rank[:]), f.health-other.health, f.joined-other.joined) < 0
 }
 
 // Idle places every worker on what is open now, each where the packer likes best.

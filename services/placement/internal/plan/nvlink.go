@@ -5,20 +5,19 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // idleLinked is Idle, but with every worker's GPUs in one island if there is idle room for that.
-func idleLinked(need Need, prefer Preference) []work.Slot {
-	slots := Idle(need, prefer)
-	if !need.Pool.HasIslands() || !slices.ContainsFunc(slots, need.Pool.Straddles) {
-		return slots
+func idleLinked(need Need, packer Packer) Fit {
+	fit := Idle(need, packer)
+	if !need.Pool.HasIslands() || !slices.ContainsFunc(fit.Slots, need.Pool.Straddles) {
+		return fit
 	}
 	need.Shape.Worker.NVLink = true
-	if linked := Idle(need, prefer); linked != nil {
+	if linked := Idle(need, packer); linked.Slots != nil {
 		return linked
 	}
-	return slots
+	return fit
 }
 
 // spareIslands takes out of a room the devices that a reservation's job will need, if not just any

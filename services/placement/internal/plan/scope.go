@@ -77,23 +77,24 @@ var fallbacks = [...][]work.Topology{
 
 // IdleWithin is Idle for a job with all that it requires and prefers of the topology. Of the groups
 // that hold it, it takes the one with the least idle room, which keeps the others for larger gangs.
-func IdleWithin(need Need, prefer Preference) []work.Slot {
+func IdleWithin(need Need, packer Packer) Fit {
 	if need.Shape.Within == work.Anywhere && need.Shape.Prefer == work.Anywhere {
-		return idleLinked(need, prefer)
+		return idleLinked(need, packer)
 	}
-	if Idle(need, prefer) == nil {
-		return nil
+	if Idle(need, packer).Slots == nil {
+		return Fit{}
 	}
-	for _, liked := range fallbacks[need.Shape.Prefer] {
+	for fallback, liked := range fallbacks[need.Shape.Prefer] {
 		for _, s := range need.roomyScopes(liked) {
 			in := need
 			in.scope = s
-			if slots := idleLinked(in, prefer); slots != nil {
-				return slots
+			if fit := idleLinked(in, packer); fit.Slots != nil {
+				fit.fallback = fallback
+				return fit
 			}
 		}
 	}
-	return nil
+	return Fit{}
 }
 
 // roomyScopes returns those that have idle room for the job, the tightest first.

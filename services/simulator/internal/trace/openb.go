@@ -23,7 +23,7 @@ const (
 // A Task is one worker, with no times.
 type Task struct {
 	work.Resources
-	Model work.Pool // empty for any
+	Models work.Models
 }
 
 // ReadOpenbNodes reads a list of nodes in the openb layout.
@@ -51,10 +51,11 @@ func ReadOpenbTasks(path string) (tasks []Task, err error) {
 		default:
 			r.expect(part == unit.GPU, "gpu_milli", fmt.Sprintf("1000, since num_gpu is %d", devices))
 		}
-		r.expect(!strings.Contains(r.text("gpu_spec"), "|"), "gpu_spec", "one model, or nothing for any")
+		models, err := work.ParseModels(strings.FieldsFunc(r.text("gpu_spec"), func(c rune) bool { return c == '|' }))
+		r.expect(err == nil, "gpu_spec", "up to 16 models with | between them, or nothing for any")
 		tasks = append(tasks, Task{
 			Resources: work.Resources{GPUs: unit.GPUs(devices) * part, CPUs: r.milliCPUs(), Memory: r.mebibytes()},
-			Model:     work.Pool(r.text("gpu_spec")),
+			Models:    models,
 		})
 	})
 	return tasks, err
