@@ -73,8 +73,7 @@ func (r *Room) Fits(need work.Resources) int {
 // Carve takes a slot for one worker, which must fit. A fraction goes to the fullest device that
 // holds it, which keeps whole devices whole. Whole devices come from one island if any holds them.
 func (r *Room) Carve(node work.NodeName, need work.Resources) work.Slot {
-	need.NVLink = false
-	slot := work.Slot{Node: node, Resources: need}
+	slot := work.SlotFor(node, need)
 	if slot.Devices = r.fromOneIsland(need.GPUs); slot.Devices != nil {
 		r.Take(slot)
 		return slot

@@ -142,6 +142,12 @@ type Slot struct {
 	Resources
 }
 
+// SlotFor returns a slot on a node for a worker that takes so much. It has no devices yet.
+func SlotFor(node NodeName, worker Resources) Slot {
+	worker.NVLink = false
+	return Slot{Node: node, Resources: worker}
+}
+
 // A Berth is room for some of a job's workers on one node.
 type Berth struct {
 	Node    NodeName

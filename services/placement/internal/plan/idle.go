@@ -86,7 +86,8 @@ func (o *prospect) carve(worker work.Resources) work.Slot {
 	if o.Device == packing.AnyDevices {
 		return o.room.Carve(o.node.Node, worker)
 	}
-	slot := work.Slot{Node: o.node.Node, Devices: []int{o.Device}, Resources: worker}
+	slot := work.SlotFor(o.node.Node, worker)
+	slot.Devices = []int{o.Device}
 	o.room.Take(slot)
 	return slot
 }
