@@ -24,6 +24,7 @@ func TestEachRoleGetsOnlyItsRoutes(t *testing.T) {
 		{http.MethodGet, node, "", true},
 		{http.MethodGet, "/v1/quota", "", true},
 		{http.MethodGet, "/v1/forecast", "", true},
+		{http.MethodGet, "/v1/metrics?since=3600s", "", true},
 		{http.MethodGet, "/v1/shares?by_user=true", "", true},
 		{http.MethodGet, "/v1/config", "", true},
 		{http.MethodPost, "/v1/config:apply", `{"document":"policy: open"}`, false},

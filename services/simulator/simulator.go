@@ -13,7 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/progress"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
@@ -94,8 +96,12 @@ func (p *plan) execute(ctx context.Context) error {
 
 func (r *run) execute(ctx context.Context, progress func(done float64)) error {
 	settings, w := r.options.settings(r.policy), r.workload
-	history := timeline.New(settings, w.window)
-	settings.Watch, settings.Progress = history.Watch, progress
+	history, watcher := timeline.New(settings, w.window), figures.NewWatcher(settings.Start, w.window)
+	settings.Progress = progress
+	settings.Watch = func(commit event.Commit, p placement.Service) {
+		history.Watch(commit, p)
+		watcher.Watch(commit, p)
+	}
 	jobs, err := replay.Run(ctx, w.Trace, settings)
 	if err != nil {
 		return fmt.Errorf("simulate %s: %w", r, err)
@@ -103,6 +109,7 @@ func (r *run) execute(ctx context.Context, progress func(done float64)) error {
 	history.Occupy(jobs)
 	summary := figures.Measure(w.Trace, jobs, settings.Config, w.window)
 	summary.Setting, summary.StartEstimates = r.setting.String(), figures.MeasureStarts(jobs, settings.Start, w.window)
+	summary.AddMetrics(watcher.Report())
 	r.result, r.leftOut = report.Run{Summary: summary, Timeline: history}, leftOut(jobs)
 	return errors.Join(
 		writeFile(r.dir, "runs.csv", func(w io.Writer) error { return report.Runs(w, jobs) }),

@@ -1719,7 +1719,7 @@ var File_ebb_v1_api_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x13ebb/v1/shares.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
+	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x14ebb/v1/metrics.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x13ebb/v1/shares.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"t\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
@@ -1848,7 +1848,8 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x10DIMENSION_BUDGET\x10\x01\x12\x12\n" +
 	"\x0eDIMENSION_USER\x10\x02\x12\x12\n" +
 	"\x0eDIMENSION_POOL\x10\x03\x12\x13\n" +
-	"\x0fDIMENSION_CLASS\x10\x042\xca\t\n" +
+	"\x0fDIMENSION_CLASS\x10\x042\x84\n" +
+	"\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
@@ -1867,7 +1868,9 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"ResumeNode\x12\x19.ebb.v1.ResumeNodeRequest\x1a\f.ebb.v1.Node\x125\n" +
 	"\tGetShares\x12\x18.ebb.v1.GetSharesRequest\x1a\x0e.ebb.v1.Shares\x122\n" +
 	"\bGetQuota\x12\x17.ebb.v1.GetQuotaRequest\x1a\r.ebb.v1.Quota\x12;\n" +
-	"\vGetForecast\x12\x1a.ebb.v1.GetForecastRequest\x1a\x10.ebb.v1.Forecast\x122\n" +
+	"\vGetForecast\x12\x1a.ebb.v1.GetForecastRequest\x1a\x10.ebb.v1.Forecast\x128\n" +
+	"\n" +
+	"GetMetrics\x12\x19.ebb.v1.GetMetricsRequest\x1a\x0f.ebb.v1.Metrics\x122\n" +
 	"\bGetUsage\x12\x17.ebb.v1.GetUsageRequest\x1a\r.ebb.v1.Usage\x12>\n" +
 	"\n" +
 	"ReadEvents\x12\x19.ebb.v1.ReadEventsRequest\x1a\x13.ebb.v1.LoggedEvent0\x01\x12=\n" +
@@ -1934,15 +1937,17 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(*DrainNodeRequest)(nil),      // 38: ebb.v1.DrainNodeRequest
 	(*ResumeNodeRequest)(nil),     // 39: ebb.v1.ResumeNodeRequest
 	(*GetSharesRequest)(nil),      // 40: ebb.v1.GetSharesRequest
-	(*CreateTokenRequest)(nil),    // 41: ebb.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 42: ebb.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),    // 43: ebb.v1.RevokeTokenRequest
-	(*Explanation)(nil),           // 44: ebb.v1.Explanation
-	(*ListNodesResponse)(nil),     // 45: ebb.v1.ListNodesResponse
-	(*Node)(nil),                  // 46: ebb.v1.Node
-	(*Shares)(nil),                // 47: ebb.v1.Shares
-	(*Token)(nil),                 // 48: ebb.v1.Token
-	(*ListTokensResponse)(nil),    // 49: ebb.v1.ListTokensResponse
+	(*GetMetricsRequest)(nil),     // 41: ebb.v1.GetMetricsRequest
+	(*CreateTokenRequest)(nil),    // 42: ebb.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 43: ebb.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),    // 44: ebb.v1.RevokeTokenRequest
+	(*Explanation)(nil),           // 45: ebb.v1.Explanation
+	(*ListNodesResponse)(nil),     // 46: ebb.v1.ListNodesResponse
+	(*Node)(nil),                  // 47: ebb.v1.Node
+	(*Shares)(nil),                // 48: ebb.v1.Shares
+	(*Metrics)(nil),               // 49: ebb.v1.Metrics
+	(*Token)(nil),                 // 50: ebb.v1.Token
+	(*ListTokensResponse)(nil),    // 51: ebb.v1.ListTokensResponse
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
 	26, // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
@@ -1980,36 +1985,38 @@ var file_ebb_v1_api_proto_depIdxs = []int32{
 	40, // 32: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
 	8,  // 33: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
 	12, // 34: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
-	16, // 35: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
-	19, // 36: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
-	21, // 37: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
-	23, // 38: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
-	41, // 39: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
-	42, // 40: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
-	43, // 41: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
-	27, // 42: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	27, // 43: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	44, // 44: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
-	3,  // 45: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	27, // 46: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	27, // 47: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	7,  // 48: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	45, // 49: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	46, // 50: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
-	46, // 51: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
-	46, // 52: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
-	47, // 53: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
-	9,  // 54: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	13, // 55: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
-	17, // 56: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	20, // 57: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	22, // 58: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
-	24, // 59: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	48, // 60: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
-	49, // 61: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
-	48, // 62: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
-	42, // [42:63] is the sub-list for method output_type
-	21, // [21:42] is the sub-list for method input_type
+	41, // 35: ebb.v1.EbbService.GetMetrics:input_type -> ebb.v1.GetMetricsRequest
+	16, // 36: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
+	19, // 37: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
+	21, // 38: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
+	23, // 39: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
+	42, // 40: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
+	43, // 41: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
+	44, // 42: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
+	27, // 43: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	27, // 44: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	45, // 45: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
+	3,  // 46: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	27, // 47: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	27, // 48: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	7,  // 49: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	46, // 50: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	47, // 51: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
+	47, // 52: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
+	47, // 53: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
+	48, // 54: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
+	9,  // 55: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	13, // 56: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	49, // 57: ebb.v1.EbbService.GetMetrics:output_type -> ebb.v1.Metrics
+	17, // 58: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	20, // 59: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	22, // 60: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
+	24, // 61: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	50, // 62: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
+	51, // 63: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
+	50, // 64: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
+	43, // [43:65] is the sub-list for method output_type
+	21, // [21:43] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -2024,6 +2031,7 @@ func file_ebb_v1_api_proto_init() {
 	file_ebb_v1_explanation_proto_init()
 	file_ebb_v1_job_proto_init()
 	file_ebb_v1_log_proto_init()
+	file_ebb_v1_metrics_proto_init()
 	file_ebb_v1_model_proto_init()
 	file_ebb_v1_node_proto_init()
 	file_ebb_v1_shares_proto_init()

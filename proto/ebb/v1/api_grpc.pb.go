@@ -33,6 +33,7 @@ const (
 	EbbService_GetShares_FullMethodName   = "/ebb.v1.EbbService/GetShares"
 	EbbService_GetQuota_FullMethodName    = "/ebb.v1.EbbService/GetQuota"
 	EbbService_GetForecast_FullMethodName = "/ebb.v1.EbbService/GetForecast"
+	EbbService_GetMetrics_FullMethodName  = "/ebb.v1.EbbService/GetMetrics"
 	EbbService_GetUsage_FullMethodName    = "/ebb.v1.EbbService/GetUsage"
 	EbbService_ReadEvents_FullMethodName  = "/ebb.v1.EbbService/ReadEvents"
 	EbbService_GetConfig_FullMethodName   = "/ebb.v1.EbbService/GetConfig"
@@ -70,6 +71,8 @@ type EbbServiceClient interface {
 	GetShares(ctx context.Context, in *GetSharesRequest, opts ...grpc.CallOption) (*Shares, error)
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error)
 	GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error)
+	// Fragmentation, stranded GPU time, waits and preemptions.
+	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error)
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LoggedEvent], error)
@@ -240,6 +243,16 @@ func (c *ebbServiceClient) GetForecast(ctx context.Context, in *GetForecastReque
 	return out, nil
 }
 
+func (c *ebbServiceClient) GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Metrics)
+	err := c.cc.Invoke(ctx, EbbService_GetMetrics_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ebbServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Usage)
@@ -347,6 +360,8 @@ type EbbServiceServer interface {
 	GetShares(context.Context, *GetSharesRequest) (*Shares, error)
 	GetQuota(context.Context, *GetQuotaRequest) (*Quota, error)
 	GetForecast(context.Context, *GetForecastRequest) (*Forecast, error)
+	// Fragmentation, stranded GPU time, waits and preemptions.
+	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
 	// GPU time and charges of the attempts that have ended.
 	GetUsage(context.Context, *GetUsageRequest) (*Usage, error)
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[LoggedEvent]) error
@@ -409,6 +424,9 @@ func (UnimplementedEbbServiceServer) GetQuota(context.Context, *GetQuotaRequest)
 }
 func (UnimplementedEbbServiceServer) GetForecast(context.Context, *GetForecastRequest) (*Forecast, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetForecast not implemented")
+}
+func (UnimplementedEbbServiceServer) GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetMetrics not implemented")
 }
 func (UnimplementedEbbServiceServer) GetUsage(context.Context, *GetUsageRequest) (*Usage, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
@@ -697,6 +715,24 @@ func _EbbService_GetForecast_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EbbService_GetMetrics_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetMetricsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetMetrics(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetMetrics_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetMetrics(ctx, req.(*GetMetricsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EbbService_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetUsageRequest)
 	if err := dec(in); err != nil {
@@ -874,6 +910,10 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetForecast",
 			Handler:    _EbbService_GetForecast_Handler,
+		},
+		{
+			MethodName: "GetMetrics",
+			Handler:    _EbbService_GetMetrics_Handler,
 		},
 		{
 			MethodName: "GetUsage",

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strconv"
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -19,7 +18,7 @@ func Shares(w io.Writer, shares *ebbv1.Shares) error {
 			name, share = "  @"+r.GetUser(), ""
 		}
 		if r.Standing != nil {
-			standing = strconv.FormatFloat(r.GetStanding(), 'f', 2, 64)
+			standing = hundredths(r.GetStanding())
 		}
 		rows = append(rows, []string{
 			r.GetPool(), strings.Repeat("  ", strings.Count(r.GetBudget(), "/")) + name, share, percent(r.GetFraction()),
@@ -38,5 +37,5 @@ func gpuHours(hours *float64) string {
 	if hours == nil {
 		return ""
 	}
-	return strconv.FormatFloat(*hours, 'f', 2, 64)
+	return hundredths(*hours)
 }

@@ -35,6 +35,7 @@ var rules = map[string][]event.Role{
 	ebbv1.EbbService_GetNode_FullMethodName:     users,
 	ebbv1.EbbService_GetQuota_FullMethodName:    users,
 	ebbv1.EbbService_GetForecast_FullMethodName: users,
+	ebbv1.EbbService_GetMetrics_FullMethodName:  users,
 	ebbv1.EbbService_GetConfig_FullMethodName:   users,
 
 	ebbv1.EbbService_DrainNode_FullMethodName:   admins,

@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/metrics"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -31,6 +32,7 @@ type View struct {
 	paths     map[work.BudgetID]string // of every budget that there has been
 	grants    access.Grants
 	forecasts forecasts
+	metrics   *metrics.Recorder
 	watched   map[work.NodeName]chan struct{} // closed, and dropped, when the node's orders change
 	streaming map[access.ID]chan struct{}     // closed, and dropped, when the token is revoked
 }
@@ -43,6 +45,7 @@ func New(log *events.Log, tail int) *View {
 		advanced:  make(chan struct{}),
 		state:     cluster.New(),
 		forecasts: forecasts{},
+		metrics:   metrics.Hourly(),
 		paths:     map[work.BudgetID]string{},
 		watched:   map[work.NodeName]chan struct{}{},
 		streaming: map[access.ID]chan struct{}{},
@@ -87,6 +90,7 @@ func (v *View) fold(d shell.Delivery) error {
 	if err := d.Fold(folder{v}); err != nil {
 		return err
 	}
+	v.metrics.Observe(d.Commit, v.state)
 	v.position = d.Commit.Position
 	close(v.advanced)
 	v.advanced = make(chan struct{})

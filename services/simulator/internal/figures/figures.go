@@ -45,6 +45,9 @@ type Summary struct {
 	Currency         string       `json:"currency"`
 	SamplePrices     bool         `json:"sample_prices"`
 
+	Scheduling
+	Pools []PoolScheduling `json:"pools"`
+
 	*BudgetFigures
 	StartEstimates []StartEstimates `json:"start_estimates,omitempty"`
 

@@ -40,11 +40,13 @@ func (p Page) HTML(w io.Writer) error {
 		About                  []string
 		Style                  template.CSS
 		Figures, FrontierTable Table
+		Scheduling             Table
 		Frontier               *chart.Plot
 		Spot                   bool
 		Budgets                *budgetView
 		History                history
 	}{About: p.About, Style: chart.Style(), Figures: Tabulate(summaries), Frontier: frontier(summaries), Spot: slices.ContainsFunc(summaries, hasSpot)}
+	view.Scheduling = tabulateScheduling(summaries)
 	if hasBudgets(summaries) {
 		view.Budgets = viewBudgets(summaries)
 	}

@@ -23,7 +23,7 @@ func Tabulate(summaries []figures.Summary) Table {
 	for _, s := range summaries {
 		table[0] = append(table[0], string(s.Policy))
 	}
-	for _, f := range figuresShown(summaries) {
+	for _, f := range slices.Concat(figuresShown(summaries), schedulingFigures) {
 		row := []string{f.name}
 		for _, s := range summaries {
 			row = append(row, f.value(s))
