@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -72,6 +73,9 @@ func (b *backlog) move(from *line, to lineKey) *line {
 // subject puts a line under the limits of its payer's lineage, and release undoes that.
 func (b *backlog) subject(l *line) {
 	for budget := range l.payer.Lineage() {
+		if budget.GPULimit == config.Unlimited && (l.class != work.HP || budget.HPLimit == config.Unlimited) {
+			continue
+		}
 		key := limitKey{budget, l.class}
 		over := b.limits[key]
 		if over == nil {
@@ -101,6 +105,9 @@ func (b *backlog) release(l *line) {
 
 // readLimits follows a change in what a budget's jobs hold.
 func (b *backlog) readLimits(payer *cluster.Budget) {
+	if len(b.limits) == 0 {
+		return
+	}
 	for budget := range payer.Lineage() {
 		for class := work.HP; class <= work.Unallocated; class++ {
 			if over := b.limits[limitKey{budget, class}]; over != nil {

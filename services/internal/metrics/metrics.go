@@ -20,8 +20,9 @@ const Span = 30 * unit.Day
 type Recorder struct {
 	periods    periods
 	first, now instant // of the commits
+	commits    int     // so far. The state is read once a commit for each job and node that it names.
 	pools      map[work.Pool]*pool
-	nodes      map[work.NodeName]*node
+	nodes      map[*cluster.Node]*node
 	jobs       map[work.JobID]*job
 	backlog    backlog
 	changed    []*pool // whose levels are out of date
@@ -36,6 +37,7 @@ type job struct {
 	ran         time.Duration
 	payer       *cluster.Budget
 	line        *line // nil unless it waits
+	readIn      int   // which commit
 }
 
 // Hourly returns a recorder that tells the hours of the last Span apart.
@@ -53,7 +55,7 @@ func newRecorder(p periods) *Recorder {
 		periods: p,
 		first:   forever,
 		pools:   map[work.Pool]*pool{},
-		nodes:   map[work.NodeName]*node{},
+		nodes:   map[*cluster.Node]*node{},
 		jobs:    map[work.JobID]*job{},
 		backlog: backlog{lines: map[lineKey]*line{}, limits: map[limitKey]*limit{}},
 	}
@@ -62,7 +64,7 @@ func newRecorder(p periods) *Recorder {
 // Observe takes in the next commit, and the state as that commit left it.
 func (r *Recorder) Observe(commit event.Commit, s *cluster.State) {
 	r.now = max(r.now, instantOf(commit.Time))
-	r.first = min(r.first, r.now)
+	r.first, r.commits = min(r.first, r.now), r.commits+1
 	configured := false
 	for _, e := range commit.Events {
 		if _, ok := e.(event.ConfigApplied); ok {
@@ -105,7 +107,11 @@ func (r *Recorder) noteNodes(e event.Event, s *cluster.State) {
 }
 
 func (r *Recorder) look(n *cluster.Node) {
-	p, seen := r.pool(n.Pool), r.nodes[n.Node]
+	seen := r.nodes[n]
+	if seen != nil && seen.readIn == r.commits {
+		return
+	}
+	p := r.pool(n.Pool)
 	if seen != nil && seen.pool != p {
 		seen.pool.space.remove(seen)
 		seen.pool.touch()
@@ -113,9 +119,10 @@ func (r *Recorder) look(n *cluster.Node) {
 	}
 	if seen == nil {
 		seen = &node{pool: p}
-		r.nodes[n.Node] = seen
+		r.nodes[n] = seen
 		p.space.add(seen)
 	}
+	seen.readIn = r.commits
 	p.space.update(seen, n)
 	p.touch()
 }
@@ -147,7 +154,10 @@ func (r *Recorder) noteJob(e event.Event, s *cluster.State) {
 		j.pool.tallyAt(r.now).countEnded(j, r.now)
 		delete(r.jobs, id)
 	}
-	r.refile(j, s.Job(id))
+	if j.readIn != r.commits {
+		j.readIn = r.commits
+		r.refile(j, s.Job(id))
+	}
 }
 
 // refile puts a job in the line where it now waits, if any. It has ended if live is nil.

@@ -25,11 +25,12 @@ type space struct {
 
 // A node is what was idle on one when it was last looked at.
 type node struct {
-	pool  *pool
-	index int // in space.nodes
-	size  work.Resources
-	room  cluster.Room
-	idle  unit.GPUs // none unless it takes work
+	pool   *pool
+	index  int // in space.nodes
+	readIn int // which commit
+	size   work.Resources
+	room   cluster.Room
+	idle   unit.GPUs // none unless it takes work
 }
 
 type submission struct {
@@ -49,7 +50,7 @@ type worker struct {
 // unusable returns the idle GPUs that could not go to a worker: all if it does not fit here, and
 // otherwise those on devices that are too full for it.
 func (n *node) unusable(need work.Resources) (gpus unit.GPUs) {
-	if n.room.Fits(need.On(n.size)) == 0 {
+	if need.GPUs > n.idle || n.room.Fits(need.On(n.size)) == 0 {
 		return n.idle
 	}
 	for _, free := range n.room.Devices {
@@ -61,14 +62,15 @@ func (n *node) unusable(need work.Resources) (gpus unit.GPUs) {
 }
 
 func (w *worker) count(n *node, sign unit.GPUs) {
-	if n.idle > 0 {
-		w.idle += sign * n.idle
-		w.unusable += sign * n.unusable(w.need)
-	}
+	w.idle += sign * n.idle
+	w.unusable += sign * n.unusable(w.need)
 }
 
 // count adds a node to the running totals, or with -1 takes it out.
 func (s *space) count(n *node, sign unit.GPUs) {
+	if n.idle == 0 {
+		return
+	}
 	s.idle += sign * n.idle
 	for _, w := range s.workers {
 		if n.index < w.surveyed {
@@ -126,7 +128,9 @@ func (s *space) survey() (done bool) {
 	for _, w := range s.workers {
 		end := min(len(s.nodes), w.surveyed+surveyPace)
 		for _, n := range s.nodes[w.surveyed:end] {
-			w.count(n, +1)
+			if n.idle > 0 {
+				w.count(n, +1)
+			}
 		}
 		w.surveyed, done = end, done && end == len(s.nodes)
 	}

@@ -2,7 +2,8 @@ package report
 
 import (
 	"slices"
-	"strconv"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 )
@@ -11,8 +12,8 @@ import (
 const maxPoolsListed = 16
 
 // schedulingFigures go only where each figure has a row. The rows of a sweep are wide enough.
+// Fragmentation is not among them, since alone it is at its worst in a pool that is all but full.
 var schedulingFigures = []figure{
-	shareFigure("Fragmentation", "", func(s figures.Summary) *float64 { return s.Fragmentation }),
 	textFigure("Stranded GPU-hours", "", func(s figures.Summary) string { return whole(s.Stranded) }),
 	waitFigure("First wait, p95, s", "", func(s figures.Summary) *float64 { return s.FirstWaitP95 }),
 	textFigure("Slowdown, mean", "", func(s figures.Summary) string { return optional(s.SlowdownMean, hundredths) }),
@@ -36,7 +37,13 @@ func tabulateScheduling(summaries []figures.Summary) Table {
 			}
 		}
 	}
+	if !slices.ContainsFunc(summaries, hasSpot) {
+		column := slices.Index(table[0], "For spot")
+		for i, row := range table {
+			table[i] = slices.Delete(row, column, column+1)
+		}
+	}
 	return table
 }
 
-func hundredths(x float64) string { return strconv.FormatFloat(x, 'f', 2, 64) }
+func hundredths(x float64) string { return humanize.FormatFloat("#,###.##", x) }
