@@ -91,7 +91,7 @@ func serve(t *testing.T, commits []event.Commit) ebbv1.EbbServiceClient {
 		check(writer.Append(t.Context(), commit.Time, events.Mark{}, wire.Each(commit.Events, wire.EncodeEvent)))
 	}
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	check(err)
 	served := make(chan error)
 	go func() {
