@@ -68,7 +68,7 @@ func crowdedTrace() *trace.Trace {
 	classes := []work.Class{work.HP, work.Spot, work.Budgeted, work.Spot, work.Spot, work.Unallocated, work.Unallocated, work.Spot}
 	for i := range 70 {
 		t.Jobs = append(t.Jobs, trace.Job{
-			Name: fmt.Sprint(i), Budget: "a", Class: classes[i%8], Model: pools[i%2],
+			Name: fmt.Sprint(i), Budget: "a", Class: classes[i%8], Constraints: work.Constraints{Models: work.Models(pools[i%2])},
 			Workers: 1, GPUs: []unit.GPUs{500, 1000, 3000, 4000, 8000}[i%5], CPUs: 12 * unit.CPU,
 			Submit: time.Duration(i) * 200 * time.Second, Duration: time.Duration(10+i%7*10) * time.Minute,
 		})

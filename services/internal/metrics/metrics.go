@@ -83,6 +83,8 @@ func (r *Recorder) noteNodes(e event.Event, s *cluster.State) {
 	switch e := e.(type) {
 	case event.NodeJoined:
 		r.look(s.Node(e.Node))
+	case event.NodeTraitsChanged:
+		r.look(s.Node(e.Node))
 	case event.NodeWithdrawn:
 		r.look(s.Node(e.Node))
 	case event.NodeLost:

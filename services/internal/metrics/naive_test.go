@@ -85,6 +85,7 @@ func (c chaos) act() {
 			GPUs:   pick[unit.GPUs](c.random, 0, 300, 500, 1000, 2000, 4000),
 			CPUs:   pick(c.random, work.NodeShare, unit.CPU, 7*unit.CPU),
 			Memory: pick(c.random, work.NodeShare, 30*unit.GiB),
+			NVLink: c.random.IntN(4) == 0,
 		}
 		id := c.submit(pick(c.random, "a", "a/x", "a/y", "b"), work.HP+work.Class(c.random.IntN(4)), pool, pick(c.random, 1, 1, 2, 3), worker)
 		c.submitted[pool] = append(c.submitted[pool], c.state.Job(id).Shape)
@@ -95,6 +96,12 @@ func (c chaos) act() {
 
 func (c chaos) changeNode(n *cluster.Node) {
 	switch {
+	case c.random.IntN(3) == 0:
+		var pairs work.Islands
+		for device := 0; device < len(n.Devices); device += 2 {
+			pairs = append(pairs, []int{device, device + 1})
+		}
+		c.add(event.NodeTraitsChanged{Node: n.Node, Traits: work.Traits{Islands: pick(c.random, pairs, nil)}})
 	case n.Drain != nil:
 		c.add(pick[event.Event](c.random, event.NodeDrainBegan{Node: n.Node}, event.NodeResumed{Node: n.Node}, event.NodeDrainOrdered{Node: n.Node}))
 	case n.State != cluster.Ready:
