@@ -67,6 +67,14 @@ type Start struct {
 	Basis Basis
 }
 
+// Compare is negative if s is the sooner. No estimate is later than any.
+func (s Start) Compare(other Start) int {
+	if s.Basis == 0 || other.Basis == 0 {
+		return int(other.Basis) - int(s.Basis)
+	}
+	return s.At.Compare(other.At)
+}
+
 // A Basis is what an estimated start rests on.
 type Basis uint8
 

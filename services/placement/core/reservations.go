@@ -82,7 +82,8 @@ func (c *Core) deserves(j policy.Waiting, pool *cluster.Pool, estimating bool) b
 	case estimating && (!c.policy.Estimates || (j.GPUs() <= unit.GPU && !j.Aged)):
 		return false
 	case j.Class == work.HP:
-		return true
+		// A smaller one soon finds room by chance, and every hp job that it held up would wait too.
+		return !estimating || j.Aged || j.GPUs() >= pool.Capacity/4
 	}
 	tree := c.standings(pool, j.Class)
 	if !tree.PlaceOf(j.Job).OverShare() && (!estimating || j.Aged) {

@@ -29,7 +29,7 @@ func (c *Core) goesFirst(j *cluster.Job) bool {
 // need is a job's call for room in a pool, with the rights of its class alone.
 func (c *Core) need(j policy.Waiting, pool *cluster.Pool) plan.Need {
 	need := plan.Need{Now: c.now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
-	need.Foresight = foresight{c}
+	need.Foresight = c.foresight()
 	need.Binds = func(r *cluster.Reservation) bool {
 		return r.Job != j.Job && c.delays(j.Job, r) && !c.overrides(j.Job, r)
 	}

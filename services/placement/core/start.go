@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -17,10 +18,7 @@ const maxPlayed = 500
 
 // estimateStart returns when and where a queued job that has no plan is expected to start.
 func (c *Core) estimateStart(j policy.Waiting) (best why.Start, where *cluster.Pool) {
-	if r := j.Reservation; r != nil && j.Payer.Limiting(j.Shape) == nil {
-		if r.Estimated {
-			return why.Start{At: unit.Later(c.now, c.readyAt(r)), Basis: why.ByRunTimes}, r.Pool
-		}
+	if r := j.Reservation; r != nil && !r.Estimated && j.Payer.Limiting(j.Shape) == nil {
 		return why.Start{At: unit.Later(c.now, c.readyAt(r)), Basis: why.ByReservation}, r.Pool
 	}
 	where = j.Pool
@@ -28,46 +26,44 @@ func (c *Core) estimateStart(j policy.Waiting) (best why.Start, where *cluster.P
 		if !pool.Suits(j.Shape) {
 			continue
 		}
-		if start := c.startIn(j, pool); start.Basis != 0 && (best.Basis == 0 || start.At.Before(best.At)) {
-			best, where = start, pool
+		l, starts := c.lineOf(j, pool), make([]why.Start, futures)
+		for i := range starts {
+			starts[i] = foresight{c, i + 1}.start(j, pool, l)
+		}
+		if slices.SortFunc(starts, why.Start.Compare); starts[futures/2].Compare(best) < 0 {
+			best, where = starts[futures/2], pool
 		}
 	}
 	return best, where
 }
 
-// startIn is the latest of the times at which each thing that the job needs is expected.
-func (c *Core) startIn(j policy.Waiting, pool *cluster.Pool) why.Start {
-	l := c.lineOf(j, pool)
-	latest := c.roomFor(j, pool, l)
-	also := func(other why.Start) {
-		if latest.Basis != 0 && (other.Basis == 0 || other.At.After(latest.At)) {
-			latest = other
-		}
-	}
+// start is the latest of the times at which each thing that the job needs comes.
+func (f foresight) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	starts := []why.Start{f.roomFor(j, pool, l)}
 	if b := j.Payer.Limiting(j.Shape); b != nil {
-		also(c.limitFor(j, b, l))
+		starts = append(starts, f.limitFor(j, b, l))
 	}
 	if j.Class == work.Spot && j.GPUs() > 0 {
-		also(c.quotaFor(j, pool, l))
+		starts = append(starts, f.quotaFor(j, pool, l))
 	}
-	return latest
+	return slices.MaxFunc(starts, why.Start.Compare)
 }
 
 // roomFor waits for some nodes to clear, and for the jobs ahead to have had their GPUs.
-func (c *Core) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
-	need := c.rights(j, pool)
-	need.Estimating = true
+func (f foresight) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	need := f.rights(j, pool)
+	need.Estimating, need.Foresight = true, f
 	nodes := plan.ReserveWithin(need, func(*cluster.Reservation) bool { return true })
 	if nodes == nil {
 		return why.Start{}
 	}
 	var supply queueing.Supply
 	for at, gpus := range plan.Releases(need) {
-		supply.Add(at.Sub(c.now), gpus)
+		supply.Add(at.Sub(f.now), gpus)
 	}
-	start := c.play(&supply, l, j, pool.Capacity, func(*cluster.Job) bool { return true }, why.ByRunTimes)
-	if j.Class == work.Budgeted && c.policy.FairShare {
-		if turn := c.shareFor(j, pool, l); turn.Basis != 0 && turn.At.Before(start.At) {
+	start := f.play(&supply, l, j, pool.Capacity, func(*cluster.Job) bool { return true }, why.ByRunTimes)
+	if j.Class == work.Budgeted && f.policy.FairShare {
+		if turn := f.shareFor(j, pool, l); turn.Compare(start) < 0 {
 			start = turn
 		}
 	}
@@ -79,35 +75,35 @@ func (c *Core) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 
 // shareFor goes by the team's share. Standings change with every start, so the whole backlog of a
 // team that stands better now will not go first.
-func (c *Core) shareFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
-	share := c.standings(pool, j.Class).PlaceOf(j.Job).Fraction() * pool.Capacity.Float()
+func (f foresight) shareFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	share := f.standings(pool, j.Class).PlaceOf(j.Job).Fraction() * pool.Capacity.Float()
 	hours := 0.0
 	for _, g := range l.groups {
 		if g.head.Class == j.Class && g.head.SameUser(j.Job) {
-			hours += float64(g.jobs) * g.head.GPUs().Hours(c.runTimes.Left(g.head.Job, 0))
+			hours += float64(g.jobs) * g.head.GPUs().Hours(f.left(g.head.Job, 0))
 		}
 	}
 	if share == 0 {
 		return why.Start{}
 	}
-	return why.Start{At: c.now.Add(inHours(hours / share)), Basis: why.ByShare}
+	return why.Start{At: f.now.Add(inHours(hours / share)), Basis: why.ByShare}
 }
 
-func (c *Core) limitFor(j policy.Waiting, b *cluster.Budget, l line) why.Start {
+func (f foresight) limitFor(j policy.Waiting, b *cluster.Budget, l line) why.Start {
 	hpOnly := j.GPUs() <= b.Spare(work.Budgeted)
 	counts := func(other *cluster.Job) bool { return other.Payer.Under(b) && (!hpOnly || other.Class == work.HP) }
 	var supply queueing.Supply
 	supply.Add(0, b.Spare(j.Class))
-	for _, pool := range c.state.Pools() {
-		c.addEnds(&supply, pool, counts)
+	for _, pool := range f.state.Pools() {
+		f.addEnds(&supply, pool, counts)
 	}
-	return c.play(&supply, l, j, b.Spare(j.Class)+b.InUse, counts, why.ByLimit)
+	return f.play(&supply, l, j, b.Spare(j.Class)+b.InUse, counts, why.ByLimit)
 }
 
 // quotaFor takes the quota to follow owners' demand down, and to ease as the job waits.
-func (c *Core) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
-	a := c.applicant(j, pool)
-	limit := c.policy.Admit(a)
+func (f foresight) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	a := f.applicant(j, pool)
+	limit := f.policy.Admit(a)
 	var supply queueing.Supply
 	supply.Add(0, limit.GPUs-pool.Claimed(work.Spot))
 	if limit.GPUs == 0 {
@@ -115,37 +111,37 @@ func (c *Core) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start 
 	}
 	for !limit.Eases.IsZero() {
 		waited := limit.Eases.Sub(a.WaitingSince)
-		a.WaitingSince = c.now.Add(-waited)
-		eased := c.policy.Admit(a)
-		supply.Add(j.WaitingSince.Add(waited).Sub(c.now), limit.Headroom-eased.Headroom)
+		a.WaitingSince = f.now.Add(-waited)
+		eased := f.policy.Admit(a)
+		supply.Add(j.WaitingSince.Add(waited).Sub(f.now), limit.Headroom-eased.Headroom)
 		limit = eased
 	}
-	c.addEnds(&supply, pool, func(other *cluster.Job) bool { return other.Class != work.Unallocated })
-	return c.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot }, why.ByQuota)
+	f.addEnds(&supply, pool, func(other *cluster.Job) bool { return other.Class != work.Unallocated })
+	return f.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot }, why.ByQuota)
 }
 
-func (c *Core) addEnds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) {
+func (f foresight) addEnds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) {
 	for _, n := range pool.Nodes {
 		for _, a := range n.Attempts {
 			if a.Slots[0].Node == n.Node && counts(a.Job) {
-				supply.Add(foresight{c}.End(a).Sub(c.now), a.Job.GPUs())
+				supply.Add(f.End(a).Sub(f.now), a.Job.GPUs())
 			}
 		}
 	}
 }
 
 // play runs the jobs ahead that count through a supply, whose whole is so many GPUs.
-func (c *Core) play(supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis) why.Start {
+func (f foresight) play(supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis) why.Start {
 	var ahead []queueing.Waiter
 	var unplayed float64 // GPU-hours
 	for _, g := range l.groups {
 		if !counts(g.head.Job) || (basis != why.ByLimit && g.head.Payer.Limiting(g.head.Shape) != nil) {
 			continue
 		}
-		w := queueing.Waiter{GPUs: g.head.GPUs(), Runs: c.runTimes.Left(g.head.Job, 0), Reserved: c.policy.InLine || g.head.Reservation != nil}
+		w := queueing.Waiter{GPUs: g.head.GPUs(), Runs: f.left(g.head.Job, 0), Reserved: f.policy.InLine || g.head.Reservation != nil}
 		played := min(g.jobs, maxPlayed-len(ahead))
 		for range played {
-			ahead, w.Reserved = append(ahead, w), c.policy.InLine
+			ahead, w.Reserved = append(ahead, w), f.policy.InLine
 		}
 		unplayed += float64(g.jobs-played) * w.GPUs.Hours(w.Runs)
 	}
@@ -153,7 +149,7 @@ func (c *Core) play(supply *queueing.Supply, l line, j policy.Waiting, whole uni
 	if !ever {
 		return why.Start{}
 	}
-	return why.Start{At: c.now.Add(wait + inHours(unplayed/max(whole, unit.GPU).Float())), Basis: basis}
+	return why.Start{At: f.now.Add(wait + inHours(unplayed/max(whole, unit.GPU).Float())), Basis: basis}
 }
 
 func inHours(hours float64) time.Duration {

@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -30,22 +31,36 @@ func (m *Memory) likely(j *cluster.Job, into []time.Duration) []time.Duration {
 	return into
 }
 
-// Left returns how much longer a job is expected to run, if its present attempt has run so long.
-// One that has outrun all that was likely is taken to be halfway.
-func (m *Memory) Left(j *cluster.Job, running time.Duration) time.Duration {
+// Median is the quantile to expect, if one must do.
+const Median = 0.5
+
+// Left returns a quantile of how much longer a job will run, if its present attempt has run so
+// long. Its likely run times have equal chances, and so has a run longer than them all, which is
+// as likely to go on for as long again as not.
+func (m *Memory) Left(j *cluster.Job, running time.Duration, quantile float64) time.Duration {
 	var buffer [recent + 1]time.Duration
 	ran, likely := j.Ran+running, m.likely(j, buffer[:0])
 	outrun, _ := slices.BinarySearch(likely, ran+1)
-	left := max(ran, time.Second)
-	if longer := likely[outrun:]; len(longer) > 0 {
-		left = longer[len(longer)/2] - ran
-	} else if len(likely) == 0 {
-		left = max(left, unknownRun)
+	longer := likely[outrun:]
+	var left time.Duration
+	switch index, beyond := math.Modf(quantile * float64(len(longer)+1)); {
+	case int(index) < len(longer):
+		left = longer[int(index)] - ran
+	case len(likely) == 0:
+		left = stretch(max(ran, unknownRun), beyond)
+	default:
+		longest := max(ran, likely[len(likely)-1])
+		left = longest - ran + stretch(longest, beyond)
 	}
 	if j.TimeLimit > 0 {
-		return min(left, max(time.Second, j.TimeLimit-running))
+		left = min(left, j.TimeLimit-running)
 	}
-	return left
+	return max(left, time.Second)
+}
+
+// stretch returns a quantile of a heavy-tailed time with that median.
+func stretch(median time.Duration, quantile float64) time.Duration {
+	return time.Duration(min(float64(median)*quantile/(1-quantile), float64(unit.MaxDuration)))
 }
 
 // Within returns a time within which a waiting job can be trusted to end once it has started, if
