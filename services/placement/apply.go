@@ -22,6 +22,10 @@ func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *eb
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
+	if next.Policy.PreemptsAnyJob() {
+		return nil, refusal.Invalid.Errorf(
+			"policy is %s, which evicts jobs whatever their class and protection, and runs only in ebb sim and ebb study; choose another, such as ebb", next.Policy)
+	}
 	review, err := s.Propose(now, core.Proposal{
 		Config:     next,
 		Actor:      actor,

@@ -330,6 +330,8 @@ const (
 	// For the budgeted job that its node was reserved for.
 	Cause_CAUSE_RESERVATION Cause = 4
 	Cause_CAUSE_DRAIN       Cause = 5
+	// For a job that srpt or serverfilling puts first. Those policies run only in simulations.
+	Cause_CAUSE_REMAINING_TIME Cause = 6
 )
 
 // Enum value maps for Cause.
@@ -341,14 +343,16 @@ var (
 		3: "CAUSE_DEBUG",
 		4: "CAUSE_RESERVATION",
 		5: "CAUSE_DRAIN",
+		6: "CAUSE_REMAINING_TIME",
 	}
 	Cause_value = map[string]int32{
-		"CAUSE_UNSPECIFIED": 0,
-		"CAUSE_CLASS":       1,
-		"CAUSE_FAIR_SHARE":  2,
-		"CAUSE_DEBUG":       3,
-		"CAUSE_RESERVATION": 4,
-		"CAUSE_DRAIN":       5,
+		"CAUSE_UNSPECIFIED":    0,
+		"CAUSE_CLASS":          1,
+		"CAUSE_FAIR_SHARE":     2,
+		"CAUSE_DEBUG":          3,
+		"CAUSE_RESERVATION":    4,
+		"CAUSE_DRAIN":          5,
+		"CAUSE_REMAINING_TIME": 6,
 	}
 )
 
@@ -809,14 +813,15 @@ const file_ebb_v1_model_proto_rawDesc = "" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10NODE_STATE_READY\x10\x01\x12\x1a\n" +
 	"\x16NODE_STATE_UNAVAILABLE\x10\x02\x12\x13\n" +
-	"\x0fNODE_STATE_LOST\x10\x03*~\n" +
+	"\x0fNODE_STATE_LOST\x10\x03*\x98\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vCAUSE_CLASS\x10\x01\x12\x14\n" +
 	"\x10CAUSE_FAIR_SHARE\x10\x02\x12\x0f\n" +
 	"\vCAUSE_DEBUG\x10\x03\x12\x15\n" +
 	"\x11CAUSE_RESERVATION\x10\x04\x12\x0f\n" +
-	"\vCAUSE_DRAIN\x10\x05*L\n" +
+	"\vCAUSE_DRAIN\x10\x05\x12\x18\n" +
+	"\x14CAUSE_REMAINING_TIME\x10\x06*L\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

@@ -17,12 +17,23 @@ const (
 	Open     Policy = "open"     // lends whatever is idle
 	FGD      Policy = "fgd"      // open, placing by the published rule of that name
 	FCFS     Policy = "fcfs"     // starts jobs in order, whatever their class, and evicts none
+
+	EASY          Policy = "easy"          // as fcfs, but a job may pass the first if it is not expected to delay it
+	SRPT          Policy = "srpt"          // runs the jobs that are expected to end first
+	ServerFilling Policy = "serverfilling" // as srpt, but fills the pool with the largest of those
 )
 
 // ParsePolicy reads a policy's name.
 func ParsePolicy(text string) (Policy, error) {
-	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS)
+	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS, EASY, SRPT, ServerFilling)
 }
+
+// PreemptsAnyJob reports whether the policy evicts with no regard to class or protection, and so is
+// fit only for simulations.
+func (p Policy) PreemptsAnyJob() bool { return p == SRPT || p == ServerFilling }
+
+// NeverPreempts reports whether no job evicts another under the policy.
+func (p Policy) NeverPreempts() bool { return p == FCFS || p == EASY }
 
 // A Variance is how the gfs policy combines the organizations' forecasts.
 type Variance string

@@ -42,6 +42,10 @@ func (c *Checker) checkEviction(at time.Time, victim *cluster.Job, e event.Attem
 		return c.checkDrain(at, a)
 	case a == nil || evictor == nil || !evictor.Queued():
 		return fmt.Errorf("attempt %s is not there to be evicted, or job %d does not wait", e.Attempt, e.For)
+	case e.Cause == work.ByRemainingTime:
+		if policy := c.state.Config.Policy; policy != config.SRPT && policy != config.ServerFilling {
+			return fmt.Errorf("attempt %s is evicted for its remaining time under policy %s", a.ID, policy)
+		}
 	case !mayEvict(evictor.Class, a, at) && !c.mayDisplace(at, evictor, a, e.Cause):
 		return fmt.Errorf("%s job %d may not evict %s attempt %s now", evictor.Class, evictor.ID, victim.Class, a.ID)
 	case c.displacedBy[evictor.ID] == victim.ID && protected(a, at):

@@ -5,6 +5,7 @@
 //  3. An eviction is committed with the hold or drain that needs it, and the freed GPUs go to that job.
 //  4. No attempt is evicted against the rules of its class, its standing or a drain.
 //  5. A victim never displaces the job that displaced it while that job is protected.
+//     The policies srpt and serverfilling, which are only simulated, are exempt from this and from 4.
 //  6. A retried request acts once.
 //  7. State folded from the log equals live state, and charges equal what the log implies.
 //

@@ -28,6 +28,7 @@ func TestEnumsAreNumberedAsInTheAPI(t *testing.T) {
 		"CAUSE_DEBUG":             ebbv1.Cause(work.ByDebug),
 		"CAUSE_RESERVATION":       ebbv1.Cause(work.ByReservation),
 		"CAUSE_DRAIN":             ebbv1.Cause(work.ByDrain),
+		"CAUSE_REMAINING_TIME":    ebbv1.Cause(work.ByRemainingTime),
 		"STATE_SUCCEEDED":         ebbv1.State(work.JobSucceeded),
 		"STATE_FAILED":            ebbv1.State(work.JobFailed),
 		"STATE_CANCELLED":         ebbv1.State(work.JobCancelled),

@@ -42,6 +42,7 @@ const (
 	ByDebug
 	ByReservation
 	ByDrain
+	ByRemainingTime
 )
 
 // An Ending is how a job ended. Endings are numbered as the API's final states.

@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/comparison"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
@@ -40,6 +41,8 @@ type Core struct {
 	deadlines *agenda.Agenda
 	holds     []work.JobID
 	sampledAt time.Time
+	// comparison is nil unless the policy is one of that package's.
+	comparison *comparison.Scheduler
 
 	// Observed, and learnt again from the agents after a restart.
 	workers  map[work.JobID][]work.WorkerReport
@@ -82,7 +85,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	}
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.policy = policy.For(e.Config, &c.mix)
+		c.policy, c.comparison = policy.For(e.Config, &c.mix), comparison.For(c.state)
 		c.liveness.nextCheck = at
 		c.changed = true
 	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed,
@@ -122,6 +125,9 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	}
 	if id := event.JobOf(e); id != 0 {
 		c.deadlines.Set(id, c.deadline(c.state.Job(id), at))
+		if c.comparison != nil {
+			c.comparison.Note(id, e)
+		}
 	}
 	c.forgetDemand()
 	return nil

@@ -16,6 +16,10 @@ import (
 // rest of its queue.
 func (c *Core) schedule() {
 	clear(c.outlooks)
+	if c.comparison != nil {
+		c.scheduleForComparison()
+		return
+	}
 	lineup := policy.NewLineup(&c.policy)
 	for _, j := range c.contenders() {
 		w := c.waiting(j)

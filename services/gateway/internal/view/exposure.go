@@ -21,7 +21,7 @@ func (v *View) Exposure(id work.JobID, now time.Time) *ebbv1.Exposure {
 	}
 	e := &ebbv1.Exposure{ProtectionEndTime: wire.EncodeTime(j.Attempt.ProtectedUntil(now))}
 	v.exposeToDrains(e, j.Attempt, now)
-	if v.state.Config.Policy != config.FCFS && j.Class != work.HP {
+	if !v.state.Config.Policy.NeverPreempts() && j.Class != work.HP {
 		v.exposeToJobs(e, j, now)
 	}
 	return e

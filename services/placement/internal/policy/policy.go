@@ -87,7 +87,7 @@ func For(c config.Config, mix *packing.Mix) Policy {
 		p.Admit = staticShare(c.Spot.StaticShare)
 	case config.Reactive:
 		p.Admit = reactive(c.Spot.StaticShare)
-	case config.FCFS:
+	case config.FCFS, config.EASY, config.SRPT, config.ServerFilling: // package comparison has the rules of the last three
 		p.InLine = true
 		return p
 	}

@@ -1,0 +1,39 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/comparison"
+)
+
+// scheduleForComparison is a round under easy, srpt or serverfilling.
+func (c *Core) scheduleForComparison() {
+	c.arrivals, c.nextRound = nil, time.Time{}
+	c.takeUpHolds()
+	c.tendReservations() // which an earlier policy may have left
+	for start := range c.comparison.Round(c.now) {
+		if c.commitFull() {
+			break
+		}
+		c.begin(start)
+	}
+	c.changed = c.commitFull()
+}
+
+func (c *Core) begin(start comparison.Start) {
+	j := start.Job
+	if len(start.Victims) == 0 && c.cleared(start.Slots) {
+		c.place(j, start.Pool, start.Slots, false)
+		return
+	}
+	for _, a := range start.Victims {
+		e := c.eviction(a, work.ByRemainingTime, fmt.Sprintf("evicted for job %d, which policy %s puts first", j.ID, c.state.Config.Policy))
+		e.For = j.ID
+		c.emit(e)
+	}
+	c.emit(event.HoldPlaced{Job: j.ID, Slots: start.Slots, Basis: c.basis(start.Pool), NextBest: event.NoAlternative})
+	c.weight += len(start.Slots)
+}
