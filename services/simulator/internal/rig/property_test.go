@@ -92,7 +92,7 @@ prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %[2]d}, {class: hp, 
 }
 
 func reconfigure(t *rapid.T) func(*world) {
-	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fgd", "fcfs"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fgd", "fcfs", "easy", "srpt", "serverfilling"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
 	return func(w *world) { configure(w, policy, limit, lease) }
 }
 
@@ -124,6 +124,7 @@ func submit(t *rapid.T) func(*world) {
 		Memory:      pick(t, "memory", nil, nil, nil, new(40*unit.GiB)),
 		NVLink:      pick(t, "nvlink", false, false, true),
 		TimeLimit:   pick(t, "time", 0, 0, 0, 3*time.Minute),
+		Estimate:    pick(t, "estimate", 0, time.Minute, 10*time.Minute),
 		NoRequeue:   pick(t, "no requeue", false, false, true),
 	}
 	if more := pick(t, "more workers", 0, 0, 1, 6); more > 0 {
