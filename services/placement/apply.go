@@ -22,9 +22,8 @@ func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *eb
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	if next.Policy.PreemptsAnyJob() {
-		return nil, refusal.Invalid.Errorf(
-			"policy is %s, which evicts jobs whatever their class and protection, and runs only in ebb sim and ebb study; choose another, such as ebb", next.Policy)
+	if err := next.Policy.CheckLive(); err != nil {
+		return nil, err
 	}
 	review, err := s.Propose(now, core.Proposal{
 		Config:     next,

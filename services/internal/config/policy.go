@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // A Policy names a way of scheduling.
@@ -28,9 +30,17 @@ func ParsePolicy(text string) (Policy, error) {
 	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS, EASY, SRPT, ServerFilling)
 }
 
-// PreemptsAnyJob reports whether the policy evicts with no regard to class or protection, and so is
-// fit only for simulations.
+// PreemptsAnyJob reports whether the policy evicts with no regard to class or protection.
 func (p Policy) PreemptsAnyJob() bool { return p == SRPT || p == ServerFilling }
+
+// CheckLive refuses a policy that is fit only for simulations.
+func (p Policy) CheckLive() error {
+	if p.PreemptsAnyJob() {
+		return refusal.Invalid.Errorf(
+			"policy is %s, which evicts jobs whatever their class and protection, and so runs only in ebb sim and ebb study; choose another, such as ebb", p)
+	}
+	return nil
+}
 
 // NeverPreempts reports whether no job evicts another under the policy.
 func (p Policy) NeverPreempts() bool { return p == FCFS || p == EASY }

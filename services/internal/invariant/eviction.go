@@ -46,6 +46,8 @@ func (c *Checker) checkEviction(at time.Time, victim *cluster.Job, e event.Attem
 		if policy := c.state.Config.Policy; policy != config.SRPT && policy != config.ServerFilling {
 			return fmt.Errorf("attempt %s is evicted for its remaining time under policy %s", a.ID, policy)
 		}
+		c.unheld[evictor.ID] = append(c.unheld[evictor.ID], a)
+		return nil
 	case !mayEvict(evictor.Class, a, at) && !c.mayDisplace(at, evictor, a, e.Cause):
 		return fmt.Errorf("%s job %d may not evict %s attempt %s now", evictor.Class, evictor.ID, victim.Class, a.ID)
 	case c.displacedBy[evictor.ID] == victim.ID && protected(a, at):

@@ -82,6 +82,7 @@ func TestEachKindOfBadLogIsCaught(t *testing.T) {
 		"may not evict budgeted":        displace(work.ByFairShare),
 		"6 may not evict budgeted":      displace(work.ByDebug),
 		"job 6 may not evict budgeted":  displace(work.ByReservation),
+		"time under policy ebb":         displace(work.ByRemainingTime),
 		"which stands no worse":         append(slices.Clip(study), reserve),
 		"is no debug job":               {event.AttemptPlaced{Attempt: first(rival), Slots: on("b"), Debug: true}},
 		"but none may take it now":      append(drain, event.AttemptEvicted{Attempt: first(spot), Cause: work.ByDrain, Broken: true}),

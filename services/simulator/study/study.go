@@ -167,7 +167,7 @@ func (s *study) readTrace() (err error) {
 	}
 	jobs := len(s.trace.Jobs)
 	if jobs < MinJobsPerRun {
-		return fmt.Errorf("%s has %d jobs, expected at least %d to judge stability by", s.JobsPath, jobs, MinJobsPerRun)
+		return fmt.Errorf("%s has too few jobs to judge stability by: %d, expected at least %d", s.JobsPath, jobs, MinJobsPerRun)
 	}
 	s.Mixes, s.JobsPerRun, s.MaxJobsPerRun = []Mix{OwnTrace}, jobs, jobs
 	return nil

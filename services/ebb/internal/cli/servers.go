@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net"
@@ -80,9 +81,11 @@ minutes by default, and they carry on.`,
 			return err
 		}
 		if configPath != "" {
-			if o.Config, _, err = readConfig(configPath); err != nil {
+			document, c, err := readConfig(configPath)
+			if err := cmp.Or(err, c.Policy.CheckLive()); err != nil {
 				return err
 			}
+			o.Config = document
 		}
 		if o.DataDir, err = server.dir(); err != nil {
 			return err
