@@ -15,6 +15,7 @@ import (
 type entry struct {
 	*cluster.Job
 	rank time.Duration
+	line *line // nil for a running job
 }
 
 func (e entry) compare(other entry) int {
@@ -27,27 +28,28 @@ func (e entry) compare(other entry) int {
 // A backlog is the waiting jobs, in a line for each shape. If a job does not fit, nor does the rest
 // of its line, so a round costs little more with thousands waiting than with ten.
 type backlog struct {
-	lines   map[work.Shape]*btree.BTreeG[entry]
+	lines   map[work.Shape]*line
 	entries map[work.JobID]entry
 }
 
-func newBacklog() backlog {
-	return backlog{lines: map[work.Shape]*btree.BTreeG[entry]{}, entries: map[work.JobID]entry{}}
+type line struct {
+	*btree.BTreeG[entry]
+	shape work.Shape
 }
 
-func lineOf(j *cluster.Job) work.Shape {
+func newBacklog() backlog {
+	return backlog{lines: map[work.Shape]*line{}, entries: map[work.JobID]entry{}}
+}
+
+func (b backlog) add(j *cluster.Job, rank time.Duration) {
 	shape := j.Shape
 	shape.Protection = 0
-	return shape
-}
-
-func (b backlog) add(e entry) {
-	key := lineOf(e.Job)
-	if b.lines[key] == nil {
-		b.lines[key] = btree.NewBTreeGOptions(func(a, b entry) bool { return a.compare(b) < 0 }, btree.Options{NoLocks: true})
+	if b.lines[shape] == nil {
+		b.lines[shape] = &line{btree.NewBTreeGOptions(func(a, b entry) bool { return a.compare(b) < 0 }, btree.Options{NoLocks: true}), shape}
 	}
-	b.lines[key].Set(e)
-	b.entries[e.ID] = e
+	e := entry{j, rank, b.lines[shape]}
+	e.line.Set(e)
+	b.entries[j.ID] = e
 }
 
 func (b backlog) remove(id work.JobID) {
@@ -56,21 +58,19 @@ func (b backlog) remove(id work.JobID) {
 		return
 	}
 	delete(b.entries, id)
-	line := b.lines[lineOf(e.Job)]
-	if line.Delete(e); line.Len() == 0 {
-		delete(b.lines, lineOf(e.Job))
+	if e.line.Delete(e); e.line.Len() == 0 {
+		delete(b.lines, e.line.shape)
 	}
 }
 
 // A walk goes through a backlog in order. Each job that it hands out is the last of its line,
 // unless it is told to follow that line.
 type walk struct {
-	backlog
 	fronts []entry // the next is last
 }
 
 func (b backlog) walk() *walk {
-	w := &walk{backlog: b, fronts: make([]entry, 0, len(b.lines))}
+	w := &walk{fronts: make([]entry, 0, len(b.lines))}
 	for _, line := range b.lines {
 		front, _ := line.Min()
 		w.fronts = append(w.fronts, front)
@@ -93,11 +93,7 @@ func (w *walk) follow(e entry) { w.followTo(e, func(*cluster.Job) bool { return 
 
 // followTo goes on to the first job behind e in its line that is wanted.
 func (w *walk) followTo(e entry, wanted func(*cluster.Job) bool) {
-	line := w.lines[lineOf(e.Job)]
-	if line == nil {
-		return
-	}
-	line.Ascend(e, func(behind entry) bool {
+	e.line.Ascend(e, func(behind entry) bool {
 		if behind.Job == e.Job || !wanted(behind.Job) {
 			return true
 		}

@@ -68,9 +68,9 @@ func (s *Scheduler) refile(id work.JobID) {
 	switch j := s.state.Job(id); {
 	case j == nil || !j.Queued():
 	case s.policy == config.EASY:
-		s.waiting.add(entry{Job: j})
+		s.waiting.add(j, 0) // by arrival alone
 	default:
-		s.waiting.add(entry{Job: j, rank: s.remaining(j, time.Time{})})
+		s.waiting.add(j, s.remaining(j, time.Time{}))
 	}
 }
 

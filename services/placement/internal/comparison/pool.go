@@ -28,7 +28,7 @@ func (s *Scheduler) running(pool *cluster.Pool, now time.Time) (jobs []entry) {
 	for _, n := range pool.Nodes {
 		for _, a := range n.Attempts {
 			if a.Stop == nil && a.Slots[0].Node == n.Node {
-				jobs = append(jobs, entry{a.Job, s.remaining(a.Job, now)})
+				jobs = append(jobs, entry{Job: a.Job, rank: s.remaining(a.Job, now)})
 			}
 		}
 	}
