@@ -11,7 +11,7 @@ import (
 
 // scheduleForComparison is a round under easy, srpt or serverfilling.
 func (c *Core) scheduleForComparison() {
-	c.arrivals, c.nextRound = nil, time.Time{}
+	c.arrivals, c.limitClaims, c.nextRound = nil, nil, time.Time{}
 	c.takeUpHolds()
 	c.tendReservations() // which an earlier policy may have left
 	for start := range c.comparison.Round(c.now) {

@@ -51,23 +51,23 @@ func (b *board) seat(j *cluster.Job, pool *cluster.Pool, behind []entry) bool {
 	if !b.withinLimits(j) {
 		return false
 	}
-	fits := 0
+	fits := newCount(j)
 	for _, n := range pool.Nodes {
-		if fits += b.holds(n, j); fits >= j.Workers {
+		if fits.add(n, b.holds(n, j)); fits.enough() {
 			break
 		}
 	}
 	first := len(behind)
-	for ; fits < j.Workers && first > 0; first-- {
-		fits += b.lift(behind[first-1].Attempt, j)
+	for ; !fits.enough() && first > 0; first-- {
+		b.lift(behind[first-1].Attempt, &fits)
 	}
-	if fits >= j.Workers {
-		b.add(j, pool)
+	if fits.enough() {
+		b.add(j, pool, fits.roomy[0])
 	}
 	for _, e := range behind[first:] {
 		b.putBack(e.Attempt)
 	}
-	return fits >= j.Workers
+	return fits.enough()
 }
 
 func (b *board) withinLimits(j *cluster.Job) bool {
@@ -83,11 +83,11 @@ func (b *board) withinLimits(j *cluster.Job) bool {
 	return true
 }
 
-// add seats a job that fits, on the first nodes that hold it.
-func (b *board) add(j *cluster.Job, pool *cluster.Pool) {
+// add seats a job on the first nodes of a group that holds it.
+func (b *board) add(j *cluster.Job, pool *cluster.Pool, group work.Group) {
 	missing := j.Workers
 	for _, n := range pool.Nodes {
-		if workers := min(missing, b.holds(n, j)); workers > 0 {
+		if workers := min(missing, b.holds(n, j)); workers > 0 && groupOf(n, j) == group {
 			st := b.site(n)
 			st.workers, st.stale = append(st.workers, slices.Repeat([]*cluster.Job{j}, workers)...), true
 			missing -= workers
@@ -102,20 +102,19 @@ func (b *board) add(j *cluster.Job, pool *cluster.Pool) {
 	b.order = append(b.order, b.seated[j])
 }
 
-// lift takes an attempt off the board, and returns how many more of a job's workers then fit.
-func (b *board) lift(a *cluster.Attempt, j *cluster.Job) (gained int) {
+// lift takes an attempt off the board, and counts the workers that then fit.
+func (b *board) lift(a *cluster.Attempt, fits *count) {
 	if b.lifted[a] {
-		return 0
+		return
 	}
 	b.lifted[a] = true
 	for _, slot := range a.Slots {
 		st := b.site(b.state.Node(slot.Node))
-		gained -= b.holds(st.node, j)
+		before := b.holds(st.node, fits.job)
 		st.room.Give(slot)
 		st.stale = true
-		gained += b.holds(st.node, j)
+		fits.add(st.node, b.holds(st.node, fits.job)-before)
 	}
-	return gained
 }
 
 // putBack returns a lifted attempt to its slots, unless the seated jobs need them.
@@ -139,8 +138,8 @@ func (b *board) holds(n *cluster.Node, j *cluster.Job) int {
 	switch {
 	case st == nil:
 		return holds(n, &n.Soon, j)
-	case st.stale:
-		st.arrange(nil)
+	case st.stale && !st.arrange(nil):
+		return 0
 	}
 	return holds(n, &st.left, j)
 }
@@ -180,6 +179,9 @@ func (b *board) starts() (starts []Start) {
 		}
 	}
 	for _, start := range b.order {
+		if len(start.Slots) < start.Job.Workers {
+			continue // Fractions are arranged greedily, which more room can, rarely, make worse.
+		}
 		for _, slot := range start.Slots {
 			for _, a := range b.state.Node(slot.Node).Attempts {
 				if b.lifted[a] {

@@ -41,10 +41,9 @@ type easyRound struct {
 
 // A reservation is a pool as it is expected to be when a job first fits. It lasts for one round.
 type reservation struct {
-	job   *cluster.Job
+	count
 	dueIn time.Duration
 	rooms map[*cluster.Node]*cluster.Room // where that differs from Soon
-	spare int                             // how many workers fit beyond the job's own
 }
 
 func (r easyRound) place(j *cluster.Job) (Start, bool) {
@@ -56,22 +55,21 @@ func (r easyRound) place(j *cluster.Job) (Start, bool) {
 		if outlasts != nil && r.remaining(j, r.now) <= outlasts.dueIn {
 			outlasts = nil
 		}
-		if slots := r.firstFit(j, pool, outlasts); slots != nil {
-			return Start{Job: j, Pool: pool, Slots: slots}, true
+		for _, group := range openTo(j, pool) {
+			if slots := r.firstFit(j, pool, group, outlasts); slots != nil {
+				return Start{Job: j, Pool: pool, Slots: slots}, true
+			}
 		}
 	}
 	return Start{}, false
 }
 
 // firstFit finds open slots that a reservation, if there is one, can do without, and takes them out of it.
-func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, outlasts *reservation) (slots []work.Slot) {
-	if !fitsNow(j, pool) {
-		return nil
-	}
+func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, group work.Group, outlasts *reservation) (slots []work.Slot) {
 	var room cluster.Room
 	for _, n := range pool.Nodes {
 		room.CopyFrom(&n.Open)
-		for holds(n, &room, j) > 0 {
+		for groupOf(n, j) == group && holds(n, &room, j) > 0 {
 			slot := room.Carve(n.Node, j.Worker.On(n.Size))
 			if outlasts != nil && !outlasts.cede(n, slot) {
 				break
@@ -87,20 +85,21 @@ func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, outlasts *reserv
 	return nil
 }
 
-func fitsNow(j *cluster.Job, pool *cluster.Pool) bool {
-	workers := 0
+// openTo returns the groups of a pool that have room for a job now.
+func openTo(j *cluster.Job, pool *cluster.Pool) []work.Group {
+	fits := newCount(j)
 	for _, n := range pool.Nodes {
-		if workers += holds(n, &n.Open, j); workers >= j.Workers {
-			return true
+		if fits.add(n, holds(n, &n.Open, j)); fits.enough() && j.Within == work.Anywhere {
+			break
 		}
 	}
-	return false
+	return fits.roomy
 }
 
 // window returns how long a job of that shape may run, at most, in a reserved pool that has room for it now.
 func (r easyRound) window(j *cluster.Job) (longest time.Duration, ok bool) {
 	for _, pool := range r.state.Pools() {
-		if held := r.reserved[pool]; held != nil && j.Accepts(pool.Name) && fitsNow(j, pool) {
+		if held := r.reserved[pool]; held != nil && j.Accepts(pool.Name) && len(openTo(j, pool)) > 0 {
 			longest, ok = max(longest, held.dueIn), true
 		}
 	}
@@ -115,7 +114,7 @@ func (r easyRound) reserve(j *cluster.Job) {
 		if r.reserved[pool] != nil || !suits(j, pool) {
 			continue
 		}
-		if offer := r.foresee(j, pool); offer.spare >= 0 && (best == nil || offer.dueIn < best.dueIn) {
+		if offer := r.foresee(j, pool); offer.enough() && (best == nil || offer.dueIn < best.dueIn) {
 			best, where = offer, pool
 		}
 	}
@@ -126,12 +125,12 @@ func (r easyRound) reserve(j *cluster.Job) {
 
 // foresee lets running jobs end as predicted until the job fits. Those that end at the same moment count as gone too.
 func (r easyRound) foresee(j *cluster.Job, pool *cluster.Pool) *reservation {
-	offer := &reservation{job: j, rooms: map[*cluster.Node]*cluster.Room{}, spare: -j.Workers}
+	offer := &reservation{count: newCount(j), rooms: map[*cluster.Node]*cluster.Room{}}
 	for _, n := range pool.Nodes {
-		offer.spare += holds(n, &n.Soon, j)
+		offer.add(n, holds(n, &n.Soon, j))
 	}
 	for _, e := range r.running(pool, r.now) {
-		if offer.spare >= 0 && e.rank > offer.dueIn {
+		if offer.enough() && e.rank > offer.dueIn {
 			break
 		}
 		offer.dueIn = e.rank
@@ -144,7 +143,7 @@ func (r easyRound) foresee(j *cluster.Job, pool *cluster.Pool) *reservation {
 
 // cede gives up a slot, unless the reserving job needs it.
 func (r *reservation) cede(n *cluster.Node, slot work.Slot) bool {
-	if r.change(n, slot, (*cluster.Room).Take); r.spare >= 0 {
+	if r.change(n, slot, (*cluster.Room).Take); r.enough() {
 		return true
 	}
 	r.change(n, slot, (*cluster.Room).Give)
@@ -158,7 +157,7 @@ func (r *reservation) change(n *cluster.Node, slot work.Slot, how func(*cluster.
 		room.CopyFrom(&n.Soon)
 		r.rooms[n] = room
 	}
-	r.spare -= holds(n, room, r.job)
+	before := holds(n, room, r.job)
 	how(room, slot)
-	r.spare += holds(n, room, r.job)
+	r.add(n, holds(n, room, r.job)-before)
 }
