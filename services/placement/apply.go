@@ -22,6 +22,9 @@ func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *eb
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
+	if err := next.Policy.CheckLive(); err != nil {
+		return nil, err
+	}
 	review, err := s.Propose(now, core.Proposal{
 		Config:     next,
 		Actor:      actor,

@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // A Policy names a way of scheduling.
@@ -17,12 +19,31 @@ const (
 	Open     Policy = "open"     // lends whatever is idle
 	FGD      Policy = "fgd"      // open, placing by the published rule of that name
 	FCFS     Policy = "fcfs"     // starts jobs in order, whatever their class, and evicts none
+
+	EASY          Policy = "easy"          // as fcfs, but a job may pass the first if it is not expected to delay it
+	SRPT          Policy = "srpt"          // runs the jobs that are expected to end first
+	ServerFilling Policy = "serverfilling" // as srpt, but fills the pool with the largest of those
 )
 
 // ParsePolicy reads a policy's name.
 func ParsePolicy(text string) (Policy, error) {
-	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS)
+	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS, EASY, SRPT, ServerFilling)
 }
+
+// PreemptsAnyJob reports whether the policy evicts with no regard to class or protection.
+func (p Policy) PreemptsAnyJob() bool { return p == SRPT || p == ServerFilling }
+
+// CheckLive refuses a policy that is fit only for simulations.
+func (p Policy) CheckLive() error {
+	if p.PreemptsAnyJob() {
+		return refusal.Invalid.Errorf(
+			"policy is %s, which evicts jobs whatever their class and protection, and so runs only in ebb sim and ebb study; choose another, such as ebb", p)
+	}
+	return nil
+}
+
+// NeverPreempts reports whether no job evicts another under the policy.
+func (p Policy) NeverPreempts() bool { return p == FCFS || p == EASY }
 
 // A Variance is how the gfs policy combines the organizations' forecasts.
 type Variance string
