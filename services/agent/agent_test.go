@@ -68,7 +68,7 @@ func serve(t *testing.T, dir string, name work.NodeName, meanwhile func(*gateway
 
 func TestNewsGathersWhileAReportIsUnanswered(t *testing.T) {
 	var orders []*ebbv1.WorkerOrder
-	for rank := range uint32(20) { // each is news at once, and needs no process
+	for rank := range uint32(16) { // as many as it takes up at once; each is news, and needs no process
 		orders = append(orders, &ebbv1.WorkerOrder{Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Worker: rank, Stop: true})
 	}
 	serve(t, t.TempDir(), "n", func(g *gateway) {

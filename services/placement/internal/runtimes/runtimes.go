@@ -2,6 +2,7 @@
 package runtimes
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -32,7 +33,9 @@ type kind struct {
 	protection time.Duration
 }
 
-func kindOf(j *cluster.Job) kind { return kind{j.Budget, j.User, j.Class, j.GPUs(), j.Protection} }
+func kindOf(j *cluster.Job) kind {
+	return kind{j.Budget, j.User, j.Class, j.Worker.GPUs * unit.GPUs(cmp.Or(j.MaxWorkers, j.Workers)), j.Protection}
+}
 
 // Estimates are alike if one user gives them, within a factor of four.
 type guess struct {
