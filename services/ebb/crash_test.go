@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +33,14 @@ func (c *cluster) pid(name string) (pid int) {
 	return pid
 }
 
+func hasSocket(pid int) bool {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	return slices.ContainsFunc(files, func(file string) bool {
+		target, _ := os.Readlink(file)
+		return strings.HasPrefix(target, "socket:")
+	})
+}
+
 func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 	c := newCluster(t).start()
 	const once = `echo $EBB_JOB_ID >> started; `
@@ -38,6 +49,7 @@ func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 	c.awaitState(survivor, ebbv1.State_STATE_RUNNING)
 	c.awaitState(meanwhile, ebbv1.State_STATE_RUNNING)
 	waiter := c.spawn("wait", survivor)
+	eventually(t, "ebb wait has connected", func() bool { return hasSocket(waiter.Process.Pid) })
 
 	// Kill it in the middle of a stream of submissions, while jobs start and end.
 	api := c.dial()

@@ -41,7 +41,7 @@ func TestAVictimCostsItsLostWorkItsRestartAndWhatABrokenGuaranteeForfeits(t *tes
 	if model.Restart != 6*time.Minute {
 		t.Fatalf("a restart takes %v, want the configured 40s and the 320s observed", model.Restart)
 	}
-	victim := cost.Victim{GPUs: 10 * unit.GPU, Guarantee: time.Hour, PerGPUHour: 1_000_000, Ran: 90 * time.Minute}
+	victim := cost.Victim{GPUs: 10 * unit.GPU, Guarantee: time.Hour, PerGPUHour: 1_000_000, Ran: 90 * time.Minute, Resumable: true}
 	// Ten GPUs redo 30 minutes and restart for 6, at 0.60 an hour.
 	kept := model.Of(victim) - model.Eviction
 	victim.Ran = 30 * time.Minute

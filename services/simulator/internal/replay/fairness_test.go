@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -127,7 +128,9 @@ debug: {lane: %d, lane_min_pool: 8, allowance: %dh}`, c.share, c.hpLimit, c.lane
 			if trick.jobs[0].Class == work.HP && c.hpLimit == 0 {
 				continue
 			}
-			most := fair + honest[0].TotalGPUs().Hours(*honest[0].MinRuntime) // the window may end within a turn
+			// The window may end within a turn of each job that the team's share runs at once.
+			atOnce := math.Ceil(fair / honest[0].TotalGPUs().Hours(window))
+			most := fair + atOnce*honest[0].TotalGPUs().Hours(*honest[0].MinRuntime)
 			if trick.debugging {
 				most += float64(c.allowance) * float64(window/unit.Day)
 			}
