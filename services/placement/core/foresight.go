@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
 )
 
@@ -49,15 +50,16 @@ func (f foresight) Due(r *cluster.Reservation) time.Time {
 	if !r.Estimated {
 		return r.DueAt
 	}
-	o := f.outlook(r.Pool)
-	due, known := o.dues[r]
-	if !known {
-		due = f.readyAt(r)
-		o.dues[r] = due
-	}
-	return due
+	return f.readyAt(r)
 }
 
+// readyAt returns when a reservation's nodes will hold its job as things stand, or the zero time.
 func (c *Core) readyAt(r *cluster.Reservation) time.Time {
-	return plan.ReadyAt(c.need(c.waiting(r.Job), r.Pool), r, c.state.Node)
+	o := c.outlook(r.Pool)
+	at, known := o.ready[r]
+	if !known {
+		at = plan.ReadyAt(c.need(policy.Waiting{Job: r.Job}, r.Pool), r, c.state.Node)
+		o.ready[r] = at
+	}
+	return at
 }

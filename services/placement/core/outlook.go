@@ -12,7 +12,7 @@ import (
 // An outlook is what a round works out once for a pool, when it is first needed.
 type outlook struct {
 	standings, unallocated *fairshare.Tree
-	dues                   map[*cluster.Reservation]time.Time
+	ready                  map[*cluster.Reservation]time.Time
 	lane                   plan.Lane
 	loose                  []*cluster.Node
 	surveyed               bool // lane and loose are as the nodes are now
@@ -20,7 +20,7 @@ type outlook struct {
 
 func (c *Core) outlook(pool *cluster.Pool) *outlook {
 	if c.outlooks[pool] == nil {
-		c.outlooks[pool] = &outlook{dues: map[*cluster.Reservation]time.Time{}}
+		c.outlooks[pool] = &outlook{ready: map[*cluster.Reservation]time.Time{}}
 	}
 	return c.outlooks[pool]
 }

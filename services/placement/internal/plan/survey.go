@@ -84,7 +84,7 @@ func mightFit(need Need) bool {
 	}
 	workers := 0
 	for _, node := range need.Nodes {
-		if reach := need.reach(node); reach >= perWorker {
+		if reach := need.reach(node); reach >= perWorker && !need.barred(node) {
 			if workers += int(reach / perWorker); workers >= need.Shape.Workers {
 				return true
 			}
@@ -95,9 +95,6 @@ func mightFit(need Need) bool {
 
 // reach returns the GPUs of a node that are free, or with a lesser class, or can be displaced.
 func (need *Need) reach(node *cluster.Node) unit.GPUs {
-	if need.barred(node) {
-		return 0
-	}
 	reach := node.Size.GPUs
 	for class := work.HP; class <= need.Shape.Class; class++ {
 		reach -= node.Staying(class)
@@ -115,7 +112,7 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 
 // visit returns the node as a site, or nil if no choice of victims makes room for a worker on it.
 func (need *Need) visit(node *cluster.Node) *site {
-	if !node.TakesWork() || node.ClosedTo(need.Shape.Class, need.Now) || need.reach(node) < need.Shape.Worker.GPUs {
+	if !node.TakesWork() || node.ClosedTo(need.Shape.Class, need.Now) || need.reach(node) < need.Shape.Worker.GPUs || need.barred(node) {
 		return nil
 	}
 	st := &site{node: node, need: need.Shape.Worker.On(node.Size)}
