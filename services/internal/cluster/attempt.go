@@ -145,8 +145,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 			j.Wasted = max(j.Wasted, e.LostWork)
 		}
 		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation {
-			s.turns++
-			j.Turn = s.turns
+			s.sendBack(at, j)
 		}
 		return s.stop(a, e.Attempt, Stop{Outcome: work.Evicted, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: work.NoExitCode})
 	case event.AttemptStopOrdered:

@@ -27,7 +27,7 @@ type Job struct {
 	Debug bool
 
 	// Turn is its place in line. A requeued job keeps it, unless it was evicted for having had its time.
-	Turn uint64
+	Turn Turn
 	// Wasted is its longest attempt of which an eviction left nothing.
 	Wasted         time.Duration
 	WaitingSince   time.Time
@@ -68,7 +68,7 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	}
 	home := s.ensurePool(e.Home)
 	s.turns++
-	j := &Job{Spec: e.Spec, ID: e.Job, Turn: s.turns, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home, least: e.Spec.Workers}
+	j := &Job{Spec: e.Spec, ID: e.Job, Turn: Turn{at.UnixNano(), s.turns}, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home, least: e.Spec.Workers}
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
@@ -79,7 +79,7 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
-	return &Job{Spec: spec, ID: s.LastJob + 1, Turn: s.turns + 1, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	return &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
 }
 
 // advance takes a job out of the running totals, changes it, and counts it as it then is.

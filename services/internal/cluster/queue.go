@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -9,10 +10,28 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
+// A Turn is a place in line: a time, and a number that settles ties.
+type Turn struct {
+	at     int64
+	number uint64
+}
+
+// Compare is negative if t comes first.
+func (t Turn) Compare(other Turn) int {
+	return cmp.Or(cmp.Compare(t.at, other.at), cmp.Compare(t.number, other.number))
+}
+
+// sendBack puts a job that has had its time behind its user's other work, and behind what they
+// submit in the next half window. Their short jobs then get through between the slices of a long one.
+func (s *State) sendBack(at time.Time, j *Job) {
+	s.turns++
+	j.Turn = Turn{at.Add(s.Config.FairShare.Window / 2).UnixNano(), s.turns}
+}
+
 // A Queue is the waiting jobs of one shape, user and priority, in the order of their turns.
 type Queue struct {
 	queueKey
-	jobs  btree.Map[uint64, *Job]
+	jobs  *btree.BTreeG[*Job]
 	index int // in State.queues
 }
 
@@ -36,18 +55,20 @@ func spanOf(d time.Duration) span {
 	return span(dropped<<keptBits) + span(d>>dropped)
 }
 
+func byTurn(a, b *Job) bool { return a.Turn.Compare(b.Turn) < 0 }
+
 // Len returns how many jobs wait.
 func (q *Queue) Len() int { return q.jobs.Len() }
 
 // Head returns the job whose turn it is, or nil once the queue has emptied.
 func (q *Queue) Head() *Job {
-	_, head, _ := q.jobs.Min()
+	head, _ := q.jobs.Min()
 	return head
 }
 
 // At returns the job with so many before it, of which there must be more than that.
 func (q *Queue) At(index int) *Job {
-	_, j, _ := q.jobs.GetAt(index)
+	j, _ := q.jobs.GetAt(index)
 	return j
 }
 
@@ -64,10 +85,10 @@ func (s *State) enqueue(j *Job) {
 	}
 	q := s.queueOf[key]
 	if q == nil {
-		q = &Queue{queueKey: key, index: len(s.queues)}
+		q = &Queue{queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues)}
 		s.queues, s.queueOf[key] = append(s.queues, q), q
 	}
-	q.jobs.Set(j.Turn, j)
+	q.jobs.Set(j)
 	j.queue = q
 }
 
@@ -78,7 +99,7 @@ func (s *State) dequeue(j *Job) {
 	}
 	s.dropReservation(j)
 	j.queue = nil
-	if q.jobs.Delete(j.Turn); q.Len() == 0 {
+	if q.jobs.Delete(j); q.Len() == 0 {
 		last := s.queues[len(s.queues)-1]
 		s.queues[q.index], last.index = last, q.index
 		s.queues = s.queues[:len(s.queues)-1]

@@ -17,6 +17,8 @@ type Reservation struct {
 	Berths []work.Berth
 	MadeAt time.Time
 	DueAt  time.Time
+	// FirstDueAt is that of the first of the certain reservations that have followed each other.
+	FirstDueAt time.Time
 	// Estimated is whether DueAt rests on how long jobs are expected to run.
 	Estimated bool
 
@@ -43,8 +45,11 @@ func (s *State) reserve(at time.Time, j *Job, e event.ReservationMade) error {
 	if !j.Queued() || len(e.Berths) == 0 {
 		return errOutOfTurn
 	}
+	r := &Reservation{Job: j, Berths: e.Berths, MadeAt: at, DueAt: e.DueAt, FirstDueAt: e.DueAt, Estimated: e.Estimated}
+	if before := j.Reservation; before != nil && !before.Estimated {
+		r.FirstDueAt = before.FirstDueAt
+	}
 	s.dropReservation(j)
-	r := &Reservation{Job: j, Berths: e.Berths, MadeAt: at, DueAt: e.DueAt, Estimated: e.Estimated}
 	for _, berth := range e.Berths {
 		n := s.Node(berth.Node)
 		if n == nil || n.Reserved != nil {

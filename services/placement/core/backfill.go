@@ -28,9 +28,9 @@ func (c *Core) overrides(j *cluster.Job, r *cluster.Reservation) bool {
 	case j.Class != holder.Class:
 		return j.Class < holder.Class
 	case j.SameUser(holder):
-		return cmp.Or(cmp.Compare(holder.Priority, j.Priority), cmp.Compare(j.Turn, holder.Turn)) < 0
+		return cmp.Or(cmp.Compare(holder.Priority, j.Priority), j.Turn.Compare(holder.Turn)) < 0
 	case j.Class == work.HP:
-		return j.Turn < holder.Turn
+		return j.Turn.Compare(holder.Turn) < 0
 	}
 	tree := c.standings(r.Pool, j.Class)
 	return tree.PlaceOf(j).Displaces(tree.PlaceOf(r.Job))

@@ -30,6 +30,8 @@ func (c *Core) wait(j policy.Waiting, d decision) {
 		c.drop(r, "its nodes are free, but it cannot start on them")
 	case r.Estimated:
 		c.review(j, r)
+	case j.Class == work.Budgeted:
+		c.exchange(j, r)
 	}
 }
 
@@ -53,8 +55,9 @@ func (c *Core) reservesFor(class work.Class) bool {
 
 // soonest goes by estimates only if nothing that is certain makes room for the job.
 func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Reservation) {
-	replaces := func(r *cluster.Reservation) bool {
-		return r.Job == j.Job || ((r.Estimated || j.Class < r.Job.Class) && c.overrides(j.Job, r))
+	available := func(n *cluster.Node) bool {
+		r := n.Reserved
+		return r == nil || r.Job == j.Job || ((r.Estimated || j.Class < r.Job.Class) && c.overrides(j.Job, r))
 	}
 	for _, estimating := range []bool{false, true} {
 		for _, pool := range pools {
@@ -63,7 +66,7 @@ func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Rese
 			}
 			need := c.displacing(j, pool)
 			need.Estimating = estimating
-			if r := plan.ReserveWithin(need, replaces); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+			if r := plan.ReserveWithin(need, available); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
 				best = r
 			}
 		}
@@ -113,6 +116,23 @@ func (c *Core) review(j policy.Waiting, r *cluster.Reservation) {
 		case !best.Estimated || reached(c.now, r.DueAt) || 2*best.DueAt.Sub(c.now) < c.readyAt(r).Sub(c.now):
 			c.keep(j, best)
 		}
+	}
+}
+
+// exchange gives up reserved nodes that have cleared long before the rest, for others that are
+// still busy. While other organizations wait for their share, that is worth some delay to the job:
+// half of the longest protection, in all.
+func (c *Core) exchange(j policy.Waiting, r *cluster.Reservation) {
+	protection := c.state.Config.Jobs.MaxProtection
+	busy := func(n *cluster.Node) bool { return n.Staying(work.Budgeted) > 0 }
+	if r.DueAt.Sub(c.now) <= protection/8 ||
+		!slices.ContainsFunc(r.Berths, func(b work.Berth) bool { return !busy(c.state.Node(b.Node)) }) ||
+		!c.standings(r.Pool, j.Class).OwesOthersThan(j.Payer.Root()) {
+		return
+	}
+	other := plan.ReserveWithin(c.displacing(j, r.Pool), func(n *cluster.Node) bool { return busy(n) && (n.Reserved == nil || n.Reserved == r) })
+	if other != nil && other.DueAt.After(c.now) && other.DueAt.Sub(r.FirstDueAt) <= protection/2 {
+		c.keep(j, other)
 	}
 }
 

@@ -53,7 +53,7 @@ func (f foresight) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start
 func (f foresight) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 	need := f.rights(j, pool)
 	need.Estimating, need.Foresight = true, f
-	nodes := plan.ReserveWithin(need, func(*cluster.Reservation) bool { return true })
+	nodes := plan.ReserveWithin(need, func(*cluster.Node) bool { return true })
 	if nodes == nil {
 		return why.Start{}
 	}

@@ -17,12 +17,12 @@ type Reservation struct {
 	Estimated bool
 }
 
-// Reserve finds the nodes that will hold the job soonest, of those that have no reservation or
-// one that it may replace. It returns nil if no departure in sight makes room.
-func Reserve(need Need, replaces func(*cluster.Reservation) bool) *Reservation {
+// Reserve finds the nodes that will hold the job soonest, of those that it may have. It returns
+// nil if no departure in sight makes room.
+func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 	var openings []opening
 	for _, node := range need.inScope() {
-		if node.State == cluster.Ready && node.Drain == nil && !need.excludes(node) && (node.Reserved == nil || replaces(node.Reserved)) {
+		if node.State == cluster.Ready && node.Drain == nil && !need.excludes(node) && may(node) {
 			openings = need.addOpenings(openings, node, need.Shape.Workers)
 		}
 	}

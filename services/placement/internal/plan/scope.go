@@ -140,13 +140,13 @@ func VictimsWithin(need Need, victims func(Need) *Plan) (best *Plan) {
 }
 
 // ReserveWithin is Reserve in the group that will be ready first, if the job requires one.
-func ReserveWithin(need Need, replaces func(*cluster.Reservation) bool) (best *Reservation) {
+func ReserveWithin(need Need, may func(*cluster.Node) bool) (best *Reservation) {
 	if need.Shape.Within == work.Anywhere {
-		return Reserve(need, replaces)
+		return Reserve(need, may)
 	}
 	for _, s := range need.scopes(need.Pool.Nodes, work.Anywhere) {
 		need.scope = s
-		if r := Reserve(need, replaces); r != nil && (best == nil || r.DueAt.Before(best.DueAt)) {
+		if r := Reserve(need, may); r != nil && (best == nil || r.DueAt.Before(best.DueAt)) {
 			best = r
 		}
 	}

@@ -139,7 +139,7 @@ func (w Waiting) tier() int {
 	}
 }
 
-func oldestFirst(a, b Waiting) int { return cmp.Compare(a.Turn, b.Turn) }
+func oldestFirst(a, b Waiting) int { return a.Turn.Compare(b.Turn) }
 
 // baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
 func baseline() Policy {
