@@ -144,7 +144,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		if a.Started() && e.LostWork >= at.Sub(a.StartedAt) {
 			j.Wasted = max(j.Wasted, e.LostWork)
 		}
-		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation {
+		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation || e.Cause == work.ByDebug {
 			s.sendBack(at, j)
 		}
 		return s.stop(a, e.Attempt, Stop{Outcome: work.Evicted, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: work.NoExitCode})

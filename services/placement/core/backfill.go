@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -27,8 +25,10 @@ func (c *Core) overrides(j *cluster.Job, r *cluster.Reservation) bool {
 	switch holder := r.Job; {
 	case j.Class != holder.Class:
 		return j.Class < holder.Class
+	case j.SameUser(holder) && j.Priority != holder.Priority:
+		return j.Priority > holder.Priority
 	case j.SameUser(holder):
-		return cmp.Or(cmp.Compare(holder.Priority, j.Priority), j.Turn.Compare(holder.Turn)) < 0
+		return j.ID < holder.ID && j.Turn.Compare(holder.Turn) < 0
 	case j.Class == work.HP:
 		return j.Turn.Compare(holder.Turn) < 0
 	}
