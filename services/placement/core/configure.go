@@ -45,7 +45,7 @@ func (c *Core) Propose(now time.Time, p Proposal) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	review := Review{Diff: diff, Warnings: c.warnings(p.Config.Budgets)}
+	review := Review{Diff: diff, Warnings: c.warnings(p.Config)}
 	if len(diff.Changes) > 0 && !p.DryRun {
 		c.emit(event.ConfigApplied{
 			Revision: c.state.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason, Changes: diff.Describe(maxLoggedChanges),
@@ -78,13 +78,14 @@ func (c *Core) check(p Proposal) (config.Diff, error) {
 	return diff, nil
 }
 
-func (c *Core) warnings(next config.Budgets) (warnings []string) {
-	for _, name := range next.Pools() {
+func (c *Core) warnings(next config.Config) (warnings []string) {
+	for _, name := range next.Budgets.Pools() {
 		if c.state.Pool(name) == nil && len(c.state.Nodes()) > 0 {
 			warnings = append(warnings, fmt.Sprintf("pool_shares names %s, which is not the GPU model of any node", name))
 		}
 	}
-	warnings = append(warnings, c.state.Config.Budgets.IdleRenames(next)...)
+	warnings = append(warnings, c.state.Config.Budgets.IdleRenames(next.Budgets)...)
+	warnings = append(warnings, next.Warnings()...)
 	return warnings[:min(len(warnings), maxWarnings)]
 }
 

@@ -1,0 +1,38 @@
+package core_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/placement/core"
+)
+
+func TestLikelySlipsGetWarnings(t *testing.T) {
+	for document, want := range map[string][]string{
+		`{}`:                                nil,
+		`{debug: {allowance: 47h}}`:         {"debug.allowance is 47h, less than the 48h"},
+		`{debug: {lane: 4}}`:                {"debug.allowance is 48h, less than the 96h"},
+		`{debug: {allowance: 1h, lane: 0}}`: nil,
+		`{debug: {allowance: 1h}, without: [debug]}`:    nil,
+		`{budgets: [{name: a, children: [{name: b}]}]}`: nil,
+
+		`{budgets: [{name: a, managers: [mia], children: [{name: b, members: [ada]}, {name: c, members: [bob]}]}]}`: {"budget a is open"},
+		`{budgets: [{name: a, children: [{name: b, members: [ada]}, {name: c}]}]}`:                                  nil,
+		`{budgets: [{name: a, members: [mia], children: [{name: b, children: [{name: c, members: [ada]}]}]}]}`:      nil,
+		`{budgets: [{name: a, children: [{name: b, children: [{name: c, members: [ada]}]}]}]}`:                      {"budget a/b is open"},
+	} {
+		next, err := config.Parse([]byte(document))
+		if err != nil {
+			t.Fatal(err)
+		}
+		c, now := core.New(), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		c.Lead(now)
+		review, err := c.Configure(now, next, "ada", "")
+		if err != nil || !slices.EqualFunc(review.Warnings, want, strings.HasPrefix) {
+			t.Errorf("%s gives %q and %v, want %q", document, review.Warnings, err, want)
+		}
+	}
+}
