@@ -33,12 +33,17 @@ type Result struct {
 // LeftOut is a job that could never fit, or that its budget's rules refuse.
 type LeftOut struct{ Job, Reason string }
 
-// Tables returns the figures for people to read, and then those of the frontier if there is one.
+// Tables returns the figures for people to read, and then those of the start estimates and of the
+// frontier, if there are any.
 func (r Result) Tables() []report.Table {
-	if len(r.Frontier) == 0 {
-		return []report.Table{report.Tabulate(r.Summaries)}
+	tables := []report.Table{report.Tabulate(r.Summaries)}
+	if starts := report.TabulateStarts(r.Summaries); starts != nil {
+		tables = append(tables, starts)
 	}
-	return []report.Table{report.Tabulate(r.Summaries), report.Tabulate(r.Frontier)}
+	if len(r.Frontier) > 0 {
+		tables = append(tables, report.Tabulate(r.Frontier))
+	}
+	return tables
 }
 
 // Run simulates each policy at each setting, and writes the results under the output directory.
