@@ -7,6 +7,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/why"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -45,6 +46,45 @@ func TestEnumsAreNumberedAsInTheAPI(t *testing.T) {
 		"ROLE_ADMIN":              ebbv1.Role(event.RoleAdmin),
 		"ROLE_MEMBER":             ebbv1.Role(event.RoleMember),
 		"ROLE_NODE":               ebbv1.Role(event.RoleNode),
+	} {
+		if got.String() != want {
+			t.Errorf("%s converts to %s", want, got)
+		}
+	}
+}
+
+func TestExplanationsAreNumberedAsInTheAPI(t *testing.T) {
+	for want, got := range map[string]interface{ String() string }{
+		"OBSTACLE_NONE":            ebbv1.Obstacle(why.None),
+		"OBSTACLE_NOTICE":          ebbv1.Obstacle(why.Notice),
+		"OBSTACLE_BACKOFF":         ebbv1.Obstacle(why.Backoff),
+		"OBSTACLE_LIMIT":           ebbv1.Obstacle(why.Limit),
+		"OBSTACLE_QUOTA":           ebbv1.Obstacle(why.Quota),
+		"OBSTACLE_ROOM":            ebbv1.Obstacle(why.NoRoom),
+		"OBSTACLE_ORDER":           ebbv1.Obstacle(why.Order),
+		"OBSTACLE_NO_POOL":         ebbv1.Obstacle(why.NoPool),
+		"VERDICT_MISSING_LABEL":    ebbv1.Verdict(why.MissingLabel),
+		"VERDICT_OUTSIDE_TOPOLOGY": ebbv1.Verdict(why.OutsideTopology),
+		"VERDICT_TOO_FEW_LINKED":   ebbv1.Verdict(why.TooFewLinked),
+		"VERDICT_TOO_SMALL":        ebbv1.Verdict(why.TooSmall),
+		"VERDICT_NOT_READY":        ebbv1.Verdict(why.NotReady),
+		"VERDICT_DRAINING":         ebbv1.Verdict(why.Draining),
+		"VERDICT_CLOSED":           ebbv1.Verdict(why.Closed),
+		"VERDICT_GPUS_TAKEN":       ebbv1.Verdict(why.GPUsTaken),
+		"VERDICT_CPUS_TAKEN":       ebbv1.Verdict(why.CPUsTaken),
+		"VERDICT_MEMORY_TAKEN":     ebbv1.Verdict(why.MemoryTaken),
+		"VERDICT_DEBUG_LANE":       ebbv1.Verdict(why.DebugLane),
+		"VERDICT_CLEARING":         ebbv1.Verdict(why.Clearing),
+		"VERDICT_RESERVED":         ebbv1.Verdict(why.Reserved),
+		"VERDICT_ROOM":             ebbv1.Verdict(why.Room),
+		"START_BASIS_IDLE":         ebbv1.StartBasis(why.ByIdleGPUs),
+		"START_BASIS_NOTICE":       ebbv1.StartBasis(why.ByNotice),
+		"START_BASIS_BACKOFF":      ebbv1.StartBasis(why.ByBackoff),
+		"START_BASIS_RESERVATION":  ebbv1.StartBasis(why.ByReservation),
+		"START_BASIS_RUN_TIMES":    ebbv1.StartBasis(why.ByRunTimes),
+		"START_BASIS_LIMIT":        ebbv1.StartBasis(why.ByLimit),
+		"START_BASIS_QUOTA":        ebbv1.StartBasis(why.ByQuota),
+		"START_BASIS_SHARE":        ebbv1.StartBasis(why.ByShare),
 	} {
 		if got.String() != want {
 			t.Errorf("%s converts to %s", want, got)
