@@ -79,7 +79,9 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
-	return &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	j := &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	j.account = home.Account(j.Payer, j.User)
+	return j
 }
 
 // advance takes a job out of the running totals, changes it, and counts it as it then is.

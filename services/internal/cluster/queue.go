@@ -78,11 +78,19 @@ func (j *Job) Queue() *Queue { return j.queue }
 // Queued reports whether the job waits in a queue.
 func (j *Job) Queued() bool { return j.queue != nil }
 
-func (s *State) enqueue(j *Job) {
+// QueueFor returns the queue that a job waits in or would join, or nil if it would be the first.
+func (s *State) QueueFor(j *Job) *Queue { return s.queueOf[queueKeyOf(j)] }
+
+func queueKeyOf(j *Job) queueKey {
 	key := queueKey{Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0, home: j.home}
 	if j.Class.Owner() {
 		key.limit, key.estimate = spanOf(j.TimeLimit), spanOf(j.Estimate)
 	}
+	return key
+}
+
+func (s *State) enqueue(j *Job) {
+	key := queueKeyOf(j)
 	q := s.queueOf[key]
 	if q == nil {
 		q = &Queue{queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues)}

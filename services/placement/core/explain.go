@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
@@ -47,12 +48,12 @@ func (c *Core) lookAt(now time.Time) {
 }
 
 func (c *Core) explain(j policy.Waiting) why.Explanation {
-	d := c.decide(j)
+	d := c.trial(j)
 	e := why.Explanation{Pools: c.judgePools(j)}
 	e.Obstacle, e.Reason = c.obstacle(j, d)
 	pool, workers := d.pool, j.Workers
 	if e.Obstacle == why.None {
-		e.Start, e.Victims = c.startOf(d)
+		e.Start, e.Victims = c.startOf(d.decision)
 		workers = len(d.plan.Slots)
 	} else {
 		e.Start, pool = c.estimateStart(j)
@@ -84,6 +85,9 @@ func (c *Core) rights(j policy.Waiting, pool *cluster.Pool) plan.Need {
 	need := c.displacing(j, pool)
 	if c.policy.InLine {
 		need.Shape.Class, need.Displaces = work.Unallocated, nil
+	}
+	if c.comparison != nil {
+		need.Stay = math.MaxInt64 // these keep off a node as soon as its drain is ordered
 	}
 	return need
 }

@@ -26,12 +26,19 @@ type group struct {
 }
 
 func (c *Core) lineOf(j policy.Waiting, pool *cluster.Pool) (l line) {
+	own := c.state.QueueFor(j.Job)
 	for _, q := range c.state.Queues() {
-		if q.Head().Pool != pool && q != j.Queue() {
+		if q.Head().Pool != pool && q != own {
 			continue
 		}
 		l.others += q.Len()
-		if ahead := sort.Search(q.Len(), func(i int) bool { return c.compare(c.waiting(q.At(i)), j) >= 0 }); ahead > 0 {
+		ahead := sort.Search(q.Len(), func(i int) bool {
+			if q == own { // where nothing but the turn counts
+				return q.At(i).Turn.Compare(j.Turn) >= 0
+			}
+			return c.compare(c.waiting(q.At(i)), j) >= 0
+		})
+		if ahead > 0 {
 			l.groups = append(l.groups, group{c.waiting(q.Head()), ahead})
 		}
 	}

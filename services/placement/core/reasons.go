@@ -16,6 +16,9 @@ import (
 
 const holdReason = "its GPUs are held for it, and the jobs on them have been told to stop"
 
+// maxJudged bounds the queues that one call of Reasons decides for, since no round runs meanwhile.
+const maxJudged = 200
+
 // Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
 // It decides once for each queue, so it can be asked of many.
 func (c *Core) Reasons(now time.Time, ids []work.JobID) map[work.JobID]string {
@@ -29,12 +32,14 @@ func (c *Core) Reasons(now time.Time, ids []work.JobID) map[work.JobID]string {
 			reasons[id] = holdReason
 		case !j.Queued():
 			reasons[id] = c.backoffReason(j)
-		case j.Reservation != nil:
+		case j.Reservation != nil && j.Payer.Limiting(j.Shape) == nil:
 			reasons[id] = c.reservationReason(j.Reservation)
+		case len(ofQueue) >= maxJudged && ofQueue[j.Queue()] == "":
+			reasons[id] = fmt.Sprintf("ebb why %d says why it waits", id)
 		default:
 			head := c.waiting(j.Queue().Head())
 			if ofQueue[j.Queue()] == "" {
-				_, ofQueue[j.Queue()] = c.obstacle(head, c.decide(head))
+				_, ofQueue[j.Queue()] = c.obstacle(head, c.trial(head))
 			}
 			if reasons[id] = ofQueue[j.Queue()]; head.Job != j {
 				reasons[id] = fmt.Sprintf("behind job %d: %s", head.ID, reasons[id])
@@ -52,15 +57,13 @@ func (c *Core) until(t time.Time) string {
 	return unit.FormatDuration(max(0, t.Sub(c.now)).Round(time.Second))
 }
 
-// obstacle reads a decision.
-func (c *Core) obstacle(j policy.Waiting, d decision) (why.Obstacle, string) {
-	switch aged := c.limitClaims.blocker(j.Job); {
+// obstacle reads a trial.
+func (c *Core) obstacle(j policy.Waiting, d trial) (why.Obstacle, string) {
+	switch {
 	case d.limiting != nil:
 		return why.Limit, limitReason(j.Job, d.limiting)
-	case aged != nil && aged.Queued():
-		return why.Order, fmt.Sprintf("what comes free of its budget's limit is kept for job %d, which has waited long", aged.ID)
-	case d.plan != nil && c.policy.InLine && len(c.lineOf(j, d.pool).groups) > 0:
-		return why.Order, "jobs start in order, and an earlier one must wait"
+	case d.yields != "":
+		return why.Order, d.yields
 	case d.plan != nil && d.idle:
 		return why.None, "there are idle GPUs for it"
 	case d.plan != nil:
@@ -109,6 +112,9 @@ func (c *Core) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	if j.Class == work.Budgeted && c.policy.Reservations && j.GPUs() > unit.GPU &&
 		!slices.ContainsFunc(pools, func(pool *cluster.Pool) bool { return c.deserves(j, pool, false) || c.deserves(j, pool, true) }) {
 		parts = append(parts, "no nodes are reserved for it, as its organization has had its share and others have not")
+	}
+	if j.GPUs() == 0 {
+		return "no room for its CPUs and memory: " + strings.Join(parts, "; ")
 	}
 	return fmt.Sprintf("no room for %d × %s GPUs: %s", j.Workers, j.Worker.GPUs, strings.Join(parts, "; "))
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/why"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -13,13 +14,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/queueing"
 )
 
-// maxPlayed bounds the jobs ahead that are played forward one by one. The rest only add their work.
-const maxPlayed = 500
-
 // estimateStart returns when and where a queued job that has no plan is expected to start.
 func (c *Core) estimateStart(j policy.Waiting) (best why.Start, where *cluster.Pool) {
 	if r := j.Reservation; r != nil && !r.Estimated && j.Payer.Limiting(j.Shape) == nil {
-		return why.Start{At: unit.Later(c.now, c.readyAt(r)), Basis: why.ByReservation}, r.Pool
+		return why.Start{At: unit.Later(c.now, c.readyAt(r)).Add(c.longestNotice(r)), Basis: why.ByReservation}, r.Pool
 	}
 	where = j.Pool
 	for _, pool := range c.state.Pools() {
@@ -37,16 +35,33 @@ func (c *Core) estimateStart(j policy.Waiting) (best why.Start, where *cluster.P
 	return best, where
 }
 
+// longestNotice is how long the attempts on a reservation's nodes may take to go, once they must.
+func (c *Core) longestNotice(r *cluster.Reservation) (longest time.Duration) {
+	for _, berth := range r.Berths {
+		for _, a := range c.state.Node(berth.Node).Attempts {
+			longest = max(longest, a.Job.Notice)
+		}
+	}
+	return longest
+}
+
 // start is the latest of the times at which each thing that the job needs comes.
 func (f foresight) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
-	starts := []why.Start{f.roomFor(j, pool, l)}
-	if b := j.Payer.Limiting(j.Shape); b != nil {
-		starts = append(starts, f.limitFor(j, b, l))
+	var starts []why.Start
+	// A limit that has room now may have none once the jobs ahead have started.
+	for b := range j.Payer.Lineage() {
+		if b.GPULimit != config.Unlimited && j.GPUs() > 0 {
+			starts = append(starts, f.limitFor(j, l, b.GPULimit, b.InUse, func(other *cluster.Job) bool { return other.Payer.Under(b) }))
+		}
+		if b.HPLimit != config.Unlimited && j.GPUs() > 0 && j.Class == work.HP {
+			starts = append(starts, f.limitFor(j, l, b.HPLimit, b.HP, func(other *cluster.Job) bool { return other.Class == work.HP && other.Payer.Under(b) }))
+		}
 	}
 	if j.Class == work.Spot && j.GPUs() > 0 {
 		starts = append(starts, f.quotaFor(j, pool, l))
 	}
-	return slices.MaxFunc(starts, why.Start.Compare)
+	starts = slices.DeleteFunc(starts, func(s why.Start) bool { return s.At.Equal(f.now) })
+	return slices.MaxFunc(append(starts, f.roomFor(j, pool, l)), why.Start.Compare)
 }
 
 // roomFor waits for some nodes to clear, and for the jobs ahead to have had their GPUs.
@@ -54,23 +69,61 @@ func (f foresight) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Sta
 	need := f.rights(j, pool)
 	need.Estimating, need.Foresight = true, f
 	nodes := plan.ReserveWithin(need, func(*cluster.Node) bool { return true })
-	if nodes == nil {
+	var supply queueing.Supply
+	if held := f.addHolds(&supply, pool, anyJob); nodes == nil && !held {
 		return why.Start{}
 	}
-	var supply queueing.Supply
 	for at, gpus := range plan.Releases(need) {
 		supply.Add(at.Sub(f.now), gpus)
 	}
-	start := f.play(&supply, l, j, pool.Capacity, func(*cluster.Job) bool { return true }, why.ByRunTimes)
+	start := f.play(&supply, l, j, pool.Capacity, anyJob, why.ByRunTimes)
+	if nodes == nil { // it needs GPUs that are held for a job which has yet to start
+		return start
+	}
 	if j.Class == work.Budgeted && f.policy.FairShare {
 		if turn := f.shareFor(j, pool, l); turn.Compare(start) < 0 {
 			start = turn
 		}
 	}
-	if start.Basis == 0 || nodes.DueAt.After(start.At) {
-		return why.Start{At: nodes.DueAt, Basis: why.ByRunTimes}
+	cleared := unit.Later(nodes.DueAt, f.unbarred(need, nodes))
+	if need.Defers && !cleared.After(f.now) {
+		cleared = unit.Later(cleared, f.nextDue(pool))
+	}
+	if start.Basis == 0 || cleared.After(start.At) {
+		return why.Start{At: cleared, Basis: why.ByRunTimes}
 	}
 	return start
+}
+
+// nextDue returns when the first of a pool's reservations is due, and others may cease to defer to it.
+func (f foresight) nextDue(pool *cluster.Pool) (at time.Time) {
+	for _, r := range f.state.Reservations() {
+		if r.Pool == pool {
+			at = unit.Earlier(at, f.Due(r))
+		}
+	}
+	return at
+}
+
+func anyJob(*cluster.Job) bool { return true }
+
+// unbarred returns when the job could have some nodes, or failing that others, as far as other
+// jobs' reservations and the circuit breaker go.
+func (f foresight) unbarred(need plan.Need, nodes *plan.Reservation) (at time.Time) {
+	for _, berth := range nodes.Berths {
+		node := f.state.Node(berth.Node)
+		if node.ClosedTo(need.Shape.Class, nodes.DueAt) {
+			at = unit.Later(at, node.Risk.ReopensAt)
+		}
+		if r := node.Reserved; r != nil && need.Binds(r) {
+			freed := unit.Later(f.now, f.Due(r)).Add(f.left(r.Job, 0))
+			if others := plan.ReserveWithin(need, func(n *cluster.Node) bool { return n.Reserved == nil || !need.Binds(n.Reserved) }); others != nil {
+				return unit.Earlier(freed, others.DueAt)
+			}
+			return unit.Later(at, freed)
+		}
+	}
+	return at
 }
 
 // shareFor goes by the team's share. Standings change with every start, so the whole backlog of a
@@ -89,15 +142,14 @@ func (f foresight) shareFor(j policy.Waiting, pool *cluster.Pool, l line) why.St
 	return why.Start{At: f.now.Add(inHours(hours / share)), Basis: why.ByShare}
 }
 
-func (f foresight) limitFor(j policy.Waiting, b *cluster.Budget, l line) why.Start {
-	hpOnly := j.GPUs() <= b.Spare(work.Budgeted)
-	counts := func(other *cluster.Job) bool { return other.Payer.Under(b) && (!hpOnly || other.Class == work.HP) }
+// limitFor waits for room in a limit, of which the jobs that count have used so much.
+func (f foresight) limitFor(j policy.Waiting, l line, limit, used unit.GPUs, counts func(*cluster.Job) bool) why.Start {
 	var supply queueing.Supply
-	supply.Add(0, b.Spare(j.Class))
+	supply.Add(0, limit-used)
 	for _, pool := range f.state.Pools() {
 		f.addEnds(&supply, pool, counts)
 	}
-	return f.play(&supply, l, j, b.Spare(j.Class)+b.InUse, counts, why.ByLimit)
+	return f.play(&supply, l, j, limit, counts, why.ByLimit)
 }
 
 // quotaFor takes the quota to follow owners' demand down, and to ease as the job waits.
@@ -117,41 +169,10 @@ func (f foresight) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.St
 		limit = eased
 	}
 	f.addEnds(&supply, pool, func(other *cluster.Job) bool { return other.Class != work.Unallocated })
+	for _, g := range l.groups { // owners that wait are demand too, until they have run
+		if g.head.Class.Owner() && g.head.Payer.Limiting(g.head.Shape) == nil {
+			supply.Add(f.left(g.head.Job, 0), g.head.GPUs()*unit.GPUs(g.jobs))
+		}
+	}
 	return f.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot }, why.ByQuota)
-}
-
-func (f foresight) addEnds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) {
-	for _, n := range pool.Nodes {
-		for _, a := range n.Attempts {
-			if a.Slots[0].Node == n.Node && counts(a.Job) {
-				supply.Add(f.End(a).Sub(f.now), a.Job.GPUs())
-			}
-		}
-	}
-}
-
-// play runs the jobs ahead that count through a supply, whose whole is so many GPUs.
-func (f foresight) play(supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis) why.Start {
-	var ahead []queueing.Waiter
-	var unplayed float64 // GPU-hours
-	for _, g := range l.groups {
-		if !counts(g.head.Job) || (basis != why.ByLimit && g.head.Payer.Limiting(g.head.Shape) != nil) {
-			continue
-		}
-		w := queueing.Waiter{GPUs: g.head.GPUs(), Runs: f.left(g.head.Job, 0), Reserved: f.policy.InLine || g.head.Reservation != nil}
-		played := min(g.jobs, maxPlayed-len(ahead))
-		for range played {
-			ahead, w.Reserved = append(ahead, w), f.policy.InLine
-		}
-		unplayed += float64(g.jobs-played) * w.GPUs.Hours(w.Runs)
-	}
-	wait, ever := supply.Wait(ahead, j.GPUs())
-	if !ever {
-		return why.Start{}
-	}
-	return why.Start{At: f.now.Add(wait + inHours(unplayed/max(whole, unit.GPU).Float())), Basis: basis}
-}
-
-func inHours(hours float64) time.Duration {
-	return time.Duration(min(hours*float64(time.Hour), float64(unit.MaxDuration)))
 }

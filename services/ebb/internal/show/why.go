@@ -66,6 +66,9 @@ func start(s *ebbv1.StartEstimate, now time.Time) string {
 		return "unknown: nothing that is expected to end makes room for it"
 	case format == "":
 		return "now, on idle GPUs"
+	case strings.HasPrefix(format, "about"): // its seconds would claim too much
+		wait := max(time.Minute, s.GetStartTime().AsTime().Sub(now).Round(time.Minute))
+		return fmt.Sprintf(format, when(wire.EncodeTime(now.Add(wait)), now))
 	default:
 		return fmt.Sprintf(format, when(s.GetStartTime(), now))
 	}

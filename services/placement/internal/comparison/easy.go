@@ -25,11 +25,16 @@ func (s *Scheduler) backfill(now time.Time) iter.Seq[Start] {
 				w.follow(e)
 				continue
 			}
-			r.reserve(e.Job)
-			if window, ok := r.window(e.Job); ok {
-				w.followTo(e, func(j *cluster.Job) bool { return s.remaining(j, now) <= window })
-			}
+			r.passOver(e, w)
 		}
+	}
+}
+
+// passOver reserves for a job that must wait, and goes on to the next of its shape that is short enough to start.
+func (r easyRound) passOver(e entry, w *walk) {
+	r.reserve(e.Job)
+	if window, ok := r.window(e.Job); ok {
+		w.followTo(e, func(j *cluster.Job) bool { return r.remaining(j, r.now) <= window })
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // the code that chooses victims; the rest only says why not.
 func Judge(need Need) (tally why.Tally) {
 	for _, node := range need.Pool.Nodes {
-		if st := need.visit(node); st != nil {
+		if st := need.visit(node); st != nil && need.Shape.Refuses(&node.Inventory) == work.NoMismatch {
 			tally.Nodes[why.Room]++
 			tally.Workers += st.most
 		} else {

@@ -110,7 +110,7 @@ func addNodes(t *rapid.T) func(*world) {
 	}
 }
 
-func submit(t *rapid.T) func(*world) {
+func drawJob(t *rapid.T) (work.Request, habit) {
 	r := work.Request{
 		ID:          pick(t, "request", "", "", "", "", "", "x", "y"),
 		Budget:      pick(t, "budget", "c", "a", "a/b"),
@@ -140,6 +140,11 @@ func submit(t *rapid.T) func(*world) {
 		launch:   pick(t, "launch", 0, 0, 0, 15*time.Second, time.Hour),
 		badRanks: pick(t, "bad ranks", nil, nil, nil, nil, []int{1}),
 	}
+	return r, h
+}
+
+func submit(t *rapid.T) func(*world) {
+	r, h := drawJob(t)
 	return func(w *world) {
 		_, err := w.submit(r, h)
 		w.refusable(err)

@@ -121,6 +121,10 @@ func (s *story) do(verb, rest string) (err error) {
 		s.setTraits(&s.agent(name).Inventory, s.parse(options))
 	case "why":
 		s.say("%s", s.rig.Placement.Reasons(s.now, []work.JobID{s.job(name)})[s.job(name)])
+	case "explain":
+		s.explain(s.job(name))
+	case "dry-run":
+		return s.dryRun(s.parse(rest))
 	case "in-use":
 		s.inUse()
 	case "bill":

@@ -1,0 +1,71 @@
+package core
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/why"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/queueing"
+)
+
+// maxPlayed bounds the jobs ahead that are played forward one by one. The rest only add their work.
+const maxPlayed = 500
+
+// addEnds adds the GPUs of the jobs that count, as those end.
+func (f foresight) addEnds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) {
+	f.addHolds(supply, pool, counts)
+	for _, n := range pool.Nodes {
+		for _, a := range n.Attempts {
+			if a.Slots[0].Node != n.Node || !counts(a.Job) {
+				continue
+			}
+			end := f.End(a)
+			if a.Stop != nil {
+				end = unit.Earlier(end, a.Stop.KillAt)
+			}
+			supply.Add(end.Sub(f.now), a.Job.GPUs())
+		}
+	}
+}
+
+// addHolds is addEnds for the jobs that have yet to take up their holds, and reports whether there are any.
+func (f foresight) addHolds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) (some bool) {
+	for _, id := range f.holds {
+		if j := f.state.Job(id); j.Pool == pool && counts(j) {
+			supply.Add(f.leftBy(j.Hold).Sub(f.now)+f.left(j, 0), j.GPUs())
+			some = true
+		}
+	}
+	return some
+}
+
+// play runs the jobs ahead that count through a supply, whose whole is so many GPUs.
+func (f foresight) play(supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis) why.Start {
+	var ahead []queueing.Waiter
+	var unplayed float64                           // GPU-hours
+	strict := f.state.Config.Policy == config.FCFS // under easy, only the first may not be passed
+	for _, g := range l.groups {
+		if !counts(g.head.Job) || (basis != why.ByLimit && g.head.Payer.Limiting(g.head.Shape) != nil) {
+			continue
+		}
+		w := queueing.Waiter{GPUs: g.head.GPUs(), Runs: f.left(g.head.Job, 0)}
+		w.Reserved = strict || g.head.Reservation != nil || (f.policy.InLine && len(ahead) == 0) || (basis == why.ByLimit && g.head.Aged)
+		played := min(g.jobs, maxPlayed-len(ahead))
+		for range played {
+			ahead, w.Reserved = append(ahead, w), strict
+		}
+		unplayed += float64(g.jobs-played) * w.GPUs.Hours(w.Runs)
+	}
+	wait, ever := supply.Wait(ahead, j.GPUs())
+	if !ever {
+		return why.Start{}
+	}
+	return why.Start{At: f.now.Add(wait + inHours(unplayed/max(whole, unit.GPU).Float())), Basis: basis}
+}
+
+func inHours(hours float64) time.Duration {
+	return time.Duration(min(hours*float64(time.Hour), float64(unit.MaxDuration)))
+}
