@@ -36,10 +36,10 @@ type Terms struct {
 	Restart         time.Duration
 }
 
-// What a disturbed job and a broken promise are worth, in GPU-hours of lost work.
+// What a disturbed job and a broken promise are worth, in lost work on one GPU.
 const (
-	evictionGPUHours = 1
-	brokenGPUHours   = 2
+	evictionWorth = 20 * time.Minute
+	brokenWorth   = time.Hour
 )
 
 // Presume returns the terms that follow from the config alone. An hour of a GPU is worth what
@@ -50,9 +50,9 @@ func Presume(c config.Config, pool work.Pool) Terms {
 		hour = money.Unit
 	}
 	return Terms{
-		Eviction:        evictionGPUHours * hour,
+		Eviction:        hour.For(unit.GPU, evictionWorth),
 		LostGPUHour:     hour,
-		BrokenGuarantee: brokenGPUHours * hour,
+		BrokenGuarantee: hour.For(unit.GPU, brokenWorth),
 		CheckpointEvery: c.Jobs.CheckpointEvery,
 		Restart:         c.Jobs.RestartCost,
 	}
