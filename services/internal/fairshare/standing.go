@@ -12,7 +12,7 @@ import (
 
 // margin is by what part a standing must be better to displace. Teams that get their due hover
 // around one standing, and would otherwise trade places for nothing but lost work.
-const margin = 20
+const margin = 25
 
 // standing is for display. Decisions compare exactly, so that ties stay ties.
 func (b *branch) standing() float64 {
