@@ -47,7 +47,7 @@ func belowHeadroom(a Applicant) Limit {
 	pool := a.Pool
 	headroom, eases := pool.Quota.Headroom(a.Now, a.WaitingSince, a.Guarantee, pool.Capacity)
 	if !pool.Quota.Expired(a.Now) {
-		headroom = headroom.Scale(a.Exposure*spread).Rounded()
+		headroom = headroom.Scale(a.Exposure * spread).Rounded()
 	}
 	// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
 	headroom = max(0, min(headroom, pool.Capacity-a.GPUs))
