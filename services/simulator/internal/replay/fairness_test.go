@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"testing"
@@ -118,7 +117,8 @@ debug: {lane: %d, lane_min_pool: 8, allowance: %dh}`, c.share, c.hpLimit, c.lane
 			return gpuHours(contend(t, yaml, 4, window, jobs, others), "sly")
 		}
 		fair := gets(yaml, honest)
-		if owed := (32 * unit.GPU).Hours(window) * float64(c.share) / float64(c.share+90); fair < 0.9*owed || fair > 1.1*owed {
+		owed := (32 * unit.GPU).Hours(window) * float64(c.share) / float64(c.share+90)
+		if fair < 0.9*owed || fair > 1.1*owed {
 			t.Fatalf("%+v: the honest team gets %.0f GPU-hours, expected about %.0f", c, fair, owed)
 		}
 		if gets(yaml+"\nwithout: [fair-share, slicing, reservations]", flood) < 2*fair {
@@ -128,9 +128,8 @@ debug: {lane: %d, lane_min_pool: 8, allowance: %dh}`, c.share, c.hpLimit, c.lane
 			if trick.jobs[0].Class == work.HP && c.hpLimit == 0 {
 				continue
 			}
-			// The window may end within a turn of each job that the team's share runs at once.
-			atOnce := math.Ceil(fair / honest[0].TotalGPUs().Hours(window))
-			most := fair + atOnce*honest[0].TotalGPUs().Hours(*honest[0].MinRuntime)
+			// No team is sliced while it is within the margin of 4%, and the window may end within a turn.
+			most := max(fair, 1.04*owed) + honest[0].TotalGPUs().Hours(*honest[0].MinRuntime)
 			if trick.debugging {
 				most += float64(c.allowance) * float64(window/unit.Day)
 			}

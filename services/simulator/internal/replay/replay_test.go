@@ -84,8 +84,8 @@ func TestNoDecisionDependsOnHowLongUnfinishedJobsWillRun(t *testing.T) {
 			requireTraining(t, original, s.Start.Add(moment))
 		}
 		if s.Config.Policy == config.Ebb {
-			requireInfluence(t, w, s, jobs, moment, config.OrgLinear)
-			requireInfluence(t, w, s, jobs, moment, config.RunTimes)
+			requireInfluence(t, w, s, original, moment, config.OrgLinear)
+			requireInfluence(t, w, s, original, moment, config.RunTimes)
 		}
 		changed, random := &trace.Trace{Nodes: w.Nodes, Jobs: slices.Clone(w.Jobs)}, rand.New(rand.NewPCG(1, 2))
 		for i, j := range jobs {
@@ -133,21 +133,27 @@ func requireTraining(t *testing.T, commits []event.Commit, by time.Time) {
 	}
 }
 
-// requireInfluence checks that without a part, some attempt before a moment starts at another time.
-func requireInfluence(t *testing.T, w *trace.Trace, s replay.Settings, jobs []replay.Job, moment time.Duration, part config.Part) {
+// requireInfluence checks that without a part, some quota or placing before a moment is another.
+func requireInfluence(t *testing.T, w *trace.Trace, s replay.Settings, with []event.Commit, moment time.Duration, part config.Part) {
 	t.Helper()
-	starts := func(jobs []replay.Job) (times []time.Duration) {
-		for _, j := range jobs {
-			for _, a := range j.Attempts {
-				if a.Start < moment {
-					times = append(times, a.Start)
+	decisions := func(commits []event.Commit) (all []string) {
+		for _, commit := range commits {
+			for _, e := range commit.Events {
+				switch e := e.(type) {
+				case event.QuotaPublished:
+					all = append(all, fmt.Sprint(commit.Time, e.Allowances))
+				case event.AttemptPlaced:
+					all = append(all, fmt.Sprint(commit.Time, e.Attempt))
 				}
 			}
 		}
-		return times
+		return all
+	}
+	before := func(commits []event.Commit) []event.Commit {
+		return slices.DeleteFunc(slices.Clone(commits), func(c event.Commit) bool { return c.Time.Sub(s.Start) >= moment })
 	}
 	s.Config.Without, s.Until = config.Parts{part}, moment
-	if without, _ := record(t, w, s); slices.Equal(starts(jobs), starts(without)) {
+	if _, without := record(t, w, s); slices.Equal(decisions(before(with)), decisions(before(without))) {
 		t.Fatalf("no decision rests on %s, so this shows nothing about it", part)
 	}
 }
