@@ -143,6 +143,11 @@ func (w *world) agree(id work.JobID, e why.Explanation, decided []event.Event) {
 			victims = append(victims, evicted.Attempt.Job)
 		}
 	}
+	// The job's own hold may have been released by a command, before it was asked about.
+	decided = slices.DeleteFunc(slices.Clone(decided), func(d event.Event) bool {
+		released, ok := d.(event.HoldReleased)
+		return ok && released.Job == id
+	})
 	moved := slices.DeleteFunc(movers(decided), func(other work.JobID) bool { return slices.Contains(victims, other) })
 	if w.state().Config.Policy.PreemptsAnyJob() || (len(moved) > 0 && moved[0] != id) {
 		return
