@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -52,6 +53,11 @@ func (a *Attempt) SlotsOn(node work.NodeName) []work.Slot {
 		end++
 	}
 	return a.Slots[first:end]
+}
+
+// GPUsOn returns what its slots on one node hold.
+func (a *Attempt) GPUsOn(node work.NodeName) unit.GPUs {
+	return a.Job.Worker.GPUs * unit.GPUs(len(a.SlotsOn(node)))
 }
 
 // Protected reports whether the attempt's protection has yet to run out.

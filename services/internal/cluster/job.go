@@ -67,8 +67,8 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 		return fmt.Errorf("job %d has an unknown budget or class", e.Job)
 	}
 	home := s.ensurePool(e.Home)
-	s.turns++
-	j := &Job{Spec: e.Spec, ID: e.Job, Turn: Turn{at.UnixNano(), s.turns}, Payer: payer, SubmittedAt: at, WaitingSince: at, Pool: home, home: home, least: e.Spec.Workers}
+	j := s.Imagine(at, e.Spec, home)
+	j.ID, s.turns = e.Job, j.Turn.number
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
@@ -80,7 +80,7 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
 	j := &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
-	j.account = home.Account(j.Payer, j.User)
+	j.least, j.account = spec.Workers, home.Account(j.Payer, j.User)
 	return j
 }
 

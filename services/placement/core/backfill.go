@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -13,11 +15,17 @@ func (c *Core) delays(j *cluster.Job, r *cluster.Reservation) bool {
 		stays = longestRun(j)
 	}
 	if r.Estimated {
-		if expected, known := c.runTimes.Within(j); known {
-			stays = min(stays, expected)
-		}
+		stays = min(stays, c.trustedRun(j))
 	}
 	return stays > max(0, c.foresight().Due(r).Sub(c.now))
+}
+
+// trustedRun returns the time within which a job will end, or can be trusted to.
+func (c *Core) trustedRun(j *cluster.Job) time.Duration {
+	if within, known := c.runTimes.Within(j); known {
+		return min(within, longestRun(j))
+	}
+	return longestRun(j)
 }
 
 // overrides reports whether a job has a better right to some nodes than their reservation.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
 )
 
 // obstacles are what the jobs that had to wait in a round tell of those behind them.
@@ -52,15 +51,9 @@ func (f *failures) add(j *cluster.Job) {
 	(*f)[j.Payer] = append((*f)[j.Payer], j)
 }
 
-func (f failures) covers(j *cluster.Job, runTimes *runtimes.Memory) bool {
-	expected := func(j *cluster.Job) time.Duration {
-		if within, known := runTimes.Within(j); known {
-			return min(within, longestRun(j))
-		}
-		return longestRun(j)
-	}
+func (f failures) covers(j *cluster.Job, run func(*cluster.Job) time.Duration) bool {
 	return slices.ContainsFunc(f[j.Payer], func(failed *cluster.Job) bool {
 		return failed.Worker == j.Worker && failed.Constraints == j.Constraints && failed.Workers <= j.Workers &&
-			stay(failed) <= stay(j) && expected(failed) <= expected(j)
+			stay(failed) <= stay(j) && run(failed) <= run(j)
 	})
 }

@@ -106,7 +106,7 @@ func (c *Core) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 		}
 		parts = append(parts, part)
 	}
-	if c.policy.Debug && !j.AsDebug && j.Ran == 0 && c.state.Config.Debug.Covers(j.Shape) {
+	if c.isDebug(j.Job) && !j.AsDebug {
 		parts = append(parts, "its organization's debug allowance is used up")
 	}
 	if j.Class == work.Budgeted && c.policy.Reservations && j.GPUs() > unit.GPU &&

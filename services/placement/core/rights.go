@@ -14,14 +14,18 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// goesFirst reports whether a job is a debug job within its organization's allowance. One that has
-// been evicted has shown that it is real work. Those that run are taken to run a whole term more,
-// or a thousand could start at once.
+// isDebug reports whether a job is a debug job. One that has been evicted has shown that it is real work.
+func (c *Core) isDebug(j *cluster.Job) bool {
+	return c.policy.Debug && j.Ran == 0 && c.state.Config.Debug.Covers(j.Shape)
+}
+
+// goesFirst reports whether a job is a debug job within its organization's allowance. Those that
+// run are taken to run a whole term more, or a thousand could start at once.
 func (c *Core) goesFirst(j *cluster.Job) bool {
-	rules := c.state.Config.Debug
-	if !c.policy.Debug || j.Ran > 0 || !rules.Covers(j.Shape) {
+	if !c.isDebug(j) {
 		return false
 	}
+	rules := c.state.Config.Debug
 	used := &j.Payer.Root().Debug
 	return used.Between(c.now.Add(-unit.Day), c.now)+used.GPUs().For(rules.MaxRuntime)+j.GPUs().For(j.Protection) <= unit.GPU.For(rules.Allowance)
 }

@@ -71,7 +71,7 @@ func (c *Core) try(j policy.Waiting, stuck *obstacles) bool {
 		return false
 	}
 	ordinary := j.Class == work.Budgeted && !j.AsDebug && j.Reservation == nil
-	if ordinary && stuck.noRoom.covers(j.Job, &c.runTimes) {
+	if ordinary && stuck.noRoom.covers(j.Job, c.trustedRun) {
 		return false
 	}
 	d := c.decide(j)

@@ -29,12 +29,10 @@ var mismatches = map[work.Mismatch]why.Verdict{
 }
 
 func (need *Need) refusal(node *cluster.Node) why.Verdict {
-	worker, empty := need.Shape.Worker.On(node.Size), cluster.EmptyRoom(node.Size)
-	worker.NVLink = false
 	switch mismatch := need.Shape.Refuses(&node.Inventory); {
 	case mismatch != work.NoMismatch:
 		return mismatches[mismatch]
-	case empty.Fits(worker) == 0:
+	case node.CouldHold(need.Shape.Worker) == 0:
 		return why.TooSmall
 	case node.State != cluster.Ready:
 		return why.NotReady
@@ -89,7 +87,7 @@ func Releases(need Need) iter.Seq2[time.Time, unit.GPUs] {
 				return
 			}
 			for _, d := range need.departures(node) {
-				if !yield(d.at, d.attempt.Job.Worker.GPUs*unit.GPUs(len(d.attempt.SlotsOn(node.Node)))) {
+				if !yield(d.at, d.attempt.GPUsOn(node.Node)) {
 					return
 				}
 			}

@@ -104,7 +104,7 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 	}
 	for _, a := range node.Attempts {
 		if a.Job.Class == work.Budgeted && need.mayEvict(a) {
-			reach += a.Job.Worker.GPUs * unit.GPUs(len(a.SlotsOn(node.Node)))
+			reach += a.GPUsOn(node.Node)
 		}
 	}
 	return reach
