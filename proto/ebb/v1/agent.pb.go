@@ -32,7 +32,7 @@ const (
 	Exit_EXIT_EXITED Exit = 1
 	// Its command could not be started, or was stopped before it was.
 	Exit_EXIT_NEVER_STARTED Exit = 2
-	// Its lease ran out, or its supervisor vanished.
+	// Its supervisor vanished, or was told to end.
 	Exit_EXIT_LOST Exit = 3
 )
 
@@ -86,7 +86,13 @@ type NodeReport struct {
 	SendTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=send_time,json=sendTime,proto3" json:"send_time,omitempty"`
 	Workers  []*WorkerReport        `protobuf:"bytes,3,rep,name=workers,proto3" json:"workers,omitempty"`
 	// One for each of the inventory's GPUs, or none if they are pretend.
-	Gpus          []*GpuReport `protobuf:"bytes,10,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus []*GpuReport `protobuf:"bytes,10,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	// The serial of the lease that the node holds.
+	LeaseSerial uint64 `protobuf:"varint,11,opt,name=lease_serial,json=leaseSerial,proto3" json:"lease_serial,omitempty"`
+	// The last receipt that the node was given, even before its agent restarted.
+	Receipt []byte `protobuf:"bytes,12,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// Why the node cannot take new work, such as a full disk. Empty if it can.
+	Trouble       string `protobuf:"bytes,13,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,6 +155,27 @@ func (x *NodeReport) GetGpus() []*GpuReport {
 	return nil
 }
 
+func (x *NodeReport) GetLeaseSerial() uint64 {
+	if x != nil {
+		return x.LeaseSerial
+	}
+	return 0
+}
+
+func (x *NodeReport) GetReceipt() []byte {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *NodeReport) GetTrouble() string {
+	if x != nil {
+		return x.Trouble
+	}
+	return ""
+}
+
 type WorkerReport struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Attempt   *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -164,8 +191,12 @@ type WorkerReport struct {
 	// When it last reported a checkpoint, and when it said that it was working.
 	CheckpointTime *timestamppb.Timestamp `protobuf:"bytes,70,opt,name=checkpoint_time,json=checkpointTime,proto3" json:"checkpoint_time,omitempty"`
 	WorkingTime    *timestamppb.Timestamp `protobuf:"bytes,71,opt,name=working_time,json=workingTime,proto3" json:"working_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How long it has been frozen in all, for want of a lease. This never falls.
+	Frozen *durationpb.Duration `protobuf:"bytes,72,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// When it was last thawed or killed. While it is frozen, this is the present.
+	ThawTime      *timestamppb.Timestamp `protobuf:"bytes,73,opt,name=thaw_time,json=thawTime,proto3" json:"thaw_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkerReport) Reset() {
@@ -268,14 +299,31 @@ func (x *WorkerReport) GetWorkingTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *WorkerReport) GetFrozen() *durationpb.Duration {
+	if x != nil {
+		return x.Frozen
+	}
+	return nil
+}
+
+func (x *WorkerReport) GetThawTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ThawTime
+	}
+	return nil
+}
+
 // Every worker that the node should have. The agent kills any other.
 type Assignment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The position of the log that this reflects.
 	Position uint64         `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	Workers  []*WorkerOrder `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty"`
-	// Present in the answer to a report.
-	Lease         *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Present in the answer to a report, and when the control plane stops for maintenance.
+	Lease *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Comes with a lease, and proves how long the log was. The node keeps it on disk and reports it,
+	// so that a gateway notices a log that has lost commits.
+	Receipt       []byte `protobuf:"bytes,4,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,12 +379,22 @@ func (x *Assignment) GetLease() *Lease {
 	return nil
 }
 
-// Workers that could be requeued may run until report_time plus duration.
+func (x *Assignment) GetReceipt() []byte {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+// Workers that could be requeued may run until report_time plus duration, and are frozen after
+// that. A lease replaces the one before it, even if it is shorter.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The send_time of the report that placement heard.
-	ReportTime    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=report_time,json=reportTime,proto3" json:"report_time,omitempty"`
-	Duration      *durationpb.Duration   `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	ReportTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=report_time,json=reportTime,proto3" json:"report_time,omitempty"`
+	Duration   *durationpb.Duration   `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The node reports this, so that placement knows when a maintenance lease has been replaced.
+	Serial        uint64 `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +443,13 @@ func (x *Lease) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *Lease) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
 type WorkerOrder struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -427,6 +492,9 @@ type WorkerOrder struct {
 	// With stop: how the attempt will end, and why.
 	StopOutcome Outcome `protobuf:"varint,64,opt,name=stop_outcome,json=stopOutcome,proto3,enum=ebb.v1.Outcome" json:"stop_outcome,omitempty"`
 	StopReason  string  `protobuf:"bytes,65,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
+	// With stop: send SIGKILL at most this long after the order arrives, even if an earlier order
+	// allowed longer. Absent unless a drain's deadline has cut the notice short.
+	KillWithin *durationpb.Duration `protobuf:"bytes,66,opt,name=kill_within,json=killWithin,proto3" json:"kill_within,omitempty"`
 	// Absent unless it runs in a terminal.
 	Terminal *TerminalSize `protobuf:"bytes,80,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// The span of this order, in W3C's form, if the job is traced. It is left out like the command.
@@ -647,6 +715,13 @@ func (x *WorkerOrder) GetStopReason() string {
 	return ""
 }
 
+func (x *WorkerOrder) GetKillWithin() *durationpb.Duration {
+	if x != nil {
+		return x.KillWithin
+	}
+	return nil
+}
+
 func (x *WorkerOrder) GetTerminal() *TerminalSize {
 	if x != nil {
 		return x.Terminal
@@ -806,14 +881,17 @@ var File_ebb_v1_agent_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x12ebb/v1/agent.proto\x12\x06ebb.v1\x1a\x10ebb/v1/api.proto\x1a\x10ebb/v1/gpu.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x14ebb/v1/session.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x01\n" +
+	"\x12ebb/v1/agent.proto\x12\x06ebb.v1\x1a\x10ebb/v1/api.proto\x1a\x10ebb/v1/gpu.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x14ebb/v1/session.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x02\n" +
 	"\n" +
 	"NodeReport\x12/\n" +
 	"\tinventory\x18\x01 \x01(\v2\x11.ebb.v1.InventoryR\tinventory\x127\n" +
 	"\tsend_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bsendTime\x12.\n" +
 	"\aworkers\x18\x03 \x03(\v2\x14.ebb.v1.WorkerReportR\aworkers\x12%\n" +
 	"\x04gpus\x18\n" +
-	" \x03(\v2\x11.ebb.v1.GpuReportR\x04gpus\"\xcb\x03\n" +
+	" \x03(\v2\x11.ebb.v1.GpuReportR\x04gpus\x12!\n" +
+	"\flease_serial\x18\v \x01(\x04R\vleaseSerial\x12\x18\n" +
+	"\areceipt\x18\f \x01(\fR\areceipt\x12\x18\n" +
+	"\atrouble\x18\r \x01(\tR\atrouble\"\xb7\x04\n" +
 	"\fWorkerReport\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\rR\x06worker\x129\n" +
@@ -826,16 +904,20 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\agpu_use\x18\n" +
 	" \x01(\v2\x0e.ebb.v1.GpuUseR\x06gpuUse\x12C\n" +
 	"\x0fcheckpoint_time\x18F \x01(\v2\x1a.google.protobuf.TimestampR\x0echeckpointTime\x12=\n" +
-	"\fworking_time\x18G \x01(\v2\x1a.google.protobuf.TimestampR\vworkingTime\"|\n" +
+	"\fworking_time\x18G \x01(\v2\x1a.google.protobuf.TimestampR\vworkingTime\x121\n" +
+	"\x06frozen\x18H \x01(\v2\x19.google.protobuf.DurationR\x06frozen\x127\n" +
+	"\tthaw_time\x18I \x01(\v2\x1a.google.protobuf.TimestampR\bthawTime\"\x96\x01\n" +
 	"\n" +
 	"Assignment\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12-\n" +
 	"\aworkers\x18\x02 \x03(\v2\x13.ebb.v1.WorkerOrderR\aworkers\x12#\n" +
-	"\x05lease\x18\x03 \x01(\v2\r.ebb.v1.LeaseR\x05lease\"{\n" +
+	"\x05lease\x18\x03 \x01(\v2\r.ebb.v1.LeaseR\x05lease\x12\x18\n" +
+	"\areceipt\x18\x04 \x01(\fR\areceipt\"\x93\x01\n" +
 	"\x05Lease\x12;\n" +
 	"\vreport_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"reportTime\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xcf\a\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\x8b\b\n" +
 	"\vWorkerOrder\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\rR\x06worker\x12\x18\n" +
@@ -867,7 +949,9 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"outputName\x122\n" +
 	"\fstop_outcome\x18@ \x01(\x0e2\x0f.ebb.v1.OutcomeR\vstopOutcome\x12\x1f\n" +
 	"\vstop_reason\x18A \x01(\tR\n" +
-	"stopReason\x120\n" +
+	"stopReason\x12:\n" +
+	"\vkill_within\x18B \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"killWithin\x120\n" +
 	"\bterminal\x18P \x01(\v2\x14.ebb.v1.TerminalSizeR\bterminal\x12 \n" +
 	"\vtraceparent\x18Z \x01(\tR\vtraceparent\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
@@ -944,32 +1028,35 @@ var file_ebb_v1_agent_proto_depIdxs = []int32{
 	14, // 8: ebb.v1.WorkerReport.gpu_use:type_name -> ebb.v1.GpuUse
 	11, // 9: ebb.v1.WorkerReport.checkpoint_time:type_name -> google.protobuf.Timestamp
 	11, // 10: ebb.v1.WorkerReport.working_time:type_name -> google.protobuf.Timestamp
-	5,  // 11: ebb.v1.Assignment.workers:type_name -> ebb.v1.WorkerOrder
-	4,  // 12: ebb.v1.Assignment.lease:type_name -> ebb.v1.Lease
-	11, // 13: ebb.v1.Lease.report_time:type_name -> google.protobuf.Timestamp
-	15, // 14: ebb.v1.Lease.duration:type_name -> google.protobuf.Duration
-	13, // 15: ebb.v1.WorkerOrder.attempt:type_name -> ebb.v1.AttemptId
-	15, // 16: ebb.v1.WorkerOrder.notice:type_name -> google.protobuf.Duration
-	9,  // 17: ebb.v1.WorkerOrder.env:type_name -> ebb.v1.WorkerOrder.EnvEntry
-	16, // 18: ebb.v1.WorkerOrder.script:type_name -> ebb.v1.Script
-	17, // 19: ebb.v1.WorkerOrder.array:type_name -> ebb.v1.ArrayPlace
-	6,  // 20: ebb.v1.WorkerOrder.gang:type_name -> ebb.v1.GangNode
-	18, // 21: ebb.v1.WorkerOrder.stop_outcome:type_name -> ebb.v1.Outcome
-	19, // 22: ebb.v1.WorkerOrder.terminal:type_name -> ebb.v1.TerminalSize
-	20, // 23: ebb.v1.SaveOutputRequest.chunk:type_name -> ebb.v1.OutputChunk
-	1,  // 24: ebb.v1.AgentService.Attend:input_type -> ebb.v1.NodeReport
-	7,  // 25: ebb.v1.AgentService.SaveOutput:input_type -> ebb.v1.SaveOutputRequest
-	21, // 26: ebb.v1.AgentService.AwaitSessions:input_type -> ebb.v1.AwaitSessionsRequest
-	22, // 27: ebb.v1.AgentService.ServeSession:input_type -> ebb.v1.SessionFrame
-	3,  // 28: ebb.v1.AgentService.Attend:output_type -> ebb.v1.Assignment
-	8,  // 29: ebb.v1.AgentService.SaveOutput:output_type -> ebb.v1.SaveOutputResponse
-	23, // 30: ebb.v1.AgentService.AwaitSessions:output_type -> ebb.v1.SessionOffer
-	22, // 31: ebb.v1.AgentService.ServeSession:output_type -> ebb.v1.SessionFrame
-	28, // [28:32] is the sub-list for method output_type
-	24, // [24:28] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	15, // 11: ebb.v1.WorkerReport.frozen:type_name -> google.protobuf.Duration
+	11, // 12: ebb.v1.WorkerReport.thaw_time:type_name -> google.protobuf.Timestamp
+	5,  // 13: ebb.v1.Assignment.workers:type_name -> ebb.v1.WorkerOrder
+	4,  // 14: ebb.v1.Assignment.lease:type_name -> ebb.v1.Lease
+	11, // 15: ebb.v1.Lease.report_time:type_name -> google.protobuf.Timestamp
+	15, // 16: ebb.v1.Lease.duration:type_name -> google.protobuf.Duration
+	13, // 17: ebb.v1.WorkerOrder.attempt:type_name -> ebb.v1.AttemptId
+	15, // 18: ebb.v1.WorkerOrder.notice:type_name -> google.protobuf.Duration
+	9,  // 19: ebb.v1.WorkerOrder.env:type_name -> ebb.v1.WorkerOrder.EnvEntry
+	16, // 20: ebb.v1.WorkerOrder.script:type_name -> ebb.v1.Script
+	17, // 21: ebb.v1.WorkerOrder.array:type_name -> ebb.v1.ArrayPlace
+	6,  // 22: ebb.v1.WorkerOrder.gang:type_name -> ebb.v1.GangNode
+	18, // 23: ebb.v1.WorkerOrder.stop_outcome:type_name -> ebb.v1.Outcome
+	15, // 24: ebb.v1.WorkerOrder.kill_within:type_name -> google.protobuf.Duration
+	19, // 25: ebb.v1.WorkerOrder.terminal:type_name -> ebb.v1.TerminalSize
+	20, // 26: ebb.v1.SaveOutputRequest.chunk:type_name -> ebb.v1.OutputChunk
+	1,  // 27: ebb.v1.AgentService.Attend:input_type -> ebb.v1.NodeReport
+	7,  // 28: ebb.v1.AgentService.SaveOutput:input_type -> ebb.v1.SaveOutputRequest
+	21, // 29: ebb.v1.AgentService.AwaitSessions:input_type -> ebb.v1.AwaitSessionsRequest
+	22, // 30: ebb.v1.AgentService.ServeSession:input_type -> ebb.v1.SessionFrame
+	3,  // 31: ebb.v1.AgentService.Attend:output_type -> ebb.v1.Assignment
+	8,  // 32: ebb.v1.AgentService.SaveOutput:output_type -> ebb.v1.SaveOutputResponse
+	23, // 33: ebb.v1.AgentService.AwaitSessions:output_type -> ebb.v1.SessionOffer
+	22, // 34: ebb.v1.AgentService.ServeSession:output_type -> ebb.v1.SessionFrame
+	31, // [31:35] is the sub-list for method output_type
+	27, // [27:31] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_agent_proto_init() }

@@ -108,6 +108,8 @@ func EncodeWorkerReport(r work.WorkerReport) *ebbv1.WorkerReport {
 
 		CheckpointTime: EncodeTime(r.CheckpointedAt),
 		WorkingTime:    EncodeTime(r.WorkingAt),
+		Frozen:         durationpb.New(r.Frozen),
+		ThawTime:       EncodeTime(r.ThawedAt),
 	}
 }
 
@@ -133,6 +135,7 @@ func DecodeWorkerReports(report *ebbv1.NodeReport, now time.Time) []work.WorkerR
 			ExitCode:  work.ExitCode(r.GetExitCode()),
 			Detail:    strings.ToValidUTF8(r.GetDetail()[:min(len(r.GetDetail()), maxDetail)], ""),
 			Progress:  work.Progress{CheckpointedAt: shift(DecodeTime(r.GetCheckpointTime())), WorkingAt: shift(DecodeTime(r.GetWorkingTime()))},
+			Freeze:    work.Freeze{Frozen: r.GetFrozen().AsDuration(), ThawedAt: shift(DecodeTime(r.GetThawTime()))},
 		}
 	})
 }

@@ -10,7 +10,7 @@ const (
 	Alive        Exit = iota // Some of its processes may still run.
 	Exited                   // Its command ended, with an exit code.
 	NeverStarted             // Its command could not start, or was stopped before it did.
-	Lost                     // Its lease ran out, its supervisor vanished, or its node was lost.
+	Lost                     // Its supervisor vanished or was told to end, or its node was lost.
 )
 
 // A WorkerID names one worker of one attempt. Workers count from 0.
@@ -28,4 +28,11 @@ type WorkerReport struct {
 	ExitCode  ExitCode
 	Detail    string
 	Progress
+	Freeze
+}
+
+// A Freeze is the time that a worker has spent frozen because its node's lease had run out.
+type Freeze struct {
+	Frozen   time.Duration // in all
+	ThawedAt time.Time     // the last time, or the present while it is frozen
 }
