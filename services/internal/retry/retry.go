@@ -4,19 +4,23 @@ package retry
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
 	shortest = 50 * time.Millisecond
 	longest  = 3 * time.Second
+	// Each delay varies by this fraction either way, so that clients that fail together do not retry together.
+	jitter = 0.5
 	// After a pause this long between failures, the next is taken for a new one.
 	calm = time.Minute
 )
 
-// A Backoff doubles its delay with each failure. The zero Backoff is ready to use.
+// A Backoff roughly doubles its delay with each failure. The zero Backoff is ready to use.
 type Backoff struct {
-	delay time.Duration
-	last  time.Time
+	delays backoff.ExponentialBackOff
+	last   time.Time
 }
 
 // Next returns how long to wait after one more failure.
@@ -24,12 +28,17 @@ func (b *Backoff) Next() time.Duration {
 	if time.Since(b.last) > calm {
 		b.Reset()
 	}
-	b.delay, b.last = min(longest, max(shortest, 2*b.delay)), time.Now()
-	return b.delay
+	b.last = time.Now()
+	return b.delays.NextBackOff()
 }
 
 // Reset forgets the failures so far.
-func (b *Backoff) Reset() { b.delay = 0 }
+func (b *Backoff) Reset() {
+	b.delays = backoff.ExponentialBackOff{
+		InitialInterval: shortest, Multiplier: 2, RandomizationFactor: jitter,
+		MaxInterval: time.Duration(float64(longest) / (1 + jitter)),
+	}
+}
 
 // Wait sleeps after one more failure, or until the context ends.
 func (b *Backoff) Wait(ctx context.Context) { Sleep(ctx, b.Next()) }
