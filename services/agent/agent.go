@@ -5,7 +5,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,7 +23,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
@@ -34,8 +32,13 @@ import (
 // SuperviseCommand is the argument with which this program must call Supervise.
 const SuperviseCommand = "supervise"
 
-// Supervise is the process that one worker runs under.
-func Supervise() error { return supervisor.Run() }
+// Supervise is the process that one worker runs under, or else the node's guard.
+func Supervise() error {
+	if root := os.Getenv(guardVariable); root != "" {
+		return runGuard(root)
+	}
+	return supervisor.Run()
+}
 
 // EnterCommand is the argument with which this program must call Enter.
 const EnterCommand = supervisor.EnterCommand
@@ -75,7 +78,10 @@ type Options struct {
 	// address that is left out.
 	Traits work.Traits
 	// Users is nil if every job runs as this process does, with a few of its variables.
-	Users       *Users
+	Users *Users
+	// HiddenPaths are files and directories, besides Dir, that jobs must not reach although they run as the agent's
+	// own Unix user. Jobs of other Unix users are kept out by file permissions alone.
+	HiddenPaths []string
 	Confinement Confinement
 	Reserve     Reserve
 	// ContainerRuntime, left out, is none.
@@ -88,24 +94,24 @@ type Options struct {
 type Agent struct {
 	Inventory work.Inventory
 
-	users    *Users
-	accounts *account.Directory // nil without users
-	cells    cells
-	runtime  *container.Runtime // nil if the node runs no containers
-	root     workerdir.Root
-	lock     *flock.Flock
-	health   *health.Part
-	logger   *slog.Logger
-	spare    spare
+	users      *Users
+	accounts   *account.Directory // nil without users
+	cells      cells
+	sandboxes  sandboxes
+	scratchDir string
+	leases     *leaseKeeper
+	disk       *diskCheck
+	runtime    *container.Runtime // nil if the node runs no containers
+	root       workerdir.Root
+	lock       *flock.Flock
+	health     *health.Part
+	logger     *slog.Logger
+	spare      spare
+	stopGuard  func() // nil until the guard has started
 
 	gpus           *gpuwatch.Watch
 	gpusUnreadable bool
 	stopWatching   func() // nil until the watch has started
-}
-
-type identity struct {
-	AgentID string
-	Node    work.NodeName
 }
 
 // Open takes the agent's directory for this process, and finds out what the node has.
@@ -127,7 +133,16 @@ func Open(o Options) (*Agent, error) {
 	if err := errors.Join(a.identify(o.Name), a.survey(o), a.findRuntime(o.ContainerRuntime)); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
+	if err := a.hide(o.HiddenPaths); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	a.leases = loadLeaseKeeper(a.root, a.logger)
+	a.disk = &diskCheck{dataDir: dir, scratchDir: a.scratchDir, logger: a.logger}
+	a.spare.sandbox = a.sandboxes.method
 	a.spare.replace()
+	guarding, stopGuard := context.WithCancel(context.Background())
+	a.stopGuard = stopGuard
+	go a.keepGuard(guarding)
 	return a, nil
 }
 
@@ -136,34 +151,11 @@ func (a *Agent) Close() error {
 	if a.stopWatching != nil {
 		a.stopWatching()
 	}
+	if a.stopGuard != nil {
+		a.stopGuard()
+	}
 	a.spare.close()
 	return a.lock.Close()
-}
-
-func (a *Agent) identityFile() atomicfile.JSON[identity] {
-	return atomicfile.JSON[identity](filepath.Join(string(a.root), "identity.json"))
-}
-
-func (a *Agent) identify(name work.NodeName) error {
-	id, found, err := a.identityFile().Load()
-	if err != nil {
-		return err
-	}
-	if !found {
-		host, err := os.Hostname()
-		if err != nil {
-			return err
-		}
-		id = identity{AgentID: rand.Text(), Node: work.NodeName(host)}
-	}
-	a.Inventory.Node, a.Inventory.AgentID = cmp.Or(name, id.Node), id.AgentID
-	return a.identityFile().Store(id)
-}
-
-func (a *Agent) keepName() {
-	if err := a.identityFile().Store(identity{AgentID: a.Inventory.AgentID, Node: a.Inventory.Node}); err != nil {
-		a.logger.Warn("the node's name could not be kept; give it again next time", "error", err)
-	}
 }
 
 func (a *Agent) survey(o Options) error {
@@ -183,7 +175,8 @@ func (a *Agent) survey(o Options) error {
 	a.Inventory.Ports = cmp.Or(o.Traits.Ports, DefaultPorts)
 	a.cells = probe(o.Confinement, gpus, cmp.Or(o.DeviceDir, "/dev"), a.logger)
 	a.Inventory.Enforced = a.cells.enforced
-	if a.Inventory.Islands = gpus.Islands; gpus.LinkTrouble != nil {
+	a.Inventory.Islands = gpus.Islands
+	if gpus.LinkTrouble != nil {
 		a.logger.Warn("GPUs whose NVLink could not be queried count as not joined", "error", gpus.LinkTrouble)
 	}
 	return a.watchGPUs(gpus)
@@ -222,7 +215,8 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 		err := a.attend(ctx, client, func() {
 			accepted()
 			a.health.Set(health.Serving)
-			if heard(); trouble != "" {
+			heard()
+			if trouble != "" {
 				trouble = ""
 				a.logger.Info("the agent is in touch with the gateway again")
 			}
@@ -235,7 +229,7 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 			return err
 		case problem.Message() != trouble:
 			trouble = problem.Message()
-			a.logger.Warn("the agent is out of touch, and keeps trying; workers run on until the lease ends", "error", trouble)
+			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends", "error", trouble)
 		}
 		backoff.Wait(ctx)
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
@@ -17,7 +16,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -79,7 +77,7 @@ func (a *Agent) contain(dir workerdir.Dir, order *ebbv1.WorkerOrder, l login, ce
 		Cgroup:       cell.group,
 		Limits:       cell.limits,
 	}
-	c.Runtime.Dir = string(dir)
+	c.Runtime.Dir, c.Staging = string(dir), c.Runtime.StagingFor(c.Name)
 	for _, index := range wire.DecodeDevices(order.GetDevices()) {
 		if index >= len(a.Inventory.Devices) {
 			return nil, fmt.Errorf("the node has no GPU %d", index)
@@ -101,17 +99,4 @@ func credential(user *account.Account) syscall.Credential {
 	}
 	groups := wire.Each(user.Groups, func(id int) uint32 { return uint32(id) })
 	return syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: groups}
-}
-
-// removed reports whether the container that a vanished supervisor may have left is gone.
-func (w *watcher) removed(ctx context.Context, c *container.Container) bool {
-	if c == nil {
-		return true
-	}
-	err := c.Remove(ctx)
-	if err != nil && ctx.Err() == nil {
-		w.logger.Warn("a worker's container could not be removed, and its GPUs stay taken until it is", "attempt", w.id.Attempt, "error", err)
-		retry.Sleep(ctx, 5*time.Second)
-	}
-	return err == nil
 }

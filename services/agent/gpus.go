@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -11,8 +12,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/gpuwatch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -22,10 +23,12 @@ const driverPatience = time.Minute
 
 // realGPUs returns the machine's GPUs, together with any that it had before and has lost.
 func (a *Agent) realGPUs(library hardware.Library) (hardware.GPUs, error) {
-	file := atomicfile.JSON[hardware.Roster](filepath.Join(string(a.root), "gpus.json"))
+	file := record.File[hardware.Roster](filepath.Join(string(a.root), "gpus.json"))
 	roster, _, err := file.Load()
-	if err != nil {
-		return hardware.GPUs{}, err
+	if _, missing := os.Stat(string(file)); errors.Is(missing, os.ErrNotExist) {
+		roster = hardware.Roster{} // deleting the file is how an operator says that GPUs are gone for good
+	} else if err != nil {
+		return hardware.GPUs{}, fmt.Errorf("%w; delete it to have the agent list the GPUs afresh", err)
 	}
 	found, err := discover(library)
 	if err != nil && (len(roster.UUIDs) == 0 || !errors.Is(err, hardware.ErrNoDriver)) {
@@ -43,7 +46,10 @@ func (a *Agent) realGPUs(library hardware.Library) (hardware.GPUs, error) {
 		a.logger.Warn("GPUs that this node had cannot be found, and get no work; if they are gone for good, delete the file",
 			"count", missing, "file", string(file), "cause", err)
 	}
-	return gpus, file.Store(hardware.Roster{Model: gpus.Model, UUIDs: gpus.UUIDs, Islands: gpus.Islands})
+	if err := file.StoreDurably(hardware.Roster{Model: gpus.Model, UUIDs: gpus.UUIDs, Islands: gpus.Islands}); err != nil {
+		a.logger.Warn("the list of the node's GPUs could not be kept", "error", err)
+	}
+	return gpus, nil
 }
 
 // discover gives up on a driver that hangs.
@@ -89,7 +95,7 @@ func owns(dir workerdir.Dir, pid int) bool { return process.Under(pid, string(di
 func (s *session) shareWorkers() {
 	var workers []gpuwatch.Worker
 	for id, w := range s.workers {
-		if w.report.Exit == work.Alive {
+		if w.alive() {
 			workers = append(workers, watched(id, w.dir, w.devices))
 		}
 	}

@@ -13,20 +13,25 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// launch writes a worker's order, and has a supervisor carry it out.
-func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder) error {
-	prepared, err := a.prepare(dir, order)
-	if err != nil {
-		return err
-	}
-	if err := dir.Order().Store(prepared); err != nil {
-		return err
-	}
+// launch writes a worker's files, and has a supervisor carry out its order. Once that has worked, a full disk can
+// keep neither a lease nor a stop from the worker, nor its exit from the agent.
+func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, l lease) error {
 	lock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
+	prepared, err := a.prepare(dir, order)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(
+		dir.Order().Store(prepared),
+		dir.Control().Store(workerdir.Control{Renewed: l.start, LeaseEnd: l.end}),
+		dir.Status().Store(workerdir.Status{}),
+	); err != nil {
+		return err
+	}
 	if err := a.spare.supervise(dir, lock, prepared.Container != nil); err != nil {
 		return fmt.Errorf("start its supervisor: %w", err)
 	}
@@ -39,6 +44,10 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 		return workerdir.Order{}, errors.New(order.GetObstacle())
 	}
 	if err := checkPort(order); err != nil {
+		return workerdir.Order{}, err
+	}
+	box, err := a.sandboxes.forUser(order.GetUser())
+	if err != nil {
 		return workerdir.Order{}, err
 	}
 	login, err := a.login(dir, order.GetUser(), order.GetUnixUser())
@@ -56,7 +65,9 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 	if err != nil {
 		return workerdir.Order{}, err
 	}
+	home := login.env["HOME"]
 	if inside != nil {
+		home, inside.Hidden = "", box.Hidden // a container is given no directory that its job has not asked for
 		if err := writeScript(standInPath(login.scratch), standIn, login.user); err != nil {
 			return workerdir.Order{}, fmt.Errorf("write its EBB_BIN: %w", err)
 		}
@@ -66,11 +77,15 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 		return workerdir.Order{}, err
 	}
 	return workerdir.Order{
+		Version:    workerdir.Version,
 		Command:    command,
 		Env:        a.variables(dir, order, login, cell),
-		WorkingDir: cmp.Or(order.GetWorkingDir(), login.scratch),
+		WorkingDir: order.GetWorkingDir(),
+		Home:       home,
+		ResultsDir: workerdir.ResultsBeside(login.scratch),
 		OutputFile: a.outputFile(order),
 		User:       login.user,
+		Sandbox:    box,
 		Cgroup:     cell.group,
 		Limits:     cell.limits,
 		Container:  inside,

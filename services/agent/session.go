@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -34,25 +33,17 @@ type session struct {
 	news     chan work.WorkerReport
 	watchers sync.WaitGroup
 
-	position   uint64
-	leaseUntil time.Time
-	heartbeat  time.Duration
+	position uint64
+	lease    lease // zero until the first answer
 
-	due        bool // a report, for news or as a heartbeat
-	unanswered bool // the last report
-}
-
-type worker struct {
-	dir     workerdir.Dir
-	report  work.WorkerReport
-	stopped bool
-	devices []int
+	due          bool // a report, for news or as a heartbeat
+	unanswered   bool // the last report
+	cannotRecord bool // the last assignment
 }
 
 func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, heard func()) error {
 	s := &session{
-		Agent: a, client: client, heartbeat: heartbeatEvery,
-		workers: map[work.WorkerID]*worker{}, news: make(chan work.WorkerReport),
+		Agent: a, client: client, workers: map[work.WorkerID]*worker{}, news: make(chan work.WorkerReport),
 	}
 	defer s.watchers.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -76,9 +67,10 @@ func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, hea
 	for beat := time.NewTimer(0); err == nil; {
 		select {
 		case assignment := <-assignments:
-			if err = s.obey(ctx, assignment); assignment.GetLease() != nil {
+			s.obey(ctx, assignment)
+			if lease := assignment.GetLease(); s.unanswered && s.leases.answersLastReport(lease) {
 				s.unanswered = false
-				beat.Reset(s.heartbeat)
+				beat.Reset(min(heartbeatEvery, lease.GetDuration().AsDuration()/10))
 				heard()
 			}
 		case report := <-s.news:
@@ -120,12 +112,13 @@ func (s *session) receive(ctx context.Context, assignments chan<- *ebbv1.Assignm
 func (s *session) report() error {
 	inventory := s.Inventory
 	inventory.Address = s.address
-	report := &ebbv1.NodeReport{Inventory: wire.EncodeInventory(inventory), SendTime: timestamppb.Now(), Gpus: s.gpus.Reports()}
+	report := &ebbv1.NodeReport{Inventory: wire.EncodeInventory(inventory), Gpus: s.gpus.Reports(), Trouble: s.disk.trouble()}
 	for id, w := range s.workers {
-		worker := wire.EncodeWorkerReport(w.report)
+		worker := wire.EncodeWorkerReport(w.currentReport())
 		worker.GpuUse = s.gpus.Use(id, w.devices)
 		report.Workers = append(report.Workers, worker)
 	}
+	s.leases.stamp(report)
 	if err := s.stream.Send(report); !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -133,87 +126,84 @@ func (s *session) report() error {
 }
 
 // obey makes the node's workers those of the assignment.
-func (s *session) obey(ctx context.Context, assignment *ebbv1.Assignment) error {
+func (s *session) obey(ctx context.Context, assignment *ebbv1.Assignment) {
 	if assignment.GetPosition() < s.position {
-		return nil
+		return
 	}
 	s.position = assignment.GetPosition()
-	if err := s.renew(assignment.GetLease()); err != nil {
-		return err
+	granted, renewed := s.leases.translate(assignment.GetLease())
+	if renewed {
+		s.lease = granted
+	} else if s.lease == (lease{}) {
+		return // the answer to the first report brings these orders again
 	}
 	ordered, known := map[work.WorkerID]bool{}, len(s.workers)
 	for _, order := range assignment.GetWorkers() {
 		id := work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
-		if ordered[id] = true; s.workers[id] == nil && len(s.workers) >= known+launchesAtOnce {
-			continue
-		}
-		if err := s.follow(ctx, id, order); err != nil {
-			return err
+		ordered[id] = true
+		if s.workers[id] == nil && len(s.workers) < known+launchesAtOnce {
+			s.takeUp(ctx, id, order)
 		}
 		if w := s.workers[id]; w != nil {
 			w.devices = wire.DecodeDevices(order.GetDevices())
+			w.follow(order, s.lease)
 		}
 	}
+	var failure error
 	for id, w := range s.workers {
 		if !ordered[id] {
-			if err := s.dismiss(id, w); err != nil {
-				return err
-			}
+			s.dismiss(id, w)
 		}
+		failure = cmp.Or(failure, w.deliver())
 	}
-	return nil
+	if renewed {
+		failure = cmp.Or(failure, s.leases.keep(s.lease, assignment.GetReceipt(), failure == nil))
+	}
+	if failure != nil && !s.cannotRecord {
+		s.logger.Warn("a lease or a stop could not be written; the agent tries again with each heartbeat", "error", failure)
+	}
+	s.cannotRecord = failure != nil
 }
 
-// renew counts the lease from when the report was sent, so it ends before placement thinks it has.
-func (s *session) renew(lease *ebbv1.Lease) error {
-	if lease == nil {
-		return nil
-	}
-	renewed, length := lease.GetReportTime().AsTime(), lease.GetDuration().AsDuration()
-	s.leaseUntil, s.heartbeat = renewed.Add(length), min(heartbeatEvery, length/10)
-	return s.root.Lease().Store(workerdir.Lease{Renewed: renewed, Until: s.leaseUntil})
-}
-
-func (s *session) follow(ctx context.Context, id work.WorkerID, order *ebbv1.WorkerOrder) error {
-	if w := s.workers[id]; w != nil {
-		if order.GetStop() && !w.stopped {
-			w.stopped = true
-			return w.stop(workerdir.Stop{
-				KillAt: time.Now().Add(order.GetNotice().AsDuration()), Outcome: work.Outcome(order.GetStopOutcome()), Reason: order.GetStopReason(),
-			})
-		}
-		return nil
-	}
-	if time.Now().After(s.leaseUntil) {
-		return nil // it may have been started elsewhere by now; the next lease will tell
-	}
-	if !order.GetStarted() && !order.GetStop() && s.awaitsAccount(order.GetUnixUser()) {
-		return nil
-	}
-	dir, err := s.root.Create(id)
-	if err != nil {
-		return err
-	}
-	var starting *startup
+// takeUp launches a worker that the node does not have, unless it must wait or it is too late.
+func (s *session) takeUp(ctx context.Context, id work.WorkerID, order *ebbv1.WorkerOrder) {
 	switch {
+	case bootclock.Now() >= s.lease.end: // it may have been started elsewhere by now; the next lease will tell
 	case order.GetStarted():
-		err = dir.Status().Store(workerdir.Status{Exit: work.Lost, ExitedAt: time.Now(), Detail: "the agent has no record of it"})
+		s.finish(id, workerdir.Status{Exit: work.Lost, ExitedAt: time.Now(), Detail: "the agent has no record of it"})
 	case order.GetStop():
-		err = dir.Status().Store(workerdir.Status{Exit: work.NeverStarted, ExitedAt: time.Now(), Detail: "it was stopped first"})
-	default:
-		starting = s.beginStartup(id, order)
-		if failure := s.launch(dir, order); failure != nil {
-			err = dir.Status().Store(workerdir.Status{Exit: work.NeverStarted, ExitedAt: time.Now(), Detail: failure.Error()})
+		s.finish(id, workerdir.NeverStarted("it was stopped first"))
+	case !s.awaitsAccount(order.GetUnixUser()):
+		starting := s.beginStartup(id, order)
+		dir, err := s.root.Create(id)
+		if err == nil {
+			err = s.launch(dir, order, s.lease)
 		}
+		if err != nil {
+			status := workerdir.NeverStarted(err.Error())
+			starting.after(status)
+			s.disk.expire() // so that a full disk is reported together with the launch that it cost
+			s.finish(id, status)
+			return
+		}
+		s.adopt(ctx, id, dir, starting)
 	}
-	s.adopt(ctx, id, dir, starting)
-	return err
+}
+
+// finish reports the end of a worker that never had a supervisor here.
+func (s *session) finish(id work.WorkerID, status workerdir.Status) {
+	dir, err := s.root.Create(id)
+	if err == nil {
+		_ = dir.Status().Store(status) // the report does not depend on it, and nothing has run
+	}
+	s.workers[id], s.due = &worker{dir: dir, report: exitReport(work.WorkerReport{WorkerID: id}, status)}, true
 }
 
 // dismiss kills a worker that the log no longer knows, and forgets it once it is gone.
-func (s *session) dismiss(id work.WorkerID, w *worker) error {
-	if w.report.Exit == work.Alive {
-		return w.stop(workerdir.Stop{KillAt: time.Now(), Outcome: work.NodeLost, Reason: "the cluster counts it as gone"})
+func (s *session) dismiss(id work.WorkerID, w *worker) {
+	if w.alive() {
+		w.dismiss()
+		return
 	}
 	delete(s.workers, id)
 	s.watchers.Go(func() { // a large scratch directory must not hold up the heartbeats
@@ -221,20 +211,13 @@ func (s *session) dismiss(id work.WorkerID, w *worker) error {
 			s.logger.Warn("a worker's directory is left behind", "error", err)
 		}
 	})
-	return nil
-}
-
-// stop never puts off a kill that an earlier session set.
-func (w *worker) stop(stop workerdir.Stop) error {
-	if earlier, found, _ := w.dir.Stop().Load(); found && earlier.KillAt.Before(stop.KillAt) {
-		return nil
-	}
-	return w.dir.Stop().Store(stop)
 }
 
 func (s *session) adopt(ctx context.Context, id work.WorkerID, dir workerdir.Dir, starting *startup) {
-	s.workers[id] = &worker{dir: dir, report: work.WorkerReport{WorkerID: id}}
-	w := &watcher{id: id, dir: dir, node: s.Inventory.Node, client: s.client, gpus: s.gpus, logger: s.logger, starting: starting}
-	w.lease, _, _ = s.root.Lease().Load() // before it is renewed; without it the worker is lost as of its start
+	s.workers[id] = loadWorker(id, dir)
+	w := &watcher{
+		id: id, dir: dir, gpus: s.gpus, logger: s.logger, starting: starting, lastSeen: s.leases.held.Renewed,
+		output: &shipper{id: id, dir: dir, node: s.Inventory.Node, client: s.client, logger: s.logger},
+	}
 	s.watchers.Go(func() { w.watch(ctx, s.news) })
 }

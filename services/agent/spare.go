@@ -8,6 +8,8 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 )
 
@@ -16,6 +18,8 @@ const spareAfter = 100 * time.Millisecond
 
 // A spare is a supervisor that waits for the node's next worker. It ends with the agent.
 type spare struct {
+	sandbox sandbox.Method
+
 	mu      sync.Mutex
 	waiting *process.Waiting
 	closed  bool
@@ -35,18 +39,23 @@ func startSupervisor(env ...string) (*process.Waiting, error) {
 // a container is always new, since it needs the runtime's variables.
 func (s *spare) supervise(dir workerdir.Dir, lock *os.File, contained bool) error {
 	var ready *process.Waiting
-	var env []string
+	env := s.environment()
 	if contained {
 		env = container.Environment()
 	} else {
 		ready = s.take()
 	}
-	supervisor, err := process.Assign(process.Task{Dir: string(dir), File: lock}, ready, func() (*process.Waiting, error) { return startSupervisor(env...) })
+	task := process.Task{Dir: string(dir), File: lock}
+	child, err := process.Assign(task, ready, func() (*process.Waiting, error) { return startSupervisor(env...) })
 	if err != nil {
 		return err
 	}
-	go supervisor.Wait() //nolint:errcheck // only to reap it; its directory says how it ended
-	return supervisor.Line.Close()
+	go child.Wait() //nolint:errcheck // only to reap it; its directory says how it ended
+	return child.Line.Close()
+}
+
+func (s *spare) environment() []string {
+	return []string{supervisor.SandboxVariable + "=" + string(s.sandbox)}
 }
 
 func (s *spare) take() (taken *process.Waiting) {
@@ -61,7 +70,7 @@ func (s *spare) replace() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting == nil && !s.closed {
-		s.waiting, _ = startSupervisor() // the next launch tries again, and reports
+		s.waiting, _ = startSupervisor(s.environment()...) // the next launch tries again, and reports
 	}
 }
 

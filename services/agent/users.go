@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
@@ -43,10 +45,11 @@ func (l login) noticeFile() workerdir.NoticeFile { return workerdir.NoticeBeside
 // admit checks that the agent can keep what is its own from the users, and says how jobs will run.
 func (a *Agent) admit(users *Users) (err error) {
 	if users == nil {
-		return nil
+		a.scratchDir, err = filepath.Abs(ownScratchDir())
+		return err
 	}
 	a.users, a.accounts = new(*users), account.NewDirectory(account.Lookup)
-	if a.users.ScratchDir, err = filepath.Abs(users.ScratchDir); err != nil {
+	if a.scratchDir, err = filepath.Abs(users.ScratchDir); err != nil {
 		return err
 	}
 	if users.Default != "" {
@@ -55,7 +58,7 @@ func (a *Agent) admit(users *Users) (err error) {
 		}
 	}
 	if os.Geteuid() != 0 {
-		a.logger.Warn("the agent is not root, so it runs only its own Unix user's jobs, which can read its token and files and lift their limits")
+		a.logger.Warn("the agent is not root, so it runs only its own Unix user's jobs, which can lift their limits")
 		return nil
 	}
 	if info, err := os.Stat(users.ScratchDir); err != nil || !info.IsDir() {
@@ -64,11 +67,19 @@ func (a *Agent) admit(users *Users) (err error) {
 	if info, err := os.Stat(string(a.root)); err != nil || info.Mode()&0o022 != 0 {
 		return refusal.Invalid.Errorf("users other than root can change %s; give the agent a data directory of its own", a.root)
 	}
-	if err := cmp.Or(rootsAlone(string(a.root)), rootsAlone(a.users.ScratchDir)); err != nil {
+	if err := cmp.Or(rootsAlone(string(a.root)), rootsAlone(a.scratchDir)); err != nil {
 		return err
 	}
 	a.logger.Info("jobs run as their submitters' Unix users", "default_user", users.Default, "allow_root", users.AllowRoot)
 	return nil
+}
+
+// ownScratchDir returns where scratch directories go on a node without Users.
+func ownScratchDir() string {
+	if os.Getenv("TMPDIR") == "" && unix.Access(DefaultScratchDir, unix.W_OK) == nil {
+		return DefaultScratchDir
+	}
+	return os.TempDir()
 }
 
 // rootsAlone checks that nobody but root can swap a directory, or what root keeps in it, for another.
@@ -108,8 +119,7 @@ func (a *Agent) awaitsAccount(unixUser string) bool {
 func (a *Agent) login(dir workerdir.Dir, submitter, unixUser string) (l login, err error) {
 	if a.users == nil {
 		l.env = variables(inherited)
-		l.scratch, err = dir.MakeScratch(nil, "")
-		return l, err
+		return l.withScratch(dir, a.scratchDir)
 	}
 	name := cmp.Or(unixUser, a.users.Default)
 	if name == "" {
@@ -125,7 +135,11 @@ func (a *Agent) login(dir workerdir.Dir, submitter, unixUser string) (l login, e
 	l.env = variables(a.users.PassEnv)
 	l.env["PATH"] = a.users.Path
 	maps.Copy(l.env, user.Environment())
-	if l.scratch, err = dir.MakeScratch(l.user, a.users.ScratchDir); err != nil {
+	return l.withScratch(dir, a.scratchDir)
+}
+
+func (l login) withScratch(dir workerdir.Dir, scratchDir string) (_ login, err error) {
+	if l.scratch, err = dir.MakeScratch(l.user, scratchDir); err != nil {
 		return l, fmt.Errorf("make its scratch directory: %w", err)
 	}
 	return l, nil

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -40,7 +39,6 @@ func (a *Agent) variables(dir workerdir.Dir, order *ebbv1.WorkerOrder, login log
 		"EBB_NOTICE_FILE":        string(login.noticeFile()),
 		"EBB_NODE":               string(a.Inventory.Node),
 		"EBB_SCRATCH":            login.scratch,
-		"PWD":                    cmp.Or(order.GetWorkingDir(), login.scratch),
 		workerdir.MarkerVariable: string(dir),
 	})
 	a.addSlurmVariables(env, order)

@@ -9,6 +9,12 @@ import (
 	"unicode"
 )
 
+// Of a worker's output, the first OutputHead bytes and at least the last OutputTail bytes are kept.
+const (
+	OutputHead = 24 << 20
+	OutputTail = 8 << 20
+)
+
 // An OutputPattern is the path of a file for a job's output, in which %j and the like stand for
 // what OutputValues has. It is empty for none.
 type OutputPattern string

@@ -23,7 +23,10 @@ const (
 	Memory    Controller = "memory"
 	Processes Controller = "pids"
 	Devices   Controller = "devices"
+	Freezer   Controller = "freezer"
 )
+
+var controllers = []Controller{CPU, Memory, Processes, Devices, Freezer}
 
 // A Group is one cgroup, as a directory in each hierarchy. The zero Group holds and limits nothing.
 type Group struct {
@@ -72,7 +75,8 @@ func (g Group) Join() error {
 	return nil
 }
 
-// Kill sends SIGKILL to every process in the group or under it. Destroy tells when they are gone.
+// Kill sends SIGKILL to every process in the group or under it. A frozen process dies without running again.
+// Destroy tells when they are gone.
 func (g Group) Kill() {
 	if g.V2 != "" && write(g.V2, "cgroup.kill", "1") == nil {
 		return
@@ -84,6 +88,9 @@ func (g Group) Kill() {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // it fails for a process that has just gone
 			}
 		}
+	}
+	if g.isV1(Freezer) {
+		_ = g.Thaw() // in v1, a process does not die until it is thawed
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -58,6 +59,9 @@ func eachVersion(t *testing.T, limits Limits, test func(t *testing.T, g Group, s
 	roottest.Need(t, os.Geteuid() == 0, "root")
 	own, err := Own()
 	roottest.Supported(t, err == nil, "make cgroups")
+	if freezer := locate(read("/proc/self", "cgroup"), read("/proc/self", "mountinfo")).V1[Freezer]; freezer != "" {
+		own.V1[Freezer] = freezer // which Own leaves out where v2 can freeze
+	}
 	for name, parent := range map[string]Group{"v1": {V1: own.V1}, "v2": {V2: own.V2}} {
 		if len(parent.Dirs()) == 0 {
 			continue
@@ -93,6 +97,45 @@ func TestHiddenDevicesCannotBeOpened(t *testing.T) {
 		if string(opened) != "full\nrandom\n" {
 			t.Errorf("it opened %q", opened)
 		}
+	})
+}
+
+func TestAFrozenGroupRunsOnlyIfItIsThawed(t *testing.T) {
+	eachVersion(t, Limits{}, func(t *testing.T, g Group, shell func(string) *exec.Cmd) {
+		echo := shell(`echo ready; exec cat`)
+		input, _ := echo.StdinPipe()
+		pipe, _ := echo.StdoutPipe()
+		output := pipe.(*os.File)
+		if err := echo.Start(); err != nil {
+			t.Fatal(err)
+		}
+		defer echo.Wait() //nolint:errcheck // it is killed
+		defer g.Kill()
+		expect := func(want string, patience time.Duration) {
+			t.Helper()
+			_ = output.SetReadDeadline(time.Now().Add(patience))
+			got := make([]byte, 64)
+			if n, err := output.Read(got); string(got[:n]) != want {
+				t.Errorf("it wrote %q (%v), want %q", got[:n], err, want)
+			}
+		}
+		freezeAndType := func(text string) {
+			roottest.Supported(t, g.Freeze() == nil, "freeze a cgroup")
+			for read(g.V1[Freezer], "freezer.state") != "FROZEN\n" && !strings.Contains(read(g.V2, "cgroup.events"), "frozen 1") {
+				time.Sleep(time.Millisecond)
+			}
+			_, _ = input.Write([]byte(text))
+			expect("", 100*time.Millisecond)
+		}
+		expect("ready\n", time.Minute)
+		freezeAndType("thawed")
+		if err := g.Thaw(); err != nil {
+			t.Fatal(err)
+		}
+		expect("thawed", time.Minute)
+		freezeAndType("killed")
+		destroy(t, g)
+		expect("", time.Minute)
 	})
 }
 

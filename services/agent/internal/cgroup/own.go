@@ -29,13 +29,16 @@ func Own() (Group, error) {
 		}
 		return err != nil
 	}
-	for _, controller := range []Controller{CPU, Memory, Processes, Devices} {
+	for _, controller := range controllers {
 		if own.isV1(controller) && refuses(own.V1[controller]) {
 			delete(own.V1, controller)
 		}
 	}
 	if own.V2 != "" && refuses(own.V2) {
 		own.V2 = ""
+	}
+	if own.V2 != "" && freezesInV2(own.V2) {
+		delete(own.V1, Freezer) // joining one more hierarchy would slow every start
 	}
 	if len(own.Dirs()) == 0 {
 		return Group{}, trouble
@@ -80,7 +83,7 @@ func locate(memberships, mounts string) Group {
 		if system[0] == "cgroup2" {
 			g.V2 = cmp.Or(g.V2, strings.TrimSuffix(dir(""), "/"+agentLeaf))
 		}
-		for _, c := range []Controller{CPU, Memory, Processes, Devices} {
+		for _, c := range controllers {
 			if system[0] == "cgroup" && slices.Contains(strings.Split(system[2], ","), string(c)) && !g.isV1(c) && dir(c) != "" {
 				g.V1[c] = dir(c)
 			}

@@ -2,6 +2,7 @@ package container
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -29,7 +31,11 @@ type Container struct {
 	// Scratch is a directory that the agent has made for the worker. It has the same path inside.
 	Scratch string
 	// Notices is another, which the worker can only read.
-	Notices      string
+	Notices string
+	// Staging, unless it is empty, is where the working directory is mounted for the runtime to take it from.
+	Staging string
+	// Hidden paths are covered if they lie in the working directory.
+	Hidden       sandbox.Paths
 	SharedMemory unit.Bytes
 	// The container nests in the worker's Cgroup where it can, and is held to Limits either way.
 	Cgroup cgroup.Group
@@ -58,12 +64,14 @@ func (c Container) createArgs(command []string, dir string) []string {
 		fmt.Sprintf("--user=%d:%d", c.User.Uid, c.User.Gid),
 		"--workdir=" + dir,
 	}
-	for _, path := range slices.Compact([]string{dir, c.Scratch}) {
-		args = append(args, "--mount="+csvRecord("type=bind", "source="+path, "target="+path))
+	args = append(args, bindArg(cmp.Or(c.Staging, dir), dir))
+	if c.Scratch != dir {
+		args = append(args, bindArg(c.Scratch, c.Scratch))
 	}
 	if c.Notices != "" {
-		args = append(args, "--mount="+csvRecord("type=bind", "source="+c.Notices, "target="+c.Notices, "readonly"))
+		args = append(args, bindArg(c.Notices, c.Notices, "readonly"))
 	}
+	args = append(args, c.maskArgs(dir)...)
 	for _, group := range c.User.Groups {
 		args = append(args, fmt.Sprint("--group-add=", group))
 	}
@@ -84,6 +92,10 @@ func (c Container) devices() []string {
 		return nil
 	}
 	return c.GPUs
+}
+
+func bindArg(source, target string, options ...string) string {
+	return "--mount=" + csvRecord(append([]string{"type=bind", "source=" + source, "target=" + target}, options...)...)
 }
 
 // csvRecord is how both clients read an option with several parts.

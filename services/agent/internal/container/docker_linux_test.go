@@ -98,6 +98,66 @@ func TestADirectoryThatIsReplacedDuringAPullIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestDockerMountsTheDirectoryThatWasCheckedEvenIfItIsSwappedLater(t *testing.T) {
+	top := roottest.Dir(t)
+	dir, closed := filepath.Join(top, "own"), filepath.Join(top, "closed")
+	if err := errors.Join(os.MkdirAll(dir+"/results", 0o700), os.MkdirAll(closed+"/secrets", 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	var request struct {
+		HostConfig struct {
+			Mounts []struct{ Source, Target string }
+		}
+	}
+	created := make(chan error, 1)
+	c := dockerWith(t, map[string]http.HandlerFunc{
+		"create": func(w http.ResponseWriter, r *http.Request) {
+			created <- json.NewDecoder(r.Body).Decode(&request)
+			_, _ = io.WriteString(w, `{"Id": "0f"}`)
+		},
+		"json": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `[]`) },
+	})
+	c.Staging = c.Runtime.StagingFor(filepath.Base(top))
+	defer c.Remove(t.Context()) //nolint:errcheck // this is for a test that fails
+	err := c.Create(t.Context(), Task{Command: []string{"true"}, WorkingDir: dir})
+	roottest.Supported(t, !errors.Is(err, syscall.EPERM), "mount")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(<-created, os.Rename(dir, dir+".old"), os.Symlink(closed, dir)); err != nil {
+		t.Fatal(err)
+	}
+	// The engine looks up the source as it starts the container, which would be now.
+	mount := request.HostConfig.Mounts[0]
+	if _, err := os.Stat(mount.Source + "/results"); err != nil || mount.Target != dir {
+		t.Errorf("the mount is %+v, which is not the directory that was checked: %v", mount, err)
+	}
+	if err := c.Remove(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(mount.Source); err == nil {
+		t.Errorf("%s is left behind", mount.Source)
+	}
+	if _, err := os.Stat(dir + ".old/results"); err != nil {
+		t.Errorf("the user's files are gone: %v", err)
+	}
+}
+
+func TestAContainerOutsideItsWorkersCgroupIsPausedByTheEngine(t *testing.T) {
+	calls := make(chan string, 2)
+	record := func(w http.ResponseWriter, r *http.Request) {
+		calls <- path.Base(r.URL.Path)
+		w.WriteHeader(http.StatusNoContent)
+	}
+	c := dockerWith(t, map[string]http.HandlerFunc{"pause": record, "unpause": record})
+	if err := errors.Join(c.SetPaused(t.Context(), true), c.SetPaused(t.Context(), false)); err != nil {
+		t.Fatal(err)
+	}
+	if first, second := <-calls, <-calls; first != "pause" || second != "unpause" {
+		t.Errorf("the engine was asked to %s and then to %s", first, second)
+	}
+}
+
 func TestAContainerIsRemovedOnlyOnceTheEngineNoLongerListsIt(t *testing.T) {
 	var gone atomic.Bool
 	c := dockerWith(t, map[string]http.HandlerFunc{"json": func(w http.ResponseWriter, _ *http.Request) {

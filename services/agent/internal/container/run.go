@@ -23,6 +23,7 @@ import (
 type State struct {
 	StartedAt time.Time // zero if it never ran
 	Running   bool
+	Paused    bool
 	Pid       int
 	ExitCode  work.ExitCode
 	OOMKilled bool
@@ -37,6 +38,9 @@ func (c Container) Create(ctx context.Context, task Task) error {
 	}
 	env, err := c.envFile(task.Env, dir.path)
 	if err != nil {
+		return err
+	}
+	if err := c.prepareMasks(dir.path); err != nil {
 		return err
 	}
 	args := c.createArgs(task.Command, dir.path)
@@ -88,7 +92,7 @@ func (c Container) Run(ctx context.Context, output io.Writer, device *os.File, s
 		case !announced:
 			started(latest.StartedAt)
 		}
-		if state, announced, answered = latest, true, time.Now(); !state.Running {
+		if state, announced, answered = latest, true, time.Now(); !state.Running && !state.Paused {
 			return state, nil
 		}
 	}
@@ -115,6 +119,23 @@ func (c Container) Signal(ctx context.Context, signal syscall.Signal) error {
 	return err
 }
 
+// SetPaused has the runtime freeze or thaw the container.
+func (c Container) SetPaused(ctx context.Context, paused bool) error {
+	verb := "unpause"
+	if paused {
+		verb = "pause"
+	}
+	_, err := c.Runtime.ask(ctx, verb, c.Name)
+	if err == nil {
+		return nil
+	}
+	// An earlier call may have worked although it failed to say so.
+	if state, unknown := c.inspect(ctx); unknown == nil && state.Paused == paused {
+		return nil
+	}
+	return err
+}
+
 // Remove kills and removes the container. It succeeds only if the runtime then says that there is
 // none of that name, and so also if there never was.
 func (c Container) Remove(ctx context.Context) error {
@@ -131,5 +152,8 @@ func (c Container) Remove(ctx context.Context) error {
 		return cmp.Or(removeErr, fmt.Errorf("%s still has the container %s", c.Runtime.Kind, c.Name))
 	}
 	c.removeStrayCgroups()
+	if c.Staging != "" {
+		return unstage(c.Staging)
+	}
 	return nil
 }

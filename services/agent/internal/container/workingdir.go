@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"unicode"
@@ -17,6 +18,20 @@ import (
 type workingDir struct {
 	path string // with no symbolic link in it
 	file fs.FileInfo
+}
+
+// stagingDir is outside the agent's directory, so that removing that directory cannot remove a user's files.
+const stagingDir = "/run/ebb-mounts"
+
+// StagingFor returns the Staging of a new container.
+//
+// Docker looks up the path of a mount only as it starts the command, which is too late to check the result. So it is
+// given a path that no user can change. An agent that is not root cannot mount, and its jobs are its own user's.
+func (r Runtime) StagingFor(name string) string {
+	if r.Kind != Docker || os.Geteuid() != 0 {
+		return ""
+	}
+	return filepath.Join(stagingDir, name)
 }
 
 // enter has a process of the user's go to a directory, and sees where it ends up.
@@ -47,6 +62,11 @@ func (c Container) enter(ctx context.Context, path string) (workingDir, error) {
 		return workingDir{}, fmt.Errorf("its working directory: %w", err)
 	case dir.path == "/" || strings.ContainsFunc(dir.path, unicode.IsControl):
 		return workingDir{}, fmt.Errorf("its working directory is %q, which cannot be mounted in a container; name another with --chdir", dir.path)
+	}
+	if c.Staging != "" {
+		if err := stage(cwdOf(visitor.Process.Pid), c.Staging); err != nil {
+			return workingDir{}, fmt.Errorf("its working directory: %w", err)
+		}
 	}
 	return dir, nil
 }

@@ -19,7 +19,7 @@ type Waiting struct {
 	Line *os.File
 }
 
-// StartWaiting starts a child that calls AwaitTask.
+// StartWaiting starts a child that calls AwaitTask or ParentLine.
 func StartWaiting(child *exec.Cmd) (*Waiting, error) {
 	syscall.ForkLock.RLock()
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
@@ -76,6 +76,12 @@ func (w *Waiting) Dismiss() {
 	if w != nil {
 		_, _, _ = w.Line.Close(), w.Process.Kill(), w.Wait() // it may have gone already
 	}
+}
+
+// ParentLine returns the line to its parent of a child that needs no task. It ends when the parent does.
+func ParentLine() *os.File {
+	syscall.CloseOnExec(lineDescriptor)
+	return os.NewFile(lineDescriptor, "line")
 }
 
 // AwaitTask returns this process's task, and the line to its parent. Neither file passes to its

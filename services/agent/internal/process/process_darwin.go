@@ -13,6 +13,9 @@ func Tethered() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true
 // Tether does nothing.
 func Tether() error { return nil }
 
+// TetherGroup does nothing.
+func TetherGroup(int) error { return nil }
+
 // Strays finds none.
 func Strays(int) []int { return nil }
 

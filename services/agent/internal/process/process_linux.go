@@ -23,7 +23,27 @@ func Tethered() *syscall.SysProcAttr {
 // Tether ties this thread to its parent again, since a change of user undoes what Tethered did.
 func Tether() error { return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0, 0, 0) }
 
-// Strays returns this process's descendants that have left a process group.
+// TetherGroup has the kernel kill a whole process group when this process dies, however it dies.
+//
+// It makes a pipe that is never closed, and asks for SIGKILL to be sent to the group when either end has news.
+// The only news that there can be is that the other end has been closed.
+func TetherGroup(group int) error {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return err
+	}
+	settings := [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
+	for _, end := range ends {
+		for _, setting := range settings {
+			if _, err := unix.FcntlInt(uintptr(end), setting[0], setting[1]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Strays returns this process's descendants that have left a process group, parents first.
 func Strays(group int) (strays []int) {
 	children, groups := map[int][]int{}, map[int]int{}
 	for _, pid := range all() {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -37,11 +38,13 @@ type appender struct {
 }
 
 // startAppender returns once the file is open.
-func startAppender(dir workerdir.Dir, path string, note func(string)) (*appender, error) {
+func startAppender(dir workerdir.Dir, order workerdir.Order, note func(string)) (*appender, error) {
 	child, err := process.Self(AppendCommand, string(dir))
 	if err != nil {
 		return nil, err
 	}
+	child.SysProcAttr = &syscall.SysProcAttr{}
+	order.Sandbox.Method.Prepare(child.SysProcAttr)
 	childInput, input, inputErr := os.Pipe()
 	reports, childReports, reportsErr := os.Pipe()
 	child.Stdin, child.Stdout = childInput, childReports
@@ -57,7 +60,7 @@ func startAppender(dir workerdir.Dir, path string, note func(string)) (*appender
 	switch failure, err := lines.ReadString('\n'); {
 	case err != nil:
 		_ = child.Process.Kill() // it may have died
-		return nil, fmt.Errorf("its output file: %s did not open within %s", path, unit.FormatDuration(filePatience))
+		return nil, fmt.Errorf("its output file: %s did not open within %s", order.OutputFile, unit.FormatDuration(filePatience))
 	case failure != "\n":
 		return nil, errors.New(strings.TrimSpace(failure))
 	}
@@ -109,6 +112,7 @@ func (a *appender) finish() {
 // Append copies standard input to a worker's output file. After a write has failed it goes on
 // trying, since a full disk may be cleared.
 func Append(dir workerdir.Dir) error {
+	runtime.LockOSThread()                                         // the sandbox belongs to this thread
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP) // it ends with its input
 	file, err := openOutputFile(dir)
 	if err != nil {
@@ -141,12 +145,7 @@ func openOutputFile(dir workerdir.Dir) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if order.User != nil {
-		if err := order.User.Become(); err != nil {
-			return nil, err
-		}
-	}
-	if err := chdir(order.WorkingDir); err != nil {
+	if err := actAsJob(order); err != nil {
 		return nil, err
 	}
 	// This process is outside the worker's cgroup, so it must not open a device on the job's behalf.

@@ -12,14 +12,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // runContainer is Run for a worker with an image. It records an end only once the container is gone.
 func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	output, pipe, err := s.capture()
 	if err != nil {
-		return s.dir.Status().Store(workerdir.Status{Exit: work.NeverStarted, ExitedAt: time.Now(), Detail: err.Error()})
+		return s.recordFailure(err)
 	}
 	state, err := s.watchContainer(pipe, terminate)
 	s.closeSessions()
@@ -29,11 +28,11 @@ func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	s.removeContainer(pipe)
 	s.removeCgroup()
 	pipe.Close()
-	output.finish()
+	output.finish(s.order)
 
 	switch {
 	case s.status.StartedAt.IsZero():
-		return s.dir.Status().Store(workerdir.Status{Exit: work.NeverStarted, ExitedAt: time.Now(), Detail: err.Error()})
+		return s.recordFailure(err)
 	case err != nil && s.lost == nil:
 		s.lost = &workerdir.Status{ExitedAt: time.Now(), Detail: "how its container ended is not known: " + err.Error()}
 	}
@@ -47,15 +46,9 @@ func (s *supervisor) watchContainer(output io.Writer, terminate <-chan os.Signal
 	defer cancel()
 	creating, abandon := context.WithCancel(ctx)
 	defer abandon()
-	signals, started, ended := make(chan syscall.Signal, 1), make(chan time.Time), make(chan struct{})
-	s.send = func(signal syscall.Signal) {
-		abandon()
-		select {
-		case signals <- signal:
-		default: // notice is the first, and SIGKILL is repeated
-		}
-	}
-	c := s.order.Container
+	c, started, ended := s.order.Container, make(chan time.Time), make(chan struct{})
+	worker := &containerWorker{container: c, abandon: abandon, signals: make(chan syscall.Signal, 1)}
+	s.worker = worker
 	go func() {
 		defer close(ended)
 		if err = s.createContainer(creating); err == nil {
@@ -65,12 +58,12 @@ func (s *supervisor) watchContainer(output io.Writer, terminate <-chan os.Signal
 	for ticks := time.Tick(pollEvery); ; {
 		select {
 		case s.status.StartedAt = <-started:
-			_ = s.dir.Status().Store(s.status) // if this fails, the launch times out and a stop follows
-			go relay(ctx, c, signals)
+			s.recordStatus()
+			go worker.relay(ctx)
 		case <-ended:
 			return state, err
 		case <-terminate:
-			s.giveUp(time.Now(), "its supervisor was told to end")
+			s.giveUp()
 		case <-ticks:
 			s.poll()
 		}
@@ -84,19 +77,10 @@ func (s *supervisor) createContainer(ctx context.Context) error {
 	err := s.order.Container.Create(ctx, container.Task{Command: s.order.Command, WorkingDir: s.order.WorkingDir, Env: s.order.Env, Interactive: s.terminal != nil})
 	if ctx.Err() != nil {
 		return errors.New("it was stopped while its image was being pulled or its container made")
+	} else if err != nil {
+		return err
 	}
-	return err
-}
-
-func relay(ctx context.Context, c *container.Container, signals <-chan syscall.Signal) {
-	for {
-		select {
-		case signal := <-signals:
-			_ = c.Signal(ctx, signal) // it fails for a container that has just ended
-		case <-ctx.Done():
-			return
-		}
-	}
+	return awaitLease(ctx, s.dir, s.order)
 }
 
 // removeContainer tries for as long as it takes, since the GPUs are not free before.

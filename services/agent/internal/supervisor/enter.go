@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 )
@@ -25,12 +26,13 @@ const EnterCommand = "enter-worker"
 
 // startEntrant starts a child that will call Enter. If it has a terminal's device, that takes the
 // place of the output.
-func startEntrant(device *os.File) (*process.Waiting, error) {
+func startEntrant(method sandbox.Method, device *os.File) (*process.Waiting, error) {
 	child, err := process.Self(EnterCommand)
 	if err != nil {
 		return nil, err
 	}
 	child.SysProcAttr = process.Tethered()
+	method.Prepare(child.SysProcAttr)
 	if device != nil {
 		terminal.Control(child, device)
 	}
@@ -38,15 +40,18 @@ func startEntrant(device *os.File) (*process.Waiting, error) {
 }
 
 // spawn starts the command by way of Enter, and returns its process id once it has replaced that.
-func (s *supervisor) spawn(output *os.File) (int, error) {
+func (s *supervisor) spawn(spare *process.Waiting, output *os.File) (int, error) {
 	task := process.Task{Dir: string(s.dir)}
 	if s.device() == nil {
 		task.File = output
 	}
-	entrant, err := process.Assign(task, s.spare, func() (*process.Waiting, error) { return startEntrant(s.device()) })
+	entrant, err := process.Assign(task, spare, func() (*process.Waiting, error) {
+		return startEntrant(s.order.Sandbox.Method, s.device())
+	})
 	if err != nil {
 		return 0, err
 	}
+	_ = process.TetherGroup(entrant.Process.Pid) // the node's guard does the same, a moment later
 	return entrant.Process.Pid, entered(entrant)
 }
 
@@ -63,6 +68,9 @@ func entered(entrant *process.Waiting) error {
 // Enter turns this process into a worker's command. If it returns, it has told the supervisor why.
 func Enter() error {
 	runtime.LockOSThread() // the tether belongs to the thread that becomes the command
+	if trial := os.Getenv(trialVariable); trial != "" {
+		return runTrial(trial)
+	}
 	task, line, err := process.AwaitTask()
 	if err != nil {
 		return err
@@ -100,22 +108,18 @@ func enter(dir workerdir.Dir) error {
 	if err := order.Cgroup.Join(); err != nil {
 		return fmt.Errorf("join its cgroup: %w", err)
 	}
-	if order.User != nil {
-		if err := order.User.Become(); err != nil {
-			return err
-		}
-	}
-	if err := process.Tether(); err != nil {
+	// Entering the working directory first makes a relative command mean what its user meant.
+	if err := actAsJob(order); err != nil {
 		return err
 	}
-	// Entering the directory first makes a relative command mean what its user meant.
-	if err := chdir(order.WorkingDir); err != nil {
+	if err := process.Tether(); err != nil {
 		return err
 	}
 	path, err := lookPath(order.Command[0], order.Env["PATH"])
 	if err != nil {
 		return err
 	}
+	order.Env["PWD"] = order.WorkingDir
 	var env []string
 	for name, value := range order.Env {
 		env = append(env, name+"="+value)
@@ -123,8 +127,20 @@ func enter(dir workerdir.Dir) error {
 	return fmt.Errorf("run %q: %w", order.Command[0], syscall.Exec(path, order.Command, env)) //nolint:gosec // it is the job
 }
 
-func chdir(workingDir string) error {
-	err := os.Chdir(workingDir)
+// actAsJob leaves this thread with the job's rights and no more, in the job's working directory.
+func actAsJob(order workerdir.Order) error {
+	if err := order.Sandbox.Hidden.CheckWorkingDir(order.WorkingDir); err != nil {
+		return err
+	}
+	if err := order.Sandbox.Enter(); err != nil {
+		return err
+	}
+	if order.User != nil {
+		if err := order.User.Become(); err != nil {
+			return err
+		}
+	}
+	err := os.Chdir(order.WorkingDir)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("its working directory: %w on this node; submit from one that the nodes share, or name one with --chdir", err)

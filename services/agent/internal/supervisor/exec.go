@@ -19,6 +19,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/link"
@@ -94,7 +95,7 @@ func startGuest(dir workerdir.Dir, request *ebbv1.SessionRequest) (*execution, e
 	if e.inContainer {
 		e.child = order.Container.Exec(g.Command, g.Env, size.Exists())
 	} else {
-		if e.child, err = g.entering(); err != nil {
+		if e.child, err = g.entering(order.Sandbox.Method); err != nil {
 			return nil, err
 		}
 		start = func(child *exec.Cmd) error { return startEntering(child, dir) }
@@ -109,13 +110,14 @@ func startGuest(dir workerdir.Dir, request *ebbv1.SessionRequest) (*execution, e
 	return e, err
 }
 
-func (g guest) entering() (*exec.Cmd, error) {
+func (g guest) entering(method sandbox.Method) (*exec.Cmd, error) {
 	encoded, err := json.Marshal(g)
 	if err != nil {
 		return nil, err
 	}
 	child, err := process.Self(EnterCommand)
 	child.Env, child.SysProcAttr = []string{guestVariable + "=" + string(encoded)}, process.Tethered()
+	method.Prepare(child.SysProcAttr)
 	return child, errors.Join(err, process.AdoptOrphans())
 }
 

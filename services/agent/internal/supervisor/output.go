@@ -1,43 +1,43 @@
 package supervisor
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
+
+	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 )
 
 // lastWords is how long output may still take once the worker is gone.
 const lastWords = 5 * time.Second
 
-// output copies a worker's pipe to its excerpt, and to its output file if it has one.
+// output copies a worker's pipe to its directory, and to its output file if it has one.
 type output struct {
 	pipe *os.File
+	kept *workerdir.OutputWriter
 	done chan struct{}
 }
 
 // capture returns the end of a pipe for the worker to write to. A job is never stopped for what it
 // prints: what cannot be kept is dropped.
 func (s *supervisor) capture() (*output, *os.File, error) {
-	file, err := os.OpenFile(s.dir.Output(), os.O_CREATE|os.O_WRONLY, 0o600)
+	kept, err := s.dir.CreateOutput()
 	if err != nil {
 		return nil, nil, err
 	}
-	kept := &excerpt{file: file, head: int(outputHead), tail: int(outputTail)}
 	if s.order.OutputFile != "" {
-		if s.appender, err = startAppender(s.dir, s.order.OutputFile, kept.note); err != nil {
-			return nil, nil, errors.Join(err, file.Close())
+		if s.appender, err = startAppender(s.dir, s.order, kept.Note); err != nil {
+			return nil, nil, err
 		}
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
+		return nil, nil, err
 	}
-	o := &output{pipe: reader, done: make(chan struct{})}
+	o := &output{pipe: reader, kept: kept, done: make(chan struct{})}
 	go func() {
 		defer close(o.done)
-		defer file.Close()
-		defer kept.finish()
 		var to io.Writer = kept
 		if s.appender != nil {
 			to = io.MultiWriter(kept, s.appender)
@@ -49,7 +49,11 @@ func (s *supervisor) capture() (*output, *os.File, error) {
 }
 
 // finish waits for the last of the output, but not for an outsider that was handed the pipe.
-func (o *output) finish() {
+func (o *output) finish(order workerdir.Order) {
 	_ = o.pipe.SetReadDeadline(time.Now().Add(lastWords)) // pipes support it
 	<-o.done
+	if hasResults(order) {
+		o.kept.Note(fmt.Sprintf("the job named no working directory; its files are kept in %s on %s",
+			order.ResultsDir, order.Env["EBB_NODE"]))
+	}
 }

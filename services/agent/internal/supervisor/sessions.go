@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
@@ -26,6 +27,7 @@ const (
 // sessions are the ways into a worker: its terminal, and commands that are run inside it.
 type sessions struct {
 	terminal *terminal.Terminal // nil unless the job is interactive
+	idle     idleTimer
 	hungUp   bool
 	// Each command watches the reading end of this pipe, and is killed when it closes.
 	lifeline *os.File
@@ -117,19 +119,24 @@ func (s *sessions) device() *os.File {
 }
 
 // tendTerminal ends an interactive job by hanging up, as shells expect: they ignore most other signals.
-func (s *supervisor) tendTerminal(now time.Time) {
+func (s *supervisor) tendTerminal(now bootclock.Instant) {
 	switch {
 	case s.terminal == nil || s.hungUp || s.closed:
-	case !s.killAt.IsZero():
-		closesAt := s.killAt.Add(-work.HangUpGrace)
-		if s.terminal.Warn(closesAt); !now.Before(closesAt) {
-			s.hungUp = true
-			s.send(syscall.SIGHUP)
+	case s.notice.given():
+		s.terminal.Warn(s.notice.deadline.Add(-work.HangUpGrace))
+		if now >= s.notice.killAt.Add(-work.HangUpGrace) {
+			s.hangUp()
 		}
-	case s.terminal.Unattended() > maxUnattended:
-		s.status.Detail, s.killAt, s.hungUp = "nobody was attached to its terminal for an hour", now.Add(work.HangUpGrace), true
-		s.send(syscall.SIGHUP)
+	case s.idle.update(now, s.control.Renewed, s.terminal.Attached()) > maxUnattended:
+		s.status.Detail = "nobody was attached to its terminal for an hour"
+		s.notice.killAt = now.Add(work.HangUpGrace)
+		s.hangUp()
 	}
+}
+
+func (s *supervisor) hangUp() {
+	s.hungUp = true
+	s.worker.signal(syscall.SIGHUP)
 }
 
 // closeSessions follows the end of the worker's command.
@@ -144,7 +151,7 @@ func (s *supervisor) finishTerminal() {
 		return
 	}
 	_ = s.terminal.Device.Close() // the last copy, so the output ends
-	if _, stopped, _ := s.dir.Stop().Load(); stopped {
+	if s.control.Stopping {
 		s.terminal.Linger(linger / 10)
 	} else {
 		s.terminal.Linger(linger)

@@ -28,15 +28,14 @@ type Terminal struct {
 	PTY
 	keys chan []byte
 
-	mu         sync.Mutex
-	changed    *sync.Cond
-	recent     []byte
-	start      int64   // the offset of recent
-	client     *client // nil while nobody is attached
-	aloneSince time.Time
-	closesAt   time.Time // zero until the job has been given notice
-	ended      bool      // there will be no more output
-	seenOut    chan struct{}
+	mu       sync.Mutex
+	changed  *sync.Cond
+	recent   []byte
+	start    int64     // the offset of recent
+	client   *client   // nil while nobody is attached
+	closesAt time.Time // zero until the job has been given notice
+	ended    bool      // there will be no more output
+	seenOut  chan struct{}
 }
 
 type client struct {
@@ -47,7 +46,7 @@ type client struct {
 
 // New starts to keep what a pseudo-terminal shows.
 func New(p PTY) *Terminal {
-	t := &Terminal{PTY: p, keys: make(chan []byte), aloneSince: time.Now(), seenOut: make(chan struct{}, 1)}
+	t := &Terminal{PTY: p, keys: make(chan []byte), seenOut: make(chan struct{}, 1)}
 	t.changed = sync.NewCond(&t.mu)
 	go t.record()
 	go func() {
@@ -95,7 +94,7 @@ func (t *Terminal) Serve(request *ebbv1.SessionRequest, l *link.Link) {
 	})
 	defer t.update(func() {
 		if t.client == c {
-			t.client, t.aloneSince = nil, time.Now()
+			t.client = nil
 		}
 	})
 	if request.GetTerminal() != nil {
@@ -159,14 +158,11 @@ func (t *Terminal) nextFrame(c *client) *ebbv1.SessionFrame {
 // Warn tells whoever is attached, or attaches later, when the terminal will close.
 func (t *Terminal) Warn(closesAt time.Time) { t.update(func() { t.closesAt = closesAt }) }
 
-// Unattended returns for how long nobody has been attached.
-func (t *Terminal) Unattended() time.Duration {
+// Attached reports whether a client is attached.
+func (t *Terminal) Attached() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.client != nil {
-		return 0
-	}
-	return time.Since(t.aloneSince)
+	return t.client != nil
 }
 
 // Linger waits a while for a client to see the last of the output. A short command ends before any has attached.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
@@ -22,31 +23,39 @@ func NoticeBeside(scratch string) NoticeFile {
 // Dir holds nothing else, so a container can be given it.
 func (f NoticeFile) Dir() string { return filepath.Dir(string(f)) }
 
-// Prepare makes the directory.
+func (f NoticeFile) draft() string { return string(f) + ".new" }
+
+// Prepare makes the directory, and reserves disk space for the notice.
 func (f NoticeFile) Prepare() error {
-	return errors.Join(os.Mkdir(f.Dir(), 0o700), os.Chmod(f.Dir(), 0o755)) //nolint:gosec // for a job to look into
+	return errors.Join(
+		os.Mkdir(f.Dir(), 0o700),
+		os.WriteFile(f.draft(), []byte("\n"), 0o600),
+		os.Chmod(f.Dir(), 0o755), //nolint:gosec // for a job to look into
+	)
 }
 
 // Post makes the file appear whole, for the job's user alone. It does not wait for the disk, since
 // the signal waits for it.
-func (f NoticeFile) Post(stop Stop, user *account.Account) error {
+func (f NoticeFile) Post(deadline time.Time, stop Stop, user *account.Account) error {
 	data, err := json.Marshal(struct {
 		Deadline     time.Time `json:"deadline"`
 		DeadlineUnix int64     `json:"deadline_unix"`
 		Cause        string    `json:"cause"`
 		Reason       string    `json:"reason"`
-	}{stop.KillAt.UTC().Truncate(time.Second), stop.KillAt.Unix(), stop.Outcome.String(), stop.Reason})
+	}{deadline.UTC().Truncate(time.Second), deadline.Unix(), stop.Outcome.String(), stop.Reason})
 	if err != nil {
 		return err
 	}
-	draft := string(f) + ".new"
-	if err := os.WriteFile(draft, append(data, '\n'), 0o600); err != nil {
+	// Truncating the draft would give up its disk space.
+	draft, err := os.OpenFile(f.draft(), os.O_WRONLY|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
 		return err
 	}
-	if user != nil {
-		if err := os.Chown(draft, user.UID, user.GID); err != nil {
-			return err
-		}
+	if _, err = draft.Write(append(data, '\n')); err == nil && user != nil {
+		err = draft.Chown(user.UID, user.GID)
 	}
-	return os.Rename(draft, string(f))
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.draft(), string(f))
 }

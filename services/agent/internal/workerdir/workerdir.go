@@ -1,7 +1,7 @@
 // Package workerdir is all that an agent and a worker's supervisor share: a directory of small
 // files. Either process can die and the other carries on, and no process id is ever trusted.
 //
-// The agent writes the order and the stop; the supervisor writes the output and the report, and
+// The agent writes the order and the control file. The supervisor writes the output and the status, and
 // holds the lock for as long as it lives.
 package workerdir
 
@@ -10,25 +10,31 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // A Root is an agent's data directory, as an absolute path.
 type Root string
 
-// A Lease is how long workers that could be requeued may run without word from placement.
-type Lease struct{ Renewed, Until time.Time }
+// A Lease is the last lease that the node was given. Each worker has its own copy in its Control.
+type Lease struct {
+	// These are by the wall clock. Only supervisors of the first release go by Until.
+	Renewed, Until time.Time
 
-// Lease is the node's lease, which all its workers share.
-func (r Root) Lease() atomicfile.JSON[Lease] {
-	return atomicfile.JSON[Lease](filepath.Join(string(r), "lease.json"))
+	Serial  uint64
+	Receipt []byte
+}
+
+// Lease is absent until the node has joined a cluster.
+func (r Root) Lease() record.File[Lease] {
+	return record.File[Lease](filepath.Join(string(r), "lease.json"))
 }
 
 func (r Root) workers() string { return filepath.Join(string(r), "workers") }
@@ -65,80 +71,37 @@ func (r Root) List() (map[work.WorkerID]Dir, error) {
 // A Dir is one worker's directory.
 type Dir string
 
+// Version is that of the files that this release writes.
+const Version = 2
+
 // An Order is what the supervisor is to run, and how it is confined.
 type Order struct {
+	Version    int // of the files in the directory; the first release wrote none
 	Command    []string
 	Env        map[string]string // the command's whole environment; the supervisor's has none of it
-	WorkingDir string
-	OutputFile string           // which also gets the output; empty for none
-	User       *account.Account // nil for the agent's own
-	Cgroup     cgroup.Group     // which the supervisor makes and removes
+	WorkingDir string            // if the job names none, the supervisor fills in Home or ResultsDir
+	Home       string            // empty if the worker is not to run there
+	ResultsDir string            // unlike the scratch directory, it is kept unless it is empty
+	OutputFile string            // which also gets the output; empty for none
+	User       *account.Account  // nil for the agent's own
+	Sandbox    sandbox.Sandbox
+	Cgroup     cgroup.Group // which the supervisor makes and removes
 	Limits     cgroup.Limits
 	Container  *container.Container // nil to run on the node itself
 	Terminal   work.TerminalSize    // zero for a batch job
 	Signal     work.Signal
 	Notice     time.Duration
 	NoticeFile NoticeFile
-	Leased     bool // whether it stops when the lease runs out
-}
-
-// A Stop tells the supervisor to send the signal now, and SIGKILL at a time.
-type Stop struct {
-	KillAt  time.Time
-	Outcome work.Outcome
-	Reason  string
-}
-
-// A Status is how far the worker has got.
-type Status struct {
-	StartedAt time.Time
-	Exit      work.Exit
-	ExitedAt  time.Time
-	ExitCode  work.ExitCode
-	Detail    string
+	Leased     bool // whether it is frozen when the lease runs out
 }
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
 
-// Root returns the agent's directory.
-func (d Dir) Root() Root { return Root(filepath.Dir(filepath.Dir(string(d)))) }
-
 // Order is written before the supervisor starts.
-func (d Dir) Order() atomicfile.JSON[Order] { return atomicfile.JSON[Order](d.file("order.json")) }
-
-// Stop is absent until the worker must stop.
-func (d Dir) Stop() atomicfile.JSON[Stop] { return atomicfile.JSON[Stop](d.file("stop.json")) }
-
-// Status is absent until the worker has started, or failed to.
-func (d Dir) Status() atomicfile.JSON[Status] { return atomicfile.JSON[Status](d.file("status.json")) }
-
-// Shipped is how many bytes of the output the gateway has stored.
-func (d Dir) Shipped() atomicfile.JSON[int64] { return atomicfile.JSON[int64](d.file("shipped.json")) }
-
-// Output returns the path of the worker's standard output and standard error.
-func (d Dir) Output() string { return d.file("output") }
+func (d Dir) Order() record.File[Order] { return record.File[Order](d.file("order.json")) }
 
 // MarkerVariable holds the directory's path in the worker's environment.
 const MarkerVariable = "EBB_WORKER_DIR"
 
 // Marker is the variable by which the worker's processes are found if its supervisor is gone.
 func (d Dir) Marker() string { return MarkerVariable + "=" + string(d) }
-
-// ErrLocked means that the worker's supervisor is alive.
-var ErrLocked = errors.New("the worker has a supervisor")
-
-// Lock takes the supervisor's lock. It lasts until every copy of the file is closed, so the agent
-// takes it first and hands it down, which leaves no moment when a new supervisor is not seen.
-func (d Dir) Lock() (*os.File, error) {
-	file, err := os.OpenFile(d.file("lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = ErrLocked
-		}
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}

@@ -49,7 +49,11 @@ func (p *outputPrinter) printTails(ctx context.Context, request *ebbv1.ReadOutpu
 		stream, err := p.remote.ReadOutput(ctx, &ebbv1.ReadOutputRequest{Id: request.GetId(), Attempt: request.GetAttempt(), Worker: request.Worker})
 		return receive(stream, err, func(chunk *ebbv1.OutputChunk) error {
 			end := chunk.GetOffset() + int64(len(chunk.GetData()))
-			chunk.Data = lastLines(append(tails[outputSourceOf(chunk)].GetData(), chunk.GetData()...), lines)
+			before := tails[outputSourceOf(chunk)]
+			if before.GetOffset()+int64(len(before.GetData())) != chunk.GetOffset() {
+				before = nil // some output is left out in between
+			}
+			chunk.Data = lastLines(append(before.GetData(), chunk.GetData()...), lines)
 			chunk.Offset, tails[outputSourceOf(chunk)] = end-int64(len(chunk.GetData())), chunk
 			return nil
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 func logsCommand() *cobra.Command {
@@ -73,13 +74,16 @@ func (p *outputPrinter) print(chunk *ebbv1.OutputChunk) error {
 			p.current = from
 			fmt.Fprintf(os.Stderr, "==> attempt %d, worker %d <==\n", from.attempt, from.worker)
 		}
-		if missing > 0 {
+		data := chunk.GetData()
+		if missing > 0 && chunk.GetOffset()-missing >= work.OutputHead {
+			data = append(fmt.Appendf(nil, "\n[ebb: %d bytes are left out here]\n", missing), data...)
+		} else if missing > 0 {
 			fmt.Fprintf(os.Stderr, "[%d bytes have expired]\n", missing)
 		}
 		if p.lines != nil {
-			return p.lines.write(w, from, chunk.GetData())
+			return p.lines.write(w, from, data)
 		}
-		_, err := w.Write(chunk.GetData())
+		_, err := w.Write(data)
 		return err
 	})
 }

@@ -65,8 +65,8 @@ func upCommand() *cobra.Command {
 		Use:   "up",
 		Short: "Run a whole cluster on this machine",
 		Long: `Run a whole cluster on this machine: every service, and an agent that offers its GPUs, or eight
-pretend ones if it has none. Jobs outlive this process: start it again within their lease, five
-minutes by default, and they carry on.`,
+pretend ones if it has none. Jobs outlive this process. After a clean stop they run on for a day by
+default, and after a crash for five minutes. Then they are frozen until you start it again.`,
 		Example: "  ebb up --fake-gpus 8\n  ebb up --demo\n  ebb up --no-node --config cluster.yaml --listen :7433 --tls-cert head.pem --tls-key head.key",
 		Args:    noArguments,
 	}
@@ -100,6 +100,7 @@ minutes by default, and they carry on.`,
 		o.Logger = server.logger()
 		next := "To add a node, make its token: ebb token create --node NAME"
 		if !noNode {
+			server.node.HiddenPaths = []string{door.pair.Key, o.NATS.Credentials, o.NATS.Key}
 			o.Node, next = &server.node, "In another terminal, try: ebb submit -- echo hello"
 		}
 		o.Ready = func(local client.Local) {
@@ -111,7 +112,7 @@ minutes by default, and they carry on.`,
 		if err := up.Run(command.Context(), o); err != nil || o.Demo {
 			return err
 		}
-		server.say("Ebb has stopped. Any running jobs carry on until their lease ends, or for good if they are not to be requeued.")
+		server.say("Ebb has stopped. Any running jobs carry on. If their lease ends, they are frozen until Ebb is back.")
 		return nil
 	}
 	return command
@@ -138,6 +139,8 @@ func agentCommand() *cobra.Command {
 		if err := checkAgentToken(target); err != nil {
 			return err
 		}
+		o := server.node
+		o.HiddenPaths = secretsOfAgent(target)
 		target, err := target.Resolve()
 		if err != nil {
 			return err
@@ -147,7 +150,6 @@ func agentCommand() *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		o := server.node
 		o.Name, o.Users, o.Logger = work.NodeName(name), users, server.logger()
 		if o.Dir, err = server.dir(); err != nil {
 			return err

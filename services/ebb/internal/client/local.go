@@ -29,6 +29,29 @@ func Home() (string, error) {
 	return filepath.Join(home, ".local", "share", "ebb"), err
 }
 
+// PrivateDirs returns this user's folders that hold tokens, or that say where to send them. It makes those that are
+// missing, so that they can be hidden from a job before anything is put in them.
+func PrivateDirs() (dirs []string) {
+	if home, err := Home(); err == nil {
+		dirs = append(dirs, home)
+	}
+	if logins, err := loginsFile(); err == nil {
+		dirs = append(dirs, filepath.Dir(string(logins)))
+	}
+	for _, dir := range dirs {
+		_ = os.MkdirAll(dir, 0o700) // a folder that cannot be made will hold no secret
+	}
+	return dirs
+}
+
+// LocalDataDir returns the data directory of the ebb up that this user started last, or "" if there is none.
+func LocalDataDir() string {
+	if local, found, _ := findLocal(); found { // a note that cannot be read leads nowhere
+		return filepath.Dir(local.TokenFile)
+	}
+	return ""
+}
+
 func localFile(home string) atomicfile.JSON[Local] {
 	return atomicfile.JSON[Local](filepath.Join(home, "local.json"))
 }
@@ -59,8 +82,13 @@ func (l Local) AnnounceIfAlone() error {
 }
 
 func findLocal() (Local, bool, error) {
-	if home, err := Home(); err == nil {
-		return localFile(home).Load()
+	home, err := Home()
+	if err != nil {
+		return Local{}, false, nil
 	}
-	return Local{}, false, nil
+	local, found, err := localFile(home).Load()
+	if errors.Is(err, os.ErrPermission) { // as it is inside a job
+		return Local{}, false, nil
+	}
+	return local, found, err
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -26,6 +27,7 @@ func (c *cluster) openNode(listener net.Listener) (*agent.Agent, error) {
 	}
 	o := *c.Node
 	o.Dir, o.FakeGPUsIfNone, o.Logger = filepath.Join(c.DataDir, "agent"), fakeGPUsIfNone, c.Logger
+	o.HiddenPaths = slices.Concat(o.HiddenPaths, []string{c.DataDir}, client.PrivateDirs())
 	// A default share of a laptop is too little for ordinary commands, and its owner needs no guard.
 	o.Confinement.Limits = cmp.Or(o.Confinement.Limits, agent.SoftLimits)
 	o.Traits.Address = cmp.Or(o.Traits.Address, outwardAddress(listener))

@@ -4,9 +4,7 @@ package output
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,6 +22,12 @@ const (
 	subjectPrefix = "ebb.output."
 	maxAge        = 7 * 24 * time.Hour
 	maxBytes      = 1 << 30 // the oldest output of any job goes first
+
+	// What follows a worker's first work.OutputHead bytes has a subject of its own, from which old chunks are purged.
+	// The suffix is no token of its own, so that a wildcard for the worker matches both subjects.
+	tailSuffix = "-tail"
+	// A tail is trimmed each time it has grown by this many bytes.
+	trimEvery = 1 << 20
 )
 
 // A Store holds job output. It is safe for concurrent use.
@@ -47,91 +51,56 @@ func Open(ctx context.Context, conn *nats.Conn, replicas int) (*Store, error) {
 	return &Store{js: js, stream: stream}, nil
 }
 
-// Save stores a chunk.
+func subjectOf(attempt work.AttemptID, worker uint32) string {
+	return fmt.Sprintf("%s%s.%d", subjectPrefix, attempt, worker)
+}
+
+// Save stores a chunk, and removes the chunks that it has pushed out of the worker's tail.
 func (s *Store) Save(ctx context.Context, chunk *ebbv1.OutputChunk) error {
 	data, err := proto.Marshal(chunk)
 	if err != nil {
 		return err
 	}
-	subject := fmt.Sprintf("%s%s.%d", subjectPrefix, wire.DecodeAttemptID(chunk.GetAttempt()), chunk.GetWorker())
-	_, err = s.js.Publish(ctx, subject, data)
-	return err
-}
-
-// A Reader goes through one job's output in the order in which it was stored.
-type Reader struct {
-	stream  jetstream.Stream
-	subject string
-	next    uint64
-	ends    map[string]int64 // of what has been read, by worker
-}
-
-// NewReader reads a job's output: of one attempt unless that is 0, and of one worker unless nil.
-func (s *Store) NewReader(job work.JobID, attempt uint32, worker *uint32) *Reader {
-	attempts, workers := "*", "*"
-	if attempt != 0 {
-		attempts = strconv.Itoa(int(attempt))
+	subject := subjectOf(wire.DecodeAttemptID(chunk.GetAttempt()), chunk.GetWorker())
+	start, end := chunk.GetOffset(), endOf(chunk)
+	if start >= work.OutputHead {
+		subject += tailSuffix
 	}
-	if worker != nil {
-		workers = strconv.Itoa(int(*worker))
-	}
-	subject := fmt.Sprintf("%s%s.%s.%s", subjectPrefix, job, attempts, workers)
-	return &Reader{stream: s.stream, subject: subject, next: 1, ends: map[string]int64{}}
-}
-
-// SkipToLast leaves so many bytes to read. It is for a new reader of one worker of one attempt.
-func (r *Reader) SkipToLast(ctx context.Context, bytes int64) error {
-	last, err := r.stream.GetLastMsgForSubject(ctx, r.subject)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil
-	}
-	end, err := endOf(last, err)
-	if err != nil || end <= bytes {
+	stored, err := s.js.Publish(ctx, subject, data)
+	if err != nil || start <= work.OutputHead || (start-1)/trimEvery == (end-1)/trimEvery {
 		return err
 	}
-	r.ends[r.subject] = end - bytes
-	for beyond := last.Sequence; r.next < beyond; { // a binary search for the first chunk that reaches that far
-		middle := (r.next + beyond) / 2
-		msg, err := r.stream.GetMsg(ctx, middle, jetstream.WithGetMsgSubject(r.subject))
-		switch reach, err := endOf(msg, err); {
-		case err != nil:
-			return err
-		case reach > end-bytes:
-			beyond = middle
-		default:
-			r.next = msg.Sequence + 1
-		}
+	keep, err := seek(ctx, s.stream, subject, stored.Sequence, end-work.OutputTail)
+	if err != nil || keep == 1 { // nothing comes before it
+		return err
 	}
-	return nil
+	return s.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(keep))
 }
 
-// endOf returns the offset after a chunk that has been fetched.
-func endOf(msg *jetstream.RawStreamMsg, err error) (int64, error) {
+func endOf(chunk *ebbv1.OutputChunk) int64 { return chunk.GetOffset() + int64(len(chunk.GetData())) }
+
+func decode(msg *jetstream.RawStreamMsg) (*ebbv1.OutputChunk, error) {
 	chunk := &ebbv1.OutputChunk{}
-	if err == nil {
-		err = proto.Unmarshal(msg.Data, chunk)
-	}
-	return chunk.GetOffset() + int64(len(chunk.GetData())), err
+	return chunk, proto.Unmarshal(msg.Data, chunk)
 }
 
-// Next returns the next chunk, or nil if there is none yet. What an agent sent twice is cut out.
-func (r *Reader) Next(ctx context.Context) (*ebbv1.OutputChunk, error) {
-	for {
-		msg, err := r.stream.GetMsg(ctx, r.next, jetstream.WithGetMsgSubject(r.subject))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+// seek returns the sequence from which a subject's chunks reach beyond an offset, as its chunk at last does.
+func seek(ctx context.Context, stream jetstream.Stream, subject string, last uint64, offset int64) (uint64, error) {
+	first := uint64(1)
+	for first < last {
+		middle := (first + last) / 2
+		msg, err := stream.GetMsg(ctx, middle, jetstream.WithGetMsgSubject(subject))
+		if err != nil {
+			return 0, err
 		}
-		chunk := &ebbv1.OutputChunk{}
-		if err := proto.Unmarshal(msg.Data, chunk); err != nil {
-			return nil, err
-		}
-		r.next = msg.Sequence + 1
-		if seen := max(0, r.ends[msg.Subject]-chunk.GetOffset()); seen < int64(len(chunk.GetData())) {
-			chunk.Offset, chunk.Data = chunk.GetOffset()+seen, chunk.GetData()[seen:]
-			r.ends[msg.Subject] = chunk.GetOffset() + int64(len(chunk.GetData()))
-			return chunk, nil
+		switch chunk, err := decode(msg); {
+		case err != nil:
+			return 0, err
+		case endOf(chunk) > offset:
+			last = middle
+		default:
+			first = msg.Sequence + 1
 		}
 	}
+	return first, nil
 }

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"context"
+	"os"
+
+	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
+)
+
+// guardVariable turns a supervisor into the guard of the agent's directory that it names.
+const guardVariable = "EBB_GUARD"
+
+func runGuard(root string) error {
+	if err := os.Chdir("/"); err != nil {
+		return err
+	}
+	return guard.Run(workerdir.Root(root), process.ParentLine())
+}
+
+// keepGuard starts the node's guard, and starts it again if it dies, until the context ends.
+func (a *Agent) keepGuard(ctx context.Context) {
+	for backoff := new(retry.Backoff); ctx.Err() == nil; backoff.Wait(ctx) {
+		child, err := startSupervisor(append(container.Environment(), guardVariable+"="+string(a.root))...)
+		if err != nil {
+			a.logger.Warn("the node's guard process could not be started", "error", err)
+			continue
+		}
+		died := make(chan struct{})
+		go func() {
+			_ = child.Wait() // however it ends, it is replaced
+			close(died)
+		}()
+		select {
+		case <-died:
+		case <-ctx.Done():
+		}
+		child.Line.Close()
+	}
+}

@@ -1,0 +1,6 @@
+package bootclock
+
+import "golang.org/x/sys/unix"
+
+// On macOS this clock counts sleep.
+const clock = unix.CLOCK_MONOTONIC

@@ -1,0 +1,87 @@
+package supervisor
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+
+	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// maxStopRounds bounds the chase after processes that fork while they are being stopped.
+const maxStopRounds = 100
+
+// processes are a worker that runs on the node itself: the supervisor's descendants, except for the appender.
+type processes struct {
+	cgroup   cgroup.Group
+	group    int
+	appender *appender
+	stopped  bool // frozen with SIGSTOP, for want of a cgroup
+}
+
+// targets returns the command's process group, and then the processes that have left it, parents first.
+func (p *processes) targets() []int {
+	return append([]int{-p.group}, slices.DeleteFunc(process.Strays(p.group), p.appender.is)...)
+}
+
+func signalAll(targets []int, signal syscall.Signal) {
+	for _, pid := range targets {
+		_ = syscall.Kill(pid, signal) // it fails for a process that has just gone
+	}
+}
+
+func (p *processes) signal(signal syscall.Signal) { signalAll(p.targets(), signal) }
+
+func (p *processes) kill() {
+	p.cgroup.Kill()
+	p.signal(syscall.SIGKILL)
+}
+
+func (p *processes) freeze() {
+	p.stopped = p.cgroup.Freeze() != nil
+	if !p.stopped {
+		return
+	}
+	var done []int
+	for range maxStopRounds {
+		targets := p.targets()
+		if slices.Equal(targets, done) {
+			return
+		}
+		signalAll(targets, syscall.SIGSTOP)
+		done = targets
+	}
+}
+
+func (p *processes) thaw() {
+	if !p.stopped {
+		_ = p.cgroup.Thaw() // the same file has just taken the freeze
+		return
+	}
+	// Children go first, so that a shell does not find them stopped and take their terminal away.
+	targets := p.targets()
+	slices.Reverse(targets)
+	signalAll(targets, syscall.SIGCONT)
+}
+
+// reap waits for the command and for every orphan that falls to this process.
+func reap(command int) (exit <-chan work.ExitCode, allGone <-chan struct{}) {
+	codes, done := make(chan work.ExitCode), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			var status syscall.WaitStatus
+			switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
+			case errors.Is(err, syscall.ECHILD):
+				return
+			case pid == command && status.Signaled():
+				codes <- 128 + work.ExitCode(status.Signal())
+			case pid == command:
+				codes <- work.ExitCode(status.ExitStatus())
+			}
+		}
+	}()
+	return codes, done
+}
