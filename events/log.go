@@ -163,6 +163,15 @@ func (l *Log) Size(ctx context.Context) (uint64, error) {
 	return stream.CachedInfo().State.Bytes, nil
 }
 
+// ServerTime returns the present by the clock of the NATS server that leads the log.
+func (l *Log) ServerTime(ctx context.Context) (time.Time, error) {
+	stream, err := l.js.Stream(ctx, streamName)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("read the clock of NATS: %w", err)
+	}
+	return stream.CachedInfo().TimeStamp, nil
+}
+
 // Get returns the commit at a position.
 func (l *Log) Get(ctx context.Context, at Position) (Entry, error) {
 	msg, err := l.stream.GetMsg(ctx, uint64(at))

@@ -17,6 +17,8 @@ http:
     - {selector: ebb.v1.EbbService.GetNode, get: "/v1/nodes/{name}"}
     - {selector: ebb.v1.EbbService.DrainNode, post: "/v1/nodes/{name}:drain", body: "*"}
     - {selector: ebb.v1.EbbService.ResumeNode, post: "/v1/nodes/{name}:resume", body: "*"}
+    - {selector: ebb.v1.EbbService.DeclareNodeLost, post: "/v1/nodes/{name}:declareLost", body: "*"}
+    - {selector: ebb.v1.EbbService.RemoveNode, delete: "/v1/nodes/{name}"}
     - {selector: ebb.v1.EbbService.GetShares, get: /v1/shares}
     - {selector: ebb.v1.EbbService.GetQuota, get: /v1/quota}
     - {selector: ebb.v1.EbbService.GetForecast, get: /v1/forecast}
@@ -47,6 +49,7 @@ http:
     - {selector: ebb.v1.EbbService.GetIdentity, get: /v1/identity}
     - {selector: ebb.v1.EbbService.CreateConsoleLink, post: /v1/console/links, body: "*"}
     - {selector: ebb.v1.EbbService.ExportLog, get: "/v1/log:export"}
+    - {selector: ebb.v1.EbbService.CreateBackup, get: /v1/backup}
     - {selector: ebb.v1.EbbService.CompareLedger, get: "/v1/ledger:compare"}
     - {selector: ebb.v1.EbbService.RebuildLedger, post: "/v1/ledger:rebuild", body: "*"}
     - {selector: ebb.v1.EbbService.CreateDestination, post: /v1/destinations, body: "*"}

@@ -18,13 +18,19 @@ import (
 )
 
 // Service fits the core to the shell.
-type Service struct{ *core.Core }
+type Service struct {
+	*core.Core
+	trusted *time.Time
+}
 
 // New returns the service as of an empty log.
-func New() Service { return Service{core.New()} }
+func New() Service { return Service{core.New(), new(time.Time)} }
 
 // Folded returns what the log builds.
 func (s Service) Folded() event.Folder { return s.Core }
+
+// SetTrustedTime keeps a wrong clock from ending a month.
+func (s Service) SetTrustedTime(now time.Time) { *s.trusted = now }
 
 // Wake posts the charges that are due, and hands over all that has been decided.
 func (s Service) Wake(_ context.Context, now time.Time, _ uint64) ([]event.Event, error) {
@@ -48,7 +54,7 @@ func (s Service) close(now time.Time, actor string, r *ebbv1.CloseInvoicesReques
 	if err != nil && r.GetMonth() != "" {
 		return bus.Refuse(refusal.Invalid.Errorf("month is %.40q, %v", r.GetMonth(), err))
 	}
-	closing, err := s.Close(now, core.CloseOrder{Month: month, Organization: r.GetOrganization(), Actor: actor})
+	closing, err := s.Close(now, core.CloseOrder{Month: month, Organization: r.GetOrganization(), Actor: actor, Before: *s.trusted})
 	if err != nil {
 		return bus.Refuse(err)
 	}

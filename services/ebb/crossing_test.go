@@ -41,7 +41,7 @@ func TestBillingIsJudgedByWhatItHadRead(t *testing.T) {
 			return decided
 		}
 		step := func(workers ...work.WorkerReport) {
-			must(place.Heartbeat(now, work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: unit.CPU, Memory: unit.GiB}, workers))
+			must(place.Heartbeat(now, placement.Report{Inventory: work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: unit.CPU, Memory: unit.GiB}, Workers: workers}))
 			place.Tick(now)
 			must(0, event.ApplyAll(bill, now, record("placement", place.Take())))
 		}

@@ -43,7 +43,7 @@ func busyLog(jobs int) (log forgery) {
 	}
 	node := work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: 8 * unit.CPU, Memory: 1 << 36}
 	step := func(workers ...work.WorkerReport) {
-		must(place.Heartbeat(now, node, workers))
+		must(place.Heartbeat(now, placement.Report{Inventory: node, Workers: workers}))
 		record("placement", must(place.Wake(context.Background(), now, uint64(len(log)))), bill)
 		record("billing", must(bill.Wake(context.Background(), now, uint64(len(log)))), place)
 		now = now.Add(time.Second)

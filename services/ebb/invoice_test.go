@@ -51,7 +51,7 @@ func (p *past) commit() {
 
 func (p *past) hear(workers ...work.WorkerReport) {
 	node := work.Inventory{Node: "old", AgentID: "a", Pool: "=1+1", Devices: strings.Fields("a b c d e f g h"), CPUs: 8 * unit.CPU, Memory: 8 * unit.GiB}
-	must(p.Heartbeat(p.now, node, workers))
+	must(p.Heartbeat(p.now, placement.Report{Inventory: node, Workers: workers}))
 	p.commit()
 }
 

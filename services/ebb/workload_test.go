@@ -114,7 +114,7 @@ func (w *workload) report(workers map[work.NodeName][]work.WorkerReport) {
 		for device := range 8 {
 			node.Devices = append(node.Devices, fmt.Sprint(name, "-", device))
 		}
-		must(w.place.Heartbeat(w.now, node, workers[name]))
+		must(w.place.Heartbeat(w.now, placement.Report{Inventory: node, Workers: workers[name]}))
 	}
 }
 

@@ -4,7 +4,6 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -34,6 +33,9 @@ func EmptyView(recentJobs int) snapshot.State { return view.New(nil, recentJobs)
 
 // shutdownGrace is how long the calls under way may take once the gateway is told to stop.
 const shutdownGrace = 3 * time.Second
+
+// extendPatience is how long it first waits for placement to extend the nodes' leases.
+const extendPatience = 3 * time.Second
 
 // Gateway serves the API.
 type Gateway struct {
@@ -78,8 +80,9 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	// internal error, whereas a closed connection tells the client to try again.
 	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopHandling()
+	stopping := make(chan struct{})
 	front := &api.Server{
-		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: ctx.Done(),
+		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: stopping,
 		Headroom: g.Headroom, Passes: passes,
 	}
 	if err := front.Telemetry.Follow(handling, g.Conn); err != nil {
@@ -97,7 +100,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	mux.Handle("/", handler)
 	mux.Handle("/console/", (&console.Console{API: client, Passes: passes, Logger: g.Logger, Demo: g.Demo}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	mux.Handle("GET /readyz", g.readiness(model))
+	ready := &readiness{Gateway: g, model: model}
+	if err := ready.follow(handling); err != nil {
+		return err
+	}
+	mux.Handle("GET /readyz", ready)
 	entrance := api.UsualDoor().Entrance(front, mux, g.TLS, serverLog(g.Logger))
 
 	group.Go(func() error { return model.Run(handling, g.Logger) })
@@ -122,6 +129,8 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		defer stopHandling()
 		<-ctx.Done()
 		g.Health.Set(health.Stopping)
+		g.extendLeases(handling, front)
+		close(stopping)
 		finishing, cancel := context.WithTimeout(handling, shutdownGrace)
 		defer cancel()
 		entrance.Shutdown(finishing)
@@ -152,15 +161,10 @@ func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
 	}
 }
 
-func (g *Gateway) readiness(model *view.View) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !g.Started() || model.Sync(r.Context()) != nil:
-			http.Error(w, "the cluster is starting, or its log is out of reach", http.StatusServiceUnavailable)
-		case !g.ReadyWithoutNodes && !model.AnyNodeReady():
-			http.Error(w, "no node is ready", http.StatusServiceUnavailable)
-		default:
-			fmt.Fprintln(w, "ready")
-		}
+func (g *Gateway) extendLeases(ctx context.Context, front *api.Server) {
+	ctx, cancel := context.WithTimeout(ctx, extendPatience)
+	defer cancel()
+	if err := front.ExtendLeases(ctx); err != nil {
+		g.Logger.Info("the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so", "error", err)
 	}
 }

@@ -32,6 +32,7 @@ func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *eb
 		Admin:      role == ebbv1.Role_ROLE_ADMIN,
 		IfRevision: r.GetIfRevision(),
 		DryRun:     r.GetDryRun(),
+		Prune:      r.GetPrune(),
 	})
 	if err != nil {
 		return nil, err

@@ -18,6 +18,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
+// A Report is a node's heartbeat.
+type Report = core.Report
+
 // Service fits the core to the shell.
 type Service struct{ *core.Core }
 
@@ -32,6 +35,9 @@ func (s Service) Wake(_ context.Context, now time.Time, _ uint64) ([]event.Event
 	s.Tick(now)
 	return s.Take(), nil
 }
+
+// Resign prepares the nodes for a time without placement, in case no standby takes over.
+func (s Service) Resign(now time.Time) { s.ExtendLeases(now) }
 
 // Handle decides one command.
 func (s Service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
@@ -88,10 +94,15 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 		return &busv1.Reply{}, s.Drain(now, order)
 	case *busv1.Command_Resume:
 		return &busv1.Reply{}, s.Resume(now, work.NodeName(kind.Resume.GetName()), command.GetActor())
+	case *busv1.Command_DeclareLost:
+		return &busv1.Reply{}, s.DeclareLost(now, work.NodeName(kind.DeclareLost.GetName()), command.GetActor())
+	case *busv1.Command_RemoveNode:
+		return &busv1.Reply{}, s.RemoveNode(now, work.NodeName(kind.RemoveNode.GetName()), command.GetActor())
+	case *busv1.Command_ExtendLeases:
+		s.ExtendLeases(now)
+		return &busv1.Reply{}, nil
 	case *busv1.Command_Report:
-		conditions := wire.Each(kind.Report.GetGpus(), wire.DecodeCondition)
-		lease, err := s.Heartbeat(now, wire.DecodeInventory(kind.Report.GetInventory()), wire.DecodeWorkerReports(kind.Report, now), conditions...)
-		return &busv1.Reply{Kind: &busv1.Reply_Lease{Lease: durationpb.New(lease)}}, err
+		return s.heartbeat(now, kind.Report, command.GetJoined())
 	case *busv1.Command_Reasons:
 		return s.reasons(now, kind.Reasons), nil
 	case *busv1.Command_Explain:
@@ -100,6 +111,18 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 		return &busv1.Reply{Kind: &busv1.Reply_Quota{Quota: s.quota(now)}}, nil
 	}
 	return nil, refusal.Invalid.Errorf("placement does not know this command")
+}
+
+func (s Service) heartbeat(now time.Time, report *ebbv1.NodeReport, joined bool) (*busv1.Reply, error) {
+	lease, err := s.Heartbeat(now, Report{
+		Inventory:   wire.DecodeInventory(report.GetInventory()),
+		Workers:     wire.DecodeWorkerReports(report, now),
+		Conditions:  wire.Each(report.GetGpus(), wire.DecodeCondition),
+		Trouble:     wire.DecodeDetail(report.GetTrouble()),
+		LeaseSerial: report.GetLeaseSerial(),
+		Joined:      joined,
+	})
+	return &busv1.Reply{Kind: &busv1.Reply_Lease{Lease: durationpb.New(lease)}, LeaseSerial: s.State().LeaseSerial}, err
 }
 
 func (s Service) submit(now time.Time, command *busv1.Command, r *ebbv1.SubmitJobRequest) (*busv1.Reply, error) {

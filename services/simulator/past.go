@@ -44,7 +44,7 @@ func (p Past) Play(ctx context.Context, keep func(writer bus.Service, commit eve
 func (p Past) setUp(now time.Time, service placement.Service) error {
 	_, err := service.Configure(now, p.Config, "", "a made-up cluster")
 	for i := 0; i < len(p.Nodes) && err == nil; i++ {
-		_, err = service.Heartbeat(now, p.Nodes[i], nil)
+		_, err = service.Heartbeat(now, placement.Report{Inventory: p.Nodes[i]})
 	}
 	return err
 }

@@ -155,7 +155,7 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 	}
 	join := func(at time.Duration, node work.Inventory) replay.Change {
 		return replay.Change{At: at, Do: func(now time.Time, p placement.Service) error {
-			_, err := p.Heartbeat(now, node, nil)
+			_, err := p.Heartbeat(now, placement.Report{Inventory: node})
 			return err
 		}}
 	}

@@ -1400,7 +1400,9 @@ func (x *LoggedEvent) GetResumeToken() string {
 }
 
 type GetConfigRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An earlier revision, or 0 for the one in force.
+	Revision      uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1433,6 +1435,13 @@ func (x *GetConfigRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use GetConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetConfigRequest) Descriptor() ([]byte, []int) {
 	return file_ebb_v1_api_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetConfigRequest) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 type ConfigDocument struct {
@@ -1515,7 +1524,9 @@ type ApplyConfigRequest struct {
 	// Check it, and change nothing.
 	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Fail with ABORTED unless this revision is in force. 0 for any.
-	IfRevision    uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	IfRevision uint64 `protobuf:"varint,4,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Allow the document to remove budgets, prices, or all users.
+	Prune         bool `protobuf:"varint,5,opt,name=prune,proto3" json:"prune,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1576,6 +1587,13 @@ func (x *ApplyConfigRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *ApplyConfigRequest) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
 }
 
 type ApplyConfigResponse struct {
@@ -1848,19 +1866,21 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06writer\x18\x04 \x01(\tR\x06writer\x12#\n" +
 	"\x05event\x18\x05 \x01(\v2\r.ebb.v1.EventR\x05event\x12!\n" +
-	"\fresume_token\x18\x06 \x01(\tR\vresumeToken\"\x12\n" +
-	"\x10GetConfigRequest\"\x7f\n" +
+	"\fresume_token\x18\x06 \x01(\tR\vresumeToken\".\n" +
+	"\x10GetConfigRequest\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\"\x7f\n" +
 	"\x0eConfigDocument\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\tR\bdocument\x12\x18\n" +
 	"\apartial\x18\x03 \x01(\bR\apartial\x12\x1b\n" +
-	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\"\x82\x01\n" +
+	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\"\x98\x01\n" +
 	"\x12ApplyConfigRequest\x12\x1a\n" +
 	"\bdocument\x18\x01 \x01(\tR\bdocument\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x1f\n" +
 	"\vif_revision\x18\x04 \x01(\x04R\n" +
-	"ifRevision\"\xd5\x01\n" +
+	"ifRevision\x12\x14\n" +
+	"\x05prune\x18\x05 \x01(\bR\x05prune\"\xd5\x01\n" +
 	"\x13ApplyConfigResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x18\n" +
 	"\achanges\x18\x02 \x03(\tR\achanges\x128\n" +
@@ -1871,7 +1891,7 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
 	"\x0ffraction_before\x18\x03 \x01(\x01R\x0efractionBefore\x12%\n" +
-	"\x0efraction_after\x18\x04 \x01(\x01R\rfractionAfter2\xed\x1a\n" +
+	"\x0efraction_after\x18\x04 \x01(\x01R\rfractionAfter2\xb7\x1c\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
@@ -1892,7 +1912,10 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\aGetNode\x12\x16.ebb.v1.GetNodeRequest\x1a\f.ebb.v1.Node\x123\n" +
 	"\tDrainNode\x12\x18.ebb.v1.DrainNodeRequest\x1a\f.ebb.v1.Node\x125\n" +
 	"\n" +
-	"ResumeNode\x12\x19.ebb.v1.ResumeNodeRequest\x1a\f.ebb.v1.Node\x125\n" +
+	"ResumeNode\x12\x19.ebb.v1.ResumeNodeRequest\x1a\f.ebb.v1.Node\x12?\n" +
+	"\x0fDeclareNodeLost\x12\x1e.ebb.v1.DeclareNodeLostRequest\x1a\f.ebb.v1.Node\x12C\n" +
+	"\n" +
+	"RemoveNode\x12\x19.ebb.v1.RemoveNodeRequest\x1a\x1a.ebb.v1.RemoveNodeResponse\x125\n" +
 	"\tGetShares\x12\x18.ebb.v1.GetSharesRequest\x1a\x0e.ebb.v1.Shares\x122\n" +
 	"\bGetQuota\x12\x17.ebb.v1.GetQuotaRequest\x1a\r.ebb.v1.Quota\x12;\n" +
 	"\vGetForecast\x12\x1a.ebb.v1.GetForecastRequest\x1a\x10.ebb.v1.Forecast\x12I\n" +
@@ -1923,7 +1946,8 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\tListUsers\x12\x18.ebb.v1.ListUsersRequest\x1a\x19.ebb.v1.ListUsersResponse\x12;\n" +
 	"\vGetIdentity\x12\x1a.ebb.v1.GetIdentityRequest\x1a\x10.ebb.v1.Identity\x12J\n" +
 	"\x11CreateConsoleLink\x12 .ebb.v1.CreateConsoleLinkRequest\x1a\x13.ebb.v1.ConsoleLink\x12<\n" +
-	"\tExportLog\x12\x18.ebb.v1.ExportLogRequest\x1a\x13.ebb.v1.ExportChunk0\x01\x12G\n" +
+	"\tExportLog\x12\x18.ebb.v1.ExportLogRequest\x1a\x13.ebb.v1.ExportChunk0\x01\x12B\n" +
+	"\fCreateBackup\x12\x1b.ebb.v1.CreateBackupRequest\x1a\x13.ebb.v1.BackupChunk0\x01\x12G\n" +
 	"\rCompareLedger\x12\x1c.ebb.v1.CompareLedgerRequest\x1a\x18.ebb.v1.LedgerComparison\x12L\n" +
 	"\rRebuildLedger\x12\x1c.ebb.v1.RebuildLedgerRequest\x1a\x1d.ebb.v1.RebuildLedgerResponse\x12J\n" +
 	"\x11CreateDestination\x12 .ebb.v1.CreateDestinationRequest\x1a\x13.ebb.v1.Destination\x12U\n" +
@@ -1992,66 +2016,71 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(*GetNodeRequest)(nil),            // 39: ebb.v1.GetNodeRequest
 	(*DrainNodeRequest)(nil),          // 40: ebb.v1.DrainNodeRequest
 	(*ResumeNodeRequest)(nil),         // 41: ebb.v1.ResumeNodeRequest
-	(*GetSharesRequest)(nil),          // 42: ebb.v1.GetSharesRequest
-	(*ImportDemandRequest)(nil),       // 43: ebb.v1.ImportDemandRequest
-	(*GetSpotHistoryRequest)(nil),     // 44: ebb.v1.GetSpotHistoryRequest
-	(*GetMetricsRequest)(nil),         // 45: ebb.v1.GetMetricsRequest
-	(*GetUsageRequest)(nil),           // 46: ebb.v1.GetUsageRequest
-	(*ListInvoicesRequest)(nil),       // 47: ebb.v1.ListInvoicesRequest
-	(*GetInvoiceRequest)(nil),         // 48: ebb.v1.GetInvoiceRequest
-	(*ListChargesRequest)(nil),        // 49: ebb.v1.ListChargesRequest
-	(*CloseInvoicesRequest)(nil),      // 50: ebb.v1.CloseInvoicesRequest
-	(*CreditInvoiceRequest)(nil),      // 51: ebb.v1.CreditInvoiceRequest
-	(*GetClusterStateRequest)(nil),    // 52: ebb.v1.GetClusterStateRequest
-	(*GetStoryRequest)(nil),           // 53: ebb.v1.GetStoryRequest
-	(*CreateTokenRequest)(nil),        // 54: ebb.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),         // 55: ebb.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),        // 56: ebb.v1.RevokeTokenRequest
-	(*RevokeTokensRequest)(nil),       // 57: ebb.v1.RevokeTokensRequest
-	(*ListUsersRequest)(nil),          // 58: ebb.v1.ListUsersRequest
-	(*GetIdentityRequest)(nil),        // 59: ebb.v1.GetIdentityRequest
-	(*CreateConsoleLinkRequest)(nil),  // 60: ebb.v1.CreateConsoleLinkRequest
-	(*ExportLogRequest)(nil),          // 61: ebb.v1.ExportLogRequest
-	(*CompareLedgerRequest)(nil),      // 62: ebb.v1.CompareLedgerRequest
-	(*RebuildLedgerRequest)(nil),      // 63: ebb.v1.RebuildLedgerRequest
-	(*CreateDestinationRequest)(nil),  // 64: ebb.v1.CreateDestinationRequest
-	(*ListDestinationsRequest)(nil),   // 65: ebb.v1.ListDestinationsRequest
-	(*UpdateDestinationRequest)(nil),  // 66: ebb.v1.UpdateDestinationRequest
-	(*DeleteDestinationRequest)(nil),  // 67: ebb.v1.DeleteDestinationRequest
-	(*ListDeliveriesRequest)(nil),     // 68: ebb.v1.ListDeliveriesRequest
-	(*ResendDeliveriesRequest)(nil),   // 69: ebb.v1.ResendDeliveriesRequest
-	(*DismissDeliveriesRequest)(nil),  // 70: ebb.v1.DismissDeliveriesRequest
-	(*PauseDeliveriesRequest)(nil),    // 71: ebb.v1.PauseDeliveriesRequest
-	(*ResumeDeliveriesRequest)(nil),   // 72: ebb.v1.ResumeDeliveriesRequest
-	(*Explanation)(nil),               // 73: ebb.v1.Explanation
-	(*ListNodesResponse)(nil),         // 74: ebb.v1.ListNodesResponse
-	(*Node)(nil),                      // 75: ebb.v1.Node
-	(*Shares)(nil),                    // 76: ebb.v1.Shares
-	(*ImportDemandResponse)(nil),      // 77: ebb.v1.ImportDemandResponse
-	(*SpotHistory)(nil),               // 78: ebb.v1.SpotHistory
-	(*Metrics)(nil),                   // 79: ebb.v1.Metrics
-	(*Usage)(nil),                     // 80: ebb.v1.Usage
-	(*ListInvoicesResponse)(nil),      // 81: ebb.v1.ListInvoicesResponse
-	(*Invoice)(nil),                   // 82: ebb.v1.Invoice
-	(*ListChargesResponse)(nil),       // 83: ebb.v1.ListChargesResponse
-	(*CloseInvoicesResponse)(nil),     // 84: ebb.v1.CloseInvoicesResponse
-	(*CreditInvoiceResponse)(nil),     // 85: ebb.v1.CreditInvoiceResponse
-	(*ClusterState)(nil),              // 86: ebb.v1.ClusterState
-	(*Story)(nil),                     // 87: ebb.v1.Story
-	(*Token)(nil),                     // 88: ebb.v1.Token
-	(*ListTokensResponse)(nil),        // 89: ebb.v1.ListTokensResponse
-	(*RevokeTokensResponse)(nil),      // 90: ebb.v1.RevokeTokensResponse
-	(*ListUsersResponse)(nil),         // 91: ebb.v1.ListUsersResponse
-	(*Identity)(nil),                  // 92: ebb.v1.Identity
-	(*ConsoleLink)(nil),               // 93: ebb.v1.ConsoleLink
-	(*ExportChunk)(nil),               // 94: ebb.v1.ExportChunk
-	(*LedgerComparison)(nil),          // 95: ebb.v1.LedgerComparison
-	(*RebuildLedgerResponse)(nil),     // 96: ebb.v1.RebuildLedgerResponse
-	(*Destination)(nil),               // 97: ebb.v1.Destination
-	(*ListDestinationsResponse)(nil),  // 98: ebb.v1.ListDestinationsResponse
-	(*ListDeliveriesResponse)(nil),    // 99: ebb.v1.ListDeliveriesResponse
-	(*ResendDeliveriesResponse)(nil),  // 100: ebb.v1.ResendDeliveriesResponse
-	(*DismissDeliveriesResponse)(nil), // 101: ebb.v1.DismissDeliveriesResponse
+	(*DeclareNodeLostRequest)(nil),    // 42: ebb.v1.DeclareNodeLostRequest
+	(*RemoveNodeRequest)(nil),         // 43: ebb.v1.RemoveNodeRequest
+	(*GetSharesRequest)(nil),          // 44: ebb.v1.GetSharesRequest
+	(*ImportDemandRequest)(nil),       // 45: ebb.v1.ImportDemandRequest
+	(*GetSpotHistoryRequest)(nil),     // 46: ebb.v1.GetSpotHistoryRequest
+	(*GetMetricsRequest)(nil),         // 47: ebb.v1.GetMetricsRequest
+	(*GetUsageRequest)(nil),           // 48: ebb.v1.GetUsageRequest
+	(*ListInvoicesRequest)(nil),       // 49: ebb.v1.ListInvoicesRequest
+	(*GetInvoiceRequest)(nil),         // 50: ebb.v1.GetInvoiceRequest
+	(*ListChargesRequest)(nil),        // 51: ebb.v1.ListChargesRequest
+	(*CloseInvoicesRequest)(nil),      // 52: ebb.v1.CloseInvoicesRequest
+	(*CreditInvoiceRequest)(nil),      // 53: ebb.v1.CreditInvoiceRequest
+	(*GetClusterStateRequest)(nil),    // 54: ebb.v1.GetClusterStateRequest
+	(*GetStoryRequest)(nil),           // 55: ebb.v1.GetStoryRequest
+	(*CreateTokenRequest)(nil),        // 56: ebb.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),         // 57: ebb.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),        // 58: ebb.v1.RevokeTokenRequest
+	(*RevokeTokensRequest)(nil),       // 59: ebb.v1.RevokeTokensRequest
+	(*ListUsersRequest)(nil),          // 60: ebb.v1.ListUsersRequest
+	(*GetIdentityRequest)(nil),        // 61: ebb.v1.GetIdentityRequest
+	(*CreateConsoleLinkRequest)(nil),  // 62: ebb.v1.CreateConsoleLinkRequest
+	(*ExportLogRequest)(nil),          // 63: ebb.v1.ExportLogRequest
+	(*CreateBackupRequest)(nil),       // 64: ebb.v1.CreateBackupRequest
+	(*CompareLedgerRequest)(nil),      // 65: ebb.v1.CompareLedgerRequest
+	(*RebuildLedgerRequest)(nil),      // 66: ebb.v1.RebuildLedgerRequest
+	(*CreateDestinationRequest)(nil),  // 67: ebb.v1.CreateDestinationRequest
+	(*ListDestinationsRequest)(nil),   // 68: ebb.v1.ListDestinationsRequest
+	(*UpdateDestinationRequest)(nil),  // 69: ebb.v1.UpdateDestinationRequest
+	(*DeleteDestinationRequest)(nil),  // 70: ebb.v1.DeleteDestinationRequest
+	(*ListDeliveriesRequest)(nil),     // 71: ebb.v1.ListDeliveriesRequest
+	(*ResendDeliveriesRequest)(nil),   // 72: ebb.v1.ResendDeliveriesRequest
+	(*DismissDeliveriesRequest)(nil),  // 73: ebb.v1.DismissDeliveriesRequest
+	(*PauseDeliveriesRequest)(nil),    // 74: ebb.v1.PauseDeliveriesRequest
+	(*ResumeDeliveriesRequest)(nil),   // 75: ebb.v1.ResumeDeliveriesRequest
+	(*Explanation)(nil),               // 76: ebb.v1.Explanation
+	(*ListNodesResponse)(nil),         // 77: ebb.v1.ListNodesResponse
+	(*Node)(nil),                      // 78: ebb.v1.Node
+	(*RemoveNodeResponse)(nil),        // 79: ebb.v1.RemoveNodeResponse
+	(*Shares)(nil),                    // 80: ebb.v1.Shares
+	(*ImportDemandResponse)(nil),      // 81: ebb.v1.ImportDemandResponse
+	(*SpotHistory)(nil),               // 82: ebb.v1.SpotHistory
+	(*Metrics)(nil),                   // 83: ebb.v1.Metrics
+	(*Usage)(nil),                     // 84: ebb.v1.Usage
+	(*ListInvoicesResponse)(nil),      // 85: ebb.v1.ListInvoicesResponse
+	(*Invoice)(nil),                   // 86: ebb.v1.Invoice
+	(*ListChargesResponse)(nil),       // 87: ebb.v1.ListChargesResponse
+	(*CloseInvoicesResponse)(nil),     // 88: ebb.v1.CloseInvoicesResponse
+	(*CreditInvoiceResponse)(nil),     // 89: ebb.v1.CreditInvoiceResponse
+	(*ClusterState)(nil),              // 90: ebb.v1.ClusterState
+	(*Story)(nil),                     // 91: ebb.v1.Story
+	(*Token)(nil),                     // 92: ebb.v1.Token
+	(*ListTokensResponse)(nil),        // 93: ebb.v1.ListTokensResponse
+	(*RevokeTokensResponse)(nil),      // 94: ebb.v1.RevokeTokensResponse
+	(*ListUsersResponse)(nil),         // 95: ebb.v1.ListUsersResponse
+	(*Identity)(nil),                  // 96: ebb.v1.Identity
+	(*ConsoleLink)(nil),               // 97: ebb.v1.ConsoleLink
+	(*ExportChunk)(nil),               // 98: ebb.v1.ExportChunk
+	(*BackupChunk)(nil),               // 99: ebb.v1.BackupChunk
+	(*LedgerComparison)(nil),          // 100: ebb.v1.LedgerComparison
+	(*RebuildLedgerResponse)(nil),     // 101: ebb.v1.RebuildLedgerResponse
+	(*Destination)(nil),               // 102: ebb.v1.Destination
+	(*ListDestinationsResponse)(nil),  // 103: ebb.v1.ListDestinationsResponse
+	(*ListDeliveriesResponse)(nil),    // 104: ebb.v1.ListDeliveriesResponse
+	(*ResendDeliveriesResponse)(nil),  // 105: ebb.v1.ResendDeliveriesResponse
+	(*DismissDeliveriesResponse)(nil), // 106: ebb.v1.DismissDeliveriesResponse
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
 	24,  // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
@@ -2089,97 +2118,103 @@ var file_ebb_v1_api_proto_depIdxs = []int32{
 	39,  // 32: ebb.v1.EbbService.GetNode:input_type -> ebb.v1.GetNodeRequest
 	40,  // 33: ebb.v1.EbbService.DrainNode:input_type -> ebb.v1.DrainNodeRequest
 	41,  // 34: ebb.v1.EbbService.ResumeNode:input_type -> ebb.v1.ResumeNodeRequest
-	42,  // 35: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
-	7,   // 36: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
-	11,  // 37: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
-	43,  // 38: ebb.v1.EbbService.ImportDemand:input_type -> ebb.v1.ImportDemandRequest
-	44,  // 39: ebb.v1.EbbService.GetSpotHistory:input_type -> ebb.v1.GetSpotHistoryRequest
-	45,  // 40: ebb.v1.EbbService.GetMetrics:input_type -> ebb.v1.GetMetricsRequest
-	46,  // 41: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
-	47,  // 42: ebb.v1.EbbService.ListInvoices:input_type -> ebb.v1.ListInvoicesRequest
-	48,  // 43: ebb.v1.EbbService.GetInvoice:input_type -> ebb.v1.GetInvoiceRequest
-	49,  // 44: ebb.v1.EbbService.ListCharges:input_type -> ebb.v1.ListChargesRequest
-	50,  // 45: ebb.v1.EbbService.CloseInvoices:input_type -> ebb.v1.CloseInvoicesRequest
-	51,  // 46: ebb.v1.EbbService.CreditInvoice:input_type -> ebb.v1.CreditInvoiceRequest
-	15,  // 47: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
-	16,  // 48: ebb.v1.EbbService.ListEvents:input_type -> ebb.v1.ListEventsRequest
-	52,  // 49: ebb.v1.EbbService.GetClusterState:input_type -> ebb.v1.GetClusterStateRequest
-	53,  // 50: ebb.v1.EbbService.GetStory:input_type -> ebb.v1.GetStoryRequest
-	19,  // 51: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
-	21,  // 52: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
-	54,  // 53: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
-	55,  // 54: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
-	56,  // 55: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
-	57,  // 56: ebb.v1.EbbService.RevokeTokens:input_type -> ebb.v1.RevokeTokensRequest
-	58,  // 57: ebb.v1.EbbService.ListUsers:input_type -> ebb.v1.ListUsersRequest
-	59,  // 58: ebb.v1.EbbService.GetIdentity:input_type -> ebb.v1.GetIdentityRequest
-	60,  // 59: ebb.v1.EbbService.CreateConsoleLink:input_type -> ebb.v1.CreateConsoleLinkRequest
-	61,  // 60: ebb.v1.EbbService.ExportLog:input_type -> ebb.v1.ExportLogRequest
-	62,  // 61: ebb.v1.EbbService.CompareLedger:input_type -> ebb.v1.CompareLedgerRequest
-	63,  // 62: ebb.v1.EbbService.RebuildLedger:input_type -> ebb.v1.RebuildLedgerRequest
-	64,  // 63: ebb.v1.EbbService.CreateDestination:input_type -> ebb.v1.CreateDestinationRequest
-	65,  // 64: ebb.v1.EbbService.ListDestinations:input_type -> ebb.v1.ListDestinationsRequest
-	66,  // 65: ebb.v1.EbbService.UpdateDestination:input_type -> ebb.v1.UpdateDestinationRequest
-	67,  // 66: ebb.v1.EbbService.DeleteDestination:input_type -> ebb.v1.DeleteDestinationRequest
-	68,  // 67: ebb.v1.EbbService.ListDeliveries:input_type -> ebb.v1.ListDeliveriesRequest
-	69,  // 68: ebb.v1.EbbService.ResendDeliveries:input_type -> ebb.v1.ResendDeliveriesRequest
-	70,  // 69: ebb.v1.EbbService.DismissDeliveries:input_type -> ebb.v1.DismissDeliveriesRequest
-	71,  // 70: ebb.v1.EbbService.PauseDeliveries:input_type -> ebb.v1.PauseDeliveriesRequest
-	72,  // 71: ebb.v1.EbbService.ResumeDeliveries:input_type -> ebb.v1.ResumeDeliveriesRequest
-	26,  // 72: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	26,  // 73: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	73,  // 74: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
-	2,   // 75: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	26,  // 76: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	26,  // 77: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	26,  // 78: ebb.v1.EbbService.HoldJob:output_type -> ebb.v1.Job
-	26,  // 79: ebb.v1.EbbService.ReleaseJob:output_type -> ebb.v1.Job
-	26,  // 80: ebb.v1.EbbService.UpdateJob:output_type -> ebb.v1.Job
-	6,   // 81: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	37,  // 82: ebb.v1.EbbService.OpenSession:output_type -> ebb.v1.SessionFrame
-	74,  // 83: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	75,  // 84: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
-	75,  // 85: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
-	75,  // 86: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
-	76,  // 87: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
-	8,   // 88: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	12,  // 89: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
-	77,  // 90: ebb.v1.EbbService.ImportDemand:output_type -> ebb.v1.ImportDemandResponse
-	78,  // 91: ebb.v1.EbbService.GetSpotHistory:output_type -> ebb.v1.SpotHistory
-	79,  // 92: ebb.v1.EbbService.GetMetrics:output_type -> ebb.v1.Metrics
-	80,  // 93: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	81,  // 94: ebb.v1.EbbService.ListInvoices:output_type -> ebb.v1.ListInvoicesResponse
-	82,  // 95: ebb.v1.EbbService.GetInvoice:output_type -> ebb.v1.Invoice
-	83,  // 96: ebb.v1.EbbService.ListCharges:output_type -> ebb.v1.ListChargesResponse
-	84,  // 97: ebb.v1.EbbService.CloseInvoices:output_type -> ebb.v1.CloseInvoicesResponse
-	85,  // 98: ebb.v1.EbbService.CreditInvoice:output_type -> ebb.v1.CreditInvoiceResponse
-	18,  // 99: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	17,  // 100: ebb.v1.EbbService.ListEvents:output_type -> ebb.v1.ListEventsResponse
-	86,  // 101: ebb.v1.EbbService.GetClusterState:output_type -> ebb.v1.ClusterState
-	87,  // 102: ebb.v1.EbbService.GetStory:output_type -> ebb.v1.Story
-	20,  // 103: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
-	22,  // 104: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	88,  // 105: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
-	89,  // 106: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
-	88,  // 107: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
-	90,  // 108: ebb.v1.EbbService.RevokeTokens:output_type -> ebb.v1.RevokeTokensResponse
-	91,  // 109: ebb.v1.EbbService.ListUsers:output_type -> ebb.v1.ListUsersResponse
-	92,  // 110: ebb.v1.EbbService.GetIdentity:output_type -> ebb.v1.Identity
-	93,  // 111: ebb.v1.EbbService.CreateConsoleLink:output_type -> ebb.v1.ConsoleLink
-	94,  // 112: ebb.v1.EbbService.ExportLog:output_type -> ebb.v1.ExportChunk
-	95,  // 113: ebb.v1.EbbService.CompareLedger:output_type -> ebb.v1.LedgerComparison
-	96,  // 114: ebb.v1.EbbService.RebuildLedger:output_type -> ebb.v1.RebuildLedgerResponse
-	97,  // 115: ebb.v1.EbbService.CreateDestination:output_type -> ebb.v1.Destination
-	98,  // 116: ebb.v1.EbbService.ListDestinations:output_type -> ebb.v1.ListDestinationsResponse
-	97,  // 117: ebb.v1.EbbService.UpdateDestination:output_type -> ebb.v1.Destination
-	97,  // 118: ebb.v1.EbbService.DeleteDestination:output_type -> ebb.v1.Destination
-	99,  // 119: ebb.v1.EbbService.ListDeliveries:output_type -> ebb.v1.ListDeliveriesResponse
-	100, // 120: ebb.v1.EbbService.ResendDeliveries:output_type -> ebb.v1.ResendDeliveriesResponse
-	101, // 121: ebb.v1.EbbService.DismissDeliveries:output_type -> ebb.v1.DismissDeliveriesResponse
-	98,  // 122: ebb.v1.EbbService.PauseDeliveries:output_type -> ebb.v1.ListDestinationsResponse
-	98,  // 123: ebb.v1.EbbService.ResumeDeliveries:output_type -> ebb.v1.ListDestinationsResponse
-	72,  // [72:124] is the sub-list for method output_type
-	20,  // [20:72] is the sub-list for method input_type
+	42,  // 35: ebb.v1.EbbService.DeclareNodeLost:input_type -> ebb.v1.DeclareNodeLostRequest
+	43,  // 36: ebb.v1.EbbService.RemoveNode:input_type -> ebb.v1.RemoveNodeRequest
+	44,  // 37: ebb.v1.EbbService.GetShares:input_type -> ebb.v1.GetSharesRequest
+	7,   // 38: ebb.v1.EbbService.GetQuota:input_type -> ebb.v1.GetQuotaRequest
+	11,  // 39: ebb.v1.EbbService.GetForecast:input_type -> ebb.v1.GetForecastRequest
+	45,  // 40: ebb.v1.EbbService.ImportDemand:input_type -> ebb.v1.ImportDemandRequest
+	46,  // 41: ebb.v1.EbbService.GetSpotHistory:input_type -> ebb.v1.GetSpotHistoryRequest
+	47,  // 42: ebb.v1.EbbService.GetMetrics:input_type -> ebb.v1.GetMetricsRequest
+	48,  // 43: ebb.v1.EbbService.GetUsage:input_type -> ebb.v1.GetUsageRequest
+	49,  // 44: ebb.v1.EbbService.ListInvoices:input_type -> ebb.v1.ListInvoicesRequest
+	50,  // 45: ebb.v1.EbbService.GetInvoice:input_type -> ebb.v1.GetInvoiceRequest
+	51,  // 46: ebb.v1.EbbService.ListCharges:input_type -> ebb.v1.ListChargesRequest
+	52,  // 47: ebb.v1.EbbService.CloseInvoices:input_type -> ebb.v1.CloseInvoicesRequest
+	53,  // 48: ebb.v1.EbbService.CreditInvoice:input_type -> ebb.v1.CreditInvoiceRequest
+	15,  // 49: ebb.v1.EbbService.ReadEvents:input_type -> ebb.v1.ReadEventsRequest
+	16,  // 50: ebb.v1.EbbService.ListEvents:input_type -> ebb.v1.ListEventsRequest
+	54,  // 51: ebb.v1.EbbService.GetClusterState:input_type -> ebb.v1.GetClusterStateRequest
+	55,  // 52: ebb.v1.EbbService.GetStory:input_type -> ebb.v1.GetStoryRequest
+	19,  // 53: ebb.v1.EbbService.GetConfig:input_type -> ebb.v1.GetConfigRequest
+	21,  // 54: ebb.v1.EbbService.ApplyConfig:input_type -> ebb.v1.ApplyConfigRequest
+	56,  // 55: ebb.v1.EbbService.CreateToken:input_type -> ebb.v1.CreateTokenRequest
+	57,  // 56: ebb.v1.EbbService.ListTokens:input_type -> ebb.v1.ListTokensRequest
+	58,  // 57: ebb.v1.EbbService.RevokeToken:input_type -> ebb.v1.RevokeTokenRequest
+	59,  // 58: ebb.v1.EbbService.RevokeTokens:input_type -> ebb.v1.RevokeTokensRequest
+	60,  // 59: ebb.v1.EbbService.ListUsers:input_type -> ebb.v1.ListUsersRequest
+	61,  // 60: ebb.v1.EbbService.GetIdentity:input_type -> ebb.v1.GetIdentityRequest
+	62,  // 61: ebb.v1.EbbService.CreateConsoleLink:input_type -> ebb.v1.CreateConsoleLinkRequest
+	63,  // 62: ebb.v1.EbbService.ExportLog:input_type -> ebb.v1.ExportLogRequest
+	64,  // 63: ebb.v1.EbbService.CreateBackup:input_type -> ebb.v1.CreateBackupRequest
+	65,  // 64: ebb.v1.EbbService.CompareLedger:input_type -> ebb.v1.CompareLedgerRequest
+	66,  // 65: ebb.v1.EbbService.RebuildLedger:input_type -> ebb.v1.RebuildLedgerRequest
+	67,  // 66: ebb.v1.EbbService.CreateDestination:input_type -> ebb.v1.CreateDestinationRequest
+	68,  // 67: ebb.v1.EbbService.ListDestinations:input_type -> ebb.v1.ListDestinationsRequest
+	69,  // 68: ebb.v1.EbbService.UpdateDestination:input_type -> ebb.v1.UpdateDestinationRequest
+	70,  // 69: ebb.v1.EbbService.DeleteDestination:input_type -> ebb.v1.DeleteDestinationRequest
+	71,  // 70: ebb.v1.EbbService.ListDeliveries:input_type -> ebb.v1.ListDeliveriesRequest
+	72,  // 71: ebb.v1.EbbService.ResendDeliveries:input_type -> ebb.v1.ResendDeliveriesRequest
+	73,  // 72: ebb.v1.EbbService.DismissDeliveries:input_type -> ebb.v1.DismissDeliveriesRequest
+	74,  // 73: ebb.v1.EbbService.PauseDeliveries:input_type -> ebb.v1.PauseDeliveriesRequest
+	75,  // 74: ebb.v1.EbbService.ResumeDeliveries:input_type -> ebb.v1.ResumeDeliveriesRequest
+	26,  // 75: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	26,  // 76: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	76,  // 77: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
+	2,   // 78: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	26,  // 79: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	26,  // 80: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	26,  // 81: ebb.v1.EbbService.HoldJob:output_type -> ebb.v1.Job
+	26,  // 82: ebb.v1.EbbService.ReleaseJob:output_type -> ebb.v1.Job
+	26,  // 83: ebb.v1.EbbService.UpdateJob:output_type -> ebb.v1.Job
+	6,   // 84: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	37,  // 85: ebb.v1.EbbService.OpenSession:output_type -> ebb.v1.SessionFrame
+	77,  // 86: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	78,  // 87: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
+	78,  // 88: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
+	78,  // 89: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
+	78,  // 90: ebb.v1.EbbService.DeclareNodeLost:output_type -> ebb.v1.Node
+	79,  // 91: ebb.v1.EbbService.RemoveNode:output_type -> ebb.v1.RemoveNodeResponse
+	80,  // 92: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
+	8,   // 93: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	12,  // 94: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	81,  // 95: ebb.v1.EbbService.ImportDemand:output_type -> ebb.v1.ImportDemandResponse
+	82,  // 96: ebb.v1.EbbService.GetSpotHistory:output_type -> ebb.v1.SpotHistory
+	83,  // 97: ebb.v1.EbbService.GetMetrics:output_type -> ebb.v1.Metrics
+	84,  // 98: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	85,  // 99: ebb.v1.EbbService.ListInvoices:output_type -> ebb.v1.ListInvoicesResponse
+	86,  // 100: ebb.v1.EbbService.GetInvoice:output_type -> ebb.v1.Invoice
+	87,  // 101: ebb.v1.EbbService.ListCharges:output_type -> ebb.v1.ListChargesResponse
+	88,  // 102: ebb.v1.EbbService.CloseInvoices:output_type -> ebb.v1.CloseInvoicesResponse
+	89,  // 103: ebb.v1.EbbService.CreditInvoice:output_type -> ebb.v1.CreditInvoiceResponse
+	18,  // 104: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	17,  // 105: ebb.v1.EbbService.ListEvents:output_type -> ebb.v1.ListEventsResponse
+	90,  // 106: ebb.v1.EbbService.GetClusterState:output_type -> ebb.v1.ClusterState
+	91,  // 107: ebb.v1.EbbService.GetStory:output_type -> ebb.v1.Story
+	20,  // 108: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
+	22,  // 109: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	92,  // 110: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
+	93,  // 111: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
+	92,  // 112: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
+	94,  // 113: ebb.v1.EbbService.RevokeTokens:output_type -> ebb.v1.RevokeTokensResponse
+	95,  // 114: ebb.v1.EbbService.ListUsers:output_type -> ebb.v1.ListUsersResponse
+	96,  // 115: ebb.v1.EbbService.GetIdentity:output_type -> ebb.v1.Identity
+	97,  // 116: ebb.v1.EbbService.CreateConsoleLink:output_type -> ebb.v1.ConsoleLink
+	98,  // 117: ebb.v1.EbbService.ExportLog:output_type -> ebb.v1.ExportChunk
+	99,  // 118: ebb.v1.EbbService.CreateBackup:output_type -> ebb.v1.BackupChunk
+	100, // 119: ebb.v1.EbbService.CompareLedger:output_type -> ebb.v1.LedgerComparison
+	101, // 120: ebb.v1.EbbService.RebuildLedger:output_type -> ebb.v1.RebuildLedgerResponse
+	102, // 121: ebb.v1.EbbService.CreateDestination:output_type -> ebb.v1.Destination
+	103, // 122: ebb.v1.EbbService.ListDestinations:output_type -> ebb.v1.ListDestinationsResponse
+	102, // 123: ebb.v1.EbbService.UpdateDestination:output_type -> ebb.v1.Destination
+	102, // 124: ebb.v1.EbbService.DeleteDestination:output_type -> ebb.v1.Destination
+	104, // 125: ebb.v1.EbbService.ListDeliveries:output_type -> ebb.v1.ListDeliveriesResponse
+	105, // 126: ebb.v1.EbbService.ResendDeliveries:output_type -> ebb.v1.ResendDeliveriesResponse
+	106, // 127: ebb.v1.EbbService.DismissDeliveries:output_type -> ebb.v1.DismissDeliveriesResponse
+	103, // 128: ebb.v1.EbbService.PauseDeliveries:output_type -> ebb.v1.ListDestinationsResponse
+	103, // 129: ebb.v1.EbbService.ResumeDeliveries:output_type -> ebb.v1.ListDestinationsResponse
+	75,  // [75:130] is the sub-list for method output_type
+	20,  // [20:75] is the sub-list for method input_type
 	20,  // [20:20] is the sub-list for extension type_name
 	20,  // [20:20] is the sub-list for extension extendee
 	0,   // [0:20] is the sub-list for field type_name

@@ -34,6 +34,8 @@ const (
 	EbbService_GetNode_FullMethodName           = "/ebb.v1.EbbService/GetNode"
 	EbbService_DrainNode_FullMethodName         = "/ebb.v1.EbbService/DrainNode"
 	EbbService_ResumeNode_FullMethodName        = "/ebb.v1.EbbService/ResumeNode"
+	EbbService_DeclareNodeLost_FullMethodName   = "/ebb.v1.EbbService/DeclareNodeLost"
+	EbbService_RemoveNode_FullMethodName        = "/ebb.v1.EbbService/RemoveNode"
 	EbbService_GetShares_FullMethodName         = "/ebb.v1.EbbService/GetShares"
 	EbbService_GetQuota_FullMethodName          = "/ebb.v1.EbbService/GetQuota"
 	EbbService_GetForecast_FullMethodName       = "/ebb.v1.EbbService/GetForecast"
@@ -60,6 +62,7 @@ const (
 	EbbService_GetIdentity_FullMethodName       = "/ebb.v1.EbbService/GetIdentity"
 	EbbService_CreateConsoleLink_FullMethodName = "/ebb.v1.EbbService/CreateConsoleLink"
 	EbbService_ExportLog_FullMethodName         = "/ebb.v1.EbbService/ExportLog"
+	EbbService_CreateBackup_FullMethodName      = "/ebb.v1.EbbService/CreateBackup"
 	EbbService_CompareLedger_FullMethodName     = "/ebb.v1.EbbService/CompareLedger"
 	EbbService_RebuildLedger_FullMethodName     = "/ebb.v1.EbbService/RebuildLedger"
 	EbbService_CreateDestination_FullMethodName = "/ebb.v1.EbbService/CreateDestination"
@@ -106,6 +109,10 @@ type EbbServiceClient interface {
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*Node, error)
 	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
 	ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	// Counts the node's workers as gone at once, so that its jobs are requeued without waiting for its lease.
+	DeclareNodeLost(ctx context.Context, in *DeclareNodeLostRequest, opts ...grpc.CallOption) (*Node, error)
+	// Takes a node that has no jobs out of the cluster.
+	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
 	GetShares(ctx context.Context, in *GetSharesRequest, opts ...grpc.CallOption) (*Shares, error)
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error)
 	GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error)
@@ -150,6 +157,8 @@ type EbbServiceClient interface {
 	CreateConsoleLink(ctx context.Context, in *CreateConsoleLinkRequest, opts ...grpc.CallOption) (*ConsoleLink, error)
 	// The whole log as it stands, in the format of an export file.
 	ExportLog(ctx context.Context, in *ExportLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportChunk], error)
+	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
+	CreateBackup(ctx context.Context, in *CreateBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupChunk], error)
 	// Compares every row of the ledger with what the log implies.
 	CompareLedger(ctx context.Context, in *CompareLedgerRequest, opts ...grpc.CallOption) (*LedgerComparison, error)
 	// Empties the ledger, and returns once it has caught up with the log again.
@@ -333,6 +342,26 @@ func (c *ebbServiceClient) ResumeNode(ctx context.Context, in *ResumeNodeRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Node)
 	err := c.cc.Invoke(ctx, EbbService_ResumeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) DeclareNodeLost(ctx context.Context, in *DeclareNodeLostRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, EbbService_DeclareNodeLost_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveNodeResponse)
+	err := c.cc.Invoke(ctx, EbbService_RemoveNode_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -617,6 +646,25 @@ func (c *ebbServiceClient) ExportLog(ctx context.Context, in *ExportLogRequest, 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_ExportLogClient = grpc.ServerStreamingClient[ExportChunk]
 
+func (c *ebbServiceClient) CreateBackup(ctx context.Context, in *CreateBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupChunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &EbbService_ServiceDesc.Streams[4], EbbService_CreateBackup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CreateBackupRequest, BackupChunk]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EbbService_CreateBackupClient = grpc.ServerStreamingClient[BackupChunk]
+
 func (c *ebbServiceClient) CompareLedger(ctx context.Context, in *CompareLedgerRequest, opts ...grpc.CallOption) (*LedgerComparison, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LedgerComparison)
@@ -760,6 +808,10 @@ type EbbServiceServer interface {
 	DrainNode(context.Context, *DrainNodeRequest) (*Node, error)
 	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
 	ResumeNode(context.Context, *ResumeNodeRequest) (*Node, error)
+	// Counts the node's workers as gone at once, so that its jobs are requeued without waiting for its lease.
+	DeclareNodeLost(context.Context, *DeclareNodeLostRequest) (*Node, error)
+	// Takes a node that has no jobs out of the cluster.
+	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
 	GetShares(context.Context, *GetSharesRequest) (*Shares, error)
 	GetQuota(context.Context, *GetQuotaRequest) (*Quota, error)
 	GetForecast(context.Context, *GetForecastRequest) (*Forecast, error)
@@ -804,6 +856,8 @@ type EbbServiceServer interface {
 	CreateConsoleLink(context.Context, *CreateConsoleLinkRequest) (*ConsoleLink, error)
 	// The whole log as it stands, in the format of an export file.
 	ExportLog(*ExportLogRequest, grpc.ServerStreamingServer[ExportChunk]) error
+	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
+	CreateBackup(*CreateBackupRequest, grpc.ServerStreamingServer[BackupChunk]) error
 	// Compares every row of the ledger with what the log implies.
 	CompareLedger(context.Context, *CompareLedgerRequest) (*LedgerComparison, error)
 	// Empties the ledger, and returns once it has caught up with the log again.
@@ -875,6 +929,12 @@ func (UnimplementedEbbServiceServer) DrainNode(context.Context, *DrainNodeReques
 }
 func (UnimplementedEbbServiceServer) ResumeNode(context.Context, *ResumeNodeRequest) (*Node, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResumeNode not implemented")
+}
+func (UnimplementedEbbServiceServer) DeclareNodeLost(context.Context, *DeclareNodeLostRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeclareNodeLost not implemented")
+}
+func (UnimplementedEbbServiceServer) RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveNode not implemented")
 }
 func (UnimplementedEbbServiceServer) GetShares(context.Context, *GetSharesRequest) (*Shares, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetShares not implemented")
@@ -953,6 +1013,9 @@ func (UnimplementedEbbServiceServer) CreateConsoleLink(context.Context, *CreateC
 }
 func (UnimplementedEbbServiceServer) ExportLog(*ExportLogRequest, grpc.ServerStreamingServer[ExportChunk]) error {
 	return status.Error(codes.Unimplemented, "method ExportLog not implemented")
+}
+func (UnimplementedEbbServiceServer) CreateBackup(*CreateBackupRequest, grpc.ServerStreamingServer[BackupChunk]) error {
+	return status.Error(codes.Unimplemented, "method CreateBackup not implemented")
 }
 func (UnimplementedEbbServiceServer) CompareLedger(context.Context, *CompareLedgerRequest) (*LedgerComparison, error) {
 	return nil, status.Error(codes.Unimplemented, "method CompareLedger not implemented")
@@ -1256,6 +1319,42 @@ func _EbbService_ResumeNode_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(EbbServiceServer).ResumeNode(ctx, req.(*ResumeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_DeclareNodeLost_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeclareNodeLostRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).DeclareNodeLost(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_DeclareNodeLost_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).DeclareNodeLost(ctx, req.(*DeclareNodeLostRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_RemoveNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).RemoveNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_RemoveNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).RemoveNode(ctx, req.(*RemoveNodeRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1714,6 +1813,17 @@ func _EbbService_ExportLog_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_ExportLogServer = grpc.ServerStreamingServer[ExportChunk]
 
+func _EbbService_CreateBackup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CreateBackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(EbbServiceServer).CreateBackup(m, &grpc.GenericServerStream[CreateBackupRequest, BackupChunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type EbbService_CreateBackupServer = grpc.ServerStreamingServer[BackupChunk]
+
 func _EbbService_CompareLedger_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CompareLedgerRequest)
 	if err := dec(in); err != nil {
@@ -1972,6 +2082,14 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _EbbService_ResumeNode_Handler,
 		},
 		{
+			MethodName: "DeclareNodeLost",
+			Handler:    _EbbService_DeclareNodeLost_Handler,
+		},
+		{
+			MethodName: "RemoveNode",
+			Handler:    _EbbService_RemoveNode_Handler,
+		},
+		{
 			MethodName: "GetShares",
 			Handler:    _EbbService_GetShares_Handler,
 		},
@@ -2132,6 +2250,11 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ExportLog",
 			Handler:       _EbbService_ExportLog_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "CreateBackup",
+			Handler:       _EbbService_CreateBackup_Handler,
 			ServerStreams: true,
 		},
 	},

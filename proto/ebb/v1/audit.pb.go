@@ -112,6 +112,87 @@ func (x *ExportChunk) GetHead() *Head {
 	return nil
 }
 
+type CreateBackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateBackupRequest) Reset() {
+	*x = CreateBackupRequest{}
+	mi := &file_ebb_v1_audit_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateBackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateBackupRequest) ProtoMessage() {}
+
+func (x *CreateBackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_audit_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateBackupRequest.ProtoReflect.Descriptor instead.
+func (*CreateBackupRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{2}
+}
+
+// The chunks, joined in order, are a backup file.
+type BackupChunk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupChunk) Reset() {
+	*x = BackupChunk{}
+	mi := &file_ebb_v1_audit_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupChunk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupChunk) ProtoMessage() {}
+
+func (x *BackupChunk) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_audit_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupChunk.ProtoReflect.Descriptor instead.
+func (*BackupChunk) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BackupChunk) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // A hash to keep, and to check a later log against.
 type Head struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -126,7 +207,7 @@ type Head struct {
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[2]
+	mi := &file_ebb_v1_audit_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +219,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[2]
+	mi := &file_ebb_v1_audit_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +232,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{2}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Head) GetPosition() uint64 {
@@ -193,7 +274,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[3]
+	mi := &file_ebb_v1_audit_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -205,7 +286,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[3]
+	mi := &file_ebb_v1_audit_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -218,7 +299,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{3}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Finding) GetMessage() string {
@@ -264,7 +345,7 @@ type CompareLedgerRequest struct {
 
 func (x *CompareLedgerRequest) Reset() {
 	*x = CompareLedgerRequest{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[4]
+	mi := &file_ebb_v1_audit_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -276,7 +357,7 @@ func (x *CompareLedgerRequest) String() string {
 func (*CompareLedgerRequest) ProtoMessage() {}
 
 func (x *CompareLedgerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[4]
+	mi := &file_ebb_v1_audit_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -289,7 +370,7 @@ func (x *CompareLedgerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareLedgerRequest.ProtoReflect.Descriptor instead.
 func (*CompareLedgerRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{4}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{6}
 }
 
 type LedgerComparison struct {
@@ -306,7 +387,7 @@ type LedgerComparison struct {
 
 func (x *LedgerComparison) Reset() {
 	*x = LedgerComparison{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[5]
+	mi := &file_ebb_v1_audit_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +399,7 @@ func (x *LedgerComparison) String() string {
 func (*LedgerComparison) ProtoMessage() {}
 
 func (x *LedgerComparison) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[5]
+	mi := &file_ebb_v1_audit_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +412,7 @@ func (x *LedgerComparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerComparison.ProtoReflect.Descriptor instead.
 func (*LedgerComparison) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LedgerComparison) GetPosition() uint64 {
@@ -363,7 +444,7 @@ type RebuildLedgerRequest struct {
 
 func (x *RebuildLedgerRequest) Reset() {
 	*x = RebuildLedgerRequest{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[6]
+	mi := &file_ebb_v1_audit_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +456,7 @@ func (x *RebuildLedgerRequest) String() string {
 func (*RebuildLedgerRequest) ProtoMessage() {}
 
 func (x *RebuildLedgerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[6]
+	mi := &file_ebb_v1_audit_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +469,7 @@ func (x *RebuildLedgerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildLedgerRequest.ProtoReflect.Descriptor instead.
 func (*RebuildLedgerRequest) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{8}
 }
 
 type RebuildLedgerResponse struct {
@@ -401,7 +482,7 @@ type RebuildLedgerResponse struct {
 
 func (x *RebuildLedgerResponse) Reset() {
 	*x = RebuildLedgerResponse{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[7]
+	mi := &file_ebb_v1_audit_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +494,7 @@ func (x *RebuildLedgerResponse) String() string {
 func (*RebuildLedgerResponse) ProtoMessage() {}
 
 func (x *RebuildLedgerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[7]
+	mi := &file_ebb_v1_audit_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +507,7 @@ func (x *RebuildLedgerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildLedgerResponse.ProtoReflect.Descriptor instead.
 func (*RebuildLedgerResponse) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RebuildLedgerResponse) GetPosition() uint64 {
@@ -461,7 +542,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_ebb_v1_audit_proto_msgTypes[8]
+	mi := &file_ebb_v1_audit_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +554,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_audit_proto_msgTypes[8]
+	mi := &file_ebb_v1_audit_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +567,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{8}
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Verification) GetSound() bool {
@@ -560,7 +641,10 @@ const file_ebb_v1_audit_proto_rawDesc = "" +
 	"\x10ExportLogRequest\"C\n" +
 	"\vExportChunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12 \n" +
-	"\x04head\x18\x02 \x01(\v2\f.ebb.v1.HeadR\x04head\"N\n" +
+	"\x04head\x18\x02 \x01(\v2\f.ebb.v1.HeadR\x04head\"\x15\n" +
+	"\x13CreateBackupRequest\"!\n" +
+	"\vBackupChunk\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"N\n" +
 	"\x04Head\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\x12\x16\n" +
@@ -603,31 +687,33 @@ func file_ebb_v1_audit_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_audit_proto_rawDescData
 }
 
-var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_ebb_v1_audit_proto_goTypes = []any{
 	(*ExportLogRequest)(nil),      // 0: ebb.v1.ExportLogRequest
 	(*ExportChunk)(nil),           // 1: ebb.v1.ExportChunk
-	(*Head)(nil),                  // 2: ebb.v1.Head
-	(*Finding)(nil),               // 3: ebb.v1.Finding
-	(*CompareLedgerRequest)(nil),  // 4: ebb.v1.CompareLedgerRequest
-	(*LedgerComparison)(nil),      // 5: ebb.v1.LedgerComparison
-	(*RebuildLedgerRequest)(nil),  // 6: ebb.v1.RebuildLedgerRequest
-	(*RebuildLedgerResponse)(nil), // 7: ebb.v1.RebuildLedgerResponse
-	(*Verification)(nil),          // 8: ebb.v1.Verification
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*CreateBackupRequest)(nil),   // 2: ebb.v1.CreateBackupRequest
+	(*BackupChunk)(nil),           // 3: ebb.v1.BackupChunk
+	(*Head)(nil),                  // 4: ebb.v1.Head
+	(*Finding)(nil),               // 5: ebb.v1.Finding
+	(*CompareLedgerRequest)(nil),  // 6: ebb.v1.CompareLedgerRequest
+	(*LedgerComparison)(nil),      // 7: ebb.v1.LedgerComparison
+	(*RebuildLedgerRequest)(nil),  // 8: ebb.v1.RebuildLedgerRequest
+	(*RebuildLedgerResponse)(nil), // 9: ebb.v1.RebuildLedgerResponse
+	(*Verification)(nil),          // 10: ebb.v1.Verification
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_ebb_v1_audit_proto_depIdxs = []int32{
-	2, // 0: ebb.v1.ExportChunk.head:type_name -> ebb.v1.Head
-	3, // 1: ebb.v1.LedgerComparison.findings:type_name -> ebb.v1.Finding
-	3, // 2: ebb.v1.Verification.findings:type_name -> ebb.v1.Finding
-	9, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
-	2, // 4: ebb.v1.Verification.heads:type_name -> ebb.v1.Head
-	5, // 5: ebb.v1.Verification.ledger:type_name -> ebb.v1.LedgerComparison
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	4,  // 0: ebb.v1.ExportChunk.head:type_name -> ebb.v1.Head
+	5,  // 1: ebb.v1.LedgerComparison.findings:type_name -> ebb.v1.Finding
+	5,  // 2: ebb.v1.Verification.findings:type_name -> ebb.v1.Finding
+	11, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
+	4,  // 4: ebb.v1.Verification.heads:type_name -> ebb.v1.Head
+	7,  // 5: ebb.v1.Verification.ledger:type_name -> ebb.v1.LedgerComparison
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_audit_proto_init() }
@@ -635,14 +721,14 @@ func file_ebb_v1_audit_proto_init() {
 	if File_ebb_v1_audit_proto != nil {
 		return
 	}
-	file_ebb_v1_audit_proto_msgTypes[3].OneofWrappers = []any{}
+	file_ebb_v1_audit_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_audit_proto_rawDesc), len(file_ebb_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -834,10 +834,12 @@ func (x *JobRules) GetImagePrefixes() []string {
 }
 
 type NodeRules struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Lease         *durationpb.Duration   `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *durationpb.Duration   `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Absent for one day.
+	MaintenanceLease *durationpb.Duration `protobuf:"bytes,2,opt,name=maintenance_lease,json=maintenanceLease,proto3" json:"maintenance_lease,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *NodeRules) Reset() {
@@ -873,6 +875,13 @@ func (*NodeRules) Descriptor() ([]byte, []int) {
 func (x *NodeRules) GetLease() *durationpb.Duration {
 	if x != nil {
 		return x.Lease
+	}
+	return nil
+}
+
+func (x *NodeRules) GetMaintenanceLease() *durationpb.Duration {
+	if x != nil {
+		return x.MaintenanceLease
 	}
 	return nil
 }
@@ -1182,9 +1191,10 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x06ageing\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06ageing\x12$\n" +
 	"\x0emax_lost_share\x18\n" +
 	" \x01(\x01R\fmaxLostShare\x12%\n" +
-	"\x0eimage_prefixes\x18( \x03(\tR\rimagePrefixes\"<\n" +
+	"\x0eimage_prefixes\x18( \x03(\tR\rimagePrefixes\"\x84\x01\n" +
 	"\tNodeRules\x12/\n" +
-	"\x05lease\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\xec\x01\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12F\n" +
+	"\x11maintenance_lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x10maintenanceLease\"\xec\x01\n" +
 	"\tSpotRules\x129\n" +
 	"\n" +
 	"guarantees\x18\x01 \x03(\v2\x19.google.protobuf.DurationR\n" +
@@ -1266,17 +1276,18 @@ var file_ebb_v1_config_proto_depIdxs = []int32{
 	14, // 23: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
 	14, // 24: ebb.v1.JobRules.ageing:type_name -> google.protobuf.Duration
 	14, // 25: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
-	14, // 26: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
-	14, // 27: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
-	13, // 28: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
-	15, // 29: ebb.v1.Rate.class:type_name -> ebb.v1.Class
-	14, // 30: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
-	16, // 31: ebb.v1.Rate.effective_time:type_name -> google.protobuf.Timestamp
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	14, // 26: ebb.v1.NodeRules.maintenance_lease:type_name -> google.protobuf.Duration
+	14, // 27: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
+	14, // 28: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
+	13, // 29: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
+	15, // 30: ebb.v1.Rate.class:type_name -> ebb.v1.Class
+	14, // 31: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
+	16, // 32: ebb.v1.Rate.effective_time:type_name -> google.protobuf.Timestamp
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_config_proto_init() }

@@ -1228,7 +1228,9 @@ type Attempt struct {
 	// From its start until it said that it was working.
 	Restart *durationpb.Duration `protobuf:"bytes,71,opt,name=restart,proto3" json:"restart,omitempty"`
 	// What it lost by its reports. Absent unless the cluster took it back from a job that reports checkpoints.
-	LostWork      *durationpb.Duration `protobuf:"bytes,72,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
+	LostWork *durationpb.Duration `protobuf:"bytes,72,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
+	// How long it was frozen during outages, or the cluster's clock skipped. That time is not charged.
+	Interrupted   *durationpb.Duration `protobuf:"bytes,73,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1392,6 +1394,13 @@ func (x *Attempt) GetRestart() *durationpb.Duration {
 func (x *Attempt) GetLostWork() *durationpb.Duration {
 	if x != nil {
 		return x.LostWork
+	}
+	return nil
+}
+
+func (x *Attempt) GetInterrupted() *durationpb.Duration {
+	if x != nil {
+		return x.Interrupted
 	}
 	return nil
 }
@@ -2027,7 +2036,7 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\x05Rival\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
-	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xea\x06\n" +
+	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xa7\a\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.ebb.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -2052,7 +2061,8 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\x0eeviction_cause\x18\x10 \x01(\x0e2\r.ebb.v1.CauseR\revictionCause\x12C\n" +
 	"\x0fcheckpoint_time\x18F \x01(\v2\x1a.google.protobuf.TimestampR\x0echeckpointTime\x123\n" +
 	"\arestart\x18G \x01(\v2\x19.google.protobuf.DurationR\arestart\x126\n" +
-	"\tlost_work\x18H \x01(\v2\x19.google.protobuf.DurationR\blostWorkB\f\n" +
+	"\tlost_work\x18H \x01(\v2\x19.google.protobuf.DurationR\blostWork\x12;\n" +
+	"\vinterrupted\x18I \x01(\v2\x19.google.protobuf.DurationR\vinterruptedB\f\n" +
 	"\n" +
 	"_exit_codeB\x10\n" +
 	"\x0e_charge_micros\"\x8a\x01\n" +
@@ -2214,20 +2224,21 @@ var file_ebb_v1_job_proto_depIdxs = []int32{
 	22, // 49: ebb.v1.Attempt.checkpoint_time:type_name -> google.protobuf.Timestamp
 	18, // 50: ebb.v1.Attempt.restart:type_name -> google.protobuf.Duration
 	18, // 51: ebb.v1.Attempt.lost_work:type_name -> google.protobuf.Duration
-	10, // 52: ebb.v1.ArraySummary.counts:type_name -> ebb.v1.StateCount
-	21, // 53: ebb.v1.StateCount.state:type_name -> ebb.v1.State
-	29, // 54: ebb.v1.UpdateJobRequest.update_mask:type_name -> google.protobuf.FieldMask
-	18, // 55: ebb.v1.UpdateJobRequest.time_limit:type_name -> google.protobuf.Duration
-	18, // 56: ebb.v1.UpdateJobRequest.estimate:type_name -> google.protobuf.Duration
-	3,  // 57: ebb.v1.UpdateJobRequest.dependencies:type_name -> ebb.v1.Dependency
-	17, // 58: ebb.v1.UpdateJobRequest.class:type_name -> ebb.v1.Class
-	18, // 59: ebb.v1.UpdateJobRequest.min_runtime:type_name -> google.protobuf.Duration
-	18, // 60: ebb.v1.UpdateJobRequest.guarantee:type_name -> google.protobuf.Duration
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	18, // 52: ebb.v1.Attempt.interrupted:type_name -> google.protobuf.Duration
+	10, // 53: ebb.v1.ArraySummary.counts:type_name -> ebb.v1.StateCount
+	21, // 54: ebb.v1.StateCount.state:type_name -> ebb.v1.State
+	29, // 55: ebb.v1.UpdateJobRequest.update_mask:type_name -> google.protobuf.FieldMask
+	18, // 56: ebb.v1.UpdateJobRequest.time_limit:type_name -> google.protobuf.Duration
+	18, // 57: ebb.v1.UpdateJobRequest.estimate:type_name -> google.protobuf.Duration
+	3,  // 58: ebb.v1.UpdateJobRequest.dependencies:type_name -> ebb.v1.Dependency
+	17, // 59: ebb.v1.UpdateJobRequest.class:type_name -> ebb.v1.Class
+	18, // 60: ebb.v1.UpdateJobRequest.min_runtime:type_name -> google.protobuf.Duration
+	18, // 61: ebb.v1.UpdateJobRequest.guarantee:type_name -> google.protobuf.Duration
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }

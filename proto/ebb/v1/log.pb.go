@@ -166,6 +166,10 @@ type Event struct {
 	//	*Event_GpuReleased
 	//	*Event_PreemptionBackedOff
 	//	*Event_PreemptionResumed
+	//	*Event_NodeResized
+	//	*Event_NodeRemoved
+	//	*Event_LeasesExtended
+	//	*Event_LeasesShortened
 	//	*Event_JobDeferred
 	//	*Event_JobAdmitted
 	//	*Event_JobPaused
@@ -175,6 +179,8 @@ type Event struct {
 	//	*Event_ArrayLimitSet
 	//	*Event_AttemptCheckpointed
 	//	*Event_AttemptBeganWork
+	//	*Event_AttemptInterrupted
+	//	*Event_NoticeShortened
 	//	*Event_ForecastPublished
 	//	*Event_DemandImported
 	//	*Event_QuotaPublished
@@ -192,6 +198,8 @@ type Event struct {
 	//	*Event_DeliveriesSwitched
 	//	*Event_TokenGranted
 	//	*Event_TokenRevoked
+	//	*Event_LogRepaired
+	//	*Event_InvoiceNumbersSkipped
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -504,6 +512,42 @@ func (x *Event) GetPreemptionResumed() *PreemptionResumed {
 	return nil
 }
 
+func (x *Event) GetNodeResized() *NodeResized {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeResized); ok {
+			return x.NodeResized
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNodeRemoved() *NodeRemoved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NodeRemoved); ok {
+			return x.NodeRemoved
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetLeasesExtended() *LeasesExtended {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_LeasesExtended); ok {
+			return x.LeasesExtended
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetLeasesShortened() *LeasesShortened {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_LeasesShortened); ok {
+			return x.LeasesShortened
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetJobDeferred() *JobDeferred {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_JobDeferred); ok {
@@ -580,6 +624,24 @@ func (x *Event) GetAttemptBeganWork() *AttemptBeganWork {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_AttemptBeganWork); ok {
 			return x.AttemptBeganWork
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAttemptInterrupted() *AttemptInterrupted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AttemptInterrupted); ok {
+			return x.AttemptInterrupted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNoticeShortened() *NoticeShortened {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NoticeShortened); ok {
+			return x.NoticeShortened
 		}
 	}
 	return nil
@@ -738,6 +800,24 @@ func (x *Event) GetTokenRevoked() *TokenRevoked {
 	return nil
 }
 
+func (x *Event) GetLogRepaired() *LogRepaired {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_LogRepaired); ok {
+			return x.LogRepaired
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetInvoiceNumbersSkipped() *InvoiceNumbersSkipped {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_InvoiceNumbersSkipped); ok {
+			return x.InvoiceNumbersSkipped
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -862,6 +942,22 @@ type Event_PreemptionResumed struct {
 	PreemptionResumed *PreemptionResumed `protobuf:"bytes,31,opt,name=preemption_resumed,json=preemptionResumed,proto3,oneof"`
 }
 
+type Event_NodeResized struct {
+	NodeResized *NodeResized `protobuf:"bytes,32,opt,name=node_resized,json=nodeResized,proto3,oneof"`
+}
+
+type Event_NodeRemoved struct {
+	NodeRemoved *NodeRemoved `protobuf:"bytes,33,opt,name=node_removed,json=nodeRemoved,proto3,oneof"`
+}
+
+type Event_LeasesExtended struct {
+	LeasesExtended *LeasesExtended `protobuf:"bytes,34,opt,name=leases_extended,json=leasesExtended,proto3,oneof"`
+}
+
+type Event_LeasesShortened struct {
+	LeasesShortened *LeasesShortened `protobuf:"bytes,35,opt,name=leases_shortened,json=leasesShortened,proto3,oneof"`
+}
+
 type Event_JobDeferred struct {
 	JobDeferred *JobDeferred `protobuf:"bytes,40,opt,name=job_deferred,json=jobDeferred,proto3,oneof"`
 }
@@ -896,6 +992,14 @@ type Event_AttemptCheckpointed struct {
 
 type Event_AttemptBeganWork struct {
 	AttemptBeganWork *AttemptBeganWork `protobuf:"bytes,51,opt,name=attempt_began_work,json=attemptBeganWork,proto3,oneof"`
+}
+
+type Event_AttemptInterrupted struct {
+	AttemptInterrupted *AttemptInterrupted `protobuf:"bytes,52,opt,name=attempt_interrupted,json=attemptInterrupted,proto3,oneof"`
+}
+
+type Event_NoticeShortened struct {
+	NoticeShortened *NoticeShortened `protobuf:"bytes,53,opt,name=notice_shortened,json=noticeShortened,proto3,oneof"`
 }
 
 type Event_ForecastPublished struct {
@@ -966,6 +1070,14 @@ type Event_TokenRevoked struct {
 	TokenRevoked *TokenRevoked `protobuf:"bytes,501,opt,name=token_revoked,json=tokenRevoked,proto3,oneof"`
 }
 
+type Event_LogRepaired struct {
+	LogRepaired *LogRepaired `protobuf:"bytes,600,opt,name=log_repaired,json=logRepaired,proto3,oneof"`
+}
+
+type Event_InvoiceNumbersSkipped struct {
+	InvoiceNumbersSkipped *InvoiceNumbersSkipped `protobuf:"bytes,601,opt,name=invoice_numbers_skipped,json=invoiceNumbersSkipped,proto3,oneof"`
+}
+
 func (*Event_ConfigApplied) isEvent_Kind() {}
 
 func (*Event_NodeJoined) isEvent_Kind() {}
@@ -1026,6 +1138,14 @@ func (*Event_PreemptionBackedOff) isEvent_Kind() {}
 
 func (*Event_PreemptionResumed) isEvent_Kind() {}
 
+func (*Event_NodeResized) isEvent_Kind() {}
+
+func (*Event_NodeRemoved) isEvent_Kind() {}
+
+func (*Event_LeasesExtended) isEvent_Kind() {}
+
+func (*Event_LeasesShortened) isEvent_Kind() {}
+
 func (*Event_JobDeferred) isEvent_Kind() {}
 
 func (*Event_JobAdmitted) isEvent_Kind() {}
@@ -1043,6 +1163,10 @@ func (*Event_ArrayLimitSet) isEvent_Kind() {}
 func (*Event_AttemptCheckpointed) isEvent_Kind() {}
 
 func (*Event_AttemptBeganWork) isEvent_Kind() {}
+
+func (*Event_AttemptInterrupted) isEvent_Kind() {}
+
+func (*Event_NoticeShortened) isEvent_Kind() {}
 
 func (*Event_ForecastPublished) isEvent_Kind() {}
 
@@ -1078,11 +1202,15 @@ func (*Event_TokenGranted) isEvent_Kind() {}
 
 func (*Event_TokenRevoked) isEvent_Kind() {}
 
+func (*Event_LogRepaired) isEvent_Kind() {}
+
+func (*Event_InvoiceNumbersSkipped) isEvent_Kind() {}
+
 var File_ebb_v1_log_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/log.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x1bebb/v1/billing_events.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/gpu.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
+	"\x10ebb/v1/log.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x1bebb/v1/billing_events.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/gpu.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1aebb/v1/repair_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\tR\x06writer\x12\x14\n" +
@@ -1091,7 +1219,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\x9a\x1d\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xc1!\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -1127,6 +1255,10 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\fgpu_released\x18\x1c \x01(\v2\x13.ebb.v1.GpuReleasedH\x00R\vgpuReleased\x12Q\n" +
 	"\x15preemption_backed_off\x18\x1e \x01(\v2\x1b.ebb.v1.PreemptionBackedOffH\x00R\x13preemptionBackedOff\x12J\n" +
 	"\x12preemption_resumed\x18\x1f \x01(\v2\x19.ebb.v1.PreemptionResumedH\x00R\x11preemptionResumed\x128\n" +
+	"\fnode_resized\x18  \x01(\v2\x13.ebb.v1.NodeResizedH\x00R\vnodeResized\x128\n" +
+	"\fnode_removed\x18! \x01(\v2\x13.ebb.v1.NodeRemovedH\x00R\vnodeRemoved\x12A\n" +
+	"\x0fleases_extended\x18\" \x01(\v2\x16.ebb.v1.LeasesExtendedH\x00R\x0eleasesExtended\x12D\n" +
+	"\x10leases_shortened\x18# \x01(\v2\x17.ebb.v1.LeasesShortenedH\x00R\x0fleasesShortened\x128\n" +
 	"\fjob_deferred\x18( \x01(\v2\x13.ebb.v1.JobDeferredH\x00R\vjobDeferred\x128\n" +
 	"\fjob_admitted\x18) \x01(\v2\x13.ebb.v1.JobAdmittedH\x00R\vjobAdmitted\x122\n" +
 	"\n" +
@@ -1138,7 +1270,9 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x10dependencies_set\x18- \x01(\v2\x17.ebb.v1.DependenciesSetH\x00R\x0fdependenciesSet\x12?\n" +
 	"\x0farray_limit_set\x18. \x01(\v2\x15.ebb.v1.ArrayLimitSetH\x00R\rarrayLimitSet\x12P\n" +
 	"\x14attempt_checkpointed\x182 \x01(\v2\x1b.ebb.v1.AttemptCheckpointedH\x00R\x13attemptCheckpointed\x12H\n" +
-	"\x12attempt_began_work\x183 \x01(\v2\x18.ebb.v1.AttemptBeganWorkH\x00R\x10attemptBeganWork\x12J\n" +
+	"\x12attempt_began_work\x183 \x01(\v2\x18.ebb.v1.AttemptBeganWorkH\x00R\x10attemptBeganWork\x12M\n" +
+	"\x13attempt_interrupted\x184 \x01(\v2\x1a.ebb.v1.AttemptInterruptedH\x00R\x12attemptInterrupted\x12D\n" +
+	"\x10notice_shortened\x185 \x01(\v2\x17.ebb.v1.NoticeShortenedH\x00R\x0fnoticeShortened\x12J\n" +
 	"\x12forecast_published\x18d \x01(\v2\x19.ebb.v1.ForecastPublishedH\x00R\x11forecastPublished\x12A\n" +
 	"\x0fdemand_imported\x18e \x01(\v2\x16.ebb.v1.DemandImportedH\x00R\x0edemandImported\x12B\n" +
 	"\x0fquota_published\x18\xc8\x01 \x01(\v2\x16.ebb.v1.QuotaPublishedH\x00R\x0equotaPublished\x12O\n" +
@@ -1155,7 +1289,9 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x14deliveries_dismissed\x18\xc7\x03 \x01(\v2\x1b.ebb.v1.DeliveriesDismissedH\x00R\x13deliveriesDismissed\x12N\n" +
 	"\x13deliveries_switched\x18\xc8\x03 \x01(\v2\x1a.ebb.v1.DeliveriesSwitchedH\x00R\x12deliveriesSwitched\x12<\n" +
 	"\rtoken_granted\x18\xf4\x03 \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\ftokenGranted\x12<\n" +
-	"\rtoken_revoked\x18\xf5\x03 \x01(\v2\x14.ebb.v1.TokenRevokedH\x00R\ftokenRevokedB\x06\n" +
+	"\rtoken_revoked\x18\xf5\x03 \x01(\v2\x14.ebb.v1.TokenRevokedH\x00R\ftokenRevoked\x129\n" +
+	"\flog_repaired\x18\xd8\x04 \x01(\v2\x13.ebb.v1.LogRepairedH\x00R\vlogRepaired\x12X\n" +
+	"\x17invoice_numbers_skipped\x18\xd9\x04 \x01(\v2\x1d.ebb.v1.InvoiceNumbersSkippedH\x00R\x15invoiceNumbersSkippedB\x06\n" +
 	"\x04kindB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
@@ -1205,32 +1341,40 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*GpuReleased)(nil),           // 30: ebb.v1.GpuReleased
 	(*PreemptionBackedOff)(nil),   // 31: ebb.v1.PreemptionBackedOff
 	(*PreemptionResumed)(nil),     // 32: ebb.v1.PreemptionResumed
-	(*JobDeferred)(nil),           // 33: ebb.v1.JobDeferred
-	(*JobAdmitted)(nil),           // 34: ebb.v1.JobAdmitted
-	(*JobPaused)(nil),             // 35: ebb.v1.JobPaused
-	(*JobResumed)(nil),            // 36: ebb.v1.JobResumed
-	(*JobUpdated)(nil),            // 37: ebb.v1.JobUpdated
-	(*DependenciesSet)(nil),       // 38: ebb.v1.DependenciesSet
-	(*ArrayLimitSet)(nil),         // 39: ebb.v1.ArrayLimitSet
-	(*AttemptCheckpointed)(nil),   // 40: ebb.v1.AttemptCheckpointed
-	(*AttemptBeganWork)(nil),      // 41: ebb.v1.AttemptBeganWork
-	(*ForecastPublished)(nil),     // 42: ebb.v1.ForecastPublished
-	(*DemandImported)(nil),        // 43: ebb.v1.DemandImported
-	(*QuotaPublished)(nil),        // 44: ebb.v1.QuotaPublished
-	(*CostModelPublished)(nil),    // 45: ebb.v1.CostModelPublished
-	(*AttemptRated)(nil),          // 46: ebb.v1.AttemptRated
-	(*ChargePosted)(nil),          // 47: ebb.v1.ChargePosted
-	(*InvoiceClosed)(nil),         // 48: ebb.v1.InvoiceClosed
-	(*CreditIssued)(nil),          // 49: ebb.v1.CreditIssued
-	(*DestinationSet)(nil),        // 50: ebb.v1.DestinationSet
-	(*DestinationRemoved)(nil),    // 51: ebb.v1.DestinationRemoved
-	(*DestinationDisabled)(nil),   // 52: ebb.v1.DestinationDisabled
-	(*DeliveriesRecorded)(nil),    // 53: ebb.v1.DeliveriesRecorded
-	(*DeliveriesResent)(nil),      // 54: ebb.v1.DeliveriesResent
-	(*DeliveriesDismissed)(nil),   // 55: ebb.v1.DeliveriesDismissed
-	(*DeliveriesSwitched)(nil),    // 56: ebb.v1.DeliveriesSwitched
-	(*TokenGranted)(nil),          // 57: ebb.v1.TokenGranted
-	(*TokenRevoked)(nil),          // 58: ebb.v1.TokenRevoked
+	(*NodeResized)(nil),           // 33: ebb.v1.NodeResized
+	(*NodeRemoved)(nil),           // 34: ebb.v1.NodeRemoved
+	(*LeasesExtended)(nil),        // 35: ebb.v1.LeasesExtended
+	(*LeasesShortened)(nil),       // 36: ebb.v1.LeasesShortened
+	(*JobDeferred)(nil),           // 37: ebb.v1.JobDeferred
+	(*JobAdmitted)(nil),           // 38: ebb.v1.JobAdmitted
+	(*JobPaused)(nil),             // 39: ebb.v1.JobPaused
+	(*JobResumed)(nil),            // 40: ebb.v1.JobResumed
+	(*JobUpdated)(nil),            // 41: ebb.v1.JobUpdated
+	(*DependenciesSet)(nil),       // 42: ebb.v1.DependenciesSet
+	(*ArrayLimitSet)(nil),         // 43: ebb.v1.ArrayLimitSet
+	(*AttemptCheckpointed)(nil),   // 44: ebb.v1.AttemptCheckpointed
+	(*AttemptBeganWork)(nil),      // 45: ebb.v1.AttemptBeganWork
+	(*AttemptInterrupted)(nil),    // 46: ebb.v1.AttemptInterrupted
+	(*NoticeShortened)(nil),       // 47: ebb.v1.NoticeShortened
+	(*ForecastPublished)(nil),     // 48: ebb.v1.ForecastPublished
+	(*DemandImported)(nil),        // 49: ebb.v1.DemandImported
+	(*QuotaPublished)(nil),        // 50: ebb.v1.QuotaPublished
+	(*CostModelPublished)(nil),    // 51: ebb.v1.CostModelPublished
+	(*AttemptRated)(nil),          // 52: ebb.v1.AttemptRated
+	(*ChargePosted)(nil),          // 53: ebb.v1.ChargePosted
+	(*InvoiceClosed)(nil),         // 54: ebb.v1.InvoiceClosed
+	(*CreditIssued)(nil),          // 55: ebb.v1.CreditIssued
+	(*DestinationSet)(nil),        // 56: ebb.v1.DestinationSet
+	(*DestinationRemoved)(nil),    // 57: ebb.v1.DestinationRemoved
+	(*DestinationDisabled)(nil),   // 58: ebb.v1.DestinationDisabled
+	(*DeliveriesRecorded)(nil),    // 59: ebb.v1.DeliveriesRecorded
+	(*DeliveriesResent)(nil),      // 60: ebb.v1.DeliveriesResent
+	(*DeliveriesDismissed)(nil),   // 61: ebb.v1.DeliveriesDismissed
+	(*DeliveriesSwitched)(nil),    // 62: ebb.v1.DeliveriesSwitched
+	(*TokenGranted)(nil),          // 63: ebb.v1.TokenGranted
+	(*TokenRevoked)(nil),          // 64: ebb.v1.TokenRevoked
+	(*LogRepaired)(nil),           // 65: ebb.v1.LogRepaired
+	(*InvoiceNumbersSkipped)(nil), // 66: ebb.v1.InvoiceNumbersSkipped
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -1265,37 +1409,45 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	30, // 29: ebb.v1.Event.gpu_released:type_name -> ebb.v1.GpuReleased
 	31, // 30: ebb.v1.Event.preemption_backed_off:type_name -> ebb.v1.PreemptionBackedOff
 	32, // 31: ebb.v1.Event.preemption_resumed:type_name -> ebb.v1.PreemptionResumed
-	33, // 32: ebb.v1.Event.job_deferred:type_name -> ebb.v1.JobDeferred
-	34, // 33: ebb.v1.Event.job_admitted:type_name -> ebb.v1.JobAdmitted
-	35, // 34: ebb.v1.Event.job_paused:type_name -> ebb.v1.JobPaused
-	36, // 35: ebb.v1.Event.job_resumed:type_name -> ebb.v1.JobResumed
-	37, // 36: ebb.v1.Event.job_updated:type_name -> ebb.v1.JobUpdated
-	38, // 37: ebb.v1.Event.dependencies_set:type_name -> ebb.v1.DependenciesSet
-	39, // 38: ebb.v1.Event.array_limit_set:type_name -> ebb.v1.ArrayLimitSet
-	40, // 39: ebb.v1.Event.attempt_checkpointed:type_name -> ebb.v1.AttemptCheckpointed
-	41, // 40: ebb.v1.Event.attempt_began_work:type_name -> ebb.v1.AttemptBeganWork
-	42, // 41: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
-	43, // 42: ebb.v1.Event.demand_imported:type_name -> ebb.v1.DemandImported
-	44, // 43: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
-	45, // 44: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
-	46, // 45: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
-	47, // 46: ebb.v1.Event.charge_posted:type_name -> ebb.v1.ChargePosted
-	48, // 47: ebb.v1.Event.invoice_closed:type_name -> ebb.v1.InvoiceClosed
-	49, // 48: ebb.v1.Event.credit_issued:type_name -> ebb.v1.CreditIssued
-	50, // 49: ebb.v1.Event.destination_set:type_name -> ebb.v1.DestinationSet
-	51, // 50: ebb.v1.Event.destination_removed:type_name -> ebb.v1.DestinationRemoved
-	52, // 51: ebb.v1.Event.destination_disabled:type_name -> ebb.v1.DestinationDisabled
-	53, // 52: ebb.v1.Event.deliveries_recorded:type_name -> ebb.v1.DeliveriesRecorded
-	54, // 53: ebb.v1.Event.deliveries_resent:type_name -> ebb.v1.DeliveriesResent
-	55, // 54: ebb.v1.Event.deliveries_dismissed:type_name -> ebb.v1.DeliveriesDismissed
-	56, // 55: ebb.v1.Event.deliveries_switched:type_name -> ebb.v1.DeliveriesSwitched
-	57, // 56: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	58, // 57: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	33, // 32: ebb.v1.Event.node_resized:type_name -> ebb.v1.NodeResized
+	34, // 33: ebb.v1.Event.node_removed:type_name -> ebb.v1.NodeRemoved
+	35, // 34: ebb.v1.Event.leases_extended:type_name -> ebb.v1.LeasesExtended
+	36, // 35: ebb.v1.Event.leases_shortened:type_name -> ebb.v1.LeasesShortened
+	37, // 36: ebb.v1.Event.job_deferred:type_name -> ebb.v1.JobDeferred
+	38, // 37: ebb.v1.Event.job_admitted:type_name -> ebb.v1.JobAdmitted
+	39, // 38: ebb.v1.Event.job_paused:type_name -> ebb.v1.JobPaused
+	40, // 39: ebb.v1.Event.job_resumed:type_name -> ebb.v1.JobResumed
+	41, // 40: ebb.v1.Event.job_updated:type_name -> ebb.v1.JobUpdated
+	42, // 41: ebb.v1.Event.dependencies_set:type_name -> ebb.v1.DependenciesSet
+	43, // 42: ebb.v1.Event.array_limit_set:type_name -> ebb.v1.ArrayLimitSet
+	44, // 43: ebb.v1.Event.attempt_checkpointed:type_name -> ebb.v1.AttemptCheckpointed
+	45, // 44: ebb.v1.Event.attempt_began_work:type_name -> ebb.v1.AttemptBeganWork
+	46, // 45: ebb.v1.Event.attempt_interrupted:type_name -> ebb.v1.AttemptInterrupted
+	47, // 46: ebb.v1.Event.notice_shortened:type_name -> ebb.v1.NoticeShortened
+	48, // 47: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
+	49, // 48: ebb.v1.Event.demand_imported:type_name -> ebb.v1.DemandImported
+	50, // 49: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
+	51, // 50: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
+	52, // 51: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
+	53, // 52: ebb.v1.Event.charge_posted:type_name -> ebb.v1.ChargePosted
+	54, // 53: ebb.v1.Event.invoice_closed:type_name -> ebb.v1.InvoiceClosed
+	55, // 54: ebb.v1.Event.credit_issued:type_name -> ebb.v1.CreditIssued
+	56, // 55: ebb.v1.Event.destination_set:type_name -> ebb.v1.DestinationSet
+	57, // 56: ebb.v1.Event.destination_removed:type_name -> ebb.v1.DestinationRemoved
+	58, // 57: ebb.v1.Event.destination_disabled:type_name -> ebb.v1.DestinationDisabled
+	59, // 58: ebb.v1.Event.deliveries_recorded:type_name -> ebb.v1.DeliveriesRecorded
+	60, // 59: ebb.v1.Event.deliveries_resent:type_name -> ebb.v1.DeliveriesResent
+	61, // 60: ebb.v1.Event.deliveries_dismissed:type_name -> ebb.v1.DeliveriesDismissed
+	62, // 61: ebb.v1.Event.deliveries_switched:type_name -> ebb.v1.DeliveriesSwitched
+	63, // 62: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
+	64, // 63: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
+	65, // 64: ebb.v1.Event.log_repaired:type_name -> ebb.v1.LogRepaired
+	66, // 65: ebb.v1.Event.invoice_numbers_skipped:type_name -> ebb.v1.InvoiceNumbersSkipped
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -1310,6 +1462,7 @@ func file_ebb_v1_log_proto_init() {
 	file_ebb_v1_gpu_proto_init()
 	file_ebb_v1_past_demand_proto_init()
 	file_ebb_v1_placement_events_proto_init()
+	file_ebb_v1_repair_events_proto_init()
 	file_ebb_v1_sweep_events_proto_init()
 	file_ebb_v1_log_proto_msgTypes[1].OneofWrappers = []any{
 		(*Event_ConfigApplied)(nil),
@@ -1342,6 +1495,10 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_GpuReleased)(nil),
 		(*Event_PreemptionBackedOff)(nil),
 		(*Event_PreemptionResumed)(nil),
+		(*Event_NodeResized)(nil),
+		(*Event_NodeRemoved)(nil),
+		(*Event_LeasesExtended)(nil),
+		(*Event_LeasesShortened)(nil),
 		(*Event_JobDeferred)(nil),
 		(*Event_JobAdmitted)(nil),
 		(*Event_JobPaused)(nil),
@@ -1351,6 +1508,8 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_ArrayLimitSet)(nil),
 		(*Event_AttemptCheckpointed)(nil),
 		(*Event_AttemptBeganWork)(nil),
+		(*Event_AttemptInterrupted)(nil),
+		(*Event_NoticeShortened)(nil),
 		(*Event_ForecastPublished)(nil),
 		(*Event_DemandImported)(nil),
 		(*Event_QuotaPublished)(nil),
@@ -1368,6 +1527,8 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_DeliveriesSwitched)(nil),
 		(*Event_TokenGranted)(nil),
 		(*Event_TokenRevoked)(nil),
+		(*Event_LogRepaired)(nil),
+		(*Event_InvoiceNumbersSkipped)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

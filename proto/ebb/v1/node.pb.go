@@ -967,6 +967,138 @@ func (x *ResumeNodeRequest) GetName() string {
 	return ""
 }
 
+type DeclareNodeLostRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeclareNodeLostRequest) Reset() {
+	*x = DeclareNodeLostRequest{}
+	mi := &file_ebb_v1_node_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeclareNodeLostRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeclareNodeLostRequest) ProtoMessage() {}
+
+func (x *DeclareNodeLostRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_node_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeclareNodeLostRequest.ProtoReflect.Descriptor instead.
+func (*DeclareNodeLostRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_node_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DeclareNodeLostRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeRequest) Reset() {
+	*x = RemoveNodeRequest{}
+	mi := &file_ebb_v1_node_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeRequest) ProtoMessage() {}
+
+func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_node_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
+func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_node_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RemoveNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeResponse) Reset() {
+	*x = RemoveNodeResponse{}
+	mi := &file_ebb_v1_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeResponse) ProtoMessage() {}
+
+func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
+func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_node_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RemoveNodeResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_ebb_v1_node_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_node_proto_rawDesc = "" +
@@ -1049,6 +1181,12 @@ const file_ebb_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"\bdeadline\"'\n" +
 	"\x11ResumeNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\",\n" +
+	"\x16DeclareNodeLostRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"'\n" +
+	"\x11RemoveNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"(\n" +
+	"\x12RemoveNodeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name*\xd5\x01\n" +
 	"\bGpuState\x12\x19\n" +
 	"\x15GPU_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1080,48 +1218,51 @@ func file_ebb_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ebb_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_ebb_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_ebb_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_ebb_v1_node_proto_goTypes = []any{
-	(GpuState)(0),                 // 0: ebb.v1.GpuState
-	(DrainState)(0),               // 1: ebb.v1.DrainState
-	(*ListNodesRequest)(nil),      // 2: ebb.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),     // 3: ebb.v1.ListNodesResponse
-	(*Node)(nil),                  // 4: ebb.v1.Node
-	(*Drain)(nil),                 // 5: ebb.v1.Drain
-	(*Departure)(nil),             // 6: ebb.v1.Departure
-	(*Reservation)(nil),           // 7: ebb.v1.Reservation
-	(*GetNodeRequest)(nil),        // 8: ebb.v1.GetNodeRequest
-	(*DrainNodeRequest)(nil),      // 9: ebb.v1.DrainNodeRequest
-	(*ResumeNodeRequest)(nil),     // 10: ebb.v1.ResumeNodeRequest
-	nil,                           // 11: ebb.v1.Node.LabelsEntry
-	(NodeState)(0),                // 12: ebb.v1.NodeState
-	(EnforcedLimit)(0),            // 13: ebb.v1.EnforcedLimit
-	(*Island)(nil),                // 14: ebb.v1.Island
-	(*Gpu)(nil),                   // 15: ebb.v1.Gpu
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(GpuState)(0),                  // 0: ebb.v1.GpuState
+	(DrainState)(0),                // 1: ebb.v1.DrainState
+	(*ListNodesRequest)(nil),       // 2: ebb.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 3: ebb.v1.ListNodesResponse
+	(*Node)(nil),                   // 4: ebb.v1.Node
+	(*Drain)(nil),                  // 5: ebb.v1.Drain
+	(*Departure)(nil),              // 6: ebb.v1.Departure
+	(*Reservation)(nil),            // 7: ebb.v1.Reservation
+	(*GetNodeRequest)(nil),         // 8: ebb.v1.GetNodeRequest
+	(*DrainNodeRequest)(nil),       // 9: ebb.v1.DrainNodeRequest
+	(*ResumeNodeRequest)(nil),      // 10: ebb.v1.ResumeNodeRequest
+	(*DeclareNodeLostRequest)(nil), // 11: ebb.v1.DeclareNodeLostRequest
+	(*RemoveNodeRequest)(nil),      // 12: ebb.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 13: ebb.v1.RemoveNodeResponse
+	nil,                            // 14: ebb.v1.Node.LabelsEntry
+	(NodeState)(0),                 // 15: ebb.v1.NodeState
+	(EnforcedLimit)(0),             // 16: ebb.v1.EnforcedLimit
+	(*Island)(nil),                 // 17: ebb.v1.Island
+	(*Gpu)(nil),                    // 18: ebb.v1.Gpu
+	(*timestamppb.Timestamp)(nil),  // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 20: google.protobuf.Duration
 }
 var file_ebb_v1_node_proto_depIdxs = []int32{
 	4,  // 0: ebb.v1.ListNodesResponse.nodes:type_name -> ebb.v1.Node
-	12, // 1: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
+	15, // 1: ebb.v1.Node.state:type_name -> ebb.v1.NodeState
 	5,  // 2: ebb.v1.Node.drain:type_name -> ebb.v1.Drain
 	7,  // 3: ebb.v1.Node.reservation:type_name -> ebb.v1.Reservation
-	13, // 4: ebb.v1.Node.enforced_limits:type_name -> ebb.v1.EnforcedLimit
-	11, // 5: ebb.v1.Node.labels:type_name -> ebb.v1.Node.LabelsEntry
-	14, // 6: ebb.v1.Node.nvlink_islands:type_name -> ebb.v1.Island
-	15, // 7: ebb.v1.Node.devices:type_name -> ebb.v1.Gpu
+	16, // 4: ebb.v1.Node.enforced_limits:type_name -> ebb.v1.EnforcedLimit
+	14, // 5: ebb.v1.Node.labels:type_name -> ebb.v1.Node.LabelsEntry
+	17, // 6: ebb.v1.Node.nvlink_islands:type_name -> ebb.v1.Island
+	18, // 7: ebb.v1.Node.devices:type_name -> ebb.v1.Gpu
 	0,  // 8: ebb.v1.Node.gpu_states:type_name -> ebb.v1.GpuState
 	1,  // 9: ebb.v1.Drain.state:type_name -> ebb.v1.DrainState
-	16, // 10: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
-	16, // 11: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
-	16, // 12: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
+	19, // 10: ebb.v1.Drain.begin_time:type_name -> google.protobuf.Timestamp
+	19, // 11: ebb.v1.Drain.deadline_time:type_name -> google.protobuf.Timestamp
+	19, // 12: ebb.v1.Drain.empty_time:type_name -> google.protobuf.Timestamp
 	6,  // 13: ebb.v1.Drain.departures:type_name -> ebb.v1.Departure
-	16, // 14: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
-	16, // 15: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
-	16, // 16: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
-	17, // 17: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
-	16, // 18: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
-	17, // 19: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
+	19, // 14: ebb.v1.Departure.leave_time:type_name -> google.protobuf.Timestamp
+	19, // 15: ebb.v1.Reservation.due_time:type_name -> google.protobuf.Timestamp
+	19, // 16: ebb.v1.DrainNodeRequest.begin_time:type_name -> google.protobuf.Timestamp
+	20, // 17: ebb.v1.DrainNodeRequest.begin_after:type_name -> google.protobuf.Duration
+	19, // 18: ebb.v1.DrainNodeRequest.deadline_time:type_name -> google.protobuf.Timestamp
+	20, // 19: ebb.v1.DrainNodeRequest.deadline_after:type_name -> google.protobuf.Duration
 	20, // [20:20] is the sub-list for method output_type
 	20, // [20:20] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
@@ -1148,7 +1289,7 @@ func file_ebb_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_node_proto_rawDesc), len(file_ebb_v1_node_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -260,13 +260,15 @@ func (x *NodeWithdrawn) GetLastHeartbeatTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// A node's lease and its workers' notice have run out.
+// A node's workers count as gone: its lease has run out, or an admin has said that it is dead.
 type NodeLost struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Node              string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	LastHeartbeatTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=last_heartbeat_time,json=lastHeartbeatTime,proto3" json:"last_heartbeat_time,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The admin who said so, if one did.
+	Actor         string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeLost) Reset() {
@@ -313,6 +315,219 @@ func (x *NodeLost) GetLastHeartbeatTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *NodeLost) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+// A node has other amounts of CPU and memory. Its attempts carry on, and a worker that was given its
+// GPUs' share of the node now has that share of the new amounts.
+type NodeResized struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	CpuMillis     int64                  `protobuf:"varint,2,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
+	MemoryBytes   int64                  `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeResized) Reset() {
+	*x = NodeResized{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeResized) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeResized) ProtoMessage() {}
+
+func (x *NodeResized) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeResized.ProtoReflect.Descriptor instead.
+func (*NodeResized) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *NodeResized) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeResized) GetCpuMillis() int64 {
+	if x != nil {
+		return x.CpuMillis
+	}
+	return 0
+}
+
+func (x *NodeResized) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+// A node that had no work is no longer part of the cluster.
+type NodeRemoved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeRemoved) Reset() {
+	*x = NodeRemoved{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeRemoved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeRemoved) ProtoMessage() {}
+
+func (x *NodeRemoved) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeRemoved.ProtoReflect.Descriptor instead.
+func (*NodeRemoved) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *NodeRemoved) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *NodeRemoved) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+// A part of the control plane is stopping cleanly. Every ready node that has an attempt may be given
+// a maintenance lease, so that its jobs run on while the control plane is away.
+type LeasesExtended struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Duration      *durationpb.Duration   `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeasesExtended) Reset() {
+	*x = LeasesExtended{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeasesExtended) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeasesExtended) ProtoMessage() {}
+
+func (x *LeasesExtended) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeasesExtended.ProtoReflect.Descriptor instead.
+func (*LeasesExtended) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LeasesExtended) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// These nodes have confirmed that they hold an ordinary lease again.
+type LeasesShortened struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []string               `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeasesShortened) Reset() {
+	*x = LeasesShortened{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeasesShortened) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeasesShortened) ProtoMessage() {}
+
+func (x *LeasesShortened) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeasesShortened.ProtoReflect.Descriptor instead.
+func (*LeasesShortened) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LeasesShortened) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // A withdrawn or lost node is ready again, and runs nothing that it should not.
 type NodeReturned struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -323,7 +538,7 @@ type NodeReturned struct {
 
 func (x *NodeReturned) Reset() {
 	*x = NodeReturned{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +550,7 @@ func (x *NodeReturned) String() string {
 func (*NodeReturned) ProtoMessage() {}
 
 func (x *NodeReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[5]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +563,7 @@ func (x *NodeReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReturned.ProtoReflect.Descriptor instead.
 func (*NodeReturned) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{5}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeReturned) GetNode() string {
@@ -376,7 +591,7 @@ type NodeDrainOrdered struct {
 
 func (x *NodeDrainOrdered) Reset() {
 	*x = NodeDrainOrdered{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +603,7 @@ func (x *NodeDrainOrdered) String() string {
 func (*NodeDrainOrdered) ProtoMessage() {}
 
 func (x *NodeDrainOrdered) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[6]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +616,7 @@ func (x *NodeDrainOrdered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDrainOrdered.ProtoReflect.Descriptor instead.
 func (*NodeDrainOrdered) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{6}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeDrainOrdered) GetNode() string {
@@ -456,7 +671,7 @@ type NodeDrainBegan struct {
 
 func (x *NodeDrainBegan) Reset() {
 	*x = NodeDrainBegan{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +683,7 @@ func (x *NodeDrainBegan) String() string {
 func (*NodeDrainBegan) ProtoMessage() {}
 
 func (x *NodeDrainBegan) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[7]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +696,7 @@ func (x *NodeDrainBegan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDrainBegan.ProtoReflect.Descriptor instead.
 func (*NodeDrainBegan) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{7}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NodeDrainBegan) GetNode() string {
@@ -502,7 +717,7 @@ type NodeResumed struct {
 
 func (x *NodeResumed) Reset() {
 	*x = NodeResumed{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +729,7 @@ func (x *NodeResumed) String() string {
 func (*NodeResumed) ProtoMessage() {}
 
 func (x *NodeResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[8]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +742,7 @@ func (x *NodeResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeResumed.ProtoReflect.Descriptor instead.
 func (*NodeResumed) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{8}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeResumed) GetNode() string {
@@ -593,7 +808,7 @@ type JobSpec struct {
 
 func (x *JobSpec) Reset() {
 	*x = JobSpec{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +820,7 @@ func (x *JobSpec) String() string {
 func (*JobSpec) ProtoMessage() {}
 
 func (x *JobSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[9]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +833,7 @@ func (x *JobSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSpec.ProtoReflect.Descriptor instead.
 func (*JobSpec) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{9}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *JobSpec) GetName() string {
@@ -843,7 +1058,7 @@ type Environment struct {
 
 func (x *Environment) Reset() {
 	*x = Environment{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1070,7 @@ func (x *Environment) String() string {
 func (*Environment) ProtoMessage() {}
 
 func (x *Environment) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[10]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1083,7 @@ func (x *Environment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Environment.ProtoReflect.Descriptor instead.
 func (*Environment) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{10}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Environment) GetNames() []string {
@@ -906,7 +1121,7 @@ type JobSubmitted struct {
 
 func (x *JobSubmitted) Reset() {
 	*x = JobSubmitted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1133,7 @@ func (x *JobSubmitted) String() string {
 func (*JobSubmitted) ProtoMessage() {}
 
 func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[11]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1146,7 @@ func (x *JobSubmitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSubmitted.ProtoReflect.Descriptor instead.
 func (*JobSubmitted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{11}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobSubmitted) GetJob() uint64 {
@@ -1011,7 +1226,7 @@ type JobUpdated struct {
 
 func (x *JobUpdated) Reset() {
 	*x = JobUpdated{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1238,7 @@ func (x *JobUpdated) String() string {
 func (*JobUpdated) ProtoMessage() {}
 
 func (x *JobUpdated) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[12]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1251,7 @@ func (x *JobUpdated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobUpdated.ProtoReflect.Descriptor instead.
 func (*JobUpdated) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{12}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JobUpdated) GetJob() uint64 {
@@ -1077,7 +1292,7 @@ type JobCancelRequested struct {
 
 func (x *JobCancelRequested) Reset() {
 	*x = JobCancelRequested{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1304,7 @@ func (x *JobCancelRequested) String() string {
 func (*JobCancelRequested) ProtoMessage() {}
 
 func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[13]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1317,7 @@ func (x *JobCancelRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobCancelRequested.ProtoReflect.Descriptor instead.
 func (*JobCancelRequested) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{13}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JobCancelRequested) GetJob() uint64 {
@@ -1132,7 +1347,7 @@ type JobBackedOff struct {
 
 func (x *JobBackedOff) Reset() {
 	*x = JobBackedOff{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1359,7 @@ func (x *JobBackedOff) String() string {
 func (*JobBackedOff) ProtoMessage() {}
 
 func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[14]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1372,7 @@ func (x *JobBackedOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobBackedOff.ProtoReflect.Descriptor instead.
 func (*JobBackedOff) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{14}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *JobBackedOff) GetJob() uint64 {
@@ -1190,7 +1405,7 @@ type JobRequeued struct {
 
 func (x *JobRequeued) Reset() {
 	*x = JobRequeued{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1417,7 @@ func (x *JobRequeued) String() string {
 func (*JobRequeued) ProtoMessage() {}
 
 func (x *JobRequeued) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[15]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1430,7 @@ func (x *JobRequeued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequeued.ProtoReflect.Descriptor instead.
 func (*JobRequeued) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{15}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *JobRequeued) GetJob() uint64 {
@@ -1237,7 +1452,7 @@ type JobEnded struct {
 
 func (x *JobEnded) Reset() {
 	*x = JobEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1464,7 @@ func (x *JobEnded) String() string {
 func (*JobEnded) ProtoMessage() {}
 
 func (x *JobEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[16]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1477,7 @@ func (x *JobEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnded.ProtoReflect.Descriptor instead.
 func (*JobEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{16}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *JobEnded) GetJob() uint64 {
@@ -1308,7 +1523,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1535,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[17]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1548,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{17}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Slot) GetNode() string {
@@ -1383,7 +1598,7 @@ type Basis struct {
 
 func (x *Basis) Reset() {
 	*x = Basis{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1610,7 @@ func (x *Basis) String() string {
 func (*Basis) ProtoMessage() {}
 
 func (x *Basis) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[18]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1623,7 @@ func (x *Basis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Basis.ProtoReflect.Descriptor instead.
 func (*Basis) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{18}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Basis) GetConfig() uint64 {
@@ -1451,7 +1666,7 @@ type ReservationMade struct {
 
 func (x *ReservationMade) Reset() {
 	*x = ReservationMade{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1678,7 @@ func (x *ReservationMade) String() string {
 func (*ReservationMade) ProtoMessage() {}
 
 func (x *ReservationMade) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[19]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1691,7 @@ func (x *ReservationMade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationMade.ProtoReflect.Descriptor instead.
 func (*ReservationMade) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{19}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReservationMade) GetJob() uint64 {
@@ -1525,7 +1740,7 @@ type Berth struct {
 
 func (x *Berth) Reset() {
 	*x = Berth{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1537,7 +1752,7 @@ func (x *Berth) String() string {
 func (*Berth) ProtoMessage() {}
 
 func (x *Berth) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[20]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1550,7 +1765,7 @@ func (x *Berth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Berth.ProtoReflect.Descriptor instead.
 func (*Berth) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{20}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Berth) GetNode() string {
@@ -1577,7 +1792,7 @@ type ReservationDropped struct {
 
 func (x *ReservationDropped) Reset() {
 	*x = ReservationDropped{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1804,7 @@ func (x *ReservationDropped) String() string {
 func (*ReservationDropped) ProtoMessage() {}
 
 func (x *ReservationDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[21]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1817,7 @@ func (x *ReservationDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationDropped.ProtoReflect.Descriptor instead.
 func (*ReservationDropped) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{21}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReservationDropped) GetJob() uint64 {
@@ -1638,7 +1853,7 @@ type HoldPlaced struct {
 
 func (x *HoldPlaced) Reset() {
 	*x = HoldPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1865,7 @@ func (x *HoldPlaced) String() string {
 func (*HoldPlaced) ProtoMessage() {}
 
 func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[22]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1878,7 @@ func (x *HoldPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldPlaced.ProtoReflect.Descriptor instead.
 func (*HoldPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{22}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *HoldPlaced) GetJob() uint64 {
@@ -1726,7 +1941,7 @@ type HoldReleased struct {
 
 func (x *HoldReleased) Reset() {
 	*x = HoldReleased{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +1953,7 @@ func (x *HoldReleased) String() string {
 func (*HoldReleased) ProtoMessage() {}
 
 func (x *HoldReleased) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[23]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +1966,7 @@ func (x *HoldReleased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldReleased.ProtoReflect.Descriptor instead.
 func (*HoldReleased) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{23}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *HoldReleased) GetJob() uint64 {
@@ -1784,7 +1999,7 @@ type AttemptPlaced struct {
 
 func (x *AttemptPlaced) Reset() {
 	*x = AttemptPlaced{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +2011,7 @@ func (x *AttemptPlaced) String() string {
 func (*AttemptPlaced) ProtoMessage() {}
 
 func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[24]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +2024,7 @@ func (x *AttemptPlaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptPlaced.ProtoReflect.Descriptor instead.
 func (*AttemptPlaced) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{24}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AttemptPlaced) GetAttempt() *AttemptId {
@@ -1859,7 +2074,7 @@ type AttemptStarted struct {
 
 func (x *AttemptStarted) Reset() {
 	*x = AttemptStarted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2086,7 @@ func (x *AttemptStarted) String() string {
 func (*AttemptStarted) ProtoMessage() {}
 
 func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[25]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2099,7 @@ func (x *AttemptStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStarted.ProtoReflect.Descriptor instead.
 func (*AttemptStarted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{25}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AttemptStarted) GetAttempt() *AttemptId {
@@ -1908,6 +2123,173 @@ func (x *AttemptStarted) GetTerms() *Terms {
 	return nil
 }
 
+// A stretch of an attempt's life that is not charged, and uses none of its protection or time limit.
+type Interruption struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	StartTime     *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	Duration      *durationpb.Duration   `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interruption) Reset() {
+	*x = Interruption{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interruption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interruption) ProtoMessage() {}
+
+func (x *Interruption) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interruption.ProtoReflect.Descriptor instead.
+func (*Interruption) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Interruption) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Interruption) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+type AttemptInterrupted struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Attempt      *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Interruption *Interruption          `protobuf:"bytes,2,opt,name=interruption,proto3" json:"interruption,omitempty"`
+	// The log's time jumped forward by so much. Otherwise the attempt was frozen for want of a lease.
+	ClockJumped   bool `protobuf:"varint,3,opt,name=clock_jumped,json=clockJumped,proto3" json:"clock_jumped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttemptInterrupted) Reset() {
+	*x = AttemptInterrupted{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttemptInterrupted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttemptInterrupted) ProtoMessage() {}
+
+func (x *AttemptInterrupted) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttemptInterrupted.ProtoReflect.Descriptor instead.
+func (*AttemptInterrupted) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *AttemptInterrupted) GetAttempt() *AttemptId {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *AttemptInterrupted) GetInterruption() *Interruption {
+	if x != nil {
+		return x.Interruption
+	}
+	return nil
+}
+
+func (x *AttemptInterrupted) GetClockJumped() bool {
+	if x != nil {
+		return x.ClockJumped
+	}
+	return false
+}
+
+// A drain's deadline ends the notice that an attempt already has.
+type NoticeShortened struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	KillTime      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=kill_time,json=killTime,proto3" json:"kill_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoticeShortened) Reset() {
+	*x = NoticeShortened{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoticeShortened) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoticeShortened) ProtoMessage() {}
+
+func (x *NoticeShortened) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoticeShortened.ProtoReflect.Descriptor instead.
+func (*NoticeShortened) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *NoticeShortened) GetAttempt() *AttemptId {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *NoticeShortened) GetKillTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.KillTime
+	}
+	return nil
+}
+
 // An attempt reported that it had saved its progress.
 type AttemptCheckpointed struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -1923,7 +2305,7 @@ type AttemptCheckpointed struct {
 
 func (x *AttemptCheckpointed) Reset() {
 	*x = AttemptCheckpointed{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2317,7 @@ func (x *AttemptCheckpointed) String() string {
 func (*AttemptCheckpointed) ProtoMessage() {}
 
 func (x *AttemptCheckpointed) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[26]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2330,7 @@ func (x *AttemptCheckpointed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptCheckpointed.ProtoReflect.Descriptor instead.
 func (*AttemptCheckpointed) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{26}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AttemptCheckpointed) GetAttempt() *AttemptId {
@@ -2000,7 +2382,7 @@ type AttemptBeganWork struct {
 
 func (x *AttemptBeganWork) Reset() {
 	*x = AttemptBeganWork{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2394,7 @@ func (x *AttemptBeganWork) String() string {
 func (*AttemptBeganWork) ProtoMessage() {}
 
 func (x *AttemptBeganWork) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[27]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2407,7 @@ func (x *AttemptBeganWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptBeganWork.ProtoReflect.Descriptor instead.
 func (*AttemptBeganWork) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{27}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AttemptBeganWork) GetAttempt() *AttemptId {
@@ -2077,7 +2459,7 @@ type AttemptEvicted struct {
 
 func (x *AttemptEvicted) Reset() {
 	*x = AttemptEvicted{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2089,7 +2471,7 @@ func (x *AttemptEvicted) String() string {
 func (*AttemptEvicted) ProtoMessage() {}
 
 func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[28]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2102,7 +2484,7 @@ func (x *AttemptEvicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEvicted.ProtoReflect.Descriptor instead.
 func (*AttemptEvicted) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{28}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AttemptEvicted) GetAttempt() *AttemptId {
@@ -2179,7 +2561,7 @@ type AttemptStopOrdered struct {
 
 func (x *AttemptStopOrdered) Reset() {
 	*x = AttemptStopOrdered{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2191,7 +2573,7 @@ func (x *AttemptStopOrdered) String() string {
 func (*AttemptStopOrdered) ProtoMessage() {}
 
 func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[29]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2204,7 +2586,7 @@ func (x *AttemptStopOrdered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptStopOrdered.ProtoReflect.Descriptor instead.
 func (*AttemptStopOrdered) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{29}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *AttemptStopOrdered) GetAttempt() *AttemptId {
@@ -2271,14 +2653,16 @@ type AttemptEnded struct {
 	Nodes []string `protobuf:"bytes,16,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// What it lost by its reports, one made on its notice included. Absent unless the cluster took it
 	// back from a job that reports checkpoints.
-	LostWork      *durationpb.Duration `protobuf:"bytes,20,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
+	LostWork *durationpb.Duration `protobuf:"bytes,20,opt,name=lost_work,json=lostWork,proto3" json:"lost_work,omitempty"`
+	// In order of time.
+	Interruptions []*Interruption `protobuf:"bytes,21,rep,name=interruptions,proto3" json:"interruptions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptEnded) Reset() {
 	*x = AttemptEnded{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2674,7 @@ func (x *AttemptEnded) String() string {
 func (*AttemptEnded) ProtoMessage() {}
 
 func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[30]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2687,7 @@ func (x *AttemptEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptEnded.ProtoReflect.Descriptor instead.
 func (*AttemptEnded) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{30}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AttemptEnded) GetAttempt() *AttemptId {
@@ -2397,6 +2781,13 @@ func (x *AttemptEnded) GetLostWork() *durationpb.Duration {
 	return nil
 }
 
+func (x *AttemptEnded) GetInterruptions() []*Interruption {
+	if x != nil {
+		return x.Interruptions
+	}
+	return nil
+}
+
 // Restarts are costing a busy pool so much that its backlog could grow on lost work alone. Until it
 // is resumed, no budgeted attempt there is displaced by fair share before it has run for min_slice.
 type PreemptionBackedOff struct {
@@ -2412,7 +2803,7 @@ type PreemptionBackedOff struct {
 
 func (x *PreemptionBackedOff) Reset() {
 	*x = PreemptionBackedOff{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[31]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2815,7 @@ func (x *PreemptionBackedOff) String() string {
 func (*PreemptionBackedOff) ProtoMessage() {}
 
 func (x *PreemptionBackedOff) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[31]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2828,7 @@ func (x *PreemptionBackedOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionBackedOff.ProtoReflect.Descriptor instead.
 func (*PreemptionBackedOff) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{31}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *PreemptionBackedOff) GetPool() string {
@@ -2478,7 +2869,7 @@ type PreemptionResumed struct {
 
 func (x *PreemptionResumed) Reset() {
 	*x = PreemptionResumed{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[32]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2881,7 @@ func (x *PreemptionResumed) String() string {
 func (*PreemptionResumed) ProtoMessage() {}
 
 func (x *PreemptionResumed) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[32]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2894,7 @@ func (x *PreemptionResumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionResumed.ProtoReflect.Descriptor instead.
 func (*PreemptionResumed) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{32}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *PreemptionResumed) GetPool() string {
@@ -2537,7 +2928,7 @@ type DemandSampled struct {
 
 func (x *DemandSampled) Reset() {
 	*x = DemandSampled{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[33]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2549,7 +2940,7 @@ func (x *DemandSampled) String() string {
 func (*DemandSampled) ProtoMessage() {}
 
 func (x *DemandSampled) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[33]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2562,7 +2953,7 @@ func (x *DemandSampled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandSampled.ProtoReflect.Descriptor instead.
 func (*DemandSampled) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{33}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DemandSampled) GetPool() string {
@@ -2618,7 +3009,7 @@ type OrganizationDemand struct {
 
 func (x *OrganizationDemand) Reset() {
 	*x = OrganizationDemand{}
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[34]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2630,7 +3021,7 @@ func (x *OrganizationDemand) String() string {
 func (*OrganizationDemand) ProtoMessage() {}
 
 func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
-	mi := &file_ebb_v1_placement_events_proto_msgTypes[34]
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2643,7 +3034,7 @@ func (x *OrganizationDemand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrganizationDemand.ProtoReflect.Descriptor instead.
 func (*OrganizationDemand) Descriptor() ([]byte, []int) {
-	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{34}
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *OrganizationDemand) GetOrganization() uint32 {
@@ -2687,10 +3078,23 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\rNodeWithdrawn\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12J\n" +
-	"\x13last_heartbeat_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTime\"j\n" +
+	"\x13last_heartbeat_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTime\"\x80\x01\n" +
 	"\bNodeLost\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12J\n" +
-	"\x13last_heartbeat_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTime\"\"\n" +
+	"\x13last_heartbeat_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTime\x12\x14\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actor\"c\n" +
+	"\vNodeResized\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1d\n" +
+	"\n" +
+	"cpu_millis\x18\x02 \x01(\x03R\tcpuMillis\x12!\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\"7\n" +
+	"\vNodeRemoved\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"G\n" +
+	"\x0eLeasesExtended\x125\n" +
+	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\"'\n" +
+	"\x0fLeasesShortened\x12\x14\n" +
+	"\x05nodes\x18\x01 \x03(\tR\x05nodes\"\"\n" +
 	"\fNodeReturned\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"\xf1\x01\n" +
 	"\x10NodeDrainOrdered\x12\x12\n" +
@@ -2837,7 +3241,18 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x129\n" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12#\n" +
-	"\x05terms\x18\x03 \x01(\v2\r.ebb.v1.TermsR\x05terms\"\xf6\x01\n" +
+	"\x05terms\x18\x03 \x01(\v2\r.ebb.v1.TermsR\x05terms\"\x80\x01\n" +
+	"\fInterruption\x129\n" +
+	"\n" +
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x9e\x01\n" +
+	"\x12AttemptInterrupted\x12+\n" +
+	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x128\n" +
+	"\finterruption\x18\x02 \x01(\v2\x14.ebb.v1.InterruptionR\finterruption\x12!\n" +
+	"\fclock_jumped\x18\x03 \x01(\bR\vclockJumped\"w\n" +
+	"\x0fNoticeShortened\x12+\n" +
+	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x127\n" +
+	"\tkill_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bkillTime\"\xf6\x01\n" +
 	"\x13AttemptCheckpointed\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12C\n" +
 	"\x0fcheckpoint_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0echeckpointTime\x12\x12\n" +
@@ -2867,7 +3282,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\texit_code\x18\x05 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12J\n" +
 	"\x13last_heartbeat_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11lastHeartbeatTimeB\f\n" +
 	"\n" +
-	"_exit_code\"\xe4\x04\n" +
+	"_exit_code\"\xa0\x05\n" +
 	"\fAttemptEnded\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12)\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x0f.ebb.v1.OutcomeR\aoutcome\x12 \n" +
@@ -2884,7 +3299,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"noticeTime\x125\n" +
 	"\bend_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x14\n" +
 	"\x05nodes\x18\x10 \x03(\tR\x05nodes\x126\n" +
-	"\tlost_work\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\blostWorkB\f\n" +
+	"\tlost_work\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\blostWork\x12:\n" +
+	"\rinterruptions\x18\x15 \x03(\v2\x14.ebb.v1.InterruptionR\rinterruptionsB\f\n" +
 	"\n" +
 	"_exit_code\"\x94\x01\n" +
 	"\x13PreemptionBackedOff\x12\x12\n" +
@@ -2921,125 +3337,140 @@ func file_ebb_v1_placement_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_placement_events_proto_rawDescData
 }
 
-var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*ConfigApplied)(nil),         // 0: ebb.v1.ConfigApplied
 	(*NodeJoined)(nil),            // 1: ebb.v1.NodeJoined
 	(*NodeTraitsChanged)(nil),     // 2: ebb.v1.NodeTraitsChanged
 	(*NodeWithdrawn)(nil),         // 3: ebb.v1.NodeWithdrawn
 	(*NodeLost)(nil),              // 4: ebb.v1.NodeLost
-	(*NodeReturned)(nil),          // 5: ebb.v1.NodeReturned
-	(*NodeDrainOrdered)(nil),      // 6: ebb.v1.NodeDrainOrdered
-	(*NodeDrainBegan)(nil),        // 7: ebb.v1.NodeDrainBegan
-	(*NodeResumed)(nil),           // 8: ebb.v1.NodeResumed
-	(*JobSpec)(nil),               // 9: ebb.v1.JobSpec
-	(*Environment)(nil),           // 10: ebb.v1.Environment
-	(*JobSubmitted)(nil),          // 11: ebb.v1.JobSubmitted
-	(*JobUpdated)(nil),            // 12: ebb.v1.JobUpdated
-	(*JobCancelRequested)(nil),    // 13: ebb.v1.JobCancelRequested
-	(*JobBackedOff)(nil),          // 14: ebb.v1.JobBackedOff
-	(*JobRequeued)(nil),           // 15: ebb.v1.JobRequeued
-	(*JobEnded)(nil),              // 16: ebb.v1.JobEnded
-	(*Slot)(nil),                  // 17: ebb.v1.Slot
-	(*Basis)(nil),                 // 18: ebb.v1.Basis
-	(*ReservationMade)(nil),       // 19: ebb.v1.ReservationMade
-	(*Berth)(nil),                 // 20: ebb.v1.Berth
-	(*ReservationDropped)(nil),    // 21: ebb.v1.ReservationDropped
-	(*HoldPlaced)(nil),            // 22: ebb.v1.HoldPlaced
-	(*HoldReleased)(nil),          // 23: ebb.v1.HoldReleased
-	(*AttemptPlaced)(nil),         // 24: ebb.v1.AttemptPlaced
-	(*AttemptStarted)(nil),        // 25: ebb.v1.AttemptStarted
-	(*AttemptCheckpointed)(nil),   // 26: ebb.v1.AttemptCheckpointed
-	(*AttemptBeganWork)(nil),      // 27: ebb.v1.AttemptBeganWork
-	(*AttemptEvicted)(nil),        // 28: ebb.v1.AttemptEvicted
-	(*AttemptStopOrdered)(nil),    // 29: ebb.v1.AttemptStopOrdered
-	(*AttemptEnded)(nil),          // 30: ebb.v1.AttemptEnded
-	(*PreemptionBackedOff)(nil),   // 31: ebb.v1.PreemptionBackedOff
-	(*PreemptionResumed)(nil),     // 32: ebb.v1.PreemptionResumed
-	(*DemandSampled)(nil),         // 33: ebb.v1.DemandSampled
-	(*OrganizationDemand)(nil),    // 34: ebb.v1.OrganizationDemand
-	(*Config)(nil),                // 35: ebb.v1.Config
-	(*Inventory)(nil),             // 36: ebb.v1.Inventory
-	(*NodeTraits)(nil),            // 37: ebb.v1.NodeTraits
-	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
-	(Class)(0),                    // 39: ebb.v1.Class
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(Topology)(0),                 // 41: ebb.v1.Topology
-	(*TerminalSize)(nil),          // 42: ebb.v1.TerminalSize
-	(*ArrayPlace)(nil),            // 43: ebb.v1.ArrayPlace
-	(*Prerequisite)(nil),          // 44: ebb.v1.Prerequisite
-	(State)(0),                    // 45: ebb.v1.State
-	(*AttemptId)(nil),             // 46: ebb.v1.AttemptId
-	(*Terms)(nil),                 // 47: ebb.v1.Terms
-	(Cause)(0),                    // 48: ebb.v1.Cause
-	(Outcome)(0),                  // 49: ebb.v1.Outcome
+	(*NodeResized)(nil),           // 5: ebb.v1.NodeResized
+	(*NodeRemoved)(nil),           // 6: ebb.v1.NodeRemoved
+	(*LeasesExtended)(nil),        // 7: ebb.v1.LeasesExtended
+	(*LeasesShortened)(nil),       // 8: ebb.v1.LeasesShortened
+	(*NodeReturned)(nil),          // 9: ebb.v1.NodeReturned
+	(*NodeDrainOrdered)(nil),      // 10: ebb.v1.NodeDrainOrdered
+	(*NodeDrainBegan)(nil),        // 11: ebb.v1.NodeDrainBegan
+	(*NodeResumed)(nil),           // 12: ebb.v1.NodeResumed
+	(*JobSpec)(nil),               // 13: ebb.v1.JobSpec
+	(*Environment)(nil),           // 14: ebb.v1.Environment
+	(*JobSubmitted)(nil),          // 15: ebb.v1.JobSubmitted
+	(*JobUpdated)(nil),            // 16: ebb.v1.JobUpdated
+	(*JobCancelRequested)(nil),    // 17: ebb.v1.JobCancelRequested
+	(*JobBackedOff)(nil),          // 18: ebb.v1.JobBackedOff
+	(*JobRequeued)(nil),           // 19: ebb.v1.JobRequeued
+	(*JobEnded)(nil),              // 20: ebb.v1.JobEnded
+	(*Slot)(nil),                  // 21: ebb.v1.Slot
+	(*Basis)(nil),                 // 22: ebb.v1.Basis
+	(*ReservationMade)(nil),       // 23: ebb.v1.ReservationMade
+	(*Berth)(nil),                 // 24: ebb.v1.Berth
+	(*ReservationDropped)(nil),    // 25: ebb.v1.ReservationDropped
+	(*HoldPlaced)(nil),            // 26: ebb.v1.HoldPlaced
+	(*HoldReleased)(nil),          // 27: ebb.v1.HoldReleased
+	(*AttemptPlaced)(nil),         // 28: ebb.v1.AttemptPlaced
+	(*AttemptStarted)(nil),        // 29: ebb.v1.AttemptStarted
+	(*Interruption)(nil),          // 30: ebb.v1.Interruption
+	(*AttemptInterrupted)(nil),    // 31: ebb.v1.AttemptInterrupted
+	(*NoticeShortened)(nil),       // 32: ebb.v1.NoticeShortened
+	(*AttemptCheckpointed)(nil),   // 33: ebb.v1.AttemptCheckpointed
+	(*AttemptBeganWork)(nil),      // 34: ebb.v1.AttemptBeganWork
+	(*AttemptEvicted)(nil),        // 35: ebb.v1.AttemptEvicted
+	(*AttemptStopOrdered)(nil),    // 36: ebb.v1.AttemptStopOrdered
+	(*AttemptEnded)(nil),          // 37: ebb.v1.AttemptEnded
+	(*PreemptionBackedOff)(nil),   // 38: ebb.v1.PreemptionBackedOff
+	(*PreemptionResumed)(nil),     // 39: ebb.v1.PreemptionResumed
+	(*DemandSampled)(nil),         // 40: ebb.v1.DemandSampled
+	(*OrganizationDemand)(nil),    // 41: ebb.v1.OrganizationDemand
+	(*Config)(nil),                // 42: ebb.v1.Config
+	(*Inventory)(nil),             // 43: ebb.v1.Inventory
+	(*NodeTraits)(nil),            // 44: ebb.v1.NodeTraits
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
+	(Class)(0),                    // 47: ebb.v1.Class
+	(Topology)(0),                 // 48: ebb.v1.Topology
+	(*TerminalSize)(nil),          // 49: ebb.v1.TerminalSize
+	(*ArrayPlace)(nil),            // 50: ebb.v1.ArrayPlace
+	(*Prerequisite)(nil),          // 51: ebb.v1.Prerequisite
+	(State)(0),                    // 52: ebb.v1.State
+	(*AttemptId)(nil),             // 53: ebb.v1.AttemptId
+	(*Terms)(nil),                 // 54: ebb.v1.Terms
+	(Cause)(0),                    // 55: ebb.v1.Cause
+	(Outcome)(0),                  // 56: ebb.v1.Outcome
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
-	35, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
-	36, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
-	37, // 2: ebb.v1.NodeTraitsChanged.traits:type_name -> ebb.v1.NodeTraits
-	38, // 3: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	38, // 4: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	38, // 5: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
-	38, // 6: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
-	39, // 7: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
-	40, // 8: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	40, // 9: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
-	40, // 10: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
-	10, // 11: ebb.v1.JobSpec.environment:type_name -> ebb.v1.Environment
-	40, // 12: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
-	41, // 13: ebb.v1.JobSpec.within:type_name -> ebb.v1.Topology
-	41, // 14: ebb.v1.JobSpec.prefer:type_name -> ebb.v1.Topology
-	40, // 15: ebb.v1.JobSpec.retry_backoff:type_name -> google.protobuf.Duration
-	42, // 16: ebb.v1.JobSpec.terminal:type_name -> ebb.v1.TerminalSize
-	9,  // 17: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	43, // 18: ebb.v1.JobSubmitted.array:type_name -> ebb.v1.ArrayPlace
-	44, // 19: ebb.v1.JobSubmitted.dependencies:type_name -> ebb.v1.Prerequisite
-	9,  // 20: ebb.v1.JobUpdated.spec:type_name -> ebb.v1.JobSpec
-	38, // 21: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	45, // 22: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	20, // 23: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	38, // 24: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	46, // 25: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
-	17, // 26: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	18, // 27: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	46, // 28: ebb.v1.HoldPlaced.next_best_victims:type_name -> ebb.v1.AttemptId
-	46, // 29: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	17, // 30: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	18, // 31: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	46, // 32: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	38, // 33: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	47, // 34: ebb.v1.AttemptStarted.terms:type_name -> ebb.v1.Terms
-	46, // 35: ebb.v1.AttemptCheckpointed.attempt:type_name -> ebb.v1.AttemptId
-	38, // 36: ebb.v1.AttemptCheckpointed.checkpoint_time:type_name -> google.protobuf.Timestamp
-	40, // 37: ebb.v1.AttemptCheckpointed.interval:type_name -> google.protobuf.Duration
-	46, // 38: ebb.v1.AttemptBeganWork.attempt:type_name -> ebb.v1.AttemptId
-	40, // 39: ebb.v1.AttemptBeganWork.restart:type_name -> google.protobuf.Duration
-	46, // 40: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	38, // 41: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	40, // 42: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	48, // 43: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	46, // 44: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	49, // 45: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	38, // 46: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	38, // 47: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	46, // 48: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	49, // 49: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	47, // 50: ebb.v1.AttemptEnded.terms:type_name -> ebb.v1.Terms
-	48, // 51: ebb.v1.AttemptEnded.eviction_cause:type_name -> ebb.v1.Cause
-	38, // 52: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	38, // 53: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	38, // 54: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	38, // 55: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	40, // 56: ebb.v1.AttemptEnded.lost_work:type_name -> google.protobuf.Duration
-	40, // 57: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
-	34, // 58: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	40, // 59: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	42, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
+	43, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
+	44, // 2: ebb.v1.NodeTraitsChanged.traits:type_name -> ebb.v1.NodeTraits
+	45, // 3: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	45, // 4: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	46, // 5: ebb.v1.LeasesExtended.duration:type_name -> google.protobuf.Duration
+	45, // 6: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
+	45, // 7: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
+	47, // 8: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
+	46, // 9: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	46, // 10: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
+	46, // 11: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
+	14, // 12: ebb.v1.JobSpec.environment:type_name -> ebb.v1.Environment
+	46, // 13: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
+	48, // 14: ebb.v1.JobSpec.within:type_name -> ebb.v1.Topology
+	48, // 15: ebb.v1.JobSpec.prefer:type_name -> ebb.v1.Topology
+	46, // 16: ebb.v1.JobSpec.retry_backoff:type_name -> google.protobuf.Duration
+	49, // 17: ebb.v1.JobSpec.terminal:type_name -> ebb.v1.TerminalSize
+	13, // 18: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	50, // 19: ebb.v1.JobSubmitted.array:type_name -> ebb.v1.ArrayPlace
+	51, // 20: ebb.v1.JobSubmitted.dependencies:type_name -> ebb.v1.Prerequisite
+	13, // 21: ebb.v1.JobUpdated.spec:type_name -> ebb.v1.JobSpec
+	45, // 22: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	52, // 23: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	24, // 24: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	45, // 25: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	53, // 26: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	21, // 27: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	22, // 28: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	53, // 29: ebb.v1.HoldPlaced.next_best_victims:type_name -> ebb.v1.AttemptId
+	53, // 30: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	21, // 31: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	22, // 32: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	53, // 33: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	45, // 34: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	54, // 35: ebb.v1.AttemptStarted.terms:type_name -> ebb.v1.Terms
+	45, // 36: ebb.v1.Interruption.start_time:type_name -> google.protobuf.Timestamp
+	46, // 37: ebb.v1.Interruption.duration:type_name -> google.protobuf.Duration
+	53, // 38: ebb.v1.AttemptInterrupted.attempt:type_name -> ebb.v1.AttemptId
+	30, // 39: ebb.v1.AttemptInterrupted.interruption:type_name -> ebb.v1.Interruption
+	53, // 40: ebb.v1.NoticeShortened.attempt:type_name -> ebb.v1.AttemptId
+	45, // 41: ebb.v1.NoticeShortened.kill_time:type_name -> google.protobuf.Timestamp
+	53, // 42: ebb.v1.AttemptCheckpointed.attempt:type_name -> ebb.v1.AttemptId
+	45, // 43: ebb.v1.AttemptCheckpointed.checkpoint_time:type_name -> google.protobuf.Timestamp
+	46, // 44: ebb.v1.AttemptCheckpointed.interval:type_name -> google.protobuf.Duration
+	53, // 45: ebb.v1.AttemptBeganWork.attempt:type_name -> ebb.v1.AttemptId
+	46, // 46: ebb.v1.AttemptBeganWork.restart:type_name -> google.protobuf.Duration
+	53, // 47: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	45, // 48: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	46, // 49: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	55, // 50: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	53, // 51: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	56, // 52: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	45, // 53: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	45, // 54: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	53, // 55: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	56, // 56: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	54, // 57: ebb.v1.AttemptEnded.terms:type_name -> ebb.v1.Terms
+	55, // 58: ebb.v1.AttemptEnded.eviction_cause:type_name -> ebb.v1.Cause
+	45, // 59: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	45, // 60: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	45, // 61: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	45, // 62: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	46, // 63: ebb.v1.AttemptEnded.lost_work:type_name -> google.protobuf.Duration
+	30, // 64: ebb.v1.AttemptEnded.interruptions:type_name -> ebb.v1.Interruption
+	46, // 65: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
+	41, // 66: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	46, // 67: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }
@@ -3051,18 +3482,18 @@ func file_ebb_v1_placement_events_proto_init() {
 	file_ebb_v1_model_proto_init()
 	file_ebb_v1_session_proto_init()
 	file_ebb_v1_sweep_events_proto_init()
-	file_ebb_v1_placement_events_proto_msgTypes[9].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[16].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[22].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[29].OneofWrappers = []any{}
-	file_ebb_v1_placement_events_proto_msgTypes[30].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[13].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[20].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[26].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[36].OneofWrappers = []any{}
+	file_ebb_v1_placement_events_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_placement_events_proto_rawDesc), len(file_ebb_v1_placement_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

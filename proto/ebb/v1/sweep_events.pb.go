@@ -247,7 +247,9 @@ type JobPaused struct {
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Actor string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Only an admin or a manager may resume it.
-	Binding       bool `protobuf:"varint,3,opt,name=binding,proto3" json:"binding,omitempty"`
+	Binding bool `protobuf:"varint,3,opt,name=binding,proto3" json:"binding,omitempty"`
+	// Why the config no longer allows the job, if that is the cause. It is resumed once the config does.
+	Disallowed    string `protobuf:"bytes,4,opt,name=disallowed,proto3" json:"disallowed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +303,13 @@ func (x *JobPaused) GetBinding() bool {
 		return x.Binding
 	}
 	return false
+}
+
+func (x *JobPaused) GetDisallowed() string {
+	if x != nil {
+		return x.Disallowed
+	}
+	return ""
 }
 
 type JobResumed struct {
@@ -495,11 +504,14 @@ const file_ebb_v1_sweep_events_proto_rawDesc = "" +
 	"\vJobDeferred\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\"\x1f\n" +
 	"\vJobAdmitted\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\x04R\x03job\"M\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\"m\n" +
 	"\tJobPaused\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x18\n" +
-	"\abinding\x18\x03 \x01(\bR\abinding\"4\n" +
+	"\abinding\x18\x03 \x01(\bR\abinding\x12\x1e\n" +
+	"\n" +
+	"disallowed\x18\x04 \x01(\tR\n" +
+	"disallowed\"4\n" +
 	"\n" +
 	"JobResumed\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +

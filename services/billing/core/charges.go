@@ -48,10 +48,11 @@ func (c *Core) accrue(now time.Time, t *tab) {
 }
 
 // settle charges an attempt that has ended for the rest of its time. A lost node's work ends at
-// its last heartbeat, so what was accrued may prove too much, and is then taken back first.
+// its last heartbeat, and a freeze is reported when it is over, so what was accrued may prove
+// wrong, and is then taken back first.
 func (c *Core) settle(now time.Time, t *tab) {
 	charge := c.prices.Charge(t.run)
-	for len(t.standing) > 0 && (charge.Waiver != 0 || t.charged() > charge.Duration) {
+	for len(t.standing) > 0 && (charge.Waiver != 0 || t.charged() > charge.Duration || t.overtaken()) {
 		c.post(now, t, t.standing[len(t.standing)-1].Reversal())
 	}
 	parts := charge.Split(t.run, t.charged(), c.books.Zone())

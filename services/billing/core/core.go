@@ -48,6 +48,19 @@ func (t *tab) charged() (total time.Duration) {
 	return total
 }
 
+// overtaken reports whether an interruption that became known later falls in time that has been charged.
+func (t *tab) overtaken() bool {
+	var charged time.Duration
+	for _, p := range t.standing {
+		last := p.Duration - time.Second
+		if !t.run.After(charged + last).Equal(p.Start.Add(last)) {
+			return true
+		}
+		charged += p.Duration
+	}
+	return false
+}
+
 func init() { graph.Register(soonerDue) }
 
 func soonerDue(a, b *tab) bool {
@@ -85,6 +98,11 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.AttemptStarted:
 		c.tabs[e.Attempt] = &tab{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
 		c.schedule(c.tabs[e.Attempt])
+	case event.AttemptInterrupted:
+		if t := c.tabs[e.Attempt]; t != nil {
+			t.run.Interruptions = t.run.Interruptions.With(e.Interruption)
+			c.reschedule(t)
+		}
 	case event.AttemptEvicted:
 		c.unschedule(e.Attempt)
 	case event.AttemptStopOrdered:
@@ -111,16 +129,20 @@ func (c *Core) note(p rating.Posting) error {
 	} else {
 		t.standing = append(t.standing, p)
 	}
+	c.reschedule(t)
+	return nil
+}
+
+func (c *Core) reschedule(t *tab) {
 	if _, running := c.running.Get(t); running {
 		c.schedule(t)
 	}
-	return nil
 }
 
 // schedule has a running attempt charged when its month is over and its guarantee has been kept.
 func (c *Core) schedule(t *tab) {
 	c.running.Delete(t)
-	t.due = unit.Later(c.uncharged(t).End(c.books.Zone()), t.run.StartedAt.Add(t.run.Guarantee))
+	t.due = unit.Later(c.uncharged(t).End(c.books.Zone()), t.run.After(t.run.Guarantee))
 	c.running.Set(t)
 }
 
@@ -133,7 +155,7 @@ func (c *Core) unschedule(id work.AttemptID) {
 
 // uncharged returns the month of an attempt's first second that has not been charged.
 func (c *Core) uncharged(t *tab) rating.Month {
-	return rating.MonthOf(t.run.StartedAt.Add(t.charged()), c.books.Zone())
+	return rating.MonthOf(t.run.After(t.charged()), c.books.Zone())
 }
 
 func (c *Core) emit(now time.Time, e event.Event) {

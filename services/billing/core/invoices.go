@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // A CloseOrder selects the drafts to close.
@@ -17,6 +18,8 @@ type CloseOrder struct {
 	Month        rating.Month // 0 for all that the log has passed
 	Organization string       // empty for all
 	Actor        string
+	// Before is the present by a trusted clock. The log's time may be ahead of it, and must not end a month.
+	Before time.Time
 }
 
 // A Closing is what an order came to.
@@ -59,10 +62,11 @@ func closes(e event.Event) bool {
 
 func (c *Core) closable(order CloseOrder) ([]invoice.Key, error) {
 	zone := c.books.Zone()
-	passed := rating.MonthOf(c.reached, zone) - 1
+	reached := unit.Earlier(c.reached, order.Before)
+	passed := rating.MonthOf(reached, zone) - 1
 	if order.Month > passed {
 		return nil, refusal.Unfit.Errorf("%s ends at %s (%s), and the log has only reached %s; close it once it has passed that",
-			order.Month, order.Month.End(zone).In(zone).Format(time.DateTime), zone, c.reached.In(zone).Format(time.DateTime))
+			order.Month, order.Month.End(zone).In(zone).Format(time.DateTime), zone, reached.In(zone).Format(time.DateTime))
 	}
 	keys := slices.DeleteFunc(c.books.Drafts(), func(key invoice.Key) bool {
 		return key.Month > cmp.Or(order.Month, passed) || !c.selects(order, key)

@@ -22,7 +22,7 @@ type Books struct {
 	issuer   string
 	budgets  map[work.BudgetID]budget // every one that there has been, as it last was
 	accounts map[payer]*account
-	closed   []*Closed // by number, from 1
+	closed   []*Closed // by number, from 1; nil for a number that a repair skipped
 }
 
 type budget struct {
@@ -64,6 +64,8 @@ func (b *Books) Apply(_ time.Time, e event.Event) error {
 		return b.credit(e)
 	case event.InvoiceClosed:
 		return b.close(e.Invoice)
+	case event.InvoiceNumbersSkipped:
+		return b.skip(e.Through)
 	}
 	return nil
 }
@@ -116,6 +118,18 @@ func (b *Books) close(closed invoice.Invoice) error {
 	delete(a.drafts, closed.Month)
 	a.closedThrough = closed.Month
 	b.closed = append(b.closed, &Closed{Key: closed.Key, Charged: closed.Charged.Round(closed.Digits)})
+	return nil
+}
+
+// maxSkipped keeps a forged event from taking all the memory.
+const maxSkipped = 1_000_000
+
+func (b *Books) skip(through invoice.Number) error {
+	count := int(through) - len(b.closed)
+	if count < 1 || count > maxSkipped {
+		return fmt.Errorf("invoice numbers cannot skip from %d to %d", len(b.closed), through)
+	}
+	b.closed = append(b.closed, make([]*Closed, count)...)
 	return nil
 }
 

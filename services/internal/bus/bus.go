@@ -81,3 +81,6 @@ func Status(err error) error {
 
 // Message returns an error's text without gRPC's decoration.
 func Message(err error) string { return status.Convert(err).Message() }
+
+// WriteFailed is the subject on which a service says that it could not write the log.
+const WriteFailed = "ebb.write-failed"

@@ -69,7 +69,7 @@ func repeatable(command *busv1.Command) bool {
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_Submit:
 		return kind.Submit.GetRequestId() != "" || kind.Submit.GetDryRun()
-	case *busv1.Command_Report, *busv1.Command_Cancel, *busv1.Command_Grant,
+	case *busv1.Command_Report, *busv1.Command_Cancel, *busv1.Command_Grant, *busv1.Command_ExtendLeases,
 		*busv1.Command_Reasons, *busv1.Command_Explain, *busv1.Command_GetQuota:
 		return true
 	}

@@ -23,6 +23,7 @@ type Account struct {
 	Unallocated meter.Meter // by attempts of unallocated jobs
 
 	pool      *Pool
+	opener    *Budget // whose account it is, even after that has been removed
 	jobs      int
 	touchedAt time.Time
 	budgeted  []*Job // with a hold or an attempt
@@ -70,7 +71,7 @@ func (p *Pool) accountOf(j *Job) *Account {
 	}
 	key := accountKey{j.Budget, j.User}
 	if p.accountAt[key] == nil {
-		p.accountAt[key] = &Account{Budget: j.Payer, User: j.User, pool: p}
+		p.accountAt[key] = &Account{Budget: j.Payer, User: j.User, pool: p, opener: j.Payer}
 		p.accounts, j.Payer.accounts = append(p.accounts, p.accountAt[key]), append(j.Payer.accounts, p.accountAt[key])
 	}
 	return p.accountAt[key]
@@ -103,26 +104,29 @@ func (j *Job) meter(at time.Time, sign unit.GPUs) {
 }
 
 func (p *Pool) closeIdleAccounts(now time.Time) {
-	p.accounts = slices.DeleteFunc(p.accounts, func(a *Account) bool {
+	closeIfIdle := func(a *Account) bool {
 		idle := a.jobs == 0 && now.Sub(a.touchedAt) > p.state.Config.FairShare.Window
-		if idle && !a.Former {
-			a.Budget.accounts = without(a.Budget.accounts, a)
-			delete(p.accountAt, accountKey{a.Budget.ID, a.User})
+		if idle {
+			a.opener.accounts = without(a.opener.accounts, a)
+			delete(p.accountAt, accountKey{a.opener.ID, a.User})
 		}
 		return idle
-	})
+	}
+	p.accounts, p.dormant = slices.DeleteFunc(p.accounts, closeIfIdle), slices.DeleteFunc(p.dormant, closeIfIdle)
 }
 
-// bequeathAccounts hands those of removed budgets up the tree. An organization's go with it.
+// bequeathAccounts hands those of removed budgets up the tree, and back to a budget that returns.
+// Those of a removed organization lie dormant meanwhile.
 func (p *Pool) bequeathAccounts() {
-	removed := func(b *Budget) bool { return b != nil && p.state.budgets[b.ID] == nil }
-	p.accounts = slices.DeleteFunc(p.accounts, func(a *Account) bool {
-		if removed(a.Budget) && !a.Former {
-			delete(p.accountAt, accountKey{a.Budget.ID, a.User})
+	all := slices.Concat(p.accounts, p.dormant)
+	p.accounts, p.dormant = nil, nil
+	for _, a := range all {
+		a.Budget = p.state.heir(a.opener)
+		a.Former = a.Budget != a.opener
+		if a.Budget == nil {
+			p.dormant = append(p.dormant, a)
+		} else {
+			p.accounts = append(p.accounts, a)
 		}
-		for removed(a.Budget) {
-			a.Budget, a.Former = a.Budget.Parent, true
-		}
-		return a.Budget == nil
-	})
+	}
 }

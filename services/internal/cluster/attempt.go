@@ -23,6 +23,9 @@ type Attempt struct {
 	StartedAt time.Time // zero until all workers run
 	Reported  Reported
 	Stop      *Stop // nil until it is told to stop
+	// Interruptions do not count as its time. Frozen is the part of them that its workers reported.
+	Interruptions work.Interruptions
+	Frozen        time.Duration
 	// Rendezvous is zero if its first node had no port free.
 	Rendezvous work.Rendezvous
 
@@ -83,7 +86,7 @@ func (a *Attempt) Protected(now time.Time) bool {
 	case work.Unallocated:
 		return false
 	default:
-		return !a.Started() || now.Before(a.StartedAt.Add(a.Job.Protection))
+		return !a.Started() || now.Before(a.after(a.Job.Protection, now))
 	}
 }
 
@@ -93,7 +96,7 @@ func (a *Attempt) ProtectedUntil(now time.Time) time.Time {
 	if a.Job.Class == work.HP {
 		return time.Time{}
 	}
-	return a.startOr(now).Add(a.Job.Protection)
+	return a.after(a.Job.Protection, now)
 }
 
 // TimeLimitAt returns likewise when it will be stopped for its time limit.
@@ -101,17 +104,18 @@ func (a *Attempt) TimeLimitAt(now time.Time) time.Time {
 	if a.Job.TimeLimit == 0 {
 		return time.Time{}
 	}
-	return a.startOr(now).Add(a.Job.TimeLimit)
+	return a.after(a.Job.TimeLimit, now)
 }
 
 // SlicedAfter returns when another budgeted job may first displace a budgeted attempt.
-func (a *Attempt) SlicedAfter(now time.Time) time.Time { return a.startOr(now).Add(a.Job.Slice()) }
+func (a *Attempt) SlicedAfter(now time.Time) time.Time { return a.after(a.Job.Slice(), now) }
 
-func (a *Attempt) startOr(now time.Time) time.Time {
+// after returns when the attempt will have used so much time. One that has not started is taken to start now.
+func (a *Attempt) after(used time.Duration, now time.Time) time.Time {
 	if a.Started() {
-		return a.StartedAt
+		return a.Interruptions.After(a.StartedAt, used)
 	}
-	return now
+	return now.Add(used)
 }
 
 // InsideGuarantee reports whether evicting the attempt now would break a guarantee.
@@ -177,6 +181,13 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		return a.checkpoint(e)
 	case event.AttemptBeganWork:
 		return a.beginWork(e)
+	case event.AttemptInterrupted:
+		return s.interrupt(a, e)
+	case event.NoticeShortened:
+		if e.Attempt != a.ID || a.Stop == nil {
+			return errOutOfTurn
+		}
+		a.Stop.KillAt = e.KillAt
 	case event.AttemptEvicted:
 		if a.Started() && e.LostWork >= at.Sub(a.StartedAt) {
 			j.Wasted = max(j.Wasted, e.LostWork)
@@ -201,6 +212,20 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		a.countLoss(e)
 		s.end(a, e.Run)
 		s.settle(j.Payer, e.Run)
+	}
+	return nil
+}
+
+func (s *State) interrupt(a *Attempt, e event.AttemptInterrupted) error {
+	if e.Attempt != a.ID || !a.Started() {
+		return errOutOfTurn
+	}
+	a.Interruptions = a.Interruptions.With(e.Interruption)
+	if !e.ClockJumped {
+		a.Frozen += e.Duration
+	}
+	for _, slot := range a.Slots {
+		s.nodeByName[slot.Node].shelter = shelter{}
 	}
 	return nil
 }

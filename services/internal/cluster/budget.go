@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -128,13 +129,15 @@ func (s *State) rearrange(at time.Time, tree config.Budgets) error {
 
 func (s *State) replaceBudgets(tree config.Budgets) error {
 	before := s.budgets
+	for path, b := range s.budgetPath {
+		s.formerPaths[path] = b.ID
+	}
 	s.budgets = make(map[work.BudgetID]*Budget, len(tree))
 	s.budgetPath, s.organizations = make(map[string]*Budget, len(tree)), nil
 	for _, entry := range tree {
-		b := before[entry.ID]
-		if b == nil {
-			b = &Budget{}
-		}
+		b := cmp.Or(before[entry.ID], s.retired[entry.ID], &Budget{})
+		delete(s.retired, entry.ID)
+		delete(s.formerPaths, entry.Path)
 		if b.Budget, b.Parent, b.Children = entry, s.budgets[entry.Parent], nil; b.Parent == nil {
 			s.organizations = append(s.organizations, b)
 		} else {
@@ -144,9 +147,29 @@ func (s *State) replaceBudgets(tree config.Budgets) error {
 		s.LastBudget = max(s.LastBudget, b.ID)
 	}
 	for id, b := range before {
-		if b.Jobs > 0 && s.budgets[id] == nil {
+		switch {
+		case s.budgets[id] != nil:
+		case b.Jobs > 0:
 			return fmt.Errorf("budget %s is removed while it has jobs", b.Path)
+		default:
+			s.retired[id] = b
 		}
 	}
 	return nil
+}
+
+// heir returns the budget that a budget's history counts for: itself, or if it has been removed,
+// its nearest ancestor that is left. It is nil if there is none.
+func (s *State) heir(b *Budget) *Budget {
+	for at := range b.Lineage() {
+		if s.budgets[at.ID] != nil {
+			return at
+		}
+	}
+	return nil
+}
+
+// BudgetHistory returns what is needed to give the budgets of a new config their ids.
+func (s *State) BudgetHistory() config.BudgetHistory {
+	return config.BudgetHistory{Highest: s.LastBudget, FormerPaths: s.formerPaths}
 }

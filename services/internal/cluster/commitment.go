@@ -80,6 +80,9 @@ func (s *State) commitmentOf(at time.Time, j *Job) *commitment {
 	if price == 0 || j.GPUs() == 0 {
 		return nil
 	}
+	if started {
+		at = at.Add(a.Interruptions.Total()) // as if it had started so much later
+	}
 	promise, _ := Promise(&j.Spec)
 	c := &commitment{job: j, price: price, gpus: j.GPUs(), from: at, until: at.Add(promise), grace: grace(&j.Spec)}
 	switch {

@@ -118,11 +118,12 @@ func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {
 		return fmt.Errorf("job %d has ended, or was never submitted", id)
 	}
 	j.tally(at, -1)
-	if err := s.change(at, j, e); err != nil {
-		return fmt.Errorf("job %d: %w", id, err)
-	}
+	err := s.change(at, j, e)
 	if s.jobs[id] != nil {
 		j.tally(at, +1)
+	}
+	if err != nil {
+		return fmt.Errorf("job %d: %w", id, err)
 	}
 	return nil
 }

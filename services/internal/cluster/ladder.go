@@ -36,7 +36,10 @@ func (l *ladders) file(n *Node) {
 	for _, free := range n.Open.Devices {
 		part = max(part, free)
 	}
-	now := heightsOf(part, n.Open.CPUs, n.Open.Memory)
+	l.move(n, heightsOf(part, n.Open.CPUs, n.Open.Memory))
+}
+
+func (l *ladders) move(n *Node, now heights) {
 	for i, was := range n.heights {
 		for rung := min(was, now[i]); rung < max(was, now[i]); rung++ {
 			l[i][rung].SetTo(uint(n.index), rung < now[i])

@@ -3,9 +3,11 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
@@ -50,6 +52,8 @@ type Node struct {
 	Reserved        *Reservation
 	ReservedWorkers int
 	Drain           *Drain // nil unless one has been ordered
+	// Extension is zero unless the node may hold a maintenance lease.
+	Extension Extension
 
 	conditions []work.Condition // by device; nil until one has had any
 	unusable   unit.GPUs
@@ -69,7 +73,7 @@ func (n *Node) Staying(class work.Class) unit.GPUs { return n.staying[class] }
 // TakesWork reports whether the node is ready, and is not draining.
 func (n *Node) TakesWork() bool { return n.State == Ready && !n.Draining() }
 
-// Order returns how many nodes joined the cluster before this one.
+// Order returns how many of the cluster's nodes joined it before this one.
 func (n *Node) Order() int { return n.index }
 
 // Cell returns the cell that the node is in, or nil if it takes no work.
@@ -101,6 +105,64 @@ func (s *State) join(at time.Time, inventory work.Inventory) error {
 	return nil
 }
 
+// resize keeps the node's attempts, and gives each slot what its worker would get on the node as it is now.
+func (s *State) resize(at time.Time, e event.NodeResized) error {
+	n := s.nodeByName[e.Node]
+	if n == nil || len(n.Holds) > 0 {
+		return fmt.Errorf("node %s is resized, but has not joined or has holds", e.Node)
+	}
+	n.pool.unfile(n)
+	n.kind.nodes--
+	n.Now.CPUs, n.Now.Memory = n.Now.CPUs+e.CPUs-n.CPUs, n.Now.Memory+e.Memory-n.Memory
+	n.Soon.CPUs, n.Soon.Memory = n.Soon.CPUs+e.CPUs-n.CPUs, n.Soon.Memory+e.Memory-n.Memory
+	n.CPUs, n.Memory = e.CPUs, e.Memory
+	n.Size = n.Capacity()
+	n.kind = n.pool.kindOf(n.Size)
+	n.kind.nodes++
+	for _, a := range n.Attempts {
+		n.resizeSlots(a)
+	}
+	n.pool.refile(n)
+	n.pool.reshape(at)
+	return nil
+}
+
+func (n *Node) resizeSlots(a *Attempt) {
+	needs := a.Job.Worker.On(n.Size)
+	a.Slots = slices.Clone(a.Slots) // they are shared with the event that placed it
+	slots := a.SlotsOn(n.Node)
+	for i, slot := range slots {
+		slots[i].CPUs, slots[i].Memory = needs.CPUs, needs.Memory
+		n.Now.Give(slot)
+		n.Now.Take(slots[i])
+		if a.Stop == nil {
+			n.Soon.Give(slot)
+			n.Soon.Take(slots[i])
+		}
+	}
+}
+
+// remove renumbers the nodes that joined later, since the indexes go by their numbers.
+func (s *State) remove(at time.Time, name work.NodeName) error {
+	n := s.nodeByName[name]
+	if n == nil || len(n.Attempts)+len(n.Holds) > 0 || n.Reserved != nil {
+		return fmt.Errorf("node %s is removed, but has not joined or has work", name)
+	}
+	n.pool.remove(n)
+	for _, later := range s.nodes[n.index:] {
+		later.pool.unfile(later)
+		s.ladders.move(later, heights{})
+	}
+	s.nodes, s.plannedDrains = slices.Delete(s.nodes, n.index, n.index+1), without(s.plannedDrains, n)
+	delete(s.nodeByName, name)
+	for _, later := range s.nodes[n.index:] {
+		later.index--
+		later.pool.refile(later)
+	}
+	n.pool.reshape(at)
+	return nil
+}
+
 func (s *State) setTraits(at time.Time, name work.NodeName, traits work.Traits) error {
 	n := s.nodeByName[name]
 	if n == nil {
@@ -122,6 +184,14 @@ func (s *State) setStatus(at time.Time, name work.NodeName, status Status) error
 	n.pool.refile(n)
 	n.pool.reshape(at)
 	return nil
+}
+
+func (s *State) lose(at time.Time, e event.NodeLost) error {
+	reason := "its lease ran out"
+	if e.Actor != "" {
+		reason = e.Actor + " declared it lost"
+	}
+	return s.setStatus(at, e.Node, Status{State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat})
 }
 
 // checkSlots makes sure that slots can be applied: that they name devices that exist, in one pool.

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"math/bits"
 	"slices"
@@ -45,6 +44,7 @@ type Pool struct {
 	timedHP   int // claimants that have a time limit
 	submitted ownerMix
 	accounts  []*Account
+	dormant   []*Account // of organizations that have been removed
 	accountAt map[accountKey]*Account
 	wanted    []unit.GPUs // by organization: all owner work, held back or not
 	withheld  Demand      // the part of that which could not run
@@ -114,21 +114,16 @@ func (p *Pool) CostModel() cost.Model {
 	return p.costModel
 }
 
-func (p *Pool) adopt(model cost.Model) error {
+func (p *Pool) adopt(model cost.Model) {
 	for _, n := range p.Risky {
 		n.Risk = nil
 	}
 	p.costModel, p.Risky = model, nil
 	for i, risk := range model.Risks {
-		n := p.state.Node(risk.Node)
-		if n == nil {
-			return fmt.Errorf("node %s has not joined", risk.Node)
-		}
-		if n.pool == p {
+		if n := p.state.Node(risk.Node); n != nil && n.pool == p { // it may have been removed since
 			n.Risk, p.Risky = &model.Risks[i], append(p.Risky, n)
 		}
 	}
-	return nil
 }
 
 // Closed returns the nodes that the circuit breaker keeps spot work off.

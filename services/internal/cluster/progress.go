@@ -27,7 +27,7 @@ type Habits struct {
 func (a *Attempt) AsVictim(now time.Time) cost.Victim {
 	j := a.Job
 	v := cost.Victim{
-		GPUs: j.GPUs(), Ran: now.Sub(a.StartedAt), Guarantee: j.Guarantee(), Resumable: j.Requeue,
+		GPUs: j.GPUs(), Ran: a.Interruptions.Counted(a.StartedAt, now), Guarantee: j.Guarantee(), Resumable: j.Requeue,
 		Restarted: j.Habits.Restarted, Restart: j.Habits.Restart, Evictions: j.Habits.Evictions,
 	}
 	if saved := a.Reported.CheckpointedAt; !saved.IsZero() {

@@ -35,7 +35,7 @@ func newSpending() spending {
 
 // A purse is a budget's money in the present month.
 type purse struct {
-	ended money.Micros // its own attempts that have, and those of budgets removed from under it
+	ended money.Micros // its own attempts that have
 	// The rest is of the budget and all under it. Committed is what is spent or promised.
 	spent, committed money.Accrual
 	stoppable        int // attempts that run on, and may be evicted for a limit
@@ -61,6 +61,9 @@ func (s *State) findMonth() {
 		for _, b := range s.budgets {
 			b.ended = 0
 		}
+		for _, b := range s.retired {
+			b.ended = 0
+		}
 	}
 	s.month, s.monthStart, s.monthEnd = month, month.Start(s.zone), month.End(s.zone)
 }
@@ -80,18 +83,7 @@ func (s *State) Price(shape work.Shape, pool *Pool, at time.Time) money.Micros {
 }
 
 // rearrangePurses follows a new config, which may have moved budgets, and the month's ends with its time zone.
-func (s *State) rearrangePurses(before map[work.BudgetID]*Budget) {
-	for id, b := range before {
-		if s.budgets[id] != nil {
-			continue
-		}
-		for heir := range b.Lineage() {
-			if s.budgets[heir.ID] != nil {
-				heir.ended = heir.ended.Plus(b.ended)
-				break
-			}
-		}
-	}
+func (s *State) rearrangePurses() {
 	s.capped = nil
 	for _, b := range s.Config.Budgets {
 		if b.SpendingLimit != config.NoSpendingLimit {
@@ -110,6 +102,11 @@ func (s *State) recountPurses() {
 	}
 	for _, b := range s.budgets {
 		b.spend(b.ended)
+	}
+	for _, b := range s.retired {
+		if heir := s.heir(b); heir != nil {
+			heir.spend(b.ended)
+		}
 	}
 	for _, c := range s.commitments {
 		s.post(c, +1)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
@@ -26,9 +27,15 @@ type State struct {
 	LastBudget work.BudgetID
 	// OldLeasesEnd is when every lease granted under an earlier config has run out.
 	OldLeasesEnd time.Time
+	// LeaseSerial counts the times that leases have been extended for maintenance.
+	LeaseSerial uint64
+	// SkippedJobs are the ids up to LastJob that name no job, because of a repair or a restore.
+	SkippedJobs []event.Range
 
 	budgets       map[work.BudgetID]*Budget
 	budgetPath    map[string]*Budget
+	retired       map[work.BudgetID]*Budget // removed, as they last were
+	formerPaths   map[string]work.BudgetID  // that budgets have had, and none has now
 	organizations []*Budget
 	pools         []*Pool // by name
 	nodes         []*Node // in the order of joining
@@ -50,12 +57,14 @@ type State struct {
 // New returns the state of an empty log.
 func New() *State {
 	return &State{
-		budgets:    map[work.BudgetID]*Budget{},
-		nodeByName: map[work.NodeName]*Node{},
-		jobs:       map[work.JobID]*Job{},
-		queueOf:    map[queueKey]*Queue{},
-		spending:   newSpending(),
-		batches:    batches{batchOf: map[work.JobID]*Batch{}, dependents: map[awaited]map[*Batch]struct{}{}},
+		budgets:     map[work.BudgetID]*Budget{},
+		retired:     map[work.BudgetID]*Budget{},
+		formerPaths: map[string]work.BudgetID{},
+		nodeByName:  map[work.NodeName]*Node{},
+		jobs:        map[work.JobID]*Job{},
+		queueOf:     map[queueKey]*Queue{},
+		spending:    newSpending(),
+		batches:     batches{batchOf: map[work.JobID]*Batch{}, dependents: map[awaited]map[*Batch]struct{}{}},
 	}
 }
 
@@ -78,11 +87,10 @@ func (s *State) apply(at time.Time, e event.Event) error {
 		s.Config, s.Revision, s.configuredAt = e.Config, e.Revision, at
 		s.prices.Adopt(at, e.Config.Prices)
 		s.forgetDoubts()
-		before := s.budgets
 		if err := s.rearrange(at, e.Config.Budgets); err != nil {
 			return err
 		}
-		s.rearrangePurses(before)
+		s.rearrangePurses()
 	case event.NodeJoined:
 		return s.join(at, e.Inventory)
 	case event.NodeTraitsChanged:
@@ -90,7 +98,19 @@ func (s *State) apply(at time.Time, e event.Event) error {
 	case event.NodeWithdrawn:
 		return s.setStatus(at, e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
 	case event.NodeLost:
-		return s.setStatus(at, e.Node, Status{State: Lost, Reason: "its lease ran out", LastHeartbeat: e.LastHeartbeat})
+		return s.lose(at, e)
+	case event.NodeResized:
+		return s.resize(at, e)
+	case event.NodeRemoved:
+		return s.remove(at, e.Node)
+	case event.LeasesExtended:
+		s.extendLeases(e.Duration)
+	case event.LeasesShortened:
+		return s.shortenLeases(e.Nodes)
+	case event.LogRepaired:
+		for _, ids := range e.SkippedJobs {
+			s.SkippedJobs, s.LastJob = append(s.SkippedJobs, ids), max(s.LastJob, work.JobID(ids.Last))
+		}
 	case event.NodeReturned:
 		return s.setStatus(at, e.Node, Status{State: Ready})
 	case event.NodeDrainOrdered:
@@ -116,7 +136,7 @@ func (s *State) apply(at time.Time, e event.Event) error {
 	case event.QuotaPublished:
 		s.ensurePool(e.Pool).Quota = e.Quota
 	case event.CostModelPublished:
-		return s.ensurePool(e.Pool).adopt(e.Model)
+		s.ensurePool(e.Pool).adopt(e.Model)
 	case event.JobSubmitted:
 		return s.submit(at, e)
 	case event.DependenciesSet:
@@ -134,6 +154,18 @@ func (s *State) apply(at time.Time, e event.Event) error {
 
 // Job returns a job that has not ended, or nil.
 func (s *State) Job(id work.JobID) *Job { return s.jobs[id] }
+
+// GivenUpTo returns the highest id of a job that exists or has existed, up to an id. It is 0 if there is none.
+func (s *State) GivenUpTo(id work.JobID) work.JobID {
+	id = min(id, s.LastJob)
+	for {
+		i := slices.IndexFunc(s.SkippedJobs, func(ids event.Range) bool { return ids.Has(uint64(id)) })
+		if i < 0 || id == 0 {
+			return id
+		}
+		id = work.JobID(s.SkippedJobs[i].First - 1)
+	}
+}
 
 // Jobs yields the jobs that have not ended, in no order.
 func (s *State) Jobs() iter.Seq[*Job] { return maps.Values(s.jobs) }

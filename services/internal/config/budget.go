@@ -76,6 +76,29 @@ func (b *Budget) ShareIn(pool work.Pool) Share {
 // Budgets lists a tree with parents before their children.
 type Budgets []Budget
 
+// BudgetHistory is what earlier revisions mean for the ids of new budgets.
+type BudgetHistory struct {
+	// Highest is the highest id that was ever given.
+	Highest work.BudgetID
+	// FormerPaths has, for each path that no budget has now, the id of the last that had it.
+	FormerPaths map[string]work.BudgetID
+}
+
+// returning finds the budgets that come back under a path that they had before. They get their old
+// ids, and with those their usage and invoices.
+func (h BudgetHistory) returning(next, previous Budgets) (returning Budgets) {
+	wanted, existing, taken := next.paths(), previous.paths(), map[work.BudgetID]bool{}
+	for _, b := range previous {
+		taken[b.ID] = wanted[b.Path]
+	}
+	for _, b := range next {
+		if id := h.FormerPaths[b.Path]; id != 0 && !existing[b.Path] && !taken[id] {
+			returning, taken[id] = append(returning, Budget{ID: id, Path: b.Path}), true
+		}
+	}
+	return returning
+}
+
 // Identify returns the budgets with their ids. A path that was in the previous revision keeps its
 // id, and a new one gets the next after the highest that was ever given.
 func (tree Budgets) Identify(previous Budgets, highest work.BudgetID) Budgets {

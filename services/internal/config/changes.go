@@ -22,14 +22,13 @@ type Change struct {
 	key    string        // the budget's setting, unless it is added, removed or renamed
 }
 
-// DiffTo compares the config with the next. New budgets get ids above the highest that was ever
-// given. Its error is a refusal.
-func (c Config) DiffTo(next Config, highest work.BudgetID) (Diff, error) {
+// DiffTo compares the config with the next, whose budgets it gives their ids. Its error is a refusal.
+func (c Config) DiffTo(next Config, history BudgetHistory) (Diff, error) {
 	renamed, err := c.Budgets.renamedBy(next.Budgets)
 	if err != nil {
 		return Diff{}, err
 	}
-	next.Budgets = next.Budgets.Identify(renamed, highest)
+	next.Budgets = next.Budgets.Identify(slices.Concat(renamed, history.returning(next.Budgets, renamed)), history.Highest)
 	changes := slices.Concat(budgetChanges(c.Budgets, next.Budgets), settingChanges(c.allButBudgets(), next.allButBudgets()))
 	return Diff{Before: c, After: next, Changes: changes}, nil
 }

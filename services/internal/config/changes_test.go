@@ -21,7 +21,7 @@ func inForce(t *testing.T, document string) config.Config {
 
 func diffTo(t *testing.T, before config.Config, document string) config.Diff {
 	t.Helper()
-	diff, err := before.DiffTo(parse(t, document), work.BudgetID(len(before.Budgets)))
+	diff, err := before.DiffTo(parse(t, document), config.BudgetHistory{Highest: work.BudgetID(len(before.Budgets))})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestTwoBudgetsAreNeverMerged(t *testing.T) {
 		"[{name: b, formerly: a}]":                                     "budget b was formerly a, but b exists too",
 		"[{name: c, formerly: a, children: [{name: x, formerly: b}]}]": "budget c/x was formerly b, but a/x exists too",
 	} {
-		if _, err := before.DiffTo(parse(t, "budgets: "+next), 3); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := before.DiffTo(parse(t, "budgets: "+next), config.BudgetHistory{Highest: 3}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\n got: %v\nwant: %s", next, err, want)
 		}
 	}
@@ -155,7 +155,7 @@ func BenchmarkRenamingAboveTenThousandBudgets(b *testing.B) {
 	before.Budgets = before.Budgets.Identify(nil, 0)
 	for b.Loop() {
 		next, _ := config.Parse([]byte("budgets: [{name: b, formerly: a" + teams))
-		diff, _ := before.DiffTo(next, 10_000)
+		diff, _ := before.DiffTo(next, config.BudgetHistory{Highest: 10_000})
 		if effects, _ := diff.ShareEffects(10); len(diff.Changes) != 1 || len(effects) != 0 || diff.CheckManager("mia") == nil {
 			b.Fatal(diff.Describe(10), effects)
 		}

@@ -69,10 +69,15 @@ type JobRules struct {
 	ImagePrefixes []work.ImagePrefix
 }
 
+// DefaultMaintenanceLease also holds for a stored config that has none.
+const DefaultMaintenanceLease = unit.Day
+
 // NodeRules say how long a node may be silent.
 type NodeRules struct {
 	// Lease is how long workers run on without word from placement.
 	Lease time.Duration
+	// MaintenanceLease replaces it when the control plane stops cleanly, if it is longer.
+	MaintenanceLease time.Duration
 }
 
 // SpotRules say what is promised to spot jobs.
@@ -103,7 +108,7 @@ func Default() Config {
 			Ageing:          unit.Day,
 			MaxLostShare:    0.1,
 		},
-		Nodes: NodeRules{Lease: 5 * time.Minute},
+		Nodes: NodeRules{Lease: 5 * time.Minute, MaintenanceLease: DefaultMaintenanceLease},
 		Spot: SpotRules{
 			Guarantees:   []time.Duration{time.Hour, 2 * time.Hour, 4 * time.Hour},
 			Confidence:   0.9,

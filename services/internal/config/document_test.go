@@ -66,7 +66,7 @@ func TestEveryFieldShowsAsAChange(t *testing.T) {
 		}
 		was := reflect.ValueOf(field.Interface())
 		field.Set(usual)
-		if diff, err := before.DiffTo(after, 0); err != nil || len(diff.Changes) == 0 {
+		if diff, err := before.DiffTo(after, config.BudgetHistory{}); err != nil || len(diff.Changes) == 0 {
 			t.Errorf("changing %s shows nothing (%v)", name, err)
 		}
 		field.Set(was)

@@ -132,7 +132,10 @@ func (r *JobRules) read(v yamlwalk.Value) {
 }
 
 func (r *NodeRules) read(v yamlwalk.Value) {
-	v.Mapping(yamlwalk.Keys{"lease": yamlwalk.Into(&r.Lease, between(time.Second, unit.Day))})
+	v.Mapping(yamlwalk.Keys{
+		"lease":             yamlwalk.Into(&r.Lease, between(time.Second, unit.Day)),
+		"maintenance_lease": yamlwalk.Into(&r.MaintenanceLease, between(time.Second, 30*unit.Day)),
+	})
 }
 
 func (r *JobRules) readImagePrefixes(list yamlwalk.Value) {

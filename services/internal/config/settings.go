@@ -38,6 +38,7 @@ func (c Config) settings() []setting {
 		{"jobs.max_lost_share", fmt.Sprint(c.Jobs.MaxLostShare)},
 		{"jobs.image_prefixes", flowList(c.Jobs.ImagePrefixes, func(p work.ImagePrefix) string { return strconv.Quote(string(p)) })},
 		{"nodes.lease", unit.FormatDuration(c.Nodes.Lease)},
+		{"nodes.maintenance_lease", unit.FormatDuration(c.Nodes.MaintenanceLease)},
 		{"spot.guarantees", flowList(c.Spot.Guarantees, unit.FormatDuration)},
 		{"spot.confidence", fmt.Sprint(c.Spot.Confidence)},
 		{"spot.refresh_every", unit.FormatDuration(c.Spot.RefreshEvery)},

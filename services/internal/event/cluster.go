@@ -37,6 +37,20 @@ type NodeWithdrawn struct {
 type NodeLost struct {
 	Node          work.NodeName
 	LastHeartbeat time.Time
+	Actor         string // empty if its lease ran out
+}
+
+// NodeResized gives a node other amounts of CPU and memory, and leaves its attempts running.
+type NodeResized struct {
+	Node   work.NodeName
+	CPUs   unit.CPUs
+	Memory unit.Bytes
+}
+
+// NodeRemoved takes a node that has no work out of the cluster.
+type NodeRemoved struct {
+	Node  work.NodeName
+	Actor string
 }
 
 // NodeReturned makes a withdrawn or lost node ready again.
@@ -82,6 +96,8 @@ func (NodeJoined) event()        {}
 func (NodeTraitsChanged) event() {}
 func (NodeWithdrawn) event()     {}
 func (NodeLost) event()          {}
+func (NodeResized) event()       {}
+func (NodeRemoved) event()       {}
 func (NodeReturned) event()      {}
 func (NodeDrainOrdered) event()  {}
 func (NodeDrainBegan) event()    {}

@@ -86,8 +86,10 @@ type Folder interface {
 	Apply(at time.Time, e Event) error
 }
 
-// ApplyAll folds events that were decided together.
-func ApplyAll(f Folder, at time.Time, events []Event) error {
+// ApplyAll folds events that were decided together. A panic becomes an error, so that one bad event
+// does not end every process that reads it.
+func ApplyAll(f Folder, at time.Time, events []Event) (err error) {
+	defer Recover(&err)
 	for _, e := range events {
 		if err := f.Apply(at, e); err != nil {
 			return err

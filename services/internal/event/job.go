@@ -129,6 +129,12 @@ type AttemptStopOrdered struct {
 	LastHeartbeat time.Time     // of the node that was lost
 }
 
+// NoticeShortened brings the kill of an attempt that has its notice forward to a drain's deadline.
+type NoticeShortened struct {
+	Attempt work.AttemptID
+	KillAt  time.Time
+}
+
 // AttemptEnded says that all of an attempt's workers are gone.
 type AttemptEnded struct {
 	work.Run
@@ -152,6 +158,7 @@ func (AttemptPlaced) event()      {}
 func (AttemptStarted) event()     {}
 func (AttemptEvicted) event()     {}
 func (AttemptStopOrdered) event() {}
+func (NoticeShortened) event()    {}
 func (AttemptEnded) event()       {}
 
 func (e JobSubmitted) job() work.JobID       { return e.Job }
@@ -167,4 +174,5 @@ func (e AttemptPlaced) job() work.JobID      { return e.Attempt.Job }
 func (e AttemptStarted) job() work.JobID     { return e.Attempt.Job }
 func (e AttemptEvicted) job() work.JobID     { return e.Attempt.Job }
 func (e AttemptStopOrdered) job() work.JobID { return e.Attempt.Job }
+func (e NoticeShortened) job() work.JobID    { return e.Attempt.Job }
 func (e AttemptEnded) job() work.JobID       { return e.Attempt.Job }

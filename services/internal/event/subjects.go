@@ -13,6 +13,10 @@ func AttemptOf(e Event) work.AttemptID {
 		return e.Attempt
 	case AttemptBeganWork:
 		return e.Attempt
+	case AttemptInterrupted:
+		return e.Attempt
+	case NoticeShortened:
+		return e.Attempt
 	case AttemptEvicted:
 		return e.Attempt
 	case AttemptStopOrdered:
@@ -49,6 +53,12 @@ func NodesOf(e Event) (nodes []work.NodeName) {
 		nodes = append(nodes, e.Node)
 	case NodeLost:
 		nodes = append(nodes, e.Node)
+	case NodeResized:
+		nodes = append(nodes, e.Node)
+	case NodeRemoved:
+		nodes = append(nodes, e.Node)
+	case LeasesShortened:
+		return e.Nodes
 	case NodeReturned:
 		nodes = append(nodes, e.Node)
 	case NodeDrainOrdered:

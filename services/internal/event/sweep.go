@@ -15,6 +15,8 @@ type JobPaused struct {
 	Job     work.JobID
 	Actor   string
 	Binding bool // only an admin or a manager may resume it
+	// Disallowed says why the config no longer allows the job, if that is the cause of the pause.
+	Disallowed string
 }
 
 // JobResumed ends a pause.

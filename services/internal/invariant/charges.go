@@ -3,6 +3,7 @@ package invariant
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/books"
@@ -61,9 +62,9 @@ func (a *accounts) check(commit event.Commit, e event.Event) error {
 		a.unrated = append(a.unrated, ended.Attempt)
 	}
 	switch e.(type) {
-	case event.ConfigApplied, event.AttemptStarted, event.AttemptEnded:
+	case event.ConfigApplied, event.AttemptStarted, event.AttemptInterrupted, event.AttemptEnded:
 		a.unread = append(a.unread, news{e, commit.Position, commit.Time})
-	case event.ChargePosted, event.AttemptRated, event.InvoiceClosed, event.CreditIssued:
+	case event.ChargePosted, event.AttemptRated, event.InvoiceClosed, event.CreditIssued, event.InvoiceNumbersSkipped:
 		for len(a.unread) > 0 && (commit.Unread == 0 || a.unread[0].position+commit.Unread < commit.Position) {
 			if err := a.read(a.unread[0]); err != nil {
 				return err
@@ -81,6 +82,10 @@ func (a *accounts) read(n news) error {
 		a.prices.Adopt(n.at, e.Config.Prices)
 	case event.AttemptStarted:
 		a.tabs[e.Attempt] = &tab{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
+	case event.AttemptInterrupted:
+		if t := a.tabs[e.Attempt]; t != nil {
+			t.run.Interruptions = t.run.Interruptions.With(e.Interruption)
+		}
 	case event.AttemptEnded:
 		if a.tabs[e.Attempt] == nil {
 			a.tabs[e.Attempt] = &tab{}
@@ -122,7 +127,7 @@ func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
 		return t.takeBack(p)
 	}
 	before, implied, terms := t.sum(), a.prices.Charge(t.run), t.run.Terms
-	start, last := t.run.StartedAt.Add(before.Duration), p.Start.Add(max(0, p.Duration-time.Second))
+	start, last := t.run.After(before.Duration), p.Start.Add(max(0, p.Duration-time.Second))
 	if !t.run.Ran() {
 		start = t.run.PlacedAt
 	}
@@ -134,7 +139,7 @@ func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
 		return fmt.Errorf("is %+v, but the log implies %+v at %+v", p, terms, implied)
 	case !p.Start.Equal(start) || p.Duration < 0 || rating.MonthOf(p.Start, zone) != p.Month || rating.MonthOf(last, zone) != p.Month:
 		return fmt.Errorf("is not the next part of its attempt within %s", p.Month)
-	case t.run.Outcome == 0 && (at.Before(last) || at.Before(t.run.StartedAt.Add(p.Guarantee))):
+	case t.run.Outcome == 0 && (at.Before(last) || at.Before(t.run.After(p.Guarantee))):
 		return errors.New("is posted before its time has passed, or its guarantee has settled")
 	case p.Waiver == 0 && (p.Amount != cost || p.Forgone != 0), p.Waiver != 0 && (p.Amount != 0 || p.Forgone != cost):
 		return fmt.Errorf("charges %s and forgoes %s, but its time costs %s", p.Amount, p.Forgone, cost)
@@ -187,7 +192,7 @@ func checkAccount(j *cluster.Job, run work.Run) error {
 	switch a := j.Attempt; {
 	case a == nil:
 		return nil
-	case !run.StartedAt.Equal(a.StartedAt):
+	case !run.StartedAt.Equal(a.StartedAt) || !slices.EqualFunc(run.Interruptions, a.Interruptions, sameInterruption):
 		return fmt.Errorf("the account of attempt %s is not that of its job", run.Attempt)
 	case run.EndedAt.Before(run.StartedAt) || run.EndedAt.Before(a.PlacedAt):
 		return fmt.Errorf("attempt %s ends before it began", run.Attempt)
@@ -197,4 +202,15 @@ func checkAccount(j *cluster.Job, run work.Run) error {
 		return fmt.Errorf("attempt %s misstates whether its own organization evicted it", run.Attempt)
 	}
 	return checkTerms(j, run.Terms)
+}
+
+func sameInterruption(a, b work.Interruption) bool {
+	return a.Start.Equal(b.Start) && a.Duration == b.Duration
+}
+
+func checkInterruption(at time.Time, j *cluster.Job, e event.AttemptInterrupted) error {
+	if a := j.Attempt; a != nil && (e.Duration <= 0 || e.Start.Before(a.StartedAt) || e.End().After(at)) {
+		return fmt.Errorf("attempt %s is interrupted outside its run", e.Attempt)
+	}
+	return nil
 }

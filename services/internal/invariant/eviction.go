@@ -12,7 +12,7 @@ import (
 )
 
 func protected(a *cluster.Attempt, at time.Time) bool {
-	return !a.Started() || at.Sub(a.StartedAt) < a.Job.Protection
+	return !a.Started() || a.Interruptions.Counted(a.StartedAt, at) < a.Job.Protection
 }
 
 func breaksGuarantee(a *cluster.Attempt, at time.Time) bool {

@@ -113,6 +113,8 @@ func (c *Checker) before(at time.Time, e event.Event) error {
 		return checkTerms(j, e.Terms)
 	case event.AttemptEnded:
 		return errors.Join(checkAccount(j, e.Run), checkLoss(j, e))
+	case event.AttemptInterrupted:
+		return checkInterruption(at, j, e)
 	case event.AttemptCheckpointed:
 		return checkCheckpoint(at, j, e)
 	case event.AttemptBeganWork:
@@ -130,6 +132,8 @@ func (c *Checker) after(e event.Event) error {
 		return c.checkCapacity(e.Slots)
 	case event.AttemptPlaced:
 		return c.checkCapacity(e.Slots)
+	case event.NodeResized:
+		return c.checkCapacity([]work.Slot{{Node: e.Node}})
 	}
 	return nil
 }

@@ -30,7 +30,8 @@ func (c *Checker) Matches(live *cluster.State) error {
 func describe(s *cluster.State) []string {
 	lines := []string{fmt.Sprintf("config %d %+v, last job %d", s.Revision, s.Config, s.LastJob)}
 	for _, n := range s.Nodes() {
-		lines = append(lines, fmt.Sprintf("node %+v %+v now %v soon %v drain %+v", n.Inventory, n.Status, n.Now, n.Soon, n.Drain))
+		lines = append(lines, fmt.Sprintf("node %+v %+v now %v soon %v drain %+v lease %+v",
+			n.Inventory, n.Status, n.Now, n.Soon, n.Drain, n.Extension))
 		for device := range n.Devices {
 			if condition := n.Condition(device); !condition.Usable() {
 				lines = append(lines, fmt.Sprintf("GPU %d %+v", device, condition))
@@ -58,6 +59,7 @@ func describe(s *cluster.State) []string {
 		}
 		if a := j.Attempt; a != nil {
 			line += fmt.Sprintf(" slots %v placed %v started %v stop %+v reported %+v", a.Slots, a.PlacedAt, a.StartedAt, a.Stop, a.Reported)
+			line += fmt.Sprintf(" interruptions %v frozen %v", a.Interruptions, a.Frozen)
 		}
 		line += fmt.Sprintf(" wasted %v habits %+v", j.Wasted, j.Habits)
 		lines = append(lines, line)

@@ -18,10 +18,17 @@ func Belongs(user string, b *cluster.Budget) bool {
 	return inLineage(b, func(at *cluster.Budget) bool { return lists(at.Members, user) || lists(at.Managers, user) })
 }
 
-// MaySubmit reports whether the user may charge the budget. It is open to all until it or an
-// ancestor lists members, and then only to those who belong.
+// MaySubmit reports whether the user may charge the budget. Once it or an ancestor lists members, it
+// is open only to those who belong. Otherwise it is open to whoever may charge a budget under it, so
+// that a parent is no way round its children's lists, and to everyone if it has no children.
 func MaySubmit(user string, b *cluster.Budget) bool {
-	return !inLineage(b, func(at *cluster.Budget) bool { return len(at.Members) > 0 }) || Belongs(user, b)
+	if Belongs(user, b) {
+		return true
+	}
+	if inLineage(b, func(at *cluster.Budget) bool { return len(at.Members) > 0 }) {
+		return false
+	}
+	return len(b.Children) == 0 || slices.ContainsFunc(b.Children, func(child *cluster.Budget) bool { return MaySubmit(user, child) })
 }
 
 // Home returns the budget that lists the user as a member, or nil unless exactly one does.

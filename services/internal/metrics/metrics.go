@@ -22,7 +22,7 @@ type Recorder struct {
 	first, now instant // of the commits
 	commits    int     // so far. The state is read once a commit for each job and node that it names.
 	pools      map[work.Pool]*pool
-	nodes      map[*cluster.Node]*node
+	nodes      map[work.NodeName]*node
 	jobs       map[work.JobID]*job
 	backlog    backlog
 	changed    []*pool // whose levels are out of date
@@ -55,7 +55,7 @@ func newRecorder(p periods) *Recorder {
 		periods: p,
 		first:   forever,
 		pools:   map[work.Pool]*pool{},
-		nodes:   map[*cluster.Node]*node{},
+		nodes:   map[work.NodeName]*node{},
 		jobs:    map[work.JobID]*job{},
 		backlog: backlog{lines: map[lineKey]*line{}, limits: map[limitKey]*limit{}},
 	}
@@ -81,49 +81,40 @@ func (r *Recorder) Observe(commit event.Commit, s *cluster.State) {
 
 func (r *Recorder) noteNodes(e event.Event, s *cluster.State) {
 	switch e := e.(type) {
-	case event.NodeJoined:
-		r.look(s.Node(e.Node))
-	case event.NodeTraitsChanged:
-		r.look(s.Node(e.Node))
-	case event.NodeWithdrawn:
-		r.look(s.Node(e.Node))
-	case event.NodeLost:
-		r.look(s.Node(e.Node))
-	case event.NodeReturned:
-		r.look(s.Node(e.Node))
-	case event.NodeDrainOrdered:
-		r.look(s.Node(e.Node))
-	case event.NodeDrainBegan:
-		r.look(s.Node(e.Node))
-	case event.NodeResumed:
-		r.look(s.Node(e.Node))
-	case event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased:
-		r.look(s.Node(event.NodesOf(e)[0]))
+	case event.NodeJoined, event.NodeTraitsChanged, event.NodeResized, event.NodeRemoved,
+		event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
+		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed,
+		event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased:
+		r.look(event.NodesOf(e)[0], s)
 	case event.AttemptPlaced:
 		for _, slot := range e.Slots {
-			r.look(s.Node(slot.Node))
+			r.look(slot.Node, s)
 		}
 	case event.AttemptEnded:
 		for _, name := range e.Nodes {
-			r.look(s.Node(name))
+			r.look(name, s)
 		}
 	}
 }
 
-func (r *Recorder) look(n *cluster.Node) {
-	seen := r.nodes[n]
+func (r *Recorder) look(name work.NodeName, s *cluster.State) {
+	seen, n := r.nodes[name], s.Node(name)
 	if seen != nil && seen.readIn == r.commits {
 		return
 	}
-	p := r.pool(n.Pool)
-	if seen != nil && seen.pool != p {
+	if seen != nil && (n == nil || seen.pool != r.pool(n.Pool)) {
 		seen.pool.space.remove(seen)
 		seen.pool.touch()
+		delete(r.nodes, name)
 		seen = nil
 	}
+	if n == nil { // it has been removed
+		return
+	}
+	p := r.pool(n.Pool)
 	if seen == nil {
 		seen = &node{pool: p}
-		r.nodes[n] = seen
+		r.nodes[name] = seen
 		p.space.add(seen)
 	}
 	seen.readIn = r.commits

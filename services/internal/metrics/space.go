@@ -82,8 +82,8 @@ func (s *space) count(n *node, sign unit.GPUs) {
 // add takes in a node on which nothing is idle yet.
 func (s *space) add(n *node) { n.index, s.nodes = len(s.nodes), append(s.nodes, n) }
 
-// remove is for a node that has come back with GPUs of another model, which is rare enough for
-// every survey to begin again.
+// remove is for a node that has left, or come back with GPUs of another model, which is rare enough
+// for every survey to begin again.
 func (s *space) remove(n *node) {
 	last := s.nodes[len(s.nodes)-1]
 	s.nodes[n.index], last.index = last, n.index

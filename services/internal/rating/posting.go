@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
@@ -17,17 +18,18 @@ type Part struct {
 	Forgone  money.Micros
 }
 
-// Split divides a run's charge at the ends of months, leaving out its first seconds if those have
-// been charged already. It returns at least one part.
+// Split divides a run's charge at the ends of months and at its interruptions, leaving out its first
+// seconds if those have been charged already. It returns at least one part.
 //
 // A second belongs to the month in which it begins. A part costs what the run has cost by its end,
 // less what it had cost by its start, so the parts add up to the whole, however they were rounded.
 func (c Charge) Split(run work.Run, charged time.Duration, zone *time.Location) []Part {
 	var parts []Part
 	for from := charged; from < c.Duration || parts == nil; {
-		part := Part{Start: began(run).Add(from)}
+		part := Part{Start: run.Interruptions.After(began(run), from)}
 		part.Month = MonthOf(part.Start, zone)
-		part.Duration = min(c.Duration-from, secondsBegun(part.Month.End(zone).Sub(part.Start)))
+		end := unit.Earlier(part.Month.End(zone), run.Interruptions.Next(part.Start))
+		part.Duration = min(c.Duration-from, secondsBegun(end.Sub(part.Start)))
 		cost := c.PerGPUHour.For(run.GPUs, from+part.Duration) - c.PerGPUHour.For(run.GPUs, from)
 		if c.Waiver == 0 {
 			part.Amount = cost

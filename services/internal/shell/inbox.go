@@ -57,9 +57,9 @@ func (in *inbox) take(msg *nats.Msg) bool {
 }
 
 // batch is group commit: the commands that arrived during one write share the next.
-func (in *inbox) batch(first *nats.Msg) []*nats.Msg {
+func (in *inbox) batch(first *nats.Msg, alone bool) []*nats.Msg {
 	batch, size := []*nats.Msg{first}, len(first.Data)
-	for len(in.waiting) > 0 && len(batch) < batchCommands && size < batchBytes {
+	for !alone && len(in.waiting) > 0 && len(batch) < batchCommands && size < batchBytes {
 		msg := <-in.waiting
 		batch, size = append(batch, msg), size+len(msg.Data)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
@@ -45,26 +46,43 @@ func (t *term) lead(ctx context.Context, commands *inbox) error {
 	}
 	commands.close(ctx)
 	for err == nil && len(commands.waiting) > 0 {
-		err = t.step(ctx, commands.batch(<-commands.waiting))
+		err = t.step(ctx, commands.batch(<-commands.waiting, t.quarantine.isolating()))
+	}
+	if err == nil {
+		err = t.resign(ctx)
 	}
 	return errors.Join(left, err)
 }
 
+func (t *term) resign(ctx context.Context) error {
+	resigner, ok := t.service.(Resigner)
+	if !ok {
+		return nil
+	}
+	resigner.Resign(t.tellTime())
+	return t.step(ctx, nil)
+}
+
 func (t *term) serve(ctx context.Context, commands *inbox, until <-chan struct{}) error {
 	defer t.watch(commands)()
+	if t.quarantine.isolating() { // a panic that needs no command must not be blamed on the first
+		if err := t.step(ctx, nil); err != nil {
+			return err
+		}
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		timer.Stop()
 		if due := t.service.Due(); !due.IsZero() {
-			timer.Reset(unit.Later(due, t.retryAt).Sub(t.now()))
+			timer.Reset(max(unit.Later(due, t.stall.retryAt).Sub(t.now()), t.quarantine.resting()))
 		}
 		var err error
 		select {
 		case d := <-t.feed:
 			err = t.fold(d)
 		case first := <-commands.waiting:
-			err = t.step(ctx, commands.batch(first))
+			err = t.step(ctx, commands.batch(first, t.quarantine.isolating()))
 		case <-timer.C:
 			err = t.step(ctx, nil)
 		case survey := <-t.surveys:
@@ -97,22 +115,47 @@ func (t *term) step(ctx context.Context, batch []*nats.Msg) error {
 			return err
 		}
 	}
-	now, timing := t.now(), &stopwatch{service: t.Name, began: time.Now()}
+	timing := &stopwatch{service: t.Name, began: time.Now()}
 	defer timing.record(len(batch))
-	replies := wire.Each(batch, func(msg *nats.Msg) *busv1.Reply { return t.handle(now, msg, timing) })
-	err := t.wake(ctx, now, timing)
-	if annotator, ok := t.service.(Annotator); ok && err == nil {
-		annotator.Annotate(now, replies)
+	replies := make([]*busv1.Reply, len(batch))
+	now, decided, err := t.decide(batch, replies, timing)
+	var failure error
+	if err != nil {
+		failure = t.quarantine.notePanic(t.Name, len(batch))
+	} else if err = t.commit(ctx, now, decided, timing); err != nil {
+		failure = status.Errorf(codes.Unavailable, "%s could not write the log: %v", t.Name, err)
+	} else {
+		err = t.annotate(now, replies)
 	}
 	for i, reply := range replies {
-		if err != nil {
-			reply = bus.Refuse(status.Errorf(codes.Unavailable, "%s could not write the log: %v", t.Name, err))
+		if failure != nil {
+			reply = bus.Refuse(failure)
 		}
 		reply.Position = uint64(max(t.writer.Last(), t.read.Position))
 		t.answer(batch[i], reply)
 		timing.answered(batch[i], reply, len(batch))
 	}
 	return err
+}
+
+// decide fills in the replies. It fails only if the service panics.
+func (t *term) decide(batch []*nats.Msg, replies []*busv1.Reply, timing *stopwatch) (now time.Time, _ []event.Event, err error) {
+	defer event.Recover(&err)
+	now = t.tellTime()
+	for i, msg := range batch {
+		replies[i] = t.handle(now, msg, timing)
+	}
+	decided := t.wake(now)
+	timing.decided = time.Now()
+	return now, decided, nil
+}
+
+func (t *term) annotate(now time.Time, replies []*busv1.Reply) (err error) {
+	defer event.Recover(&err)
+	if annotator, ok := t.service.(Annotator); ok {
+		annotator.Annotate(now, replies)
+	}
+	return nil
 }
 
 func (t *term) handle(now time.Time, msg *nats.Msg, timing *stopwatch) *busv1.Reply {
@@ -131,25 +174,33 @@ func (s *Shell) answer(msg *nats.Msg, reply *busv1.Reply) {
 	}
 }
 
-func (t *term) wake(ctx context.Context, now time.Time, timing *stopwatch) error {
-	waking, cancel := context.WithTimeout(t.stopping, wakeTimeout)
-	defer cancel()
-	decided, err := t.service.Wake(waking, now, uint64(t.read.Position))
-	if timing.decided = time.Now(); err != nil {
-		t.Logger.Debug("nothing decided; trying again later", "service", t.Name, "error", err)
-		t.retryAt = t.now().Add(t.backoff.Next())
-		return nil
+func (t *term) wake(now time.Time) []event.Event {
+	if taker, ok := t.service.(Taker); ok && t.quarantine.resting() > 0 {
+		return taker.Take()
 	}
-	t.backoff.Reset()
+	ctx, cancel := context.WithTimeout(t.stopping, wakeTimeout)
+	defer cancel()
+	decided, err := t.service.Wake(ctx, now, uint64(t.read.Position))
+	switch {
+	case err == nil:
+		t.stall.end(t.logger)
+	case t.stopping.Err() == nil:
+		t.stall.fail(t.now(), err, t.logger)
+	}
+	return decided
+}
+
+func (t *term) commit(ctx context.Context, now time.Time, decided []event.Event, timing *stopwatch) error {
 	if len(decided) == 0 {
 		return nil
 	}
-	err = t.writer.Append(ctx, now, t.read, wire.Each(decided, wire.EncodeEvent))
-	if timing.committed = time.Now(); errors.Is(err, events.ErrFenced) {
+	err := t.writer.Append(ctx, now, t.read, wire.Each(decided, wire.EncodeEvent))
+	timing.committed = time.Now()
+	if errors.Is(err, events.ErrFenced) {
 		return ErrSuperseded
 	}
 	if witness, ok := t.service.(Witness); ok && err == nil {
 		witness.Committed(timing.began, decided)
 	}
-	return err
+	return notWritten(err)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
@@ -50,6 +51,26 @@ type Leader interface {
 	Lead(now time.Time)
 }
 
+// A Resigner is a Service with something to decide when its process stops cleanly while it leads.
+type Resigner interface {
+	Resign(now time.Time)
+}
+
+// A JumpWatcher is a Service that must know when the time has moved on by more than has really passed.
+type JumpWatcher interface {
+	ClockJumped(now time.Time, by time.Duration)
+}
+
+// A TrustWatcher is a Service that must know the trusted time, of which the log's may be ahead.
+type TrustWatcher interface {
+	SetTrustedTime(time.Time)
+}
+
+// A Taker is a Handler that can hand over what its commands decided without being woken.
+type Taker interface {
+	Take() []event.Event
+}
+
 // ErrSuperseded means that another process has taken over as the service.
 var ErrSuperseded = errors.New("another process has taken over")
 
@@ -68,13 +89,20 @@ type Shell struct {
 	Leases *lease.Registry
 	// Snapshots is nil to fold the whole log in each term.
 	Snapshots *snapshot.Store
-	Health    *health.Part
-	Logger    *slog.Logger
+	// Clock is nil to go by this machine's clock alone.
+	Clock  *clock.Source
+	Health *health.Part
+	Logger *slog.Logger
+
+	quarantine quarantine
 }
 
 // Run stands by, and leads whenever it has the lease, until the context ends or the log cannot be
 // folded. After any other failure, memory may be ahead of the log, so it is folded afresh.
 func (s *Shell) Run(ctx context.Context) error {
+	if s.Clock == nil {
+		s.Clock = clock.Machine()
+	}
 	var backoff retry.Backoff
 	for {
 		err := s.serveTerm(ctx)
@@ -82,11 +110,19 @@ func (s *Shell) Run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			s.Health.Set(health.Stopping)
 			return nil
+		case errors.Is(err, event.ErrPanic): // the other services of this process can go on
+			s.Health.Set(health.Starting)
+			s.quarantine.report(s, err)
+			backoff.Wait(ctx)
+			continue
 		case Unfoldable(err), errors.Is(err, ErrSuperseded) && s.Leases == nil:
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
 		s.Health.Set(health.Starting)
 		s.Logger.Warn("starting afresh from the log", "service", s.Name, "error", err)
+		if errors.Is(err, errNotWritten) {
+			_ = s.Conn.Publish(bus.WriteFailed, nil) // it is sent again at the next failure
+		}
 		backoff.Wait(ctx)
 	}
 }

@@ -2,14 +2,17 @@ package shell
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // shutdownGrace is how long a leader that is told to stop may go on with what it has taken.
@@ -21,7 +24,9 @@ type term struct {
 	service Service
 	feed    <-chan Delivery
 	read    events.Mark
-	clock   time.Time // the latest time folded or used
+	clock   *clock.LogTime
+	jumped  time.Duration // since the service was last told
+	logger  *slog.Logger
 
 	lease   *lease.Lease
 	writer  *events.Writer
@@ -30,8 +35,7 @@ type term struct {
 	// stopping ends as soon as the process is told to stop, before the context of its work does.
 	stopping context.Context
 
-	backoff retry.Backoff
-	retryAt time.Time // after a failed Wake
+	stall stall
 }
 
 func (s *Shell) serveTerm(stopping context.Context) error {
@@ -43,7 +47,10 @@ func (s *Shell) serveTerm(stopping context.Context) error {
 		return service, service.Folded()
 	})
 	snapshots := s.Snapshots.Keep(ctx, kind, func() snapshot.State { return s.New().Folded() })
-	t := &term{Shell: s, service: service, feed: Feed(ctx, s.Log, from.Position), read: from.Mark, clock: from.Latest, stopping: stopping}
+	t := &term{
+		Shell: s, service: service, feed: Feed(ctx, s.Log, from.Position), read: from.Mark, stopping: stopping,
+		clock: clock.NewLogTime(s.Clock, from.Latest), logger: s.Logger.With("service", s.Name),
+	}
 	if err := t.standBy(stopping); err != nil {
 		return err
 	}
@@ -104,7 +111,7 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 		return err
 	}
 	if t.writer, err = t.Log.Lead(ctx, string(t.Name), t.now(), t.read); err != nil {
-		return err
+		return notWritten(err)
 	}
 	if err := t.foldThrough(ctx, t.writer.Last()); err != nil {
 		return err
@@ -113,6 +120,7 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 	if leader, ok := t.service.(Leader); ok {
 		leader.Lead(t.now())
 	}
+	t.jumped = 0
 	t.Health.Set(health.Leader)
 	if t.Leases != nil {
 		t.Logger.Info("this process leads", "service", t.Name, "epoch", t.writer.Epoch())
@@ -145,13 +153,52 @@ func (t *term) fold(d Delivery) error {
 			return err
 		}
 	}
-	t.read, t.clock = d.Entry.Mark, unit.Later(t.clock, d.Commit.Time)
+	if t.leading && !own {
+		t.checkDate(d)
+	}
+	t.read = d.Entry.Mark
+	t.clock.Fold(d.Commit.Time)
 	t.Health.Reach(uint64(t.read.Position))
 	return nil
 }
 
-// now never runs backwards, nor behind another writer's clock.
-func (t *term) now() time.Time {
-	t.clock = unit.Later(t.clock, time.Now().UTC())
-	return t.clock
+// checkDate names the writer whose clock is wrong.
+func (t *term) checkDate(d Delivery) {
+	if ahead := d.Commit.Time.Sub(t.now()); ahead > clock.Tolerance {
+		t.logger.Warn("clock skew: a commit is dated in the future; correct the clock of the machine that wrote it",
+			"writer", d.Entry.Commit.GetWriter(), "ahead", ahead.Round(time.Second))
+	}
+}
+
+func (t *term) now() time.Time { return t.readClock().Now }
+
+func (t *term) readClock() clock.Reading {
+	r := t.clock.Read()
+	t.jumped = max(0, t.jumped+r.Jump)
+	return r
+}
+
+// leastJump is well within the margin that placement leaves at the end of a lease.
+const leastJump = time.Second
+
+// tellTime returns the time of a step, once the service knows what it must about it.
+func (t *term) tellTime() time.Time {
+	r := t.readClock()
+	if watcher, ok := t.service.(TrustWatcher); ok {
+		watcher.SetTrustedTime(r.Trusted)
+	}
+	if watcher, ok := t.service.(JumpWatcher); ok && t.jumped >= leastJump {
+		watcher.ClockJumped(r.Now, t.jumped)
+		t.jumped = 0
+	}
+	return r.Now
+}
+
+var errNotWritten = errors.New("the log cannot be written")
+
+func notWritten(err error) error {
+	if err == nil || errors.Is(err, events.ErrFenced) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errNotWritten, err)
 }

@@ -35,7 +35,7 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 // Summary says in one line what an event's type does not.
 func Summary(e event.Event, zone *time.Location) string {
 	return Text(strings.TrimSuffix(cmp.Or(ofJob(e, zone), ofSweep(e), ofAttempt(e, zone), ofBilling(e), ofCluster(e), ofDrain(e, zone),
-		ofGPU(e), ofThrash(e), ofToken(e, zone), ofDelivery(e)), ": "))
+		ofGPU(e), ofThrash(e), ofToken(e, zone), ofDelivery(e), ofOutage(e, zone), ofRepair(e)), ": "))
 }
 
 func ofJob(e event.Event, zone *time.Location) string {
@@ -81,6 +81,8 @@ func ofAttempt(e event.Event, zone *time.Location) string {
 		return text
 	case event.AttemptStopOrdered:
 		return fmt.Sprintf("attempt %s: %s", e.Attempt, e.Reason)
+	case event.NoticeShortened:
+		return fmt.Sprintf("attempt %s: it is killed at %s, for the deadline of a drain", e.Attempt, clockIn(zone, wire.EncodeTime(e.KillAt)))
 	case event.AttemptEnded:
 		text := fmt.Sprintf("attempt %s %s: %s", e.Attempt, Word(ebbv1.Outcome(e.Outcome)), e.Reason)
 		if e.LostWork != nil {
@@ -102,7 +104,14 @@ func ofCluster(e event.Event) string {
 	case event.NodeWithdrawn:
 		return fmt.Sprintf("%s: %s", e.Node, e.Reason)
 	case event.NodeLost:
+		if e.Actor != "" {
+			return fmt.Sprintf("%s: declared by %s", e.Node, e.Actor)
+		}
 		return string(e.Node)
+	case event.NodeResized:
+		return fmt.Sprintf("%s: %s CPUs, %s", e.Node, e.CPUs, e.Memory)
+	case event.NodeRemoved:
+		return fmt.Sprintf("%s: by %s", e.Node, e.Actor)
 	case event.NodeReturned:
 		return string(e.Node)
 	case event.DemandSampled:

@@ -54,6 +54,10 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			ExitCode:          EncodeExitCode(e.ExitCode),
 			LastHeartbeatTime: EncodeTime(e.LastHeartbeat),
 		}}}
+	case event.NoticeShortened:
+		return &ebbv1.Event{Kind: &ebbv1.Event_NoticeShortened{NoticeShortened: &ebbv1.NoticeShortened{
+			Attempt: EncodeAttemptID(e.Attempt), KillTime: EncodeTime(e.KillAt),
+		}}}
 	case event.AttemptEnded:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEnded{AttemptEnded: &ebbv1.AttemptEnded{
 			Attempt:       EncodeAttemptID(e.Attempt),
@@ -65,6 +69,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			StartTime:     EncodeTime(e.StartedAt),
 			NoticeTime:    EncodeTime(e.NoticeAt),
 			EndTime:       EncodeTime(e.EndedAt),
+			Interruptions: Each(e.Interruptions, encodeInterruption),
 			LostWork:      EncodeLoss(e.LostWork),
 			Nodes:         Each(e.Nodes, retype[string, work.NodeName]),
 			ExitCode:      EncodeExitCode(e.ExitCode),
@@ -128,6 +133,9 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 			ExitCode:      restore(e.ExitCode, work.NoExitCode),
 			LastHeartbeat: DecodeTime(e.GetLastHeartbeatTime()),
 		}
+	case *ebbv1.Event_NoticeShortened:
+		e := kind.NoticeShortened
+		return event.NoticeShortened{Attempt: DecodeAttemptID(e.GetAttempt()), KillAt: DecodeTime(e.GetKillTime())}
 	case *ebbv1.Event_AttemptEnded:
 		e := kind.AttemptEnded
 		return event.AttemptEnded{
@@ -141,6 +149,8 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 				StartedAt:   DecodeTime(e.GetStartTime()),
 				NoticeAt:    DecodeTime(e.GetNoticeTime()),
 				EndedAt:     DecodeTime(e.GetEndTime()),
+
+				Interruptions: Each(e.GetInterruptions(), decodeInterruption),
 			},
 			LostWork: decodeLoss(e.GetLostWork()),
 			Nodes:    Each(e.GetNodes(), retype[work.NodeName, string]),

@@ -31,8 +31,14 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 		}}}
 	case event.NodeLost:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeLost{NodeLost: &ebbv1.NodeLost{
-			Node: string(e.Node), LastHeartbeatTime: EncodeTime(e.LastHeartbeat),
+			Node: string(e.Node), LastHeartbeatTime: EncodeTime(e.LastHeartbeat), Actor: e.Actor,
 		}}}
+	case event.NodeResized:
+		return &ebbv1.Event{Kind: &ebbv1.Event_NodeResized{NodeResized: &ebbv1.NodeResized{
+			Node: string(e.Node), CpuMillis: int64(e.CPUs), MemoryBytes: int64(e.Memory),
+		}}}
+	case event.NodeRemoved:
+		return &ebbv1.Event{Kind: &ebbv1.Event_NodeRemoved{NodeRemoved: &ebbv1.NodeRemoved{Node: string(e.Node), Actor: e.Actor}}}
 	case event.NodeReturned:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeReturned{NodeReturned: &ebbv1.NodeReturned{Node: string(e.Node)}}}
 	case event.DemandSampled:
@@ -77,7 +83,14 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 		return event.NodeLost{
 			Node:          work.NodeName(e.GetNode()),
 			LastHeartbeat: DecodeTime(e.GetLastHeartbeatTime()),
+			Actor:         e.GetActor(),
 		}
+	case *ebbv1.Event_NodeResized:
+		e := kind.NodeResized
+		return event.NodeResized{Node: work.NodeName(e.GetNode()), CPUs: unit.CPUs(e.GetCpuMillis()), Memory: unit.Bytes(e.GetMemoryBytes())}
+	case *ebbv1.Event_NodeRemoved:
+		e := kind.NodeRemoved
+		return event.NodeRemoved{Node: work.NodeName(e.GetNode()), Actor: e.GetActor()}
 	case *ebbv1.Event_NodeReturned:
 		e := kind.NodeReturned
 		return event.NodeReturned{Node: work.NodeName(e.GetNode())}

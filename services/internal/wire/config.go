@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -168,11 +169,14 @@ func decodeJobRules(j *ebbv1.JobRules) config.JobRules {
 }
 
 func encodeNodeRules(n config.NodeRules) *ebbv1.NodeRules {
-	return &ebbv1.NodeRules{Lease: EncodeDuration(n.Lease)}
+	return &ebbv1.NodeRules{Lease: EncodeDuration(n.Lease), MaintenanceLease: EncodeDuration(n.MaintenanceLease)}
 }
 
 func decodeNodeRules(n *ebbv1.NodeRules) config.NodeRules {
-	return config.NodeRules{Lease: n.GetLease().AsDuration()}
+	return config.NodeRules{
+		Lease:            n.GetLease().AsDuration(),
+		MaintenanceLease: cmp.Or(n.GetMaintenanceLease().AsDuration(), config.DefaultMaintenanceLease),
+	}
 }
 
 func encodeSpotRules(s config.SpotRules) *ebbv1.SpotRules {

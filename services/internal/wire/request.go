@@ -116,6 +116,11 @@ func EncodeWorkerReport(r work.WorkerReport) *ebbv1.WorkerReport {
 // maxDetail bounds what a node can have written into the log about one worker.
 const maxDetail = 512
 
+// DecodeDetail cuts a node's text to what the log takes.
+func DecodeDetail(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxDetail)], "")
+}
+
 // DecodeWorkerReports returns a node's reports with their times moved to the clock of the reader.
 // The report's time in transit makes them a little late, and never early.
 func DecodeWorkerReports(report *ebbv1.NodeReport, now time.Time) []work.WorkerReport {
@@ -133,7 +138,7 @@ func DecodeWorkerReports(report *ebbv1.NodeReport, now time.Time) []work.WorkerR
 			Exit:      work.Exit(r.GetExit()),
 			ExitedAt:  shift(DecodeTime(r.GetExitTime())),
 			ExitCode:  work.ExitCode(r.GetExitCode()),
-			Detail:    strings.ToValidUTF8(r.GetDetail()[:min(len(r.GetDetail()), maxDetail)], ""),
+			Detail:    DecodeDetail(r.GetDetail()),
 			Progress:  work.Progress{CheckpointedAt: shift(DecodeTime(r.GetCheckpointTime())), WorkingAt: shift(DecodeTime(r.GetWorkingTime()))},
 			Freeze:    work.Freeze{Frozen: r.GetFrozen().AsDuration(), ThawedAt: shift(DecodeTime(r.GetThawTime()))},
 		}

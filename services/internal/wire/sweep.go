@@ -14,7 +14,7 @@ func encodeSweepEvent(e event.Event) *ebbv1.Event {
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobAdmitted{JobAdmitted: &ebbv1.JobAdmitted{Job: uint64(e.Job)}}}
 	case event.JobPaused:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobPaused{JobPaused: &ebbv1.JobPaused{
-			Job: uint64(e.Job), Actor: e.Actor, Binding: e.Binding,
+			Job: uint64(e.Job), Actor: e.Actor, Binding: e.Binding, Disallowed: e.Disallowed,
 		}}}
 	case event.JobResumed:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobResumed{JobResumed: &ebbv1.JobResumed{
@@ -46,7 +46,7 @@ func decodeSweepEvent(encoded *ebbv1.Event) event.Event {
 		return event.JobAdmitted{Job: work.JobID(e.GetJob())}
 	case *ebbv1.Event_JobPaused:
 		e := kind.JobPaused
-		return event.JobPaused{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Binding: e.GetBinding()}
+		return event.JobPaused{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Binding: e.GetBinding(), Disallowed: e.GetDisallowed()}
 	case *ebbv1.Event_JobResumed:
 		e := kind.JobResumed
 		return event.JobResumed{Job: work.JobID(e.GetJob()), Actor: e.GetActor()}

@@ -84,6 +84,8 @@ type Run struct {
 	StartedAt   time.Time // zero if it never ran
 	NoticeAt    time.Time // of eviction, or the lost node's last heartbeat
 	EndedAt     time.Time
+
+	Interruptions Interruptions
 }
 
 // Ran reports whether all of the attempt's workers were ever running.
@@ -96,17 +98,20 @@ func (r Run) Displaced() bool {
 
 // Broken reports whether the cluster took the attempt back before its guarantee ran out.
 func (r Run) Broken() bool {
-	return r.Ran() && r.Guarantee > 0 && r.Outcome.ClustersFault() && r.NoticeAt.Before(r.StartedAt.Add(r.Guarantee))
+	return r.Ran() && r.Guarantee > 0 && r.Outcome.ClustersFault() && r.NoticeAt.Before(r.After(r.Guarantee))
 }
 
 // Used returns the time that counts as the job's use: from the start to the end, or to the
-// moment when the cluster took the attempt back.
+// moment when the cluster took the attempt back, less its interruptions.
 func (r Run) Used() time.Duration {
 	switch {
 	case !r.Ran():
 		return 0
 	case r.Outcome.ClustersFault():
-		return max(0, r.NoticeAt.Sub(r.StartedAt))
+		return max(0, r.Interruptions.Counted(r.StartedAt, r.NoticeAt))
 	}
-	return r.EndedAt.Sub(r.StartedAt)
+	return r.Interruptions.Counted(r.StartedAt, r.EndedAt)
 }
+
+// After returns the moment when the attempt had used so much time.
+func (r Run) After(used time.Duration) time.Time { return r.Interruptions.After(r.StartedAt, used) }

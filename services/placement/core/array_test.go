@@ -27,7 +27,7 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 			t.Fatalf("%s takes %d bytes: %v", what, size, err)
 		}
 	}
-	_, err := c.Heartbeat(now, node, nil)
+	_, err := c.Heartbeat(now, core.Report{Inventory: node})
 	fits("joining", err)
 	r := work.Request{ID: "x", User: "ada", Command: []string{strings.Repeat("x", 64<<10)}, Array: work.Array{Indexes: "1-10000", Limit: 20}}
 	id, err := c.Submit(now, r)

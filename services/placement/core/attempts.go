@@ -23,7 +23,8 @@ func (c *Core) Observe(now time.Time, node work.NodeName, reports []work.WorkerR
 			continue
 		}
 		known := &c.workersOf(j.Attempt)[r.Rank]
-		if known.Exit != work.Alive || (r.Exit == work.Alive && r.StartedAt.IsZero() == known.StartedAt.IsZero() && !c.hasNews(j.Attempt, r.Progress)) {
+		unchanged := r.Exit == work.Alive && r.StartedAt.IsZero() == known.StartedAt.IsZero() && r.Frozen == known.Frozen
+		if known.Exit != work.Alive || (unchanged && !c.hasNews(j.Attempt, r.Progress)) {
 			continue
 		}
 		*known = c.plausible(c.excuse(r, j.Attempt.Slots[r.Rank]), j.Attempt)
@@ -64,7 +65,7 @@ func (c *Core) writeOffLost(a *cluster.Attempt) {
 	for rank, slot := range a.Slots {
 		w, node := &c.workersOf(a)[rank], c.state.Node(slot.Node)
 		if node.State == cluster.Lost && w.Exit == work.Alive {
-			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), "the node's lease ran out"
+			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), node.Reason
 		}
 	}
 }
@@ -79,6 +80,7 @@ func (c *Core) settle(a *cluster.Attempt) {
 		}
 	}
 	c.noteProgress(a, workers)
+	c.noteFreeze(a, workers)
 	own := judge(a, workers)
 	if slices.ContainsFunc(workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive }) {
 		if own.outcome != work.Succeeded {
@@ -186,6 +188,7 @@ func (c *Core) end(a *cluster.Attempt, why verdict, at time.Time) {
 	run := work.Run{
 		Attempt: a.ID, Terms: a.Terms(), Outcome: why.outcome,
 		PlacedAt: a.PlacedAt, StartedAt: a.StartedAt, NoticeAt: why.noticeAt, EndedAt: unit.Later(at, why.noticeAt),
+		Interruptions: a.Interruptions,
 	}
 	if run.Outcome == work.Evicted {
 		run.Cause, run.SelfEvicted = a.Stop.Cause, a.Stop.SelfEvicted

@@ -33,7 +33,7 @@ func TestAnOrderToStopDoesNotHideAnEarlierLoss(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := core.New()
 			hear := func(now time.Time, inventory work.Inventory, workers ...work.WorkerReport) {
-				if _, err := c.Heartbeat(now, inventory, workers); err != nil {
+				if _, err := c.Heartbeat(now, core.Report{Inventory: inventory, Workers: workers}); err != nil {
 					t.Fatal(err)
 				}
 				c.Tick(now)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/config"
@@ -25,6 +26,8 @@ type Proposal struct {
 	// IfRevision must be in force, unless it is 0.
 	IfRevision uint64
 	DryRun     bool
+	// Prune allows it to remove budgets and prices.
+	Prune bool
 }
 
 // A Review is what a proposal changes, and what in it may be a slip.
@@ -33,9 +36,9 @@ type Review struct {
 	Warnings []string
 }
 
-// Configure is Propose for an admin.
+// Configure is Propose for an admin who means whatever it removes.
 func (c *Core) Configure(now time.Time, next config.Config, actor, reason string) (Review, error) {
-	return c.Propose(now, Proposal{Config: next, Actor: actor, Reason: reason, Admin: true})
+	return c.Propose(now, Proposal{Config: next, Actor: actor, Reason: reason, Admin: true, Prune: true})
 }
 
 // Propose replaces the whole config, unless it is refused, is a dry run or changes nothing.
@@ -46,12 +49,27 @@ func (c *Core) Propose(now time.Time, p Proposal) (Review, error) {
 		return Review{}, err
 	}
 	review := Review{Diff: diff, Warnings: c.warnings(p.Config)}
+	if pruned := diff.Pruned(now); len(pruned) > 0 && !p.Prune {
+		if !p.DryRun {
+			return Review{}, refusal.Unfit.Errorf("%s", needsPrune(pruned))
+		}
+		review.Warnings = append(review.Warnings, needsPrune(pruned))
+	}
 	if len(diff.Changes) > 0 && !p.DryRun {
 		c.emit(event.ConfigApplied{
 			Revision: c.state.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason, Changes: diff.Describe(maxLoggedChanges),
 		})
 	}
 	return review, nil
+}
+
+func needsPrune(pruned []string) string {
+	listed := strings.Join(pruned[:min(len(pruned), maxLoggedChanges)], ", ")
+	if rest := len(pruned) - maxLoggedChanges; rest > 0 {
+		listed += fmt.Sprintf(" and %d more", rest)
+	}
+	return "the file replaces the whole config, and would remove " + listed +
+		". To change only a part, edit what ebb config prints. To remove these, run ebb apply with --prune"
 }
 
 func (c *Core) check(p Proposal) (config.Diff, error) {
@@ -62,7 +80,7 @@ func (c *Core) check(p Proposal) (config.Diff, error) {
 		return config.Diff{}, refusal.Stale.Errorf(
 			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.state.Revision, p.IfRevision)
 	}
-	diff, err := c.state.Config.DiffTo(p.Config, c.state.LastBudget)
+	diff, err := c.state.Config.DiffTo(p.Config, c.state.BudgetHistory())
 	if err == nil && !p.Admin {
 		err = diff.CheckManager(p.Actor)
 	}

@@ -62,6 +62,9 @@ type Core struct {
 	demand      map[*cluster.Pool]*demand
 	outlooks    map[*cluster.Pool]*outlook
 
+	permissionsChanged bool                       // by a config, since the jobs were last held to it
+	clockJumps         []event.AttemptInterrupted // that have yet to be decided
+
 	decided []event.Event `graph:"-"`
 	weight  int
 }
@@ -101,15 +104,24 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.ConfigApplied:
 		c.policy, c.comparison = policy.For(e.Config, &c.mix), comparison.For(c.state)
 		c.liveness.nextCheck = at
-		c.changed = true
+		c.changed, c.permissionsChanged = true, true
 	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed:
 		c.changed = true
+	case event.NodeResized:
+		c.changed = true
+	case event.NodeRemoved:
+		c.changed, c.leads = true, leads{}
+		delete(c.mended, e.Node)
+		c.liveness.forget(e.Node)
+	case event.LeasesExtended:
+		c.liveness.shortened = nil
 	case event.QuotaPublished, event.CostModelPublished:
 		c.everyday()
 	case event.NodeTraitsChanged, event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased:
 		c.changed = true
 	case event.NodeDrainBegan:
 		c.renewDeadlines(at, c.state.Node(e.Node))
+		c.changed = true
 	case event.PreemptionBackedOff:
 		c.reslice(at, e.Pool)
 	case event.PreemptionResumed:
@@ -178,9 +190,12 @@ func (c *Core) Lead(now time.Time) {
 // Tick does whatever is due: deadlines, silent nodes, spending limits, a round of scheduling, a sample of demand.
 func (c *Core) Tick(now time.Time) {
 	c.reach(now)
+	c.skipClockJumps()
+	c.reviewPermissions()
 	c.beginDrains()
 	c.meetDeadlines()
 	c.checkNodes()
+	c.shortenLeases()
 	c.keepToLimits()
 	c.endDeferrals()
 	if c.changed = c.changed || reached(now, c.nextRound); c.roundDue() {
@@ -195,7 +210,7 @@ func (c *Core) Tick(now time.Time) {
 
 // Due returns when Tick next has something to do, or the zero time if nothing is planned.
 func (c *Core) Due() time.Time {
-	if (c.roundDue() || c.state.NextDeferred() != nil) && !c.now.IsZero() {
+	if (c.roundDue() || c.state.NextDeferred() != nil || c.permissionsChanged || len(c.clockJumps) > 0) && !c.now.IsZero() {
 		return c.now
 	}
 	_, deadline := c.deadlines.First()

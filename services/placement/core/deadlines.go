@@ -28,18 +28,26 @@ func (c *Core) deadline(j *cluster.Job, now time.Time) time.Time {
 	} else if j.Class == work.Budgeted && a.SlicedAfter(now).After(now) {
 		next = unit.Earlier(next, a.SlicedAfter(now))
 	}
-	return unit.Earlier(next, a.TimeLimitAt(now))
+	return unit.Earlier(next, c.timeLimitAt(a, now))
+}
+
+// timeLimitAt waits after a takeover for the attempt's nodes, which may say that it has been frozen.
+func (c *Core) timeLimitAt(a *cluster.Attempt, now time.Time) time.Time {
+	limit := a.TimeLimitAt(now)
+	if limit.IsZero() {
+		return limit
+	}
+	return unit.Later(limit, c.liveness.awaits(a, c.state.Config.Nodes.Lease))
 }
 
 func (c *Core) renewDeadlines(at time.Time, n *cluster.Node) {
 	for _, a := range n.Attempts {
 		c.deadlines.Set(a.ID.Job, c.deadline(a.Job, at))
 	}
-	c.changed = true
 }
 
 func (c *Core) launchDeadline(a *cluster.Attempt) time.Time {
-	return unit.Later(a.PlacedAt, c.liveness.since).Add(c.state.Config.Jobs.LaunchTimeout)
+	return unit.Later(a.PlacedAt, unit.Later(c.liveness.since, c.liveness.jumpedAt)).Add(c.state.Config.Jobs.LaunchTimeout)
 }
 
 func (c *Core) meetDeadlines() {
@@ -57,7 +65,7 @@ func (c *Core) meetDeadline(a *cluster.Attempt) {
 	case !a.Started() && reached(c.now, c.launchDeadline(a)):
 		reason := "not all workers started within " + unit.FormatDuration(c.state.Config.Jobs.LaunchTimeout)
 		c.stop(a, verdict{outcome: work.LaunchFailed, reason: reason, exitCode: work.NoExitCode})
-	case reached(c.now, a.TimeLimitAt(c.now)):
+	case reached(c.now, c.timeLimitAt(a, c.now)):
 		reason := "it reached its time limit of " + unit.FormatDuration(a.Job.TimeLimit)
 		c.stop(a, verdict{outcome: work.TimedOut, reason: reason, exitCode: work.NoExitCode})
 	case reached(c.now, notice):

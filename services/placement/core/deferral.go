@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/why"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
 )
 
 // endDeferrals admits the jobs that nothing restrains any more, and ends those whose dependency can
@@ -52,6 +53,8 @@ func (c *Core) keepBack(j *cluster.Job, reason string) {
 // restraint says why a job is deferred.
 func restraint(j *cluster.Job) (why.Obstacle, string) {
 	switch b := j.Batch; {
+	case j.Pause != nil && j.Pause.Disallowed != "":
+		return why.Paused, fmt.Sprintf("held because %s, until the config allows the job again", j.Pause.Disallowed)
 	case j.Pause != nil && j.Pause.Binding:
 		return why.Paused, fmt.Sprintf("held by %s, until an admin or a manager releases it", j.Pause.Actor)
 	case j.Pause != nil:
@@ -103,7 +106,7 @@ func (c *Core) Pause(now time.Time, t work.Target, by Actor) error {
 		return err
 	}
 	for _, j := range jobs {
-		if binding := by.Name != j.User; j.Pause == nil || (binding && !j.Pause.Binding) {
+		if binding := by.Name != j.User; j.Pause == nil || j.Pause.Disallowed != "" || (binding && !j.Pause.Binding) {
 			c.emit(event.JobPaused{Job: j.ID, Actor: by.Name, Binding: binding})
 			c.keepBack(j, "it was held by "+by.Name)
 		}
@@ -120,6 +123,9 @@ func (c *Core) Unpause(now time.Time, t work.Target, by Actor) error {
 	}
 	jobs = slices.DeleteFunc(jobs, func(j *cluster.Job) bool { return j.Pause == nil })
 	for _, j := range jobs {
+		if disallowed := contract.Disallowed(c.state, j); disallowed != "" {
+			return refusal.Unfit.Errorf("job %s stays held, because %s; change the config or the job, or cancel it", j.Place.Name(j.ID), disallowed)
+		}
 		if j.Pause.Binding && !by.Manages {
 			return refusal.Denied.Errorf("job %s was held by %s; only an admin or a manager of its budget may release it", j.Place.Name(j.ID), j.Pause.Actor)
 		}

@@ -27,6 +27,7 @@ func (c *Core) Drain(now time.Time, order event.NodeDrainOrdered) error {
 			unit.FormatDuration(order.BeginsAt.Sub(order.Deadline).Round(time.Second)))
 	}
 	c.emit(order)
+	c.shortenNotices(c.state.Node(order.Node))
 	c.beginDrains()
 	return nil
 }
@@ -41,6 +42,22 @@ func (c *Core) Resume(now time.Time, name work.NodeName, actor string) error {
 	if c.recoverGPUs(n); n.Drain != nil {
 		c.emit(event.NodeResumed{Node: name, Actor: actor})
 	}
+	return nil
+}
+
+// RemoveNode takes a node that runs nothing out of the cluster.
+func (c *Core) RemoveNode(now time.Time, name work.NodeName, actor string) error {
+	c.reach(now)
+	n := c.state.Node(name)
+	switch {
+	case n == nil:
+		return noSuchNode(name)
+	case len(n.Attempts) > 0:
+		return refusal.Unfit.Errorf(
+			"node %s still runs job %d; empty it with ebb node drain %[1]s, or if it is dead, run ebb node lost %[1]s", name, n.Attempts[0].ID.Job)
+	}
+	c.releaseClaims(n, "was removed")
+	c.emit(event.NodeRemoved{Node: name, Actor: actor})
 	return nil
 }
 
@@ -60,6 +77,17 @@ func (c *Core) beginDrains() {
 		if reached(c.now, n.Drain.BeginsAt) && !c.commitFull() {
 			c.emit(event.NodeDrainBegan{Node: n.Node})
 			c.releaseHolds(n, "is draining")
+			c.shortenNotices(n)
+		}
+	}
+}
+
+// shortenNotices holds the attempts that are already stopping to the deadline of the node's drain.
+func (c *Core) shortenNotices(n *cluster.Node) {
+	deadline := n.Drain.Deadline
+	for _, a := range n.Attempts {
+		if a.Stop != nil && !deadline.IsZero() && deadline.Before(a.Stop.KillAt) {
+			c.emit(event.NoticeShortened{Attempt: a.ID, KillAt: deadline})
 		}
 	}
 }

@@ -19,7 +19,7 @@ func crowded(b *testing.B, now time.Time, queues int) *core.Core {
 		for device := range 8 {
 			node.Devices = append(node.Devices, fmt.Sprint(i, "-", device))
 		}
-		if _, err := c.Heartbeat(now, node, nil); err != nil {
+		if _, err := c.Heartbeat(now, core.Report{Inventory: node}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -20,36 +21,73 @@ const (
 	maxIdentifier = 128 // bytes of a GPU's model or UUID, or an agent's id
 )
 
-// Heartbeat takes in a node's whole report, and returns the lease that it earns.
-// The conditions are those of all its GPUs in order, or none if it does not watch them.
-func (c *Core) Heartbeat(now time.Time, inventory work.Inventory, workers []work.WorkerReport, conditions ...work.Condition) (time.Duration, error) {
+// A Report is all that a node says of itself in one heartbeat.
+type Report struct {
+	Inventory work.Inventory
+	Workers   []work.WorkerReport
+	// Conditions are those of all its GPUs in order, or none if it does not watch them.
+	Conditions []work.Condition
+	// Trouble is why it cannot take new work, or empty.
+	Trouble     string
+	LeaseSerial uint64
+	// Joined says that its agent believes it to be in the cluster.
+	Joined bool
+}
+
+// Heartbeat takes in a node's report, and returns the lease that it earns.
+func (c *Core) Heartbeat(now time.Time, r Report) (time.Duration, error) {
 	c.now = now
-	if err := c.checkInventory(inventory); err != nil {
+	if err := c.checkReport(r); err != nil {
 		return 0, err
 	}
-	if len(conditions) > 0 && len(conditions) != len(inventory.Devices) {
-		return 0, refusal.Invalid.Errorf("node %s reports on %d GPUs, expected its %d or none", inventory.Node, len(conditions), len(inventory.Devices))
+	name := r.Inventory.Node
+	awaited := c.liveness.awaitsNode(name)
+	c.liveness.hear(name, now, c.state.Config.Nodes.Lease)
+	n := c.state.Node(name)
+	if n != nil && sameMachine(n.Inventory, r.Inventory) {
+		c.noteFaults(n, r.Conditions) // first, since a fault excuses an exit
+		c.noteLease(n, r.LeaseSerial)
 	}
-	c.liveness.hear(inventory.Node, now, c.state.Config.Nodes.Lease)
-	n := c.state.Node(inventory.Node)
-	if n != nil && sameInventory(n.Inventory, inventory) {
-		c.noteFaults(n, conditions) // first, since a fault excuses an exit
-	}
-	c.Observe(now, inventory.Node, workers)
+	c.Observe(now, name, r.Workers)
 
-	running := slices.ContainsFunc(workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive })
+	running := slices.ContainsFunc(r.Workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive })
 	switch {
 	case (n == nil || n.State == cluster.Lost) && running:
 		// The log counts these workers as gone. The node gets work once its agent has made that true.
-	case n == nil || !sameInventory(n.Inventory, inventory):
-		c.rejoin(n, inventory, conditions)
+	case n == nil || !sameMachine(n.Inventory, r.Inventory):
+		c.rejoin(n, r.Inventory, r.Conditions)
 	default:
-		c.noteWithholdings(n, conditions)
-		if c.adoptTraits(n, inventory.Traits); n.State != cluster.Ready {
-			c.emit(event.NodeReturned{Node: n.Node})
+		c.noteWithholdings(n, r.Conditions)
+		c.adoptTraits(n, r.Inventory.Traits)
+		c.setAvailability(n, cmp.Or(c.resize(n, r.Inventory), r.Trouble))
+		if awaited {
+			c.renewDeadlines(now, n) // time limits have waited for this report
 		}
 	}
 	return c.state.Config.Nodes.Lease, nil
+}
+
+// setAvailability gives work to a node that has reported, unless there is a reason not to.
+func (c *Core) setAvailability(n *cluster.Node, trouble string) {
+	switch {
+	case trouble == "" && n.State != cluster.Ready:
+		c.emit(event.NodeReturned{Node: n.Node})
+	case trouble != "" && (n.State != cluster.Unavailable || n.Reason != trouble):
+		c.withdraw(n, trouble, c.now)
+	}
+}
+
+func (c *Core) checkReport(r Report) error {
+	if err := c.checkInventory(r.Inventory); err != nil {
+		return err
+	}
+	switch name, gpus := r.Inventory.Node, len(r.Inventory.Devices); {
+	case len(r.Conditions) > 0 && len(r.Conditions) != gpus:
+		return refusal.Invalid.Errorf("node %s reports on %d GPUs, expected its %d or none", name, len(r.Conditions), gpus)
+	case r.Joined && c.state.Node(name) == nil:
+		return refusal.Denied.Errorf("node %s has been removed from the cluster; to add it again, start its agent again", name)
+	}
+	return nil
 }
 
 func (c *Core) checkInventory(i work.Inventory) error {
@@ -71,8 +109,8 @@ func (c *Core) checkInventory(i work.Inventory) error {
 	case n == nil && len(c.state.Nodes()) >= maxNodes:
 		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
 	case n != nil && n.AgentID != i.AgentID && (n.State == cluster.Ready || (n.State != cluster.Lost && len(n.Attempts) > 0)):
-		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and wait for its lease to run out", i.Node)
-	case n != nil && sameInventory(n.Inventory, i) && n.SameTraits(i.Traits):
+		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and run ebb node lost %[1]s", i.Node)
+	case n != nil && sameMachine(n.Inventory, i) && n.SameTraits(i.Traits):
 		return nil // they have been checked before
 	}
 	if err := i.CheckTraits(); err != nil {
@@ -81,8 +119,9 @@ func (c *Core) checkInventory(i work.Inventory) error {
 	return nil
 }
 
-func sameInventory(a, b work.Inventory) bool {
-	return a.AgentID == b.AgentID && a.Pool == b.Pool && a.Capacity() == b.Capacity() && slices.Equal(a.Devices, b.Devices)
+// sameMachine leaves out CPUs and memory, which change with a kernel or a flag while jobs run on.
+func sameMachine(a, b work.Inventory) bool {
+	return a.AgentID == b.AgentID && a.Pool == b.Pool && slices.Equal(a.Devices, b.Devices)
 }
 
 // adoptTraits leaves what runs on the node alone. A job that has yet to start there looks again if it minds.
@@ -123,6 +162,14 @@ func (c *Core) rejoin(n *cluster.Node, inventory work.Inventory, conditions []wo
 func (c *Core) withdraw(n *cluster.Node, reason string, heard time.Time) {
 	c.emit(event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: heard})
 	c.releaseHolds(n, "was withdrawn")
+}
+
+// releaseClaims makes the jobs that have a hold or a reservation on a node look again.
+func (c *Core) releaseClaims(n *cluster.Node, why string) {
+	c.releaseHolds(n, why)
+	if n.Reserved != nil {
+		c.drop(n.Reserved, "node "+string(n.Node)+" "+why)
+	}
 }
 
 func (c *Core) releaseHolds(n *cluster.Node, why string) {

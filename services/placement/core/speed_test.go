@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
 // BenchmarkDecision times each input together with all that the core then does, on a full cluster
@@ -85,7 +86,7 @@ func evictHalf(b *testing.B, nodes int) (choice, round time.Duration) {
 	for i := range nodes {
 		n := campusNode(i)
 		n.Pool = "H100"
-		must(t)(t.core.Heartbeat(t.now, n, nil))
+		must(t)(t.core.Heartbeat(t.now, placement.Report{Inventory: n}))
 	}
 	for range 8 * nodes {
 		t.submit(work.Request{User: "lender", Class: work.Spot, Command: []string{"train"}})

@@ -79,7 +79,7 @@ func (t *traffic) fill() {
 	gpus := 8 * len(t.nodes)
 	must(t)(t.core.Configure(t.now, t.config, "", ""))
 	for _, n := range t.nodes {
-		must(t)(t.core.Heartbeat(t.now, n, nil))
+		must(t)(t.core.Heartbeat(t.now, core.Report{Inventory: n}))
 	}
 	full := t.now.Add(filling)
 	for range steps {
@@ -194,7 +194,9 @@ func (t *traffic) report(name work.NodeName) {
 			}
 		}
 	}
-	t.decide(heartbeat, func() { must(t)(t.core.Heartbeat(t.now, t.nodes[node.Order()], workers)) })
+	t.decide(heartbeat, func() {
+		must(t)(t.core.Heartbeat(t.now, core.Report{Inventory: t.nodes[node.Order()], Workers: workers}))
+	})
 }
 
 // decide times an input together with all that the core then has to do.

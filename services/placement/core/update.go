@@ -38,6 +38,7 @@ func (c *Core) Update(now time.Time, t work.Target, change work.Change, actor st
 			c.emit(event.ReservationDropped{Job: j.ID, Reason: "the job was changed by " + actor})
 		}
 		c.emit(e)
+		c.reviewPermission(j)
 	}
 	if change.Has(work.FieldArrayLimit) {
 		c.setArrayLimit(jobs, change.To.Array.Limit, actor)

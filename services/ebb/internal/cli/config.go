@@ -20,17 +20,19 @@ import (
 func configCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "config",
-		Short:   "Print the cluster.yaml that is in force",
-		Example: "  ebb config > cluster.yaml\n  $EDITOR cluster.yaml\n  ebb apply -f cluster.yaml --if-revision 7 --reason 'a new team'",
+		Short:   "Print the cluster.yaml that is in force, or an earlier one",
+		Example: "  ebb config > cluster.yaml\n  $EDITOR cluster.yaml\n  ebb apply -f cluster.yaml --if-revision 7 --reason 'a new team'\n  ebb config --revision 6 | ebb apply -f -",
 		Args:    noArguments,
 	}
+	request := &ebbv1.GetConfigRequest{}
+	command.Flags().Var(value(&request.Revision, "N", "", whole[uint64](1, math.MaxInt64)), "revision", "print this revision, so that it can be applied again")
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
-		inForce, err := r.GetConfig(ctx, &ebbv1.GetConfigRequest{})
+		document, err := r.GetConfig(ctx, request)
 		if err != nil {
 			return err
 		}
-		return r.print(inForce, func(w io.Writer) error {
-			_, err := fmt.Fprintf(w, "# revision %d\n%s", inForce.GetRevision(), inForce.GetDocument())
+		return r.print(document, func(w io.Writer) error {
+			_, err := fmt.Fprintf(w, "# revision %d\n%s", document.GetRevision(), document.GetDocument())
 			return err
 		})
 	})
@@ -47,6 +49,7 @@ func applyCommand() *cobra.Command {
 	command.Flags().StringVarP(&path, "file", "f", "", "the `FILE` to apply, or - for standard input")
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print what would change and its effect on shares, and change nothing")
 	command.Flags().Var(value(&request.IfRevision, "N", "", whole[uint64](1, math.MaxInt64)), "if-revision", "refuse unless this revision is still in force")
+	command.Flags().BoolVar(&request.Prune, "prune", false, "allow the file to remove budgets, prices, or all users")
 	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` for the log that says why")
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	// A bad file is reported whether or not a cluster can be found.

@@ -47,11 +47,11 @@ func nodesCommand() *cobra.Command {
 func nodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "node NAME",
-		Short:   "Show a node, or drain or resume it",
+		Short:   "Show a node, or drain, resume or remove it",
 		Example: "  ebb node n017",
-		Args:    takes(1, 1, "one node's name, or drain or resume"),
+		Args:    takes(1, 1, "one node's name, or drain, resume, lost or remove"),
 	}
-	command.AddCommand(drainCommand(), resumeCommand())
+	command.AddCommand(drainCommand(), resumeCommand(), lostCommand(), removeNodeCommand())
 	return watchable(command, func(ctx context.Context, r *remote, args []string) error {
 		node, err := r.GetNode(ctx, &ebbv1.GetNodeRequest{Name: args[0]})
 		if err != nil {
@@ -104,6 +104,39 @@ func resumeCommand() *cobra.Command {
 	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
 		return forEach(ctx, r, names, nodeStatus, func(name string) (*ebbv1.Node, error) {
 			return r.ResumeNode(ctx, &ebbv1.ResumeNodeRequest{Name: name})
+		})
+	})
+}
+
+func lostCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "lost NAME...",
+		Short: "Declare nodes dead, so that their jobs are requeued at once",
+		Long: `Declare nodes dead. Their jobs are requeued at once, without waiting for the nodes' leases to end.
+Make sure that a node is switched off first: if it is only cut off, its jobs could run twice at once.`,
+		Example: "  ebb node lost n017",
+		Args:    someNodes,
+	}
+	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
+		return forEach(ctx, r, names, nodeStatus, func(name string) (*ebbv1.Node, error) {
+			return r.DeclareNodeLost(ctx, &ebbv1.DeclareNodeLostRequest{Name: name})
+		})
+	})
+}
+
+func removeNodeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "remove NAME...",
+		Short: "Take nodes that have no jobs out of the cluster",
+		Long: `Take nodes that have no jobs out of the cluster. An agent that is still running there exits.
+The node joins again if its agent is started again; ebb token revoke --node NAME prevents that.`,
+		Example: "  ebb node remove n017",
+		Args:    someNodes,
+	}
+	removed := func(node *ebbv1.RemoveNodeResponse) string { return show.Text(node.GetName()) + " has been removed" }
+	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
+		return forEach(ctx, r, names, removed, func(name string) (*ebbv1.RemoveNodeResponse, error) {
+			return r.RemoveNode(ctx, &ebbv1.RemoveNodeRequest{Name: name})
 		})
 	})
 }

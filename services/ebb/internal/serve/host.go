@@ -14,6 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
@@ -41,6 +42,8 @@ type Host struct {
 	Leases *lease.Registry
 	// Snapshots is nil until KeepSnapshots.
 	Snapshots *snapshot.Store
+	// Clock is nil until KeepTime.
+	Clock     *clock.Source
 	Replicas  int
 	Headroom  *headroom.Gauge
 	Warehouse *warehouse.Warehouse
@@ -67,6 +70,20 @@ func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
 	})
 }
 
+// KeepTime compares this machine's clock with that of NATS before any service reads it, and then
+// watches both in the group until the context ends.
+func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
+	h.Clock = clock.Machine()
+	if err := patiently(ctx, h.Logger, events.Transient, func() error { return h.Clock.Compare(ctx, h.Log.ServerTime, h.Logger) }); err != nil {
+		return err
+	}
+	group.Go(func() error {
+		h.Clock.Watch(ctx, h.Log.ServerTime, h.Logger)
+		return nil
+	})
+	return nil
+}
+
 // Start runs a service in the group until the context ends. Of the gateway, that is the part that
 // writes the log; the rest is Front.
 func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Service) {
@@ -78,7 +95,10 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 		})
 		return
 	}
-	s := &shell.Shell{Name: name, New: h.core(name), Conn: h.Conn, Log: h.Log, Leases: h.Leases, Snapshots: h.Snapshots, Health: state, Logger: h.Logger}
+	s := &shell.Shell{
+		Name: name, New: h.core(name), Conn: h.Conn, Log: h.Log, Leases: h.Leases, Snapshots: h.Snapshots, Clock: h.Clock,
+		Health: state, Logger: h.Logger,
+	}
 	group.Go(func() error { return s.Run(ctx) })
 	if name == bus.Billing {
 		deliveries := &delivery.Deliveries{

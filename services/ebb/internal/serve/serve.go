@@ -67,6 +67,9 @@ func run(ctx context.Context, o Options) error {
 	defer h.WatchLog()()
 
 	group, ctx := errgroup.WithContext(ctx)
+	if err := h.KeepTime(ctx, group); err != nil {
+		return err
+	}
 	h.KeepSnapshots(ctx, group)
 	if o.Service == bus.Gateway {
 		h.startGateway(ctx, group, o.API, start)

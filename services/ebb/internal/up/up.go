@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
@@ -27,6 +28,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
@@ -116,6 +118,8 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 	defer c.host.WatchLog()()
 	var node *agent.Agent
 	if o.Node != nil { // only now, so that a log that is refused leaves nothing in the way of its restore
+		c.Node = new(*o.Node)
+		c.Node.Health = new(health.Board).Add("agent")
 		if node, err = c.openNode(listener); err != nil {
 			return err
 		}
@@ -124,6 +128,9 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 
 	group, running := errgroup.WithContext(ctx)
 	c.group = group
+	if err := c.host.KeepTime(running, group); err != nil {
+		return err
+	}
 	if !o.Demo { // which never starts again
 		c.host.KeepSnapshots(running, group)
 	}
@@ -163,7 +170,10 @@ func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.
 	}
 	var started atomic.Bool
 	front.Started, front.ReadyWithoutNodes = started.Load, node == nil
+	attending, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	c.group.Go(func() error {
+		defer stopNode()
+		defer c.awaitHangUp()
 		defer stopServices()
 		return front.Serve(ctx, listener)
 	})
@@ -180,7 +190,7 @@ func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.
 		started.Store(true)
 	})
 	if node != nil {
-		return c.serveNode(ctx, node, local, heard)
+		return c.serveNode(attending, node, local, heard)
 	}
 	if err := c.host.AwaitPlacement(ctx); err != nil {
 		return err
@@ -190,6 +200,15 @@ func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.
 	}
 	heard()
 	return nil
+}
+
+// awaitHangUp lets this machine's agent take in the gateway's last message, which is its maintenance lease.
+func (c *cluster) awaitHangUp() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	for c.Node != nil && c.Node.Health.State() == health.Serving && ctx.Err() == nil {
+		retry.Sleep(ctx, 10*time.Millisecond)
+	}
 }
 
 // prepare starts the services behind the gateway, and returns the gateway.

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/telemetry"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -21,10 +24,24 @@ import (
 // maxReportedWorkers leaves room for a full node and as many workers again that are on their way out.
 const maxReportedWorkers = 2048
 
+// maxNodeSkew is how far a node's clock may be off without a warning. Ebb does not rely on it, but jobs may.
+const maxNodeSkew = 30 * time.Second
+
 // A grant is placement's answer to a node's report.
 type grant struct {
 	node  work.NodeName
 	lease *ebbv1.Lease
+}
+
+// An attendance is one agent's stream of reports and assignments.
+type attendance struct {
+	*Server
+	stream grpc.BidiStreamingServer[ebbv1.NodeReport, ebbv1.Assignment]
+	spans  handover
+
+	granted  grant       // the last that was passed on
+	extended uint64      // the serial of the last maintenance lease that was sent
+	joined   atomic.Bool // whether the node has been seen in the cluster
 }
 
 // Attend implements ebb.v1.AgentService. A lease is only ever sent with an assignment that is at
@@ -32,43 +49,70 @@ type grant struct {
 func (s *Server) Attend(stream grpc.BidiStreamingServer[ebbv1.NodeReport, ebbv1.Assignment]) error {
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
+	a := &attendance{Server: s, stream: stream}
+	defer a.spans.end()
 	grants := make(chan grant)
-	go func() { cancel(s.relay(ctx, stream, grants)) }()
+	go func() { cancel(a.relay(ctx, grants)) }()
 
-	var spans handover
-	defer spans.end()
-	var node work.NodeName
 	var changed <-chan struct{} // nil until placement has accepted the node
 	for {
 		var lease *ebbv1.Lease
 		select {
 		case g := <-grants:
-			node, lease = g.node, g.lease
+			if s.leaving.Load() && a.granted.lease != nil {
+				continue // it would replace the maintenance lease
+			}
+			a.granted, lease = g, g.lease
 		case <-changed:
 		case <-ctx.Done():
-			if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
-				return err
-			}
-			return nil
+			return a.end(ctx)
 		}
-		var orders view.Orders
-		orders, changed = s.View.Assignment(node)
-		orders.Lease = lease
-		spans.begin(node, orders.GetWorkers())
-		if err := s.giveVariables(ctx, orders); err != nil {
+		var err error
+		if changed, err = a.send(ctx, lease); err != nil {
 			return err
 		}
-		if err := stream.Send(orders.Assignment); err != nil {
-			return err
-		}
-		spans.end()
 	}
 }
 
+// end makes sure that the node has its maintenance lease before a gateway that is stopping hangs up.
+func (a *attendance) end(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	if errors.Is(cause, errStopping) && a.granted.lease != nil {
+		_, _ = a.send(context.WithoutCancel(ctx), nil) // the stream ends either way
+	}
+	if errors.Is(cause, io.EOF) {
+		return nil
+	}
+	return cause
+}
+
+// send gives the node its orders, and returns a channel that closes when they may have changed.
+func (a *attendance) send(ctx context.Context, lease *ebbv1.Lease) (changed <-chan struct{}, _ error) {
+	orders, changed := a.View.Assignment(a.granted.node)
+	if orders.Joined {
+		a.joined.Store(true)
+	}
+	orders.Lease = lease
+	if ext, last := orders.Extension, a.granted.lease; ext.Serial > last.GetSerial() && (lease != nil || ext.Serial > a.extended) {
+		// Placement extended the leases after its last answer. It counts from that report or later.
+		orders.Lease = &ebbv1.Lease{ReportTime: last.GetReportTime(), Duration: durationpb.New(ext.Duration), Serial: last.GetSerial()}
+		a.extended = ext.Serial
+	}
+	a.spans.begin(a.granted.node, orders.GetWorkers())
+	if err := a.giveVariables(ctx, orders); err != nil {
+		return nil, err
+	}
+	if err := a.stream.Send(orders.Assignment); err != nil {
+		return nil, err
+	}
+	a.spans.end()
+	return changed, nil
+}
+
 // relay passes a node's reports to placement.
-func (s *Server) relay(ctx context.Context, stream grpc.BidiStreamingServer[ebbv1.NodeReport, ebbv1.Assignment], grants chan<- grant) error {
-	for {
-		report, err := stream.Recv()
+func (a *attendance) relay(ctx context.Context, grants chan<- grant) error {
+	for first := true; ; first = false {
+		report, err := a.stream.Recv()
 		if err != nil {
 			return err
 		}
@@ -76,17 +120,35 @@ func (s *Server) relay(ctx context.Context, stream grpc.BidiStreamingServer[ebbv
 		if err := cmp.Or(speaksFor(ctx, node), checkReport(report)); err != nil {
 			return err
 		}
-		reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Report{Report: report}})
+		if ahead := time.Until(report.GetSendTime().AsTime()); first && ahead.Abs() > maxNodeSkew {
+			a.Logger.Warn("clock skew: a node's clock differs from this machine's", "node", node, "ahead", ahead.Round(time.Second))
+		}
+		reply, err := a.command(ctx, &busv1.Command{Kind: &busv1.Command_Report{Report: report}, Joined: a.joined.Load()})
 		if err != nil {
 			return err
 		}
-		_ = telemetry.Publish(s.Conn, report) // the next heartbeat brings newer readings
+		_ = telemetry.Publish(a.Conn, report) // the next heartbeat brings newer readings
+		lease := &ebbv1.Lease{ReportTime: report.GetSendTime(), Duration: reply.GetLease(), Serial: reply.GetLeaseSerial()}
 		select {
-		case grants <- grant{work.NodeName(node), &ebbv1.Lease{ReportTime: report.GetSendTime(), Duration: reply.GetLease()}}:
+		case grants <- grant{work.NodeName(node), lease}:
 		case <-ctx.Done():
 			return nil
 		}
 	}
+}
+
+// ExtendLeases is for a gateway that is about to stop. It may be the last, so its nodes get a
+// maintenance lease. Those that reach another gateway give that up with their next report.
+func (s *Server) ExtendLeases(ctx context.Context) error {
+	s.leaving.Store(true)
+	if !s.View.HasWorkToKeep() {
+		return nil
+	}
+	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
+	if err != nil {
+		return err
+	}
+	return s.View.Reach(ctx, reply.GetPosition())
 }
 
 func checkReport(report *ebbv1.NodeReport) error {

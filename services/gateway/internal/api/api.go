@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -67,6 +68,7 @@ type Server struct {
 
 	folds     folds
 	admission admission
+	leaving   atomic.Bool // since ExtendLeases
 }
 
 // command has placement decide, and returns once the view shows the effect.

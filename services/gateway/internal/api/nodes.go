@@ -66,6 +66,22 @@ func (s *Server) ResumeNode(ctx context.Context, r *ebbv1.ResumeNodeRequest) (*e
 	return s.node(ctx, r.GetName())
 }
 
+// DeclareNodeLost implements ebb.v1.EbbService.
+func (s *Server) DeclareNodeLost(ctx context.Context, r *ebbv1.DeclareNodeLostRequest) (*ebbv1.Node, error) {
+	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_DeclareLost{DeclareLost: r}}); err != nil {
+		return nil, err
+	}
+	return s.node(ctx, r.GetName())
+}
+
+// RemoveNode implements ebb.v1.EbbService.
+func (s *Server) RemoveNode(ctx context.Context, r *ebbv1.RemoveNodeRequest) (*ebbv1.RemoveNodeResponse, error) {
+	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_RemoveNode{RemoveNode: r}}); err != nil {
+		return nil, err
+	}
+	return &ebbv1.RemoveNodeResponse{Name: r.GetName()}, nil
+}
+
 func (s *Server) node(ctx context.Context, name string) (*ebbv1.Node, error) {
 	if node := s.View.Node(caller(ctx), work.NodeName(name), time.Now()); node != nil {
 		return node, nil

@@ -74,12 +74,14 @@ var rules = map[string][]event.Role{
 	ebbv1.EbbService_SubmitJob_FullMethodName:   submitters,
 	ebbv1.EbbService_ApplyConfig_FullMethodName: managers,
 
-	ebbv1.EbbService_ListNodes_FullMethodName:  users,
-	ebbv1.EbbService_GetNode_FullMethodName:    users,
-	ebbv1.EbbService_GetQuota_FullMethodName:   users,
-	ebbv1.EbbService_GetMetrics_FullMethodName: users,
-	ebbv1.EbbService_DrainNode_FullMethodName:  admins,
-	ebbv1.EbbService_ResumeNode_FullMethodName: admins,
+	ebbv1.EbbService_ListNodes_FullMethodName:       users,
+	ebbv1.EbbService_GetNode_FullMethodName:         users,
+	ebbv1.EbbService_GetQuota_FullMethodName:        users,
+	ebbv1.EbbService_GetMetrics_FullMethodName:      users,
+	ebbv1.EbbService_DrainNode_FullMethodName:       admins,
+	ebbv1.EbbService_ResumeNode_FullMethodName:      admins,
+	ebbv1.EbbService_DeclareNodeLost_FullMethodName: admins,
+	ebbv1.EbbService_RemoveNode_FullMethodName:      admins,
 
 	ebbv1.EbbService_ImportDemand_FullMethodName: admins,
 
@@ -102,6 +104,9 @@ var rules = map[string][]event.Role{
 	ebbv1.EbbService_CompareLedger_FullMethodName:   auditors,
 	ebbv1.EbbService_GetClusterState_FullMethodName: auditors,
 	ebbv1.EbbService_RebuildLedger_FullMethodName:   admins,
+
+	// Unlike an export, a backup holds secrets.
+	ebbv1.EbbService_CreateBackup_FullMethodName: admins,
 
 	ebbv1.EbbService_ListDestinations_FullMethodName:  deliveryReaders,
 	ebbv1.EbbService_ListDeliveries_FullMethodName:    deliveryReaders,

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -83,8 +82,8 @@ func (s *Store) Get(ctx context.Context, key work.EnvironmentKey) (Variables, er
 	return variables, nil
 }
 
-// Keys returns those that were made before a time.
-func (s *Store) Keys(ctx context.Context, before time.Time) ([]work.EnvironmentKey, error) {
+// Keys returns all that have values.
+func (s *Store) Keys(ctx context.Context) ([]work.EnvironmentKey, error) {
 	stream, err := s.js.Stream(ctx, streamName) // Info writes to its handle without a lock
 	if err != nil {
 		return nil, err
@@ -95,11 +94,7 @@ func (s *Store) Keys(ctx context.Context, before time.Time) ([]work.EnvironmentK
 	}
 	var keys []work.EnvironmentKey
 	for subject := range info.State.Subjects {
-		key := strings.TrimPrefix(subject, subjectPrefix)
-		made, _, _ := strings.Cut(key, "-")
-		if seconds, _ := strconv.ParseInt(made, 10, 64); seconds < before.Unix() {
-			keys = append(keys, work.EnvironmentKey(key))
-		}
+		keys = append(keys, work.EnvironmentKey(strings.TrimPrefix(subject, subjectPrefix)))
 	}
 	return keys, nil
 }

@@ -47,12 +47,13 @@ func TestASweepErasesWhatNoJobNeeds(t *testing.T) {
 	wanted := environment.Variables{"KEY": "of a job that waits\n\"é"}
 	needed := must(store.Put(ctx, now.Add(-time.Hour), wanted))
 	ended := must(store.Put(ctx, now.Add(-time.Hour), environment.Variables{"KEY": "of a job that has ended"}))
+	listed := must(store.Keys(ctx))
 	young := must(store.Put(ctx, now, wanted))
 	if !onDisk(dir, "of a job that has ended") {
 		t.Fatal("the test looks in the wrong place")
 	}
 
-	must(0, store.Sweep(ctx, must(store.Keys(ctx, now.Add(-time.Minute))), oneJob(needed)))
+	must(0, store.Sweep(ctx, listed, oneJob(needed)))
 	if _, err := store.Get(ctx, ended); !errors.Is(err, environment.ErrGone) || onDisk(dir, "of a job that has ended") {
 		t.Errorf("the values of a job that has ended are still kept: %v", err)
 	}

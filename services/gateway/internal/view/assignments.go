@@ -16,6 +16,9 @@ type Orders struct {
 	*ebbv1.Assignment
 	// Environments lists the workers that are still to be given their variables.
 	Environments map[work.EnvironmentKey][]*ebbv1.WorkerOrder
+	// Joined is whether the node is in the cluster, and Extension the maintenance lease that it may hold.
+	Joined    bool
+	Extension cluster.Extension
 }
 
 // Assignment returns every worker that a node should have, and a channel that closes when that
@@ -26,8 +29,9 @@ func (v *View) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
 	if v.watched[name] == nil {
 		v.watched[name] = make(chan struct{})
 	}
-	orders := Orders{&ebbv1.Assignment{Position: v.position}, map[work.EnvironmentKey][]*ebbv1.WorkerOrder{}}
+	orders := Orders{Assignment: &ebbv1.Assignment{Position: v.position}, Environments: map[work.EnvironmentKey][]*ebbv1.WorkerOrder{}}
 	if n := v.state.Node(name); n != nil {
+		orders.Joined, orders.Extension = true, n.Extension
 		for _, a := range n.Attempts {
 			for rank, slot := range a.Slots {
 				if slot.Node == name {
@@ -73,6 +77,10 @@ func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 	}
 	if a.Stop != nil {
 		o.StopOutcome, o.StopReason = ebbv1.Outcome(a.Stop.Outcome), a.Stop.Reason
+		if a.Stop.KillAt.Before(a.Stop.NoticeAt.Add(a.Job.Notice)) {
+			// By the log's time, so that this machine's clock cannot cut it shorter still.
+			o.KillWithin = durationpb.New(max(0, a.Stop.KillAt.Sub(v.state.Now())))
+		}
 	}
 	if o.Terminal = wire.EncodeTerminalSize(a.Job.Terminal); o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
 		o.Notice = durationpb.New(min(a.Job.Notice, work.HangUpGrace)) // a shell would sit out all its notice
@@ -88,6 +96,13 @@ func (v *View) gang(a *cluster.Attempt) (nodes []*ebbv1.GangNode) {
 		nodes[len(nodes)-1].Workers++
 	}
 	return nodes
+}
+
+func (v *View) alertAllNodes() {
+	for _, changed := range v.watched {
+		close(changed)
+	}
+	clear(v.watched)
 }
 
 // alertNodes wakes the streams of the nodes where the event's job has an attempt.

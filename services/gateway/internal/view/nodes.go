@@ -129,3 +129,10 @@ func (v *View) AnyNodeReady() bool {
 	defer v.mu.RUnlock()
 	return slices.ContainsFunc(v.state.Nodes(), func(n *cluster.Node) bool { return n.State == cluster.Ready })
 }
+
+// HasWorkToKeep reports whether a maintenance lease would keep any job running.
+func (v *View) HasWorkToKeep() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.ContainsFunc(v.state.Nodes(), (*cluster.Node).Extendable)
+}

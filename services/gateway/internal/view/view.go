@@ -33,6 +33,7 @@ type View struct {
 	books        *books.Books
 	finished     []work.JobID             // the tail, oldest first
 	paths        map[work.BudgetID]string // of every budget that there has been
+	revisions    map[uint64]uint64        // the position of each revision of the config
 	grants       access.Grants
 	forecasts    forecasts
 	fittings     fittings
@@ -58,6 +59,7 @@ func New(log *events.Log, tail int) *View {
 		metrics:      metrics.Hourly(),
 		chronology:   chronology{stride: 64},
 		paths:        map[work.BudgetID]string{},
+		revisions:    map[uint64]uint64{},
 		environments: map[work.EnvironmentKey]int{},
 		watched:      map[work.NodeName]chan struct{}{},
 		streaming:    map[access.ID]chan struct{}{},
@@ -133,9 +135,12 @@ func (f *folder) Apply(at time.Time, e event.Event) error {
 	case event.NodeJoined:
 		v.fittings.note(at, e.Inventory)
 	case event.ConfigApplied:
+		v.revisions[e.Revision] = v.position + 1
 		for _, b := range e.Config.Budgets {
 			v.paths[b.ID] = b.Path
 		}
+	case event.LeasesExtended:
+		v.alertAllNodes()
 	case event.TokenRevoked:
 		v.alertStreams(access.IDOf(e.Hash))
 	case event.JobEnded:
@@ -188,4 +193,11 @@ func (v *View) Config() (config.Config, uint64) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.state.Config, v.state.Revision
+}
+
+// PositionOfRevision returns where in the log a revision of the config was applied, or 0.
+func (v *View) PositionOfRevision(revision uint64) uint64 {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.revisions[revision]
 }

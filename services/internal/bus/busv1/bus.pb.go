@@ -42,6 +42,8 @@ type Command struct {
 	RepeatOnly bool `protobuf:"varint,66,opt,name=repeat_only,json=repeatOnly,proto3" json:"repeat_only,omitempty"`
 	// The span in which the command is handled, if it is sampled. Its receiver sets this; the sender's is in a header.
 	Traceparent string `protobuf:"bytes,90,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// Of a report: the node was in the cluster when this connection last reported.
+	Joined bool `protobuf:"varint,67,opt,name=joined,proto3" json:"joined,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Command_PauseJob
@@ -59,6 +61,9 @@ type Command struct {
 	//	*Command_RevokeAll
 	//	*Command_Drain
 	//	*Command_Resume
+	//	*Command_DeclareLost
+	//	*Command_RemoveNode
+	//	*Command_ExtendLeases
 	//	*Command_CloseInvoices
 	//	*Command_CreditInvoice
 	//	*Command_CompareLedger
@@ -162,6 +167,13 @@ func (x *Command) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Command) GetJoined() bool {
+	if x != nil {
+		return x.Joined
+	}
+	return false
 }
 
 func (x *Command) GetKind() isCommand_Kind {
@@ -304,6 +316,33 @@ func (x *Command) GetResume() *v1.ResumeNodeRequest {
 		}
 	}
 	return nil
+}
+
+func (x *Command) GetDeclareLost() *v1.DeclareNodeLostRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DeclareLost); ok {
+			return x.DeclareLost
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveNode() *v1.RemoveNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_RemoveNode); ok {
+			return x.RemoveNode
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetExtendLeases() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ExtendLeases); ok {
+			return x.ExtendLeases
+		}
+	}
+	return false
 }
 
 func (x *Command) GetCloseInvoices() *v1.CloseInvoicesRequest {
@@ -496,6 +535,19 @@ type Command_Resume struct {
 	Resume *v1.ResumeNodeRequest `protobuf:"bytes,12,opt,name=resume,proto3,oneof"`
 }
 
+type Command_DeclareLost struct {
+	DeclareLost *v1.DeclareNodeLostRequest `protobuf:"bytes,15,opt,name=declare_lost,json=declareLost,proto3,oneof"`
+}
+
+type Command_RemoveNode struct {
+	RemoveNode *v1.RemoveNodeRequest `protobuf:"bytes,16,opt,name=remove_node,json=removeNode,proto3,oneof"`
+}
+
+type Command_ExtendLeases struct {
+	// A gateway is about to stop.
+	ExtendLeases bool `protobuf:"varint,17,opt,name=extend_leases,json=extendLeases,proto3,oneof"`
+}
+
 type Command_CloseInvoices struct {
 	CloseInvoices *v1.CloseInvoicesRequest `protobuf:"bytes,20,opt,name=close_invoices,json=closeInvoices,proto3,oneof"`
 }
@@ -581,6 +633,12 @@ func (*Command_RevokeAll) isCommand_Kind() {}
 func (*Command_Drain) isCommand_Kind() {}
 
 func (*Command_Resume) isCommand_Kind() {}
+
+func (*Command_DeclareLost) isCommand_Kind() {}
+
+func (*Command_RemoveNode) isCommand_Kind() {}
+
+func (*Command_ExtendLeases) isCommand_Kind() {}
 
 func (*Command_CloseInvoices) isCommand_Kind() {}
 
@@ -765,6 +823,8 @@ type Reply struct {
 	Position uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Why the job that was submitted waits, if it does.
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Of the lease that answers a report.
+	LeaseSerial uint64 `protobuf:"varint,11,opt,name=lease_serial,json=leaseSerial,proto3" json:"lease_serial,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Reply_Refusal
@@ -832,6 +892,13 @@ func (x *Reply) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Reply) GetLeaseSerial() uint64 {
+	if x != nil {
+		return x.LeaseSerial
+	}
+	return 0
 }
 
 func (x *Reply) GetKind() isReply_Kind {
@@ -1403,7 +1470,7 @@ var File_ebb_bus_v1_bus_proto protoreflect.FileDescriptor
 const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x14ebb/bus/v1/bus.proto\x12\n" +
-	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x12ebb/v1/audit.proto\x1a\x15ebb/v1/delivery.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\xf6\x0f\n" +
+	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x12ebb/v1/audit.proto\x1a\x15ebb/v1/delivery.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb8\x11\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12 \n" +
 	"\x04role\x18\t \x01(\x0e2\f.ebb.v1.RoleR\x04role\x125\n" +
@@ -1414,7 +1481,8 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\amanages\x18> \x01(\bR\amanages\x12\x1f\n" +
 	"\vrepeat_only\x18B \x01(\bR\n" +
 	"repeatOnly\x12 \n" +
-	"\vtraceparent\x18Z \x01(\tR\vtraceparent\x12\x1d\n" +
+	"\vtraceparent\x18Z \x01(\tR\vtraceparent\x12\x16\n" +
+	"\x06joined\x18C \x01(\bR\x06joined\x12\x1d\n" +
 	"\tpause_job\x18? \x01(\x04H\x00R\bpauseJob\x12\x1f\n" +
 	"\n" +
 	"resume_job\x18@ \x01(\x04H\x00R\tresumeJob\x126\n" +
@@ -1433,7 +1501,11 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"revoke_all\x187 \x01(\v2\x1b.ebb.v1.RevokeTokensRequestH\x00R\trevokeAll\x120\n" +
 	"\x05drain\x18\v \x01(\v2\x18.ebb.v1.DrainNodeRequestH\x00R\x05drain\x123\n" +
-	"\x06resume\x18\f \x01(\v2\x19.ebb.v1.ResumeNodeRequestH\x00R\x06resume\x12E\n" +
+	"\x06resume\x18\f \x01(\v2\x19.ebb.v1.ResumeNodeRequestH\x00R\x06resume\x12C\n" +
+	"\fdeclare_lost\x18\x0f \x01(\v2\x1e.ebb.v1.DeclareNodeLostRequestH\x00R\vdeclareLost\x12<\n" +
+	"\vremove_node\x18\x10 \x01(\v2\x19.ebb.v1.RemoveNodeRequestH\x00R\n" +
+	"removeNode\x12%\n" +
+	"\rextend_leases\x18\x11 \x01(\bH\x00R\fextendLeases\x12E\n" +
 	"\x0eclose_invoices\x18\x14 \x01(\v2\x1c.ebb.v1.CloseInvoicesRequestH\x00R\rcloseInvoices\x12E\n" +
 	"\x0ecredit_invoice\x18\x15 \x01(\v2\x1c.ebb.v1.CreditInvoiceRequestH\x00R\rcreditInvoice\x12<\n" +
 	"\x0ecompare_ledger\x18\x1e \x01(\v2\x13.ebb.bus.v1.StretchH\x00R\rcompareLedger\x12A\n" +
@@ -1456,11 +1528,12 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x122\n" +
 	"\arequest\x18\x02 \x01(\v2\x18.ebb.v1.UpdateJobRequestR\arequest\"\x1c\n" +
 	"\x06JobIds\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\x96\b\n" +
+	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xb9\b\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x16\n" +
 	"\x06reason\x18\n" +
-	" \x01(\tR\x06reason\x12/\n" +
+	" \x01(\tR\x06reason\x12!\n" +
+	"\flease_serial\x18\v \x01(\x04R\vleaseSerial\x12/\n" +
 	"\arefusal\x18\x02 \x01(\v2\x13.ebb.bus.v1.RefusalH\x00R\arefusal\x12\x12\n" +
 	"\x03job\x18\x03 \x01(\x04H\x00R\x03job\x12-\n" +
 	"\adry_run\x18\x04 \x01(\v2\x12.ebb.bus.v1.DryRunH\x00R\x06dryRun\x127\n" +
@@ -1545,34 +1618,36 @@ var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*v1.RevokeTokensRequest)(nil),       // 20: ebb.v1.RevokeTokensRequest
 	(*v1.DrainNodeRequest)(nil),          // 21: ebb.v1.DrainNodeRequest
 	(*v1.ResumeNodeRequest)(nil),         // 22: ebb.v1.ResumeNodeRequest
-	(*v1.CloseInvoicesRequest)(nil),      // 23: ebb.v1.CloseInvoicesRequest
-	(*v1.CreditInvoiceRequest)(nil),      // 24: ebb.v1.CreditInvoiceRequest
-	(*v1.RebuildLedgerRequest)(nil),      // 25: ebb.v1.RebuildLedgerRequest
-	(*v1.CreateDestinationRequest)(nil),  // 26: ebb.v1.CreateDestinationRequest
-	(*v1.UpdateDestinationRequest)(nil),  // 27: ebb.v1.UpdateDestinationRequest
-	(*v1.DeleteDestinationRequest)(nil),  // 28: ebb.v1.DeleteDestinationRequest
-	(*v1.ListDestinationsRequest)(nil),   // 29: ebb.v1.ListDestinationsRequest
-	(*v1.ListDeliveriesRequest)(nil),     // 30: ebb.v1.ListDeliveriesRequest
-	(*v1.ResendDeliveriesRequest)(nil),   // 31: ebb.v1.ResendDeliveriesRequest
-	(*v1.DismissDeliveriesRequest)(nil),  // 32: ebb.v1.DismissDeliveriesRequest
-	(*v1.ImportDemandRequest)(nil),       // 33: ebb.v1.ImportDemandRequest
-	(*v1.UpdateJobRequest)(nil),          // 34: ebb.v1.UpdateJobRequest
-	(*v1.ApplyConfigResponse)(nil),       // 35: ebb.v1.ApplyConfigResponse
-	(*durationpb.Duration)(nil),          // 36: google.protobuf.Duration
-	(*v1.Explanation)(nil),               // 37: ebb.v1.Explanation
-	(*v1.Quota)(nil),                     // 38: ebb.v1.Quota
-	(*v1.CreditInvoiceResponse)(nil),     // 39: ebb.v1.CreditInvoiceResponse
-	(*v1.LedgerComparison)(nil),          // 40: ebb.v1.LedgerComparison
-	(*v1.Destination)(nil),               // 41: ebb.v1.Destination
-	(*v1.ListDestinationsResponse)(nil),  // 42: ebb.v1.ListDestinationsResponse
-	(*v1.ListDeliveriesResponse)(nil),    // 43: ebb.v1.ListDeliveriesResponse
-	(*v1.ResendDeliveriesResponse)(nil),  // 44: ebb.v1.ResendDeliveriesResponse
-	(*v1.DismissDeliveriesResponse)(nil), // 45: ebb.v1.DismissDeliveriesResponse
-	(*v1.RevokeTokensResponse)(nil),      // 46: ebb.v1.RevokeTokensResponse
-	(*v1.ImportDemandResponse)(nil),      // 47: ebb.v1.ImportDemandResponse
-	(*v1.CloseInvoicesResponse)(nil),     // 48: ebb.v1.CloseInvoicesResponse
-	(*v1.DeliveryRecord)(nil),            // 49: ebb.v1.DeliveryRecord
-	(*v1.JobSpec)(nil),                   // 50: ebb.v1.JobSpec
+	(*v1.DeclareNodeLostRequest)(nil),    // 23: ebb.v1.DeclareNodeLostRequest
+	(*v1.RemoveNodeRequest)(nil),         // 24: ebb.v1.RemoveNodeRequest
+	(*v1.CloseInvoicesRequest)(nil),      // 25: ebb.v1.CloseInvoicesRequest
+	(*v1.CreditInvoiceRequest)(nil),      // 26: ebb.v1.CreditInvoiceRequest
+	(*v1.RebuildLedgerRequest)(nil),      // 27: ebb.v1.RebuildLedgerRequest
+	(*v1.CreateDestinationRequest)(nil),  // 28: ebb.v1.CreateDestinationRequest
+	(*v1.UpdateDestinationRequest)(nil),  // 29: ebb.v1.UpdateDestinationRequest
+	(*v1.DeleteDestinationRequest)(nil),  // 30: ebb.v1.DeleteDestinationRequest
+	(*v1.ListDestinationsRequest)(nil),   // 31: ebb.v1.ListDestinationsRequest
+	(*v1.ListDeliveriesRequest)(nil),     // 32: ebb.v1.ListDeliveriesRequest
+	(*v1.ResendDeliveriesRequest)(nil),   // 33: ebb.v1.ResendDeliveriesRequest
+	(*v1.DismissDeliveriesRequest)(nil),  // 34: ebb.v1.DismissDeliveriesRequest
+	(*v1.ImportDemandRequest)(nil),       // 35: ebb.v1.ImportDemandRequest
+	(*v1.UpdateJobRequest)(nil),          // 36: ebb.v1.UpdateJobRequest
+	(*v1.ApplyConfigResponse)(nil),       // 37: ebb.v1.ApplyConfigResponse
+	(*durationpb.Duration)(nil),          // 38: google.protobuf.Duration
+	(*v1.Explanation)(nil),               // 39: ebb.v1.Explanation
+	(*v1.Quota)(nil),                     // 40: ebb.v1.Quota
+	(*v1.CreditInvoiceResponse)(nil),     // 41: ebb.v1.CreditInvoiceResponse
+	(*v1.LedgerComparison)(nil),          // 42: ebb.v1.LedgerComparison
+	(*v1.Destination)(nil),               // 43: ebb.v1.Destination
+	(*v1.ListDestinationsResponse)(nil),  // 44: ebb.v1.ListDestinationsResponse
+	(*v1.ListDeliveriesResponse)(nil),    // 45: ebb.v1.ListDeliveriesResponse
+	(*v1.ResendDeliveriesResponse)(nil),  // 46: ebb.v1.ResendDeliveriesResponse
+	(*v1.DismissDeliveriesResponse)(nil), // 47: ebb.v1.DismissDeliveriesResponse
+	(*v1.RevokeTokensResponse)(nil),      // 48: ebb.v1.RevokeTokensResponse
+	(*v1.ImportDemandResponse)(nil),      // 49: ebb.v1.ImportDemandResponse
+	(*v1.CloseInvoicesResponse)(nil),     // 50: ebb.v1.CloseInvoicesResponse
+	(*v1.DeliveryRecord)(nil),            // 51: ebb.v1.DeliveryRecord
+	(*v1.JobSpec)(nil),                   // 52: ebb.v1.JobSpec
 }
 var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
 	11, // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
@@ -1589,47 +1664,49 @@ var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
 	20, // 11: ebb.bus.v1.Command.revoke_all:type_name -> ebb.v1.RevokeTokensRequest
 	21, // 12: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
 	22, // 13: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
-	23, // 14: ebb.bus.v1.Command.close_invoices:type_name -> ebb.v1.CloseInvoicesRequest
-	24, // 15: ebb.bus.v1.Command.credit_invoice:type_name -> ebb.v1.CreditInvoiceRequest
-	1,  // 16: ebb.bus.v1.Command.compare_ledger:type_name -> ebb.bus.v1.Stretch
-	25, // 17: ebb.bus.v1.Command.empty_ledger:type_name -> ebb.v1.RebuildLedgerRequest
-	26, // 18: ebb.bus.v1.Command.create_destination:type_name -> ebb.v1.CreateDestinationRequest
-	27, // 19: ebb.bus.v1.Command.update_destination:type_name -> ebb.v1.UpdateDestinationRequest
-	28, // 20: ebb.bus.v1.Command.delete_destination:type_name -> ebb.v1.DeleteDestinationRequest
-	29, // 21: ebb.bus.v1.Command.list_destinations:type_name -> ebb.v1.ListDestinationsRequest
-	30, // 22: ebb.bus.v1.Command.list_deliveries:type_name -> ebb.v1.ListDeliveriesRequest
-	31, // 23: ebb.bus.v1.Command.resend_deliveries:type_name -> ebb.v1.ResendDeliveriesRequest
-	32, // 24: ebb.bus.v1.Command.dismiss_deliveries:type_name -> ebb.v1.DismissDeliveriesRequest
-	7,  // 25: ebb.bus.v1.Command.courier_report:type_name -> ebb.bus.v1.CourierReport
-	33, // 26: ebb.bus.v1.Command.import_demand:type_name -> ebb.v1.ImportDemandRequest
-	34, // 27: ebb.bus.v1.JobUpdate.request:type_name -> ebb.v1.UpdateJobRequest
-	6,  // 28: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
-	8,  // 29: ebb.bus.v1.Reply.dry_run:type_name -> ebb.bus.v1.DryRun
-	35, // 30: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
-	36, // 31: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
-	9,  // 32: ebb.bus.v1.Reply.reasons:type_name -> ebb.bus.v1.Reasons
-	37, // 33: ebb.bus.v1.Reply.explanation:type_name -> ebb.v1.Explanation
-	38, // 34: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
-	5,  // 35: ebb.bus.v1.Reply.closing:type_name -> ebb.bus.v1.Closing
-	39, // 36: ebb.bus.v1.Reply.credited:type_name -> ebb.v1.CreditInvoiceResponse
-	40, // 37: ebb.bus.v1.Reply.comparison:type_name -> ebb.v1.LedgerComparison
-	41, // 38: ebb.bus.v1.Reply.destination:type_name -> ebb.v1.Destination
-	42, // 39: ebb.bus.v1.Reply.destinations:type_name -> ebb.v1.ListDestinationsResponse
-	43, // 40: ebb.bus.v1.Reply.deliveries:type_name -> ebb.v1.ListDeliveriesResponse
-	44, // 41: ebb.bus.v1.Reply.resent:type_name -> ebb.v1.ResendDeliveriesResponse
-	45, // 42: ebb.bus.v1.Reply.dismissed:type_name -> ebb.v1.DismissDeliveriesResponse
-	46, // 43: ebb.bus.v1.Reply.revoked:type_name -> ebb.v1.RevokeTokensResponse
-	47, // 44: ebb.bus.v1.Reply.imported:type_name -> ebb.v1.ImportDemandResponse
-	48, // 45: ebb.bus.v1.Closing.closed:type_name -> ebb.v1.CloseInvoicesResponse
-	49, // 46: ebb.bus.v1.CourierReport.deliveries:type_name -> ebb.v1.DeliveryRecord
-	50, // 47: ebb.bus.v1.DryRun.contract:type_name -> ebb.v1.JobSpec
-	37, // 48: ebb.bus.v1.DryRun.prospect:type_name -> ebb.v1.Explanation
-	10, // 49: ebb.bus.v1.Reasons.by_job:type_name -> ebb.bus.v1.Reasons.ByJobEntry
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	23, // 14: ebb.bus.v1.Command.declare_lost:type_name -> ebb.v1.DeclareNodeLostRequest
+	24, // 15: ebb.bus.v1.Command.remove_node:type_name -> ebb.v1.RemoveNodeRequest
+	25, // 16: ebb.bus.v1.Command.close_invoices:type_name -> ebb.v1.CloseInvoicesRequest
+	26, // 17: ebb.bus.v1.Command.credit_invoice:type_name -> ebb.v1.CreditInvoiceRequest
+	1,  // 18: ebb.bus.v1.Command.compare_ledger:type_name -> ebb.bus.v1.Stretch
+	27, // 19: ebb.bus.v1.Command.empty_ledger:type_name -> ebb.v1.RebuildLedgerRequest
+	28, // 20: ebb.bus.v1.Command.create_destination:type_name -> ebb.v1.CreateDestinationRequest
+	29, // 21: ebb.bus.v1.Command.update_destination:type_name -> ebb.v1.UpdateDestinationRequest
+	30, // 22: ebb.bus.v1.Command.delete_destination:type_name -> ebb.v1.DeleteDestinationRequest
+	31, // 23: ebb.bus.v1.Command.list_destinations:type_name -> ebb.v1.ListDestinationsRequest
+	32, // 24: ebb.bus.v1.Command.list_deliveries:type_name -> ebb.v1.ListDeliveriesRequest
+	33, // 25: ebb.bus.v1.Command.resend_deliveries:type_name -> ebb.v1.ResendDeliveriesRequest
+	34, // 26: ebb.bus.v1.Command.dismiss_deliveries:type_name -> ebb.v1.DismissDeliveriesRequest
+	7,  // 27: ebb.bus.v1.Command.courier_report:type_name -> ebb.bus.v1.CourierReport
+	35, // 28: ebb.bus.v1.Command.import_demand:type_name -> ebb.v1.ImportDemandRequest
+	36, // 29: ebb.bus.v1.JobUpdate.request:type_name -> ebb.v1.UpdateJobRequest
+	6,  // 30: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
+	8,  // 31: ebb.bus.v1.Reply.dry_run:type_name -> ebb.bus.v1.DryRun
+	37, // 32: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
+	38, // 33: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
+	9,  // 34: ebb.bus.v1.Reply.reasons:type_name -> ebb.bus.v1.Reasons
+	39, // 35: ebb.bus.v1.Reply.explanation:type_name -> ebb.v1.Explanation
+	40, // 36: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
+	5,  // 37: ebb.bus.v1.Reply.closing:type_name -> ebb.bus.v1.Closing
+	41, // 38: ebb.bus.v1.Reply.credited:type_name -> ebb.v1.CreditInvoiceResponse
+	42, // 39: ebb.bus.v1.Reply.comparison:type_name -> ebb.v1.LedgerComparison
+	43, // 40: ebb.bus.v1.Reply.destination:type_name -> ebb.v1.Destination
+	44, // 41: ebb.bus.v1.Reply.destinations:type_name -> ebb.v1.ListDestinationsResponse
+	45, // 42: ebb.bus.v1.Reply.deliveries:type_name -> ebb.v1.ListDeliveriesResponse
+	46, // 43: ebb.bus.v1.Reply.resent:type_name -> ebb.v1.ResendDeliveriesResponse
+	47, // 44: ebb.bus.v1.Reply.dismissed:type_name -> ebb.v1.DismissDeliveriesResponse
+	48, // 45: ebb.bus.v1.Reply.revoked:type_name -> ebb.v1.RevokeTokensResponse
+	49, // 46: ebb.bus.v1.Reply.imported:type_name -> ebb.v1.ImportDemandResponse
+	50, // 47: ebb.bus.v1.Closing.closed:type_name -> ebb.v1.CloseInvoicesResponse
+	51, // 48: ebb.bus.v1.CourierReport.deliveries:type_name -> ebb.v1.DeliveryRecord
+	52, // 49: ebb.bus.v1.DryRun.contract:type_name -> ebb.v1.JobSpec
+	39, // 50: ebb.bus.v1.DryRun.prospect:type_name -> ebb.v1.Explanation
+	10, // 51: ebb.bus.v1.Reasons.by_job:type_name -> ebb.bus.v1.Reasons.ByJobEntry
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_ebb_bus_v1_bus_proto_init() }
@@ -1653,6 +1730,9 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Command_RevokeAll)(nil),
 		(*Command_Drain)(nil),
 		(*Command_Resume)(nil),
+		(*Command_DeclareLost)(nil),
+		(*Command_RemoveNode)(nil),
+		(*Command_ExtendLeases)(nil),
 		(*Command_CloseInvoices)(nil),
 		(*Command_CreditInvoice)(nil),
 		(*Command_CompareLedger)(nil),

@@ -69,7 +69,7 @@ func timeLimit(payer *cluster.Budget, asked time.Duration) (time.Duration, error
 func checkLimits(payer *cluster.Budget, shape work.Shape) error {
 	for b := range payer.Lineage() {
 		switch {
-		case len(b.Classes) > 0 && !slices.Contains(b.Classes, shape.Class):
+		case !allowsClass(b, shape.Class):
 			allowed := make([]string, len(b.Classes))
 			for i, class := range b.Classes {
 				allowed[i] = class.String()

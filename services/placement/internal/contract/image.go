@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"slices"
-
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
@@ -16,9 +14,8 @@ func contain(s *cluster.State, asked string, spec *work.Spec) (err error) {
 	if spec.Image, err = work.ParseImage(asked); err != nil {
 		return refusal.Invalid.Errorf("image is %.80q, %v", asked, err)
 	}
-	allowed := s.Config.Jobs.ImagePrefixes
-	if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(p work.ImagePrefix) bool { return p.Covers(spec.Image) }) {
-		return refusal.Invalid.Errorf("image is %q, expected one under jobs.image_prefixes: %s", spec.Image, list(allowed))
+	if !allowsImage(s, spec.Image) {
+		return refusal.Invalid.Errorf("image is %q, expected one under jobs.image_prefixes: %s", spec.Image, list(s.Config.Jobs.ImagePrefixes))
 	}
 	if spec.Labels, err = work.ParseLabels(spec.Labels.With(work.RunsContainers).Pairs()); err != nil {
 		return refusal.Invalid.Errorf("node_labels, with the one that an image needs, %v", err)

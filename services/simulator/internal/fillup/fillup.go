@@ -62,7 +62,7 @@ func New(c config.Config, nodes []work.Inventory) (*Cluster, error) {
 		return nil, err
 	}
 	for _, node := range nodes {
-		if _, err := placement.Heartbeat(instant, node, nil); err != nil {
+		if _, err := placement.Heartbeat(instant, core.Report{Inventory: node}); err != nil {
 			return nil, err
 		}
 	}

@@ -44,7 +44,9 @@ func (r *Recording) noteChange(at time.Time, e event.Event) {
 	case event.NodeLost:
 		r.outages++
 		add(r.order(at, e.Node))
-	case event.NodeReturned, event.NodeDrainOrdered, event.NodeResumed:
+	case event.NodeResized:
+		r.refits++
+	case event.NodeReturned, event.NodeRemoved, event.NodeDrainOrdered, event.NodeResumed:
 		add(r.order(at, event.NodesOf(e)[0]))
 	}
 }
@@ -59,10 +61,10 @@ func (r *Recording) joining(name work.NodeName, traits work.Traits) event.NodeJo
 }
 
 // order returns what keeps a simulated node as empty as the real one now is. Simulated nodes are
-// never lost, so one that is lost is drained at once.
+// never lost, so one that is lost or removed is drained at once.
 func (r *Recording) order(at time.Time, name work.NodeName) event.Event {
 	switch n := r.state.Node(name); {
-	case n.State == cluster.Lost:
+	case n == nil || n.State == cluster.Lost:
 		return event.NodeDrainOrdered{Node: name, Deadline: at}
 	case n.Drain != nil:
 		return n.Drain.NodeDrainOrdered
@@ -89,7 +91,7 @@ func (r *Recording) script(v Variant, t *trace.Trace) (script []replay.Change) {
 			do = func(now time.Time, p placement.Service) error { return configure(now, p, next) }
 		case event.NodeJoined:
 			do = func(now time.Time, p placement.Service) error {
-				_, err := p.Heartbeat(now, e.Inventory, nil)
+				_, err := p.Heartbeat(now, placement.Report{Inventory: e.Inventory})
 				return err
 			}
 		case event.NodeDrainOrdered:
@@ -123,7 +125,7 @@ func renamed(before, after config.Budgets) config.Budgets {
 // configure takes every job that was taken then, whoever's it is and however long the queue. A budget
 // that was removed stays for as long as the simulation still has jobs of it.
 func configure(now time.Time, p placement.Service, next config.Config) error {
-	diff, err := p.State().Config.DiffTo(next, p.State().LastBudget)
+	diff, err := p.State().Config.DiffTo(next, p.State().BudgetHistory())
 	if err == nil {
 		var busy trace.Trace
 		for _, b := range diff.Removed() {

@@ -116,7 +116,7 @@ func (r *run) setUp(t *trace.Trace) error {
 		return err
 	}
 	for _, node := range t.Nodes {
-		if _, err := r.rig.Placement.Heartbeat(r.now, node, nil); err != nil {
+		if _, err := r.rig.Placement.Heartbeat(r.now, placement.Report{Inventory: node}); err != nil {
 			return err
 		}
 	}

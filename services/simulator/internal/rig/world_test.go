@@ -16,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
 )
 
@@ -225,7 +226,7 @@ func (w *world) report(a *agent) {
 	for device := range conditions {
 		conditions[device] = a.conditions[device]
 	}
-	lease, err := w.rig.Placement.Heartbeat(w.now, a.Inventory, reports, conditions...)
+	lease, err := w.rig.Placement.Heartbeat(w.now, placement.Report{Inventory: a.Inventory, Workers: reports, Conditions: conditions})
 	w.must(err)
 	a.leaseUntil = w.now.Add(lease)
 }

@@ -1,0 +1,59 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+func ofOutage(e event.Event, zone *time.Location) string {
+	switch e := e.(type) {
+	case event.LeasesExtended:
+		return fmt.Sprintf("jobs run on for up to %s without the control plane", unit.FormatDuration(e.Duration))
+	case event.LeasesShortened:
+		return shorten(strings.Join(wire.Each(e.Nodes, func(n work.NodeName) string { return string(n) }), ","), 60)
+	case event.AttemptInterrupted:
+		what := "it was frozen for"
+		if e.ClockJumped {
+			what = "the cluster's clock jumped by"
+		}
+		return fmt.Sprintf("attempt %s: %s %s from %s, which is not charged",
+			e.Attempt, what, roughly(e.Duration), clockIn(zone, wire.EncodeTime(e.Start)))
+	}
+	return ""
+}
+
+func ofRepair(e event.Event) string {
+	switch e := e.(type) {
+	case event.LogRepaired:
+		if e.Restored {
+			return fmt.Sprintf("restored by %s from a copy of %s", e.Actor, plural(int(e.IntactCommits), "commit"))
+		}
+		return fmt.Sprintf("repaired by %s; lost commits: %s", e.Actor, cmp.Or(Ranges(wire.Each(e.LostCommits, wire.EncodeRange)), "none"))
+	case event.InvoiceNumbersSkipped:
+		return fmt.Sprintf("the next invoice is number %d", e.Through+1)
+	}
+	return ""
+}
+
+// Ranges writes the first few of some ranges, as in "7, 12 to 15".
+func Ranges(ranges []*ebbv1.Range) string {
+	const most = 20
+	texts := wire.Each(ranges[:min(most, len(ranges))], func(r *ebbv1.Range) string {
+		if r.GetFirst() == r.GetLast() {
+			return fmt.Sprint(r.GetFirst())
+		}
+		return fmt.Sprintf("%d to %d", r.GetFirst(), r.GetLast())
+	})
+	if len(ranges) > most {
+		texts = append(texts, fmt.Sprintf("and %d more", len(ranges)-most))
+	}
+	return strings.Join(texts, ", ")
+}
