@@ -49,7 +49,7 @@ func (c *cursor) read(ctx context.Context) ([]byte, error) {
 		case meta.Sequence.Consumer != c.delivered: // some were lost on their way
 			c.close()
 		case got > c.next:
-			return nil, fmt.Errorf("commit %d is missing from the log: the next is %d", c.next, got)
+			return nil, &DamageError{c.next, got - 1, fmt.Sprintf("the next that NATS holds is commit %d", got)}
 		case got == c.next:
 			c.next++
 			return msg.Data(), nil

@@ -32,32 +32,61 @@ func (l *Log) Export(ctx context.Context, w io.Writer) (Mark, error) {
 	if err != nil {
 		return Mark{}, err
 	}
+	return l.ExportThrough(ctx, head, w)
+}
+
+// ExportThrough is Export for the log as it stood at a position.
+func (l *Log) ExportThrough(ctx context.Context, head Position, w io.Writer) (Mark, error) {
 	commits := &cursor{log: l, next: 1}
 	defer commits.close()
-
-	var hash logHash
-	out := append(make([]byte, 0, 2*exportBuffer), exportHeader...)
-	for hash.position < head {
+	out := NewExportWriter(w)
+	for commits.next <= head {
 		data, err := commits.read(ctx)
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return Mark{}, ctx.Err()
-		case err != nil:
-			return Mark{}, err
-		case len(data) == 0:
-			return Mark{}, fmt.Errorf("commit %d is empty", hash.position+1)
 		}
-		sum := sha256.Sum256(data)
-		hash.add(sum[:])
-		if out = appendRecord(out, data, hash); len(out) >= exportBuffer {
-			if _, err := w.Write(out); err != nil {
-				return Mark{}, err
-			}
-			out = out[:0]
+		if err == nil {
+			err = out.Write(data)
+		}
+		if err != nil {
+			return Mark{}, err
 		}
 	}
-	_, err = w.Write(appendRecord(out, nil, hash))
-	return hash.mark(), err
+	return out.Finish()
+}
+
+// An ExportWriter makes an export of commits as they are stored.
+type ExportWriter struct {
+	w       io.Writer
+	hash    logHash
+	pending []byte
+}
+
+// NewExportWriter returns the writer of an export that has no commit yet.
+func NewExportWriter(w io.Writer) *ExportWriter {
+	return &ExportWriter{w: w, pending: append(make([]byte, 0, 2*exportBuffer), exportHeader...)}
+}
+
+// Write adds the next commit.
+func (e *ExportWriter) Write(commit []byte) error {
+	if len(commit) == 0 {
+		return fmt.Errorf("commit %d is empty", e.hash.position+1)
+	}
+	sum := sha256.Sum256(commit)
+	e.hash.add(sum[:])
+	e.pending = appendRecord(e.pending, commit, e.hash)
+	if len(e.pending) < exportBuffer {
+		return nil
+	}
+	_, err := e.w.Write(e.pending)
+	e.pending = e.pending[:0]
+	return err
+}
+
+// Finish ends the export, and returns its head as a Verifier would.
+func (e *ExportWriter) Finish() (Mark, error) {
+	_, err := e.w.Write(appendRecord(e.pending, nil, e.hash))
+	return e.hash.mark(), err
 }
 
 func appendRecord(out, data []byte, hash logHash) []byte {
@@ -69,7 +98,7 @@ func appendRecord(out, data []byte, hash logHash) []byte {
 // or cut short. Anyone can write a well-formed file, so show the entries to a Verifier.
 func ReadExport(r io.Reader) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for record, err := range readRecords(r) {
+		for record, err := range ReadRecords(r) {
 			if !yield(record.Entry, err) {
 				return
 			}
@@ -77,24 +106,25 @@ func ReadExport(r io.Reader) iter.Seq2[Entry, error] {
 	}
 }
 
-// A record is a commit of an export.
-type record struct {
+// A Record is a commit of an export, with its bytes as they were stored.
+type Record struct {
 	Entry
-	data []byte
+	Data []byte
 }
 
 // A run is some consecutive records, which are decoded while the next are read.
 type run struct {
-	records []record
+	records []Record
 	err     error // what follows the records: io.EOF at the proper end
 	decoded chan struct{}
 }
 
-func readRecords(r io.Reader) iter.Seq2[record, error] {
-	return func(yield func(record, error) bool) {
+// ReadRecords is ReadExport for a reader that copies commits.
+func ReadRecords(r io.Reader) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
 		file := &exportReader{Reader: bufio.NewReaderSize(r, exportBuffer)}
 		if err := file.header(); err != nil {
-			yield(record{}, err)
+			yield(Record{}, err)
 			return
 		}
 		ahead := make(chan *run, 2*min(runtime.GOMAXPROCS(0), maxDecoders))
@@ -113,7 +143,7 @@ func readRecords(r io.Reader) iter.Seq2[record, error] {
 			}
 			if oldest.err != nil {
 				if !errors.Is(oldest.err, io.EOF) {
-					yield(record{}, oldest.err)
+					yield(Record{}, oldest.err)
 				}
 				return
 			}
@@ -126,7 +156,7 @@ func (r *run) decode() {
 	for i := range r.records {
 		record := &r.records[i]
 		var err error
-		if record.Commit, err = decodeCommit(record.Position, record.data); err != nil {
+		if record.Commit, err = decodeCommit(record.Position, record.Data); err != nil {
 			r.records, r.err = r.records[:i], err
 			return
 		}
@@ -161,33 +191,33 @@ func (r *exportReader) run() *run {
 			r.err, next.err = err, err
 			break
 		}
-		next.records, size = append(next.records, record), size+len(record.data)
+		next.records, size = append(next.records, record), size+len(record.Data)
 	}
 	return next
 }
 
-func (r *exportReader) record() (record, error) {
+func (r *exportReader) record() (Record, error) {
 	var length [4]byte
 	if err := r.fill(length[:]); err != nil {
-		return record{}, err
+		return Record{}, err
 	}
 	at, size := r.hash.position+1, binary.BigEndian.Uint32(length[:])
 	if size > MaxCommitSize {
-		return record{}, fmt.Errorf("commit %d claims to have %d bytes, more than any commit may", at, size)
+		return Record{}, fmt.Errorf("commit %d claims to have %d bytes, more than any commit may", at, size)
 	}
 	body := make([]byte, size+sha256.Size)
 	if err := r.fill(body); err != nil {
-		return record{}, err
+		return Record{}, err
 	}
 	data, stated := body[:size], [sha256.Size]byte(body[size:])
 	if size == 0 {
-		return record{}, r.end(stated)
+		return Record{}, r.end(stated)
 	}
 	mark := markOf(at, data)
 	if r.hash.add(mark.Hash); r.hash.sum != stated {
-		return record{}, fmt.Errorf("commit %d is not the one that was exported there: it has been changed, dropped or moved", at)
+		return Record{}, fmt.Errorf("commit %d is not the one that was exported there: it has been changed, dropped or moved", at)
 	}
-	return record{Entry{Mark: mark}, data}, nil
+	return Record{Entry{Mark: mark}, data}, nil
 }
 
 // end returns io.EOF if the closing record is that of the commits before it, and is the last.

@@ -25,7 +25,9 @@ const (
 	// MaxCommitSize is the payload limit that the NATS server must allow.
 	MaxCommitSize = 8 << 20
 
-	streamName    = "EBB_LOG"
+	// Stream is the name of the JetStream stream that holds the log.
+	Stream = "EBB_LOG"
+
 	subjectPrefix = "ebb.log."
 )
 
@@ -84,6 +86,10 @@ func markOf(at Position, data []byte) Mark {
 type Log struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
+
+	// Appended, unless it is nil, is shown each commit that a Writer of this Log has stored, before
+	// Append returns. Its error fails the append. Set it before the Log is used.
+	Appended func(context.Context, Entry) error
 }
 
 // Open connects to a log that exists.
@@ -92,7 +98,7 @@ func Open(ctx context.Context, conn *nats.Conn) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
-	stream, err := js.Stream(ctx, streamName)
+	stream, err := js.Stream(ctx, Stream)
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
@@ -132,7 +138,7 @@ func prepare(conn *nats.Conn) (jetstream.JetStream, error) {
 
 func streamConfig(replicas int) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:       streamName,
+		Name:       Stream,
 		Subjects:   []string{subjectPrefix + "*"},
 		Storage:    jetstream.FileStorage,
 		Replicas:   replicas,
@@ -144,10 +150,17 @@ func streamConfig(replicas int) jetstream.StreamConfig {
 	}
 }
 
+// RestoredAt returns when the log was made from an export, or the zero time if it is an original.
+// What was noted of a log before that time says nothing of this one.
+func (l *Log) RestoredAt() time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, l.stream.CachedInfo().Config.Metadata[restoredKey]) // the zero time if there is none
+	return at
+}
+
 // Head returns the position of the newest commit.
 func (l *Log) Head(ctx context.Context) (Position, error) {
 	// Stream.Info writes to its handle without a lock, so each call takes a handle of its own.
-	stream, err := l.js.Stream(ctx, streamName)
+	stream, err := l.js.Stream(ctx, Stream)
 	if err != nil {
 		return 0, fmt.Errorf("find the head of the log: %w", err)
 	}
@@ -156,7 +169,7 @@ func (l *Log) Head(ctx context.Context) (Position, error) {
 
 // Size returns how many bytes the log takes to store. It never falls.
 func (l *Log) Size(ctx context.Context) (uint64, error) {
-	stream, err := l.js.Stream(ctx, streamName)
+	stream, err := l.js.Stream(ctx, Stream)
 	if err != nil {
 		return 0, fmt.Errorf("find the size of the log: %w", err)
 	}
@@ -165,7 +178,7 @@ func (l *Log) Size(ctx context.Context) (uint64, error) {
 
 // ServerTime returns the present by the clock of the NATS server that leads the log.
 func (l *Log) ServerTime(ctx context.Context) (time.Time, error) {
-	stream, err := l.js.Stream(ctx, streamName)
+	stream, err := l.js.Stream(ctx, Stream)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("read the clock of NATS: %w", err)
 	}

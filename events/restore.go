@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,6 +16,8 @@ import (
 const (
 	// restoringKey is in the stream's metadata from its creation until its last commit is stored.
 	restoringKey = "ebb.restoring"
+	// restoredKey is in it afterwards, with the time.
+	restoredKey = "ebb.restored"
 	// So many commits, or the bytes of the largest, may await their acknowledgement.
 	restoreWindow   = 256
 	restorePatience = time.Minute
@@ -30,12 +33,18 @@ var (
 )
 
 func unfinished(stream *jetstream.StreamInfo) bool {
-	return stream.Config.Name == streamName && stream.Config.Metadata[restoringKey] != ""
+	return stream.Config.Name == Stream && stream.Config.Metadata[restoringKey] != ""
 }
 
 // Restore makes a log, with that many replicas, from an export that the caller has verified. Until it
 // has succeeded the log cannot be opened, and another Restore starts afresh.
 func Restore(ctx context.Context, conn *nats.Conn, replicas int, export io.Reader) error {
+	return RestoreWith(ctx, conn, replicas, export, func() error { return nil })
+}
+
+// RestoreWith is Restore for a caller that has more to put back. The log counts as whole only once
+// that has succeeded too.
+func RestoreWith(ctx context.Context, conn *nats.Conn, replicas int, export io.Reader, more func() error) error {
 	js, err := prepare(conn)
 	if err != nil {
 		return err
@@ -51,45 +60,80 @@ func Restore(ctx context.Context, conn *nats.Conn, replicas int, export io.Reade
 	if err := store(ctx, js, export); err != nil {
 		return err
 	}
-	if _, err := js.UpdateStream(ctx, streamConfig(replicas)); err != nil {
+	if err := more(); err != nil {
+		return err
+	}
+	config.Metadata = map[string]string{restoredKey: time.Now().UTC().Format(time.RFC3339Nano)}
+	if _, err := js.UpdateStream(ctx, config); err != nil {
 		return fmt.Errorf("mark the log as whole: %w", err)
 	}
 	return nil
 }
 
-// makeRoom removes what an interrupted restore left, provided that there is nothing else of Ebb's.
+// makeRoom removes what an interrupted restore left. Nothing runs on such a log, so Ebb's other
+// streams are of that restore too.
 func makeRoom(ctx context.Context, js jetstream.JetStream) error {
-	var interrupted bool
-	var occupied error
+	streams, err := ebbStreams(ctx, js)
+	if err != nil || len(streams) == 0 {
+		return err
+	}
+	if !slices.ContainsFunc(streams, unfinished) {
+		return fmt.Errorf("NATS holds the stream %s: %w", streams[len(streams)-1].Config.Name, ErrNotEmpty)
+	}
+	return deleteStreams(ctx, js, streams)
+}
+
+// ebbStreams lists Ebb's streams, with the log last.
+func ebbStreams(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
+	var others, log []*jetstream.StreamInfo
 	streams := js.ListStreams(ctx)
 	for stream := range streams.Info() {
-		if unfinished(stream) {
-			interrupted = true
-		} else if occupied == nil && ebbStream.MatchString(stream.Config.Name) {
-			occupied = fmt.Errorf("NATS holds the stream %s: %w", stream.Config.Name, ErrNotEmpty)
+		if stream.Config.Name == Stream {
+			log = append(log, stream)
+		} else if ebbStream.MatchString(stream.Config.Name) {
+			others = append(others, stream)
 		}
 	}
 	if err := streams.Err(); err != nil {
-		return fmt.Errorf("list the streams: %w", err)
+		return nil, fmt.Errorf("list the streams: %w", err)
 	}
-	if occupied != nil || !interrupted {
-		return occupied
+	return append(others, log...), nil
+}
+
+func deleteStreams(ctx context.Context, js jetstream.JetStream, streams []*jetstream.StreamInfo) error {
+	for _, stream := range streams {
+		if err := js.DeleteStream(ctx, stream.Config.Name); err != nil {
+			return fmt.Errorf("delete the stream %s: %w", stream.Config.Name, err)
+		}
 	}
-	return js.DeleteStream(ctx, streamName)
+	return nil
+}
+
+// Erase deletes the log and all of Ebb's other streams from a server, to make room for a repaired copy.
+func Erase(ctx context.Context, conn *nats.Conn) error {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	streams, err := ebbStreams(ctx, js)
+	if err != nil {
+		return err
+	}
+	return deleteStreams(ctx, js, streams)
 }
 
 func store(ctx context.Context, js jetstream.JetStream, export io.Reader) error {
 	var pending []jetstream.PubAckFuture
 	var size int
-	for record, err := range readRecords(export) {
+	for record, err := range ReadRecords(export) {
 		if err != nil {
 			return err
 		}
-		ack, err := js.PublishAsync(subjectPrefix+record.Commit.GetWriter(), record.data, jetstream.WithExpectLastSequence(uint64(record.Position-1)))
+		ack, err := js.PublishAsync(subjectPrefix+record.Commit.GetWriter(), record.Data, jetstream.WithExpectLastSequence(uint64(record.Position-1)))
 		if err != nil {
 			return fmt.Errorf("store commit %d: %w", record.Position, err)
 		}
-		if pending, size = append(pending, ack), size+len(record.data); len(pending) == restoreWindow || size >= MaxCommitSize {
+		if pending, size = append(pending, ack), size+len(record.Data); len(pending) == restoreWindow || size >= MaxCommitSize {
 			if err := acknowledged(ctx, pending); err != nil {
 				return err
 			}

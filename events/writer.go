@@ -85,7 +85,13 @@ func (w *Writer) Append(ctx context.Context, at time.Time, read Mark, events []*
 	if err != nil {
 		return fmt.Errorf("append as %s in epoch %d: %w", w.name, w.epoch, err)
 	}
+	if position <= read.Position {
+		return &DamageError{position, read.Position, fmt.Sprintf("%s had read up to commit %d", w.name, read.Position)}
+	}
 	w.last = Entry{Mark: markOf(position, data), Commit: commit}
+	if w.log.Appended != nil {
+		return w.log.Appended(ctx, w.last)
+	}
 	return nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
 )
@@ -54,10 +55,21 @@ type Gateway struct {
 	ReadyWithoutNodes bool
 	// Headroom is nil if the log's store is not to be watched.
 	Headroom *headroom.Gauge
+	// Guard is nil to trust the log as it is.
+	Guard *integrity.Guard
 	// TLS is nil to serve in clear.
 	TLS *tls.Config
 	// Demo marks every page of the console as showing a pretend cluster.
 	Demo bool
+}
+
+// CreateStreams makes the streams of jobs' output and variables, for a backup to be restored into.
+func CreateStreams(ctx context.Context, conn *nats.Conn, replicas int) error {
+	if _, err := output.Open(ctx, conn, replicas); err != nil {
+		return err
+	}
+	_, err := environment.Open(ctx, conn, replicas)
+	return err
 }
 
 // Serve answers on a listener until the context ends, and then finishes the calls under way.
@@ -83,7 +95,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	stopping := make(chan struct{})
 	front := &api.Server{
 		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: stopping,
-		Headroom: g.Headroom, Passes: passes,
+		Headroom: g.Headroom, Passes: passes, Guard: g.Guard,
 	}
 	if err := front.Telemetry.Follow(handling, g.Conn); err != nil {
 		return err

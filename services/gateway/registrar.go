@@ -28,6 +28,11 @@ var ErrRevoked = errors.New("the token has expired or been revoked")
 // NewToken returns a token that is good for nothing until it is granted.
 func NewToken() string { return string(access.NewToken()) }
 
+// WellFormed reports whether a text is one that NewToken could have made.
+func WellFormed(token string) bool {
+	return access.WithoutTokens(token) == access.WithoutTokens(NewToken())
+}
+
 // WithoutTokens returns a message with any token blanked out, as when it quotes one that was given
 // in the wrong place.
 func WithoutTokens(message string) string { return access.WithoutTokens(message) }

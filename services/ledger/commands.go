@@ -12,7 +12,9 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // NATS drops what does not fit in the inbox, and the caller is told that nobody answered.
@@ -66,11 +68,26 @@ func (s *Service) empty(ctx context.Context) error {
 	if err := s.Warehouse.EnsureDatabase(ctx); err != nil {
 		return err
 	}
-	// In this order, whatever a crash leaves is migrated again, and no watermark outlives its rows.
-	for _, table := range append([]table{{name: "schema_versions"}, {name: "watermark"}}, new(batch).tables()...) {
-		if err := s.Warehouse.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+table.name+" SYNC SETTINGS max_table_size_to_drop = 0"); err != nil {
-			return fmt.Errorf("drop %s: %w", table.name, err)
+	if err := CheckLog(ctx, s.Log, s.Warehouse, s.Guard); integrity.IsDamage(err) {
+		return fmt.Errorf("the ledger may be the last copy of what the log has lost: %w", err)
+	}
+	return s.replaceTables(ctx, func(table string) string {
+		return "DROP TABLE IF EXISTS " + table + " SYNC SETTINGS max_table_size_to_drop = 0"
+	})
+}
+
+// replaceTables runs a statement that takes each table away, and then makes them anew.
+func (s *Service) replaceTables(ctx context.Context, statement func(table string) string) error {
+	for _, table := range tableNames() {
+		if err := s.Warehouse.Conn.Exec(ctx, statement(table)); err != nil {
+			return fmt.Errorf("replace the table %s: %w", table, err)
 		}
 	}
 	return migrate(ctx, s.Warehouse)
+}
+
+// tableNames lists the tables in an order in which they may be taken away: whatever a crash leaves
+// is migrated again, and no watermark outlives its rows.
+func tableNames() []string {
+	return append([]string{"schema_versions", "watermark"}, wire.Each(new(batch).tables(), func(t table) string { return t.name })...)
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
 )
 
@@ -25,7 +25,7 @@ const (
 // the last commit that is asked for, and says where.
 func (s *Service) compare(ctx context.Context, after, through events.Position) (*ebbv1.LedgerComparison, error) {
 	c := &comparison{Service: s}
-	if _, err := s.resume(ctx); errors.Is(err, errOtherLog) { // its rows are beside the point
+	if _, err := s.resume(ctx); integrity.IsDamage(err) { // its rows are beside the point
 		c.report(&ebbv1.Finding{Table: "watermark"}, "table watermark: %v", err)
 		return &ebbv1.LedgerComparison{Position: uint64(through), Findings: c.findings}, nil
 	}

@@ -3,7 +3,6 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
@@ -31,10 +31,7 @@ const (
 	inspectEvery = 2 * time.Second
 )
 
-var (
-	errOtherLog = errors.New("the ledger was built from another log; run ebb audit rebuild-ledger, or name another database")
-	errEmptied  = errors.New("it has been emptied")
-)
+var errEmptied = errors.New("it has been emptied")
 
 // Service keeps the ledger up with the log.
 type Service struct {
@@ -43,6 +40,8 @@ type Service struct {
 	Warehouse *warehouse.Warehouse
 	// Leases is nil if no other process can write the ledger.
 	Leases *lease.Registry
+	// Guard stops the cluster if the ledger has commits that the log lacks.
+	Guard  *integrity.Guard
 	Health *health.Part
 	Logger *slog.Logger
 
@@ -153,18 +152,36 @@ func (s *Service) resume(ctx context.Context) (events.Position, error) {
 	if err != nil || mark.Position == 0 {
 		return 0, err
 	}
-	head, err := s.Log.Head(ctx)
-	if err != nil {
-		return 0, err
+	if err := CheckLog(ctx, s.Log, s.Warehouse, s.Guard); !errors.Is(err, ErrSuperseded) {
+		return mark.Position, err
 	}
-	if mark.Position > head {
-		return 0, errOtherLog
+	suffix := s.Log.RestoredAt().Format("_before_20060102_150405")
+	s.Logger.Warn("the ledger is from before the log was restored or repaired, so its tables are set aside and made anew", "suffix", suffix)
+	return 0, s.replaceTables(ctx, func(table string) string { return "RENAME TABLE IF EXISTS " + table + " TO " + table + suffix })
+}
+
+// ErrSuperseded means that the ledger differs from the log because an operator has since restored or repaired that.
+var ErrSuperseded = errors.New("the ledger is from before the log was restored")
+
+// CheckLog returns a DamageError if the ledger has a commit that the log lacks.
+func CheckLog(ctx context.Context, log *events.Log, w *warehouse.Warehouse, guard *integrity.Guard) error {
+	const witness = "the ledger"
+	mark, err := w.Watermark(ctx)
+	if err == nil {
+		err = log.Holds(ctx, mark, witness)
 	}
-	entry, err := s.Log.Get(ctx, mark.Position)
-	if err == nil && !bytes.Equal(entry.Hash, mark.Hash) {
-		err = errOtherLog
+	if !integrity.IsDamage(err) {
+		return err
 	}
-	return mark.Position, err
+	switch latest, failure := w.Latest(ctx); {
+	case failure != nil:
+		return failure
+	case !log.RestoredAt().IsZero() && latest.Before(log.RestoredAt()):
+		return ErrSuperseded
+	case guard == nil:
+		return err
+	}
+	return guard.Verify(ctx, mark, witness)
 }
 
 func gather(ctx context.Context, feed <-chan shell.Delivery) (*batch, error) {

@@ -227,7 +227,7 @@ func TestALedgerIsLeftAloneIfItIsNotThisReleasesOrThisLogs(t *testing.T) {
 	f.catchUp()
 	f.newLog()
 	f.commit(january, event.DemandSampled{Pool: "H100"})
-	for _, want := range []string{"built from another log", "a newer release"} {
+	for _, want := range []string{"the log is damaged", "a newer release"} {
 		said := make(lines, 10)
 		stop := f.run(slog.New(slog.NewTextHandler(said, nil)))
 		if line := <-said; !strings.Contains(line, want) {

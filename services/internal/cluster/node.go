@@ -27,6 +27,7 @@ type Status struct {
 	State         NodeState
 	Reason        string
 	LastHeartbeat time.Time
+	DeclaredBy    string // the admin who declared it lost, if one did
 }
 
 // A Node is a machine and what is on it.
@@ -191,7 +192,7 @@ func (s *State) lose(at time.Time, e event.NodeLost) error {
 	if e.Actor != "" {
 		reason = e.Actor + " declared it lost"
 	}
-	return s.setStatus(at, e.Node, Status{State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat})
+	return s.setStatus(at, e.Node, Status{State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat, DeclaredBy: e.Actor})
 }
 
 // checkSlots makes sure that slots can be applied: that they name devices that exist, in one pool.

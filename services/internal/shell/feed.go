@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 )
 
 // feedBuffer is how many commits are read and decoded ahead of their reader.
@@ -58,5 +59,5 @@ func (d Delivery) Fold(into event.Folder) error {
 
 // Unfoldable reports whether an error lies in the log itself, so that trying again cannot help.
 func Unfoldable(err error) bool {
-	return errors.Is(err, errInconsistent) || errors.Is(err, events.ErrNewerFormat)
+	return integrity.IsDamage(err) || errors.Is(err, errInconsistent) || errors.Is(err, events.ErrNewerFormat)
 }

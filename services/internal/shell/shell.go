@@ -18,6 +18,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
@@ -89,6 +90,8 @@ type Shell struct {
 	Leases *lease.Registry
 	// Snapshots is nil to fold the whole log in each term.
 	Snapshots *snapshot.Store
+	// Guard is nil to trust the log as it is.
+	Guard *integrity.Guard
 	// Clock is nil to go by this machine's clock alone.
 	Clock  *clock.Source
 	Health *health.Part

@@ -110,6 +110,9 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 	if err := t.lease.Await(ctx); err != nil {
 		return err
 	}
+	if err := t.Guard.Check(ctx); err != nil { // NATS may have come back with less than it had
+		return err
+	}
 	if t.writer, err = t.Log.Lead(ctx, string(t.Name), t.now(), t.read); err != nil {
 		return notWritten(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebb-scheduler/ebb/events"
@@ -168,12 +169,8 @@ func (s *Store) find(ctx context.Context, kind Kind) (*object, error) {
 func (s *Store) read(ctx context.Context, o *object, into State) (point Point, err error) {
 	err = s.bucket.get(ctx, o, func(content io.Reader) error {
 		in := bufio.NewReader(content)
-		line, err := in.ReadSlice('\n')
-		if err == nil {
-			err = json.Unmarshal(line, &point)
-		}
-		if err != nil {
-			return fmt.Errorf("read its first line: %w", err)
+		if point, err = readPoint(in); err != nil {
+			return err
 		}
 		if err := s.checkLog(ctx, point.Mark); err != nil {
 			return err
@@ -181,6 +178,32 @@ func (s *Store) read(ctx context.Context, o *object, into State) (point Point, e
 		return graph.Decode(in, int64(min(o.Size, maxSize)), into)
 	})
 	return point, err
+}
+
+func readPoint(in *bufio.Reader) (point Point, _ error) {
+	line, err := in.ReadSlice('\n')
+	if err == nil {
+		err = json.Unmarshal(line, &point)
+	}
+	if err != nil {
+		return Point{}, fmt.Errorf("read its first line: %w", err)
+	}
+	return point, nil
+}
+
+// Newest returns the last commit that a snapshot of any build has folded. One that cannot be read says nothing.
+func (s *Store) Newest(ctx context.Context) (newest events.Mark) {
+	l, _ := s.bucket.list(ctx, "")
+	for _, o := range l.objects {
+		first, err := l.stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(chunkPrefix+o.NUID))
+		if err != nil {
+			continue
+		}
+		if point, err := readPoint(bufio.NewReader(bytes.NewReader(first.Data))); err == nil && point.Position > newest.Position {
+			newest = point.Mark
+		}
+	}
+	return newest
 }
 
 func (s *Store) checkLog(ctx context.Context, mark events.Mark) error {

@@ -27,11 +27,7 @@ func (w *Warehouse) Stories(ctx context.Context, asOf uint64, jobs []work.JobID,
 		return err
 	}
 	for _, r := range rows {
-		encoded := &ebbv1.Event{}
-		if err := proto.Unmarshal([]byte(r.Event), encoded); err != nil {
-			return fmt.Errorf("decode an event from the ledger: %w", err)
-		}
-		e, err := wire.DecodeEvent(encoded)
+		e, err := decodeEvent(r.Event)
 		if err != nil {
 			return err
 		}
@@ -40,4 +36,12 @@ func (w *Warehouse) Stories(ctx context.Context, asOf uint64, jobs []work.JobID,
 		}
 	}
 	return nil
+}
+
+func decodeEvent(stored string) (event.Event, error) {
+	encoded := &ebbv1.Event{}
+	if err := proto.Unmarshal([]byte(stored), encoded); err != nil {
+		return nil, fmt.Errorf("decode an event from the ledger: %w", err)
+	}
+	return wire.DecodeEvent(encoded)
 }

@@ -38,6 +38,10 @@ var ErrUnavailable = errors.New("the embedded ClickHouse engine is unavailable")
 
 // An Engine keeps one child process running.
 type Engine struct {
+	// Inspect, unless it is nil, is given the engine at each start, before anyone else. If it fails, or
+	// the engine cannot start, the data is set aside once, for the ledger to be rebuilt from the log.
+	Inspect func(context.Context, clickhouse.Options) error
+
 	dir      string
 	logger   *slog.Logger
 	password string
@@ -121,6 +125,7 @@ func (e *Engine) set(address string, problem error) {
 // Run fetches the engine if it must, and keeps it running until the context ends.
 func (e *Engine) Run(ctx context.Context) {
 	var backoff retry.Backoff
+	maySetAside := e.Inspect != nil
 	for ctx.Err() == nil {
 		library, err := Library(ctx, e.logger)
 		if err != nil && ctx.Err() == nil {
@@ -128,14 +133,33 @@ func (e *Engine) Run(ctx context.Context) {
 			retry.Sleep(ctx, refetchEvery)
 			continue
 		}
-		if err := e.runChild(ctx, library); ctx.Err() == nil {
-			e.set("", fmt.Errorf("%w. If that lasts, delete %s, which is rebuilt from the log", err, e.dir))
+		err = e.runChild(ctx, library, maySetAside)
+		switch {
+		case ctx.Err() != nil:
+		case maySetAside && errors.Is(err, errUnusable):
+			maySetAside = false
+			e.setAside(err)
+		default:
+			e.set("", fmt.Errorf("%w. If that lasts, move %s away; it is rebuilt from the log", err, e.dir))
 			backoff.Wait(ctx)
 		}
 	}
 }
 
-func (e *Engine) runChild(ctx context.Context, library string) error {
+var errUnusable = errors.New("its data cannot be used")
+
+func (e *Engine) setAside(cause error) {
+	aside := e.dir + ".damaged"
+	if err := errors.Join(os.RemoveAll(aside), os.Rename(e.dir, aside)); err != nil {
+		e.set("", errors.Join(cause, err))
+		return
+	}
+	e.logger.Warn("the ledger's files are damaged, so it is rebuilt from the log", "cause", cause, "moved_to", aside)
+}
+
+func (e *Engine) runChild(ctx context.Context, library string, inspect bool) error {
+	ctx, stopChild := context.WithCancel(ctx)
+	defer stopChild()
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -168,24 +192,46 @@ func (e *Engine) runChild(ctx context.Context, library string) error {
 	}
 	starting, stopWaiting := context.WithTimeout(ctx, startTimeout)
 	var watcher sync.WaitGroup
-	watcher.Go(func() { e.announce(starting, net.JoinHostPort("127.0.0.1", port)) })
+	var damage error
+	watcher.Go(func() {
+		if damage = e.announce(starting, net.JoinHostPort("127.0.0.1", port), inspect); damage != nil {
+			stopChild()
+		}
+	})
 	err = child.Wait()
 	stopWaiting()
 	watcher.Wait()
 	said, _ := os.ReadFile(logPath) // only to add to the message
 	first, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n")
+	if damage == nil && !e.Up() && strings.Contains(first, "DB::Exception") && !strings.Contains(first, "NETWORK_ERROR") {
+		damage = fmt.Errorf("%.300s", first)
+	}
+	if damage != nil {
+		return fmt.Errorf("%w: %w", errUnusable, damage)
+	}
 	return fmt.Errorf("it stopped (%v): %.300s", err, first) //nolint:errorlint // a clean exit is nil
 }
 
-func (e *Engine) announce(ctx context.Context, address string) {
+// announce lets others at the engine once it listens. Its error is what Inspect found.
+func (e *Engine) announce(ctx context.Context, address string, inspect bool) error {
 	for ; ctx.Err() == nil; retry.Sleep(ctx, 20*time.Millisecond) {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
-			_ = conn.Close() // it only had to open
-			e.set(address, nil)
-			e.logger.Info("the ClickHouse engine is up")
-			return
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			continue
 		}
+		_ = conn.Close() // it only had to open
+		if inspect {
+			direct := e.Options()
+			direct.Addr, direct.DialContext = []string{address}, nil
+			if err := e.Inspect(ctx, direct); err != nil {
+				return err
+			}
+		}
+		e.set(address, nil)
+		e.logger.Info("the ClickHouse engine is up")
+		break
 	}
+	return nil
 }
 
 func freePort() (string, error) {

@@ -65,9 +65,16 @@ func (c *Core) writeOffLost(a *cluster.Attempt) {
 	for rank, slot := range a.Slots {
 		w, node := &c.workersOf(a)[rank], c.state.Node(slot.Node)
 		if node.State == cluster.Lost && w.Exit == work.Alive {
-			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), node.Reason
+			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), whyLost(node)
 		}
 	}
+}
+
+func whyLost(n *cluster.Node) string {
+	if n.DeclaredBy != "" {
+		return n.DeclaredBy + " declared the node lost"
+	}
+	return "the node's lease ran out"
 }
 
 // settle draws the consequences of what is known of an attempt's workers: it starts when all have

@@ -98,6 +98,9 @@ func (a *attendance) send(ctx context.Context, lease *ebbv1.Lease) (changed <-ch
 		orders.Lease = &ebbv1.Lease{ReportTime: last.GetReportTime(), Duration: durationpb.New(ext.Duration), Serial: last.GetSerial()}
 		a.extended = ext.Serial
 	}
+	if orders.Lease != nil {
+		orders.Receipt = a.receipts.Load().Issue(orders.Mark)
+	}
 	a.spans.begin(a.granted.node, orders.GetWorkers())
 	if err := a.giveVariables(ctx, orders); err != nil {
 		return nil, err
@@ -120,8 +123,10 @@ func (a *attendance) relay(ctx context.Context, grants chan<- grant) error {
 		if err := cmp.Or(speaksFor(ctx, node), checkReport(report)); err != nil {
 			return err
 		}
-		if ahead := time.Until(report.GetSendTime().AsTime()); first && ahead.Abs() > maxNodeSkew {
-			a.Logger.Warn("clock skew: a node's clock differs from this machine's", "node", node, "ahead", ahead.Round(time.Second))
+		if first {
+			if err := a.greet(ctx, report); err != nil {
+				return err
+			}
 		}
 		reply, err := a.command(ctx, &busv1.Command{Kind: &busv1.Command_Report{Report: report}, Joined: a.joined.Load()})
 		if err != nil {
@@ -135,6 +140,15 @@ func (a *attendance) relay(ctx context.Context, grants chan<- grant) error {
 			return nil
 		}
 	}
+}
+
+// greet looks at the first report of a stream.
+func (a *attendance) greet(ctx context.Context, report *ebbv1.NodeReport) error {
+	if ahead := time.Until(report.GetSendTime().AsTime()); ahead.Abs() > maxNodeSkew {
+		a.Logger.Warn("clock skew: a node's clock differs from this machine's",
+			"node", report.GetInventory().GetNode(), "ahead", ahead.Round(time.Second))
+	}
+	return a.checkReceipt(ctx, report)
 }
 
 // ExtendLeases is for a gateway that is about to stop. It may be the last, so its nodes get a

@@ -25,6 +25,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
@@ -60,6 +61,7 @@ type Server struct {
 	Passes       *pass.Store
 	Ledger       Ledger
 	Headroom     *headroom.Gauge
+	Guard        *integrity.Guard
 	Logger       *slog.Logger
 	// Stopping closes to end the calls that would otherwise stay open.
 	Stopping <-chan struct{}
@@ -69,6 +71,7 @@ type Server struct {
 	folds     folds
 	admission admission
 	leaving   atomic.Bool // since ExtendLeases
+	receipts  atomic.Pointer[integrity.Receipts]
 }
 
 // command has placement decide, and returns once the view shows the effect.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"context"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
@@ -27,21 +29,34 @@ const (
 
 // ExportLog implements ebb.v1.EbbService.
 func (s *Server) ExportLog(_ *ebbv1.ExportLogRequest, stream grpc.ServerStreamingServer[ebbv1.ExportChunk]) error {
-	head, err := s.Log.Export(stream.Context(), chunkWriter{stream})
+	head, err := s.Log.Export(stream.Context(), chunkWriter(func(data []byte) error {
+		return stream.Send(&ebbv1.ExportChunk{Data: data})
+	}))
 	if err != nil {
 		return unavailable(err)
 	}
 	return stream.Send(&ebbv1.ExportChunk{Head: audit.EncodeHead("", head)})
 }
 
-type chunkWriter struct {
-	grpc.ServerStreamingServer[ebbv1.ExportChunk]
+// CreateBackup implements ebb.v1.EbbService.
+func (s *Server) CreateBackup(_ *ebbv1.CreateBackupRequest, stream grpc.ServerStreamingServer[ebbv1.BackupChunk]) error {
+	s.Logger.Info("a backup, which holds secrets, is being taken", "by", caller(stream.Context()).Name)
+	out := bufio.NewWriterSize(chunkWriter(func(data []byte) error {
+		return stream.Send(&ebbv1.BackupChunk{Data: data})
+	}), maxExportChunk)
+	if err := backup.Take(stream.Context(), s.Conn, s.Log, out); err != nil {
+		return unavailable(err)
+	}
+	return out.Flush()
 }
 
-func (w chunkWriter) Write(data []byte) (written int, _ error) {
+// A chunkWriter sends what is written to it in messages of a bounded size.
+type chunkWriter func(data []byte) error
+
+func (send chunkWriter) Write(data []byte) (written int, _ error) {
 	for chunk := range slices.Chunk(data, maxExportChunk) {
 		// A message may not be changed once it is sent, and the caller will use its buffer again.
-		if err := w.Send(&ebbv1.ExportChunk{Data: slices.Clone(chunk)}); err != nil {
+		if err := send(slices.Clone(chunk)); err != nil {
 			return written, err
 		}
 		written += len(chunk)

@@ -15,12 +15,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/capped"
+	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const (
-	streamName    = "EBB_ENV"
+	streamName    = backup.Variables
 	subjectPrefix = "ebb.env."
 	streamBytes   = 1 << 30
 

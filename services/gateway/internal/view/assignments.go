@@ -3,6 +3,7 @@ package view
 import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
@@ -16,6 +17,8 @@ type Orders struct {
 	*ebbv1.Assignment
 	// Environments lists the workers that are still to be given their variables.
 	Environments map[work.EnvironmentKey][]*ebbv1.WorkerOrder
+	// Mark is the commit that they reflect.
+	Mark events.Mark
 	// Joined is whether the node is in the cluster, and Extension the maintenance lease that it may hold.
 	Joined    bool
 	Extension cluster.Extension
@@ -29,7 +32,11 @@ func (v *View) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
 	if v.watched[name] == nil {
 		v.watched[name] = make(chan struct{})
 	}
-	orders := Orders{Assignment: &ebbv1.Assignment{Position: v.position}, Environments: map[work.EnvironmentKey][]*ebbv1.WorkerOrder{}}
+	orders := Orders{
+		Assignment:   &ebbv1.Assignment{Position: v.position},
+		Environments: map[work.EnvironmentKey][]*ebbv1.WorkerOrder{},
+		Mark:         v.mark,
+	}
 	if n := v.state.Node(name); n != nil {
 		orders.Joined, orders.Extension = true, n.Extension
 		for _, a := range n.Attempts {

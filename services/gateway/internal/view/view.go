@@ -27,6 +27,7 @@ type View struct {
 
 	mu           sync.RWMutex `graph:"-"`
 	position     uint64
+	mark         events.Mark   `graph:"-"` // zero until a commit has been folded since the snapshot
 	advanced     chan struct{} `graph:"-"` // closed, and replaced, at each commit
 	state        *cluster.State
 	stories      Stories
@@ -105,6 +106,7 @@ func (v *View) fold(d shell.Delivery) error {
 		return err
 	}
 	(*folder)(v).Observe(d.Commit)
+	v.mark = d.Entry.Mark
 	close(v.advanced)
 	v.advanced = make(chan struct{})
 	return nil

@@ -1,0 +1,201 @@
+// Package backup reads and writes backup files: the log, and the streams that are kept out of the log
+// because they hold secrets or are too large.
+//
+// A backup is a ZIP archive. Its entry "version" holds the line "ebb backup 1". The entry "log" is an
+// export. An entry "streams/NAME" has that stream's messages, oldest first, each as the length of its
+// subject, the subject, the length of its data and the data. Lengths are four bytes, big-endian.
+package backup
+
+import (
+	"archive/zip"
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+)
+
+const (
+	versionEntry  = "version"
+	logEntry      = "log"
+	streamsPrefix = "streams/"
+
+	versionPrefix = "ebb backup "
+	version       = versionPrefix + "1\n"
+)
+
+// The streams that a backup holds beside the log. All of Ebb's others are made again when they are missing.
+const (
+	Variables = "EBB_ENV"
+	Secrets   = "KV_EBB_DELIVERY"
+	Output    = "EBB_OUTPUT"
+)
+
+// Streams lists them.
+var Streams = []string{Variables, Secrets, Output}
+
+// A Message is one of a stream's.
+type Message struct {
+	Sequence uint64 // in the stream that it was read from; a backup does not keep it
+	Subject  string
+	Data     []byte
+}
+
+// Messages are a stream's, oldest first. An error is the last that they yield.
+type Messages = iter.Seq2[Message, error]
+
+// A Writer makes a backup.
+type Writer struct{ archive *zip.Writer }
+
+// NewWriter begins a backup.
+func NewWriter(w io.Writer) (*Writer, error) {
+	backup := &Writer{zip.NewWriter(w)}
+	entry, err := backup.entry(versionEntry)
+	if err == nil {
+		_, err = io.WriteString(entry, version)
+	}
+	return backup, err
+}
+
+// entry stores without compression, which would cost the gateway more than the network saves.
+func (w *Writer) entry(name string) (io.Writer, error) {
+	return w.archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: time.Now()})
+}
+
+// Log returns where to write the export, until the Writer is next used.
+func (w *Writer) Log() (io.Writer, error) { return w.entry(logEntry) }
+
+// Stream adds one of Streams.
+func (w *Writer) Stream(name string, messages Messages) error {
+	entry, err := w.entry(streamsPrefix + name)
+	if err != nil {
+		return err
+	}
+	var record []byte
+	for m, err := range messages {
+		if err != nil {
+			return fmt.Errorf("read the stream %s: %w", name, err)
+		}
+		record = append(binary.BigEndian.AppendUint32(record[:0], uint32(len(m.Subject))), m.Subject...)
+		record = append(binary.BigEndian.AppendUint32(record, uint32(len(m.Data))), m.Data...)
+		if _, err := entry.Write(record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish ends the backup.
+func (w *Writer) Finish() error { return w.archive.Close() }
+
+// A File is a backup, or an export, which counts as a backup with nothing but the log.
+type File struct {
+	content *io.SectionReader
+	archive *zip.Reader // nil for an export
+}
+
+// Open finds out which of the two a file is.
+func Open(file *os.File) (*File, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, refusal.Invalid.Errorf("%s cannot be read twice; give an ordinary file", file.Name())
+	}
+	f := &File{content: io.NewSectionReader(file, 0, info.Size())}
+	var magic [2]byte
+	if _, err := file.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "PK" {
+		return f, nil // the reader of exports says what is wrong with it
+	}
+	if f.archive, err = zip.NewReader(file, info.Size()); err != nil {
+		return nil, fmt.Errorf("%s is cut short, or is not a backup of Ebb: %w", file.Name(), err)
+	}
+	stated, _ := fs.ReadFile(f.archive, versionEntry) // what cannot be read is no version
+	switch {
+	case string(stated) == version:
+		return f, nil
+	case strings.HasPrefix(string(stated), versionPrefix):
+		return nil, fmt.Errorf("%s was %w", file.Name(), events.ErrNewerFormat)
+	}
+	return nil, fmt.Errorf("%s is damaged, or is not a backup of Ebb", file.Name())
+}
+
+// Complete reports whether the file has more than the log.
+func (f *File) Complete() bool { return f.archive != nil }
+
+// Log returns the export from its beginning.
+func (f *File) Log() (io.Reader, error) {
+	if f.archive == nil {
+		return io.NewSectionReader(f.content, 0, f.content.Size()), nil
+	}
+	return f.archive.Open(logEntry)
+}
+
+// Stream yields the messages of one of Streams.
+func (f *File) Stream(name string) Messages {
+	return func(yield func(Message, error) bool) {
+		if f.archive == nil {
+			return
+		}
+		entry, err := f.archive.Open(streamsPrefix + name)
+		for in := bufio.NewReader(entry); err == nil; {
+			var m Message
+			if m, err = readMessage(in); err == nil && !yield(m, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(Message{}, fmt.Errorf("the backup's copy of %s is damaged: %w", name, err))
+		}
+	}
+}
+
+// CheckStreams reads all that is not the log, and fails if any of it is damaged.
+func (f *File) CheckStreams() error {
+	for _, name := range Streams {
+		for _, err := range f.Stream(name) {
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// readMessage returns io.EOF only between messages.
+func readMessage(in io.Reader) (Message, error) {
+	subject, err := readField(in)
+	if err != nil {
+		return Message{}, err
+	}
+	data, err := readField(in)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return Message{Subject: string(subject), Data: data}, err
+}
+
+func readField(in io.Reader) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(in, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	if size > events.MaxCommitSize {
+		return nil, fmt.Errorf("a message claims to have %d bytes", size)
+	}
+	field := make([]byte, size)
+	_, err := io.ReadFull(in, field)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return field, err
+}
