@@ -46,6 +46,13 @@ func newBrowser(t *testing.T, program string) *browser {
 	return &browser{t, tab}
 }
 
+// newTab opens another tab of the same browser.
+func (b *browser) newTab() *browser {
+	tab, _ := chromedp.NewContext(b.tab) // it closes with the browser
+	must(0, chromedp.Do(tab))
+	return &browser{b.t, tab}
+}
+
 func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.tab, patience)

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"syscall"
@@ -73,7 +73,7 @@ func TestConsoleFollowsAJobFromQueueToEvictionToCharge(t *testing.T) {
 	b.awaitText("h1", "has succeeded")
 }
 
-func TestConsoleKeepsMarkupAndOtherSitesOut(t *testing.T) {
+func TestConsoleKeepsMarkupOutAndCancelsAndSignsOut(t *testing.T) {
 	c, b := signedInBrowser(t)
 	const markup = `"></title></pre><img id=planted src=x onerror="window.ran=1"><script>window.ran=1</script>`
 	c.write("markup", markup+"\n")
@@ -94,33 +94,6 @@ func TestConsoleKeepsMarkupAndOtherSitesOut(t *testing.T) {
 	b.awaitText("#output", markup+"\nlive "+markup)
 	inert()
 
-	// This site is on another port of the same host, so the browser hands it the console's cookie.
-	cookies := make(chan string, 1)
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case cookies <- r.Header.Get("Cookie"):
-		default:
-		}
-		w.Header().Set("Content-Type", "text/html")
-		fmt.Fprintf(w, `<form method=post action="%s/cancel"><button>Win</button></form><iframe src="%[1]s"></iframe><script>
-			Promise.allSettled(["%[1]s/cancel", "%s/v1/jobs/%s:cancel"].map(url => fetch(url, {method: "POST", mode: "no-cors", credentials: "include"})))
-				.then(() => document.title = "sent")</script>`, page, c.url, id)
-	}))
-	defer site.Close()
-	for _, other := range []string{site.URL, strings.Replace(site.URL, "127.0.0.1", "localhost", 1)} {
-		b.open(other + "/console/")
-		b.awaitText("title", "sent")
-		b.press("button")
-		b.awaitText("main", "came from another site")
-	}
-	stolen := &visitor{cluster: c, cookie: <-cookies}
-	if code, body := stolen.post("/console/jobs/"+id+"/cancel", nil); code != http.StatusForbidden || !strings.Contains(body, "not the browser that signed in") {
-		t.Errorf("a cancel with the cookie alone: %d %s", code, body)
-	}
-	if state := c.job(id).GetState(); state != ebbv1.State_STATE_RUNNING {
-		t.Fatalf("the job is %s", state)
-	}
-
 	b.open(page)
 	b.press("#cancel summary")
 	b.press("#cancel button")
@@ -129,31 +102,49 @@ func TestConsoleKeepsMarkupAndOtherSitesOut(t *testing.T) {
 	b.press(".session form button")
 	b.awaitText("h1", "Sign in")
 	b.open(page)
+	b.typeInto("[name=token]", "ebb_wrong"+kb.Enter)
+	b.awaitText("[role=alert]", "not one of")
 	b.typeInto("[name=token]", c.ebb("token", "create", "--user", "ada", "--role", "auditor")+kb.Enter)
 	b.awaitText("#printed", "Not allowed")
 	c.ebb("token", "revoke", "--user", "ada")
 	b.awaitText("[role=alert]", "The token has been revoked")
 }
 
-// A visitor is a browser without scripts, which follows no redirect.
+func TestConsoleSessionSurvivesReloadsRedirectsAndNewTabs(t *testing.T) {
+	c, b := signedInBrowser(t)
+	id := c.submit("--hold", "true")
+	b.open(c.url + "/console/jobs?find=" + id)
+	b.awaitText("h1", "Job "+id+" is waiting")
+	b.await("location.pathname == '/console/jobs/" + id + "'")
+
+	b.await("(scrollTo(0, 60), history.state?.scrollY == 60)")
+	b.value("window.left = true, location.reload()")
+	b.await("!window.left && scrollY == 60")
+
+	tab := b.newTab()
+	tab.open(c.url + "/console/jobs/" + id)
+	tab.awaitText("h1", "Job "+id+" is waiting")
+	tab.open(c.ebb("console", "--token", c.ebb("token", "create", "--user", "ada")))
+	tab.awaitText(".who", "ada")
+}
+
+// A visitor makes the requests that the console's script would, but follows no redirect.
 type visitor struct {
 	*cluster
-	cookie string
-	last   http.Header
+	session string
+	last    http.Header
 }
 
 func (v *visitor) send(method, path string, form url.Values) (int, string) {
 	request := must(http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode())))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Cookie", v.cookie)
+	request.Header.Set("Ebb-Session", v.session)
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		v.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	for _, cookie := range response.Cookies() {
-		v.cookie = cookie.Name + "=" + cookie.Value
-	}
+	v.session = cmp.Or(response.Header.Get("Ebb-Session"), v.session)
 	v.last = response.Header
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }
@@ -178,7 +169,7 @@ func (v *visitor) sees(path string, want int, texts ...string) {
 
 func (c *cluster) visitorWith(token string) *visitor {
 	v := &visitor{cluster: c}
-	if code, body := v.post("/console/sign-in", url.Values{"token": {token}}); code != http.StatusSeeOther {
+	if code, body := v.post("/console/sign-in", url.Values{"token": {token}}); code != http.StatusNoContent {
 		c.t.Fatalf("signing in: %d %s", code, body)
 	}
 	return v

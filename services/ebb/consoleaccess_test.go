@@ -99,22 +99,21 @@ func TestConsoleSessions(t *testing.T) {
 	_, secret, _ := strings.Cut(link, "#")
 
 	v := &visitor{cluster: c}
-	code, _ := v.post("/console/sign-in", url.Values{"link": {secret}, "next": {"//example.org/console/spot"}})
-	cookie := must(http.ParseSetCookie(v.last.Get("Set-Cookie")))
-	if code != http.StatusSeeOther || v.last.Get("Location") != "/console/spot" || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode {
+	code, _ := v.post("/console/sign-in", url.Values{"link": {secret}})
+	if code != http.StatusNoContent || v.session == "" || v.last.Get("Set-Cookie") != "" {
 		t.Errorf("signing in: %d %v", code, v.last)
 	}
 	v.sees("/console/", http.StatusOK, "ada")
 	v.sees("/v1/identity", http.StatusUnauthorized)
-	if code, _ := c.request(http.MethodGet, "/v1/identity", cookie.Value, ""); code != http.StatusUnauthorized {
-		t.Errorf("the cookie as a token: %d", code)
+	if code, _ := c.request(http.MethodGet, "/v1/identity", v.session, ""); code != http.StatusUnauthorized {
+		t.Errorf("the session as a token: %d", code)
 	}
-	if kept := c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(kept, secret) || strings.Contains(kept+link+cookie.Value, token) {
+	if kept := c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(kept, secret) || strings.Contains(kept+link+v.session, token) {
 		t.Error("a secret has leaked")
 	}
 	for says, form := range map[string]url.Values{
 		"has been used":  {"link": {secret}},
-		"or has expired": {"link": {cookie.Value}},
+		"or has expired": {"link": {v.session}},
 		"not a token":    {"token": {"ebb_\nÄ"}},
 		"not one of":     {"token": {"ebb_ABCDEFGHIJKLMNOPQRSTUVWXYZ"}},
 		"needs a user":   {"token": {c.ebb("token", "create", "--node", "far")}},

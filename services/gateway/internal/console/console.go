@@ -53,21 +53,14 @@ func (c *Console) Handler() http.Handler {
 		routes.Handle("GET "+root+pattern, c.signedIn(build))
 	}
 	routes.Handle("POST "+root+"jobs/{id}/cancel", c.signedIn((*visit).cancel))
-	routes.Handle("GET "+api.SignInPath, c.toAnyone((*visit).offerSignIn))
+	routes.Handle("GET "+api.SignInPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
 	routes.Handle("POST "+api.SignInPath, c.toAnyone((*visit).signIn))
 	routes.Handle("POST "+root+"sign-out", c.toAnyone((*visit).signOut))
 	routes.HandleFunc("GET "+root+"assets/{name}", serveAsset)
-
-	// This goes by origin. The cookie's SameSite does not tell one port of a host from another.
-	sameOrigin := http.NewCrossOriginProtection()
-	sameOrigin.SetDenyHandler(c.toAnyone(func(*visit) (page, error) { return page{}, errCrossSite }))
-	return withHeaders(sameOrigin.Handler(http.MaxBytesHandler(routes, maxForm)))
+	return withHeaders(http.MaxBytesHandler(routes, maxForm))
 }
 
-var (
-	errNoPage    = status.Error(codes.NotFound, "the console has no such page")
-	errCrossSite = status.Error(codes.PermissionDenied, "this request came from another site, so nothing was done")
-)
+var errNoPage = status.Error(codes.NotFound, "the console has no such page")
 
 func withHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -77,7 +70,7 @@ func withHeaders(next http.Handler) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		h.Set("Referrer-Policy", "same-origin") // with none at all, a form's Origin would be null
+		h.Set("Referrer-Policy", "no-referrer")
 		h.Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
 	})
@@ -98,6 +91,9 @@ func (c *Console) toAnyone(build func(*visit) (page, error)) http.Handler {
 
 func (c *Console) signedIn(build func(*visit) (page, error)) http.Handler {
 	return c.toAnyone(func(v *visit) (page, error) {
+		if v.secret() == "" {
+			return anonymousPage, nil
+		}
 		if err := v.resume(); err != nil {
 			return page{}, err
 		}

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 
@@ -25,9 +24,6 @@ func problemOf(err error) *problem {
 		p.Heading, p.Advice = "Not found", "Check the id or the name in the address."
 	case codes.PermissionDenied:
 		p.Heading, p.Advice = "Not allowed", "The console allows what your token does. An admin can give you another role, or add you to a budget."
-		if errors.Is(err, errCrossSite) || errors.Is(err, errBrowser) {
-			p.Advice = "Changes are taken only from the console's own pages."
-		}
 	case codes.InvalidArgument, codes.FailedPrecondition:
 		p.Heading, p.Advice = "That cannot be done as asked", "Go back, and change what you asked for."
 	case codes.ResourceExhausted:
@@ -48,7 +44,7 @@ func (v *visit) failure(err error) page {
 	p, code := problemOf(err), runtime.HTTPStatusFromCode(status.Code(err))
 	if code == http.StatusUnauthorized {
 		v.Who = nil
-		return page{template: "signin", status: code, Title: "Sign in", Still: true, Data: signInPage{p.Cause, v.next()}}
+		return page{template: "signin", status: code, Title: "Sign in", Still: true, Data: p.Cause}
 	}
 	return page{template: "failure", status: code, Title: p.Heading, Still: v.r.Method == http.MethodPost, Data: p}
 }

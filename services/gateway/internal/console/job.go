@@ -139,8 +139,8 @@ func (p *jobPage) EventsURL() string {
 }
 
 func (v *visit) cancel() (page, error) {
-	job, err := v.API.CancelJob(v.ctx, &ebbv1.CancelJobRequest{Id: v.segment("id")})
-	return page{redirect: root + "jobs/" + url.PathEscape(job.GetId())}, err
+	_, err := v.API.CancelJob(v.ctx, &ebbv1.CancelJobRequest{Id: v.segment("id")})
+	return done, err
 }
 
 // story is still, since each telling folds the whole log.

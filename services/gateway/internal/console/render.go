@@ -20,16 +20,20 @@ import (
 //go:embed pages assets
 var files embed.FS
 
-// A page is an answer: a template with its data, or else a redirect.
+// A page is an answer: a template with its data, a redirect, or only a status.
 type page struct {
 	template string
 	status   int // 200 if it is zero
 	redirect string
 
-	Title string
-	Still bool // it does not keep itself up to date
-	Data  any
+	Title     string
+	Still     bool // it does not keep itself up to date
+	Anonymous bool // it answers a request that has no session
+	Data      any
 }
+
+// done answers a form that has had its effect. The script then reloads the page.
+var done = page{status: http.StatusNoContent}
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(formats()).ParseFS(files, "pages/*.html"))
@@ -39,6 +43,10 @@ var templates = sync.OnceValue(func() *template.Template {
 func (v *visit) send(p page) {
 	if p.redirect != "" {
 		http.Redirect(v.w, v.r, p.redirect, http.StatusSeeOther)
+		return
+	}
+	if p.template == "" {
+		v.w.WriteHeader(p.status)
 		return
 	}
 	var body bytes.Buffer

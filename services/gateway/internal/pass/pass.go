@@ -44,16 +44,15 @@ type Kind string
 
 // The kinds.
 const (
-	Link    Kind = "link"
-	Session Kind = "session"
+	Link Kind = "link"
+	// Session is not called "session", because secrets of that kind were kept in cookies and may have leaked.
+	Session Kind = "sign-in"
 )
 
 // A Pass stands for a token until some time.
 type Pass struct {
 	Token     access.Token `json:"token"`
 	ExpiresAt time.Time    `json:"expires_at"`
-	// BrowserKey is what a session's browser must also show to change anything.
-	BrowserKey string `json:"browser_key,omitempty"`
 }
 
 // A Secret is the place of a pass in the stream, and the key that it is sealed with.

@@ -51,7 +51,8 @@ func TestOnlyItsSecretOpensAPassAndOnlyInTime(t *testing.T) {
 	}
 	for name, secret := range map[string]Secret{
 		"crowded out": oldest, "misspelt": other + "A", "empty": "", "a link": must(s.Issue(ctx, Link, good)),
-		"expired": must(s.Issue(ctx, Session, Pass{Token: "ebb_eve", ExpiresAt: time.Now()})),
+		"from a cookie of the first release": must(s.Issue(ctx, "session", good)),
+		"expired":                            must(s.Issue(ctx, Session, Pass{Token: "ebb_eve", ExpiresAt: time.Now()})),
 	} {
 		if _, err := s.Take(ctx, Session, secret); !errors.Is(err, ErrUnknown) {
 			t.Errorf("%s: %v", name, err)

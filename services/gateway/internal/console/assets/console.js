@@ -1,24 +1,9 @@
-import { keepLive } from "./live.js";
+import { open, post, showFailure } from "./page.js";
 
-// Cookies go to every port of a host. This key stays with the one origin, and changes need both.
-function browserKey() {
-  try {
-    return (localStorage.ebbBrowserKey ??= crypto.getRandomValues(new BigUint64Array(2)).join("-"));
-  } catch {
-    return ""; // storage is switched off
-  }
-}
-
-document.addEventListener("formdata", ({ formData }) => {
-  if (formData.has("browser_key")) formData.set("browser_key", browserKey());
-}, true);
-
-function useLink() {
-  const form = document.getElementById("sign-in");
-  if (!form || !/^#\d+-[A-Z2-7]+$/.test(location.hash)) return;
-  form.elements.link.value = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname);
-  form.submit();
+function sendForm(event) {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  post(event.target.getAttribute("action"), new FormData(event.target)).catch(showFailure);
 }
 
 // A map is one stop for the Tab key, and the arrows move within it.
@@ -33,8 +18,10 @@ function moveOnMap(event) {
   if (row > 0 || !/Up|Down/.test(event.key)) tiles[to]?.focus();
 }
 
-addEventListener("hashchange", useLink);
+addEventListener("submit", sendForm);
 addEventListener("keydown", moveOnMap);
-useLink();
-for (const box of document.querySelectorAll("[data-follow]")) box.scrollTop = box.scrollHeight;
-if ("live" in document.body.dataset) keepLive();
+// A link from ebb console may differ from the address only in its fragment, which loads no page.
+addEventListener("hashchange", () => location.pathname === "/console/sign-in" && location.reload());
+// The browser cannot restore the scroll position by itself, because the content arrives after the page has loaded.
+addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));
+open().catch(showFailure);

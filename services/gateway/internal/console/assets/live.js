@@ -1,16 +1,16 @@
 // Keeps a page up to date by asking for it again. No connection stays open, so any number of tabs
 // can share the six that a browser allows a host.
 import { morph } from "./morph.js";
+import { request } from "./session.js";
 
 const shortestPause = 2000, longestPause = 30000, patience = 30000;
-const main = document.getElementById("main");
-const stale = document.getElementById("stale");
-const button = document.getElementById("live");
 
+let main, stale, button;
 let tag = "", shownAt = new Date(), paused = false, busy = false, timer;
 
 export function keepLive() {
-  button.hidden = false;
+  [main, stale, button] = ["main", "stale", "live"].map((id) => document.getElementById(id));
+  paused = button.hidden = false;
   button.addEventListener("click", () => {
     paused = !paused;
     showState();
@@ -18,6 +18,10 @@ export function keepLive() {
   });
   document.addEventListener("visibilitychange", tick);
   timer = setTimeout(tick, shortestPause);
+}
+
+export function stopLive() {
+  paused = true;
 }
 
 // A costly page is asked for less often: it takes at most a tenth of the time.
@@ -37,7 +41,7 @@ async function tick() {
 
 // refresh returns what kept it from doing so, if anything did.
 async function refresh() {
-  const response = await fetch(location.href, { headers: tag ? { "If-None-Match": tag } : {}, signal: AbortSignal.timeout(patience) });
+  const response = await request(location.href, { headers: tag ? { "If-None-Match": tag } : {}, signal: AbortSignal.timeout(patience) });
   if (response.status === 304) return;
   if (response.status === 401) return location.reload();
   if (response.ok && !document.querySelector("header nav")) return location.reload(); // it was loaded during an outage
