@@ -24,12 +24,12 @@ type bill struct {
 func (t *teller) noteBilling(e event.Event) {
 	switch e := e.(type) {
 	case event.ChargePosted:
-		if t.subject.covers(e.ID.Attempt) {
+		if t.subject.covers(e.ID.Attempt) && !t.hiddenAttempts[e.ID.Attempt] {
 			t.bill.parts = e.ID.Number
 			t.tell(posted(e.Posting), t.invoicing(e))
 		}
 	case event.AttemptRated:
-		if t.subject.covers(e.Attempt) {
+		if t.subject.covers(e.Attempt) && !t.hiddenAttempts[e.Attempt] {
 			t.tell(rated(e.Charge))
 		}
 	case event.InvoiceClosed:

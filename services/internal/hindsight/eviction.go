@@ -3,6 +3,7 @@ package hindsight
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
@@ -124,7 +125,7 @@ func (t *teller) pricing(j *cluster.Job, e event.AttemptEvicted) string {
 	return text + "."
 }
 
-// spared prices the attempts that stayed on the same nodes, though their class would have let them go.
+// spared prices the visible attempts that stayed on the same nodes, though their class would have let them go.
 func (t *teller) spared(c choice) string {
 	evictor := t.state.Job(c.Job)
 	if evictor == nil || t.poolOf(c.Slots) == nil || c.Cost == 0 {
@@ -134,7 +135,8 @@ func (t *teller) spared(c choice) string {
 	for _, name := range event.NodesOf(c.HoldPlaced) {
 		for _, a := range t.state.Node(name).Attempts {
 			taken := slices.ContainsFunc(c.victims, func(v event.AttemptEvicted) bool { return v.Attempt == a.ID })
-			if !taken && a.Stop == nil && a.YieldsTo(evictor.Class, t.commit.Time) && !slices.Contains(stayed, a) {
+			eligible := !taken && a.Stop == nil && a.YieldsTo(evictor.Class, t.commit.Time)
+			if eligible && t.visibleJob(a.ID.Job) != nil && !slices.Contains(stayed, a) {
 				stayed = append(stayed, a)
 			}
 		}
@@ -148,25 +150,41 @@ func (t *teller) spared(c choice) string {
 	})))
 }
 
-// weighing sets a choice against the next best.
+// weighing sets a choice against the next best. It gives the cost of each only if the reader sees all its victims.
 func (t *teller) weighing(c choice) string {
-	total := "The choice cost " + t.cost(c.Cost) + " in all"
-	if t.state.Config.Prices.Sample {
-		total += " at the sample prices"
-	}
-	switch {
-	case c.NextBest == event.NoAlternative && c.Cost == 0:
+	if c.NextBest == event.NoAlternative && c.Cost == 0 {
 		return "The policy in force puts no cost on its choices."
+	}
+	return strings.TrimSpace(t.totalCost(c) + " " + t.nextBest(c))
+}
+
+func (t *teller) totalCost(c choice) string {
+	switch {
+	case !t.seesAll(wire.Each(c.victims, func(v event.AttemptEvicted) work.AttemptID { return v.Attempt })):
+		return ""
+	case t.state.Config.Prices.Sample:
+		return "The choice cost " + t.cost(c.Cost) + " in all at the sample prices."
+	}
+	return "The choice cost " + t.cost(c.Cost) + " in all."
+}
+
+func (t *teller) nextBest(c choice) string {
+	switch {
 	case c.NextBest == event.NoAlternative:
-		return total + ", and the policy in force weighed none elsewhere."
+		return "The policy in force weighed no other choice."
 	case len(c.NextBestVictims) == 0:
-		return fmt.Sprintf("%s, against %s for the next best.", total, t.cost(c.NextBest))
+		return "The next best choice would have cost " + t.cost(c.NextBest) + "."
 	}
-	spared := list(wire.Each(c.NextBestVictims, t.attempt))
+	victims := list(wire.Each(c.NextBestVictims, t.attempt))
+	costIsVisible := t.seesAll(c.NextBestVictims)
 	if len(c.NextBestVictims) == event.MaxNextBestVictims {
-		spared = "at least " + spared
+		// The log does not name the other victims, so they could be anyone's.
+		victims, costIsVisible = "at least "+victims, t.sees(work.Spec{})
 	}
-	return fmt.Sprintf("%s, against %s for the next best, which was to evict %s.", total, t.cost(c.NextBest), spared)
+	if !costIsVisible {
+		return fmt.Sprintf("The next best choice was to evict %s.", victims)
+	}
+	return fmt.Sprintf("The next best choice was to evict %s, which would have cost %s.", victims, t.cost(c.NextBest))
 }
 
 func (t *teller) cost(amount money.Micros) string {
@@ -174,7 +192,7 @@ func (t *teller) cost(amount money.Micros) string {
 }
 
 func (t *teller) victim(e event.AttemptEvicted) string {
-	if e.Cost == 0 {
+	if e.Cost == 0 || t.visibleJob(e.Attempt.Job) == nil {
 		return t.attempt(e.Attempt)
 	}
 	return t.attempt(e.Attempt) + " at a cost of " + t.cost(e.Cost)
@@ -190,12 +208,9 @@ func (t *teller) attempt(id work.AttemptID) string {
 
 // sketch says what the reader may know of another job.
 func (t *teller) sketch(id work.JobID) string {
-	switch j := t.state.Job(id); {
-	case j == nil:
+	j := t.visibleJob(id)
+	if j == nil {
 		return ""
-	case t.sees(j.Spec):
-		return fmt.Sprintf("%s (%s, %s, of %s in %s)", called(j.Name), j.Class, gpus(j.GPUs()), j.User, j.Payer.Path)
-	default:
-		return fmt.Sprintf(" (%s, %s, in %s)", j.Class, gpus(j.GPUs()), j.Payer.Path)
 	}
+	return fmt.Sprintf("%s (%s, %s, of %s in %s)", called(j.Name), j.Class, gpus(j.GPUs()), j.User, j.Payer.Path)
 }

@@ -20,10 +20,11 @@ import (
 
 const maxEpisodes = 10_000
 
-// Story tells what happened to a subject. Of a job that its reader does not see, it gives no more
-// than the id, the class, the size, the budget and the nodes.
+// Story tells what happened to a subject. Of another job that its reader does not see, it gives only the id. It also
+// leaves out any time that the subject's job spent in a budget that the reader does not see.
 func Story(log wire.Commits, subject Subject, sees func(work.Spec) bool) (*ebbv1.Story, error) {
 	t := &teller{subject: subject, sees: sees, state: cluster.New(), story: &ebbv1.Story{Id: subject.String()}}
+	t.hiddenAttempts = map[work.AttemptID]bool{}
 	t.bill = bill{drafts: map[invoice.Key][]rating.PostingID{}, closed: map[invoice.Number]bool{}}
 	for commit, err := range log {
 		if err != nil {
@@ -42,6 +43,8 @@ func Story(log wire.Commits, subject Subject, sees func(work.Spec) bool) (*ebbv1
 		return nil, refusal.NotFound.Errorf("there is no job %s", subject.job())
 	case subject.Attempt > t.attempts:
 		return nil, refusal.NotFound.Errorf("there is no attempt %d.%d: job %[1]d has had %[3]d", subject.Job, subject.Attempt, t.attempts)
+	case t.hiddenAttempts[work.AttemptID{Job: t.subject.Job, Number: subject.Attempt}]:
+		return nil, refusal.Denied.Errorf("attempt %s.%d ran under another team's budget", subject.job(), subject.Attempt)
 	case subject.Charge > t.bill.parts:
 		return nil, refusal.NotFound.Errorf("there is no charge %s: attempt %d.%d has %d", subject, subject.Job, subject.Attempt, t.bill.parts)
 	}
@@ -54,6 +57,9 @@ type teller struct {
 	sees    func(work.Spec) bool
 	state   *cluster.State
 	commit  event.Commit
+
+	hidden         bool // the job is now in a budget that the reader does not see
+	hiddenAttempts map[work.AttemptID]bool
 
 	attempts int
 	bill     bill
@@ -74,7 +80,11 @@ func (t *teller) note(e event.Event) {
 	if !t.findInArray(e) {
 		return
 	}
+	t.followOwner(e)
 	t.noteBilling(e)
+	if t.hidden {
+		return
+	}
 	t.noteBatch(e)
 	if event.JobOf(e) != t.subject.Job {
 		return
@@ -87,7 +97,6 @@ func (t *teller) note(e event.Event) {
 		return
 	}
 	attempt := event.AttemptOf(e)
-	t.attempts = max(t.attempts, attempt.Number)
 	switch {
 	case attempt.Job != 0:
 		if t.subject.covers(attempt) {

@@ -17,5 +17,5 @@ func (c Caller) SeesAllUsage() bool { return c.SeesAll() || c.Role == event.Role
 
 // SeesUsageOf reports whether the caller may see what an owner has used and spent.
 func (c Caller) SeesUsageOf(o Owner, s *cluster.State) bool {
-	return c.SeesAllUsage() || c.RightTo(o, s) >= See
+	return c.SeesAllUsage() || c.Sees(o, s)
 }

@@ -48,6 +48,9 @@ func (c Caller) In(b *cluster.Budget) bool {
 	return c.SeesAll() || (b != nil && c.inTeams() && (membership.Belongs(c.Name, b) || slices.ContainsFunc(b.Children, c.In)))
 }
 
+// Sees reports whether the caller may see an owner's work. Of any other job, a caller is told only the id.
+func (c Caller) Sees(o Owner, s *cluster.State) bool { return c.RightTo(o, s) >= See }
+
 // RightTo goes by the tree as it is now. That a budget is open to all shows nobody the others' work.
 func (c Caller) RightTo(o Owner, s *cluster.State) Right {
 	switch b := s.Budget(o.Budget); {

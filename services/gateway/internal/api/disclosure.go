@@ -8,13 +8,17 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // disclose returns as much of an owner's event as a caller may see, or nil. A new kind that is of
 // no job is for admins and auditors alone until it is listed here.
 func (s *Server) disclose(c access.Caller, owner access.Owner, e event.Event, whole *ebbv1.Event) *ebbv1.Event {
-	if c.SeesAll() || (event.JobOf(e) != 0 && s.View.Right(c, owner) >= access.See) {
+	if c.SeesAll() {
 		return whole
+	}
+	if event.JobOf(e) != 0 && s.View.Sees(c, owner) {
+		return withoutVictimsCosts(e, whole)
 	}
 	switch e := e.(type) {
 	case event.NodeJoined, event.NodeTraitsChanged, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
@@ -48,4 +52,37 @@ func (s *Server) disclose(c access.Caller, owner access.Owner, e event.Event, wh
 		return wire.EncodeEvent(e)
 	}
 	return nil
+}
+
+// withoutVictimsCosts hides what a hold's victims cost together, which would reveal the size of other teams' jobs.
+// Each victim's own team still finds its cost in the event of its eviction.
+func withoutVictimsCosts(e event.Event, whole *ebbv1.Event) *ebbv1.Event {
+	hold, isHold := e.(event.HoldPlaced)
+	if !isHold {
+		return whole
+	}
+	hold.Cost, hold.NextBest = 0, event.NoAlternative
+	return wire.EncodeEvent(hold)
+}
+
+// concealOthers leaves only the ids of the jobs in an explanation that a caller may not see.
+func (s *Server) concealOthers(c access.Caller, e *ebbv1.Explanation) {
+	hidden := func(job *ebbv1.JobSummary) bool {
+		name, ok := work.ParseJobName(job.GetJobId())
+		return !ok || !s.View.Shows(c, name.ID)
+	}
+	place := e.GetPlace()
+	for i, job := range place.GetAhead() {
+		if hidden(job) {
+			place.Ahead[i], place.GpusAhead = &ebbv1.JobSummary{JobId: job.GetJobId()}, nil
+		}
+	}
+	if unlisted := int(place.GetPosition()) - 1 - len(place.GetAhead()); unlisted > 0 && !c.SeesAll() {
+		place.GpusAhead = nil // the jobs that are not listed could be anyone's
+	}
+	for i, victim := range e.GetVictims() {
+		if hidden(victim.GetJob()) {
+			e.Victims[i] = &ebbv1.Victim{Job: &ebbv1.JobSummary{JobId: victim.GetJob().GetJobId()}}
+		}
+	}
 }

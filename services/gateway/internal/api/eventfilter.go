@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -28,14 +29,14 @@ type eventFilter struct {
 	node         work.NodeName
 	types        []protoreflect.Name
 
-	owners map[work.JobID]access.Owner
+	owners map[work.JobID]access.Ownership
 	onNode map[work.AttemptID]bool
 }
 
 func (s *Server) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest) (_ *eventFilter, err error) {
 	f := &eventFilter{
 		server: s, caller: caller(ctx), node: work.NodeName(r.GetNode()),
-		owners: map[work.JobID]access.Owner{}, onNode: map[work.AttemptID]bool{},
+		owners: map[work.JobID]access.Ownership{}, onNode: map[work.AttemptID]bool{},
 	}
 	for _, text := range r.GetTypes() {
 		name, err := wire.ParseEventType(text)
@@ -75,23 +76,25 @@ func (f *eventFilter) keepToJobs(ctx context.Context, id string) error {
 func (f *eventFilter) wants(id work.JobID) bool { return f.job <= id && id <= f.lastJob }
 
 // show returns an event as the caller may see it, or nil.
-func (f *eventFilter) show(ctx context.Context, position events.Position, encoded *ebbv1.Event) (*ebbv1.Event, error) {
+func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebbv1.Event) (*ebbv1.Event, error) {
 	wantedType := len(f.types) == 0 || slices.Contains(f.types, wire.EventType(encoded))
 	if f.job == 0 && f.budget == 0 && f.node == "" && f.caller.SeesAll() && wantedType {
 		return encoded, nil
 	}
-	if !wantedType && encoded.GetJobSubmitted() == nil && encoded.GetJobUpdated() == nil && encoded.GetAttemptPlaced() == nil {
+	if !wantedType && encoded.GetAttemptPlaced() == nil {
 		return nil, nil
 	}
 	e, err := wire.DecodeEvent(encoded)
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	f.learn(e)
+	if placed, ok := e.(event.AttemptPlaced); ok && f.node != "" {
+		remember(f.onNode, placed.Attempt, slices.Contains(event.NodesOf(e), f.node))
+	}
 	if !wantedType || (f.job != 0 && !f.wants(event.JobOf(e)) && !f.wants(work.JobID(encoded.GetAttemptEvicted().GetForJob()))) {
 		return nil, nil
 	}
-	if err := f.server.View.Reach(ctx, uint64(position)); err != nil {
+	if err := f.server.View.Reach(ctx, uint64(entry.Position)); err != nil {
 		return nil, unavailable(err)
 	}
 	if here, err := f.ofNode(ctx, e); !here || err != nil {
@@ -100,27 +103,30 @@ func (f *eventFilter) show(ctx context.Context, position events.Position, encode
 	if f.budget == 0 && f.caller.SeesAll() {
 		return encoded, nil
 	}
-	owner, err := f.owner(ctx, e)
+	owner, err := f.owner(ctx, entry.Time(), e)
 	if err != nil || (f.budget != 0 && !f.server.View.Under(owner.Budget, f.budget)) {
 		return nil, err
 	}
 	return f.server.disclose(f.caller, owner, e, encoded), nil
 }
 
-func (f *eventFilter) learn(e event.Event) {
-	switch e := e.(type) {
-	case event.JobSubmitted:
-		remember(f.owners, e.Job, access.Owner{Budget: e.Spec.Budget, User: e.Spec.User})
-	case event.JobUpdated:
-		remember(f.owners, e.Job, access.Owner{Budget: e.Spec.Budget, User: e.Spec.User})
-	case event.AttemptPlaced:
-		if f.node != "" {
-			remember(f.onNode, e.Attempt, slices.Contains(event.NodesOf(e), f.node))
+// learnOwners spares a stream from looking up the jobs whose submission it has read, until their budget changes.
+func (f *eventFilter) learnOwners(entry events.Entry) {
+	for _, e := range entry.Commit.GetEvents() {
+		if submitted := e.GetJobSubmitted(); submitted != nil {
+			owner := access.Owner{Budget: work.BudgetID(submitted.GetSpec().GetBudget()), User: submitted.GetSpec().GetUser()}
+			remember(f.owners, work.JobID(submitted.GetJob()), access.Ownership{Owner: owner})
+		}
+		if updated := e.GetJobUpdated(); updated != nil {
+			id := work.JobID(updated.GetJob())
+			if f.owners[id].Budget != work.BudgetID(updated.GetSpec().GetBudget()) {
+				delete(f.owners, id)
+			}
 		}
 	}
 }
 
-func remember[K comparable, V access.Owner | bool](memory map[K]V, key K, value V) V {
+func remember[K comparable, V any](memory map[K]V, key K, value V) V {
 	if len(memory) >= maxRemembered {
 		clear(memory)
 	}
@@ -128,20 +134,31 @@ func remember[K comparable, V access.Owner | bool](memory map[K]V, key K, value 
 	return value
 }
 
-// owner returns whose an event is: a job's owner's, an organization's, or nobody's.
-func (f *eventFilter) owner(ctx context.Context, e event.Event) (access.Owner, error) {
+// owner returns whose an event is: the job's owner at the time, an organization, or nobody.
+func (f *eventFilter) owner(ctx context.Context, at time.Time, e event.Event) (access.Owner, error) {
 	id := event.JobOf(e)
 	if id == 0 {
 		return access.Owner{Budget: event.OrganizationOf(e)}, nil
 	}
-	if owner, known := f.owners[id]; known {
-		return owner, nil
+	if submitted, ok := e.(event.JobSubmitted); ok {
+		return access.Owner{Budget: submitted.Spec.Budget, User: submitted.Spec.User}, nil
+	}
+	ownership, err := f.ownership(ctx, id)
+	if attempt := event.AttemptOf(e); attempt.Number != 0 { // it may be charged after its job has moved
+		return ownership.OfAttempt(attempt.Number), err
+	}
+	return ownership.At(at), err
+}
+
+func (f *eventFilter) ownership(ctx context.Context, id work.JobID) (access.Ownership, error) {
+	if ownership, known := f.owners[id]; known {
+		return ownership, nil
 	}
 	jobs, err := f.server.jobs(ctx, []work.JobID{id})
 	if err != nil {
-		return access.Owner{}, err
+		return access.Ownership{}, err
 	}
-	return remember(f.owners, id, jobs[0].Owner), nil
+	return remember(f.owners, id, jobs[0].Ownership()), nil
 }
 
 func (f *eventFilter) ofNode(ctx context.Context, e event.Event) (bool, error) {

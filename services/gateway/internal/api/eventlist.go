@@ -64,11 +64,10 @@ func (s *Server) listBefore(ctx context.Context, end place, filter *eventFilter,
 			all = all[:min(len(all), end.index)]
 		}
 		for i, encoded := range slices.Backward(all) {
-			shown, err := filter.show(ctx, position, encoded)
+			shown, err := filter.show(ctx, entry, encoded)
 			if err != nil {
 				return nil, err
 			}
-			delete(filter.owners, work.JobID(encoded.GetJobUpdated().GetJob())) // an update does not say whose the job was before it
 			if shown != nil {
 				response.Events = append(response.Events, logged(entry, i, shown))
 			}

@@ -58,11 +58,12 @@ func (s *Server) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStream
 }
 
 func send(stream grpc.ServerStreamingServer[ebbv1.LoggedEvent], filter *eventFilter, entry events.Entry, first place) error {
+	filter.learnOwners(entry)
 	for i, encoded := range entry.Commit.GetEvents() {
 		if entry.Position == first.position && i < first.index {
 			continue
 		}
-		shown, err := filter.show(stream.Context(), entry.Position, encoded)
+		shown, err := filter.show(stream.Context(), entry, encoded)
 		if shown != nil {
 			err = stream.Send(logged(entry, i, shown))
 		}

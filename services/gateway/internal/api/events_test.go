@@ -194,3 +194,20 @@ func TestEachSeesOnlyTheirOwnOrganization(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAttemptThatIsRatedAfterItsJobHasMovedStaysWithItsBudget(t *testing.T) {
+	s := newStage(t)
+	attempt := work.AttemptID{Job: 1, Number: 1}
+	s.commit(1, submitted(1, robots))
+	s.commit(2, event.NodeJoined{Inventory: work.Inventory{Node: "n1"}},
+		event.AttemptPlaced{Attempt: attempt, Slots: []work.Slot{{Node: "n1"}}},
+		event.AttemptEnded{Run: work.Run{Attempt: attempt}}, event.JobRequeued{Job: 1})
+	s.commit(3, event.JobUpdated{Job: 1, Spec: work.Spec{Shape: work.Shape{Budget: speech, Class: work.Spot, Workers: 1}}})
+	s.commit(4, event.AttemptRated{Charge: rating.Charge{Attempt: attempt}})
+	for _, start := range []int{1, 4} {
+		query := "types=attempt_rated&start_time=" + clock(start)
+		if earlier, later := len(s.read("ada", query)), len(s.read("sam", query)); earlier != 1 || later != 0 {
+			t.Errorf("from minute %d, the earlier team gets %d events and the later team %d", start, earlier, later)
+		}
+	}
+}

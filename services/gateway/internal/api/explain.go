@@ -39,24 +39,6 @@ func (s *Server) ExplainJob(ctx context.Context, r *ebbv1.ExplainJobRequest) (*e
 	return &ebbv1.Explanation{JobId: job.GetId(), State: job.GetState(), Reason: job.GetReason()}, nil
 }
 
-// concealOthers leaves only the ids of the jobs in an explanation that a caller may not see.
-func (s *Server) concealOthers(c access.Caller, e *ebbv1.Explanation) {
-	hidden := func(job *ebbv1.JobSummary) bool {
-		name, ok := work.ParseJobName(job.GetJobId())
-		return !ok || !s.View.Shows(c, name.ID)
-	}
-	for i, job := range e.GetPlace().GetAhead() {
-		if hidden(job) {
-			e.Place.Ahead[i], e.Place.GpusAhead = &ebbv1.JobSummary{JobId: job.GetJobId()}, nil
-		}
-	}
-	for i, victim := range e.GetVictims() {
-		if hidden(victim.GetJob()) {
-			e.Victims[i] = &ebbv1.Victim{Job: &ebbv1.JobSummary{JobId: victim.GetJob().GetJobId()}}
-		}
-	}
-}
-
 // addReasons asks placement why the queued jobs wait.
 func (s *Server) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
 	queued, ids := map[uint64]*ebbv1.Job{}, &busv1.JobIds{}

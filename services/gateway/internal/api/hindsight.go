@@ -30,7 +30,7 @@ func (s *Server) GetStory(ctx context.Context, r *ebbv1.GetStoryRequest) (*ebbv1
 		return nil, err
 	}
 	sees := func(job work.Spec) bool {
-		return s.View.Right(caller(ctx), access.Owner{Budget: job.Budget, User: job.User}) >= access.See
+		return s.View.Sees(caller(ctx), access.Owner{Budget: job.Budget, User: job.User})
 	}
 	return foldAfresh(ctx, s, func(log wire.Commits) (*ebbv1.Story, error) { return hindsight.Story(log, subject, sees) })
 }
@@ -44,6 +44,8 @@ func foldAfresh[Answer any](ctx context.Context, s *Server, fold func(wire.Commi
 	switch refused, ok := errors.AsType[*refusal.Error](err); {
 	case !ok:
 		return answer, unavailable(err)
+	case refused.Kind == refusal.Denied:
+		return nil, status.Error(codes.PermissionDenied, refused.Message)
 	case refused.Kind == refusal.NotFound:
 		return nil, status.Error(codes.NotFound, refused.Message)
 	}

@@ -131,8 +131,8 @@ func (s *Server) list(ctx context.Context, filter jobFilter, from work.JobID, si
 	jobs, err := s.jobs(ctx, ids)
 	var wanted []*ebbv1.Job
 	for _, job := range jobs {
-		if filter.passes(job.Job, job.GetBudget()) && s.View.Right(c, job.Owner) >= access.See {
-			wanted = append(wanted, job.Job)
+		if filter.passes(job.Job, job.GetBudget()) && s.View.Sees(c, job.Owner) {
+			wanted = append(wanted, s.View.AsSeenBy(c, job))
 		}
 	}
 	return wanted, from, err
@@ -144,7 +144,7 @@ func (s *Server) job(ctx context.Context, t work.Target) (*ebbv1.Job, error) {
 		return nil, err
 	}
 	s.addReasons(ctx, []*ebbv1.Job{job.Job})
-	return job.Job, nil
+	return s.View.AsSeenBy(caller(ctx), job), nil
 }
 
 // jobs returns jobs that exist, from the view if it still has them and else from the ledger.

@@ -3,8 +3,12 @@ package console
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/lazy"
@@ -25,11 +29,16 @@ type printed struct {
 func (p *printed) LastWorker() int { return p.Workers - 1 }
 
 func (v *visit) output(job *ebbv1.Job) (_ *printed, err error) {
-	p := &printed{Attempts: len(job.GetAttempts())}
+	attempts := job.GetAttempts()
+	p := &printed{Attempts: int(attempts[len(attempts)-1].GetNumber())}
 	if p.Attempt, err = v.numberIn("attempt", 1, p.Attempts, p.Attempts); err != nil {
 		return nil, err
 	}
-	p.Workers = len(job.GetAttempts()[p.Attempt-1].GetWorkers())
+	i := slices.IndexFunc(attempts, func(a *ebbv1.Attempt) bool { return int(a.GetNumber()) == p.Attempt })
+	if i < 0 {
+		return nil, status.Errorf(codes.PermissionDenied, "attempt %d ran under another team's budget", p.Attempt)
+	}
+	p.Workers = len(attempts[i].GetWorkers())
 	if p.Worker, err = v.numberIn("worker", 0, p.LastWorker(), 0); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -20,8 +22,33 @@ func (v *View) LastJob() work.JobID {
 type Job struct {
 	*ebbv1.Job
 	Owner    access.Owner
+	moves    []access.Move
 	Progress work.Tally
 	Indexes  work.Indexes // of the array that it is, or is in
+}
+
+// Ownership returns whose the job is and was.
+func (j *Job) Ownership() access.Ownership { return access.Ownership{Owner: j.Owner, Moves: j.moves} }
+
+// Sees reports whether a caller may see an owner's work.
+func (v *View) Sees(c access.Caller, o access.Owner) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return c.Sees(o, v.state)
+}
+
+// AsSeenBy removes from a job the attempts that it had under budgets that a caller may not see, and returns it.
+func (v *View) AsSeenBy(c access.Caller, job *Job) *ebbv1.Job {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.withVisibleAttempts(c, job.Job, job.Ownership())
+}
+
+func (v *View) withVisibleAttempts(c access.Caller, job *ebbv1.Job, o access.Ownership) *ebbv1.Job {
+	job.Attempts = slices.DeleteFunc(job.GetAttempts(), func(a *ebbv1.Attempt) bool {
+		return !c.Sees(o.OfAttempt(int(a.GetNumber())), v.state)
+	})
+	return job
 }
 
 // Job returns an unfinished or recent job, or nil.
@@ -32,7 +59,7 @@ func (v *View) JobFrom(stories *Stories, id work.JobID) *Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if story, ok := stories.byID.Get(id); ok {
-		job := &Job{Job: v.tell(story), Owner: story.owner, Progress: progress(story.job)}
+		job := &Job{Job: v.tell(story), Owner: story.owner, moves: story.moves, Progress: progress(story.job)}
 		if story.array != nil {
 			job.Indexes = story.array.Indexes
 		}
@@ -65,8 +92,9 @@ func (v *View) JobsThat(c access.Caller, pass func(job *ebbv1.Job, budget string
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	v.stories.byID.Descend(from, func(_ work.JobID, s *story) bool {
-		if pass(s.job, v.paths[s.owner.Budget]) && c.RightTo(s.owner, v.state) >= access.See {
-			jobs = append(jobs, v.tell(s))
+		if pass(s.job, v.paths[s.owner.Budget]) && c.Sees(s.owner, v.state) {
+			ownership := access.Ownership{Owner: s.owner, Moves: s.moves}
+			jobs = append(jobs, v.withVisibleAttempts(c, v.tell(s), ownership))
 		}
 		return len(jobs) < most
 	})
@@ -97,5 +125,5 @@ func (v *View) Shows(c access.Caller, id work.JobID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	story, ok := v.stories.byID.Get(id)
-	return ok && c.RightTo(story.owner, v.state) >= access.See
+	return ok && c.Sees(story.owner, v.state)
 }

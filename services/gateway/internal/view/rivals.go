@@ -45,7 +45,7 @@ func rivals(s *cluster.State, j *cluster.Job, now time.Time) []rival {
 func asSeenBy(c access.Caller, s *cluster.State, all []rival) (seen []rival) {
 	listed := map[*cluster.Budget]bool{}
 	for _, r := range all {
-		if r.user != "" && c.RightTo(access.Owner{Budget: r.budget.ID, User: r.user}, s) < access.See {
+		if r.user != "" && !c.Sees(access.Owner{Budget: r.budget.ID, User: r.user}, s) {
 			if listed[r.budget] {
 				continue
 			}

@@ -24,7 +24,8 @@ type Stories struct {
 type story struct {
 	job   *ebbv1.Job
 	owner access.Owner // the budget's path is looked up when the job is read
-	array *array       // nil for a lone job
+	moves []access.Move
+	array *array // nil for a lone job
 }
 
 // Ended reports whether a job in that state will never run again.
@@ -65,7 +66,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 			job.RetriesLeft--
 		}
 	case event.JobUpdated:
-		story.update(e)
+		story.update(at, e)
 	case event.ChargePosted: // it may be of an earlier attempt
 	case event.AttemptRated:
 		if e.Attempt.Number < 1 || e.Attempt.Number > len(job.GetAttempts()) {
@@ -115,12 +116,15 @@ func (s *Stories) setDependencies(e event.DependenciesSet) {
 	}
 }
 
-func (s *story) update(e event.JobUpdated) {
+func (s *story) update(at time.Time, e event.JobUpdated) {
 	job, to := s.job, contract(e.Spec)
 	job.Name, job.Priority, job.TimeLimit, job.Estimate = to.GetName(), to.GetPriority(), to.GetTimeLimit(), to.GetEstimate()
 	job.Class, job.ChargesBudget, job.MinRuntime, job.Guarantee = to.GetClass(), to.GetChargesBudget(), to.GetMinRuntime(), to.GetGuarantee()
 	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(), to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
-	s.owner.Budget = e.Spec.Budget
+	if e.Spec.Budget != s.owner.Budget {
+		s.moves = append(s.moves, access.Move{From: s.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
+		s.owner.Budget = e.Spec.Budget
+	}
 }
 
 func dependency(d work.Dependency) *ebbv1.Dependency {
