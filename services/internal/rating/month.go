@@ -18,8 +18,8 @@ func MonthOf(t time.Time, zone *time.Location) Month {
 // ParseMonth reads one such as 2026-01.
 func ParseMonth(text string) (Month, error) {
 	t, err := time.Parse("2006-01", text)
-	if err != nil || t.Year() < 1970 {
-		return 0, errors.New("expected a month such as 2026-01")
+	if err != nil || t.Year() < 1970 || t.Year() > 2199 {
+		return 0, errors.New("expected a month such as 2026-01, in the years 1970 to 2199")
 	}
 	return MonthOf(t, time.UTC), nil
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -48,11 +49,37 @@ func facts(w io.Writer, rows Facts) error {
 
 // Text escapes whatever a terminal would act on.
 func Text(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }) && utf8.ValidString(s) {
 		return s
 	}
 	quoted := strconv.QuoteToGraphic(s)
 	return quoted[1 : len(quoted)-1]
+}
+
+// Lines is Text for a message of several lines. Unlike Text, it leaves quotation marks and backslashes as they are.
+func Lines(s string) string {
+	var text strings.Builder
+	for _, r := range s { // a byte that is not UTF-8 comes as the replacement character
+		if r == '\n' {
+			text.WriteRune(r)
+		} else {
+			text.WriteString(Text(string(r)))
+		}
+	}
+	return text.String()
+}
+
+// JSON escapes the control characters that JSON allows in a string, which are DEL and those from U+0080 to U+009F.
+func JSON(document string) string {
+	var text strings.Builder
+	for _, r := range document {
+		if r >= unicode.MaxASCII && unicode.IsControl(r) {
+			fmt.Fprintf(&text, `\u%04x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
 }
 
 // Word turns the name of an enum's value into words: OUTCOME_NODE_LOST gives "node lost".

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"strings"
 )
 
 // A Document is a report for people, on a terminal or on paper.
@@ -46,8 +47,14 @@ func WritePage(w io.Writer, documents ...Document) error {
 	if len(documents) == 1 {
 		title = documents[0].Title
 	}
-	return page.Execute(w, struct {
+	var html strings.Builder
+	err := page.Execute(&html, struct {
 		Title     string
 		Documents []Document
 	}{title, documents})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, withoutControls(html.String()))
+	return err
 }

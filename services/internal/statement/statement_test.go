@@ -83,6 +83,7 @@ func TestNamesStayTextInEveryCSV(t *testing.T) {
 	for name, want := range map[string]string{
 		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", " =1": "' =1",
 		"'; DROP TABLE": "'; DROP TABLE", "<script>": "<script>", "a\",=1\n=2": "a\",=1\n=2",
+		"a\x1b[2J\u009b": "a\ufffd[2J\ufffd",
 	} {
 		i, u := invoiceNamed(name), usageNamed(name, false)
 		charges := []*ebbv1.Charge{{Budget: name, User: name, Pool: name, AmountMicros: -1}}
@@ -109,12 +110,12 @@ func TestNamesStayTextInEveryCSV(t *testing.T) {
 }
 
 func TestNamesStayTextOnAPage(t *testing.T) {
-	const name = `<script>"</td>`
+	const name = `<script>"</td>` + "\x1b"
 	var page strings.Builder
 	if err := statement.WritePage(&page, statement.Invoice(invoiceNamed(name)), statement.Usage(usageNamed(name, true))); err != nil {
 		t.Fatal(err)
 	}
-	for text, want := range map[string]bool{"<script": false, `"</td>`: false, "&lt;script&gt;": true, "-11.80 EUR": true, "1.20 USD (sample price)": true} {
+	for text, want := range map[string]bool{"\x1b": false, "<script": false, `"</td>`: false, "&lt;script&gt;": true, "-11.80 EUR": true, "1.20 USD (sample price)": true} {
 		if strings.Contains(page.String(), text) != want {
 			t.Errorf("that the page has %q is %t", text, !want)
 		}

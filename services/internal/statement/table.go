@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"io"
 	"strings"
+	"unicode"
 
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
@@ -51,13 +52,24 @@ func (t Table) WriteCSV(w io.Writer) error {
 	for _, row := range t.Rows {
 		record := make([]string, len(row))
 		for i, cell := range row {
-			if record[i] = cell; !t.Columns[i].Numeric && formulaic(cell) {
-				record[i] = "'" + cell
+			record[i] = withoutControls(cell)
+			if !t.Columns[i].Numeric && formulaic(cell) {
+				record[i] = "'" + record[i]
 			}
 		}
 		records = append(records, record)
 	}
 	return csv.NewWriter(w).WriteAll(records)
+}
+
+// withoutControls replaces what a terminal would act on, since a report may be printed to one.
+func withoutControls(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
 
 func formulaic(cell string) bool {

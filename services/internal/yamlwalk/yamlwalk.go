@@ -10,30 +10,22 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
-// Aliases can make a small document endless, so the walk has limits of its own.
-const (
-	maxDepth    = 64
-	maxValues   = 1_000_000
-	maxProblems = 20
-)
+const maxProblems = 20
 
 // A Value is one place in a document.
 type Value struct {
-	node  *yaml.Node
-	path  string
-	depth int
-	walk  *walk
+	node *yaml.Node
+	path string
+	walk *walk
 }
 
-type walk struct {
-	values   int
-	problems []error
-}
+type walk struct{ problems []error }
 
 // givenUp reports whether nothing more would be reported, so that nothing more need be looked at.
 func (w *walk) givenUp() bool { return len(w.problems) >= maxProblems }
@@ -50,6 +42,9 @@ func Walk(document []byte, visit func(root Value)) error {
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return errors.New("expected one document, but more follows a --- line")
+	}
+	if err := new(size).add(first.Content[0], 0); err != nil {
+		return err
 	}
 	w := &walk{}
 	visit(Value{node: first.Content[0], walk: w})
@@ -82,11 +77,11 @@ func (v Value) Mapping(keys Keys, required ...string) {
 			return
 		}
 		name := pair[0].Value
-		path := strings.TrimPrefix(v.path+"."+name, ".")
+		path := strings.TrimPrefix(v.path+"."+keyText(name), ".")
 		key := Value{node: pair[0], path: path, walk: v.walk}
 		switch visit := keys[name]; {
 		case visit == nil:
-			key.Problem("is not a known key; %s", suggest(name, keys))
+			key.Problem("is not a known key; %s", suggest(keyText(name), keys))
 		case seen[name]:
 			key.Problem("is given twice")
 		default:
@@ -112,7 +107,7 @@ func (v Value) Entries(visit func(key, value Value)) {
 			return
 		}
 		name := pair[0].Value
-		key := Value{node: pair[0], path: fmt.Sprintf("%s.%.80s", v.path, name), walk: v.walk}
+		key := Value{node: pair[0], path: v.path + "." + keyText(name), walk: v.walk}
 		if seen[name] {
 			key.Problem("is given twice")
 		}
@@ -154,7 +149,7 @@ func Into[T any](variable *T, parse func(string) (T, error)) func(Value) {
 		}
 		parsed, err := parse(v.node.Value)
 		if err != nil {
-			v.Problem("is %q, %v", v.node.Value, err)
+			v.Problem("is %.200q, %v", v.node.Value, err)
 			return
 		}
 		*variable = parsed
@@ -179,11 +174,15 @@ func (v Value) descend(node *yaml.Node, path string, visit func(Value)) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if v.walk.values++; v.depth >= maxDepth || v.walk.values > maxValues {
-		v.Problem("is nested more than %d deep, or expands to more than %d values", maxDepth, maxValues)
-		return
+	visit(Value{node: node, path: path, walk: v.walk})
+}
+
+// keyText returns a key as it appears in a path: cut short, and quoted if a terminal would act on any of it.
+func keyText(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return fmt.Sprintf("%.80q", name)
 	}
-	visit(Value{node: node, path: path, depth: v.depth + 1, walk: v.walk})
+	return fmt.Sprintf("%.80s", name)
 }
 
 func suggest(name string, keys Keys) string {

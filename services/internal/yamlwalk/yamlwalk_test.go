@@ -34,3 +34,28 @@ func TestTheWalkEndsOnceItHasNoRoomForProblems(t *testing.T) {
 		t.Errorf("%d items were visited to report: %v", visited, err)
 	}
 }
+
+func TestADocumentThatAliasesMakeTooLargeIsNotWalked(t *testing.T) {
+	long := strings.Repeat("x", 400_000)
+	for document, want := range map[string]string{
+		"[&x " + long + strings.Repeat(", *x", 100_000) + "]":                          "more than 16 MiB of text",
+		"[&x {? " + long + " : 1}" + strings.Repeat(", *x", 100_000) + "]":             "more than 16 MiB of text",
+		"[&x [" + strings.Repeat("1,", 2000) + "]" + strings.Repeat(",*x", 2000) + "]": "more than 1000000 keys and values",
+		"&x [*x, *x]": "nested more than 64 deep",
+	} {
+		walked := false
+		err := yamlwalk.Walk([]byte(document), func(yamlwalk.Value) { walked = true })
+		if walked || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20s: walked %v, with the error %v; want %q", document, walked, err, want)
+		}
+	}
+}
+
+func TestAKeyIsQuotedIfItHasControlCharacters(t *testing.T) {
+	err := yamlwalk.Walk([]byte(`"\e[2J\nok": 1`), func(root yamlwalk.Value) {
+		root.Mapping(yamlwalk.Keys{"right": func(yamlwalk.Value) {}})
+	})
+	if want := `line 1: "\x1b[2J\nok" is not a known key`; err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %q, want %q", err, want)
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 
@@ -77,7 +78,7 @@ func report(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "ebb:", gateway.WithoutTokens(bus.Message(err)))
+	fmt.Fprintln(os.Stderr, "ebb:", show.Lines(gateway.WithoutTokens(bus.Message(err))))
 	_, refused := errors.AsType[*refusal.Error](err)
 	if code := status.Code(err); refused || code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.NotFound {
 		return exitBadInput

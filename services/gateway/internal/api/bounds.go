@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // These hold for every string and list of a user's request, so that no field, however new, is
@@ -72,6 +73,9 @@ func checkCount(name string, entries int) error {
 func checkValue(name string, field protoreflect.FieldDescriptor, value protoreflect.Value) error {
 	switch kind := field.Kind(); {
 	case kind == protoreflect.MessageKind:
+		if t, ok := value.Message().Interface().(*timestamppb.Timestamp); ok && !t.IsValid() {
+			return invalid("%s is out of range, expected a time in the years 1 to 9999", name)
+		}
 		return checkFields(value.Message())
 	case kind == protoreflect.StringKind && len(value.String()) > maxText:
 		return invalid("%s has %d bytes, more than the %d that any text may have", name, len(value.String()), maxText)

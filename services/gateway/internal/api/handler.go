@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
@@ -51,6 +52,10 @@ func (s *Server) Handler(ctx context.Context) (http.Handler, error) {
 			return
 		}
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if !utf8.ValidString(r.URL.Path) {
+			refuse(w, r, status.New(codes.InvalidArgument, "the path is not valid UTF-8"))
+			return
+		}
 		limited.ServeHTTP(&singleStatus{ResponseWriter: w}, r)
 	}), nil
 }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
@@ -55,6 +56,9 @@ func (strictQuery) Parse(message proto.Message, values url.Values, filter *utili
 		}
 		if given := len(values[name]); given > 1 && !field.IsList() {
 			return fmt.Errorf("%s is given %d times, expected once", name, given)
+		}
+		if slices.ContainsFunc(values[name], func(value string) bool { return !utf8.ValidString(value) }) {
+			return fmt.Errorf("%s is not valid UTF-8", name)
 		}
 		if new(runtime.DefaultQueryParser).Parse(message, url.Values{name: values[name]}, filter) != nil {
 			if holdsText(field) {
