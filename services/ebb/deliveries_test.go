@@ -54,7 +54,11 @@ func TestWebhooksAreSignedAndResent(t *testing.T) {
 	if all := shown + c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(all, secret) || strings.Contains(all, "hush") {
 		t.Error("a secret is in a log")
 	}
-	c.ebb("destination", "remove", "erp")
+	c.ebb("wait", c.submit("--gpus 1", "true"))
+	if _, complaint, code := c.try("destination", "remove", "erp"); code != 2 || !strings.Contains(complaint, "--discard") {
+		t.Errorf("removing a destination with unsent events gave %d: %s", code, complaint)
+	}
+	c.ebb("destination", "remove", "erp", "--discard")
 	c.stopAndAudit()
 	t.Log(shown, "\n", received)
 }

@@ -432,8 +432,11 @@ func (x *UpdateDestinationRequest) GetCustomers() map[string]string {
 }
 
 type DeleteDestinationRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Give up the events that have not been sent to the destination. Without this, a destination that has any is not
+	// removed, and the call fails with FAILED_PRECONDITION.
+	Discard       bool `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +476,13 @@ func (x *DeleteDestinationRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *DeleteDestinationRequest) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
 }
 
 type ListDestinationsRequest struct {
@@ -1146,9 +1156,10 @@ const file_ebb_v1_delivery_proto_rawDesc = "" +
 	"\tcustomers\x18\x06 \x03(\v2/.ebb.v1.UpdateDestinationRequest.CustomersEntryR\tcustomers\x1a<\n" +
 	"\x0eCustomersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x18DeleteDestinationRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x19\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\adiscard\x18\x02 \x01(\bR\adiscard\"\x19\n" +
 	"\x17ListDestinationsRequest\"k\n" +
 	"\x18ListDestinationsResponse\x127\n" +
 	"\fdestinations\x18\x01 \x03(\v2\x13.ebb.v1.DestinationR\fdestinations\x12\x16\n" +

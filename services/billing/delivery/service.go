@@ -53,9 +53,7 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	case *busv1.Command_UpdateDestination:
 		destination, err = s.update(ctx, now, kind.UpdateDestination, actor)
 	case *busv1.Command_DeleteDestination:
-		if destination, err = s.describe(ctx, kind.DeleteDestination.GetName()); err == nil {
-			err = s.Decide(now, event.DestinationRemoved{Name: destination.GetName(), Actor: actor})
-		}
+		destination, err = s.remove(ctx, now, kind.DeleteDestination, actor)
 	case *busv1.Command_SwitchDeliveries:
 		if err = s.turn(ctx, now, kind.SwitchDeliveries, actor); err == nil {
 			reply, err = s.listDestinations(ctx)

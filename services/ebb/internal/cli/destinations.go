@@ -141,16 +141,20 @@ func updateDestinationCommand() *cobra.Command {
 func removeDestinationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "remove NAME",
-		Short:   "Give up a destination, with whatever it has not been sent",
-		Example: "  ebb destination remove stripe",
+		Short:   "Remove a destination that has been sent all its events",
+		Example: "  ebb destination remove stripe\n  ebb destination remove erp --discard",
 		Args:    oneDestination,
 	}
+	discard := command.Flags().Bool("discard", false, "give up the charges and other events that have not been sent")
 	removed := func(d *ebbv1.Destination) string {
-		return fmt.Sprintf("destination %s is removed, with %d pending and %d failed", d.GetName(), d.GetPending(), d.GetFailed())
+		if *discard {
+			return fmt.Sprintf("destination %s is removed, and any unsent events are given up", d.GetName())
+		}
+		return fmt.Sprintf("destination %s is removed", d.GetName())
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
 		return forEach(ctx, r, names, removed, func(name string) (*ebbv1.Destination, error) {
-			return r.DeleteDestination(ctx, &ebbv1.DeleteDestinationRequest{Name: name})
+			return r.DeleteDestination(ctx, &ebbv1.DeleteDestinationRequest{Name: name, Discard: *discard})
 		})
 	})
 }

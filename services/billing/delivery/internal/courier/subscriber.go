@@ -71,8 +71,7 @@ func (s *subscriber) redeliver(ctx context.Context) error {
 }
 
 func (s *subscriber) follow(ctx context.Context) error {
-	after := slices.Min(wire.Each(s.Destination.Subscriptions, func(s event.Subscription) uint64 { return s.After }))
-	feed := shell.Feed(ctx, s.Log, events.Position(max(after+1, s.Cursor.Position)-1))
+	feed := shell.Feed(ctx, s.Log, resumeAfter(s.Destination, s.Cursor))
 	var queue []*parcel
 	for s.Failed < core.MaxFailed {
 		var err error
