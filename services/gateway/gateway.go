@@ -4,7 +4,6 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -22,6 +21,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
 )
@@ -34,6 +34,9 @@ func EmptyView(recentJobs int) snapshot.State { return view.New(nil, recentJobs)
 
 // shutdownGrace is how long the calls under way may take once the gateway is told to stop.
 const shutdownGrace = 3 * time.Second
+
+// extendPatience is how long it first waits for placement to extend the nodes' leases.
+const extendPatience = 3 * time.Second
 
 // Gateway serves the API.
 type Gateway struct {
@@ -52,10 +55,21 @@ type Gateway struct {
 	ReadyWithoutNodes bool
 	// Headroom is nil if the log's store is not to be watched.
 	Headroom *headroom.Gauge
+	// Guard is nil to trust the log as it is.
+	Guard *integrity.Guard
 	// TLS is nil to serve in clear.
 	TLS *tls.Config
 	// Demo marks every page of the console as showing a pretend cluster.
 	Demo bool
+}
+
+// CreateStreams makes the streams of jobs' output and variables, for a backup to be restored into.
+func CreateStreams(ctx context.Context, conn *nats.Conn, replicas int) error {
+	if _, err := output.Open(ctx, conn, replicas); err != nil {
+		return err
+	}
+	_, err := environment.Open(ctx, conn, replicas)
+	return err
 }
 
 // Serve answers on a listener until the context ends, and then finishes the calls under way.
@@ -78,9 +92,10 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	// internal error, whereas a closed connection tells the client to try again.
 	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopHandling()
+	stopping := make(chan struct{})
 	front := &api.Server{
-		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: ctx.Done(),
-		Headroom: g.Headroom, Passes: passes,
+		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: stopping,
+		Headroom: g.Headroom, Passes: passes, Guard: g.Guard,
 	}
 	if err := front.Telemetry.Follow(handling, g.Conn); err != nil {
 		return err
@@ -97,7 +112,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	mux.Handle("/", handler)
 	mux.Handle("/console/", (&console.Console{API: client, Passes: passes, Logger: g.Logger, Demo: g.Demo}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	mux.Handle("GET /readyz", g.readiness(model))
+	ready := &readiness{Gateway: g, model: model}
+	if err := ready.follow(handling); err != nil {
+		return err
+	}
+	mux.Handle("GET /readyz", ready)
 	entrance := api.UsualDoor().Entrance(front, mux, g.TLS, serverLog(g.Logger))
 
 	group.Go(func() error { return model.Run(handling, g.Logger) })
@@ -122,6 +141,8 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		defer stopHandling()
 		<-ctx.Done()
 		g.Health.Set(health.Stopping)
+		g.extendLeases(handling, front)
+		close(stopping)
 		finishing, cancel := context.WithTimeout(handling, shutdownGrace)
 		defer cancel()
 		entrance.Shutdown(finishing)
@@ -152,15 +173,10 @@ func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
 	}
 }
 
-func (g *Gateway) readiness(model *view.View) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !g.Started() || model.Sync(r.Context()) != nil:
-			http.Error(w, "the cluster is starting, or its log is out of reach", http.StatusServiceUnavailable)
-		case !g.ReadyWithoutNodes && !model.AnyNodeReady():
-			http.Error(w, "no node is ready", http.StatusServiceUnavailable)
-		default:
-			fmt.Fprintln(w, "ready")
-		}
+func (g *Gateway) extendLeases(ctx context.Context, front *api.Server) {
+	ctx, cancel := context.WithTimeout(ctx, extendPatience)
+	defer cancel()
+	if err := front.ExtendLeases(ctx); err != nil {
+		g.Logger.Info("the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so", "error", err)
 	}
 }
