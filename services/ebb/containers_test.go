@@ -2,13 +2,16 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/roottest"
@@ -44,6 +47,9 @@ case "$*" in create*localhost/slow:*) touch %[1]s/pulling; exec sleep 120;; esac
 exec %[2]s "$@"
 `
 
+// podmanTurn has the tests take turns, since each looks for cgroups that jobs with its ids have left on the machine.
+var podmanTurn sync.Mutex
+
 func newPodman(t *testing.T) *podman {
 	t.Helper()
 	for _, name := range []string{"podman", "runc", "catatonit", "busybox"} {
@@ -52,6 +58,8 @@ func newPodman(t *testing.T) *podman {
 	}
 	p := &podman{dir: roottest.Dir(t), program: must(exec.LookPath("podman"))}
 	p.cluster = newCluster(t)
+	podmanTurn.Lock()
+	t.Cleanup(podmanTurn.Unlock)
 	for name, content := range map[string]string{
 		"containers.conf":  fmt.Sprintf(podmanConfig, p.dir),
 		"storage.conf":     fmt.Sprintf("[storage]\ndriver = \"vfs\"\ngraphroot = \"%[1]s/store\"\nrunroot = \"%[1]s/run\"\n", p.dir),
@@ -167,6 +175,36 @@ func TestJobsRunInPodman(t *testing.T) {
 	p.ebb("cancel", survivor)
 	p.ends(survivor, -1, "")
 	p.awaitOutput(survivor, "told")
+}
+
+func TestAContainerIsFrozenWithoutALease(t *testing.T) {
+	t.Parallel()
+	for _, limits := range []string{"hard", "none"} { // through the worker's cgroup, and through the runtime
+		t.Run(limits, func(t *testing.T) {
+			p := newPodman(t)
+			p.start("--config", p.write("cluster.yaml", "nodes: {lease: 5s}"))
+			p.joinFar("--fake-gpus", "1", "--container-runtime", "podman", "--default-user", "nobody", "--limits", limits, "--scratch-dir", p.dir)
+			// It names no working directory, so it gets one whose contents are kept.
+			_, body := p.request(http.MethodPost, "/v1/jobs", p.token("admin"), fmt.Sprintf(
+				`{"image":%q,"command":["sh","-c","until [ -e finish ]; do echo >> ticks; sleep 0.05; done"]}`, probeImage))
+			job := decode[ebbv1.Job](t, body).GetId()
+			var ticks []string
+			eventually(t, "it runs", func() bool {
+				ticks = must(filepath.Glob(p.file("ebb-*/results/ticks")))
+				return ticks != nil
+			})
+			p.awaitState(job, ebbv1.State_STATE_RUNNING)
+			p.up.end(syscall.SIGKILL)
+			eventually(t, "it is frozen", func() bool { return time.Since(must(os.Stat(ticks[0])).ModTime()) > 3*time.Second })
+			results := filepath.Dir(ticks[0])
+			must(0, os.WriteFile(results+"/finish", nil, 0o600))
+			p.start()
+			p.ends(job, 0, "")
+			if attempts := p.job(job).GetAttempts(); len(attempts) != 1 || !strings.Contains(p.ebb("logs", job), results) {
+				t.Errorf("it wrote %q, and its attempts are %v", p.ebb("logs", job), attempts)
+			}
+		})
+	}
 }
 
 func (p *podman) runsAScriptThatIsItsUsersAlone() {

@@ -59,7 +59,7 @@ func TestARestartedAgentAdoptsItsJobs(t *testing.T) {
 	c.stopAndAudit()
 }
 
-func TestACutOffNodeStopsItsWorkBeforeThatStartsElsewhere(t *testing.T) {
+func TestACutOffNodeFreezesItsWorkBeforeThatStartsElsewhere(t *testing.T) {
 	c := newCluster(t)
 	c.start("--config", c.write("cluster.yaml", "nodes: {lease: 5s}\njobs: {notice: 0s}"))
 	flags := append(asOurselves(), "--fake-gpus", "2")
@@ -71,13 +71,15 @@ func TestACutOffNodeStopsItsWorkBeforeThatStartsElsewhere(t *testing.T) {
 		t.Errorf("the gang wrote %q", got)
 	}
 
-	// No lease stops this one, so it is still there when the node returns.
+	// No lease freezes this one, so it is still there when the node returns.
 	stayer := c.submit("--gpus 1 --no-requeue --node-label node=far", `echo $$ > stayer; await never`)
 	c.awaitState(stayer, ebbv1.State_STATE_RUNNING)
-	job := c.submit("--gpus 1", `if [ $EBB_NODE = far ]; then echo $$ > first; await never; else ! kill -0 $(cat first); fi`)
+	job := c.submit("--gpus 1", `if [ $EBB_NODE = far ]; then
+		echo $$ > first; while [ -e data ]; do echo >> ticks; sleep 0.05; done
+	else cp ticks before; sleep 0.5; cmp ticks before; fi`)
 	c.pid("first")
 	c.awaitState(job, ebbv1.State_STATE_RUNNING)
-	next := c.submit("--gpus 2 --node-label node=far", `! kill -0 $(cat stayer)`)
+	next := c.submit("--gpus 2 --node-label node=far", `! kill -0 $(cat stayer) && ! kill -0 $(cat first) && cmp ticks before`)
 	agent.end(syscall.SIGKILL)
 	c.ebb("wait", job)
 	if attempts := c.rated(job); len(attempts) != 2 || attempts[0].GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST {

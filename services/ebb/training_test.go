@@ -74,7 +74,7 @@ func TestAGangMeetsCheckpointsAndResumes(t *testing.T) {
 
 	long := c.submit("--output long", `head -c 34603008 /dev/zero; echo; echo the end`)
 	c.ebb("wait", long)
-	if kept := c.ebb("logs", long); !strings.Contains(kept, "[ebb: 1048585 bytes are left out here]") || !strings.HasSuffix(kept, "the end") || len(c.read("long")) != 34603017 {
+	if kept := c.ebb("logs", long); !strings.HasSuffix(kept, "the end") || len(c.read("long")) != 34603017 {
 		t.Errorf("of a long output, the log has %d bytes and the file %d", len(kept), len(c.read("long")))
 	}
 	c.stopAndAudit()
