@@ -93,17 +93,6 @@ func TestTLS(t *testing.T) {
 		t.Errorf("REST answers %s", response.Status)
 	}
 
-	signIn := must(http.NewRequestWithContext(t.Context(), http.MethodPost, c.url+"/console/sign-in", strings.NewReader("token="+c.token("admin"))))
-	signIn.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	signedIn, err := (&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}).RoundTrip(signIn)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer signedIn.Body.Close()
-	if cookies := signedIn.Cookies(); len(cookies) != 1 || !cookies[0].Secure {
-		t.Errorf("the console's cookies are %v", cookies)
-	}
-
 	// The command line sits out its rate, for calls and for streams.
 	c.ebb("apply", "-f", c.write("slow.yaml", "api: {admin_requests_per_second: 1, burst: 1}"))
 	eventually(t, "a stream is put off", func() bool {

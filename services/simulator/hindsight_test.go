@@ -66,12 +66,12 @@ func TestTheStoryOfAVictim(t *testing.T) {
       This was decided under config revision 1, quota revision 6 and cost model revision 1.
       For this guarantee and wait, that quota had a headroom of 0 of the 16 GPUs in pool A100.
 23:00 Attempt 2.1 started.
-23:10 Attempt 2.1 was given 2m of notice, to make room on n2 for job 4 (hp, 8 GPUs, in speech).
+23:10 Attempt 2.1 was given 2m of notice, to make room on n2 for job 4.
       That job is of a higher class.
       It had run for 10m, so its guarantee of 1h was broken; it is taken to have lost 10m of work.
       Evicting it cost 4.88 EUR, by a model that counts 0.60 for any eviction and 1.80 for each GPU-hour of lost work and of a restart of 40s, and for a broken guarantee 1.80 and the charge that is waived.
-      With it went attempt 3.1 (spot, 4 GPUs, in speech) on n2 at a cost of 4.88 EUR.
-      The choice cost 9.76 EUR in all, against 21.76 EUR for the next best, which was to evict attempt 1.1 (spot, 8 GPUs, in speech) on n1.
+      With it went attempt 3.1 on n2.
+      The next best choice was to evict attempt 1.1 on n1.
       This was decided under config revision 1, quota revision 8 and cost model revision 1.
 23:12 Attempt 2.1 ended after 12m: evicted for job 4.
 23:12 Charge 2.1.1 is waived: 1.20 EUR is forgone, for 600 seconds of 4 GPUs in 2025-12 at 1.80 EUR a GPU-hour.

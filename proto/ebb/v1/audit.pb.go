@@ -633,11 +633,225 @@ func (x *Verification) GetUnchargedAttempts() uint64 {
 	return 0
 }
 
+// The result of ebb repair.
+type Repair struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was wrong. Empty if nothing was, and then nothing has been changed.
+	Problems []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	// So many commits at the start of the log are kept byte for byte.
+	IntactCommits uint64   `protobuf:"varint,2,opt,name=intact_commits,json=intactCommits,proto3" json:"intact_commits,omitempty"`
+	LostCommits   []*Range `protobuf:"bytes,3,rep,name=lost_commits,json=lostCommits,proto3" json:"lost_commits,omitempty"`
+	// How many of the lost commits had events that the ledger could supply.
+	CommitsFromLedger uint64 `protobuf:"varint,4,opt,name=commits_from_ledger,json=commitsFromLedger,proto3" json:"commits_from_ledger,omitempty"`
+	// The jobs that are not as they were.
+	Jobs []*RepairedJob `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// Ids that were given to jobs of which nothing at all is left.
+	VanishedJobs []*Range `protobuf:"bytes,6,rep,name=vanished_jobs,json=vanishedJobs,proto3" json:"vanished_jobs,omitempty"`
+	// Unfinished jobs that may have run, ended or been cancelled in the lost end of the log.
+	UncertainJobs []*Range `protobuf:"bytes,7,rep,name=uncertain_jobs,json=uncertainJobs,proto3" json:"uncertain_jobs,omitempty"`
+	// Invoices, credits, configs and the like that could not be kept, each as a sentence.
+	OtherLosses []string `protobuf:"bytes,8,rep,name=other_losses,json=otherLosses,proto3" json:"other_losses,omitempty"`
+	// The id that the next job gets.
+	NextJob uint64 `protobuf:"varint,9,opt,name=next_job,json=nextJob,proto3" json:"next_job,omitempty"`
+	// Where the damaged data is kept. Empty in a dry run.
+	KeptIn        string `protobuf:"bytes,10,opt,name=kept_in,json=keptIn,proto3" json:"kept_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Repair) Reset() {
+	*x = Repair{}
+	mi := &file_ebb_v1_audit_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Repair) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Repair) ProtoMessage() {}
+
+func (x *Repair) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_audit_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Repair.ProtoReflect.Descriptor instead.
+func (*Repair) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Repair) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *Repair) GetIntactCommits() uint64 {
+	if x != nil {
+		return x.IntactCommits
+	}
+	return 0
+}
+
+func (x *Repair) GetLostCommits() []*Range {
+	if x != nil {
+		return x.LostCommits
+	}
+	return nil
+}
+
+func (x *Repair) GetCommitsFromLedger() uint64 {
+	if x != nil {
+		return x.CommitsFromLedger
+	}
+	return 0
+}
+
+func (x *Repair) GetJobs() []*RepairedJob {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Repair) GetVanishedJobs() []*Range {
+	if x != nil {
+		return x.VanishedJobs
+	}
+	return nil
+}
+
+func (x *Repair) GetUncertainJobs() []*Range {
+	if x != nil {
+		return x.UncertainJobs
+	}
+	return nil
+}
+
+func (x *Repair) GetOtherLosses() []string {
+	if x != nil {
+		return x.OtherLosses
+	}
+	return nil
+}
+
+func (x *Repair) GetNextJob() uint64 {
+	if x != nil {
+		return x.NextJob
+	}
+	return 0
+}
+
+func (x *Repair) GetKeptIn() string {
+	if x != nil {
+		return x.KeptIn
+	}
+	return ""
+}
+
+type RepairedJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Empty if that is not known any more.
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// Its submission is lost, so the job no longer exists.
+	Lost bool `protobuf:"varint,3,opt,name=lost,proto3" json:"lost,omitempty"`
+	// Part of its history is lost, and it has not ended, so it is held until someone releases it.
+	Held bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
+	// What it was charged before and is no longer, in millionths of the currency.
+	UnchargedMicros int64  `protobuf:"varint,5,opt,name=uncharged_micros,json=unchargedMicros,proto3" json:"uncharged_micros,omitempty"`
+	Currency        string `protobuf:"bytes,6,opt,name=currency,proto3" json:"currency,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RepairedJob) Reset() {
+	*x = RepairedJob{}
+	mi := &file_ebb_v1_audit_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepairedJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepairedJob) ProtoMessage() {}
+
+func (x *RepairedJob) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_audit_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepairedJob.ProtoReflect.Descriptor instead.
+func (*RepairedJob) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RepairedJob) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *RepairedJob) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RepairedJob) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
+func (x *RepairedJob) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
+func (x *RepairedJob) GetUnchargedMicros() int64 {
+	if x != nil {
+		return x.UnchargedMicros
+	}
+	return 0
+}
+
+func (x *RepairedJob) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
 var File_ebb_v1_audit_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x12ebb/v1/audit.proto\x12\x06ebb.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
+	"\x12ebb/v1/audit.proto\x12\x06ebb.v1\x1a\x1aebb/v1/repair_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
 	"\x10ExportLogRequest\"C\n" +
 	"\vExportChunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12 \n" +
@@ -673,7 +887,26 @@ const file_ebb_v1_audit_proto_rawDesc = "" +
 	"\x05heads\x18\x06 \x03(\v2\f.ebb.v1.HeadR\x05heads\x12#\n" +
 	"\rheads_matched\x18\a \x01(\rR\fheadsMatched\x120\n" +
 	"\x06ledger\x18\b \x01(\v2\x18.ebb.v1.LedgerComparisonR\x06ledger\x12-\n" +
-	"\x12uncharged_attempts\x18\t \x01(\x04R\x11unchargedAttemptsB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x12uncharged_attempts\x18\t \x01(\x04R\x11unchargedAttempts\"\x97\x03\n" +
+	"\x06Repair\x12\x1a\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\x12%\n" +
+	"\x0eintact_commits\x18\x02 \x01(\x04R\rintactCommits\x120\n" +
+	"\flost_commits\x18\x03 \x03(\v2\r.ebb.v1.RangeR\vlostCommits\x12.\n" +
+	"\x13commits_from_ledger\x18\x04 \x01(\x04R\x11commitsFromLedger\x12'\n" +
+	"\x04jobs\x18\x05 \x03(\v2\x13.ebb.v1.RepairedJobR\x04jobs\x122\n" +
+	"\rvanished_jobs\x18\x06 \x03(\v2\r.ebb.v1.RangeR\fvanishedJobs\x124\n" +
+	"\x0euncertain_jobs\x18\a \x03(\v2\r.ebb.v1.RangeR\runcertainJobs\x12!\n" +
+	"\fother_losses\x18\b \x03(\tR\votherLosses\x12\x19\n" +
+	"\bnext_job\x18\t \x01(\x04R\anextJob\x12\x17\n" +
+	"\akept_in\x18\n" +
+	" \x01(\tR\x06keptIn\"\xa0\x01\n" +
+	"\vRepairedJob\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
+	"\x04lost\x18\x03 \x01(\bR\x04lost\x12\x12\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\x12)\n" +
+	"\x10uncharged_micros\x18\x05 \x01(\x03R\x0funchargedMicros\x12\x1a\n" +
+	"\bcurrency\x18\x06 \x01(\tR\bcurrencyB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_audit_proto_rawDescOnce sync.Once
@@ -687,7 +920,7 @@ func file_ebb_v1_audit_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_audit_proto_rawDescData
 }
 
-var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_ebb_v1_audit_proto_goTypes = []any{
 	(*ExportLogRequest)(nil),      // 0: ebb.v1.ExportLogRequest
 	(*ExportChunk)(nil),           // 1: ebb.v1.ExportChunk
@@ -700,20 +933,27 @@ var file_ebb_v1_audit_proto_goTypes = []any{
 	(*RebuildLedgerRequest)(nil),  // 8: ebb.v1.RebuildLedgerRequest
 	(*RebuildLedgerResponse)(nil), // 9: ebb.v1.RebuildLedgerResponse
 	(*Verification)(nil),          // 10: ebb.v1.Verification
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Repair)(nil),                // 11: ebb.v1.Repair
+	(*RepairedJob)(nil),           // 12: ebb.v1.RepairedJob
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Range)(nil),                 // 14: ebb.v1.Range
 }
 var file_ebb_v1_audit_proto_depIdxs = []int32{
 	4,  // 0: ebb.v1.ExportChunk.head:type_name -> ebb.v1.Head
 	5,  // 1: ebb.v1.LedgerComparison.findings:type_name -> ebb.v1.Finding
 	5,  // 2: ebb.v1.Verification.findings:type_name -> ebb.v1.Finding
-	11, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
+	13, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
 	4,  // 4: ebb.v1.Verification.heads:type_name -> ebb.v1.Head
 	7,  // 5: ebb.v1.Verification.ledger:type_name -> ebb.v1.LedgerComparison
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	14, // 6: ebb.v1.Repair.lost_commits:type_name -> ebb.v1.Range
+	12, // 7: ebb.v1.Repair.jobs:type_name -> ebb.v1.RepairedJob
+	14, // 8: ebb.v1.Repair.vanished_jobs:type_name -> ebb.v1.Range
+	14, // 9: ebb.v1.Repair.uncertain_jobs:type_name -> ebb.v1.Range
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_audit_proto_init() }
@@ -721,6 +961,7 @@ func file_ebb_v1_audit_proto_init() {
 	if File_ebb_v1_audit_proto != nil {
 		return
 	}
+	file_ebb_v1_repair_events_proto_init()
 	file_ebb_v1_audit_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -728,7 +969,7 @@ func file_ebb_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_audit_proto_rawDesc), len(file_ebb_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

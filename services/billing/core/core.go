@@ -72,6 +72,9 @@ func New() *Core {
 	return &Core{books: books.New(), tabs: map[work.AttemptID]*tab{}, running: btree.NewBTreeGOptions(soonerDue, btree.Options{NoLocks: true})}
 }
 
+// Books returns the invoices, for reading.
+func (c *Core) Books() *books.Books { return c.books }
+
 // Apply folds one event that was committed at a time.
 func (c *Core) Apply(at time.Time, e event.Event) error {
 	zone := c.books.Zone()

@@ -38,6 +38,12 @@ type Deliveries struct {
 	Pace     courier.Pace
 }
 
+// CreateStream makes the bucket of destinations' secrets, for a backup to be restored into.
+func CreateStream(ctx context.Context, conn *nats.Conn, replicas int) error {
+	_, err := vault.Open(ctx, conn, replicas)
+	return err
+}
+
 // Run serves until the context ends or the log cannot be folded. Only the leader sends anything.
 func (d *Deliveries) Run(ctx context.Context) error {
 	secrets, err := vault.Open(ctx, d.Conn, d.Replicas)

@@ -164,7 +164,7 @@ func (d *dispatcher) dispatch(ctx context.Context, feed <-chan shell.Delivery) e
 		}
 		if inUse = append(inUse, to.Revision); position == vault.On && address.URL != "" && to.Disabled == "" && d.rounds[to.Name] == nil {
 			d.start(ctx, &courier.Courier{
-				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor,
+				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor, Rewrites: to.Rewrites,
 				Pending: to.Deliveries(event.DeliveryPending), Failed: len(to.Deliveries(event.DeliveryFailed)),
 				Path: d.path, Conn: d.Conn, Log: d.Log, Pace: d.Pace,
 			})

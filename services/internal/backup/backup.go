@@ -52,49 +52,57 @@ type Message struct {
 // Messages are a stream's, oldest first. An error is the last that they yield.
 type Messages = iter.Seq2[Message, error]
 
-// A Writer makes a backup.
-type Writer struct{ archive *zip.Writer }
+// Assemble writes a backup of an export and of the streams that a function reads.
+func Assemble(w io.Writer, export io.Reader, stream func(name string) Messages) error {
+	return write(w, stream, func(entry io.Writer) error {
+		_, err := io.Copy(entry, export)
+		return err
+	})
+}
 
-// NewWriter begins a backup.
-func NewWriter(w io.Writer) (*Writer, error) {
-	backup := &Writer{zip.NewWriter(w)}
-	entry, err := backup.entry(versionEntry)
-	if err == nil {
-		_, err = io.WriteString(entry, version)
+// write reads the streams in the order of Streams, and then has the log written.
+func write(w io.Writer, stream func(name string) Messages, writeLog func(io.Writer) error) error {
+	archive := zip.NewWriter(w)
+	add := func(name string, fill func(io.Writer) error) error {
+		// Compression would cost the gateway more than it saves the network.
+		entry, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: time.Now()})
+		if err != nil {
+			return err
+		}
+		return fill(entry)
 	}
-	return backup, err
-}
-
-// entry stores without compression, which would cost the gateway more than the network saves.
-func (w *Writer) entry(name string) (io.Writer, error) {
-	return w.archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store, Modified: time.Now()})
-}
-
-// Log returns where to write the export, until the Writer is next used.
-func (w *Writer) Log() (io.Writer, error) { return w.entry(logEntry) }
-
-// Stream adds one of Streams.
-func (w *Writer) Stream(name string, messages Messages) error {
-	entry, err := w.entry(streamsPrefix + name)
-	if err != nil {
+	if err := add(versionEntry, func(entry io.Writer) error {
+		_, err := io.WriteString(entry, version)
+		return err
+	}); err != nil {
 		return err
 	}
+	for _, name := range Streams {
+		if err := add(streamsPrefix+name, func(entry io.Writer) error { return WriteMessages(entry, stream(name)) }); err != nil {
+			return fmt.Errorf("copy the stream %s: %w", name, err)
+		}
+	}
+	if err := add(logEntry, writeLog); err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+// WriteMessages writes messages as a backup holds them.
+func WriteMessages(w io.Writer, messages Messages) error {
 	var record []byte
 	for m, err := range messages {
 		if err != nil {
-			return fmt.Errorf("read the stream %s: %w", name, err)
+			return err
 		}
 		record = append(binary.BigEndian.AppendUint32(record[:0], uint32(len(m.Subject))), m.Subject...)
 		record = append(binary.BigEndian.AppendUint32(record, uint32(len(m.Data))), m.Data...)
-		if _, err := entry.Write(record); err != nil {
+		if _, err := w.Write(record); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-// Finish ends the backup.
-func (w *Writer) Finish() error { return w.archive.Close() }
 
 // A File is a backup, or an export, which counts as a backup with nothing but the log.
 type File struct {

@@ -23,14 +23,11 @@ func Take(ctx context.Context, conn *nats.Conn, log *events.Log, w io.Writer) er
 	}
 	// A job's variables are stored before its submission is committed, and erased after its end. So to
 	// have those of every job that is unfinished at the head, read them both before and after finding it.
+	// A destination's secrets are alike, and few enough to keep in memory.
 	variables, secrets := &cursor{js: js, stream: Variables}, &cursor{js: js, stream: Secrets}
-	out, err := NewWriter(w)
-	if err != nil {
-		return err
-	}
 	var head events.Position
 	var allSecrets []Message
-	between := func(yield func(Message, error) bool) {
+	findHead := func(yield func(Message, error) bool) {
 		err := secrets.appendTo(ctx, &allSecrets)
 		if err == nil {
 			head, err = log.Head(ctx)
@@ -42,23 +39,19 @@ func Take(ctx context.Context, conn *nats.Conn, log *events.Log, w io.Writer) er
 			yield(Message{}, err)
 		}
 	}
-	if err := out.Stream(Variables, concat(variables.rest(ctx), between, variables.rest(ctx))); err != nil {
-		return err
+	stream := func(name string) Messages {
+		switch name {
+		case Variables:
+			return concat(variables.rest(ctx), findHead, variables.rest(ctx))
+		case Secrets:
+			return all(allSecrets)
+		}
+		return Read(ctx, js, name)
 	}
-	if err := out.Stream(Secrets, all(allSecrets)); err != nil {
+	return write(w, stream, func(export io.Writer) error {
+		_, err := log.ExportThrough(ctx, head, export)
 		return err
-	}
-	export, err := out.Log()
-	if err != nil {
-		return err
-	}
-	if _, err := log.ExportThrough(ctx, head, export); err != nil {
-		return err
-	}
-	if err := out.Stream(Output, Read(ctx, js, Output)); err != nil {
-		return err
-	}
-	return out.Finish()
+	})
 }
 
 // Read yields what a stream holds now. A stream that does not exist holds nothing.

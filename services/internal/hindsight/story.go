@@ -186,6 +186,14 @@ func (t *teller) noteAttempt(j *cluster.Job, e event.Event) {
 		t.tell(fmt.Sprintf("Attempt %s started.", e.Attempt))
 	case event.AttemptBeganWork:
 		t.tell(fmt.Sprintf("Attempt %s said that it was working, %s after its start.", e.Attempt, span(e.Restart)))
+	case event.AttemptInterrupted:
+		what := "was frozen for %s, because its node could not reach the control plane"
+		if e.ClockJumped {
+			what = "was running when the cluster's clock jumped by %s"
+		}
+		t.tell(fmt.Sprintf("Attempt %s "+what+". That time is not charged.", e.Attempt, span(e.Duration)))
+	case event.NoticeShortened:
+		t.tell(fmt.Sprintf("The notice of attempt %s was cut short by the deadline of a drain.", e.Attempt))
 	case event.AttemptEvicted:
 		t.tell(t.eviction(j, e)...)
 	case event.AttemptStopOrdered:

@@ -60,17 +60,7 @@ func New() *Checker {
 func (c *Checker) Check(commit event.Commit) error {
 	c.state.Reach(commit.Time)
 	for i, e := range commit.Events {
-		err := c.accounts.check(commit, e)
-		if err == nil {
-			err = c.before(commit.Time, e)
-		}
-		if err == nil {
-			err = c.state.Apply(commit.Time, e)
-		}
-		if err == nil {
-			err = c.after(e)
-		}
-		if err != nil {
+		if err := c.CheckEvent(commit, e); err != nil {
 			return fmt.Errorf("commit %d, event %d: %w", commit.Position, i, err)
 		}
 	}
@@ -84,6 +74,25 @@ func (c *Checker) Check(commit event.Commit) error {
 	}
 	return nil
 }
+
+// CheckEvent takes one event of a commit, and leaves out what only a whole commit shows. An event
+// that is refused for the state that it meets changes nothing, so that a repair can try another.
+func (c *Checker) CheckEvent(commit event.Commit, e event.Event) error {
+	c.state.Reach(commit.Time)
+	if err := c.before(commit.Time, e); err != nil {
+		return err
+	}
+	if err := c.state.Apply(commit.Time, e); err != nil {
+		return err
+	}
+	if err := c.after(e); err != nil {
+		return err
+	}
+	return c.accounts.check(commit, e)
+}
+
+// State returns the cluster as the events so far leave it, for reading.
+func (c *Checker) State() *cluster.State { return c.state }
 
 // before checks an event against the state that it was decided in.
 func (c *Checker) before(at time.Time, e event.Event) error {

@@ -76,6 +76,26 @@ func openBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jets
 	}
 }
 
+// AnyHeld reports whether any process leads a service, by watching for renewals.
+func AnyHeld(ctx context.Context, conn *nats.Conn) (bool, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return false, err
+	}
+	var writes [2]uint64
+	for i := range writes {
+		retry.Sleep(ctx, time.Duration(i)*Usual)
+		stream, err := js.Stream(ctx, "KV_"+bucket)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return false, nil
+		} else if err != nil {
+			return false, fmt.Errorf("read the bucket of leases: %w", err)
+		}
+		writes[i] = stream.CachedInfo().State.LastSeq
+	}
+	return writes[0] != writes[1], nil
+}
+
 // Acquire waits until the named lease is this process's, or the context ends. The caller must release it.
 func (r *Registry) Acquire(ctx context.Context, name string) (*Lease, error) {
 	if r == nil {

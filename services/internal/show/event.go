@@ -56,6 +56,9 @@ func ofJob(e event.Event, zone *time.Location) string {
 	case event.ReservationDropped:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
 	case event.HoldPlaced:
+		if e.Cost == 0 { // there was none, or it is hidden from the caller
+			return fmt.Sprintf("job %d: on %s%s", e.Job, nodesOf(e.Slots), asDebug(e.Debug))
+		}
 		return fmt.Sprintf("job %d: on %s, at a cost of %s%s", e.Job, nodesOf(e.Slots), e.Cost, asDebug(e.Debug))
 	case event.HoldReleased:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)

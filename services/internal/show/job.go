@@ -86,6 +86,7 @@ func Terms(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now time.Time) Facts {
 		{"When stopped", whenStopped(job)},
 		{"Checkpoint", lastCheckpoint(job, now)},
 		{"Restart", restartTime(job)},
+		{"Not charged", interruptedTime(job)},
 		{"Submitted", clockIn(now.Location(), job.GetSubmitTime())},
 		{"Ended", clockIn(now.Location(), job.GetEndTime())},
 	}

@@ -122,7 +122,8 @@ func reservedFor(r *ebbv1.Reservation, now time.Time) string {
 	if r == nil {
 		return ""
 	}
-	return fmt.Sprintf("reserved for job %s of %s, %s %s", r.GetJobId(), r.GetBudget(), due(r.GetEstimated()), when(r.GetDueTime(), now))
+	budget := cmp.Or(r.GetBudget(), "another team")
+	return fmt.Sprintf("reserved for job %s of %s, %s %s", r.GetJobId(), budget, due(r.GetEstimated()), when(r.GetDueTime(), now))
 }
 
 func due(estimated bool) string {

@@ -30,6 +30,17 @@ func ofOutage(e event.Event, zone *time.Location) string {
 	return ""
 }
 
+func interruptedTime(job *ebbv1.Job) string {
+	var total time.Duration
+	for _, a := range job.GetAttempts() {
+		total += a.GetInterrupted().AsDuration()
+	}
+	if total == 0 {
+		return ""
+	}
+	return roughly(total) + " that it lost to an outage or a wrong clock"
+}
+
 func ofRepair(e event.Event) string {
 	switch e := e.(type) {
 	case event.LogRepaired:

@@ -41,24 +41,6 @@ func Verification(w io.Writer, v *ebbv1.Verification) error {
 	return Table(w, rows)
 }
 
-// Restored writes what was restored, and what its operator will meet.
-func Restored(w io.Writer, v *ebbv1.Verification) error {
-	_, err := fmt.Fprintf(w, `Verified and restored %s.
-Its head is %s.
-
-Stop the old cluster if it still runs, then run ebb up with the same --data-dir or --nats.
-- The ledger is rebuilt from the log.
-- Tokens are as they were at the export: revoke again any that was revoked since. ebb up writes a new admin.token.
-- Jobs that were running carry on if their agents come back with them. Otherwise they are requeued, or
-  fail, once their node's lease has run out.
-- If the old data directory's agent/ survives, move it into the new one. Otherwise this machine joins after
-  30 seconds at most, or after the lease if it was running jobs.
-- Jobs' output is not in the log, and is gone.
-- Deliveries are paused: their secrets and their switch are not in the log.
-`, extent(v), audit.FormatHead(v.GetHeads()[0]))
-	return err
-}
-
 func extent(v *ebbv1.Verification) string {
 	text := plural(int(v.GetCommits()), "commit") + " with " + plural(int(v.GetEvents()), "event")
 	if v.GetEndTime() != nil {

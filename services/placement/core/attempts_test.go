@@ -18,7 +18,7 @@ func TestAnOrderToStopDoesNotHideAnEarlierLoss(t *testing.T) {
 	lostAt, nextDay := start.Add(10*time.Minute), start.Add(unit.Day)
 	node := work.Inventory{Node: "n", AgentID: "a", Pool: "A100", Devices: []string{"GPU-0"}, CPUs: unit.CPU, Memory: unit.GiB}
 	changed := node
-	changed.Memory *= 2
+	changed.Devices = []string{"GPU-1"}
 	worker := work.WorkerID{Attempt: work.AttemptID{Job: 1, Number: 1}}
 
 	for name, story := range map[string]struct {

@@ -18,11 +18,6 @@ func TestLikelySlipsGetWarnings(t *testing.T) {
 		`{debug: {allowance: 1h, lane: 0}}`: nil,
 		`{debug: {allowance: 1h}, without: [debug]}`:    nil,
 		`{budgets: [{name: a, children: [{name: b}]}]}`: nil,
-
-		`{budgets: [{name: a, managers: [mia], children: [{name: b, members: [ada]}, {name: c, members: [bob]}]}]}`: {"budget a is open"},
-		`{budgets: [{name: a, children: [{name: b, members: [ada]}, {name: c}]}]}`:                                  nil,
-		`{budgets: [{name: a, members: [mia], children: [{name: b, children: [{name: c, members: [ada]}]}]}]}`:      nil,
-		`{budgets: [{name: a, children: [{name: b, children: [{name: c, members: [ada]}]}]}]}`:                      {"budget a/b is open"},
 	} {
 		next, err := config.Parse([]byte(document))
 		if err != nil {

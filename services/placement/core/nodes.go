@@ -108,7 +108,7 @@ func (c *Core) checkInventory(i work.Inventory) error {
 		return refusal.Invalid.Errorf("node %s has %s CPUs and %s of memory, expected 0 to 1000000 and 0 to %s", i.Node, i.CPUs, i.Memory, unit.MaxBytes)
 	case n == nil && len(c.state.Nodes()) >= maxNodes:
 		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
-	case n != nil && n.AgentID != i.AgentID && (n.State == cluster.Ready || (n.State != cluster.Lost && len(n.Attempts) > 0)):
+	case n != nil && n.AgentID != i.AgentID && c.hasAgent(n):
 		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and run ebb node lost %[1]s", i.Node)
 	case n != nil && sameMachine(n.Inventory, i) && n.SameTraits(i.Traits):
 		return nil // they have been checked before
@@ -117,6 +117,14 @@ func (c *Core) checkInventory(i work.Inventory) error {
 		return refusal.Invalid.Errorf("node %s: %v", i.Node, err)
 	}
 	return nil
+}
+
+// hasAgent reports whether a node's agent may still be alive, or its workers may.
+func (c *Core) hasAgent(n *cluster.Node) bool {
+	if len(n.Attempts) > 0 {
+		return n.State != cluster.Lost
+	}
+	return n.State == cluster.Ready && !c.liveness.awaitsNode(n.Node)
 }
 
 // sameMachine leaves out CPUs and memory, which change with a kernel or a flag while jobs run on.

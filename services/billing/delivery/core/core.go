@@ -44,6 +44,10 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		}
 		c.destinations[e.Name].set(e)
 		c.revision, c.hadStripe = e.Revision, c.hadStripe || e.Kind == event.ToStripe
+	case event.LogRepaired:
+		for _, d := range c.destinations {
+			d.noteRepair(at, e)
+		}
 	case event.DestinationRemoved:
 		delete(c.destinations, e.Name)
 	case event.DestinationDisabled:

@@ -33,6 +33,8 @@ type Destination struct {
 	Open     []Record // pending or failed, in the order of the log
 	Recent   []Record // sent or dismissed, in the order in which they were
 
+	Rewrites Rewrites
+
 	firstRevision uint64
 }
 
@@ -63,6 +65,32 @@ func (d *Destination) set(e event.DestinationSet) {
 		}
 	}
 	d.DestinationSet, d.Disabled = e, ""
+}
+
+// Rewrites are the times that the log was restored, or repaired after losing commits.
+type Rewrites []Rewrite
+
+// A Rewrite says that the commits after a position are not those of the original log.
+type Rewrite struct {
+	After uint64
+	At    time.Time
+}
+
+// Hide reports whether the original log may have had a charge at another place. Stripe would then have
+// it under another identifier, and could not notice a repeat.
+func (list Rewrites) Hide(p event.Place, charge event.ChargePosted) bool {
+	return slices.ContainsFunc(list, func(r Rewrite) bool { return p.Position > r.After && charge.Start.Before(r.At) })
+}
+
+// noteRepair doubts every charge that has no record, since the record may be among what was lost.
+func (d *Destination) noteRepair(at time.Time, e event.LogRepaired) {
+	if d.Kind != event.ToStripe || (!e.Restored && len(e.LostCommits) == 0) {
+		return
+	}
+	set, disabled := d.DestinationSet, d.Disabled
+	set.SuspectBefore = at
+	d.set(set)
+	d.Disabled, d.Rewrites = disabled, append(slices.Clip(d.Rewrites), Rewrite{After: e.IntactCommits, At: at})
 }
 
 func (d *Destination) find(p event.Place) (int, bool) {

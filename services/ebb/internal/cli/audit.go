@@ -13,7 +13,7 @@ import (
 func auditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit",
-		Short: "Verify the log, look back through it, and back it up",
+		Short: "Verify the log, look back through it, and export it",
 		Args:  takes(0, 0, "one of the commands that its help lists"),
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}

@@ -2,17 +2,21 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"os/user"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 )
@@ -20,14 +24,15 @@ import (
 func exportCommand() *cobra.Command {
 	return onCluster(&cobra.Command{
 		Use:   "export FILE",
-		Short: "Save the log to a file, for an auditor or as a backup",
-		Long: `Save the whole log to a file, which ebb audit verify --file checks and ebb audit restore brings
-back. The cluster keeps running. The file is replaced only once the new one is whole.`,
+		Short: "Save the log to a file, without any secret, for an auditor",
+		Long: `Save the whole log to a file, which ebb audit verify --file checks. The cluster keeps running. The
+file is replaced only once the new one is whole. It lacks jobs' scripts and variables, so to be able
+to restore the cluster, use ebb backup.`,
 		Example: "  ebb audit export log.ebb",
 		Args:    takes(1, 1, "the file to write"),
 	}, func(ctx context.Context, r *remote, args []string) error {
-		if info, err := os.Stat(args[0]); err == nil && !info.Mode().IsRegular() {
-			return refusal.Invalid.Errorf("%s is not an ordinary file", args[0])
+		if err := checkReplaceable(args[0]); err != nil {
+			return err
 		}
 		var head *ebbv1.Head
 		if err := atomicfile.Stream(args[0], func(w io.Writer) (err error) {
@@ -53,26 +58,106 @@ func (r *remote) export(ctx context.Context, w io.Writer) (head *ebbv1.Head, _ e
 	return head, err
 }
 
+func checkReplaceable(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return refusal.Invalid.Errorf("%s is not an ordinary file", path)
+	}
+	return nil
+}
+
+func backupCommand() *cobra.Command {
+	return onCluster(&cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save everything that ebb restore needs, while the cluster runs",
+		Long: `Save the log, the scripts and variables of unfinished jobs, jobs' output and destinations' secrets.
+The file holds secrets, so only its owner can read it. It replaces FILE only once it has been verified.`,
+		Example: "  ebb backup /backups/ebb.backup",
+		Args:    takes(1, 1, "the file to write"),
+	}, func(ctx context.Context, r *remote, args []string) error {
+		if err := checkReplaceable(args[0]); err != nil {
+			return err
+		}
+		var v *ebbv1.Verification
+		if err := atomicfile.Stream(args[0], func(w io.Writer) (err error) {
+			v, err = r.backUp(ctx, w.(*os.File))
+			return err
+		}); err != nil {
+			return err
+		}
+		return r.print(v, func(w io.Writer) error {
+			_, err := fmt.Fprintf(w, "Backed up %d commits to %s. The file holds secrets. The log's head is:\n%s\n",
+				v.GetCommits(), args[0], audit.FormatHead(v.GetHeads()[0]))
+			return err
+		})
+	})
+}
+
+// backUp fails unless what it has written could be restored.
+func (r *remote) backUp(ctx context.Context, file *os.File) (*ebbv1.Verification, error) {
+	stream, err := r.CreateBackup(ctx, &ebbv1.CreateBackupRequest{})
+	if err := receive(stream, err, func(chunk *ebbv1.BackupChunk) error {
+		_, err := file.Write(chunk.GetData())
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	_, v, err := verifyBackup(ctx, file, nil)
+	if err == nil && !v.GetSound() {
+		err = fmt.Errorf("no backup was written, because the log is not sound: %s", v.GetFindings()[0].GetMessage())
+	}
+	return v, err
+}
+
+func verifyBackup(ctx context.Context, file *os.File, kept []events.Mark) (*backup.File, *ebbv1.Verification, error) {
+	saved, err := backup.Open(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	export, err := saved.Log()
+	if err != nil {
+		return nil, nil, err
+	}
+	v, err := audit.Verify(ctx, export, kept)
+	return saved, v, errors.Join(err, saved.CheckStreams())
+}
+
+// addInstallationFlags returns a function that gives the installation which the flags name.
+func addInstallationFlags(command *cobra.Command, purpose string) func() (up.Installation, error) {
+	var i up.Installation
+	server, flags := &serverFlags{subdir: "data"}, command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&server.dataDir, "data-dir", "", "the `DIR` "+purpose+" (default ~/.local/share/ebb/data)")
+	addNATSFlags(flags, &i.NATS, purpose)
+	return func() (_ up.Installation, err error) {
+		i.Logger = slog.Default()
+		i.DataDir, err = server.dir()
+		return i, err
+	}
+}
+
+// operator returns who is running this command, for the log.
+func operator() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return fmt.Sprint("uid ", os.Getuid())
+}
+
 func restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE",
-		Short: "Verify an export, and make it the log of an empty installation",
-		Long: `Verify an export, and make it the log of an empty installation, for ebb up to start on. If this is
-interrupted, ebb up refuses that installation until it has been run again.`,
-		Example: "  ebb audit restore log.ebb --data-dir restored",
-		Args:    takes(1, 1, "an export's file"),
+		Short: "Verify a backup or an export, and put it into an empty installation",
+		Long: `Verify a backup or an export, and put it into an empty installation, for Ebb to start on. If this is
+interrupted, Ebb refuses that installation until it has been run again.`,
+		Example: "  ebb restore ebb.backup --data-dir restored",
+		Args:    takes(1, 1, "the file of a backup or an export"),
 	}
-	var into up.Installation
-	server, offline, flags := &serverFlags{subdir: "data"}, &remote{}, command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&server.dataDir, "data-dir", "", "the `DIR` to restore into (default ~/.local/share/ebb/data)")
-	addNATSFlags(flags, &into.NATS, "to restore into")
-	kept := addHeadFlag(command)
+	installation, offline, kept := addInstallationFlags(command, "to restore into"), &remote{}, addHeadFlag(command)
 	addFormatFlag(command, &offline.format)
 	command.MarkFlagsMutuallyExclusive("data-dir", "nats")
-
-	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if into.DataDir, err = server.dir(); err != nil {
+	command.RunE = func(command *cobra.Command, args []string) error {
+		into, err := installation()
+		if err != nil {
 			return err
 		}
 		file, err := openExport(args[0])
@@ -80,21 +165,48 @@ interrupted, ebb up refuses that installation until it has been run again.`,
 			return err
 		}
 		defer file.Close()
-		v, err := audit.Verify(command.Context(), file, *kept)
+		saved, v, err := verifyBackup(command.Context(), file, *kept)
 		if err != nil {
 			return err
 		}
 		if !v.GetSound() {
-			fmt.Fprintln(os.Stderr, "ebb: nothing was restored, as the export is not sound")
+			fmt.Fprintln(os.Stderr, "ebb: nothing was restored, because the log in the file is not sound")
 			return offline.printVerification(v)
 		}
-		if err := rewind(file); err != nil {
+		nextJob, err := into.Restore(command.Context(), saved, operator())
+		if err != nil {
 			return err
 		}
-		if err := into.Restore(command.Context(), file, slog.Default()); err != nil {
+		return offline.print(v, func(w io.Writer) error { return show.Restored(w, v, saved.Complete(), nextJob) })
+	}
+	return command
+}
+
+func repairCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "repair",
+		Short: "Salvage a damaged log, and list the jobs and money that are lost",
+		Long: `Salvage what is left of a log that Ebb refuses to serve, with the help of the ledger. Stop Ebb first.
+The damaged data is moved to a new folder in the data directory. No job id or invoice number that is
+known to have been given is given again, and the repair is recorded in the log.`,
+		Example: "  ebb repair --data-dir /srv/ebb --dry-run\n  ebb repair --nats tls://n1,tls://n2,tls://n3 --clickhouse \"$EBB_CLICKHOUSE\"",
+		Args:    noArguments,
+	}
+	installation, offline := addInstallationFlags(command, "to repair"), &remote{}
+	dsn := command.Flags().String("clickhouse", "", "the `DSN` of the ledger, if it is not the data directory's")
+	dryRun := command.Flags().Bool("dry-run", false, "print what would be lost, and change nothing")
+	addFormatFlag(command, &offline.format)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		damaged, err := installation()
+		if err != nil {
 			return err
 		}
-		return offline.print(v, func(w io.Writer) error { return show.Restored(w, v) })
+		damaged.ClickHouse = *dsn
+		report, err := damaged.Repair(command.Context(), operator(), *dryRun)
+		if err != nil {
+			return err
+		}
+		return offline.print(report, func(w io.Writer) error { return show.Repair(w, report, *dryRun) })
 	}
 	return command
 }

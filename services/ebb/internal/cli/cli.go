@@ -105,7 +105,7 @@ Start a cluster with 'ebb up'. Other commands find it by themselves. For one els
 	addGroup(root, "Billing:", usageCommand(), invoiceCommand())
 	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(), loginCommand(), logoutCommand(), whoamiCommand())
 	addGroup(root, "Stripe and webhooks:", destinationCommand(), deliveriesCommand())
-	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(), backtestCommand(), versionCommand())
+	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(), backtestCommand(), versionCommand())
 	return root
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
@@ -77,6 +78,9 @@ func drainCommand() *cobra.Command {
 	command.Flags().Var(value(&deadline, "WHEN", "", parseMoment), "deadline", "be empty by a time, or a duration after the drain begins, whatever is protected")
 
 	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
+		if err := errors.Join(begin.resolve(ctx, r), deadline.resolve(ctx, r)); err != nil {
+			return err
+		}
 		if begin.at != nil {
 			request.Begin = &ebbv1.DrainNodeRequest_BeginTime{BeginTime: begin.at}
 		} else if begin.after != nil {
@@ -143,18 +147,36 @@ The node joins again if its agent is started again; ebb token revoke --node NAME
 
 func nodeStatus(node *ebbv1.Node) string { return show.NodeStatus(node, time.Now()) }
 
-// A moment is a time or a duration. The cluster turns the one into the other, by its own clock.
+// A moment is a time, a date or a duration. The cluster turns a duration into a time, by its own clock.
 type moment struct {
 	at    *timestamppb.Timestamp
 	after *durationpb.Duration
+	day   *rating.Day
+}
+
+// resolve turns a date into the time at which that day begins in the cluster's calendar.time_zone.
+func (m *moment) resolve(ctx context.Context, r *remote) error {
+	if m.day == nil {
+		return nil
+	}
+	zone, err := r.zone(ctx, nil)
+	if err != nil {
+		return err
+	}
+	m.at = timestamppb.New(m.day.Start(zone))
+	return nil
 }
 
 func parseMoment(text string) (moment, error) {
 	if d, err := unit.ParseDuration(text); err == nil {
 		return moment{after: durationpb.New(d)}, nil
 	}
+	if day, err := rating.ParseDay(text); err == nil {
+		return moment{day: &day}, nil
+	}
 	if t, err := parseTime(text); err == nil {
 		return moment{at: timestamppb.New(t)}, nil
 	}
-	return moment{}, errors.New("expected a duration with a unit, such as 30m, or a time with its zone, such as 2026-01-31T22:00:00+01:00")
+	return moment{}, errors.New("expected a duration with a unit, such as 30m, or a time with its zone, " +
+		"such as 2026-01-31T22:00:00+01:00, or a date")
 }

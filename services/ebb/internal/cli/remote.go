@@ -22,6 +22,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
@@ -129,7 +130,7 @@ func (r *remote) write(message proto.Message, indent string, text func(io.Writer
 		return err
 	}
 	return r.draw(message, func(w io.Writer) error {
-		_, err := out.WriteTo(w)
+		_, err := io.WriteString(w, show.JSON(out.String()))
 		return err
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
@@ -42,6 +43,8 @@ type Host struct {
 	Leases *lease.Registry
 	// Snapshots is nil until KeepSnapshots.
 	Snapshots *snapshot.Store
+	// Guard is set together with Log.
+	Guard *integrity.Guard
 	// Clock is nil until KeepTime.
 	Clock     *clock.Source
 	Replicas  int
@@ -90,14 +93,17 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 	state := h.Health.Add(string(name))
 	if name == bus.Ledger {
 		group.Go(func() error {
-			(&ledger.Service{Conn: h.Conn, Log: h.Log, Warehouse: h.Warehouse, Leases: h.Leases, Health: state, Logger: h.Logger}).Run(ctx)
+			(&ledger.Service{
+				Conn: h.Conn, Log: h.Log, Warehouse: h.Warehouse, Leases: h.Leases, Guard: h.Guard,
+				Health: state, Logger: h.Logger,
+			}).Run(ctx)
 			return nil
 		})
 		return
 	}
 	s := &shell.Shell{
 		Name: name, New: h.core(name), Conn: h.Conn, Log: h.Log, Leases: h.Leases, Snapshots: h.Snapshots, Clock: h.Clock,
-		Health: state, Logger: h.Logger,
+		Guard: h.Guard, Health: state, Logger: h.Logger,
 	}
 	group.Go(func() error { return s.Run(ctx) })
 	if name == bus.Billing {
@@ -126,7 +132,7 @@ func (h *Host) core(name bus.Service) func() shell.Service {
 func (h *Host) Front() *gateway.Gateway {
 	slacken()
 	return &gateway.Gateway{
-		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.Headroom,
+		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.Headroom, Guard: h.Guard,
 		Health: h.Health.Add("api"), Logger: h.Logger, Replicas: h.Replicas, RecentJobs: gateway.RecentJobs,
 	}
 }

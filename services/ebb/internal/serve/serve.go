@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
@@ -30,7 +31,7 @@ type Options struct {
 // Run runs one service until the context ends or it cannot go on. It waits for NATS to be there.
 func Run(ctx context.Context, o Options) error {
 	if err := run(ctx, o); ctx.Err() == nil {
-		return err
+		return WithWaysOut(err, "--nats URL --clickhouse DSN", "--nats URL_OF_AN_EMPTY_ACCOUNT")
 	}
 	return nil
 }
@@ -66,25 +67,40 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer h.WatchLog()()
 
+	defer h.Guard.Flush(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
-	if err := h.KeepTime(ctx, group); err != nil {
-		return err
-	}
 	h.KeepSnapshots(ctx, group)
-	if o.Service == bus.Gateway {
-		h.startGateway(ctx, group, o.API, start)
-	} else {
-		h.Start(ctx, group, o.Service)
-		h.Health.Remove(start)
-	}
+	group.Go(func() error {
+		checks := LogChecks{ReadAll: o.Service == bus.Placement || o.Service == bus.Gateway, AskLedger: true}
+		if err := h.GuardLog(ctx, group, checks); err != nil {
+			return err
+		}
+		if err := h.KeepTime(ctx, group); err != nil {
+			return err
+		}
+		if o.Service == bus.Gateway {
+			h.startGateway(ctx, group, o.API, start)
+		} else {
+			h.Start(ctx, group, o.Service)
+			h.Health.Remove(start)
+		}
+		return nil
+	})
 	return group.Wait()
 }
 
-// Share opens the log and the leases on servers that other processes may use too.
-func (h *Host) Share(ctx context.Context, duration time.Duration) (err error) {
-	if h.Log, err = events.Create(ctx, h.Conn, h.Replicas); err != nil {
+// Share opens the log and the leases on servers that other processes may use too. The keepers get
+// the log's marks, as NATS itself does.
+func (h *Host) Share(ctx context.Context, duration time.Duration, keepers ...integrity.Keeper) error {
+	shared, err := integrity.NewBucket(h.Conn, h.Replicas)
+	if err != nil {
 		return err
 	}
+	keepers = append(keepers, shared)
+	if h.Log, err = integrity.OpenLog(ctx, h.Conn, h.Replicas, keepers); err != nil {
+		return err
+	}
+	h.Guard = integrity.NewGuard(h.Log, h.Conn.ConnectedClusterName() != "", nil, keepers...)
 	h.Leases, err = lease.Open(ctx, h.Conn, h.Replicas, duration)
 	return err
 }

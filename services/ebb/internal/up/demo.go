@@ -46,13 +46,13 @@ func seedDemo(ctx context.Context, o Options) error {
 	if err := os.WriteFile(filepath.Join(o.DataDir, demoMark), []byte(demoNotice), 0o600); err != nil {
 		return err
 	}
-	for _, name := range []string{"nats", "clickhouse", "admin.token"} {
+	for _, name := range []string{markFile, natsDir, ledgerDir, "admin.token"} {
 		if err := os.RemoveAll(filepath.Join(o.DataDir, name)); err != nil {
 			return err
 		}
 	}
 	o.Logger.Info("making up a month of history for the demo")
-	server, err := localnats.StartUnsynced(filepath.Join(o.DataDir, "nats"), o.Logger)
+	server, err := localnats.StartUnsynced(filepath.Join(o.DataDir, natsDir), o.Logger)
 	if err != nil {
 		return err
 	}

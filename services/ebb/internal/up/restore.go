@@ -1,6 +1,7 @@
 package up
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,35 +11,74 @@ import (
 	"os"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/billing/delivery"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
+	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // An Installation is where a log is kept: a NATS server, or else a data directory.
 type Installation struct {
 	DataDir string
 	NATS    serve.NATS
+	// ClickHouse is the DSN of its ledger, or empty for the data directory's.
+	ClickHouse string
+	Logger     *slog.Logger
 }
 
-// Restore puts a verified export where Run will find it.
-func (i Installation) Restore(ctx context.Context, export io.Reader, logger *slog.Logger) error {
+// Restore puts a backup or an export, whose log has been verified, where Run will find it. It returns
+// the id that the next job gets.
+func (i Installation) Restore(ctx context.Context, file *backup.File, actor string) (work.JobID, error) {
 	if i.NATS.URL == "" {
 		if err := checkEmpty(i.DataDir); err != nil {
-			return err
+			return 0, err
 		}
 		lock, err := lockDataDir(i.DataDir)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		defer lock.Close()
+		if s, err := inspectStore(i.DataDir); err != nil || len(s.problems) > 0 { // to start NATS on it would cut its files
+			return 0, cmp.Or(err, refusal.Unfit.Errorf("%s holds a damaged log: %v; choose another with --data-dir", i.DataDir, events.ErrNotEmpty))
+		}
 	}
-	c := newCluster(Options{DataDir: i.DataDir, NATS: i.NATS, Logger: logger})
+	original, err := file.Log()
+	if err != nil {
+		return 0, err
+	}
+	var nextJob work.JobID
+	export, w := io.Pipe()
+	defer export.Close()
+	go func() {
+		var err error
+		nextJob, err = salvage.Restored(original, w, actor)
+		w.CloseWithError(err)
+	}()
+	if err := i.install(ctx, export, file); err != nil {
+		return 0, err
+	}
+	return nextJob, nil
+}
+
+// install makes an export the log of the installation, which must be empty, and adds a backup's other streams.
+func (i Installation) install(ctx context.Context, export io.Reader, others *backup.File) error {
+	c := newCluster(Options{DataDir: i.DataDir, NATS: i.NATS, Logger: i.Logger})
 	disconnect, err := c.connect()
 	if err != nil {
 		return err
 	}
 	defer disconnect()
-	if err = events.Restore(ctx, c.host.Conn, c.host.Replicas, export); errors.Is(err, events.ErrNotEmpty) {
+	conn, replicas := c.host.Conn, c.host.Replicas
+	err = events.RestoreWith(ctx, conn, replicas, export, func() error {
+		if err := errors.Join(gateway.CreateStreams(ctx, conn, replicas), delivery.CreateStream(ctx, conn, replicas)); err != nil {
+			return err
+		}
+		return others.PutBack(ctx, conn)
+	})
+	if errors.Is(err, events.ErrNotEmpty) {
 		return refusal.Unfit.Errorf("%v", err)
 	}
 	return err
@@ -52,7 +92,7 @@ func checkEmpty(dir string) error {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != "lock" && name != "nats" && name != "lost+found" {
+		if name := entry.Name(); name != "lock" && name != natsDir && name != "lost+found" {
 			return refusal.Unfit.Errorf("%s holds %s: %v; choose another with --data-dir", dir, name, events.ErrNotEmpty)
 		}
 	}

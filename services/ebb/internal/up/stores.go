@@ -2,17 +2,22 @@ package up
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 
@@ -25,7 +30,7 @@ func (c *cluster) connect() (disconnect func(), err error) {
 		c.host.Headroom = &headroom.Gauge{Probe: headroom.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
 		return c.host.Conn.Close, nil
 	}
-	if c.embedded, err = localnats.Start(filepath.Join(c.DataDir, "nats"), c.Logger); err != nil {
+	if c.embedded, err = localnats.Start(filepath.Join(c.DataDir, natsDir), c.Logger); err != nil {
 		return nil, err
 	}
 	c.host.Conn, c.host.Replicas = c.embedded.Conn, 1
@@ -34,34 +39,77 @@ func (c *cluster) connect() (disconnect func(), err error) {
 }
 
 // openLog takes no leases on the embedded server, which the data directory's lock keeps to one process.
-func (c *cluster) openLog(ctx context.Context) (err error) {
+func (c *cluster) openLog(ctx context.Context) error {
 	if c.NATS.URL != "" {
-		return c.host.Share(ctx, lease.Usual)
+		return c.host.Share(ctx, lease.Usual, c.mark)
 	}
-	c.host.Log, err = events.Create(ctx, c.host.Conn, c.host.Replicas)
-	return err
+	js, err := jetstream.New(c.host.Conn)
+	if err != nil {
+		return err
+	}
+	if c.host.Log, err = events.Create(ctx, c.host.Conn, c.host.Replicas); err != nil {
+		return err
+	}
+	c.host.Guard = integrity.NewGuard(c.host.Log, false, streamsBehind(js), c.mark)
+	return nil
 }
 
-// startLedger returns at once. The engine may take long to fetch, and nothing waits for it.
-func (c *cluster) startLedger(ctx context.Context) (err error) {
+// openLedger returns at once, with a function that waits for the server. The engine may take long to fetch.
+func (c *cluster) openLedger(ctx context.Context) (awaitServer func(context.Context), err error) {
 	var options clickhouse.Options
-	awaitServer := func(context.Context) {}
+	awaitServer = func(context.Context) {}
 	if c.ClickHouse == "" {
-		embedded := engine.New(filepath.Join(c.DataDir, "clickhouse"), c.Logger)
+		embedded := c.newEngine()
 		options, awaitServer = embedded.Options(), embedded.Await
 		c.group.Go(func() error {
 			embedded.Run(ctx)
 			return nil
 		})
 	} else if options, err = serve.ParseDSN(c.ClickHouse); err != nil {
+		return nil, err
+	}
+	c.host.Warehouse, err = warehouse.Open(options)
+	return awaitServer, err
+}
+
+func (c *cluster) newEngine() *engine.Engine {
+	dir := filepath.Join(c.DataDir, ledgerDir)
+	embedded := engine.New(dir, c.Logger)
+	embedded.Inspect = func(ctx context.Context, options clickhouse.Options) error {
+		w, err := warehouse.Open(options)
+		if err != nil {
+			return err
+		}
+		defer w.Close()
+		return ledger.Inspect(ctx, w, filepath.Join(dir, "schema.sum"))
+	}
+	return embedded
+}
+
+// enginePatience is how long a start waits for the embedded ledger, if only that can say how long the log must be.
+const enginePatience = 20 * time.Second
+
+// startLedger holds the log to all the evidence, the ledger's included, and then has the ledger follow it.
+func (c *cluster) startLedger(ctx, behind context.Context) error {
+	mark, _ := c.mark.Load(ctx) // a file's is in memory
+	_, missing := os.Stat(filepath.Join(c.DataDir, ledgerDir))
+	awaitServer, err := c.openLedger(behind)
+	if err != nil {
 		return err
 	}
-	if c.host.Warehouse, err = warehouse.Open(options); err != nil {
+	checks := serve.LogChecks{ReadAll: c.embedded == nil}
+	if mark.Position == 0 && (missing == nil || c.ClickHouse != "") {
+		waiting, cancel := context.WithTimeout(ctx, enginePatience)
+		defer cancel()
+		awaitServer(waiting)
+		checks.AskLedger = true
+	}
+	if err := c.host.GuardLog(ctx, c.group, checks); err != nil {
 		return err
 	}
 	c.group.Go(func() error {
-		awaitServer(ctx)
-		c.host.Start(ctx, c.group, bus.Ledger)
+		awaitServer(behind)
+		c.host.Start(behind, c.group, bus.Ledger)
 		return nil
 	})
 	return nil

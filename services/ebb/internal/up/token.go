@@ -20,7 +20,9 @@ func (c *cluster) token(ctx context.Context, path, subject string, role event.Ro
 		return "", err
 	}
 	token := strings.TrimSpace(string(data))
-	if token != "" {
+	if token != "" && !gateway.WellFormed(token) { // what is left of a token could be guessed
+		c.Logger.Warn("a file that holds no token is replaced", "file", path)
+	} else if token != "" {
 		if err := c.host.Grant(ctx, token, subject, role); !errors.Is(err, gateway.ErrRevoked) {
 			return token, err
 		}

@@ -3,7 +3,9 @@
 package up
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,9 +26,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -57,6 +61,7 @@ type cluster struct {
 	group    *errgroup.Group
 	host     serve.Host
 	embedded *localnats.Server // nil if NATS is elsewhere
+	mark     *integrity.File
 }
 
 func newCluster(o Options) *cluster {
@@ -87,11 +92,22 @@ func Run(ctx context.Context, o Options) (err error) {
 			}
 		}
 		if err := run(ctx, o, listener); !errors.Is(err, localnats.ErrRoomAgain) {
-			return err
+			return o.withWaysOut(err)
 		}
 		o.Logger.Warn("the disk has room again, so the cluster starts afresh from its log")
 		o.Listen, o.Config = listener.Addr().String(), nil
 	}
+}
+
+func (o Options) withWaysOut(err error) error {
+	repair, restore := "--data-dir "+o.DataDir, "--data-dir NEW_DIR"
+	if o.NATS.URL != "" {
+		repair, restore = repair+" --nats URL", "--nats URL_OF_AN_EMPTY_ACCOUNT"
+	}
+	if o.ClickHouse != "" {
+		repair += " --clickhouse DSN"
+	}
+	return serve.WithWaysOut(err, repair, restore)
 }
 
 func run(ctx context.Context, o Options, listener net.Listener) error {
@@ -107,14 +123,24 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 		c.host.Health.Remove(starting)
 		o.Ready(local)
 	}
+	if o.NATS.URL == "" {
+		if err := prepareStore(o.DataDir, o.Logger); err != nil {
+			return err
+		}
+	}
 	disconnect, err := c.connect()
 	if err != nil {
 		return err
 	}
 	defer disconnect()
+	if c.mark, err = integrity.OpenFile(filepath.Join(o.DataDir, markFile)); err != nil {
+		return err
+	}
+	defer c.mark.Close()
 	if err := c.openLog(ctx); err != nil {
 		return err
 	}
+	defer c.host.Guard.Flush(context.WithoutCancel(ctx))
 	defer c.host.WatchLog()()
 	var node *agent.Agent
 	if o.Node != nil { // only now, so that a log that is refused leaves nothing in the way of its restore
@@ -213,7 +239,7 @@ func (c *cluster) awaitHangUp() {
 
 // prepare starts the services behind the gateway, and returns the gateway.
 func (c *cluster) prepare(ctx, behind context.Context, listener net.Listener) (_ *gateway.Gateway, local client.Local, err error) {
-	if err := c.startLedger(behind); err != nil {
+	if err := c.startLedger(ctx, behind); err != nil {
 		return nil, local, err
 	}
 	for _, service := range serve.Services {
@@ -227,7 +253,21 @@ func (c *cluster) prepare(ctx, behind context.Context, listener net.Listener) (_
 		return nil, local, err
 	}
 	if _, err = c.token(ctx, local.TokenFile, serve.Admin, event.RoleAdmin); err == nil && c.Config != nil {
-		err = c.host.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{Document: string(c.Config), Reason: "ebb up --config"})
+		err = c.applyConfig(ctx)
 	}
 	return front, local, err
+}
+
+// applyConfig passes over a file that it has applied before, so that a restart undoes no ebb apply.
+func (c *cluster) applyConfig(ctx context.Context) error {
+	path := filepath.Join(c.DataDir, "config.sum")
+	sum := fmt.Appendf(nil, "%x %s\n", sha256.Sum256(c.Config), c.host.Log.RestoredAt().Format(time.RFC3339Nano))
+	if applied, _ := os.ReadFile(path); bytes.Equal(applied, sum) { // without the file, the config is applied
+		c.Logger.Info("--config has not changed since it was last applied, so the config in force stays")
+		return nil
+	}
+	if err := c.host.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{Document: string(c.Config), Reason: "ebb up --config"}); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, sum)
 }

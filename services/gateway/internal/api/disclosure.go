@@ -22,6 +22,7 @@ func (s *Server) disclose(c access.Caller, owner access.Owner, e event.Event, wh
 	}
 	switch e := e.(type) {
 	case event.NodeJoined, event.NodeTraitsChanged, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
+		event.NodeResized, event.NodeRemoved, event.LeasesExtended, event.LeasesShortened, event.LogRepaired,
 		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed, event.PreemptionBackedOff, event.PreemptionResumed,
 		event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased,
 		event.QuotaPublished, event.CostModelPublished:

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -84,10 +86,7 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 	if err := s.sync(ctx); err != nil {
 		return nil, err
 	}
-	from := s.View.LastJob()
-	if token != 0 {
-		from = min(from, work.JobID(token))
-	}
+	from := s.View.JobUpTo(work.JobID(cmp.Or(token, math.MaxUint64)))
 	filter := jobFilter{r, caller(ctx).Name}
 	if r.GetIdle() {
 		return s.listIdle(ctx, filter, from, size), nil
@@ -115,7 +114,7 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 }
 
 // list returns jobs from an id down, perhaps more than a page, and the id after the last that it
-// looked at. Ids have no gaps, so it knows which to ask the ledger for.
+// looked at. The view knows which ids name jobs, and so which to ask the ledger for.
 func (s *Server) list(ctx context.Context, filter jobFilter, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
 	c := caller(ctx)
 	if states := filter.GetStates(); len(states) > 0 && !slices.ContainsFunc(states, view.Ended) {
@@ -125,7 +124,7 @@ func (s *Server) list(ctx context.Context, filter jobFilter, from work.JobID, si
 		size = maxPageSize
 	}
 	var ids []work.JobID
-	for ; from > 0 && len(ids) < size; from-- {
+	for ; from > 0 && len(ids) < size; from = s.View.JobUpTo(from - 1) {
 		ids = append(ids, from)
 	}
 	jobs, err := s.jobs(ctx, ids)

@@ -22,6 +22,7 @@ func (s *Server) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStream
 	if err != nil {
 		return err
 	}
+	stream = s.onlyVisibleOutput(stream, id, r.GetAttempt())
 	job := s.View.Job(id)
 	if job != nil {
 		if r.Worker != nil && r.GetWorker() >= job.GetWorkers() {

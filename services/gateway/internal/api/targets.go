@@ -24,7 +24,7 @@ func (s *Server) target(ctx context.Context, field, text string, needed access.R
 	if err := s.sync(ctx); err != nil {
 		return work.Target{}, err
 	}
-	if name.ID > s.View.LastJob() {
+	if s.View.JobUpTo(name.ID) != name.ID {
 		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s", name)
 	}
 	if err := s.permit(ctx, name.ID, needed); err != nil { // an array's jobs have one owner

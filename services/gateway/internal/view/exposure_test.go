@@ -71,8 +71,11 @@ func TestExposureNamesAllWhoCouldDisplaceAnAttempt(t *testing.T) {
 	}
 	got := []*ebbv1.Exposure{v.Exposure(admin, 1, now), v.Exposure(admin, 2, now), v.Exposure(admin, 3, now)}
 	if diff := cmp.Diff([]*ebbv1.Exposure{budgeted, {}, nil}, got, protocmp.Transform()) +
-		cmp.Diff(&ebbv1.Reservation{JobId: "3", Budget: "b", DueTime: after(time.Hour)}, v.Node(access.Caller{}, "n1", now).GetReservation(), protocmp.Transform()); diff != "" {
+		cmp.Diff(&ebbv1.Reservation{JobId: "3", Budget: "b", DueTime: after(time.Hour)}, v.Node(admin, "n1", now).GetReservation(), protocmp.Transform()); diff != "" {
 		t.Error(diff)
+	}
+	if r := v.Node(access.Caller{}, "n1", now).GetReservation(); r.GetJobId() != "3" || r.GetBudget() != "" {
+		t.Errorf("another team sees the reservation %v", r)
 	}
 }
 

@@ -29,7 +29,9 @@ func (v *View) Invoices(c access.Caller, organization string, month rating.Month
 		}
 	}
 	for number := invoice.Number(1); number < v.books.NextNumber(); number++ {
-		offer(Listing{v.books.Closed(number).Key, number, int(number)})
+		if closed := v.books.Closed(number); closed != nil { // a repair may have skipped the number
+			offer(Listing{closed.Key, number, int(number)})
+		}
 	}
 	for i, key := range v.books.Drafts() {
 		offer(Listing{Key: key, Place: int(v.books.NextNumber()) + i})
@@ -56,7 +58,7 @@ func (v *View) Draft(key invoice.Key) invoice.Invoice {
 		return draft
 	}
 	number := v.books.NextNumber() - 1
-	for v.books.Closed(number).Key != key {
+	for v.books.Closed(number) == nil || v.books.Closed(number).Key != key {
 		number--
 	}
 	return invoice.Invoice{Number: number}

@@ -11,11 +11,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
-// LastJob returns the highest id that has been given.
-func (v *View) LastJob() work.JobID {
+// JobUpTo returns the highest id that names a job, up to an id, or 0. A repair or a restore skips some.
+func (v *View) JobUpTo(id work.JobID) work.JobID {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return v.state.LastJob
+	return v.state.GivenUpTo(id)
 }
 
 // A Job is a copy of one as the API shows it, and whose it is.

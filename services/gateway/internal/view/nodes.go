@@ -65,7 +65,7 @@ func (v *View) node(c access.Caller, n *cluster.Node, now time.Time) *ebbv1.Node
 		FreeMemoryBytes: int64(n.Open.Memory),
 		JobIds:          wire.Each(n.Attempts, func(a *cluster.Attempt) string { return a.ID.Job.String() }),
 		Drain:           drain(n, now),
-		Reservation:     reservation(n.Reserved),
+		Reservation:     v.reservation(c, n.Reserved),
 		EnforcedLimits:  wire.EncodeEnforcement(n.Enforced),
 		Address:         string(n.Address),
 		Labels:          wire.EncodeLabels(n.Labels),
@@ -116,11 +116,15 @@ func compareDeadlines(a, b time.Time) int {
 	return a.Compare(b)
 }
 
-func reservation(r *cluster.Reservation) *ebbv1.Reservation {
+func (v *View) reservation(c access.Caller, r *cluster.Reservation) *ebbv1.Reservation {
 	if r == nil {
 		return nil
 	}
-	return &ebbv1.Reservation{JobId: r.Job.ID.String(), Budget: r.Job.Payer.Path, DueTime: wire.EncodeTime(r.DueAt), Estimated: r.Estimated}
+	shown := &ebbv1.Reservation{JobId: r.Job.ID.String(), DueTime: wire.EncodeTime(r.DueAt), Estimated: r.Estimated}
+	if c.Sees(access.Owner{Budget: r.Job.Budget, User: r.Job.User}, v.state) {
+		shown.Budget = r.Job.Payer.Path
+	}
+	return shown
 }
 
 // AnyNodeReady reports whether any node is healthy. A drained one is: its admin needs the API to resume it.

@@ -139,6 +139,8 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 		}
 	case event.AttemptCheckpointed:
 		a.CheckpointTime = wire.EncodeTime(e.At)
+	case event.AttemptInterrupted:
+		a.Interrupted = durationpb.New(a.GetInterrupted().AsDuration() + e.Duration)
 	case event.AttemptBeganWork:
 		a.Restart = durationpb.New(e.Restart)
 	case event.AttemptEvicted:

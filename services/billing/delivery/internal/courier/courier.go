@@ -46,6 +46,7 @@ type Courier struct {
 	Cursor      event.Place
 	Pending     []event.Delivery
 	Failed      int
+	Rewrites    core.Rewrites
 	Path        func(work.BudgetID) string
 	Conn        *nats.Conn
 	Log         *events.Log

@@ -116,6 +116,9 @@ func (s *subscriber) parcels(next shell.Delivery) (parcels []*parcel) {
 			if parcels = append(parcels, p); p.committedAt.Before(s.Destination.SuspectBefore) {
 				p.DoubtSince = p.committedAt
 			}
+			if charge, ok := e.(event.ChargePosted); ok && s.Rewrites.Hide(p.Place, charge) {
+				p.DoubtSince = time.Unix(0, 0) // too long ago for Stripe to know it again
+			}
 		}
 	}
 	return parcels

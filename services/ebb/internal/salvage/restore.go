@@ -1,0 +1,53 @@
+package salvage
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/work"
+)
+
+// Restored copies a sound export, and adds the commit that records its restoring. The cluster went on
+// after the export was made, so that commit skips the job ids which may have been given since.
+// It returns the id that the next job gets.
+func Restored(export io.Reader, w io.Writer, actor string) (work.JobID, error) {
+	out, state := newChain(w), cluster.New()
+	for record, err := range events.ReadRecords(export) {
+		var commit event.Commit
+		if err == nil {
+			commit, err = wire.DecodeCommit(record.Entry)
+		}
+		if err == nil {
+			err = errors.Join(event.ApplyAll(state, commit.Time, commit.Events), out.copy(record.Entry, record.Data))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+
+	skipped := event.Range{First: uint64(state.LastJob) + 1, Last: uint64(skipTo(state.LastJob))}
+	last := out.next(time.Now().UTC())
+	last.Events = []event.Event{event.LogRepaired{
+		Restored: true, Actor: actor, IntactCommits: uint64(out.last.Position), SkippedJobs: []event.Range{skipped},
+	}}
+	// An idle node may be another machine by now, whose agent can then join without waiting.
+	for _, n := range state.Nodes() {
+		if n.State == cluster.Ready && len(n.Attempts)+len(n.Holds) == 0 && len(last.Events) < maxWithdrawn {
+			const reason = "it has not reported since the log was restored"
+			last.Events = append(last.Events, event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: out.latest})
+		}
+	}
+	if err := out.append(writer, 1, last); err != nil {
+		return 0, err
+	}
+	_, err := out.out.Finish()
+	return work.JobID(skipped.Last) + 1, err
+}
+
+// maxWithdrawn keeps the commit within the log's limit. Placement withdraws any other node when it stays silent.
+const maxWithdrawn = 20_000
