@@ -97,16 +97,18 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 }
 
 // listeningNATS runs a server until the test ends, and returns its URL.
-func listeningNATS(t *testing.T) string {
+func listeningNATS(t *testing.T) string { return startNATS(t, t.TempDir()).ClientURL() }
+
+func startNATS(t *testing.T, dir string) *server.Server {
 	nats := must(server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), MaxPayload: events.MaxCommitSize,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: events.MaxCommitSize,
 	}))
 	nats.Start()
 	t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
 	if !nats.ReadyForConnections(patience) {
 		t.Fatal("NATS did not start")
 	}
-	return nats.ClientURL()
+	return nats
 }
 
 func TestALogIsRestoredIntoANATSServer(t *testing.T) {

@@ -75,6 +75,10 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 	apply := c.spawn("apply", "-f", c.write("large.yaml", large))
 	eventually(t, "NATS has found the disk full", func() bool { return strings.Contains(c.up.said(), syscall.ENOSPC.Error()) })
 	apply.end(syscall.SIGTERM)
+	eventually(t, "/readyz says that the log cannot be written", func() bool {
+		code, body := c.request(http.MethodGet, "/readyz", "", "")
+		return code == http.StatusServiceUnavailable && strings.Contains(body, "cannot be written")
+	})
 	leave(64 << 20)
 	eventually(t, "ebb up has started afresh", func() bool { return len(announcement.FindAllString(c.up.said(), -1)) == 2 })
 	if code, body := submit("after"); code != http.StatusOK {

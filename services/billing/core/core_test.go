@@ -268,3 +268,28 @@ func TestAChangeOfZoneChargesNoSecondTwice(t *testing.T) {
 		`1.1.2: 40 GPU-hours in 2026-01 cost 40.00, invoiced in "2026-01"`,
 		`1.1.3: 8 GPU-hours in 2026-02 cost 8.00, invoiced in "2026-02"`)
 }
+
+func TestAFreezeThatIsReportedLateIsTakenOffTheMonthThatItFellIn(t *testing.T) {
+	o := newOffice(t, oneEuro)
+	run := o.at("Jan 31 20:00").start(vision, 0)
+	o.at("Feb 1 02:00")
+	o.expect(`1.1.1: 32 GPU-hours in 2026-01 cost 32.00, invoiced in "2026-01"`)
+
+	run.Interruptions = work.Interruptions{{Start: moment("Jan 31 23:00"), Duration: 3 * time.Hour}}
+	o.place(event.AttemptInterrupted{Attempt: run.Attempt, Interruption: run.Interruptions[0]})
+	o.at("Feb 1 04:00").finish(run)
+	o.expect(
+		`1.1.2: -32 GPU-hours in 2026-01 cost -32.00, invoiced in "2026-01"`,
+		`1.1.3: 24 GPU-hours in 2026-01 cost 24.00, invoiced in "2026-01"`,
+		`1.1.4: 16 GPU-hours in 2026-02 cost 16.00, invoiced in "2026-02"`)
+}
+
+func TestAMonthIsNotOverBecauseTheLogsTimeIsAhead(t *testing.T) {
+	o := newOffice(t, oneEuro)
+	run := o.at("Jan 31 20:00").start(vision, 0)
+	o.at("Jan 31 21:00").finish(run)
+	o.at("Feb 1 00:03")
+	if closing, err := o.core.Close(o.now, core.CloseOrder{Before: moment("Jan 31 23:56")}); err != nil || len(closing.Invoices) > 0 {
+		t.Errorf("four minutes before its end, January gives %v and %v", closing.Invoices, err)
+	}
+}

@@ -91,6 +91,19 @@ func TestARestoredLogSendsNothingUntilItIsTold(t *testing.T) {
 	r.billedOnce(2)
 }
 
+func TestAfterARepairNoChargeIsSentThatStripeMayHaveUnderAnotherIdentifier(t *testing.T) {
+	r := newRig(t, 100)
+	r.addStripe(stripeKey)
+	r.stop()
+	r.commit(charge(1, 1), event.LogRepaired{IntactCommits: 1, LostCommits: []event.Range{{First: 2, Last: 2}}})
+	later := charge(2, 1)
+	later.Start = time.Now().Add(time.Second)
+	r.commit(later)
+	r.start()
+	r.settle("stripe", 1, 1)
+	r.billedOnce(2)
+}
+
 func TestFailuresAreListedAndResent(t *testing.T) {
 	r := newRig(t, 2)
 	r.addStripe("sk_test_wrong")

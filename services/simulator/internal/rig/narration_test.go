@@ -68,6 +68,10 @@ func (s *story) narrate(e event.Event) string {
 		return fmt.Sprintf("%s:%d is released", e.Node, e.Index)
 	case event.NodeLost:
 		return string(e.Node) + " is lost"
+	case event.NodeResized:
+		return fmt.Sprintf("%s now has %s", e.Node, e.Memory)
+	case event.NodeRemoved:
+		return string(e.Node) + " is removed"
 	case event.NodeReturned:
 		return string(e.Node) + " returns"
 	}

@@ -57,6 +57,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage), "drain or resume": play(drainOrResume),
 			"sweep": play(submitSweep), "hold or release": play(holdOrRelease), "update": play(update),
 			"change traits": play(changeTraits), "afflict a GPU": play(afflictGPU),
+			"maintenance": play(maintenance), "clock jump": play(clockJump), "resize": play(resize),
 			"": func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
 		})
 
@@ -241,6 +242,24 @@ func outage(t *rapid.T) func(*world) {
 	return func(w *world) {
 		w.advance(d, true)
 		w.restart()
+	}
+}
+
+func maintenance(t *rapid.T) func(*world) {
+	d := pick(t, "for", 0, 10*time.Minute)
+	return func(w *world) { w.maintain(d) }
+}
+
+func clockJump(t *rapid.T) func(*world) {
+	by := pick(t, "by", 2*time.Second, 7*time.Minute)
+	return func(w *world) { w.jumpClock(by) }
+}
+
+func resize(t *rapid.T) func(*world) {
+	i, change := rapid.IntRange(0, 4).Draw(t, "node"), pick(t, "by", -unit.CPU, unit.CPU)
+	return func(w *world) {
+		a := w.agents[i%len(w.agents)]
+		a.CPUs = max(unit.CPU, a.CPUs+change)
 	}
 }
 

@@ -119,6 +119,20 @@ func (s *story) do(verb, rest string) (err error) {
 	case "outage":
 		s.advance(s.duration(name), true)
 		s.restart()
+	case "maintenance":
+		s.maintain(s.duration(name))
+	case "clock-jump":
+		s.jumpClock(s.duration(name))
+	case "lost":
+		clear(s.agent(name).processes) // it is dead
+		return s.rig.Placement.DeclareLost(s.now, work.NodeName(name), "ada")
+	case "remove":
+		if err := s.rig.Placement.RemoveNode(s.now, work.NodeName(name), "ada"); err != nil {
+			return err
+		}
+		s.agents = slices.DeleteFunc(s.agents, func(a *agent) bool { return string(a.Node) == name })
+	case "resize":
+		s.agent(name).Memory = unit.Bytes(s.number(s.parse(options)["gib"])) * unit.GiB
 	case "cut", "mend":
 		s.agent(name).cut = verb == "cut"
 	case "gpu":

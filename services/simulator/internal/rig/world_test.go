@@ -56,10 +56,11 @@ type habit struct {
 
 type agent struct {
 	work.Inventory
-	cut        bool
-	conditions map[int]work.Condition // by device
-	leaseUntil time.Time
-	processes  map[work.WorkerID]*process
+	cut         bool
+	conditions  map[int]work.Condition // by device
+	leaseUntil  time.Time
+	leaseSerial uint64
+	processes   map[work.WorkerID]*process
 }
 
 type process struct {
@@ -69,6 +70,7 @@ type process struct {
 	startAt, exitAt time.Time
 	exitsAs         work.Exit
 	stopped         bool
+	frozen          bool
 }
 
 func newWorld(t failer) *world {
@@ -194,15 +196,58 @@ func (w *world) supervise(a *agent) {
 		if p.StartedAt.IsZero() && !p.startAt.After(w.now) && p.exitsAs != work.NeverStarted {
 			p.StartedAt = p.startAt
 		}
-		p.Progress = w.habits[p.Attempt.Job].reports.progress(p, w.now)
-		if p.spec.Requeue && !p.stopped && !w.now.Before(a.leaseUntil) {
+		unleased := p.spec.Requeue && !w.now.Before(a.leaseUntil)
+		switch {
+		case p.frozen:
+			p.skip(w.now.Sub(p.ThawedAt))
+			continue
+		case unleased && p.StartedAt.IsZero():
 			w.stop(p)
-			p.exitsAs, p.Detail = work.Lost, "the node's lease ran out"
+		case unleased && (p.exitAt.IsZero() || p.exitAt.After(w.now)):
+			p.frozen, p.ThawedAt = true, w.now
 		}
+		p.Progress = w.habits[p.Attempt.Job].reports.progress(p, w.now)
 		if !p.exitAt.IsZero() && !p.exitAt.After(w.now) {
 			p.Exit, p.ExitedAt = p.exitsAs, p.exitAt
 		}
 	}
+}
+
+// skip lets time pass for a process that is frozen.
+func (p *process) skip(d time.Duration) {
+	p.Frozen, p.ThawedAt = p.Frozen+d, p.ThawedAt.Add(d)
+	if !p.exitAt.IsZero() {
+		p.exitAt = p.exitAt.Add(d)
+	}
+}
+
+// maintain stops the control plane cleanly for a time, and gives the nodes that hear of it their long leases.
+func (w *world) maintain(d time.Duration) {
+	w.rig.Placement.Resign(w.now)
+	w.must(w.rig.Step(context.Background(), w.now))
+	for _, a := range w.agents {
+		if n := w.state().Node(a.Node); !a.cut && n.Extension.Serial > a.leaseSerial {
+			a.leaseUntil = w.now.Add(n.Extension.Duration)
+		}
+	}
+	w.advance(d, true)
+	w.restart()
+}
+
+// jumpClock moves the control plane's time on, although none passes for the nodes.
+func (w *world) jumpClock(by time.Duration) {
+	w.now = w.now.Add(by)
+	for _, a := range w.agents {
+		a.leaseUntil = a.leaseUntil.Add(by)
+		for _, p := range a.processes {
+			for _, at := range []*time.Time{&p.startAt, &p.exitAt, &p.ThawedAt} {
+				if !at.IsZero() {
+					*at = at.Add(by)
+				}
+			}
+		}
+	}
+	w.rig.Placement.ClockJumped(w.now, by)
 }
 
 func (w *world) stop(p *process) {
@@ -226,9 +271,9 @@ func (w *world) report(a *agent) {
 	for device := range conditions {
 		conditions[device] = a.conditions[device]
 	}
-	lease, err := w.rig.Placement.Heartbeat(w.now, placement.Report{Inventory: a.Inventory, Workers: reports, Conditions: conditions})
+	lease, err := w.rig.Placement.Heartbeat(w.now, placement.Report{Inventory: a.Inventory, Workers: reports, Conditions: conditions, LeaseSerial: a.leaseSerial})
 	w.must(err)
-	a.leaseUntil = w.now.Add(lease)
+	a.leaseUntil, a.leaseSerial = w.now.Add(lease), w.state().LeaseSerial
 }
 
 // obey does what a real agent does with its assignment, and reports whether anything changed.
@@ -243,10 +288,16 @@ func (w *world) obey(a *agent) (changed bool) {
 			if a.processes[id] == nil {
 				a.processes[id], changed = w.launch(id, attempt), true
 			}
-			if p := a.processes[id]; attempt.Stop != nil && !p.stopped {
-				w.stop(p)
-				p.exitAt, changed = unit.Earlier(p.exitAt, unit.Later(w.now, attempt.Stop.KillAt)), true
+			p := a.processes[id]
+			p.frozen = false
+			if attempt.Stop == nil {
+				continue
 			}
+			if !p.stopped {
+				w.stop(p)
+				changed = true
+			}
+			p.exitAt = unit.Earlier(p.exitAt, unit.Later(w.now, attempt.Stop.KillAt))
 		}
 	}
 	for id, p := range a.processes {
@@ -254,7 +305,7 @@ func (w *world) obey(a *agent) (changed bool) {
 			if changed = true; p.Exit != work.Alive {
 				delete(a.processes, id)
 			}
-			p.exitAt = w.now
+			p.Exit, p.ExitedAt = work.Lost, w.now
 		}
 	}
 	return changed
@@ -280,7 +331,7 @@ func (w *world) checkProcesses() {
 	for _, a := range w.agents {
 		load := map[int]unit.GPUs{}
 		for id, p := range a.processes {
-			if p.Exit != work.Alive || p.StartedAt.IsZero() {
+			if p.Exit != work.Alive || p.StartedAt.IsZero() || p.frozen {
 				continue
 			}
 			if other, ok := attempts[id.Attempt.Job]; ok && other != id.Attempt.Number {
