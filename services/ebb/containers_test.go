@@ -183,10 +183,11 @@ func TestAContainerIsFrozenWithoutALease(t *testing.T) {
 		t.Run(limits, func(t *testing.T) {
 			p := newPodman(t)
 			p.start("--config", p.write("cluster.yaml", "nodes: {lease: 5s}"))
-			p.joinFar("--fake-gpus", "1", "--container-runtime", "podman", "--default-user", "nobody", "--limits", limits, "--scratch-dir", p.dir)
+			agent := p.joinFar("--fake-gpus", "1", "--container-runtime", "podman", "--default-user", "nobody",
+				"--limits", limits, "--scratch-dir", p.dir)
 			// It names no working directory, so it gets one whose contents are kept.
 			_, body := p.request(http.MethodPost, "/v1/jobs", p.token("admin"), fmt.Sprintf(
-				`{"image":%q,"command":["sh","-c","until [ -e finish ]; do echo >> ticks; sleep 0.05; done"]}`, probeImage))
+				`{"image":%q,"command":["sh","-c","while echo >> ticks; do sleep 0.05; done"]}`, probeImage))
 			job := decode[ebbv1.Job](t, body).GetId()
 			var ticks []string
 			eventually(t, "it runs", func() bool {
@@ -194,14 +195,25 @@ func TestAContainerIsFrozenWithoutALease(t *testing.T) {
 				return ticks != nil
 			})
 			p.awaitState(job, ebbv1.State_STATE_RUNNING)
-			p.up.end(syscall.SIGKILL)
-			eventually(t, "it is frozen", func() bool { return time.Since(must(os.Stat(ticks[0])).ModTime()) > 3*time.Second })
-			results := filepath.Dir(ticks[0])
-			must(0, os.WriteFile(results+"/finish", nil, 0o600))
-			p.start()
-			p.ends(job, 0, "")
-			if attempts := p.job(job).GetAttempts(); len(attempts) != 1 || !strings.Contains(p.ebb("logs", job), results) {
-				t.Errorf("it wrote %q, and its attempts are %v", p.ebb("logs", job), attempts)
+			lastTick := func() time.Time { return must(os.Stat(ticks[0])).ModTime() }
+			freeze := func() time.Time {
+				must(0, agent.Process.Signal(syscall.SIGSTOP))
+				eventually(t, "it is frozen", func() bool { return time.Since(lastTick()) > 2*time.Second })
+				return lastTick()
+			}
+			defer agent.Process.Signal(syscall.SIGCONT) //nolint:errcheck // only so that it can be ended
+
+			frozenAt := freeze()
+			must(0, agent.Process.Signal(syscall.SIGCONT))
+			eventually(t, "it is thawed", func() bool { return lastTick().After(frozenAt) })
+
+			frozenAt = freeze()
+			p.ebb("node", "lost", "far")
+			p.ebb("cancel", job)
+			must(0, agent.Process.Signal(syscall.SIGCONT))
+			eventually(t, "it is gone", func() bool { return len(must(os.ReadDir(p.path("far/workers")))) == 0 })
+			if attempts := p.job(job).GetAttempts(); len(attempts) != 1 || lastTick().After(frozenAt) {
+				t.Errorf("it last ran %s after it was frozen, and its attempts are %v", lastTick().Sub(frozenAt), attempts)
 			}
 		})
 	}

@@ -26,7 +26,9 @@ func TestAnOutageCostsAJobNoWork(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"clean stop": syscall.SIGTERM, "crash": syscall.SIGKILL} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			c.start("--config", c.write("cluster.yaml", fmt.Sprintf("nodes: {lease: %s}\njobs: {notice: 0s}", lease)))
+			// At this price, a job of 4 GPUs pays 1 for each second.
+			const config = "nodes: {lease: %s}\njobs: {notice: 0s}\nprices: {currency: EUR, rates: [{class: budgeted, per_gpu_hour: 900}]}"
+			c.start("--config", c.write("cluster.yaml", fmt.Sprintf(config, lease)))
 			c.joinFar(append(asOurselves(), "--fake-gpus", "4")...)
 			const script = `until [ -e finish ]; do [ -e data ] || exit 99; date +%s >> ticks$EBB_JOB_ID; sleep 0.2; done`
 			far := c.submit("--gpus 4 --node-label node=far", script)
@@ -45,8 +47,17 @@ func TestAnOutageCostsAJobNoWork(t *testing.T) {
 			for _, id := range []string{far, own} {
 				c.ebb("wait", id)
 				attempts, pause := c.rated(id), c.longestPause("ticks"+id)
-				if len(attempts) != 1 || (pause >= outage-lease-time.Second) != (signal == syscall.SIGKILL) {
-					t.Errorf("job %s paused for %s, and its attempts are %v", id, pause, attempts)
+				a := attempts[0]
+				frozen, charged := a.GetInterrupted().AsDuration(), time.Duration(a.GetChargeMicros())*time.Microsecond
+				ran := a.GetEndTime().AsTime().Sub(a.GetStartTime().AsTime()) - frozen
+				t.Logf("job %s paused for %s, was frozen for %s, ran for %s and paid for %s", id, pause, frozen, ran, charged)
+				switch {
+				case len(attempts) != 1 || (charged-ran).Abs() > 2*time.Second:
+					t.Errorf("the attempts of job %s are %v", id, attempts)
+				case signal == syscall.SIGTERM && (frozen != 0 || pause > lease):
+					t.Errorf("job %s paused although the control plane stopped cleanly", id)
+				case signal == syscall.SIGKILL && (frozen < outage-lease-time.Second || (frozen-pause).Abs() > 3*time.Second):
+					t.Errorf("job %s was not frozen from the end of its lease until the end of the outage", id)
 				}
 			}
 			c.stopAndAudit()
