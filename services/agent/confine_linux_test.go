@@ -156,7 +156,8 @@ func TestAJobRunsAsItsUserWithNothingOfTheAgent(t *testing.T) {
 	}
 
 	h.expect(&ebbv1.WorkerOrder{UnixUser: "daemon"}, `id; echo $USER:$HOME:$SHELL`, says(`id daemon; getent passwd daemon | cut -d: -f1,6,7`))
-	h.expect(&ebbv1.WorkerOrder{}, `echo $LOGNAME $PATH $PASSED $SECRET > $EBB_SCRATCH/file; cat $EBB_SCRATCH/file > /dev/stdout`, "nobody "+agent.DefaultPath+" on")
+	h.expect(&ebbv1.WorkerOrder{}, `echo $LOGNAME $PATH $PASSED $SECRET > $EBB_SCRATCH/file; cat $EBB_SCRATCH/file > /dev/stdout`,
+		"nobody "+agent.DefaultPath+" on")
 	h.expect(&ebbv1.WorkerOrder{}, `ls /proc/$$/fd; true`, "0\n1\n2")
 	h.expect(&ebbv1.WorkerOrder{}, `exec 2>&-; ls $EBB_WORKER_DIR/../.. || touch $EBB_WORKER_DIR/stop.json || mv $PWD $PWD.x || kill -0 $PPID || echo refused`, "refused")
 	for deadline, ticks := time.Now().Add(time.Minute), time.Tick(10*time.Millisecond); must(filepath.Glob(h.dir+"/ebb-1.1.0-*")) != nil; <-ticks {
@@ -285,7 +286,8 @@ func TestAJobOpensOnlyItsOwnGPUs(t *testing.T) {
 
 func TestAJobsFilesAreItsUsers(t *testing.T) {
 	h := newHost(t, agent.Users{Default: "nobody"}, agent.Confinement{})
-	h.expect(&ebbv1.WorkerOrder{Output: "out"}, `stat -c %U out; rm out; exec 2>&-; touch $EBB_NOTICE_FILE || echo refused`, "nobody\nrefused")
+	h.expect(&ebbv1.WorkerOrder{Output: "out"}, `stat -c %U out; rm out; exec 2>&-; touch $EBB_NOTICE_FILE || echo refused`,
+		"nobody\nrefused")
 	if got := h.run(&ebbv1.WorkerOrder{Output: h.dir + "/out"}, "true"); !strings.Contains(got.GetDetail(), "out: permission denied") {
 		t.Errorf("with an output file in root's directory it ended as %v", got.WorkerReport)
 	}
@@ -299,7 +301,8 @@ func childOf(t *testing.T, parent int, argument string) int {
 			status, _ := os.ReadFile(path + "/status")
 			env, _ := os.ReadFile(path + "/environ")
 			isGuard := bytes.Contains(env, []byte("EBB_GUARD="))
-			if string(line) == "ebb\x00"+argument+"\x00" && !isGuard && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
+			if string(line) == "ebb\x00"+argument+"\x00" && !isGuard &&
+				bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
 				return must(strconv.Atoi(filepath.Base(path)))
 			}
 		}

@@ -40,8 +40,10 @@ func TestAFullDiskLosesNoLeaseNoStopAndNoExit(t *testing.T) {
 	check(os.WriteFile(n.path("finish"), nil, 0o600))
 	stopped.Stop, stopped.Notice = true, durationpb.New(time.Minute)
 	late := n.order(3, "true")
-	n.until("all have ended", func() bool { return n.ended(finisher)() && n.ended(stopped)() && n.ended(late)() }, finisher, stopped, late)
-	if n.worker(finisher).GetExitCode() != 3 || n.worker(stopped).GetExitCode() != 4 || n.worker(late).GetExit() != ebbv1.Exit_EXIT_NEVER_STARTED {
+	n.until("all have ended", func() bool { return n.ended(finisher)() && n.ended(stopped)() && n.ended(late)() },
+		finisher, stopped, late)
+	if n.worker(finisher).GetExitCode() != 3 || n.worker(stopped).GetExitCode() != 4 ||
+		n.worker(late).GetExit() != ebbv1.Exit_EXIT_NEVER_STARTED {
 		t.Errorf("they ended as %v", n.report.GetWorkers())
 	}
 
@@ -77,7 +79,8 @@ func TestADamagedFileCostsNoWorker(t *testing.T) {
 			}
 			check(os.WriteFile(n.path("second"), nil, 0o600))
 			n.start().until("both have ended", func() bool { return n.ended(ended)() && n.ended(running)() }, ended, running)
-			if n.worker(ended).GetExitCode() != 3 || n.worker(running).GetExitCode() != 4 || len(n.read("ran")) != 4 || n.report.GetInventory().GetAgentId() != id {
+			if n.worker(ended).GetExitCode() != 3 || n.worker(running).GetExitCode() != 4 ||
+				len(n.read("ran")) != 4 || n.report.GetInventory().GetAgentId() != id {
 				t.Errorf("these ran: %q; the agent was %s, and reports %v", n.read("ran"), id, n.report)
 			}
 		})

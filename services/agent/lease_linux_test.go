@@ -68,7 +68,8 @@ func TestAWorkerIsFrozenWithoutALeaseAndThawedWithOne(t *testing.T) {
 		}
 		order.Stop = true
 		n.run(order)
-		if last := n.worker(order); last.GetExit() != ebbv1.Exit_EXIT_EXITED || last.GetFrozen().AsDuration() < first.GetFrozen().AsDuration() {
+		last := n.worker(order)
+		if last.GetExit() != ebbv1.Exit_EXIT_EXITED || last.GetFrozen().AsDuration() < first.GetFrozen().AsDuration() {
 			t.Errorf("it ended as %v", last)
 		}
 	})
@@ -80,7 +81,8 @@ func TestAFrozenWorkerThatIsNoLongerWantedNeverRunsAgain(t *testing.T) {
 		n.until("it runs", n.wrote("ticks"), order)
 		ticks := n.outage(order, 400*time.Millisecond)
 		n.until("it is gone", n.ended(order))
-		if w := n.worker(order); n.read("ticks") != ticks || n.read("notices") != "" || w.GetFrozen().AsDuration() < 400*time.Millisecond {
+		w := n.worker(order)
+		if n.read("ticks") != ticks || n.read("notices") != "" || w.GetFrozen().AsDuration() < 400*time.Millisecond {
 			t.Errorf("it made %d more ticks and wrote %q; it ended as %v", len(n.read("ticks"))-len(ticks), n.read("notices"), w)
 		}
 	})
@@ -106,7 +108,8 @@ func TestANoticeDoesNotRunOutWhileItsWorkerIsFrozen(t *testing.T) {
 
 func TestADeadlineShortensANoticeThatHasBeenGiven(t *testing.T) {
 	n := newNode(t).start()
-	order := n.order(1, `trap : TERM; echo > ready; while [ -e "$PWD" ]; do cp "$EBB_NOTICE_FILE" new && mv new notice; sleep 0.02; done`)
+	order := n.order(1, `trap : TERM; echo > ready
+		while [ -e "$PWD" ]; do cp "$EBB_NOTICE_FILE" new && mv new notice; sleep 0.02; done`)
 	deadlineIn := func() time.Duration {
 		var notice struct{ Deadline time.Time }
 		_ = json.Unmarshal([]byte(n.read("notice")), &notice) // there may be none yet
@@ -131,7 +134,9 @@ func TestEachLeaseReplacesTheOneBefore(t *testing.T) {
 	maintenance.Serial = 7
 	n.send(&ebbv1.Assignment{Lease: n.lease(shortLease), Workers: orders})
 	n.gateway.assignments <- &ebbv1.Assignment{Lease: maintenance, Receipt: []byte("receipt"), Workers: orders}
-	eventually(t, "the agent has the lease", func() bool { return strings.Contains(n.read("data/agent/lease.json"), `"Serial":7`) })
+	eventually(t, "the agent has the lease", func() bool {
+		return strings.Contains(n.read("data/agent/lease.json"), `"Serial":7`)
+	})
 	n.stop()
 	time.Sleep(2 * shortLease)
 	n.start()

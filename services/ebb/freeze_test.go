@@ -27,7 +27,8 @@ func TestAnOutageCostsAJobNoWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			// At this price, a job of 4 GPUs pays 1 for each second.
-			const config = "nodes: {lease: %s}\njobs: {notice: 0s}\nprices: {currency: EUR, rates: [{class: budgeted, per_gpu_hour: 900}]}"
+			const config = "nodes: {lease: %s}\njobs: {notice: 0s}\n" +
+				"prices: {currency: EUR, rates: [{class: budgeted, per_gpu_hour: 900}]}"
 			c.start("--config", c.write("cluster.yaml", fmt.Sprintf(config, lease)))
 			c.joinFar(append(asOurselves(), "--fake-gpus", "4")...)
 			const script = `until [ -e finish ]; do [ -e data ] || exit 99; date +%s >> ticks$EBB_JOB_ID; sleep 0.2; done`

@@ -26,7 +26,8 @@ func clusterOf(t *testing.T, uid int) (*cluster, func(args ...string) *daemon) {
 	c := clusterIn(roottest.Dir(t))
 	t.Parallel()
 	c.t = t
-	roottest.Supported(t, exec.CommandContext(t.Context(), "setpriv", "--reuid", fmt.Sprint(uid), "unshare", "-Urm", "true").Run() == nil, "make namespaces")
+	trial := exec.CommandContext(t.Context(), "setpriv", "--reuid", fmt.Sprint(uid), "unshare", "-Urm", "true")
+	roottest.Supported(t, trial.Run() == nil, "make namespaces")
 	must(0, os.WriteFile(c.path("ebb"), must(os.ReadFile(must(exec.LookPath("ebb")))), 0o755)) // where that user can run it
 	must(0, os.MkdirAll(c.path(".config/ebb"), 0o700))
 	return c, func(args ...string) *daemon {
@@ -97,7 +98,8 @@ func TestJobsCannotReachTheFilesOfEbbUp(t *testing.T) {
 
 func TestJobsCannotReachTheFilesOfAnAgentThatIsNotRoot(t *testing.T) {
 	c, run := clusterOf(t, ordinaryUID)
-	c.up = c.spawn("up", "--no-node", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0", "--config", c.write("cluster.yaml", oneLaunchTry))
+	c.up = c.spawn("up", "--no-node", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0",
+		"--config", c.write("cluster.yaml", oneLaunchTry))
 	c.awaitReady()
 	token := c.write("far.token", c.ebb("token", "create", "--node", "far"))
 	agent := run("agent", "--name", "far", "--data-dir", c.path("far"), "--token-file", token, "--default-user", ordinaryUser)

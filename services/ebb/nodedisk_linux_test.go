@@ -27,7 +27,9 @@ func TestAJobThatEndsOnAFullNodeDiskRunsOnce(t *testing.T) {
 	if got := c.job(job); got.GetState() != ebbv1.State_STATE_SUCCEEDED || c.read("runs") != "ran\n" {
 		t.Fatalf("the job is %v", got)
 	}
-	eventually(t, "the node says why it takes no work", func() bool { return strings.Contains(c.ebb("node", "far"), "no space left") })
+	eventually(t, "the node says why it takes no work", func() bool {
+		return strings.Contains(c.ebb("node", "far"), "no space left")
+	})
 	next := c.submit("--node-label node=far", "true")
 	must(0, os.Remove(disk+"/filler"))
 	c.ebb("wait", next)
