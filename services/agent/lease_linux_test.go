@@ -80,10 +80,11 @@ func TestAFrozenWorkerThatIsNoLongerWantedNeverRunsAgain(t *testing.T) {
 		order := n.order(1, ticking)
 		n.until("it runs", n.wrote("ticks"), order)
 		ticks := n.outage(order, 400*time.Millisecond)
-		n.until("it is gone", n.ended(order))
-		w := n.worker(order)
-		if n.read("ticks") != ticks || n.read("notices") != "" || w.GetFrozen().AsDuration() < 400*time.Millisecond {
-			t.Errorf("it made %d more ticks and wrote %q; it ended as %v", len(n.read("ticks"))-len(ticks), n.read("notices"), w)
+		n.stop()
+		// The answer to a new report brings a lease that is still good.
+		n.start().until("it is gone", func() bool { return n.worker(order) == nil })
+		if n.read("ticks") != ticks || n.read("notices") != "" {
+			t.Errorf("it made %d more ticks and wrote %q", len(n.read("ticks"))-len(ticks), n.read("notices"))
 		}
 	})
 }
