@@ -35,6 +35,7 @@ type acknowledged struct {
 // acknowledgeWork gives a cluster some of everything that it must not lose.
 func (c *cluster) acknowledgeWork(jobs int) acknowledged {
 	c.t.Helper()
+	c.ebb("node", "remove", "old") // which has no agent
 	c.ebb("invoice", "close", "2026-01")
 	c.ebb("destination", "add", "erp", "--url", "http://127.0.0.1:1/secret-path", "--topics", "invoices")
 	c.ebb("deliveries", "pause")

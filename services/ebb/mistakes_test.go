@@ -17,7 +17,7 @@ import (
 func TestAFileWithOneSettingRemovesNothingUnasked(t *testing.T) {
 	c := newCluster(t)
 	c.writePast()
-	c.start()
+	c.start().ebb("node", "remove", "old") // which has no agent
 	charge := func() {
 		id := c.submit("--budget speech --class spot", "true")
 		c.ebb("wait", id)

@@ -54,9 +54,9 @@ func Take(ctx context.Context, conn *nats.Conn, log *events.Log, w io.Writer) er
 	})
 }
 
-// Read yields what a stream holds now. A stream that does not exist holds nothing.
+// Read yields what a stream holds, afresh each time. A stream that does not exist holds nothing.
 func Read(ctx context.Context, js jetstream.JetStream, stream string) Messages {
-	return (&cursor{js: js, stream: stream}).rest(ctx)
+	return func(yield func(Message, error) bool) { (&cursor{js: js, stream: stream}).rest(ctx)(yield) }
 }
 
 // Wanted reports whether a message of one of Streams belongs in a backup. Those with no data are

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/user"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -130,7 +131,9 @@ func addInstallationFlags(command *cobra.Command, purpose string) func() (up.Ins
 	addNATSFlags(flags, &i.NATS, purpose)
 	return func() (_ up.Installation, err error) {
 		i.Logger = slog.Default()
-		i.DataDir, err = server.dir()
+		if i.DataDir, err = server.dir(); err == nil {
+			i.DataDir, err = filepath.Abs(i.DataDir)
+		}
 		return i, err
 	}
 }

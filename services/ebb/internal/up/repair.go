@@ -149,11 +149,11 @@ func moveInto(dir, path string) error {
 }
 
 // readLedger returns nil if there is no ledger, or the embedded one cannot be read.
-func (i Installation) readLedger(ctx context.Context) (_ *warehouse.Warehouse, release func(), err error) {
+func (i Installation) readLedger(ctx context.Context) (_ *warehouse.Warehouse, _ func(), err error) {
 	var options clickhouse.Options
 	running, stop := context.WithCancel(ctx)
 	var child sync.WaitGroup
-	release = func() {
+	release := func() {
 		stop()
 		child.Wait()
 	}
