@@ -32,6 +32,7 @@ HEAVY := ./services/ebb/internal/soak ./services/simulator/internal/rig ./servic
 test:
 	go test -race $$(go list $(PACKAGES) | grep -vxF "$$(go list $(HEAVY))")
 	go test $(HEAVY)
+	go test ./services/ebb -run AnyDamage
 
 loadtest:
 	go build -o bin/loadtest ./loadtest

@@ -50,6 +50,11 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "The log's store is nearly full, and submissions are refused"}
+      - alert: EbbClockSkew
+        expr: ebb_clock_skew_seconds{job="ebb"} > 2
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The clock of {{ $labels.instance }} or of NATS is wrong by {{ $value | humanizeDuration }}"}
       - alert: EbbOverloaded
         expr: sum by (part) (rate(ebb_inbox_put_offs_total{job="ebb"}[5m])) > 0
         for: 10m

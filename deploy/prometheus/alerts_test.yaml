@@ -13,6 +13,7 @@ tests:
       - {series: 'ebb_part_state{job="ebb", instance="a", part="api", state="serving"}', values: 1x32}
       - {series: 'ebb_part_state{job="ebb", instance="a", part="api", state="starting"}', values: 0x32}
       - {series: 'ebb_log_lag_seconds{job="ebb", instance="a", part="ledger"}', values: 0.2x32}
+      - {series: 'ebb_clock_skew_seconds{job="ebb", instance="a"}', values: 0.01x32}
       - {series: 'ebb_commit_duration_seconds_bucket{job="ebb", part="placement", le="0.01"}', values: 0+100x32}
       - {series: 'ebb_commit_duration_seconds_bucket{job="ebb", part="placement", le="+Inf"}', values: 0+100x32}
       - {series: 'ebb_inbox_put_offs_total{job="ebb", part="placement"}', values: 0x25 900x6}
@@ -38,6 +39,7 @@ tests:
       - {series: 'ebb_part_state{job="ebb", instance="a", part="billing", state="leader"}', values: 1x5 stale}
       - {series: 'ebb_part_state{job="ebb", instance="b", part="nats", state="cut off"}', values: 1x30}
       - {series: 'ebb_log_lag_seconds{job="ebb", instance="c", part="ledger"}', values: 0+60x30}
+      - {series: 'ebb_clock_skew_seconds{job="ebb", instance="c"}', values: 420x30}
       - {series: 'ebb_commit_duration_seconds_bucket{job="ebb", part="placement", le="0.5"}', values: 0+50x30}
       - {series: 'ebb_commit_duration_seconds_bucket{job="ebb", part="placement", le="1"}', values: 0+100x30}
       - {series: 'ebb_commit_duration_seconds_bucket{job="ebb", part="placement", le="+Inf"}', values: 0+100x30}
@@ -69,6 +71,7 @@ tests:
           - {labels: '{alertname="EbbSlowCommits"}', value: 1}
           - {labels: '{alertname="EbbLogFilling"}', value: 1}
           - {labels: '{alertname="EbbLogFull"}', value: 1}
+          - {labels: '{alertname="EbbClockSkew"}', value: 1}
           - {labels: '{alertname="EbbOverloaded"}', value: 1}
           - {labels: '{alertname="EbbCallsFailing"}', value: 1}
           - {labels: '{alertname="EbbNodesOut"}', value: 1}

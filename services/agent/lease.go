@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 )
 
 // rememberedReports is ample, since a lease names one of the last two reports.

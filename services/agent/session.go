@@ -9,8 +9,8 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )

@@ -94,10 +94,10 @@ func parseJSON(text string) (value any) {
 }
 
 // busyCluster returns one that has been stopped with a signal, and what it had acknowledged.
-func busyCluster(t *testing.T, signal syscall.Signal, flags ...string) (*cluster, acknowledged) {
+func busyCluster(t *testing.T, signal syscall.Signal) (*cluster, acknowledged) {
 	c := newCluster(t)
 	c.writePast()
-	a := c.start(flags...).acknowledgeWork(4)
+	a := c.start().acknowledgeWork(4)
 	c.up.end(signal)
 	return c, a
 }
@@ -203,6 +203,23 @@ func TestARepairWithoutTheLedgerListsWhatIsLost(t *testing.T) {
 	c.rated(fmt.Sprint(a.last))
 	c.givesNewIDs(a)
 	c.ebb("audit", "verify")
+	c.looksBack()
+}
+
+// looksBack checks that the commands which read the whole log manage with gaps in its job ids.
+func (c *cluster) looksBack() {
+	c.t.Helper()
+	jobs := decode[ebbv1.ListJobsResponse](c.t, c.ebb("jobs", "-o", "json")).GetJobs()
+	c.ebb("backup", "again.backup")
+	c.ebb("audit", "verify", "--file", "again.backup")
+	c.ebb("audit", "state", "--file", "again.backup")
+	for _, job := range jobs {
+		c.ebb("audit", "story", fmt.Sprint(job.GetId()))
+	}
+	said := c.ebb("audit", "what-if", "--file", "again.backup", "--policy", "fcfs")
+	if !strings.Contains(said, fmt.Sprintf("%d jobs", len(jobs))) {
+		c.t.Errorf("there are %d jobs, and ebb audit what-if said:\n%s", len(jobs), said)
+	}
 }
 
 func TestALogThatIsGoneIsNotTakenForANewCluster(t *testing.T) {
@@ -314,4 +331,27 @@ func TestABackupIsCompleteAndTheExportHasNoSecret(t *testing.T) {
 	must(0, os.Rename(c.path("lost/clickhouse"), c.path("data/clickhouse"))) // as a server's would, it has got further
 	c.start().serves(a)
 	c.givesNewIDs(a)
+	c.looksBack()
+}
+
+func TestARestoreDoesNotChargeForTheTimeSinceItsBackup(t *testing.T) {
+	c := newCluster(t).start()
+	id := c.submit("--no-requeue", "until [ -e "+c.path("finish")+" ]; do sleep 0.05; done")
+	c.awaitState(id, ebbv1.State_STATE_RUNNING)
+	c.ebb("backup", "ebb.backup")
+	backedUp := time.Now()
+	c.write("finish", "")
+	c.ebb("wait", id)
+	c.up.end(syscall.SIGTERM)
+
+	restored := time.Now()
+	c.ebb("restore", "ebb.backup", "--data-dir", "restored")
+	must(0, os.Rename(c.path("data"), c.path("lost")))
+	must(0, os.Rename(c.path("restored"), c.path("data")))
+	must(0, os.Rename(c.path("lost/agent"), c.path("data/agent")))
+	c.start()
+	if free := c.job(id).GetAttempts()[0].GetInterrupted().AsDuration(); free < restored.Sub(backedUp) {
+		t.Errorf("%v passed between the backup and the restore, and only %v is free", restored.Sub(backedUp), free)
+	}
+	c.ebb("audit", "verify")
 }

@@ -92,7 +92,7 @@ func newCluster(t *testing.T) *cluster {
 // clusterIn is for benchmarks, which may call only the methods that fail no test.
 func clusterIn(home string) *cluster {
 	return &cluster{home: home, env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "SECRET=of the agent",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "SECRET=of the agent",
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1", engine.LibraryVariable + "=" + must(engineLibrary()),
 	}}
 }

@@ -23,6 +23,8 @@ var newRelease = flag.String("release", "", "keep what this build stores as test
 type record struct {
 	Head    string
 	Answers map[string]json.RawMessage // by route
+	// HeldJob has a script and a variable, which only a backup keeps.
+	HeldJob string
 }
 
 // A fixture is never changed once its release is out. A later release may add fields to an answer,
@@ -52,6 +54,20 @@ func TestWhatEveryReleaseStoredOpensWhole(t *testing.T) {
 			c.ebb("audit", "restore", filepath.Join(dir, "export"), "--data-dir", "data", "--head", kept.Head)
 			c.nameTheAgent()
 			c.start().answersAs(kept)
+		})
+		if kept.HeldJob == "" {
+			continue // the release had no backups
+		}
+		t.Run(filepath.Base(dir)+"/backup", func(t *testing.T) {
+			c := newCluster(t)
+			c.ebb("restore", filepath.Join(dir, "backup"), "--data-dir", "data", "--head", kept.Head)
+			c.nameTheAgent()
+			c.start().answersAs(kept)
+			c.ebb("release", kept.HeldJob)
+			c.ebb("wait", kept.HeldJob)
+			if said := c.ebb("logs", kept.HeldJob); said != "sesame" {
+				t.Errorf("the script that waited said %q", said)
+			}
 		})
 	}
 }
@@ -125,8 +141,11 @@ func keepRelease(t *testing.T) {
 	c.writePast()
 	c.nameTheAgent()
 	c.start().storeABitOfEverything()
+	c.storeARepair()
 
 	kept := record{Answers: map[string]json.RawMessage{}}
+	script := c.write("held.sh", "#!/bin/sh\necho \"$WORD\"\n")
+	kept.HeldJob = c.ebb("submit", "-q", "--hold", "--budget", "speech", "--chdir", "/", "--env", "WORD=sesame", script)
 	for _, route := range []string{
 		"/v1/jobs", "/v1/invoices", "/v1/invoices/1", "/v1/invoices/2", "/v1/invoices/3", "/v1/invoices/2/charges",
 		"/v1/usage?end_time=" + time.Now().UTC().Format(time.RFC3339Nano),
@@ -134,6 +153,7 @@ func keepRelease(t *testing.T) {
 		kept.Answers[route] = json.RawMessage(c.answer(route))
 	}
 	kept.Head = audit.FormatHead(decode[ebbv1.Head](t, c.ebb("audit", "export", filepath.Join(dir, "export"), "-o", "json")))
+	c.ebb("backup", filepath.Join(dir, "backup"))
 	c.ebb("audit", "verify")
 	c.up.end(syscall.SIGTERM)
 	c.tar("--exclude=*.token", "--exclude=*.xml", "--exclude=*.yaml", "--owner=0", "--group=0", "-czf", filepath.Join(dir, "data.tar.gz"), "data")
@@ -156,4 +176,15 @@ func (c *cluster) storeABitOfEverything() {
 	c.write("past.csv", "job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,duration,job_type\n"+
 		"a,vision,,1,2,1,0,3600,HP\nb,speech,,1,1,1,7200,600,HP\n")
 	c.ebb("import", "demand", "past.csv", "--pool", "FAKE", "--start", time.Now().AddDate(0, 0, -2).Format(time.DateOnly))
+}
+
+// storeARepair leaves a log that has been restored from a backup, and has a gap in its job ids.
+func (c *cluster) storeARepair() {
+	c.ebb("node", "remove", "old")
+	c.ebb("backup", "earlier.backup")
+	c.up.end(syscall.SIGTERM)
+	must(0, os.RemoveAll(c.path("data")))
+	c.ebb("restore", "earlier.backup", "--data-dir", "data")
+	c.nameTheAgent()
+	c.start()
 }

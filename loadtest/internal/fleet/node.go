@@ -24,10 +24,11 @@ const (
 // A node is a machine and its workers. It is given the time, and a worker ends when it is due to
 // and not when that is noticed, so a generator that is short of CPU accuses nobody.
 type node struct {
-	inventory  *ebbv1.Inventory
-	workers    map[WorkerID]*worker
-	leaseUntil time.Time
-	heartbeat  time.Duration
+	inventory   *ebbv1.Inventory
+	workers     map[WorkerID]*worker
+	leaseUntil  time.Time
+	leaseSerial uint64
+	heartbeat   time.Duration
 	// lives are those of the workers that have ended.
 	lives []Life
 }
@@ -57,8 +58,8 @@ func (w *worker) endBy(at time.Time, exit ebbv1.Exit, code int32, detail string)
 	}
 }
 
-// advance ends the workers whose time has come, and reports whether there were any. One that
-// loses its lease sits out all its notice, which is the worst that placement must allow for.
+// advance ends the workers whose time has come, and reports whether there were any. A worker that
+// loses its lease is not frozen: it runs for all its notice, which is the worst that placement must allow for.
 func (n *node) advance(now time.Time) (news bool) {
 	for _, w := range n.workers {
 		if w.gone {
@@ -91,6 +92,7 @@ func (n *node) obey(now time.Time, assignment *ebbv1.Assignment) (news bool) {
 	if lease := assignment.GetLease(); lease != nil {
 		length := lease.GetDuration().AsDuration()
 		n.leaseUntil, n.heartbeat = lease.GetReportTime().AsTime().Add(length), min(heartbeatEvery, length/10)
+		n.leaseSerial = lease.GetSerial()
 	}
 	ordered := map[WorkerID]bool{}
 	for _, order := range assignment.GetWorkers() {
@@ -136,7 +138,7 @@ func (n *node) launch(now time.Time, id WorkerID, order *ebbv1.WorkerOrder) *wor
 }
 
 func (n *node) report(now time.Time) *ebbv1.NodeReport {
-	report := &ebbv1.NodeReport{Inventory: n.inventory, SendTime: timestamppb.New(now)}
+	report := &ebbv1.NodeReport{Inventory: n.inventory, SendTime: timestamppb.New(now), LeaseSerial: n.leaseSerial}
 	for id, w := range n.workers {
 		r := &ebbv1.WorkerReport{Attempt: &ebbv1.AttemptId{Job: id.Job, Number: id.Attempt}, Worker: id.Rank}
 		if !w.Start.IsZero() {

@@ -647,7 +647,7 @@ type Repair struct {
 	Jobs []*RepairedJob `protobuf:"bytes,5,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	// Ids that were given to jobs of which nothing at all is left.
 	VanishedJobs []*Range `protobuf:"bytes,6,rep,name=vanished_jobs,json=vanishedJobs,proto3" json:"vanished_jobs,omitempty"`
-	// Unfinished jobs that may have run, ended or been cancelled in the lost end of the log.
+	// Unfinished jobs that may have run, ended or been cancelled in lost commits.
 	UncertainJobs []*Range `protobuf:"bytes,7,rep,name=uncertain_jobs,json=uncertainJobs,proto3" json:"uncertain_jobs,omitempty"`
 	// Invoices, credits, configs and the like that could not be kept, each as a sentence.
 	OtherLosses []string `protobuf:"bytes,8,rep,name=other_losses,json=otherLosses,proto3" json:"other_losses,omitempty"`

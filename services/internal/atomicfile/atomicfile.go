@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,17 +16,17 @@ func Write(path string, data []byte) error { return place(path, all(data), os.Re
 // Create is Write for a file that must be new. If there is one, it stays, and the error is fs.ErrExist.
 func Create(path string, data []byte) error { return place(path, all(data), os.Link) }
 
-func all(data []byte) func(io.Writer) error {
-	return func(w io.Writer) error {
+func all(data []byte) func(*os.File) error {
+	return func(w *os.File) error {
 		_, err := w.Write(data)
 		return err
 	}
 }
 
 // Stream is Write for what a function writes. If that fails, the file stays as it was.
-func Stream(path string, write func(io.Writer) error) error { return place(path, write, os.Rename) }
+func Stream(path string, write func(*os.File) error) error { return place(path, write, os.Rename) }
 
-func place(path string, write func(io.Writer) error, name func(temporary, path string) error) error {
+func place(path string, write func(*os.File) error, name func(temporary, path string) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err

@@ -12,8 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/unit"
@@ -40,7 +39,9 @@ type Source struct {
 }
 
 // Machine returns a source that reads this machine's clocks.
-func Machine() *Source { return &Source{Wall: time.Now, Elapsed: sinceBoot} }
+func Machine() *Source {
+	return &Source{Wall: time.Now, Elapsed: func() time.Duration { return bootclock.Now().Sub(0) }}
+}
 
 // Now returns the trusted time. A clock that is before the latest time in the log is known to be
 // slow, and is not believed if the other is later.
@@ -110,10 +111,4 @@ func (s *Source) Watch(ctx context.Context, serverTime func(context.Context) (ti
 	for retry.Sleep(ctx, compareEvery); ctx.Err() == nil; retry.Sleep(ctx, compareEvery) {
 		_ = s.Compare(ctx, serverTime, logger) // other parts report that NATS is out of reach
 	}
-}
-
-func read(id int32) time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now) // it fails only for a clock that the system does not have
-	return time.Duration(now.Nano())
 }

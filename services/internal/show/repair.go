@@ -54,7 +54,7 @@ func repairLosses(w io.Writer, r *ebbv1.Repair) error {
 		fmt.Fprintf(w, "Nothing is left of the jobs %s, nor of any charges for them.\n", Ranges(ids))
 	}
 	if ids := r.GetUncertainJobs(); len(ids) > 0 {
-		fmt.Fprintf(w, "The unfinished jobs %s may have run or been cancelled since, and may run again.\n", Ranges(ids))
+		fmt.Fprintf(w, "The unfinished jobs %s may have ended or been cancelled in the lost commits, and may run again.\n", Ranges(ids))
 	}
 	for _, loss := range r.GetOtherLosses() {
 		fmt.Fprintln(w, "LOST:", Text(loss))

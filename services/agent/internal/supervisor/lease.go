@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 )
 
 // followLease freezes the worker while it has no lease, since its job may be running elsewhere by then.

@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/link"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )

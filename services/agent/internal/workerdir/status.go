@@ -3,8 +3,8 @@ package workerdir
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/agent/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
+	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 

@@ -36,8 +36,8 @@ to restore the cluster, use ebb backup.`,
 			return err
 		}
 		var head *ebbv1.Head
-		if err := atomicfile.Stream(args[0], func(w io.Writer) (err error) {
-			head, err = r.export(ctx, w)
+		if err := atomicfile.Stream(args[0], func(file *os.File) (err error) {
+			head, err = r.export(ctx, file)
 			return err
 		}); err != nil {
 			return err
@@ -79,8 +79,8 @@ The file holds secrets, so only its owner can read it. It replaces FILE only onc
 			return err
 		}
 		var v *ebbv1.Verification
-		if err := atomicfile.Stream(args[0], func(w io.Writer) (err error) {
-			v, err = r.backUp(ctx, w.(*os.File))
+		if err := atomicfile.Stream(args[0], func(file *os.File) (err error) {
+			v, err = r.backUp(ctx, file)
 			return err
 		}); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
@@ -14,7 +15,7 @@ import (
 // is otherwise nil. With an export, the remote only prints.
 func onClusterOrExport(command *cobra.Command, run func(ctx context.Context, r *remote, export *os.File, args []string) error) *cobra.Command {
 	var path string
-	command.Flags().StringVar(&path, "file", "", "read an export `FILE` in place of a cluster")
+	command.Flags().StringVar(&path, "file", "", "read an export or a backup `FILE` in place of a cluster")
 	live := onCluster(command, func(ctx context.Context, r *remote, args []string) error { return run(ctx, r, nil, args) }).RunE
 	command.MarkFlagsMutuallyExclusive("file", "server")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -39,9 +40,17 @@ func openExport(path string) (*os.File, error) {
 	return file, nil
 }
 
-func rewind(export *os.File) error {
-	if _, err := export.Seek(0, io.SeekStart); err != nil {
-		return refusal.Invalid.Errorf("%s cannot be read twice; give an ordinary file", export.Name())
+// isPipe reports whether a file can be read only once. It then cannot be a backup.
+func isPipe(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && !info.Mode().IsRegular()
+}
+
+// logIn returns the log of an export or a backup, from its beginning.
+func logIn(file *os.File) (io.Reader, error) {
+	saved, err := backup.Open(file)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return saved.Log()
 }

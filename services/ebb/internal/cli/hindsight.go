@@ -149,15 +149,17 @@ func onLog(command *cobra.Command, run func(ctx context.Context, r *remote, expo
 func commitsOf(ctx context.Context, file *os.File) wire.Commits {
 	begun := false
 	return wire.DecodeCommits(func(yield func(events.Entry, error) bool) {
-		if begun {
-			if err := rewind(file); err != nil {
-				yield(events.Entry{}, err)
-				return
-			}
+		export, err := io.Reader(file), error(nil)
+		if begun || !isPipe(file) {
+			export, err = logIn(file)
+		}
+		if err != nil {
+			yield(events.Entry{}, err)
+			return
 		}
 		begun = true
 		var verifier events.Verifier
-		for entry, err := range events.ReadExport(file) {
+		for entry, err := range events.ReadExport(export) {
 			if err == nil {
 				err = verifier.Verify(entry)
 			}

@@ -28,10 +28,13 @@ away from the cluster: only they can show later that the log was not rewritten o
 	kept := addHeadFlag(command)
 	return onClusterOrExport(command, func(ctx context.Context, r *remote, export *os.File, _ []string) (err error) {
 		var v *ebbv1.Verification
-		if export != nil {
-			v, err = audit.Verify(ctx, export, *kept)
-		} else {
+		switch {
+		case export == nil:
 			v, err = r.verify(ctx, *kept)
+		case isPipe(export):
+			v, err = audit.Verify(ctx, export, *kept)
+		default:
+			_, v, err = verifyBackup(ctx, export, *kept)
 		}
 		if err != nil {
 			return err

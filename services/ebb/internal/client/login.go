@@ -2,8 +2,10 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +81,9 @@ func loginsFile() (atomicfile.JSON[logins], error) {
 func loadLogins() (kept logins, err error) {
 	if file, homeless := loginsFile(); homeless == nil {
 		kept, _, err = file.Load()
+	}
+	if errors.Is(err, fs.ErrPermission) { // as in a job, from which the logins are hidden
+		err = nil
 	}
 	if kept.Servers == nil {
 		kept.Servers = map[string]login{}

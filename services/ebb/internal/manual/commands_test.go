@@ -4,7 +4,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/cookiejar"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,13 +108,19 @@ func (r *reader) make(target string) string {
 
 var signInLink = regexp.MustCompile(`http://127\.0\.0\.1:\d+/console/\S+`)
 
-// visit signs in with the first link in a text, as the page behind it would, and returns where that leads.
 func (r *reader) visit(text string) string {
-	browser := &http.Client{Jar: must(cookiejar.New(nil))}
 	page, secret, _ := strings.Cut(signInLink.FindString(text), "#")
-	request := must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, page, strings.NewReader("link="+secret)))
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := browser.Do(request)
+	signIn := must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, page, strings.NewReader("link="+secret)))
+	signIn.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	signedIn, err := http.DefaultClient.Do(signIn)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	defer signedIn.Body.Close()
+
+	overview := must(http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+signIn.Host+"/console/", nil))
+	overview.Header.Set("Ebb-Session", signedIn.Header.Get("Ebb-Session"))
+	response, err := http.DefaultClient.Do(overview)
 	if err != nil {
 		r.t.Fatal(err)
 	}

@@ -135,6 +135,7 @@ const reasonLost = "part of its history was lost when the log was damaged"
 func (r *replay) setAside(j *cluster.Job) {
 	loss := r.losses.job(j.ID)
 	loss.setAside, loss.user = true, j.User
+	sureUntil := cmp.Or(r.lastSure[j.ID], r.sureUntil)
 	if j.Hold != nil {
 		r.keep(event.HoldReleased{Job: j.ID, Reason: reasonLost})
 	}
@@ -142,7 +143,7 @@ func (r *replay) setAside(j *cluster.Job) {
 		r.keep(event.ReservationDropped{Job: j.ID, Reason: reasonLost})
 	}
 	if a := j.Attempt; a != nil {
-		r.keep(ending(a, work.NodeLost, r.sureUntil))
+		r.keep(ending(a, work.NodeLost, sureUntil))
 	}
 	if j.Pause == nil {
 		r.keep(event.JobPaused{Job: j.ID, Actor: "ebb repair"})
@@ -163,6 +164,9 @@ func ending(a *cluster.Attempt, outcome work.Outcome, at time.Time) event.Attemp
 	}
 	if outcome.ClustersFault() {
 		e.NoticeAt = e.EndedAt
+		if a.Stop != nil {
+			e.NoticeAt = unit.Earlier(e.NoticeAt, a.Stop.NoticeAt)
+		}
 		if a.Job.Habits.Checkpoints && a.Started() {
 			e.LostWork = new(max(0, e.NoticeAt.Sub(unit.Later(a.StartedAt, a.Reported.CheckpointedAt))))
 		}

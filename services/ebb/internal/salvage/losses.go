@@ -1,13 +1,11 @@
 package salvage
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/event"
 	"github.com/ebb-scheduler/ebb/services/internal/money"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
@@ -75,11 +73,10 @@ func (r *replay) report(repaired event.LogRepaired) *ebbv1.Repair {
 			}
 		}
 	}
-	if r.wasLost { // the end of the log
-		for _, j := range slices.SortedFunc(r.state.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
-			if !r.losses.setAside(j.ID) {
-				report.UncertainJobs = including(report.UncertainJobs, uint64(j.ID))
-			}
+	for _, j := range sortedJobs(r.state) {
+		since, unheard := r.lastSure[j.ID]
+		if (r.wasLost || unheard && !since.After(r.blindSince)) && !r.losses.setAside(j.ID) {
+			report.UncertainJobs = including(report.UncertainJobs, uint64(j.ID))
 		}
 	}
 	return report

@@ -32,17 +32,21 @@ type replay struct {
 	billing *billing.Core
 
 	current event.Commit // that is being made
-	// sureUntil is the time of the last commit before the latest loss. Attempts are known to have run until then.
+	// sureUntil is the time of the last commit before the latest loss.
 	sureUntil time.Time
-	wasLost   bool // the commit before
-	losses    losses
+	// lastSure has the jobs that have had no event since some loss, and when that loss began.
+	lastSure map[work.JobID]time.Time
+	// blindSince is when the latest loss began of which the ledger knows nothing.
+	blindSince time.Time
+	wasLost    bool // the commit before
+	losses     losses
 }
 
 func newReplay(p plan, survey *Survey, w io.Writer) *replay {
 	checker := invariant.New()
 	return &replay{
 		plan: p, survey: survey, out: newChain(w), checker: checker, state: checker.State(), billing: billing.New(),
-		losses: losses{jobs: map[work.JobID]*jobLoss{}},
+		lastSure: map[work.JobID]time.Time{}, losses: losses{jobs: map[work.JobID]*jobLoss{}},
 	}
 }
 
@@ -52,7 +56,10 @@ func (r *replay) take(c commit) (err error) {
 	}
 	defer event.Recover(&err)
 	if (c.lost() && !r.wasLost) || c.Position == r.plan.rewriteFrom {
-		r.sureUntil = r.out.latest
+		r.beginLoss()
+	}
+	if c.lost() && c.Position > r.survey.ledgerThrough {
+		r.blindSince = r.sureUntil
 	}
 	if c.lost() && len(c.Events) > 0 {
 		r.losses.fromLedger++
@@ -65,6 +72,16 @@ func (r *replay) take(c commit) (err error) {
 		r.charge()
 	}
 	return r.out.append(cmp.Or(c.entry.Commit.GetWriter(), writer), c.entry.Commit.GetEpoch(), r.current)
+}
+
+// beginLoss notes until when the unfinished jobs are known. Any of them may have ended in the lost commits.
+func (r *replay) beginLoss() {
+	r.sureUntil = r.out.latest
+	for j := range r.state.Jobs() {
+		if r.lastSure[j.ID].IsZero() {
+			r.lastSure[j.ID] = r.sureUntil
+		}
+	}
 }
 
 func (r *replay) copy(c commit) error {
@@ -117,6 +134,7 @@ func (r *replay) keep(e event.Event) bool {
 		return false
 	}
 	r.current.Events = append(r.current.Events, e)
+	delete(r.lastSure, event.JobOf(e))
 	return true
 }
 
@@ -152,6 +170,11 @@ func (r *replay) finish(actor string) (*ebbv1.Repair, error) {
 	}
 	repaired.LostCommits = repaired.LostCommits[:min(len(repaired.LostCommits), maxLoggedRanges)]
 	r.keep(repaired)
+	if r.wasLost { // the end of the log
+		for _, e := range unknownTime(r.state, r.out.latest, r.current.Time) {
+			r.keep(e)
+		}
+	}
 	report.NextJob, report.OtherLosses = uint64(r.state.LastJob)+1, r.losses.other
 	if err := r.out.append(writer, 1, r.current); err != nil {
 		return nil, err

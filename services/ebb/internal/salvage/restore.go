@@ -1,8 +1,10 @@
 package salvage
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
@@ -42,11 +44,29 @@ func Restored(export io.Reader, w io.Writer, actor string) (work.JobID, error) {
 			last.Events = append(last.Events, event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: out.latest})
 		}
 	}
+	last.Events = append(last.Events, unknownTime(state, out.latest, last.Time)...)
 	if err := out.append(writer, 1, last); err != nil {
 		return 0, err
 	}
 	_, err := out.out.Finish()
 	return work.JobID(skipped.Last) + 1, err
+}
+
+// unknownTime returns the events that leave running attempts uncharged from the end of what the log
+// knows until now. They may have ended at any moment in between.
+func unknownTime(state *cluster.State, from, now time.Time) (interruptions []event.Event) {
+	for _, j := range sortedJobs(state) {
+		if a := j.Attempt; a != nil && a.Started() && now.After(from) {
+			interruptions = append(interruptions, event.AttemptInterrupted{
+				Attempt: a.ID, Interruption: work.Interruption{Start: from, Duration: now.Sub(from)}, ClockJumped: true,
+			})
+		}
+	}
+	return interruptions
+}
+
+func sortedJobs(state *cluster.State) []*cluster.Job {
+	return slices.SortedFunc(state.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // maxWithdrawn keeps the commit within the log's limit. Placement withdraws any other node when it stays silent.

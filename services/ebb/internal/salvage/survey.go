@@ -22,11 +22,12 @@ type Survey struct {
 	// Lost are the commits that are missing, or have been replaced by others.
 	Lost []event.Range
 
-	missing     []event.Range
-	last        uint64 // the highest position that the log is known to have had
-	lastJob     work.JobID
-	lastInvoice invoice.Number
-	fromLedger  bool // whether the ledger has rows of this very log
+	missing       []event.Range
+	last          uint64 // the highest position that the log is known to have had
+	lastJob       work.JobID
+	lastInvoice   invoice.Number
+	fromLedger    bool   // whether the ledger has rows of this very log
+	ledgerThrough uint64 // the last position that it has of this log
 }
 
 // Examine compares the commits that are left with the evidence of what there was.
@@ -68,7 +69,8 @@ func Examine(ctx context.Context, remains Remains) (*Survey, error) {
 	}
 	s.reach(uint64(remains.Mark.Position), true)
 	if s.fromLedger {
-		s.reach(uint64(ledger.Position), true)
+		s.ledgerThrough = uint64(ledger.Position)
+		s.reach(s.ledgerThrough, true)
 	}
 	s.lastJob, s.lastInvoice = max(s.lastJob, ledger.lastJob), max(s.lastInvoice, ledger.lastInvoice)
 	s.Lost = slices.Concat(s.missing, replaced)

@@ -34,7 +34,7 @@ func (c *cluster) openNode(listener net.Listener) (*agent.Agent, error) {
 	return agent.Open(o)
 }
 
-// serveNode keeps the cluster up when its own node's token is revoked.
+// serveNode keeps the cluster up when its own node's token is revoked, or the node is removed.
 func (c *cluster) serveNode(ctx context.Context, node *agent.Agent, local client.Local, heard func()) error {
 	token, err := c.token(ctx, filepath.Join(c.DataDir, "node.token"), string(node.Inventory.Node), event.RoleNode)
 	if err != nil {
@@ -45,7 +45,8 @@ func (c *cluster) serveNode(ctx context.Context, node *agent.Agent, local client
 		return err
 	}
 	defer conn.Close()
-	if err = node.Run(ctx, ebbv1.NewAgentServiceClient(conn), heard); status.Code(err) != codes.Unauthenticated {
+	err = node.Run(ctx, ebbv1.NewAgentServiceClient(conn), heard)
+	if code := status.Code(err); code != codes.Unauthenticated && code != codes.PermissionDenied {
 		return err
 	}
 	c.Logger.Warn("this machine's node gets no more orders until ebb up is restarted", "error", bus.Message(err))

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/nats-io/nats.go"
@@ -75,7 +75,7 @@ func (i Installation) readServer(ctx context.Context, conn *nats.Conn) (damaged,
 		d.problems = append(d.problems, errors.New("the log's stream is gone"))
 	}
 	d.clear = func(keep string) error {
-		saved := func(w io.Writer) error { return backup.WriteMessages(w, d.remains.Commits) }
+		saved := func(w *os.File) error { return backup.WriteMessages(w, d.remains.Commits) }
 		if err := atomicfile.Stream(filepath.Join(keep, "commits"), saved); err != nil {
 			return err
 		}

@@ -106,8 +106,8 @@ func (i Installation) replace(ctx context.Context, d damaged, export *os.File, r
 		return err
 	}
 	if err := errors.Join(
-		atomicfile.Stream(filepath.Join(keep, "report.txt"), func(w io.Writer) error { return show.Repair(w, report, false) }),
-		atomicfile.Stream(path, func(w io.Writer) error { return backup.Assemble(w, fromStart(export), d.stream) }),
+		atomicfile.Stream(filepath.Join(keep, "report.txt"), func(w *os.File) error { return show.Repair(w, report, false) }),
+		atomicfile.Stream(path, func(w *os.File) error { return backup.Assemble(w, fromStart(export), d.stream) }),
 	); err != nil {
 		return err
 	}

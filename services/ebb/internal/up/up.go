@@ -136,7 +136,7 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 	if c.mark, err = integrity.OpenFile(filepath.Join(o.DataDir, markFile)); err != nil {
 		return err
 	}
-	defer c.mark.Close()
+	defer c.mark.Close() //nolint:errcheck // the guard has synced it, and reported any failure
 	if err := c.openLog(ctx); err != nil {
 		return err
 	}

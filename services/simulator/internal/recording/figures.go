@@ -57,7 +57,7 @@ func (r *Recording) Measure(s *Schedule, from time.Time) Figures {
 			continue
 		}
 		f.add(j, r.End)
-		if id, _ := strconv.Atoi(j.name); j.ranAs(r.Schedule.jobs[id-1]) {
+		if id, _ := strconv.Atoi(j.name); j.ranAs(r.Schedule.byID[work.JobID(id)]) {
 			f.AsRecorded++
 		}
 	}

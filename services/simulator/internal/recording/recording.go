@@ -23,7 +23,8 @@ type Recording struct {
 
 	to      time.Time // zero for the end of the log
 	state   *cluster.State
-	jobs    []*job // by id, from 1
+	jobs    []*job              // in the order of submission
+	byID    map[work.JobID]*job // ids have gaps after a restore or a repair
 	paths   map[work.BudgetID]string
 	changes []change
 
@@ -37,7 +38,7 @@ type Recording struct {
 func Read(log wire.Commits, to time.Time) (*Recording, error) {
 	r := &Recording{
 		to: to, state: cluster.New(), Schedule: newSchedule(func(e event.JobSubmitted) string { return e.Job.String() }),
-		paths: map[work.BudgetID]string{}, hardware: map[work.NodeName]work.Inventory{},
+		byID: map[work.JobID]*job{}, paths: map[work.BudgetID]string{}, hardware: map[work.NodeName]work.Inventory{},
 	}
 	for commit, err := range log {
 		if err != nil {
@@ -75,15 +76,16 @@ func (r *Recording) note(at time.Time, e event.Event) {
 			r.paths[b.ID] = b.Path
 		}
 	}
-	if id := event.JobOf(e); id != 0 && int(id) <= len(r.jobs) {
-		r.jobs[id-1].note(at, e, r.state.Config.Jobs)
+	if j := r.byID[event.JobOf(e)]; j != nil {
+		j.note(at, e, r.state.Config.Jobs)
 	}
 	if !r.covers(at) {
 		return
 	}
-	if submitted, ok := e.(event.JobSubmitted); ok && int(submitted.Job) == len(r.jobs)+1 {
+	if submitted, ok := e.(event.JobSubmitted); ok {
 		submitted.Spec = r.state.Job(submitted.Job).Spec // in full, if it is of an array
-		r.jobs = append(r.jobs, newJob(at, submitted, r.paths[submitted.Spec.Budget], r.state.Config.Jobs))
+		j := newJob(at, submitted, r.paths[submitted.Spec.Budget], r.state.Config.Jobs)
+		r.jobs, r.byID[j.id] = append(r.jobs, j), j
 	}
 	r.noteSweep(e)
 	r.noteChange(at, e)

@@ -16,7 +16,8 @@ import (
 type Schedule struct {
 	Refused []Refusal
 
-	jobs []*scheduled // by id, from 1
+	jobs []*scheduled // in the order of submission
+	byID map[work.JobID]*scheduled
 	name func(event.JobSubmitted) string
 }
 
@@ -41,16 +42,19 @@ type attempt struct {
 	charge   rating.Charge
 }
 
-func newSchedule(name func(event.JobSubmitted) string) *Schedule { return &Schedule{name: name} }
+func newSchedule(name func(event.JobSubmitted) string) *Schedule {
+	return &Schedule{name: name, byID: map[work.JobID]*scheduled{}}
+}
 
 // Observe folds a commit.
 func (s *Schedule) Observe(commit event.Commit) {
 	for _, e := range commit.Events {
 		if e, ok := e.(event.JobSubmitted); ok {
-			s.jobs = append(s.jobs, &scheduled{name: s.name(e), class: e.Spec.Class, gpus: e.Spec.Worker.GPUs, submittedAt: commit.Time})
+			j := &scheduled{name: s.name(e), class: e.Spec.Class, gpus: e.Spec.Worker.GPUs, submittedAt: commit.Time}
+			s.jobs, s.byID[e.Job] = append(s.jobs, j), j
 		}
-		if id := int(event.JobOf(e)); id != 0 && id <= len(s.jobs) {
-			s.jobs[id-1].note(commit.Time, e)
+		if j := s.byID[event.JobOf(e)]; j != nil {
+			j.note(commit.Time, e)
 		}
 	}
 }
