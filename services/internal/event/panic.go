@@ -7,9 +7,9 @@ import (
 )
 
 // ErrPanic means that a bug in Ebb stopped a decision or a fold halfway. The state is unusable.
-var ErrPanic = errors.New("Ebb has met a bug") //nolint:revive,staticcheck // it begins with a name
+var ErrPanic = errors.New("Ebb has met a bug") //nolint:staticcheck // it begins with a name
 
-// Recover, when deferred, turns a panic into an ErrPanic that has the stack.
+// Recover turns a panic into an ErrPanic that has the stack. It must be deferred.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack())

@@ -68,8 +68,30 @@ func charges(export io.Reader) (charged map[work.JobID]money.Micros, ended map[w
 	return charged, ended
 }
 
-func covers(ranges []*ebbv1.Range, id work.JobID) bool {
-	return slices.ContainsFunc(ranges, func(r *ebbv1.Range) bool { return r.GetFirst() <= uint64(id) && uint64(id) <= r.GetLast() })
+func names(report *ebbv1.Repair, id uint64) bool {
+	covers := func(r *ebbv1.Range) bool { return r.GetFirst() <= id && id <= r.GetLast() }
+	return slices.ContainsFunc(report.GetJobs(), func(j *ebbv1.RepairedJob) bool { return j.GetId() == id }) ||
+		slices.ContainsFunc(slices.Concat(report.GetVanishedJobs(), report.GetUncertainJobs()), covers)
+}
+
+// dropSome leaves out up to three runs of commits. It spares the first, which hold the config and the nodes.
+func dropSome(commits []backup.Message, random *rand.Rand) []backup.Message {
+	left := slices.Clone(commits)
+	for range 1 + random.IntN(3) {
+		first := 30 + random.IntN(len(left)-30)
+		left = slices.Delete(left, first, min(first+1+random.IntN(5), len(left)))
+	}
+	return left
+}
+
+func messages(list []backup.Message) backup.Messages {
+	return func(yield func(backup.Message, error) bool) {
+		for _, m := range list {
+			if !yield(m, nil) {
+				return
+			}
+		}
+	}
 }
 
 // Repair verifies the log that it makes, so this checks the rest: that the report names every job
@@ -84,19 +106,8 @@ func TestARepairReportsAllThatItLoses(t *testing.T) {
 	mark := integrity.Mark{Mark: events.Mark{Position: events.Position(len(commits))}, LastJob: work.JobID(len(before))}
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			left := slices.Clone(commits)
-			for range 1 + random.IntN(3) {
-				first := 30 + random.IntN(len(left)-30) // the first commits hold the config and the nodes
-				left = slices.Delete(left, first, min(first+1+random.IntN(5), len(left)))
-			}
-			remains := Remains{Mark: mark, Commits: func(yield func(backup.Message, error) bool) {
-				for _, m := range left {
-					if !yield(m, nil) {
-						return
-					}
-				}
-			}}
+			left := dropSome(commits, rand.New(rand.NewPCG(seed, 0)))
+			remains := Remains{Mark: mark, Commits: messages(left)}
 			export := must(os.Create(filepath.Join(t.TempDir(), "export")))
 			defer export.Close()
 			report := must(Repair(t.Context(), remains, must(Examine(t.Context(), remains)), "test", export))
@@ -109,8 +120,7 @@ func TestARepairReportsAllThatItLoses(t *testing.T) {
 					continue
 				}
 				changed++
-				listed := slices.ContainsFunc(report.GetJobs(), func(j *ebbv1.RepairedJob) bool { return j.GetId() == uint64(id) })
-				if now > was || !listed && !covers(report.GetVanishedJobs(), id) && !covers(report.GetUncertainJobs(), id) {
+				if now > was || !names(report, uint64(id)) {
 					t.Errorf("job %d was charged %d and now %d (exists: %v), and the report is %v", id, was, now, exists, report)
 				}
 			}
