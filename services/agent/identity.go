@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // An identity tells the cluster that a restarted agent is the same one, which still has its workers.

@@ -7,9 +7,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/link"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // takeOffers puts clients through to the supervisors of the node's workers, until the context ends.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // reportFiles are what a worker touches to report. Being able to is its credential: they are in its

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // DefaultPorts lie below those that Linux gives to outgoing connections.

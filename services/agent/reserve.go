@@ -1,8 +1,8 @@
 package agent
 
 import (
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // Unless the operator says otherwise, one part in so many of the memory is reserved, up to a most.

@@ -13,7 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // adminUser owns the cluster's first token, and so has nothing to gain from reading it.

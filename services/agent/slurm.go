@@ -6,7 +6,7 @@ import (
 	"maps"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // addSlurmVariables gives a script that was written for Slurm what only its node knows. It leaves out

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // What Users has unless the operator says otherwise.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/demandestimator/core"
 	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/history"
 )
 

@@ -14,12 +14,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 	placement "github.com/ebb-scheduler/ebb/services/placement/core"
 )
 

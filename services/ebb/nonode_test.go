@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 func TestAControlPlaneNeedsNoNodeOfItsOwn(t *testing.T) {

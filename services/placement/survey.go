@@ -5,10 +5,10 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 var (

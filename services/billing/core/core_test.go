@@ -9,13 +9,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebb-scheduler/ebb/services/billing/core"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/invoice"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

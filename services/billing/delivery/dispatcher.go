@@ -10,11 +10,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // restartDelay follows a courier that the log has failed.

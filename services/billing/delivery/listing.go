@@ -10,8 +10,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 

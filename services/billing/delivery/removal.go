@@ -7,8 +7,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/courier"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // countTimeout bounds the search of the log for unsent events, during which no other command is handled.

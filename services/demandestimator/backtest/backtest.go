@@ -9,10 +9,10 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
 	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/rise"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/history"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // The forecasters, by their places in a set of forecasts.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/history"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // Core is the estimator's state. The zero Core is that of an empty log.

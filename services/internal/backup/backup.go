@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // Tolerance is how far clocks may differ before one of them counts as wrong.

@@ -3,7 +3,7 @@ package clock
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // slowdown is the part of its pace that the log's time gives up while it is ahead of the trusted time.

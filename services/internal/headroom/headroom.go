@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 const (

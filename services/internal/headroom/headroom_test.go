@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 func must[T any](value T, err error) T {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Habit is what one organization's jobs have reported in one pool. Each is a mean, or 0 if there

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // roomToRestart is enough for a server to recover its streams, and for the services to lead.

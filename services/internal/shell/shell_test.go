@@ -15,10 +15,10 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // counter numbers the commands that it is sent, through the log.

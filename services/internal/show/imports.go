@@ -5,7 +5,7 @@ import (
 	"io"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // DemandImport writes what was imported for each pool, beside the GPUs that it has.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 )
 
 var quotaRules = map[config.Policy]string{

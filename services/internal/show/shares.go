@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 )
 
 // Shares writes the budget tree of each pool, and then the month's spending if there is any to show.

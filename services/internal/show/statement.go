@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/statement"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // maxCount is far above any cluster, and keeps sums and products from overflowing.

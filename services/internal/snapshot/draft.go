@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // Float reads a number, and reports whether the cell is one. Where commas separate the cells, the

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/invoice"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // Latest returns the time of the newest commit that has left a row.

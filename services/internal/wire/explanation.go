@@ -4,7 +4,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 )
 
 const maxListedVictims = 100

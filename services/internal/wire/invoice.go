@@ -2,10 +2,10 @@ package wire
 
 import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/invoice"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // EncodeInvoice returns the protobuf form of an invoice.

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/metrics"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
 )
 
 // EncodeMetrics returns the protobuf form of a report.

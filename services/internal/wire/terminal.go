@@ -5,7 +5,7 @@ import (
 	"math"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // EncodeTerminalSize returns nil for no terminal.

@@ -2,7 +2,7 @@ package wire
 
 import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 func encodeTokenEvent(e event.Event) *ebbv1.Event {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 func unmet(d work.Dependency) bool { return d.Fulfilment != work.Met }

@@ -3,7 +3,7 @@ package core
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
 )
 

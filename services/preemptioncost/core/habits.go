@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cost"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cost"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

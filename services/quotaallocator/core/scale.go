@@ -3,10 +3,10 @@ package core
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/forecast"
-	"github.com/ebb-scheduler/ebb/services/internal/quota"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // The bounds of GFS's factor η, and the wait beyond which it may rise.

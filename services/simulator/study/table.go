@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // A Table is rows of cells, under a title and a row of headings.

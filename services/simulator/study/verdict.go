@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 )
 
 // A Verdict says whether completion times settle as runs get longer.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/roottest"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 func TestLocate(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Container is one worker's.

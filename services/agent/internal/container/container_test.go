@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 func worker(kind Kind) Container {

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // A State is what the runtime knows of a container.

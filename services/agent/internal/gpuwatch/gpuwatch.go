@@ -14,8 +14,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const (

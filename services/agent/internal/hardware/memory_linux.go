@@ -3,7 +3,7 @@ package hardware
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // Memory returns the machine's memory.

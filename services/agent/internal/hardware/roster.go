@@ -3,7 +3,7 @@ package hardware
 import (
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Roster is the GPUs that a node had when its agent last started.

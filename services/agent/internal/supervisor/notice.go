@@ -7,7 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A notice is the time that a worker has left between its signal and SIGKILL. The zero notice has not been given.

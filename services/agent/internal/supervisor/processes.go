@@ -7,7 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // maxStopRounds bounds the chase after processes that fork while they are being stopped.

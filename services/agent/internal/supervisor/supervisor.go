@@ -15,8 +15,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const pollEvery = 50 * time.Millisecond

@@ -9,7 +9,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A PTY is a pseudo-terminal. What is written to its Master is typed at its Device.

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A worker's output is kept in segments. The first holds work.OutputHead bytes, and stays. Each later one is named

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 func TestOutputKeepsItsHeadAndARollingTail(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Root is an agent's data directory, as an absolute path.

@@ -3,7 +3,7 @@ package rise
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // Empirical takes plain quantiles of the past rises. It is the baseline that Learned must beat.

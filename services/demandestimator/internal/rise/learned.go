@@ -3,8 +3,8 @@ package rise
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/forecast"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 const (

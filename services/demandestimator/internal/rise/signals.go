@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // A Moment is where a time falls in the users' week.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/accounts"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/table"
 )
 

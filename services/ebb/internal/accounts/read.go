@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/slurm"
 	"github.com/ebb-scheduler/ebb/services/internal/table"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"syscall"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 func tokenFileOf(target client.Target) string {

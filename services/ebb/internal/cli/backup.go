@@ -18,7 +18,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 )
 

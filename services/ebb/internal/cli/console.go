@@ -13,7 +13,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 func consoleCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // doorFlags are those of a process that serves the API.

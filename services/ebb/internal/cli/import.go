@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/accounts"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/table"
 	"github.com/ebb-scheduler/ebb/services/simulator"

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/statement"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // A submission is a job as it is asked for by a command line, a job file, a script's #EBB lines

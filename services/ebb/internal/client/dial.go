@@ -21,8 +21,8 @@ import (
 	"google.golang.org/grpc/resolver"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // Dial prepares a connection, which is made when it is first used, and again when it breaks.

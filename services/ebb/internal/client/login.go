@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // maxTokenText is far more than a token, and keeps a wrong file out of memory and off the network.

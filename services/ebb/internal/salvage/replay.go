@@ -12,11 +12,11 @@ import (
 
 	billing "github.com/ebb-scheduler/ebb/services/billing/core"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/invariant"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 var errUnsound = errors.New("a commit before the first that is missing is not sound")

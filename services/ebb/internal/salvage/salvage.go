@@ -16,9 +16,9 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // Remains are what is left of a log.

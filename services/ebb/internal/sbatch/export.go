@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )

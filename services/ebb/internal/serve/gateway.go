@@ -15,10 +15,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/headroom"
 	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 )
 
 // defaultRevision is that of the config which placement gives a new cluster.

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/link"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // DetachKeys is how people are told to leave.

@@ -3,7 +3,7 @@ package up
 import (
 	"net"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // outwardAddress returns an address for this machine's node if the gateway listens on all of them.

@@ -13,9 +13,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/demo"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // demoMark is the file that tells a demo's data directory from a real one.

@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 // fakeGPUsIfNone lets anyone try Ebb on a laptop.

@@ -14,10 +14,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/filestore"
 	"github.com/ebb-scheduler/ebb/services/internal/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
 )
 
 // openFiles reads the embedded server's files without starting it.

@@ -19,7 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"

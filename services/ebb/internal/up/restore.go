@@ -16,8 +16,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // An Installation is where a log is kept: a NATS server, or else a data directory.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 // token returns the token in a file, and sees that it is granted. It makes a new one if there is

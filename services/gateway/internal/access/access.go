@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 // A Token is a secret that proves who its bearer is.

@@ -3,7 +3,7 @@ package access
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // An Ownership says whose a job is now, and whose it was before each change of its budget. What a job did under one

@@ -3,10 +3,10 @@ package access
 import (
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/membership"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/membership"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Caller is whom a token speaks for.

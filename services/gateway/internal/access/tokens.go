@@ -1,6 +1,6 @@
 package access
 
-import "github.com/ebb-scheduler/ebb/services/internal/event"
+import "github.com/ebb-scheduler/ebb/services/internal/domain/event"
 
 // Is reports whether two callers are one user or one node, whatever their tokens' roles. A user
 // and a node may share a name.

@@ -24,8 +24,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/limit"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 // A burden is a kind of call that is costly for as long as it lasts.

@@ -17,8 +17,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/telemetry"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // maxReportedWorkers leaves room for a full node and as many workers again that are on their way out.

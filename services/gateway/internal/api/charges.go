@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )

@@ -19,14 +19,14 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/forecast"
-	"github.com/ebb-scheduler/ebb/services/internal/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const vision, robots, speech work.BudgetID = 1, 2, 3

@@ -8,7 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A read goes without the reasons why its jobs wait rather than wait longer than this for them.

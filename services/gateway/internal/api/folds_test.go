@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 func TestMembersLeaveEachOtherAndAnAdminRoomToFold(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // visibleOutput is a stream that leaves out the attempts that a job had under budgets that the caller may not see.

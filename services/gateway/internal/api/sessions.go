@@ -13,8 +13,8 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/relay"
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // A timedBody names the limit when it is late.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // outputTail is how much of a worker's output a page shows.

@@ -7,7 +7,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/chart"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // longestBridge is the longest time without samples that a line is drawn across.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/capped"
 	"github.com/ebb-scheduler/ebb/services/internal/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

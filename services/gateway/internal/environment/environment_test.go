@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/environment"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 func must[T any](value T, err error) T {

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const (

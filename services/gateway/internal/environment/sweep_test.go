@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 func TestAKeyIsAsOldAsThisProcessHasSeenIt(t *testing.T) {

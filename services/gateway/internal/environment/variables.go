@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // BudgetAt returns the newest budget whose last path was that, or 0.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // maxMilestones bounds a chronology, which then keeps every second one.

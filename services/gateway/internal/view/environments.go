@@ -1,8 +1,8 @@
 package view
 
 import (
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // countEnvironment must see an event before the state does, which forgets a job as it ends.

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
-	"github.com/ebb-scheduler/ebb/services/internal/invoice"
-	"github.com/ebb-scheduler/ebb/services/internal/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Listing names an invoice.

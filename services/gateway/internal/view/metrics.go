@@ -3,7 +3,7 @@ package view
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/metrics"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
 )
 
 // Metrics returns how well the cluster has been scheduled in the last so long.

@@ -10,14 +10,14 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/lending"
-	"github.com/ebb-scheduler/ebb/services/internal/books"
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/metrics"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/books"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 // A View holds every unfinished job and a tail of finished ones. It is safe for concurrent use.

@@ -4,8 +4,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // backfill is a round of easy. Jobs start in order of arrival. The first that does not fit in a pool

@@ -3,7 +3,7 @@ package comparison
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 )
 
 // A Chance is what a round of easy would make of one job. It is zero if there is no room.

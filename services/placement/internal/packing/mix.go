@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // idleLinked is Idle, but with every worker's GPUs in one island if there is idle room for that.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A Reservation is where and when a job will be able to start, if those nodes are kept for it.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // A pricing says what a search should take a victim to cost.

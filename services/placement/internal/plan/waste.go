@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
 // The weight that GFS gives to waste, and the period whose GPU time it is measured against.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 )
 
 const (

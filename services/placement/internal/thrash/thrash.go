@@ -8,10 +8,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 const (

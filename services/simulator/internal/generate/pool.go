@@ -3,8 +3,8 @@ package generate
 import (
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // A pool is what jobs are sized for: the nodes of one GPU model.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/table"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/joblog"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/table"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // workers stands in for every agent. Workers start the moment that they are placed, and exit when

@@ -3,7 +3,7 @@ package report
 import (
 	"fmt"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 )
 

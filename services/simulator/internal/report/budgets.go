@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/chart"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 )
 

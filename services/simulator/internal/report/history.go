@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/chart"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
 )
 

@@ -1,6 +1,6 @@
 package rig
 
-import "github.com/ebb-scheduler/ebb/services/internal/event"
+import "github.com/ebb-scheduler/ebb/services/internal/domain/event"
 
 // States returns what each service has folded.
 func (r *Rig) States() []event.Folder {

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/config"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/core"
 	delivery "github.com/ebb-scheduler/ebb/services/billing/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/graph/graphtest"
 	"github.com/ebb-scheduler/ebb/services/internal/snapshot"

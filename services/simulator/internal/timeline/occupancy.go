@@ -1,7 +1,7 @@
 package timeline
 
 import (
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 )
 

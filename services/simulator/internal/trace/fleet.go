@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // MaxNodes is the most that a cluster has.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // WriteNodes writes a nodes file that reads back as the trace's nodes.

@@ -20,9 +20,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/stripe"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/webhook"
-	"github.com/ebb-scheduler/ebb/services/internal/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/work"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	stripego "github.com/stripe/stripe-go/v85"
 
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/endpoint"
-	"github.com/ebb-scheduler/ebb/services/internal/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/money"
-	"github.com/ebb-scheduler/ebb/services/internal/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // maxBackdating keeps usage out of a period that Stripe has invoiced, which by default it does an

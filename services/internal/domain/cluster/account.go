@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/meter"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// An Account is what one user has had of one pool, on one budget, within the fair-share window.
+// History is kept here alone, so it follows its budget wherever that moves.
+type Account struct {
+	Budget *Budget
+	User   string
+	// Former is whether its budget has been removed. Budget is then the nearest ancestor that is
+	// left, so that removing a budget does not wipe out what its parent has used.
+	Former bool
+
+	Held        meter.Meter // by attempts of hp and budgeted jobs
+	Wanted      meter.Meter // by those jobs, running or waiting
+	Unallocated meter.Meter // by attempts of unallocated jobs
+
+	pool      *Pool
+	opener    *Budget // whose account it is, even after that has been removed
+	jobs      int
+	touchedAt time.Time
+	budgeted  []*Job // with a hold or an attempt
+	queues    []*Queue
+}
+
+type accountKey struct {
+	budget work.BudgetID
+	user   string
+}
+
+// Jobs returns how many unfinished jobs count in the account.
+func (a *Account) Jobs() int { return a.jobs }
+
+// Pool returns the pool that the account is in.
+func (a *Account) Pool() *Pool { return a.pool }
+
+// Queues returns those in which its jobs wait.
+func (a *Account) Queues() []*Queue { return a.queues }
+
+// Promised returns the protected GPU time that its budgeted jobs have yet to use.
+func (a *Account) Promised(now time.Time) (promised unit.GPUTime) {
+	for _, j := range a.budgeted {
+		if j.Attempt == nil {
+			promised += j.GPUs().For(j.Protection)
+		} else if j.Attempt.Stop == nil {
+			promised += j.GPUs().For(max(0, j.Attempt.ProtectedUntil(now).Sub(now)))
+		}
+	}
+	return promised
+}
+
+// Accounts returns those that have a job, or have had one within the window.
+func (p *Pool) Accounts() []*Account { return p.accounts }
+
+// Account returns that of a user and a budget, or nil.
+func (p *Pool) Account(b *Budget, user string) *Account { return p.accountAt[accountKey{b.ID, user}] }
+
+// Account returns where the job's time is counted, in the pool that it is in.
+func (j *Job) Account() *Account { return j.account }
+
+func (p *Pool) accountOf(j *Job) *Account {
+	if j.account != nil && j.account.pool == p {
+		return j.account
+	}
+	key := accountKey{j.Budget, j.User}
+	if p.accountAt[key] == nil {
+		p.accountAt[key] = &Account{Budget: j.Payer, User: j.User, pool: p, opener: j.Payer}
+		p.accounts, j.Payer.accounts = append(p.accounts, p.accountAt[key]), append(j.Payer.accounts, p.accountAt[key])
+	}
+	return p.accountAt[key]
+}
+
+// meter is the part of tally that has a past.
+func (j *Job) meter(at time.Time, sign unit.GPUs) {
+	a, gpus, window := j.Pool.accountOf(j), sign*j.GPUs(), j.Pool.state.Config.FairShare.Window
+	j.account, a.jobs, a.touchedAt = a, a.jobs+int(sign), at
+	if j.Class.Owner() && (j.claims() || j.Queued()) {
+		a.Wanted.Add(at, gpus, window)
+	}
+	switch {
+	case j.Attempt != nil && j.Class.Owner():
+		a.Held.Add(at, gpus, window)
+	case j.Attempt != nil && j.Class == work.Unallocated:
+		a.Unallocated.Add(at, gpus, window)
+	}
+	if j.Class != work.Budgeted || !j.claims() {
+		return
+	}
+	if j.Debug {
+		j.Payer.Root().Debug.Add(at, gpus, unit.Day)
+	}
+	if sign > 0 {
+		a.budgeted = append(a.budgeted, j)
+	} else {
+		a.budgeted = without(a.budgeted, j)
+	}
+}
+
+func (p *Pool) closeIdleAccounts(now time.Time) {
+	closeIfIdle := func(a *Account) bool {
+		idle := a.jobs == 0 && now.Sub(a.touchedAt) > p.state.Config.FairShare.Window
+		if idle {
+			a.opener.accounts = without(a.opener.accounts, a)
+			delete(p.accountAt, accountKey{a.opener.ID, a.User})
+		}
+		return idle
+	}
+	p.accounts, p.dormant = slices.DeleteFunc(p.accounts, closeIfIdle), slices.DeleteFunc(p.dormant, closeIfIdle)
+}
+
+// bequeathAccounts hands those of removed budgets up the tree, and back to a budget that returns.
+// Those of a removed organization lie dormant meanwhile.
+func (p *Pool) bequeathAccounts() {
+	all := slices.Concat(p.accounts, p.dormant)
+	p.accounts, p.dormant = nil, nil
+	for _, a := range all {
+		a.Budget = p.state.heir(a.opener)
+		a.Former = a.Budget != a.opener
+		if a.Budget == nil {
+			p.dormant = append(p.dormant, a)
+		} else {
+			p.accounts = append(p.accounts, a)
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// unallocatedPromise keeps a priced job that has no protection from starting only to be evicted.
+const unallocatedPromise = 10 * time.Minute
+
+// Promise returns how long an attempt runs before a spending limit may take its GPUs.
+// It has no end for an hp job with no time limit.
+func Promise(spec *work.Spec) (promise time.Duration, ends bool) {
+	switch spec.Class {
+	case work.HP:
+		return spec.TimeLimit, spec.TimeLimit > 0
+	case work.Unallocated:
+		promise = unallocatedPromise
+	default:
+		promise = spec.Protection
+	}
+	return min(promise, cmp.Or(spec.TimeLimit, promise)), true
+}
+
+// grace is what an attempt may still be charged for once it is told to stop: its notice, and the
+// second that it then begins.
+func grace(spec *work.Spec) time.Duration { return spec.Notice + time.Second }
+
+// A commitment is the money that a priced job's hold or attempt has cost, and may yet cost.
+type commitment struct {
+	job   *Job
+	price money.Micros
+	gpus  unit.GPUs
+	phase phase
+	// It is charged from one time, and promised, or was cut off, until the other.
+	from, until time.Time
+	grace       time.Duration
+}
+
+type phase uint8
+
+const (
+	unstarted phase = iota
+	promised
+	runningOn
+	// A cut-off attempt costs no more, and is known to be waived only once it has ended.
+	cutOff
+)
+
+func byPromise(a, b *commitment) bool {
+	order := a.until.Compare(b.until)
+	return order < 0 || (order == 0 && a.job.ID < b.job.ID) // the job is fetched only for a tie
+}
+
+// commit is the part of tally that is money.
+func (s *State) commit(at time.Time, j *Job, sign unit.GPUs) {
+	if sign > 0 {
+		if c := s.commitmentOf(at, j); c != nil {
+			s.commitments[j.ID] = c
+			s.post(c, +1)
+		}
+	} else if c := s.commitments[j.ID]; c != nil {
+		s.post(c, -1)
+		delete(s.commitments, j.ID)
+	}
+}
+
+// commitmentOf returns nil for a job that holds nothing, or holds it for free.
+func (s *State) commitmentOf(at time.Time, j *Job) *commitment {
+	a := j.Attempt
+	started := a != nil && a.Started()
+	if started {
+		at = a.StartedAt
+	}
+	price := s.Price(j.Shape, j.Pool, at)
+	if price == 0 || j.GPUs() == 0 {
+		return nil
+	}
+	if started {
+		at = at.Add(a.Interruptions.Total()) // as if it had started so much later
+	}
+	promise, _ := Promise(&j.Spec)
+	c := &commitment{job: j, price: price, gpus: j.GPUs(), from: at, until: at.Add(promise), grace: grace(&j.Spec)}
+	switch {
+	case !started:
+		return c
+	case a.Stop != nil && a.Stop.Outcome.ClustersFault():
+		c.phase, c.until, c.grace = cutOff, a.Stop.NoticeAt, time.Second
+		return c
+	case a.Stop != nil:
+		c.until, c.grace = a.Stop.KillAt, time.Second
+	}
+	if c.phase = promised; !c.until.After(s.now) {
+		c.phase = runningOn
+	}
+	return c
+}
+
+// post adds a commitment to the totals of its lineage, or with -1 takes it out.
+func (s *State) post(c *commitment, sign unit.GPUs) {
+	if c.phase == promised && sign > 0 {
+		s.promises.Set(c)
+	} else if c.phase == promised {
+		s.promises.Delete(c)
+	}
+	gpus, from := sign*c.gpus, unit.Later(c.from, s.monthStart)
+	for b := range c.job.Payer.Lineage() {
+		switch c.phase {
+		case unstarted:
+			b.committed.AddFor(c.price, gpus, c.until.Sub(c.from)+c.grace)
+		case promised:
+			b.spent.AddSince(c.price, gpus, from)
+			b.committed.AddFor(c.price, gpus, c.until.Sub(from)+c.grace)
+		case runningOn:
+			b.spent.AddSince(c.price, gpus, from)
+			b.committed.AddSince(c.price, gpus, from.Add(-c.grace))
+		case cutOff:
+			used := max(0, c.until.Sub(from))
+			b.spent.AddFor(c.price, gpus, used)
+			b.committed.AddFor(c.price, gpus, used+c.grace)
+		}
+		if c.stoppable() {
+			b.stoppable += int(sign)
+		}
+	}
+}
+
+func (c *commitment) stoppable() bool {
+	return c.phase == runningOn && c.job.Class != work.HP && c.job.Attempt.Stop == nil
+}
+
+// NextPromiseEnd returns when another attempt begins to run on, or the zero time.
+func (s *State) NextPromiseEnd() time.Time {
+	if first, some := s.promises.Min(); some {
+		return first.until
+	}
+	return time.Time{}
+}
+
+func (s *State) endPromises() {
+	for c, some := s.promises.Min(); some && !c.until.After(s.now); c, some = s.promises.Min() {
+		s.post(c, -1)
+		c.phase = runningOn
+		s.post(c, +1)
+	}
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// tally adds the job to every running total that it belongs in, or with -1 takes it out.
+func (j *Job) tally(at time.Time, sign unit.GPUs) {
+	if j.meter(at, sign); j.Batch != nil {
+		j.tallyBatch(int(sign))
+	}
+	gpus, claims := sign*j.GPUs(), j.claims()
+	if claims || (j.Queued() && j.queue.doubted) {
+		j.Pool.state.unsettle(j.Payer.Root())
+	}
+	if claims {
+		j.Pool.state.commit(at, j, sign)
+		j.Pool.claimed[j.Class] += gpus
+		if j.Pool.claimants[j.Class] += int(sign); j.Class == work.HP && j.TimeLimit > 0 {
+			j.Pool.timedHP += int(sign)
+		}
+		for b := range j.Payer.Lineage() {
+			if b.InUse += gpus; j.Class == work.HP {
+				b.HP += gpus
+			}
+		}
+	}
+	if j.Attempt == nil {
+		for b := range j.Payer.Lineage() {
+			b.Waiting += int(sign)
+		}
+	}
+	if (claims || j.Queued()) && j.Class.Owner() {
+		org := int(j.Payer.Organization())
+		for len(j.Pool.wanted) <= org {
+			j.Pool.wanted = append(j.Pool.wanted, 0)
+		}
+		j.Pool.wanted[org] += gpus
+	}
+}
+
+func (j *Job) claims() bool { return j.Hold != nil || j.Attempt != nil }
+
+// Demand is owner demand in one pool, indexed by the id of the organization.
+type Demand []unit.GPUs
+
+// Total returns the sum over all organizations.
+func (d Demand) Total() (total unit.GPUs) {
+	for _, gpus := range d {
+		total += gpus
+	}
+	return total
+}
+
+// OwnerDemand returns the hp and budgeted work in the pool that is running or could run, each job
+// once. A job that is backing off or deferred, is held back by a limit, or is too large for the nodes that
+// are ready is not demand. The result reuses the memory of into.
+func (p *Pool) OwnerDemand(into Demand) Demand {
+	p.state.settleDoubts()
+	demand := append(into[:0], p.wanted...)
+	for org, gpus := range p.withheld {
+		demand[org] -= gpus
+	}
+	return demand
+}
+
+// ownerMix sums the GPUs that owners have asked for, forgetting over some hundreds of jobs.
+type ownerMix struct{ all, subNode float64 }
+
+func (m *ownerMix) add(j *Job, node work.Resources) {
+	const kept = 0.998
+	if !j.Class.Owner() {
+		return
+	}
+	m.all, m.subNode = kept*m.all+j.GPUs().Float(), kept*m.subNode
+	if j.Worker.GPUs < node.GPUs {
+		m.subNode += j.GPUs().Float()
+	}
+}
+
+// SubNodeShare returns how much of what owners have lately asked for was in workers smaller than
+// the pool's largest node.
+func (p *Pool) SubNodeShare() float64 {
+	if p.submitted.all == 0 {
+		return 1
+	}
+	return p.submitted.subNode / p.submitted.all
+}

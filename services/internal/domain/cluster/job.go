@@ -1,0 +1,226 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A Job is one that has not ended. It is queued, has a hold or an attempt, is backing off, or is deferred.
+// Its Workers are those of its hold or attempt, and otherwise the least that it will start with.
+type Job struct {
+	work.Spec
+	ID          work.JobID
+	Payer       *Budget
+	SubmittedAt time.Time
+	// Pool is where its hold or attempt is. Otherwise it is where the job counts as demand.
+	Pool *Pool
+
+	Reservation  *Reservation // only while it is queued
+	Hold         []work.Slot
+	Attempt      *Attempt
+	BackoffUntil time.Time
+	// Debug is whether it got its hold or attempt as a debug job.
+	Debug bool
+
+	// Turn is its place in line. A requeued job keeps it, unless it was evicted for having had its time.
+	Turn Turn
+	// Wasted is its longest attempt of which an eviction left nothing.
+	Wasted         time.Duration
+	Habits         Habits
+	WaitingSince   time.Time
+	Attempts       int
+	Ran            time.Duration // in the attempts that have ended
+	LaunchFailures int           // in a row
+	QuickLosses    int           // in a row: attempts that were lost soon after they began
+	CancelledBy    string
+	Cancelled      bool
+
+	Place      work.ArrayPlace
+	Batch      *Batch           // nil for most lone jobs
+	Pause      *event.JobPaused // nil unless it is paused
+	Deferred   bool             // it is outside the queue until nothing restrains it
+	HasStarted bool
+	Retried    int
+	Retrying   bool // its backoff is for a retry
+
+	least   int // workers
+	home    *Pool
+	queue   *Queue
+	account *Account
+}
+
+// Slice returns how long a budgeted job runs before another may displace it. That is its minimum
+// runtime, unless evictions have been costing it all its progress: then each attempt gets twice as
+// long as the last, until one reaches a checkpoint. A pool that thrashes lengthens all its slices.
+func (j *Job) Slice() time.Duration {
+	slice := max(j.Protection, j.Pool.MinSlice)
+	if j.Wasted == 0 {
+		return slice
+	}
+	terms := j.Pool.CostModel().Terms
+	longest := terms.CheckpointEvery
+	if j.Habits.Checkpoints {
+		longest = terms.Overdue()
+	}
+	return max(slice, min(2*j.Wasted, longest))
+}
+
+// LeastWorkers returns how many workers its contract lets it start with.
+func (j *Job) LeastWorkers() int { return j.least }
+
+// SameUser reports whether one user has submitted both jobs to one budget.
+func (j *Job) SameUser(other *Job) bool { return j.Payer == other.Payer && j.User == other.User }
+
+func (s *State) submit(at time.Time, e event.JobSubmitted) error {
+	if e.Follows() {
+		first := s.batchOf[e.Place.ID]
+		if first == nil {
+			return fmt.Errorf("job %d is of an unknown array", e.Job)
+		}
+		e.Spec = first.Spec
+	}
+	payer := s.budgets[e.Spec.Budget]
+	switch {
+	case e.Job <= s.LastJob:
+		return fmt.Errorf("job id %d has been given before", e.Job)
+	case payer == nil || !e.Spec.Class.Valid():
+		return fmt.Errorf("job %d has an unknown budget or class", e.Job)
+	}
+	home := s.ensurePool(e.Home)
+	j := s.Imagine(at, e.Spec, home)
+	j.ID, s.turns = e.Job, j.Turn.number
+	s.jobs[j.ID], s.LastJob = j, j.ID
+	payer.Jobs++
+	home.submitted.add(j, home.Largest())
+	if s.enrol(j, e); !j.Deferred {
+		s.enqueue(j)
+	}
+	j.tally(at, +1)
+	return nil
+}
+
+// Imagine returns the job that a submission would make, which is in no queue and no total.
+func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
+	j := &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	j.least, j.account = spec.Workers, home.Account(j.Payer, j.User)
+	return j
+}
+
+// advance takes a job out of the running totals, changes it, and counts it as it then is.
+// So no event can forget a total.
+func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {
+	j := s.jobs[id]
+	if j == nil {
+		return fmt.Errorf("job %d has ended, or was never submitted", id)
+	}
+	j.tally(at, -1)
+	err := s.change(at, j, e)
+	if s.jobs[id] != nil {
+		j.tally(at, +1)
+	}
+	if err != nil {
+		return fmt.Errorf("job %d: %w", id, err)
+	}
+	return nil
+}
+
+var errOutOfTurn = errors.New("it is in no state for that")
+
+func (s *State) change(at time.Time, j *Job, e event.Event) error {
+	idle := !j.Queued() && j.Hold == nil && j.Attempt == nil && !j.Deferred
+	switch e := e.(type) {
+	case event.JobCancelRequested:
+		j.Cancelled, j.CancelledBy = true, e.Actor
+	case event.JobBackedOff:
+		if !idle {
+			return errOutOfTurn
+		}
+		if j.BackoffUntil, j.Retrying = e.Until, e.Retry; e.Retry {
+			j.Retried++
+		}
+	case event.JobDeferred:
+		if j.claims() {
+			return errOutOfTurn
+		}
+		s.dequeue(j)
+		s.ensureBatch(j)
+		j.Deferred, j.BackoffUntil = true, time.Time{}
+	case event.JobAdmitted:
+		if !j.Deferred {
+			return errOutOfTurn
+		}
+		j.Deferred = false
+		s.sendToBack(at, j)
+		s.enqueue(j)
+	case event.JobPaused:
+		j.Pause = new(e)
+	case event.JobResumed:
+		j.Pause = nil
+	case event.JobUpdated:
+		return s.amend(at, j, e)
+	case event.JobRequeued:
+		if !idle {
+			return errOutOfTurn
+		}
+		j.BackoffUntil, j.WaitingSince = time.Time{}, at
+		s.enqueue(j)
+	case event.JobEnded:
+		if j.Hold != nil || j.Attempt != nil {
+			return errOutOfTurn
+		}
+		s.dequeue(j)
+		j.Payer.Jobs--
+		delete(s.jobs, j.ID)
+		s.noteEnd(j, e.Ending)
+	case event.ReservationMade:
+		return s.reserve(at, j, e)
+	case event.ReservationDropped:
+		if j.Reservation == nil {
+			return errOutOfTurn
+		}
+		s.dropReservation(j)
+	case event.HoldPlaced:
+		j.Debug = e.Debug
+		return s.hold(j, e.Slots)
+	case event.HoldReleased:
+		if j.Hold == nil {
+			return errOutOfTurn
+		}
+		s.dropHold(j)
+		s.enqueue(j)
+	case event.AttemptPlaced:
+		return s.place(at, j, e)
+	default:
+		return s.changeAttempt(at, j, e)
+	}
+	return nil
+}
+
+func (s *State) hold(j *Job, slots []work.Slot) error {
+	pool, err := s.checkSlots(slots)
+	if err != nil {
+		return err
+	}
+	if !j.Queued() {
+		return errOutOfTurn
+	}
+	s.dequeue(j)
+	j.Hold, j.Pool, j.Workers = slots, pool, len(slots)
+	s.onNodes(slots, func(n *Node, slot work.Slot) {
+		n.keep(j.Class, slot)
+		n.Holds = including(n.Holds, j)
+	})
+	return nil
+}
+
+func (s *State) dropHold(j *Job) {
+	s.onNodes(j.Hold, func(n *Node, slot work.Slot) {
+		n.forgo(j.Class, slot)
+		n.Holds = without(n.Holds, j)
+	})
+	j.Hold, j.Pool, j.Workers, j.Debug = nil, j.home, j.least, false
+}

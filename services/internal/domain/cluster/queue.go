@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A Turn is a place in line: a time, and a number that settles ties.
+type Turn struct {
+	at     int64
+	number uint64
+}
+
+// Compare is negative if t comes first.
+func (t Turn) Compare(other Turn) int {
+	return cmp.Or(cmp.Compare(t.at, other.at), cmp.Compare(t.number, other.number))
+}
+
+// sendBack puts a job that has had its time behind its user's other work, and behind what they
+// submit in the next half window. Their short jobs then get through between the slices of a long one.
+func (s *State) sendBack(at time.Time, j *Job) {
+	s.turns++
+	j.Turn = Turn{at.Add(s.Config.FairShare.Window / 2).UnixNano(), s.turns}
+}
+
+// A Queue is the waiting jobs of one shape, user and priority, in the order of their turns.
+type Queue struct {
+	queueKey
+	jobs    *btree.BTreeG[*Job]
+	index   int // in State.queues
+	account *Account
+	doubted bool // see doubts
+}
+
+// Jobs of one shape have one home pool, unless a pool came or went between their submissions.
+type queueKey struct {
+	work.Shape
+	user     string
+	priority int
+	resumes  bool // a budgeted job that has run, and so is no debug job
+	// A short job may fit a gap that the long one before it does not.
+	limit, estimate span
+	home            *Pool
+	// Likewise for what is left of a spending limit. It is 0 where there is none.
+	staked time.Duration
+}
+
+// A span is the durations within about a fifth of each other, so that there are few.
+type span int
+
+func spanOf(d time.Duration) span {
+	const keptBits = 3
+	dropped := max(0, bits.Len64(uint64(d))-keptBits)
+	return span(dropped<<keptBits) + span(d>>dropped)
+}
+
+func byTurn(a, b *Job) bool { return a.Turn.Compare(b.Turn) < 0 }
+
+// Len returns how many jobs wait.
+func (q *Queue) Len() int { return q.jobs.Len() }
+
+// Head returns the job whose turn it is, or nil once the queue has emptied.
+func (q *Queue) Head() *Job {
+	head, _ := q.jobs.Min()
+	return head
+}
+
+// Payer returns the budget of its jobs.
+func (q *Queue) Payer() *Budget { return q.account.Budget }
+
+// At returns the job with so many before it, of which there must be more than that.
+func (q *Queue) At(index int) *Job {
+	j, _ := q.jobs.GetAt(index)
+	return j
+}
+
+// Queue returns the queue that the job waits in, or nil.
+func (j *Job) Queue() *Queue { return j.queue }
+
+// Queued reports whether the job waits in a queue.
+func (j *Job) Queued() bool { return j.queue != nil }
+
+// QueueFor returns the queue that a job waits in or would join, or nil if it would be the first.
+func (s *State) QueueFor(j *Job) *Queue { return s.queueOf[queueKeyOf(j)] }
+
+func queueKeyOf(j *Job) queueKey {
+	key := queueKey{Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0, home: j.home}
+	if j.Class.Owner() {
+		key.limit, key.estimate = spanOf(j.TimeLimit), spanOf(j.Estimate)
+	}
+	if j.Payer.Capped() {
+		promise, _ := Promise(&j.Spec)
+		key.staked = promise + grace(&j.Spec)
+	}
+	return key
+}
+
+// regroupQueues follows spending limits that have come or gone.
+func (s *State) regroupQueues() {
+	for _, q := range slices.Clone(s.queues) {
+		if q.queueKey == queueKeyOf(q.Head()) {
+			continue
+		}
+		for _, j := range q.jobs.Items() {
+			s.leaveQueue(j)
+			s.enqueue(j)
+		}
+	}
+}
+
+func (s *State) enqueue(j *Job) {
+	key := queueKeyOf(j)
+	q := s.queueOf[key]
+	if q == nil {
+		q = &Queue{queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues), account: j.home.accountOf(j)}
+		s.queues, s.queueOf[key] = append(s.queues, q), q
+		q.account.queues = append(q.account.queues, q)
+		s.doubt(q)
+	}
+	q.jobs.Set(j)
+	j.queue = q
+}
+
+func (s *State) dequeue(j *Job) {
+	if j.Queued() {
+		s.dropReservation(j)
+		s.leaveQueue(j)
+	}
+}
+
+func (s *State) leaveQueue(j *Job) {
+	q := j.queue
+	j.queue = nil
+	if q.jobs.Delete(j); q.Len() == 0 {
+		last := s.queues[len(s.queues)-1]
+		s.queues[q.index], last.index = last, q.index
+		s.queues = s.queues[:len(s.queues)-1]
+		delete(s.queueOf, q.queueKey)
+		q.account.queues = without(q.account.queues, q)
+		q.dropDoubt()
+	}
+}

@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"math"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A shelter remembers what Sheltered found, and the Unix nanoseconds between which that holds.
+type shelter struct {
+	from, until    int64
+	budgeted, spot unit.GPUs
+}
+
+// Sheltered returns the GPUs of the attempts that have started, are staying and are protected. A
+// search of a large pool would otherwise spend its time fetching every attempt from memory.
+func (n *Node) Sheltered(now time.Time) (budgeted, spot unit.GPUs) {
+	if at := now.UnixNano(); at < n.shelter.from || at >= n.shelter.until {
+		n.shelter = n.shelterAt(now)
+	}
+	return n.shelter.budgeted, n.shelter.spot
+}
+
+func (n *Node) shelterAt(now time.Time) shelter {
+	s := shelter{from: now.UnixNano(), until: math.MaxInt64}
+	for _, a := range n.Attempts {
+		if a.Stop != nil || a.Job.Class == work.HP || !a.Protected(now) {
+			continue
+		}
+		if !a.Started() { // the node is not told when it does
+			s.until = s.from
+			continue
+		}
+		if s.until = min(s.until, a.ProtectedUntil(now).UnixNano()); a.Job.Class == work.Spot {
+			s.spot += a.GPUsOn(n.Node)
+		} else {
+			s.budgeted += a.GPUsOn(n.Node)
+		}
+	}
+	return s
+}

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+)
+
+// A Policy names a way of scheduling.
+type Policy string
+
+// The policies.
+const (
+	Ebb      Policy = "ebb"      // lends what the forecast says that owners will not need
+	GFS      Policy = "gfs"      // the published system of that name, reimplemented
+	Static   Policy = "static"   // lends a fixed share of each pool
+	Reactive Policy = "reactive" // scales that share by evictions and waits
+	Open     Policy = "open"     // lends whatever is idle
+	FGD      Policy = "fgd"      // open, placing by the published rule of that name
+	FCFS     Policy = "fcfs"     // starts jobs in order, whatever their class, and evicts none
+
+	EASY          Policy = "easy"          // as fcfs, but a job may pass the first if it is not expected to delay it
+	SRPT          Policy = "srpt"          // runs the jobs that are expected to end first
+	ServerFilling Policy = "serverfilling" // as srpt, but fills the pool with the largest of those
+)
+
+// ParsePolicy reads a policy's name.
+func ParsePolicy(text string) (Policy, error) {
+	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS, EASY, SRPT, ServerFilling)
+}
+
+// PreemptsAnyJob reports whether the policy evicts with no regard to class or protection.
+func (p Policy) PreemptsAnyJob() bool { return p == SRPT || p == ServerFilling }
+
+// CheckLive refuses a policy that is fit only for simulations.
+func (p Policy) CheckLive() error {
+	if p.PreemptsAnyJob() {
+		return refusal.Invalid.Errorf(
+			"policy is %s, which evicts jobs whatever their class and protection, and so runs only in ebb sim and ebb study; choose another, such as ebb", p)
+	}
+	return nil
+}
+
+// NeverPreempts reports whether no job evicts another under the policy.
+func (p Policy) NeverPreempts() bool { return p == FCFS || p == EASY }
+
+// A Variance is how the gfs policy combines the organizations' forecasts.
+type Variance string
+
+// The forms of variance.
+const (
+	Pooled Variance = "pooled" // adds their means and their variances
+	Added  Variance = "added"  // adds their quantiles
+)
+
+func parseVariance(text string) (Variance, error) { return oneOf(text, Pooled, Added) }
+
+// A Part is a mechanism that a policy can be run without, to see what it is worth.
+type Part string
+
+// The parts. Going without one that a policy does not have changes nothing.
+const (
+	Forecast     Part = "forecast"     // the headroom, or gfs's inventory
+	OrgLinear    Part = "orglinear"    // as an input of ebb's forecast
+	Feedback     Part = "feedback"     // from evictions and waits to the quota
+	Easing       Part = "easing"       // of the headroom as a job waits
+	RunTimes     Part = "run-times"    // a horizon for each job from those like it
+	Gaps         Part = "gaps"         // lending what owners of whole nodes cannot use
+	Order        Part = "order"        // in place of oldest first
+	Packing      Part = "packing"      // in place of first fit
+	Victims      Part = "victims"      // in place of earliest started first
+	NodeRisk     Part = "node-risk"    // steering spot work away from nodes that evict often
+	FairShare    Part = "fair-share"   // in place of oldest first, for budgeted and unallocated jobs
+	Slicing      Part = "slicing"      // displacing budgeted work for a better-placed team
+	Reservations Part = "reservations" // keeping nodes for a job until others have left
+	Debug        Part = "debug"        // the privileges of debug jobs
+	Estimates    Part = "estimates"    // reservations that rest on expected run times
+)
+
+// AllParts lists every part.
+func AllParts() Parts {
+	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing, Reservations, Debug, Estimates}
+}
+
+// ParsePart reads a part's name.
+func ParsePart(text string) (Part, error) { return oneOf(text, AllParts()...) }
+
+// Parts is a sorted set of parts.
+type Parts []Part
+
+func (p Parts) String() string { return "[" + join(p) + "]" }
+
+// Uses reports whether a part is switched on.
+func (c *Config) Uses(part Part) bool { return !slices.Contains(c.Without, part) }
+
+func oneOf[T ~string](text string, choices ...T) (T, error) {
+	if !slices.Contains(choices, T(text)) {
+		return "", fmt.Errorf("expected one of %s", join(choices))
+	}
+	return T(text), nil
+}
+
+func join[T ~string](names []T) string {
+	return joinEach(names, func(name T) string { return string(name) })
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A setting is a key of cluster.yaml with its value in YAML. Printing a config and comparing two
+// both go by the lists here, so that neither can miss what the other has.
+type setting struct{ name, value string }
+
+// settings lists all but the budgets and the prices. Those of a section are adjacent.
+func (c Config) settings() []setting {
+	return []setting{
+		{"policy", string(c.Policy)},
+		{"without", c.Without.String()},
+		{"fair_share.window", unit.FormatDuration(c.FairShare.Window)},
+		{"debug.max_gpus", c.Debug.MaxGPUs.String()},
+		{"debug.max_runtime", unit.FormatDuration(c.Debug.MaxRuntime)},
+		{"debug.allowance", unit.FormatDuration(c.Debug.Allowance)},
+		{"debug.lane", c.Debug.Lane.String()},
+		{"debug.lane_min_pool", c.Debug.LaneMinPool.String()},
+		{"jobs.notice", unit.FormatDuration(c.Jobs.Notice)},
+		{"jobs.max_notice", unit.FormatDuration(c.Jobs.MaxNotice)},
+		{"jobs.max_protection", unit.FormatDuration(c.Jobs.MaxProtection)},
+		{"jobs.launch_timeout", unit.FormatDuration(c.Jobs.LaunchTimeout)},
+		{"jobs.launch_backoff", unit.FormatDuration(c.Jobs.LaunchBackoff)},
+		{"jobs.launch_tries", strconv.Itoa(c.Jobs.LaunchTries)},
+		{"jobs.checkpoint_every", unit.FormatDuration(c.Jobs.CheckpointEvery)},
+		{"jobs.restart_cost", unit.FormatDuration(c.Jobs.RestartCost)},
+		{"jobs.ageing", unit.FormatDuration(c.Jobs.Ageing)},
+		{"jobs.max_lost_share", fmt.Sprint(c.Jobs.MaxLostShare)},
+		{"jobs.image_prefixes", flowList(c.Jobs.ImagePrefixes, func(p work.ImagePrefix) string { return strconv.Quote(string(p)) })},
+		{"nodes.lease", unit.FormatDuration(c.Nodes.Lease)},
+		{"nodes.maintenance_lease", unit.FormatDuration(c.Nodes.MaintenanceLease)},
+		{"spot.guarantees", flowList(c.Spot.Guarantees, unit.FormatDuration)},
+		{"spot.confidence", fmt.Sprint(c.Spot.Confidence)},
+		{"spot.refresh_every", unit.FormatDuration(c.Spot.RefreshEvery)},
+		{"spot.static_share", fmt.Sprint(c.Spot.StaticShare)},
+		{"spot.gfs_variance", string(c.Spot.GFSVariance)},
+		{"api.requests_per_second", c.API.RequestsPerSecond.String()},
+		{"api.admin_requests_per_second", c.API.AdminRequestsPerSecond.String()},
+		{"api.burst", strconv.Itoa(c.API.Burst)},
+		{"invoices.issuer", scalar(c.Invoices.Issuer)},
+		{"calendar.time_zone", scalar(c.Calendar.TimeZone)},
+		{"calendar.weekend", flowList(c.Calendar.Weekend, time.Weekday.String)},
+		{"calendar.holidays", "[" + join(c.Calendar.Holidays) + "]"},
+	}
+}
+
+const membersKey, managersKey = "members", "managers"
+
+// settings lists all but the budget's name and its children, always in the same order.
+func (b *Budget) settings() []setting {
+	classes := "all"
+	if len(b.Classes) > 0 {
+		classes = flowList(b.Classes, work.Class.String)
+	}
+	return []setting{
+		{"share", b.Share.String()},
+		{"pool_shares", "{" + joinEach(b.PoolShares, func(s PoolShare) string { return scalar(string(s.Pool)) + ": " + s.Share.String() }) + "}"},
+		{"hp_limit", FormatLimit(b.HPLimit)},
+		{"gpu_limit", FormatLimit(b.GPULimit)},
+		{"classes", classes},
+		{"max_time", formatMaxTime(b.MaxTime)},
+		{"max_queued", formatMaxQueued(b.MaxQueued)},
+		{"spending_limit", formatSpendingLimit(b.SpendingLimit)},
+		{membersKey, flowList(b.Members, scalar)},
+		{managersKey, flowList(b.Managers, scalar)},
+	}
+}
+
+var plainSettings = new(plainBudget()).settings()
+
+// stated lists the budget's share, and those of its settings that are not the default.
+func (b *Budget) stated() (stated []setting) {
+	for i, s := range b.settings() {
+		if i == 0 || s != plainSettings[i] {
+			stated = append(stated, s)
+		}
+	}
+	return stated
+}
+
+var (
+	plainText = lazy.Regexp(`^\pL[\pL\pN._/@+-]*$`)
+	yamlWord  = lazy.Regexp(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+)
+
+// scalar writes text so that any YAML reader takes it for that text. Go's escapes are YAML's too.
+func scalar(text string) string {
+	if plainText.MatchString(text) && !yamlWord.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func flowList[T any](items []T, format func(T) string) string {
+	return "[" + joinEach(items, format) + "]"
+}
+
+func joinEach[T any](items []T, format func(T) string) string {
+	text := make([]string, len(items))
+	for i, item := range items {
+		text[i] = format(item)
+	}
+	return strings.Join(text, ", ")
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+)
+
+// Limits on the budget tree.
+const (
+	maxBudgets  = 10_000
+	maxName     = 63
+	maxPath     = 255
+	maxMembers  = 10_000
+	maxManagers = 100
+	maxListed   = 100_000 // members, managers and pool shares of all budgets together
+	maxPools    = 64      // that pool_shares name
+)
+
+// A treeReader reads the budgets of one document.
+type treeReader struct {
+	tree    Budgets
+	listed  int
+	renames []rename
+}
+
+// A rename is a formerly, which can only be checked once the whole tree is known.
+type rename struct {
+	from, to string
+	place    yamlwalk.Value
+}
+
+func (c *Config) readBudgets(v yamlwalk.Value) {
+	var r treeReader
+	r.readSiblings(v, Budget{HPLimit: Unlimited})
+	r.checkRenames()
+	c.Budgets = r.tree
+	switch budgets, pools := len(r.tree), len(r.tree.Pools()); {
+	case budgets == 0 || budgets > maxBudgets:
+		v.Problem("has %d budgets, expected 1 to %d", budgets, maxBudgets)
+	case pools > maxPools:
+		v.Problem("has pool_shares for %d pools, expected at most %d", pools, maxPools)
+	case r.listed > maxListed:
+		v.Problem("has %d members, managers and pool shares in all, expected at most %d", r.listed, maxListed)
+	}
+}
+
+func (r *treeReader) readSiblings(siblings yamlwalk.Value, parent Budget) {
+	taken := map[string]bool{}
+	siblings.List(func(v yamlwalk.Value) {
+		var name string
+		var children *yamlwalk.Value
+		b := plainBudget()
+		v.Mapping(yamlwalk.Keys{
+			"name":           yamlwalk.Into(&name, parseName),
+			"formerly":       yamlwalk.Into(&b.Formerly, parsePath),
+			"share":          yamlwalk.Into(&b.Share, parseShare),
+			"pool_shares":    b.readPoolShares,
+			"hp_limit":       yamlwalk.Into(&b.HPLimit, parseLimit),
+			"gpu_limit":      yamlwalk.Into(&b.GPULimit, parseLimit),
+			"classes":        b.readClasses,
+			"max_time":       yamlwalk.Into(&b.MaxTime, parseMaxTime),
+			"max_queued":     yamlwalk.Into(&b.MaxQueued, parseMaxQueued),
+			"spending_limit": yamlwalk.Into(&b.SpendingLimit, parseSpendingLimit),
+			"members":        b.readMembers,
+			"managers":       func(list yamlwalk.Value) { b.Managers = readUsers(list, maxManagers) },
+			"children":       func(v yamlwalk.Value) { children = &v },
+		}, "name")
+		b.Path = strings.TrimPrefix(parent.Path+"/"+name, "/")
+		if taken[name] && name != "" {
+			v.Problem("repeats the name %s; siblings need different names", b.Path)
+		}
+		if len(b.Path) > maxPath {
+			v.Problem("has a path of %d bytes, expected at most %d", len(b.Path), maxPath)
+		}
+		if b.HPLimit > parent.HPLimit {
+			v.Problem("has an hp_limit of %s, expected at most the %s of its parent, %s",
+				FormatLimit(b.HPLimit), FormatLimit(parent.HPLimit), parent.Path)
+		}
+		if b.Formerly != "" {
+			r.renames = append(r.renames, rename{b.Formerly, b.Path, v})
+		}
+		taken[name] = true
+		r.tree, r.listed = append(r.tree, b), r.listed+len(b.Members)+len(b.Managers)+len(b.PoolShares)
+		if children != nil {
+			r.readSiblings(*children, b)
+		}
+	})
+}
+
+// plainBudget is one that states nothing but its name.
+func plainBudget() Budget {
+	return Budget{Share: OneShare, GPULimit: Unlimited, SpendingLimit: NoSpendingLimit}
+}
+
+// checkRenames refuses what would mean something else when the document is applied a second time.
+func (r *treeReader) checkRenames() {
+	paths, heirs := r.tree.paths(), map[string]string{}
+	for _, rename := range r.renames {
+		switch {
+		case paths[rename.from]:
+			rename.place.Problem("was formerly %s, which is also a budget of this document; rename first, and use the old path again in a later revision", rename.from)
+		case heirs[rename.from] != "":
+			rename.place.Problem("was formerly %s, and so was %s; only one can keep its history", rename.from, heirs[rename.from])
+		}
+		heirs[rename.from] = rename.to
+	}
+}
+
+func (b *Budget) readPoolShares(v yamlwalk.Value) {
+	v.Entries(func(pool, share yamlwalk.Value) {
+		var s PoolShare
+		yamlwalk.Into(&s.Pool, parsePool)(pool)
+		yamlwalk.Into(&s.Share, parseShare)(share)
+		b.PoolShares = append(b.PoolShares, s)
+	})
+	slices.SortFunc(b.PoolShares, func(x, y PoolShare) int { return cmp.Compare(x.Pool, y.Pool) })
+}
+
+// An empty list of classes or members reads as none, but would mean all.
+func (b *Budget) readClasses(list yamlwalk.Value) {
+	if b.Classes = readSet(list, work.ParseClass); list.Empty() {
+		list.Problem("is empty; leave it out to allow every class")
+	}
+}
+
+func (b *Budget) readMembers(list yamlwalk.Value) {
+	if b.Members = readUsers(list, maxMembers); list.Empty() {
+		list.Problem("is empty; name a user, or leave it out, which opens the budget to all who may use its parent")
+	}
+}
+
+func readUsers(list yamlwalk.Value, most int) []string {
+	users := readSet(list, ParseUser)
+	if len(users) > most {
+		list.Problem("has %d users, expected at most %d", len(users), most)
+	}
+	return users
+}

@@ -1,0 +1,59 @@
+// Package membership says what a budget's members and managers make of a user. Both lists hold for
+// everything under their budget.
+package membership
+
+import (
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+)
+
+// Manages reports whether the user is a manager of the budget or of an ancestor.
+func Manages(user string, b *cluster.Budget) bool {
+	return inLineage(b, func(at *cluster.Budget) bool { return lists(at.Managers, user) })
+}
+
+// Belongs reports whether the user is a member or a manager of the budget or of an ancestor.
+func Belongs(user string, b *cluster.Budget) bool {
+	return inLineage(b, func(at *cluster.Budget) bool { return lists(at.Members, user) || lists(at.Managers, user) })
+}
+
+// MaySubmit reports whether the user may charge the budget. Once it or an ancestor lists members, it
+// is open only to those who belong. Otherwise it is open to whoever may charge a budget under it, so
+// that a parent is no way round its children's lists, and to everyone if it has no children.
+func MaySubmit(user string, b *cluster.Budget) bool {
+	if Belongs(user, b) {
+		return true
+	}
+	if inLineage(b, func(at *cluster.Budget) bool { return len(at.Members) > 0 }) {
+		return false
+	}
+	return len(b.Children) == 0 || slices.ContainsFunc(b.Children, func(child *cluster.Budget) bool { return MaySubmit(user, child) })
+}
+
+// Home returns the budget that lists the user as a member, or nil unless exactly one does.
+func Home(user string, s *cluster.State) (home *cluster.Budget) {
+	for i := range s.Config.Budgets {
+		if b := &s.Config.Budgets[i]; lists(b.Members, user) {
+			if home != nil {
+				return nil
+			}
+			home = s.Budget(b.ID)
+		}
+	}
+	return home
+}
+
+func inLineage(b *cluster.Budget, holds func(*cluster.Budget) bool) bool {
+	for at := range b.Lineage() {
+		if holds(at) {
+			return true
+		}
+	}
+	return false
+}
+
+func lists(sorted []string, user string) bool {
+	_, found := slices.BinarySearch(sorted, user)
+	return found
+}

@@ -1,0 +1,74 @@
+// Package meter integrates a number of GPUs over time, and remembers a sliding window of that in
+// bounded memory.
+package meter
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+)
+
+// resolution is how many parts of the window a meter tells apart. Within one it takes the GPUs to
+// have been steady.
+const resolution = 256
+
+// A Meter is a number of GPUs and its past. The zero Meter has always stood at zero.
+type Meter struct {
+	gpus  unit.GPUs
+	last  reading // at the latest change
+	marks []reading
+}
+
+// A reading is the running total at a time. Totals may wrap around: only differences are used.
+type reading struct {
+	at    int64 // Unix milliseconds
+	total unit.GPUTime
+}
+
+// GPUs returns what the meter stands at.
+func (m *Meter) GPUs() unit.GPUs { return m.gpus }
+
+// Add changes the GPUs from a time on, and forgets what is more than a window older.
+func (m *Meter) Add(at time.Time, gpus unit.GPUs, window time.Duration) {
+	if now := at.UnixMilli(); now > m.last.at {
+		m.advance(now, window.Milliseconds())
+	}
+	m.gpus += gpus
+}
+
+func (m *Meter) advance(now, window int64) {
+	step, next := window/resolution, reading{now, m.totalAt(now)}
+	switch top := len(m.marks) - 1; {
+	case top >= 0 && now-m.last.at >= step && m.marks[top] != m.last:
+		// Both ends of a steady stretch are kept, or what came before would be smeared over it.
+		m.marks = append(m.marks, m.last, next)
+	case top < 0 || now-m.marks[top].at >= step:
+		m.marks = append(m.marks, next)
+	}
+	m.last = next
+	for len(m.marks) > 1 && m.marks[1].at <= now-window {
+		m.marks = slices.Delete(m.marks, 0, 1)
+	}
+}
+
+// Between returns the GPU time from one moment to another. What has been forgotten counts as none.
+func (m *Meter) Between(from, to time.Time) unit.GPUTime {
+	return m.totalAt(to.UnixMilli()) - m.totalAt(from.UnixMilli())
+}
+
+func (m *Meter) totalAt(at int64) unit.GPUTime {
+	if at >= m.last.at || len(m.marks) == 0 {
+		return m.last.total + unit.GPUTime(m.gpus)*unit.GPUTime(at-m.last.at)
+	}
+	if at <= m.marks[0].at {
+		return m.marks[0].total
+	}
+	i := sort.Search(len(m.marks), func(i int) bool { return m.marks[i].at > at })
+	before, after := m.marks[i-1], m.last
+	if i < len(m.marks) {
+		after = m.marks[i]
+	}
+	return before.total + unit.GPUTime(float64(after.total-before.total)*float64(at-before.at)/float64(after.at-before.at))
+}

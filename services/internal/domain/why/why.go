@@ -1,0 +1,112 @@
+// Package why is the vocabulary of waiting: what is in a job's way, and when it may start.
+// Its enumerations are numbered as in the API.
+package why
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// An Explanation is the decision that placement would make for a job now.
+type Explanation struct {
+	Obstacle Obstacle
+	Reason   string
+	Limiting string // the path of the budget whose limit is in the way
+	Pools    []Pool
+	Place    *Place // nil unless it is in a queue
+	Start    Start
+	Victims  []Victim
+	Quote    Quote
+}
+
+// An Obstacle is what keeps a job from starting.
+type Obstacle uint8
+
+// The obstacles.
+const (
+	None Obstacle = iota + 1
+	Notice
+	Backoff
+	Limit
+	Quota
+	NoRoom
+	Order
+	NoPool
+	SpendingLimit
+	Paused
+	Dependency
+	ArrayLimit
+)
+
+// A Pool is how one that could hold the job stands.
+type Pool struct {
+	Name  work.Pool
+	Nodes Tally
+	// Quota and Spot are what spot jobs may hold and do, if the job is one.
+	Quota, Spot *unit.GPUs
+}
+
+// A Place is where a job is among those that wait for a pool.
+type Place struct {
+	Pool             work.Pool
+	Position, Length int
+	GPUsAhead        unit.GPUs
+	Ahead            []Job // the first few
+}
+
+// A Job is what any user may know of another's.
+type Job struct {
+	ID     work.JobID
+	Budget string
+	Class  work.Class
+	GPUs   unit.GPUs
+}
+
+// A Start is an estimate. The zero Start is none.
+type Start struct {
+	At    time.Time
+	Basis Basis
+}
+
+// Compare is negative if s is the sooner. No estimate is later than any.
+func (s Start) Compare(other Start) int {
+	if s.Basis == 0 || other.Basis == 0 {
+		return int(other.Basis) - int(s.Basis)
+	}
+	return s.At.Compare(other.At)
+}
+
+// A Basis is what an estimated start rests on.
+type Basis uint8
+
+// The bases.
+const (
+	ByIdleGPUs Basis = iota + 1
+	ByNotice
+	ByBackoff
+	ByReservation
+	ByRunTimes
+	ByLimit
+	ByQuota
+	ByShare
+	ByRenewal
+)
+
+// A Victim would be evicted for the job.
+type Victim struct {
+	Job
+	LostWork time.Duration
+	Broken   bool
+}
+
+// A Quote is what the job would be charged.
+type Quote struct {
+	Pool     work.Pool
+	Hourly   money.Micros
+	Total    *money.Micros // nil if the job does not say how long it runs
+	Currency string
+	Sample   bool
+}

@@ -1,0 +1,51 @@
+package work
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+)
+
+// A Request is a job as its user asked for it. What is nil or zero was left to the defaults.
+type Request struct {
+	ID     string // the same ID from the same user is the same request
+	User   string
+	Budget string // a path
+	Class  Class
+	Constraints
+
+	Priority int
+
+	TotalGPUs  *unit.GPUs
+	WorkerGPUs *unit.GPUs
+	Workers    *int
+	MinWorkers *int
+	CPUs       *unit.CPUs
+	Memory     *unit.Bytes
+	NVLink     bool
+
+	TimeLimit  time.Duration
+	Estimate   time.Duration
+	MinRuntime *time.Duration
+	Guarantee  *time.Duration
+	Notice     *time.Duration
+	Signal     Signal
+	NoRequeue  bool
+	Retry      Retry
+
+	Array        Array
+	Dependencies []Dependency
+	Paused       bool
+
+	Name        string
+	Command     []string
+	WorkingDir  string
+	Output      OutputPattern
+	Environment Environment
+	Image       string
+	Terminal    TerminalSize
+	Trace       Trace
+}
+
+// RequestMemory is how long a request's ID is remembered.
+const RequestMemory = 24 * time.Hour

@@ -1,0 +1,106 @@
+package work
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
+)
+
+// Limits on lists of models and labels.
+const (
+	maxModels = 16
+	maxModel  = 128 // bytes
+	maxLabels = 32
+)
+
+// Models is a set of GPU models, sorted and joined by commas so that equal sets compare equal.
+// The empty one stands for any.
+type Models string
+
+// ParseModels returns the set of some names.
+func ParseModels(names []string) (Models, error) {
+	unfit := func(r rune) bool { return r == ',' || unicode.IsControl(r) }
+	for _, name := range names {
+		if name == "" || len(name) > maxModel || strings.ContainsFunc(name, unfit) {
+			return "", fmt.Errorf("has %.40q, expected a GPU model as ebb nodes shows it", name)
+		}
+	}
+	if len(names) > maxModels {
+		return "", fmt.Errorf("has %d models, expected at most %d", len(names), maxModels)
+	}
+	return Models(joinSet(names)), nil
+}
+
+// Names returns the models in order.
+func (m Models) Names() []string { return splitSet(string(m)) }
+
+// Accepts reports whether the pool's model will do.
+func (m Models) Accepts(pool Pool) bool { return m == "" || inSet(string(m), string(pool)) }
+
+// Labels is a set of KEY=VALUE pairs, kept as Models is.
+type Labels string
+
+var labelPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,62}=[A-Za-z0-9._/-]{1,63}$`)
+
+// LabelsOf returns the set of some pairs, unchecked.
+func LabelsOf(pairs []string) Labels { return Labels(joinSet(pairs)) }
+
+// ParseLabels returns the set of some pairs, if they are well formed and give each key one value.
+func ParseLabels(pairs []string) (Labels, error) {
+	if len(pairs) > maxLabels {
+		return "", fmt.Errorf("has %d labels, expected at most %d", len(pairs), maxLabels)
+	}
+	values := make(map[string]string, len(pairs))
+	for _, pair := range pairs {
+		if !labelPattern.MatchString(pair) {
+			return "", fmt.Errorf("has %.40q, expected KEY=VALUE, each of 1 to 63 letters, digits and . _ / -, the key beginning with a letter or digit", pair)
+		}
+		key, value, _ := strings.Cut(pair, "=")
+		if other, given := values[key]; given && other != value {
+			return "", fmt.Errorf("has both %s=%s and %s, expected one value for a key", key, other, pair)
+		}
+		values[key] = value
+	}
+	return LabelsOf(pairs), nil
+}
+
+// Pairs returns the labels in order.
+func (l Labels) Pairs() []string { return splitSet(string(l)) }
+
+// With returns these labels and some more.
+func (l Labels) With(more Labels) Labels { return LabelsOf(append(l.Pairs(), more.Pairs()...)) }
+
+// Include reports whether all the wanted labels are among these.
+func (l Labels) Include(wanted Labels) bool {
+	for rest := string(wanted); rest != ""; {
+		var pair string
+		if pair, rest, _ = strings.Cut(rest, ","); !inSet(string(l), pair) {
+			return false
+		}
+	}
+	return true
+}
+
+func joinSet(items []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ",")
+}
+
+func splitSet(set string) []string {
+	if set == "" {
+		return nil
+	}
+	return strings.Split(set, ",")
+}
+
+func inSet(set, item string) bool {
+	for set != "" {
+		var first string
+		if first, set, _ = strings.Cut(set, ","); first == item {
+			return true
+		}
+	}
+	return false
+}
