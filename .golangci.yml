@@ -64,12 +64,12 @@ linters:
             - {pkg: github.com/nats-io, desc: a core does no I/O}
             - {pkg: github.com/ClickHouse, desc: a core does no I/O}
             - {pkg: go.opentelemetry.io, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/observe, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/observe, desc: a core does no I/O}
             - {pkg: google.golang.org, desc: wire types stay at the edges}
             - {pkg: github.com/ebb-scheduler/ebb/proto, desc: wire types stay at the edges}
             - {pkg: github.com/ebb-scheduler/ebb/events, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/bus, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/shell, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/bus, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/shell, desc: a core does no I/O}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/warehouse, desc: a core does no I/O}
         # Only ebb and simulator import services.
         placement:

@@ -8,7 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // guardVariable turns a supervisor into the guard of the agent's directory that it names.

@@ -10,7 +10,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 // rememberedReports is ample, since a lease names one of the last two reports.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
 // BenchmarkRestart times ebb up from its start until every part but the ledger is ready, and reads

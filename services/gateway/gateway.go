@@ -19,11 +19,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/output"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // RecentJobs is how many finished jobs a gateway usually answers for without the ledger.
@@ -54,7 +54,7 @@ type Gateway struct {
 	// ReadyWithoutNodes is for a gateway that nodes may be unable to reach until it says that it is ready.
 	ReadyWithoutNodes bool
 	// Headroom is nil if the log's store is not to be watched.
-	Headroom *headroom.Gauge
+	Headroom *diskspace.Gauge
 	// Guard is nil to trust the log as it is.
 	Guard *integrity.Guard
 	// TLS is nil to serve in clear.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 

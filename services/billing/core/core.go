@@ -14,7 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
 )
 
 // Core is billing's state.

@@ -15,10 +15,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/stripe"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/webhook"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
 var (

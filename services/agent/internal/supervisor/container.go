@@ -11,7 +11,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // runContainer is Run for a worker with an image. It records an end only once the container is gone.

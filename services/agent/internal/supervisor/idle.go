@@ -3,7 +3,7 @@ package supervisor
 import (
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 // contactWindow is a few heartbeats. A node whose last answer is older is out of touch with the control plane.

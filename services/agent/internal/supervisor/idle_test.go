@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 func TestATerminalIsNotIdleWhileNobodyCanAttach(t *testing.T) {

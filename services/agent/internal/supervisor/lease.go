@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 // followLease freezes the worker while it has no lease, since its job may be running elsewhere by then.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
-	"github.com/ebb-scheduler/ebb/services/internal/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 // A Status is how far the worker has got.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 )
 
 // LocalName is what clients on the gateway's own machine ask for. No authority may issue for it.

@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
 // doorFlags are those of a process that serves the API.
@@ -25,7 +25,7 @@ type doorFlags struct {
 }
 
 func addDoorFlags(command *cobra.Command, configUsage string) *doorFlags {
-	f, flags := &doorFlags{reserve: headroom.UsualReserve}, command.Flags()
+	f, flags := &doorFlags{reserve: diskspace.UsualReserve}, command.Flags()
 	flags.StringVar(&f.listen, "listen", client.DefaultAddress, "the `ADDRESS` for REST and gRPC")
 	flags.StringVar(&f.pair.Cert, "tls-cert", "", "serve TLS with the certificate and chain in this PEM `FILE`, which may be renewed in place")
 	flags.StringVar(&f.pair.Key, "tls-key", "", "the PEM `FILE` of that certificate's key")

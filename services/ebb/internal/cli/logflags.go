@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ebb-scheduler/ebb/services/internal/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
 // logFlags are those of every command that runs until it is stopped.

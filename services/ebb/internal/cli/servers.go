@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 )
 
 // serverFlags are those that ebb up and ebb agent share.

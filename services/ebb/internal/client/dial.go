@@ -22,7 +22,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
 // Dial prepares a connection, which is made when it is first used, and again when it breaks.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 )
 
 var errNoToken = errors.New("no cluster was found that you have a token for: start one with ebb up, run ebb login SERVER, or set EBB_SERVER and EBB_TOKEN")

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // submit plays the users until the context ends.

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/release"
-	"github.com/ebb-scheduler/ebb/services/internal/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/audit"
-	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 

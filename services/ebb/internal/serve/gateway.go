@@ -14,11 +14,11 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
 // defaultRevision is that of the config which placement gives a new cluster.
@@ -37,7 +37,7 @@ type API struct {
 func (h *Host) startGateway(ctx context.Context, group *errgroup.Group, o API, start *health.Part) {
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	h.Start(writing, group, bus.Gateway)
-	h.Headroom = &headroom.Gauge{Probe: headroom.OfAccount(h.Conn, h.Replicas), Reserve: o.Reserve}
+	h.Headroom = &diskspace.Gauge{Probe: diskspace.OfAccount(h.Conn, h.Replicas), Reserve: o.Reserve}
 	front := h.Front()
 	front.Started, front.ReadyWithoutNodes = func() bool { return true }, true
 	if o.TLS != nil {

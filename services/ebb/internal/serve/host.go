@@ -13,15 +13,15 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery"
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/placement"
@@ -48,7 +48,7 @@ type Host struct {
 	// Clock is nil until KeepTime.
 	Clock     *clock.Source
 	Replicas  int
-	Headroom  *headroom.Gauge
+	Headroom  *diskspace.Gauge
 	Warehouse *warehouse.Warehouse
 	Health    *health.Board
 	Logger    *slog.Logger

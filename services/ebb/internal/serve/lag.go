@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
 var (

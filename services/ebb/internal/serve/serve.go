@@ -10,10 +10,10 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 

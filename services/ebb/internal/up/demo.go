@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
 )
 
 // demoMark is the file that tells a demo's data directory from a real one.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
-	"github.com/ebb-scheduler/ebb/services/internal/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/filestore"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/filestore"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // What a data directory holds, besides the tokens and the agent's files.

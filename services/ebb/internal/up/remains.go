@@ -12,12 +12,12 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
-	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/filestore"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/filestore"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // openFiles reads the embedded server's files without starting it.

@@ -15,9 +15,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
 )
 
 // An Installation is where a log is kept: a NATS server, or else a data directory.

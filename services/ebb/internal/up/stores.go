@@ -11,11 +11,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
@@ -27,14 +27,14 @@ func (c *cluster) connect() (disconnect func(), err error) {
 			return nil, err
 		}
 		c.host.Replicas = c.NATS.ReplicasOn(c.host.Conn)
-		c.host.Headroom = &headroom.Gauge{Probe: headroom.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
+		c.host.Headroom = &diskspace.Gauge{Probe: diskspace.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
 		return c.host.Conn.Close, nil
 	}
 	if c.embedded, err = localnats.Start(filepath.Join(c.DataDir, natsDir), c.Logger); err != nil {
 		return nil, err
 	}
 	c.host.Conn, c.host.Replicas = c.embedded.Conn, 1
-	c.host.Headroom = &headroom.Gauge{Probe: c.embedded.Room, Reserve: c.Reserve}
+	c.host.Headroom = &diskspace.Gauge{Probe: c.embedded.Room, Reserve: c.Reserve}
 	return c.embedded.Stop, nil
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 )
 
 // token returns the token in a file, and sees that it is granted. It makes a new one if there is

@@ -26,14 +26,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/atomicfile"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/health"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/localnats"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // Options are the flags of ebb up.

@@ -21,14 +21,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/telemetry"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/headroom"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 
@@ -60,7 +60,7 @@ type Server struct {
 	Environments *environment.Store
 	Passes       *pass.Store
 	Ledger       Ledger
-	Headroom     *headroom.Gauge
+	Headroom     *diskspace.Gauge
 	Guard        *integrity.Guard
 	Logger       *slog.Logger
 	// Stopping closes to end the calls that would otherwise stay open.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/integrity"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // checkReceipt holds the log to what a node has been told of it before.

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/runtime/protoimpl"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/graph"
-	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
 // Stories are messages, which find their own descriptors again.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
 )
 
 // An entry is a job with its place in a policy's order: by rank, and then by arrival.

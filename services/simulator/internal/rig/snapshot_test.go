@@ -12,9 +12,9 @@ import (
 	delivery "github.com/ebb-scheduler/ebb/services/billing/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/graph"
-	"github.com/ebb-scheduler/ebb/services/internal/graph/graphtest"
-	"github.com/ebb-scheduler/ebb/services/internal/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph/graphtest"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
 )
 

@@ -22,7 +22,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/webhook"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const (

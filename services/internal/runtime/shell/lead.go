@@ -1,0 +1,206 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// wakeTimeout ends a question to a ledger that never answers.
+const wakeTimeout = time.Minute
+
+// lead serves until something fails, or until the process is told to stop and has answered every
+// command that it took.
+func (t *term) lead(ctx context.Context, commands *inbox) error {
+	company, dismiss := context.WithCancel(t.stopping)
+	defer dismiss()
+	var left error
+	alone := make(chan struct{})
+	go func() {
+		defer close(alone)
+		if t.Companion != nil {
+			left = t.Companion(company)
+		} else {
+			<-company.Done()
+		}
+	}()
+	err := t.serve(ctx, commands, alone)
+	if err != nil {
+		commands.abandon()
+		dismiss()
+		<-alone
+		return err
+	}
+	commands.close(ctx)
+	for err == nil && len(commands.waiting) > 0 {
+		err = t.step(ctx, commands.batch(<-commands.waiting, t.quarantine.isolating()))
+	}
+	if err == nil {
+		err = t.resign(ctx)
+	}
+	return errors.Join(left, err)
+}
+
+func (t *term) resign(ctx context.Context) error {
+	resigner, ok := t.service.(Resigner)
+	if !ok {
+		return nil
+	}
+	resigner.Resign(t.tellTime())
+	return t.step(ctx, nil)
+}
+
+func (t *term) serve(ctx context.Context, commands *inbox, until <-chan struct{}) error {
+	defer t.watch(commands)()
+	if t.quarantine.isolating() { // a panic that needs no command must not be blamed on the first
+		if err := t.step(ctx, nil); err != nil {
+			return err
+		}
+	}
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		timer.Stop()
+		if due := t.service.Due(); !due.IsZero() {
+			timer.Reset(max(unit.Later(due, t.stall.retryAt).Sub(t.now()), t.quarantine.resting()))
+		}
+		var err error
+		select {
+		case d := <-t.feed:
+			err = t.fold(d)
+		case first := <-commands.waiting:
+			err = t.step(ctx, commands.batch(first, t.quarantine.isolating()))
+		case <-timer.C:
+			err = t.step(ctx, nil)
+		case survey := <-t.surveys:
+			survey()
+		case <-t.lease.Lost():
+			err = lease.ErrLost
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-until:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// step decides a batch of commands and whatever is due, commits it, and only then answers.
+func (t *term) step(ctx context.Context, batch []*nats.Msg) error {
+	// The log fences only what is written. An answer that writes nothing, such as the one that
+	// renews a node's lease, must not come from a leader that has been replaced.
+	if err := t.lease.Await(ctx); err != nil {
+		return err
+	}
+	t.Health.Begin()
+	defer t.Health.End()
+	// Fold what has arrived first, so that a burst of commits gets one decision.
+	for range len(t.feed) {
+		if err := t.fold(<-t.feed); err != nil {
+			return err
+		}
+	}
+	timing := &stopwatch{service: t.Name, began: time.Now()}
+	defer timing.record(len(batch))
+	replies := make([]*busv1.Reply, len(batch))
+	now, decided, err := t.decide(batch, replies, timing)
+	var failure error
+	if err != nil {
+		failure = t.quarantine.notePanic(t.Name, len(batch))
+	} else if err = t.commit(ctx, now, decided, timing); err != nil {
+		failure = status.Errorf(codes.Unavailable, "%s could not write the log: %v", t.Name, err)
+	} else {
+		err = t.annotate(now, replies)
+	}
+	for i, reply := range replies {
+		if failure != nil {
+			reply = bus.Refuse(failure)
+		}
+		reply.Position = uint64(max(t.writer.Last(), t.read.Position))
+		t.answer(batch[i], reply)
+		timing.answered(batch[i], reply, len(batch))
+	}
+	return err
+}
+
+// decide fills in the replies. It fails only if the service panics.
+func (t *term) decide(batch []*nats.Msg, replies []*busv1.Reply, timing *stopwatch) (now time.Time, _ []event.Event, err error) {
+	defer event.Recover(&err)
+	now = t.tellTime()
+	for i, msg := range batch {
+		replies[i] = t.handle(now, msg, timing)
+	}
+	decided := t.wake(now)
+	timing.decided = time.Now()
+	return now, decided, nil
+}
+
+func (t *term) annotate(now time.Time, replies []*busv1.Reply) (err error) {
+	defer event.Recover(&err)
+	if annotator, ok := t.service.(Annotator); ok {
+		annotator.Annotate(now, replies)
+	}
+	return nil
+}
+
+func (t *term) handle(now time.Time, msg *nats.Msg, timing *stopwatch) *busv1.Reply {
+	command := &busv1.Command{}
+	handler, ok := t.service.(Handler)
+	if err := proto.Unmarshal(msg.Data, command); err != nil || !ok {
+		return bus.Refuse(status.Errorf(codes.InvalidArgument, "%s cannot read the command", t.Name))
+	}
+	command.Traceparent = timing.trace(msg, command)
+	return handler.Handle(now, command)
+}
+
+func (s *Shell) answer(msg *nats.Msg, reply *busv1.Reply) {
+	if err := bus.Answer(msg, reply); err != nil {
+		s.Logger.Warn("a reply was lost", "service", s.Name, "error", err)
+	}
+}
+
+func (t *term) wake(now time.Time) []event.Event {
+	if taker, ok := t.service.(Taker); ok && t.quarantine.resting() > 0 {
+		return taker.Take()
+	}
+	ctx, cancel := context.WithTimeout(t.stopping, wakeTimeout)
+	defer cancel()
+	decided, err := t.service.Wake(ctx, now, uint64(t.read.Position))
+	switch {
+	case err == nil:
+		t.stall.end(t.logger)
+	case t.stopping.Err() == nil:
+		t.stall.fail(t.now(), err, t.logger)
+	}
+	return decided
+}
+
+func (t *term) commit(ctx context.Context, now time.Time, decided []event.Event, timing *stopwatch) error {
+	if len(decided) == 0 {
+		return nil
+	}
+	err := t.writer.Append(ctx, now, t.read, wire.Each(decided, wire.EncodeEvent))
+	timing.committed = time.Now()
+	if errors.Is(err, events.ErrFenced) {
+		return ErrSuperseded
+	}
+	if witness, ok := t.service.(Witness); ok && err == nil {
+		witness.Committed(timing.began, decided)
+	}
+	return notWritten(err)
+}

@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// A draft is a snapshot in the making.
+type draft struct {
+	Kind
+	state State
+	point Point
+	// unfolded is why a commit could not be applied, which leaves the state of no use.
+	unfolded error
+	size     uint64 // once it is stored
+}
+
+// takeFirst takes a snapshot from an empty draft, which its caller must then leave alone.
+func (s *Store) takeFirst(ctx context.Context, d *draft, logBytes uint64) {
+	s.logger.Info("folding the whole log, for a first snapshot", "of", d.Name, "bytes", logBytes)
+	s.mu.Lock()
+	s.cold = append(s.cold, d)
+	s.mu.Unlock()
+	// Reading costs more than folding, so the services that start together share one reading.
+	retry.Sleep(ctx, s.pace.gather)
+	if s.turn.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer s.turn.Release(1)
+	s.mu.Lock()
+	drafts := s.cold // none if an earlier turn took this one too
+	s.cold = nil
+	s.mu.Unlock()
+	_ = s.take(ctx, drafts, logBytes) // the caller meets whatever is wrong with the log as it goes on
+}
+
+// take folds drafts up to the head in one reading of the log, and stores them.
+func (s *Store) take(ctx context.Context, drafts []*draft, logBytes uint64) error {
+	if len(drafts) == 0 {
+		return nil
+	}
+	if err := s.advance(ctx, drafts); err != nil {
+		return err
+	}
+	s.sweep(ctx) // first too, since a damaged object cannot be replaced
+	for _, d := range drafts {
+		err := d.unfolded
+		if err == nil {
+			d.size, err = s.write(ctx, d.Kind, d.state, d.point, logBytes)
+		}
+		if err == nil {
+			s.logger.Debug("took a snapshot", "of", d.Name, "position", d.point.Position, "bytes", d.size)
+		} else if ctx.Err() == nil {
+			s.logger.Warn("a snapshot was not taken, so the next start will be slower", "of", d.Name, "error", err)
+		}
+	}
+	s.sweep(ctx)
+	return nil
+}
+
+func (s *Store) sweep(ctx context.Context) {
+	if err := s.bucket.sweep(ctx, s.pace.abandoned); err != nil {
+		s.logger.Debug("old snapshots were not removed", "error", err)
+	}
+}
+
+func (s *Store) advance(ctx context.Context, drafts []*draft) error {
+	from := slices.Min(wire.Each(drafts, func(d *draft) events.Position { return d.point.Position }))
+	for entry, err := range s.log.Read(ctx, from) {
+		if err != nil {
+			return err
+		}
+		commit, err := wire.DecodeCommit(entry)
+		if err != nil {
+			return err
+		}
+		for _, d := range drafts {
+			if d.unfolded != nil || entry.Position <= d.point.Position {
+				continue
+			}
+			if err := Fold(d.state, commit); err != nil {
+				d.unfolded = fmt.Errorf("fold commit %d: %w", entry.Position, err)
+			}
+			d.point = Point{Mark: entry.Mark, Latest: unit.Later(d.point.Latest, commit.Time)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package snapshot
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/wire"
+)
+
+// Stride is how many bytes the log grows by between snapshots, unless a quarter of a snapshot is
+// more. The first bounds what a start has to fold, and the second what snapshots cost.
+const Stride = 8 << 20
+
+type pace struct {
+	stride uint64
+	// After a pass the keeper rests for four times as long as that took, within these bounds.
+	leastRest, mostRest time.Duration
+	// Chunks that belong to no object are removed once they are this old.
+	abandoned time.Duration
+	// A kind with no snapshot waits this long for others to fold the log with.
+	gather time.Duration
+}
+
+var usualPace = pace{stride: Stride, leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute, gather: 250 * time.Millisecond}
+
+// A Charge is a kind that this process takes snapshots of.
+type Charge struct {
+	kind     Kind
+	fresh    func() State
+	heldBack atomic.Bool
+
+	// It is looked at again when the log has grown by the gap since it had so many bytes.
+	logBytes, gap uint64
+	failures      int // in a row
+}
+
+// HoldBack waits twice as long for each snapshot, so that a leader leaves them to its standby if it has one.
+func (c *Charge) HoldBack() { c.heldBack.Store(true) }
+
+func (c *Charge) dueAt(logBytes uint64) bool {
+	if c.heldBack.Load() {
+		return logBytes >= c.logBytes+2*c.gap
+	}
+	return logBytes >= c.logBytes+c.gap
+}
+
+// note takes in a snapshot of a size, from when the log had so many bytes.
+func (c *Charge) note(p pace, logBytes, size uint64) {
+	c.logBytes, c.gap = logBytes, max(p.stride, size/4)
+}
+
+// Keep has Run take snapshots of a kind, until the context ends. Fresh returns its state as of an empty log.
+func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Charge {
+	c := &Charge{kind: kind, fresh: fresh}
+	if s == nil {
+		return c
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.charges[c] = struct{}{}
+	context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.charges, c)
+	})
+	return c
+}
+
+// Run takes the snapshots that are due, until the context ends. No failure of its own stops it.
+func (s *Store) Run(ctx context.Context) {
+	for rest := s.pace.leastRest; ; {
+		if retry.Sleep(ctx, rest); ctx.Err() != nil {
+			return
+		}
+		began := time.Now()
+		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
+			s.logger.Debug("snapshots must wait for the log", "error", err)
+		}
+		rest = min(max(4*time.Since(began), s.pace.leastRest), s.pace.mostRest)
+	}
+}
+
+// pass loads each snapshot that is due, and takes the next from it.
+func (s *Store) pass(ctx context.Context) error {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
+	logBytes, err := s.log.Size(ctx)
+	if err != nil || logBytes == 0 {
+		return err
+	}
+	due := s.dueAt(ctx, logBytes)
+	drafts := wire.Each(due, func(c *Charge) *draft {
+		_, d := load(ctx, s, c.kind, func() (State, State) { return nil, c.fresh() })
+		return d
+	})
+	if err := s.take(ctx, drafts, logBytes); err != nil {
+		return err
+	}
+	for i, c := range due {
+		if size := drafts[i].size; size > 0 {
+			c.note(s.pace, logBytes, size)
+			c.failures = 0
+		} else { // each try has more of the log to fold, so they get rarer
+			c.logBytes, c.gap, c.failures = logBytes, s.pace.stride<<c.failures, c.failures+1
+		}
+	}
+	return nil
+}
+
+// dueAt returns the charges that have no snapshot that is recent enough. Another process may have taken one.
+func (s *Store) dueAt(ctx context.Context, logBytes uint64) []*Charge {
+	s.mu.Lock()
+	charges, spoilt := slices.Collect(maps.Keys(s.charges)), maps.Clone(s.spoilt)
+	s.mu.Unlock()
+	return slices.DeleteFunc(charges, func(c *Charge) bool {
+		if !c.dueAt(logBytes) {
+			return true
+		}
+		if o, _ := s.find(ctx, c.kind); o != nil && o.NUID != spoilt[c.kind] && o.logBytes() <= logBytes {
+			c.note(s.pace, o.logBytes(), o.Size)
+		}
+		return !c.dueAt(logBytes)
+	})
+}
