@@ -28,7 +28,7 @@ linters:
         - (*github.com/gofrs/flock.Flock).Close
         - (*google.golang.org/grpc.ClientConn).Close
         - (*github.com/ebb-scheduler/ebb/services/agent.Agent).Close
-        - (*github.com/ebb-scheduler/ebb/services/internal/warehouse.Warehouse).Close
+        - (*github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse.Warehouse).Close
         - (github.com/ClickHouse/clickhouse-go/v2/lib/driver.Batch).Close
         - (github.com/ClickHouse/clickhouse-go/v2/lib/driver.Conn).Close
         - fmt.Fprint
@@ -70,7 +70,7 @@ linters:
             - {pkg: github.com/ebb-scheduler/ebb/events, desc: a core does no I/O}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/bus, desc: a core does no I/O}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/shell, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/warehouse, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse, desc: a core does no I/O}
         # Only ebb and simulator import services.
         placement:
           files: [$all, "!**/services/{placement,ebb,simulator}/**"]

@@ -25,7 +25,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // The agent starts this very binary as its supervisors.

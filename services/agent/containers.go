@@ -15,10 +15,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A ContainerRuntime is an operator's choice of what runs jobs with an image.
@@ -78,7 +78,7 @@ func (a *Agent) contain(dir workerdir.Dir, order *ebbv1.WorkerOrder, l login, ce
 		Limits:       cell.limits,
 	}
 	c.Runtime.Dir, c.Staging = string(dir), c.Runtime.StagingFor(c.Name)
-	for _, index := range wire.DecodeDevices(order.GetDevices()) {
+	for _, index := range codec.DecodeDevices(order.GetDevices()) {
 		if index >= len(a.Inventory.Devices) {
 			return nil, fmt.Errorf("the node has no GPU %d", index)
 		}
@@ -97,6 +97,6 @@ func credential(user *account.Account) syscall.Credential {
 		groups, _ := os.Getgroups() // without them it has fewer rights, not more
 		user = &account.Account{UID: os.Getuid(), GID: os.Getgid(), Groups: groups}
 	}
-	groups := wire.Each(user.Groups, func(id int) uint32 { return uint32(id) })
+	groups := codec.Each(user.Groups, func(id int) uint32 { return uint32(id) })
 	return syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: groups}
 }

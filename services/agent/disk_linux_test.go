@@ -12,7 +12,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 func TestAFullDiskLosesNoLeaseNoStopAndNoExit(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // driverPatience allows for a driver that has to wake every GPU first.
@@ -105,7 +105,7 @@ func (s *session) shareWorkers() {
 // uuidsOf lists some of the node's devices. An order from before its inventory changed may name others.
 func (a *Agent) uuidsOf(devices []uint32) string {
 	var uuids []string
-	for _, device := range wire.DecodeDevices(devices) {
+	for _, device := range codec.DecodeDevices(devices) {
 		if device < len(a.Inventory.Devices) {
 			uuids = append(uuids, a.Inventory.Devices[device])
 		}

@@ -8,9 +8,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // launch writes a worker's files, and has a supervisor carry out its order. Once that has worked, a full disk can
@@ -57,7 +57,7 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 	if err := login.noticeFile().Prepare(); err != nil {
 		return workerdir.Order{}, err
 	}
-	cell, err := a.cells.make(dir, unit.CPUs(order.GetCpuMillis()), unit.Bytes(order.GetMemoryBytes()), wire.DecodeDevices(order.GetDevices()))
+	cell, err := a.cells.make(dir, unit.CPUs(order.GetCpuMillis()), unit.Bytes(order.GetMemoryBytes()), codec.DecodeDevices(order.GetDevices()))
 	if err != nil {
 		return workerdir.Order{}, err
 	}
@@ -89,7 +89,7 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 		Cgroup:     cell.group,
 		Limits:     cell.limits,
 		Container:  inside,
-		Terminal:   wire.DecodeTerminalSize(order.GetTerminal()),
+		Terminal:   codec.DecodeTerminalSize(order.GetTerminal()),
 		Signal:     work.Signal(order.GetSignal()),
 		Notice:     order.GetNotice().AsDuration(),
 		NoticeFile: login.noticeFile(),
@@ -99,7 +99,7 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 
 func (a *Agent) outputFile(order *ebbv1.WorkerOrder) string {
 	values := work.OutputValues{
-		WorkerID: work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())},
+		WorkerID: work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())},
 		Array:    work.JobID(cmp.Or(order.GetArray().GetId(), order.GetAttempt().GetJob())),
 		Index:    int(order.GetArray().GetIndex()),
 		Name:     order.GetOutputName(),

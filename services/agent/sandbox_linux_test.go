@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // sandboxedNode hides data, which has the agent's directory and a token, and the file keys/key.

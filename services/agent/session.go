@@ -10,9 +10,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A node sends a heartbeat this often, or ten times in a lease if that is more.
@@ -112,9 +112,9 @@ func (s *session) receive(ctx context.Context, assignments chan<- *ebbv1.Assignm
 func (s *session) report() error {
 	inventory := s.Inventory
 	inventory.Address = s.address
-	report := &ebbv1.NodeReport{Inventory: wire.EncodeInventory(inventory), Gpus: s.gpus.Reports(), Trouble: s.disk.trouble()}
+	report := &ebbv1.NodeReport{Inventory: codec.EncodeInventory(inventory), Gpus: s.gpus.Reports(), Trouble: s.disk.trouble()}
 	for id, w := range s.workers {
-		worker := wire.EncodeWorkerReport(w.currentReport())
+		worker := codec.EncodeWorkerReport(w.currentReport())
 		worker.GpuUse = s.gpus.Use(id, w.devices)
 		report.Workers = append(report.Workers, worker)
 	}
@@ -139,13 +139,13 @@ func (s *session) obey(ctx context.Context, assignment *ebbv1.Assignment) {
 	}
 	ordered, known := map[work.WorkerID]bool{}, len(s.workers)
 	for _, order := range assignment.GetWorkers() {
-		id := work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
+		id := work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
 		ordered[id] = true
 		if s.workers[id] == nil && len(s.workers) < known+launchesAtOnce {
 			s.takeUp(ctx, id, order)
 		}
 		if w := s.workers[id]; w != nil {
-			w.devices = wire.DecodeDevices(order.GetDevices())
+			w.devices = codec.DecodeDevices(order.GetDevices())
 			w.follow(order, s.lease)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const (
@@ -46,7 +46,7 @@ func (s *shipper) ship(ctx context.Context) (drained bool) {
 	data, offset, err := s.dir.ReadOutput(s.offset, chunkSize)
 	if err == nil && len(data) > 0 {
 		_, err = s.client.SaveOutput(ctx, &ebbv1.SaveOutputRequest{Node: string(s.node), Chunk: &ebbv1.OutputChunk{
-			Attempt: wire.EncodeAttemptID(s.id.Attempt), Worker: uint32(s.id.Rank), Offset: offset, Data: data,
+			Attempt: codec.EncodeAttemptID(s.id.Attempt), Worker: uint32(s.id.Rank), Offset: offset, Data: data,
 		}})
 	}
 	switch {

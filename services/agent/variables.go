@@ -8,9 +8,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // variables is a worker's environment: its login's and those for launchers, under the job's own,
@@ -51,5 +51,5 @@ func (a *Agent) visibleDevices(order *ebbv1.WorkerOrder, cell cell) string {
 	if !a.indicesHold() && !a.cells.enforced.Has(work.DeviceLimit) {
 		return a.uuidsOf(order.GetDevices())
 	}
-	return strings.Join(wire.Each(cell.visible, strconv.Itoa), ",")
+	return strings.Join(codec.Each(cell.visible, strconv.Itoa), ",")
 }

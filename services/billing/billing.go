@@ -7,6 +7,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing/core"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
@@ -14,7 +15,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Service fits the core to the shell.
@@ -61,7 +61,7 @@ func (s Service) close(now time.Time, actor string, r *ebbv1.CloseInvoicesReques
 	closed := &ebbv1.CloseInvoicesResponse{UnsettledAttempts: uint32(closing.Unsettled)}
 	for _, i := range closing.Invoices {
 		i.Lines = nil
-		closed.Invoices = append(closed.Invoices, wire.EncodeInvoice(i))
+		closed.Invoices = append(closed.Invoices, codec.EncodeInvoice(i))
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Closing{Closing: &busv1.Closing{Closed: closed, More: closing.More}}}
 }
@@ -73,6 +73,6 @@ func (s Service) credit(now time.Time, actor string, r *ebbv1.CreditInvoiceReque
 		return bus.Refuse(err)
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Credited{Credited: &ebbv1.CreditInvoiceResponse{
-		Credit: wire.EncodeCredit(issued.Credit), Organization: s.Addressee(issued.Draft), Month: issued.Draft.Month.String(), Currency: issued.Draft.Currency,
+		Credit: codec.EncodeCredit(issued.Credit), Organization: s.Addressee(issued.Draft), Month: issued.Draft.Month.String(), Currency: issued.Draft.Currency,
 	}}}
 }

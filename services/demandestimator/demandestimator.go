@@ -9,12 +9,12 @@ import (
 	"github.com/ebb-scheduler/ebb/services/demandestimator/core"
 	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 // Ledger is what the estimator asks.
 type Ledger interface {
-	Demand(ctx context.Context, asOf uint64, after time.Time) ([]history.Sample, error)
+	Demand(ctx context.Context, asOf uint64, after time.Time) ([]ledgerquery.Sample, error)
 	ImportedDemand(ctx context.Context, asOf uint64, after time.Time) ([]event.PastDemand, error)
 }
 
@@ -61,11 +61,11 @@ func (s *Service) Wake(ctx context.Context, now time.Time, position uint64) ([]e
 		return nil, fmt.Errorf("read owner demand: %w", err)
 	}
 	if s.WantsImports() {
-		imported, err := s.ledger.ImportedDemand(ctx, position, now.Add(-history.MaxPastAge))
+		imported, err := s.ledger.ImportedDemand(ctx, position, now.Add(-ledgerquery.MaxPastAge))
 		if err != nil {
 			return nil, fmt.Errorf("read imported demand: %w", err)
 		}
-		samples = history.Merge(samples, imported)
+		samples = ledgerquery.Merge(samples, imported)
 	}
 	published, err := s.Observe(now, position, samples)
 	if s.trained == nil {

@@ -11,14 +11,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 // An estimator is the service with a ledger, and with trainings that wait to be run.
 type estimator struct {
 	*demandestimator.Service
 	t         *testing.T
-	ledger    history.Memory
+	ledger    ledgerquery.Memory
 	position  uint64
 	now       time.Time
 	trainings []func()

@@ -4,13 +4,13 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Handle decides one command.
@@ -39,9 +39,9 @@ func (s *Service) decode(r *ebbv1.ImportDemandRequest) (past event.PastDemand, e
 		return g
 	}
 	series := func(levels, peaks []float64) event.DemandSeries {
-		return event.DemandSeries{Levels: wire.Each(levels, gpus), Peaks: wire.Each(peaks, gpus)}
+		return event.DemandSeries{Levels: codec.Each(levels, gpus), Peaks: codec.Each(peaks, gpus)}
 	}
-	past = event.PastDemand{Pool: work.Pool(r.GetPool()), Start: wire.DecodeTime(r.GetStartTime()), DemandSeries: series(r.GetLevelGpus(), r.GetPeakGpus())}
+	past = event.PastDemand{Pool: work.Pool(r.GetPool()), Start: codec.DecodeTime(r.GetStartTime()), DemandSeries: series(r.GetLevelGpus(), r.GetPeakGpus())}
 	for _, o := range r.GetOrganizations() {
 		id := s.Organization(o.GetOrganization())
 		if id == 0 {

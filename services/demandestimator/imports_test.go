@@ -7,18 +7,18 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // day is one in which every sample had a burst that has ended again.
 func (e *estimator) day(daysAgo int, burst float64) *ebbv1.ImportDemandRequest {
 	levels, peaks := make([]float64, 288), slices.Repeat([]float64{burst}, 288)
 	return &ebbv1.ImportDemandRequest{
-		Pool: "A", StartTime: wire.EncodeTime(e.now.Truncate(unit.Day).AddDate(0, 0, -daysAgo)), LevelGpus: levels, PeakGpus: peaks,
+		Pool: "A", StartTime: codec.EncodeTime(e.now.Truncate(unit.Day).AddDate(0, 0, -daysAgo)), LevelGpus: levels, PeakGpus: peaks,
 		Organizations: []*ebbv1.OrganizationSamples{{Organization: config.DefaultBudget, LevelGpus: levels, PeakGpus: peaks}},
 	}
 }

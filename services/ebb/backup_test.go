@@ -14,9 +14,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 // fails runs a command that must end with an exit code, and say something.

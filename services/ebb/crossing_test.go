@@ -10,12 +10,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	billing "github.com/ebb-scheduler/ebb/services/billing/core"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	placement "github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -37,7 +37,7 @@ func TestBillingIsJudgedByWhatItHadRead(t *testing.T) {
 		var log forgery
 		now, place, bill := began, placement.New(), billing.New()
 		record := func(writer string, decided []event.Event) []event.Event {
-			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: wire.Each(decided, wire.EncodeEvent)})
+			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: codec.Each(decided, codec.EncodeEvent)})
 			return decided
 		}
 		step := func(workers ...work.WorkerReport) {

@@ -20,12 +20,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
@@ -38,7 +38,7 @@ func busyLog(jobs int) (log forgery) {
 	record := func(writer string, decided []event.Event, reader event.Folder) {
 		if len(decided) > 0 {
 			must(0, event.ApplyAll(reader, now, decided))
-			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: wire.Each(decided, wire.EncodeEvent)})
+			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: codec.Each(decided, codec.EncodeEvent)})
 		}
 	}
 	node := work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: 8 * unit.CPU, Memory: 1 << 36}
@@ -106,7 +106,7 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 	if !honest.GetSound() || int(honest.GetCommits()) != len(original) {
 		t.Fatalf("the honest log gives %v", honest)
 	}
-	heads := wire.Each(honest.GetHeads(), func(h *ebbv1.Head) events.Mark { return must(audit.ParseHead(audit.FormatHead(h))) })
+	heads := codec.Each(honest.GetHeads(), func(h *ebbv1.Head) events.Mark { return must(audit.ParseHead(audit.FormatHead(h))) })
 	if v := must(audit.Verify(t.Context(), busyLog(jobs+1).export(), heads)); !v.GetSound() || v.GetHeadsMatched() != 3 {
 		t.Errorf("a longer log does not agree with the heads of its start: %v", v)
 	}

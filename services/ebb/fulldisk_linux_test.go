@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // smallDisk mounts one where the cluster keeps its log, and returns a way to leave so much of it free.

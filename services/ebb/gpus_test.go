@@ -18,7 +18,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // onGPU runs a job that notes what it was given and its process id, and fails when it is told to.

@@ -13,13 +13,13 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	placement "github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -44,7 +44,7 @@ type past struct {
 
 func (p *past) commit() {
 	p.Tick(p.now)
-	if err := p.writer.Append(p.t.Context(), p.now, events.Mark{}, wire.Each(p.Take(), wire.EncodeEvent)); err != nil {
+	if err := p.writer.Append(p.t.Context(), p.now, events.Mark{}, codec.Each(p.Take(), codec.EncodeEvent)); err != nil {
 		p.t.Fatal(err)
 	}
 }
@@ -129,7 +129,7 @@ func (c *cluster) pageThrough(path string) (listed []string) {
 		_, body := c.request(http.MethodGet, path+"&page_token="+token, c.token("admin"), "")
 		if strings.Contains(path, "/charges") {
 			page := decode[ebbv1.ListChargesResponse](c.t, body)
-			listed, token = append(listed, wire.Each(page.GetCharges(), (*ebbv1.Charge).GetId)...), page.GetNextPageToken()
+			listed, token = append(listed, codec.Each(page.GetCharges(), (*ebbv1.Charge).GetId)...), page.GetNextPageToken()
 			continue
 		}
 		page := decode[ebbv1.ListInvoicesResponse](c.t, body)

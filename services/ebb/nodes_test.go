@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // asOurselves are the flags with which an agent runs every job as the tests' own user.

@@ -11,7 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 // gatewayBeside runs one that no agent talks to, and returns its URL.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 var newRelease = flag.String("release", "", "keep what this build stores as testdata/releases/`NAME`")

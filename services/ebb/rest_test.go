@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func TestREST(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost"
 	"github.com/ebb-scheduler/ebb/services/quotaallocator"
@@ -77,7 +77,7 @@ func TestStateDoesNotGrowWithFinishedJobs(t *testing.T) {
 		for range jobs / jobsInAWave {
 			w.wave(time.Second)
 		}
-		for commit, err := range wire.DecodeCommits(w.log.Read(t.Context(), read)) {
+		for commit, err := range codec.DecodeCommits(w.log.Read(t.Context(), read)) {
 			must(0, err)
 			for state := range bytesPerJob {
 				must(0, snapshot.Fold(state, commit))

@@ -12,11 +12,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/billing"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
@@ -54,7 +54,7 @@ func (w *workload) open(t testing.TB, dir string) (closeLog func()) {
 	}
 	conn := must(nats.Connect("", nats.InProcessServer(srv)))
 	w.ctx, w.log = t.Context(), must(events.Create(t.Context(), conn, 1))
-	for commit, err := range wire.DecodeCommits(w.log.Read(w.ctx, w.folded)) {
+	for commit, err := range codec.DecodeCommits(w.log.Read(w.ctx, w.folded)) {
 		must(0, err)
 		must(0, event.ApplyAll(w.place, commit.Time, commit.Events))
 		must(0, event.ApplyAll(w.bill, commit.Time, commit.Events))
@@ -127,7 +127,7 @@ func (w *workload) step(gap time.Duration) {
 			if last := w.writers[reader].Last(); last > w.read.Position {
 				w.read = must(w.log.Get(w.ctx, last)).Mark
 			}
-			must(0, w.writers[writer].Append(w.ctx, w.now, w.read, wire.Each(decided, wire.EncodeEvent)))
+			must(0, w.writers[writer].Append(w.ctx, w.now, w.read, codec.Each(decided, codec.EncodeEvent)))
 		}
 	}
 	w.now = w.now.Add(gap)

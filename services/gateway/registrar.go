@@ -12,11 +12,11 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // maxTokensEach lets one commit revoke all the tokens of a user or a node.
@@ -40,7 +40,7 @@ func WithoutTokens(message string) string { return access.WithoutTokens(message)
 // Grant makes a token speak for a user or a node. It is for those who can reach NATS itself, as
 // whoever starts a cluster can; granting the same again changes nothing.
 func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role event.Role) error {
-	granted := wire.EncodeGrant(event.TokenGranted{Hash: access.Token(token).Hash(), Subject: subject, Role: role})
+	granted := codec.EncodeGrant(event.TokenGranted{Hash: access.Token(token).Hash(), Subject: subject, Role: role})
 	_, err := bus.Gateway.Call(ctx, conn, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
 	if status.Code(err) == codes.PermissionDenied {
 		return ErrRevoked
@@ -63,7 +63,7 @@ func (r *Registrar) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	reply, err := &busv1.Reply{}, refusal.Invalid.Errorf("the gateway does not know this command")
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_Grant:
-		granted := wire.DecodeGrant(kind.Grant)
+		granted := codec.DecodeGrant(kind.Grant)
 		granted.Actor = caller.Name
 		err = r.grant(now, granted)
 	case *busv1.Command_Revoke:
@@ -134,7 +134,7 @@ func (r *Registrar) revokeAll(now time.Time, caller access.Caller, request *ebbv
 	if len(theirs) == 0 { // a slip in the name must not pass for success
 		return nil, refusal.NotFound.Errorf("%s has no token in force; ebb token list shows who has", holder.Name)
 	}
-	return wire.Each(theirs, func(g access.Grant) *ebbv1.Token {
+	return codec.Each(theirs, func(g access.Grant) *ebbv1.Token {
 		g.RevokedAt = now
 		return view.Token(g)
 	}), r.revoke(now, caller, theirs)

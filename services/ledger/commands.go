@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // NATS drops what does not fit in the inbox, and the caller is told that nobody answered.
@@ -89,5 +89,5 @@ func (s *Service) replaceTables(ctx context.Context, statement func(table string
 // tableNames lists the tables in an order in which they may be taken away: whatever a crash leaves
 // is migrated again, and no watermark outlives its rows.
 func tableNames() []string {
-	return append([]string{"schema_versions", "watermark"}, wire.Each(new(batch).tables(), func(t table) string { return t.name })...)
+	return append([]string{"schema_versions", "watermark"}, codec.Each(new(batch).tables(), func(t table) string { return t.name })...)
 }

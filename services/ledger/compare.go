@@ -9,9 +9,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 // One comparison takes in commits until either limit, which bounds its memory and keeps its answer

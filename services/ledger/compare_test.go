@@ -7,10 +7,10 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 func (f *fixture) compare() (findings []*ebbv1.Finding) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 
 // Inspect checks the files of an embedded ledger, which has no other copy to notice damage by.

@@ -16,13 +16,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
@@ -63,7 +63,7 @@ type fixture struct {
 	conn   *nats.Conn
 	log    *events.Log
 	writer *events.Writer
-	memory history.Memory
+	memory ledgerquery.Memory
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -82,7 +82,7 @@ func (f *fixture) newLog() {
 }
 
 func (f *fixture) commit(at time.Time, decided ...event.Event) uint64 {
-	if err := f.writer.Append(f.t.Context(), at, events.Mark{}, wire.Each(decided, wire.EncodeEvent)); err != nil {
+	if err := f.writer.Append(f.t.Context(), at, events.Mark{}, codec.Each(decided, codec.EncodeEvent)); err != nil {
 		f.t.Fatal(err)
 	}
 	f.memory.Record(event.Commit{Position: uint64(f.writer.Last()), Time: at, Events: decided})
@@ -140,7 +140,7 @@ func (f *fixture) commitAtRandom() (middle uint64) {
 		}
 		saved := event.AttemptCheckpointed{Attempt: run.Attempt, At: now, Pool: pool, Organization: work.BudgetID(i % 4), Interval: span() * time.Duration(i%3)}
 		began := event.AttemptBeganWork{Attempt: run.Attempt, Pool: pool, Organization: work.BudgetID(i % 5), Restart: span() * time.Duration(i%2)}
-		past := event.DemandImported{PastDemand: history.Gather(now.Truncate(time.Hour).AddDate(0, 0, -i%3), []event.DemandSampled{sample, sample}), Actor: "admin"}
+		past := event.DemandImported{PastDemand: ledgerquery.Gather(now.Truncate(time.Hour).AddDate(0, 0, -i%3), []event.DemandSampled{sample, sample}), Actor: "admin"}
 		if position := f.commit(now, event.AttemptEnded{Run: run, Nodes: []work.NodeName{"a", "b", "c"}[random.IntN(3):]}, sample, saved, began, past); i == 60 {
 			middle = position
 		}
@@ -208,7 +208,7 @@ func TestALaggingLedgerIsStaleAndNotQuiet(t *testing.T) {
 	unwritten := f.commit(january, event.DemandSampled{Pool: "A100"})
 	_, inClickHouse := f.Demand(t.Context(), unwritten, january)
 	_, inMemory := f.memory.Demand(t.Context(), unwritten+1, january)
-	if !errors.Is(inClickHouse, history.ErrStale) || !errors.Is(inMemory, history.ErrStale) {
+	if !errors.Is(inClickHouse, ledgerquery.ErrStale) || !errors.Is(inMemory, ledgerquery.ErrStale) {
 		t.Errorf("got %v and %v, want ErrStale", inClickHouse, inMemory)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // Migrations run in the order of their names, and are never changed once released. ClickHouse has

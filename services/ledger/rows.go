@@ -8,11 +8,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A row is the values of a table's columns, in their order, as the driver takes them.
@@ -48,7 +48,7 @@ func (b *batch) add(d shell.Delivery) error {
 				uint64(e.Attempt.Job), uint32(e.Attempt.Number), e.Outcome.String(), e.Class.String(),
 				uint32(e.Budget), uint32(e.Organization), e.User, string(e.Pool), int64(e.GPUs), int64(e.Guarantee), e.Broken(), e.Displaced(),
 				e.PlacedAt, nullable(e.StartedAt), nullable(e.NoticeAt), e.EndedAt, int64(e.Used()),
-				wire.Each(e.Nodes, func(node work.NodeName) string { return string(node) })))
+				codec.Each(e.Nodes, func(node work.NodeName) string { return string(node) })))
 		case event.AttemptCheckpointed:
 			b.reports = append(b.reports, keyed(
 				uint64(e.Attempt.Job), uint32(e.Attempt.Number), uint32(e.Organization), string(e.Pool), "checkpoint", int64(e.Interval)))
@@ -96,9 +96,9 @@ func importRow(e event.DemandImported) row {
 	organizations, theirLevels, theirPeaks := make([]uint32, n), make([][]int64, n), make([][]int64, n)
 	for i, o := range e.Organizations {
 		organizations[i] = uint32(o.Organization)
-		theirLevels[i], theirPeaks[i] = wire.EncodeSeries(o.DemandSeries)
+		theirLevels[i], theirPeaks[i] = codec.EncodeSeries(o.DemandSeries)
 	}
-	levels, peaks := wire.EncodeSeries(e.DemandSeries)
+	levels, peaks := codec.EncodeSeries(e.DemandSeries)
 	return row{string(e.Pool), e.Start, levels, peaks, organizations, theirLevels, theirPeaks, e.Actor}
 }
 

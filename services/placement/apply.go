@@ -4,10 +4,10 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -41,7 +41,7 @@ func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *eb
 	return &busv1.Reply{Kind: &busv1.Reply_Applied{Applied: &ebbv1.ApplyConfigResponse{
 		Revision:            s.State().Revision,
 		Changes:             review.Describe(maxChanges),
-		ShareEffects:        wire.Each(effects, shareEffect),
+		ShareEffects:        codec.Each(effects, shareEffect),
 		OmittedShareEffects: uint32(omitted),
 		Warnings:            review.Warnings,
 	}}}, nil

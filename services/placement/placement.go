@@ -9,12 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -87,7 +87,7 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 	case *busv1.Command_ApplyConfig:
 		return s.applyConfig(now, command.GetActor(), command.GetRole(), kind.ApplyConfig)
 	case *busv1.Command_Drain:
-		order, err := wire.DecodeDrainRequest(now, command.GetActor(), kind.Drain)
+		order, err := codec.DecodeDrainRequest(now, command.GetActor(), kind.Drain)
 		if err != nil {
 			return nil, err
 		}
@@ -115,10 +115,10 @@ func (s Service) dispatch(now time.Time, command *busv1.Command) (*busv1.Reply, 
 
 func (s Service) heartbeat(now time.Time, report *ebbv1.NodeReport, joined bool) (*busv1.Reply, error) {
 	lease, err := s.Heartbeat(now, Report{
-		Inventory:   wire.DecodeInventory(report.GetInventory()),
-		Workers:     wire.DecodeWorkerReports(report, now),
-		Conditions:  wire.Each(report.GetGpus(), wire.DecodeCondition),
-		Trouble:     wire.DecodeDetail(report.GetTrouble()),
+		Inventory:   codec.DecodeInventory(report.GetInventory()),
+		Workers:     codec.DecodeWorkerReports(report, now),
+		Conditions:  codec.Each(report.GetGpus(), codec.DecodeCondition),
+		Trouble:     codec.DecodeDetail(report.GetTrouble()),
 		LeaseSerial: report.GetLeaseSerial(),
 		Joined:      joined,
 	})
@@ -126,14 +126,14 @@ func (s Service) heartbeat(now time.Time, report *ebbv1.NodeReport, joined bool)
 }
 
 func (s Service) submit(now time.Time, command *busv1.Command, r *ebbv1.SubmitJobRequest) (*busv1.Reply, error) {
-	request, err := wire.DecodeRequest(command.GetActor(), r)
+	request, err := codec.DecodeRequest(command.GetActor(), r)
 	if err != nil {
 		return nil, err
 	}
-	request.Environment, request.Dependencies = wire.DecodeEnvironment(command.GetEnvironment()), dependencies(command)
-	if request.Trace = wire.DecodeTrace(command.GetTraceparent()); r.GetDryRun() {
+	request.Environment, request.Dependencies = codec.DecodeEnvironment(command.GetEnvironment()), dependencies(command)
+	if request.Trace = codec.DecodeTrace(command.GetTraceparent()); r.GetDryRun() {
 		spec, prospect, err := s.Rehearse(now, request)
-		return &busv1.Reply{Kind: &busv1.Reply_DryRun{DryRun: &busv1.DryRun{Contract: wire.EncodeSpec(spec), Prospect: wire.EncodeExplanation(prospect)}}}, err
+		return &busv1.Reply{Kind: &busv1.Reply_DryRun{DryRun: &busv1.DryRun{Contract: codec.EncodeSpec(spec), Prospect: codec.EncodeExplanation(prospect)}}}, err
 	}
 	id, err := s.Submit(now, request)
 	return &busv1.Reply{Kind: &busv1.Reply_Job{Job: uint64(id)}}, err
@@ -145,12 +145,12 @@ func (s Service) explain(now time.Time, id work.JobID) *busv1.Reply {
 	if !waits {
 		return &busv1.Reply{}
 	}
-	return &busv1.Reply{Kind: &busv1.Reply_Explanation{Explanation: wire.EncodeExplanation(e)}}
+	return &busv1.Reply{Kind: &busv1.Reply_Explanation{Explanation: codec.EncodeExplanation(e)}}
 }
 
 func (s Service) reasons(now time.Time, ids *busv1.JobIds) *busv1.Reply {
 	reasons := map[uint64]string{}
-	for id, reason := range s.Reasons(now, wire.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
+	for id, reason := range s.Reasons(now, codec.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
 		reasons[uint64(id)] = reason
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Reasons{Reasons: &busv1.Reasons{ByJob: reasons}}}

@@ -6,9 +6,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func (s Service) quota(now time.Time) *ebbv1.Quota {
@@ -20,11 +20,11 @@ func (s Service) quota(now time.Time) *ebbv1.Quota {
 			CapacityGpus:    q.Pool.Capacity.Float(),
 			OwnerDemandGpus: q.OwnerDemand.Float(),
 			SpotGpus:        q.Pool.Claimed(work.Spot).Float(),
-			ExpireTime:      wire.EncodeTime(q.Pool.Quota.ExpiresAt),
+			ExpireTime:      codec.EncodeTime(q.Pool.Quota.ExpiresAt),
 			Expired:         q.Pool.Quota.Expired(now),
-			Feedback:        wire.EncodeFeedback(q.Pool.Quota.Feedback),
+			Feedback:        codec.EncodeFeedback(q.Pool.Quota.Feedback),
 			Scale:           q.Pool.Quota.Scale,
-			ClosedNodes:     wire.Each(q.Pool.Closed(now), func(n *cluster.Node) string { return string(n.Node) }),
+			ClosedNodes:     codec.Each(q.Pool.Closed(now), func(n *cluster.Node) string { return string(n.Node) }),
 		}
 		for i, limit := range q.Limits {
 			pool.Guarantees = append(pool.Guarantees, &ebbv1.GuaranteeQuota{

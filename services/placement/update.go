@@ -3,14 +3,14 @@ package placement
 import (
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
 func (s Service) update(now time.Time, command *busv1.Command) error {
-	change, err := wire.DecodeChange(command.GetUpdateJob().GetRequest())
+	change, err := codec.DecodeChange(command.GetUpdateJob().GetRequest())
 	if err != nil {
 		return err
 	}
@@ -27,5 +27,5 @@ func actor(command *busv1.Command) core.Actor {
 }
 
 func dependencies(command *busv1.Command) []work.Dependency {
-	return wire.Each(command.GetDependencies(), wire.DecodeDependency)
+	return codec.Each(command.GetDependencies(), codec.DecodeDependency)
 }

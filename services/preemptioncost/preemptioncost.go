@@ -8,15 +8,15 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost/core"
 )
 
 // Ledger is what the service asks.
 type Ledger interface {
 	RestartTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error)
-	Habits(ctx context.Context, asOf uint64, after time.Time) ([]history.Habit, error)
-	Evictions(ctx context.Context, asOf uint64, now time.Time) ([]history.NodeEvictions, error)
+	Habits(ctx context.Context, asOf uint64, after time.Time) ([]ledgerquery.Habit, error)
+	Evictions(ctx context.Context, asOf uint64, now time.Time) ([]ledgerquery.NodeEvictions, error)
 }
 
 // Service fits the core to the shell and the ledger.

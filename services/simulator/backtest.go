@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/progress"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -59,11 +59,11 @@ func Backtest(ctx context.Context, o BacktestOptions) ([]backtest.Score, error) 
 }
 
 // readSeries takes each pool for one organization, since a series does not tell them apart.
-func (o BacktestOptions) readSeries() ([]history.Sample, error) {
+func (o BacktestOptions) readSeries() ([]ledgerquery.Sample, error) {
 	points, err := trace.ReadSeries(o.SeriesPath)
-	samples := make([]history.Sample, len(points))
+	samples := make([]ledgerquery.Sample, len(points))
 	for i, p := range points {
-		samples[i] = history.Sample{At: o.Start.Add(p.End), DemandSampled: event.DemandSampled{
+		samples[i] = ledgerquery.Sample{At: o.Start.Add(p.End), DemandSampled: event.DemandSampled{
 			Pool: p.Pool, Level: p.GPUs, Peak: p.GPUs,
 			Organizations: []event.OrganizationDemand{{Organization: 1, Level: p.GPUs, Peak: p.GPUs}},
 		}}
@@ -72,7 +72,7 @@ func (o BacktestOptions) readSeries() ([]history.Sample, error) {
 }
 
 // readJobs samples demand as placement would if no job ever waited, up to the last submission.
-func (o BacktestOptions) readJobs() ([]history.Sample, error) {
+func (o BacktestOptions) readJobs() ([]ledgerquery.Sample, error) {
 	jobs, err := trace.ReadJobs(o.JobsPath)
 	if err != nil {
 		return nil, err
@@ -90,13 +90,13 @@ func (o BacktestOptions) readJobs() ([]history.Sample, error) {
 	case n > maxBacktestSamples:
 		return nil, fmt.Errorf("%s gives %d samples, expected at most %d; raise spot.refresh_every", o.JobsPath, n, maxBacktestSamples)
 	}
-	var samples []history.Sample
+	var samples []ledgerquery.Sample
 	for at := every; at <= end; at += every {
 		for ; len(changes) > 0 && changes[0].at <= at; changes = changes[1:] {
 			meters[changes[0].pool].add(changes[0])
 		}
 		for _, pool := range pools {
-			samples = append(samples, history.Sample{At: o.Start.Add(at), DemandSampled: meters[pool].sample(pool)})
+			samples = append(samples, ledgerquery.Sample{At: o.Start.Add(at), DemandSampled: meters[pool].sample(pool)})
 		}
 	}
 	return samples, nil

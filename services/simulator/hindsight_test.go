@@ -10,20 +10,20 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/hindsight"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/hindsight"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
 // newYearsEve is the log of an hp job that finds two nodes full of spot work, just before a month ends.
-func newYearsEve(t *testing.T) wire.Commits {
+func newYearsEve(t *testing.T) codec.Commits {
 	c, err := config.Parse([]byte("prices: {currency: EUR, rates: [{class: spot, per_gpu_hour: 1.80}]}"))
 	if err != nil {
 		t.Fatal(err)
@@ -42,7 +42,7 @@ func newYearsEve(t *testing.T) wire.Commits {
 	}, replay.Settings{Config: c, Start: time.Date(2025, 12, 31, 22, 30, 0, 0, time.UTC)})
 }
 
-func storyOf(t *testing.T, log wire.Commits, id string) string {
+func storyOf(t *testing.T, log codec.Commits, id string) string {
 	t.Helper()
 	subject, err := hindsight.ParseSubject(id)
 	if err != nil {
@@ -134,7 +134,7 @@ func TestTheStateAtATimeIsThatAtItsPosition(t *testing.T) {
 	}
 	for _, state := range []*ebbv1.ClusterState{byTime, byPosition} {
 		sketch := func(j *ebbv1.JobSnapshot) string { return fmt.Sprint(j.GetId(), j.GetNodes()) }
-		if got := fmt.Sprint(wire.Each(state.GetRunning(), sketch), wire.Each(state.GetQueue(), sketch)); got != "[1[n1] 4[n2]] [2[] 3[]]" {
+		if got := fmt.Sprint(codec.Each(state.GetRunning(), sketch), codec.Each(state.GetQueue(), sketch)); got != "[1[n1] 4[n2]] [2[] 3[]]" {
 			t.Errorf("running and queued are %s", got)
 		}
 	}

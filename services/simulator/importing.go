@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/joblog"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -69,12 +69,12 @@ func (o DemandOptions) cut(log *joblog.Log) (days []event.PastDemand, _ error) {
 		return nil, fmt.Errorf("%s has no dates; give --start the date of its time 0", log.File)
 	}
 	// Whole days, so that the same file gives the same days when it is imported again.
-	oldest := history.OldestPastDay(o.Now)
+	oldest := ledgerquery.OldestPastDay(o.Now)
 	first, last := start.Add(max(log.WholeFrom, log.Jobs[0].Submit)), start.Add(log.Jobs[len(log.Jobs)-1].Submit)
 	from, to := unit.Later(first.Truncate(event.PastInterval).Add(event.PastInterval), oldest), unit.Earlier(last, o.Now)
 	if from.After(to) {
 		return nil, fmt.Errorf("%s covers %s to %s UTC, but forecasts learn only from the last %s; export recent jobs, or move these with --start",
-			log.File, unit.Earlier(first, last).Format(time.DateTime), last.Format(time.DateTime), unit.FormatDuration(history.MaxPastAge))
+			log.File, unit.Earlier(first, last).Format(time.DateTime), last.Format(time.DateTime), unit.FormatDuration(ledgerquery.MaxPastAge))
 	}
 	if first.Before(oldest) {
 		log.Notef("What came before %s is left out, since forecasts look no further back.", oldest.Format(time.DateOnly))
@@ -171,7 +171,7 @@ func cutDays(pool work.Pool, changes []change, start, from, to time.Time) (days 
 			samples = append(samples, sample)
 		}
 		if next := at.Add(event.PastInterval); len(samples) > 0 && (next.After(to) || next.Equal(next.Truncate(unit.Day))) {
-			days, samples = append(days, history.Gather(next.Add(-time.Duration(len(samples))*event.PastInterval), samples)), nil
+			days, samples = append(days, ledgerquery.Gather(next.Add(-time.Duration(len(samples))*event.PastInterval), samples)), nil
 		}
 	}
 	return days

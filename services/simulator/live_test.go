@@ -17,12 +17,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
@@ -54,7 +54,7 @@ func TestAGatewayReportsTheSimulatorsMetricsFromItsLog(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(wire.EncodeMetrics(simulated), live, protocmp.Transform()); diff != "" {
+	if diff := cmp.Diff(codec.EncodeMetrics(simulated), live, protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -88,7 +88,7 @@ func serve(t *testing.T, commits []event.Commit) ebbv1.EbbServiceClient {
 	writer, err := log.Lead(t.Context(), "simulator", commits[0].Time, events.Mark{})
 	check(err)
 	for _, commit := range commits {
-		check(writer.Append(t.Context(), commit.Time, events.Mark{}, wire.Each(commit.Events, wire.EncodeEvent)))
+		check(writer.Append(t.Context(), commit.Time, events.Mark{}, codec.Each(commit.Events, codec.EncodeEvent)))
 	}
 
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/progress"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/recording"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
@@ -55,7 +55,7 @@ type Column struct {
 
 // WhatIf sends the submissions of a log through the simulator. The simulations begin where the log
 // does, so that each meets the period with the backlog and the forecasts that it would have had.
-func WhatIf(ctx context.Context, log wire.Commits, o WhatIfOptions) (*Comparison, error) {
+func WhatIf(ctx context.Context, log codec.Commits, o WhatIfOptions) (*Comparison, error) {
 	if !o.To.IsZero() && !o.To.After(o.From) {
 		return nil, refusal.Invalid.Errorf("--to is %s, expected a time after --from", o.To.Format(time.RFC3339))
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/recording"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/report"
 )
@@ -16,7 +16,7 @@ import (
 // Table returns the figures for people to read.
 func (c *Comparison) Table() (table report.Table) {
 	row := func(name string, cell func(Column) string) {
-		table = append(table, append([]string{name}, wire.Each(c.Columns, cell)...))
+		table = append(table, append([]string{name}, codec.Each(c.Columns, cell)...))
 	}
 	count := func(name string, of func(Column) int) { row(name, func(c Column) string { return fmt.Sprint(of(c)) }) }
 	row("", func(c Column) string { return c.Name })

@@ -14,11 +14,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/recording"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
@@ -52,7 +52,7 @@ func busyDay(seed uint64) *trace.Trace {
 	return t
 }
 
-func logOf(t *testing.T, w *trace.Trace, s replay.Settings) wire.Commits {
+func logOf(t *testing.T, w *trace.Trace, s replay.Settings) codec.Commits {
 	t.Helper()
 	var commits []event.Commit
 	s.Start, s.Watch = unit.Earlier(s.Start, dayOne), func(commit event.Commit, _ placement.Service) { commits = append(commits, commit) }
@@ -68,7 +68,7 @@ func logOf(t *testing.T, w *trace.Trace, s replay.Settings) wire.Commits {
 	}
 }
 
-func compare(t *testing.T, log wire.Commits, o WhatIfOptions) *Comparison {
+func compare(t *testing.T, log codec.Commits, o WhatIfOptions) *Comparison {
 	t.Helper()
 	c, err := WhatIf(t.Context(), log, o)
 	if err != nil {
@@ -192,10 +192,10 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 }
 
 // asOutage tells of a node's drain as if the node had been lost, which no simulated node is.
-func asOutage(log wire.Commits, node work.NodeName) wire.Commits {
+func asOutage(log codec.Commits, node work.NodeName) codec.Commits {
 	return func(yield func(event.Commit, error) bool) {
 		for commit, err := range log {
-			commit.Events = wire.Each(commit.Events, func(e event.Event) event.Event {
+			commit.Events = codec.Each(commit.Events, func(e event.Event) event.Event {
 				if !slices.Contains(event.NodesOf(e), node) {
 					return e
 				}

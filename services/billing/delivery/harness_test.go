@@ -14,14 +14,14 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/courier"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func must[T any](value T, err error) T {
@@ -85,7 +85,7 @@ func (r *rig) crash() {
 }
 
 func (r *rig) commit(all ...event.Event) {
-	if err := r.writer.Append(r.Context(), time.Now(), events.Mark{}, wire.Each(all, wire.EncodeEvent)); err != nil {
+	if err := r.writer.Append(r.Context(), time.Now(), events.Mark{}, codec.Each(all, codec.EncodeEvent)); err != nil {
 		r.Fatal(err)
 	}
 }

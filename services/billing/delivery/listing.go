@@ -9,10 +9,10 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func (s *service) describe(ctx context.Context, name string) (*ebbv1.Destination, error) {
@@ -28,7 +28,7 @@ func (s *service) describe(ctx context.Context, name string) (*ebbv1.Destination
 	pending := d.Deliveries(event.DeliveryPending)
 	described := &ebbv1.Destination{
 		Name: d.Name, Kind: ebbv1.DestinationKind(d.Kind), Origin: d.Origin, Meter: d.Meter, Currency: d.Currency,
-		Topics:    wire.Each(d.Subscriptions, func(s event.Subscription) ebbv1.Topic { return ebbv1.Topic(s.Topic) }),
+		Topics:    codec.Each(d.Subscriptions, func(s event.Subscription) ebbv1.Topic { return ebbv1.Topic(s.Topic) }),
 		Customers: map[string]string{}, State: ebbv1.DestinationState_DESTINATION_STATE_ACTIVE, Reason: d.Disabled,
 		Sent: d.Sent, Pending: uint64(len(pending)), Failed: uint64(len(d.Open) - len(pending)),
 	}
@@ -106,10 +106,10 @@ func (s *service) listDeliveries(r *ebbv1.ListDeliveriesRequest) (*busv1.Reply, 
 		found, last = found[:size], found[size-1]
 		page.NextPageToken = fmt.Sprintf(pageToken, last.Position, last.Index, last.destination)
 	}
-	page.Deliveries = wire.Each(found, func(l listed) *ebbv1.Delivery {
+	page.Deliveries = codec.Each(found, func(l listed) *ebbv1.Delivery {
 		return &ebbv1.Delivery{
 			Id: l.ID(), Destination: l.destination, Type: l.Type, Subject: l.Subject, State: ebbv1.DeliveryState(l.State),
-			Tries: uint32(l.Tries), Reason: l.Reason, DoubtTime: wire.EncodeTime(l.DoubtSince), UpdateTime: wire.EncodeTime(l.UpdatedAt),
+			Tries: uint32(l.Tries), Reason: l.Reason, DoubtTime: codec.EncodeTime(l.DoubtSince), UpdateTime: codec.EncodeTime(l.UpdatedAt),
 		}
 	})
 	return &busv1.Reply{Kind: &busv1.Reply_Deliveries{Deliveries: page}}, nil

@@ -15,11 +15,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/stripe"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/webhook"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const commandTimeout = 5 * time.Second
@@ -73,7 +73,7 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	case *busv1.Command_CourierReport:
 		r := kind.CourierReport
 		err = s.Record(now, core.Report{
-			Destination: r.GetDestination(), Revision: r.GetRevision(), Deliveries: wire.Each(r.GetDeliveries(), wire.DecodeDelivery), Gone: r.GetGone(),
+			Destination: r.GetDestination(), Revision: r.GetRevision(), Deliveries: codec.Each(r.GetDeliveries(), codec.DecodeDelivery), Gone: r.GetGone(),
 		})
 	default:
 		err = refusal.Invalid.Errorf("delivery does not know this command")
@@ -173,7 +173,7 @@ func (s *service) change(ctx context.Context, r settings, kind event.Destination
 	head, err := s.log.Head(ctx)
 	return core.Change{
 		Name: r.GetName(), Origin: origin, Meter: r.GetMeter(), Customers: r.GetCustomers(), Head: uint64(head), Actor: actor,
-		Topics: wire.Each(r.GetTopics(), func(t ebbv1.Topic) event.Topic { return event.Topic(min(max(t, 0), 255)) }),
+		Topics: codec.Each(r.GetTopics(), func(t ebbv1.Topic) event.Topic { return event.Topic(min(max(t, 0), 255)) }),
 	}, unavailable(err)
 }
 

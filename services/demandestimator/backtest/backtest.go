@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 // The forecasters, by their places in a set of forecasts.
@@ -50,7 +50,7 @@ type Score struct {
 // Run forecasts at every sample, for each guarantee of the config and at its confidence, and scores
 // the forecasts made from a time on. The samples are in order of time. Progress is told what share
 // of them is done.
-func Run(ctx context.Context, samples []history.Sample, c config.Config, from time.Time, progress func(done float64)) ([]Score, error) {
+func Run(ctx context.Context, samples []ledgerquery.Sample, c config.Config, from time.Time, progress func(done float64)) ([]Score, error) {
 	settings := outlook.Settings{Horizons: c.Spot.Guarantees, Calendar: c.Calendar}
 	alone := outlook.New(settings)
 	settings.OrgLinear = true

@@ -9,23 +9,23 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 var monday = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 
 // hourly returns samples of one organization's demand.
-func hourly(hours int, gpus func(hour int) float64) (samples []history.Sample) {
+func hourly(hours int, gpus func(hour int) float64) (samples []ledgerquery.Sample) {
 	for hour := range hours {
 		level := unit.GPU.Scale(gpus(hour))
-		samples = append(samples, history.Sample{At: monday.Add(time.Duration(hour+1) * time.Hour), DemandSampled: event.DemandSampled{
+		samples = append(samples, ledgerquery.Sample{At: monday.Add(time.Duration(hour+1) * time.Hour), DemandSampled: event.DemandSampled{
 			Pool: "A", Level: level, Peak: level, Organizations: []event.OrganizationDemand{{Organization: 1, Level: level, Peak: level}},
 		}})
 	}
 	return samples
 }
 
-func run(t *testing.T, samples []history.Sample, warmup time.Duration) map[string]backtest.Score {
+func run(t *testing.T, samples []ledgerquery.Sample, warmup time.Duration) map[string]backtest.Score {
 	t.Helper()
 	c := config.Default()
 	c.Spot.Guarantees = []time.Duration{time.Hour}

@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 // Core is the estimator's state. The zero Core is that of an empty log.
@@ -23,7 +23,7 @@ type Core struct {
 	settings *outlook.Settings // of the outlook; nil before the first config
 
 	organizations map[string]work.BudgetID
-	imported      map[history.PoolDay]digest // of the days that forecasts could still look at
+	imported      map[ledgerquery.PoolDay]digest // of the days that forecasts could still look at
 }
 
 // Apply folds one event that was committed at a time.
@@ -70,7 +70,7 @@ func (c *Core) Wants(now time.Time) time.Time {
 
 // Observe learns from the samples that it wanted, as of a position of the log, and decides a
 // forecast for each pool of the latest.
-func (c *Core) Observe(now time.Time, asOf uint64, samples []history.Sample) ([]event.Event, error) {
+func (c *Core) Observe(now time.Time, asOf uint64, samples []ledgerquery.Sample) ([]event.Event, error) {
 	c.due = time.Time{}
 	var published []event.Event
 	for _, s := range samples {

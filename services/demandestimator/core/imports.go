@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 // importLull is how long it waits for an import's next day, so that it learns once from them all.
@@ -37,7 +37,7 @@ func (c *Core) Import(now time.Time, past event.PastDemand, actor string) ([]eve
 	if err := check(now, past); err != nil {
 		return nil, err
 	}
-	if c.imported[history.PoolDayOf(past.Pool, past.Start)] == digestOf(past) {
+	if c.imported[ledgerquery.PoolDayOf(past.Pool, past.Start)] == digestOf(past) {
 		return nil, nil
 	}
 	decided := []event.Event{event.DemandImported{PastDemand: past, Actor: actor}}
@@ -49,14 +49,14 @@ func check(now time.Time, p event.PastDemand) error {
 	switch {
 	case !p.Start.Equal(p.Start.Truncate(event.PastInterval)):
 		return refusal.Invalid.Errorf("start_time is %s, expected a multiple of five minutes", start)
-	case now.Sub(p.Day()) > history.MaxPastAge+unit.Day:
-		return refusal.Invalid.Errorf("start_time is %s, expected a time in the last %s", start, unit.FormatDuration(history.MaxPastAge))
+	case now.Sub(p.Day()) > ledgerquery.MaxPastAge+unit.Day:
+		return refusal.Invalid.Errorf("start_time is %s, expected a time in the last %s", start, unit.FormatDuration(ledgerquery.MaxPastAge))
 	case p.End().Sub(p.Day()) >= unit.Day:
 		return refusal.Invalid.Errorf("%d samples from %s run into the next day, expected a request for each day by UTC", len(p.Levels), start)
 	case p.End().After(now.Add(event.PastInterval)): // a client's clock may be a little ahead
 		return refusal.Invalid.Errorf("%d samples from %s run into the future", len(p.Levels), start)
-	case len(p.Organizations) > history.MaxPastOrganizations:
-		return refusal.Invalid.Errorf("organizations has %d items, expected at most %d", len(p.Organizations), history.MaxPastOrganizations)
+	case len(p.Organizations) > ledgerquery.MaxPastOrganizations:
+		return refusal.Invalid.Errorf("organizations has %d items, expected at most %d", len(p.Organizations), ledgerquery.MaxPastOrganizations)
 	}
 	all := []event.DemandSeries{p.DemandSeries}
 	for i, o := range p.Organizations {
@@ -80,11 +80,11 @@ func check(now time.Time, p event.PastDemand) error {
 // applyImport begins the outlook afresh, since that learns only in the order of time.
 func (c *Core) applyImport(at time.Time, e event.DemandImported) {
 	if c.imported == nil {
-		c.imported = map[history.PoolDay]digest{}
+		c.imported = map[ledgerquery.PoolDay]digest{}
 	}
-	tooOld := at.Add(-history.MaxPastAge - unit.Day).Unix()
-	maps.DeleteFunc(c.imported, func(day history.PoolDay, _ digest) bool { return day.Day < tooOld })
-	if c.imported[history.PoolDayOf(e.Pool, e.Start)] = digestOf(e.PastDemand); c.settings != nil {
+	tooOld := at.Add(-ledgerquery.MaxPastAge - unit.Day).Unix()
+	maps.DeleteFunc(c.imported, func(day ledgerquery.PoolDay, _ digest) bool { return day.Day < tooOld })
+	if c.imported[ledgerquery.PoolDayOf(e.Pool, e.Start)] = digestOf(e.PastDemand); c.settings != nil {
 		c.outlook, c.due = outlook.New(*c.settings), at.Add(importLull)
 	}
 }

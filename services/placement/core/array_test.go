@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -21,7 +21,7 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 	fits := func(what string, err error) {
 		events, size := c.Take(), 0
 		for _, e := range events {
-			size += proto.Size(wire.EncodeEvent(e))
+			size += proto.Size(codec.EncodeEvent(e))
 		}
 		if t.Logf("%s: %d events, %d bytes", what, len(events), size); err != nil || size > commitLimit/2 {
 			t.Fatalf("%s takes %d bytes: %v", what, size, err)

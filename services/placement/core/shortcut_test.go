@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/invariant"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
 )
 
 const smallCampus = 512 // GPUs

@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 const (
@@ -36,8 +36,8 @@ type Core struct {
 type Observation struct {
 	AsOf      uint64
 	Restarts  map[work.Pool]time.Duration
-	Habits    []history.Habit
-	Evictions []history.NodeEvictions
+	Habits    []ledgerquery.Habit
+	Evictions []ledgerquery.NodeEvictions
 }
 
 // Apply folds one event that was committed at a time.

@@ -11,7 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost/core"
 )
 
@@ -52,7 +52,7 @@ func TestAVictimCostsItsLostWorkItsRestartAndWhatABrokenGuaranteeForfeits(t *tes
 }
 
 func TestTheCircuitBreakerClosesTheWorstNodes(t *testing.T) {
-	evictions := core.Observation{Evictions: []history.NodeEvictions{
+	evictions := core.Observation{Evictions: []ledgerquery.NodeEvictions{
 		{Pool: "A", Node: "n0", LastHour: 5, LastDay: 5, Latest: noon.Add(-time.Minute)},
 		{Pool: "A", Node: "n1", LastHour: 1, LastDay: 6, Latest: noon},
 		{Pool: "A", Node: "n2", LastHour: 8, LastDay: 8, Latest: noon.Add(-10 * time.Minute)},

@@ -9,7 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 const (
@@ -27,20 +27,20 @@ func weighsRisk(c *config.Config) bool {
 }
 
 // pressure and health are GFS's formula.
-func pressure(n history.NodeEvictions) float64 {
+func pressure(n ledgerquery.NodeEvictions) float64 {
 	return 0.8*float64(n.LastHour) + 0.2*float64(n.LastDay)
 }
 
-func health(n history.NodeEvictions) float64 { return max(0, 1-0.01*math.Pow(3, pressure(n))) }
+func health(n ledgerquery.NodeEvictions) float64 { return max(0, 1-0.01*math.Pow(3, pressure(n))) }
 
-func (c *Core) risks(now time.Time, pool work.Pool, evictions []history.NodeEvictions) (risks []cost.NodeRisk) {
+func (c *Core) risks(now time.Time, pool work.Pool, evictions []ledgerquery.NodeEvictions) (risks []cost.NodeRisk) {
 	if !weighsRisk(&c.config) {
 		return nil
 	}
-	worst := slices.DeleteFunc(slices.Clone(evictions), func(n history.NodeEvictions) bool { return n.Pool != pool || c.poolOf[n.Node] != pool })
-	slices.SortStableFunc(worst, func(a, b history.NodeEvictions) int { return cmp.Compare(pressure(b), pressure(a)) })
+	worst := slices.DeleteFunc(slices.Clone(evictions), func(n ledgerquery.NodeEvictions) bool { return n.Pool != pool || c.poolOf[n.Node] != pool })
+	slices.SortStableFunc(worst, func(a, b ledgerquery.NodeEvictions) int { return cmp.Compare(pressure(b), pressure(a)) })
 	closable := maxRisks
-	if c.config.Policy == config.Ebb && slices.ContainsFunc(worst, func(n history.NodeEvictions) bool { return health(n) == 0 }) {
+	if c.config.Policy == config.Ebb && slices.ContainsFunc(worst, func(n ledgerquery.NodeEvictions) bool { return health(n) == 0 }) {
 		closable = c.size(pool) / closeOneIn
 	}
 	for _, n := range worst[:min(len(worst), maxRisks)] {

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/ebb-scheduler/ebb/services/internal/roottest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/roottest"
 )
 
 // dockerWith returns Docker's real client, talking to a pretend engine.

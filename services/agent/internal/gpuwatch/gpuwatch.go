@@ -14,8 +14,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const (
@@ -143,7 +143,7 @@ func (w *Watch) Reports() []*ebbv1.GpuReport {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
-	return wire.Each(w.gpus, func(g *gpu) *ebbv1.GpuReport {
+	return codec.Each(w.gpus, func(g *gpu) *ebbv1.GpuReport {
 		condition := g.condition(now)
 		report := &ebbv1.GpuReport{Fault: condition.Fault, WithheldBy: condition.WithheldBy}
 		if g.readable(now) {
@@ -181,5 +181,5 @@ func (w *Watch) Use(id work.WorkerID, devices []int) *ebbv1.GpuUse {
 	if loads == nil {
 		return nil
 	}
-	return &ebbv1.GpuUse{Load: wire.SumLoads(loads), QuietDuration: durationpb.New(slices.Min(quiet))}
+	return &ebbv1.GpuUse{Load: codec.SumLoads(loads), QuietDuration: durationpb.New(slices.Min(quiet))}
 }

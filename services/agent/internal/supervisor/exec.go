@@ -22,9 +22,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/link"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // ExecCommand is the argument with which this program must call Exec.
@@ -86,7 +86,7 @@ func startGuest(dir workerdir.Dir, request *ebbv1.SessionRequest) (*execution, e
 		return nil, err
 	}
 	g := guest{Command: request.GetCommand(), Env: map[string]string{sessionVariable: rand.Text()}}
-	size := wire.DecodeTerminalSize(request.GetTerminal())
+	size := codec.DecodeTerminalSize(request.GetTerminal())
 	if size.Exists() {
 		g.Env["TERM"] = cmp.Or(request.GetTerminalType(), "dumb")
 	}
@@ -201,7 +201,7 @@ func (e *execution) feed(client *link.Link) {
 	for frame, err := client.Recv(); err == nil; frame, err = client.Recv() {
 		switch {
 		case frame.GetResize() != nil && e.pty != nil:
-			e.pty.Resize(wire.DecodeTerminalSize(frame.GetResize()))
+			e.pty.Resize(codec.DecodeTerminalSize(frame.GetResize()))
 		case frame.GetEndOfInput() && e.pty == nil:
 			_ = e.stdin.Close()
 		default:

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/link"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 )
 
 const (
@@ -98,7 +98,7 @@ func (t *Terminal) Serve(request *ebbv1.SessionRequest, l *link.Link) {
 		}
 	})
 	if request.GetTerminal() != nil {
-		t.Resize(wire.DecodeTerminalSize(request.GetTerminal()))
+		t.Resize(codec.DecodeTerminalSize(request.GetTerminal()))
 	}
 	go t.takeKeys(l)
 	go func() {
@@ -120,7 +120,7 @@ func (t *Terminal) Serve(request *ebbv1.SessionRequest, l *link.Link) {
 func (t *Terminal) takeKeys(l *link.Link) {
 	for frame, err := l.Recv(); err == nil; frame, err = l.Recv() {
 		if size := frame.GetResize(); size != nil {
-			t.Resize(wire.DecodeTerminalSize(size))
+			t.Resize(codec.DecodeTerminalSize(size))
 			continue
 		}
 		select {

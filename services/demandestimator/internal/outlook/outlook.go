@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 const (
@@ -66,7 +66,7 @@ func (o *Outlook) newForecaster() *rise.Learned {
 }
 
 // Add learns from a sample, and returns its pool.
-func (o *Outlook) Add(s history.Sample) *Pool {
+func (o *Outlook) Add(s ledgerquery.Sample) *Pool {
 	if o.pools[s.Pool] == nil {
 		o.pools[s.Pool] = &Pool{outlook: o, whole: o.newForecaster()}
 	}

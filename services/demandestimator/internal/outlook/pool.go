@@ -14,7 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // A Pool is one pool's part of the outlook.
 type Pool struct {
 	outlook       *Outlook
-	last          history.Sample
+	last          ledgerquery.Sample
 	whole         *rise.Learned
 	organizations []*organization // by id
 	newHour       bool            // whether the last sample completed an hour
@@ -54,7 +54,7 @@ type basis struct {
 	last  float64
 }
 
-func (p *Pool) add(s history.Sample) {
+func (p *Pool) add(s ledgerquery.Sample) {
 	// A sample on the hour closes the hour before it. Its level also opens the next.
 	hour := s.At.Truncate(time.Hour)
 	p.newHour, p.last = !p.last.At.IsZero() && hour.After(p.last.At), s

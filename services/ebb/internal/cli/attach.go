@@ -14,8 +14,8 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/tty"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
 )
 
 func attachCommand() *cobra.Command {

@@ -15,11 +15,11 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
-	"github.com/ebb-scheduler/ebb/services/internal/audit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 func exportCommand() *cobra.Command {

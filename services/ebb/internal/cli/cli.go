@@ -17,8 +17,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/release"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 

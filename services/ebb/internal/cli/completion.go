@@ -11,8 +11,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 const (
@@ -68,7 +68,7 @@ func (c choice) complete(_ *cobra.Command, _ []string, typed string) ([]cobra.Co
 	if c.several {
 		chosen = typed[:strings.LastIndex(typed, ",")+1]
 	}
-	return wire.Each(c.words, func(word string) cobra.Completion { return chosen + word }), cobra.ShellCompDirectiveNoFileComp
+	return codec.Each(c.words, func(word string) cobra.Completion { return chosen + word }), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (from source) completer(target *client.Target) cobra.CompletionFunc {
@@ -97,7 +97,7 @@ func unsafeWord(c cobra.Completion) bool {
 
 func jobIDs(ctx context.Context, api ebbv1.EbbServiceClient) []cobra.Completion {
 	page, _ := api.ListJobs(ctx, &ebbv1.ListJobsRequest{PageSize: completedJobs})
-	return wire.Each(page.GetJobs(), func(job *ebbv1.Job) cobra.Completion { return cobra.CompletionWithDesc(job.GetId(), show.Hint(job)) })
+	return codec.Each(page.GetJobs(), func(job *ebbv1.Job) cobra.Completion { return cobra.CompletionWithDesc(job.GetId(), show.Hint(job)) })
 }
 
 func nodes(ctx context.Context, api ebbv1.EbbServiceClient) (all []*ebbv1.Node) {
@@ -109,16 +109,16 @@ func nodes(ctx context.Context, api ebbv1.EbbServiceClient) (all []*ebbv1.Node) 
 }
 
 func nodeNames(ctx context.Context, api ebbv1.EbbServiceClient) []cobra.Completion {
-	return wire.Each(nodes(ctx, api), (*ebbv1.Node).GetName)
+	return codec.Each(nodes(ctx, api), (*ebbv1.Node).GetName)
 }
 
 func gpuModels(ctx context.Context, api ebbv1.EbbServiceClient) []cobra.Completion {
-	return distinct(wire.Each(nodes(ctx, api), (*ebbv1.Node).GetGpuModel))
+	return distinct(codec.Each(nodes(ctx, api), (*ebbv1.Node).GetGpuModel))
 }
 
 func budgetPaths(ctx context.Context, api ebbv1.EbbServiceClient) []cobra.Completion {
 	shares, _ := api.GetShares(ctx, &ebbv1.GetSharesRequest{})
-	return distinct(wire.Each(shares.GetRows(), (*ebbv1.ShareRow).GetBudget))
+	return distinct(codec.Each(shares.GetRows(), (*ebbv1.ShareRow).GetBudget))
 }
 
 func distinct(words []string) []string {

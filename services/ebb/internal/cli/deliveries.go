@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 var someDeliveries = takes(1, math.MaxInt, "a destination's name, and then the ids of failed deliveries or --all")

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 func eventsCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func eventsCommand() *cobra.Command {
 		if err := r.resolve(ctx, nil, &from, &to); err != nil {
 			return err
 		}
-		request.StartTime, request.EndTime = wire.EncodeTime(from.time), wire.EncodeTime(to.time)
+		request.StartTime, request.EndTime = codec.EncodeTime(from.time), codec.EncodeTime(to.time)
 		return r.eachEvent(ctx, request, func(logged *ebbv1.LoggedEvent) error {
 			return r.printLine(logged, func(w io.Writer) error { return show.Event(w, logged) })
 		})

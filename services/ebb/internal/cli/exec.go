@@ -10,7 +10,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/tty"
-	"github.com/ebb-scheduler/ebb/services/internal/link"
+	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 )
 
 func execCommand() *cobra.Command {

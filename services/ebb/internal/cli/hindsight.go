@@ -14,13 +14,13 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/hindsight"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/hindsight"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -37,11 +37,11 @@ func stateCommand() *cobra.Command {
 	command.Flags().Var(value(&request.Position, "POSITION", "", whole[uint64](1, math.MaxInt64)), "position", "just after this commit of the log")
 	command.MarkFlagsMutuallyExclusive("at", "position")
 
-	return onLog(command, func(ctx context.Context, r *remote, export wire.Commits, _ []string) (err error) {
+	return onLog(command, func(ctx context.Context, r *remote, export codec.Commits, _ []string) (err error) {
 		if err := r.resolve(ctx, export, &at); err != nil {
 			return err
 		}
-		request.Time = wire.EncodeTime(at.time)
+		request.Time = codec.EncodeTime(at.time)
 		var state *ebbv1.ClusterState
 		if export != nil {
 			state, err = hindsight.State(export, request)
@@ -62,7 +62,7 @@ func storyCommand() *cobra.Command {
 		Example: "  ebb audit story 17\n  ebb audit story 17.2\n  ebb audit story 17.2.1",
 		Args:    takes(1, 1, "the id of a job (17), an attempt (17.2) or a charge (17.2.1)"),
 	}
-	return onLog(command, func(ctx context.Context, r *remote, export wire.Commits, args []string) error {
+	return onLog(command, func(ctx context.Context, r *remote, export codec.Commits, args []string) error {
 		subject, err := hindsight.ParseSubject(args[0])
 		if err != nil {
 			return err
@@ -97,7 +97,7 @@ func whatIfCommand() *cobra.Command {
 	flags.StringVar(&o.OutDir, "out", "", "a `DIR` to write each schedule to")
 	command.MarkFlagsOneRequired("policy", "config")
 
-	return onLog(command, func(ctx context.Context, r *remote, log wire.Commits, _ []string) error {
+	return onLog(command, func(ctx context.Context, r *remote, log codec.Commits, _ []string) error {
 		if configPath != "" {
 			_, alternative, err := readConfig(configPath)
 			if err != nil {
@@ -136,7 +136,7 @@ func printComparison(c *simulator.Comparison, output format) error {
 }
 
 // onLog makes a command that reads a cluster's log, or with --file an export, which is otherwise nil.
-func onLog(command *cobra.Command, run func(ctx context.Context, r *remote, export wire.Commits, args []string) error) *cobra.Command {
+func onLog(command *cobra.Command, run func(ctx context.Context, r *remote, export codec.Commits, args []string) error) *cobra.Command {
 	return onClusterOrExport(command, func(ctx context.Context, r *remote, file *os.File, args []string) error {
 		if file == nil {
 			return run(ctx, r, nil, args)
@@ -146,9 +146,9 @@ func onLog(command *cobra.Command, run func(ctx context.Context, r *remote, expo
 }
 
 // commitsOf reads an export, and believes no commit that breaks a hash chain.
-func commitsOf(ctx context.Context, file *os.File) wire.Commits {
+func commitsOf(ctx context.Context, file *os.File) codec.Commits {
 	begun := false
-	return wire.DecodeCommits(func(yield func(events.Entry, error) bool) {
+	return codec.DecodeCommits(func(yield func(events.Entry, error) bool) {
 		export, err := io.Reader(file), error(nil)
 		if begun || !isPipe(file) {
 			export, err = logIn(file)
@@ -174,7 +174,7 @@ func commitsOf(ctx context.Context, file *os.File) wire.Commits {
 }
 
 // commits puts the event stream together again, but for the commits that have no events.
-func (r *remote) commits(ctx context.Context) wire.Commits {
+func (r *remote) commits(ctx context.Context) codec.Commits {
 	return func(yield func(event.Commit, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -187,7 +187,7 @@ func (r *remote) commits(ctx context.Context) wire.Commits {
 				}
 				commit = event.Commit{Position: logged.GetPosition(), Time: logged.GetTime().AsTime()}
 			}
-			e, err := wire.DecodeEvent(logged.GetEvent())
+			e, err := codec.DecodeEvent(logged.GetEvent())
 			commit.Events = append(commit.Events, e)
 			return err
 		})

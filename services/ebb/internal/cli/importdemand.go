@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -98,11 +98,11 @@ func sendDays(ctx context.Context, r *remote, days []event.PastDemand, budgets c
 	var p *ebbv1.PoolImport
 	for i, day := range days {
 		if p.GetPool() != string(day.Pool) {
-			p = &ebbv1.PoolImport{Pool: string(day.Pool), StartTime: wire.EncodeTime(day.Start)}
+			p = &ebbv1.PoolImport{Pool: string(day.Pool), StartTime: codec.EncodeTime(day.Start)}
 			summary.Pools = append(summary.Pools, p)
 		}
 		request := demandRequest(day, budgets)
-		p.EndTime, p.PeakGpus = wire.EncodeTime(day.End()), slices.Max(append([]float64{p.GetPeakGpus()}, request.GetPeakGpus()...))
+		p.EndTime, p.PeakGpus = codec.EncodeTime(day.End()), slices.Max(append([]float64{p.GetPeakGpus()}, request.GetPeakGpus()...))
 		if p.Days++; dryRun {
 			continue
 		}
@@ -123,7 +123,7 @@ func sendDays(ctx context.Context, r *remote, days []event.PastDemand, budgets c
 func undoImports(ctx context.Context, r *remote, pools []work.Pool, now time.Time) error {
 	var days []event.PastDemand
 	for _, pool := range pools {
-		for day := history.OldestPastDay(now); day.Before(now); day = day.Add(unit.Day) {
+		for day := ledgerquery.OldestPastDay(now); day.Before(now); day = day.Add(unit.Day) {
 			days = append(days, event.PastDemand{Pool: pool, Start: day})
 		}
 	}
@@ -168,10 +168,10 @@ func budgetsAndPools(ctx context.Context, r *remote) (config.Config, map[work.Po
 
 // demandRequest takes budgets whose ids count from 1 in their order.
 func demandRequest(day event.PastDemand, budgets config.Budgets) *ebbv1.ImportDemandRequest {
-	floats := func(series []unit.GPUs) []float64 { return wire.Each(series, unit.GPUs.Float) }
+	floats := func(series []unit.GPUs) []float64 { return codec.Each(series, unit.GPUs.Float) }
 	return &ebbv1.ImportDemandRequest{
-		Pool: string(day.Pool), StartTime: wire.EncodeTime(day.Start), LevelGpus: floats(day.Levels), PeakGpus: floats(day.Peaks),
-		Organizations: wire.Each(day.Organizations, func(o event.OrganizationSeries) *ebbv1.OrganizationSamples {
+		Pool: string(day.Pool), StartTime: codec.EncodeTime(day.Start), LevelGpus: floats(day.Levels), PeakGpus: floats(day.Peaks),
+		Organizations: codec.Each(day.Organizations, func(o event.OrganizationSeries) *ebbv1.OrganizationSamples {
 			return &ebbv1.OrganizationSamples{Organization: budgets[o.Organization-1].Path, LevelGpus: floats(o.Levels), PeakGpus: floats(o.Peaks)}
 		}),
 	}

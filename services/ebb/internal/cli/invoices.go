@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/statement"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/statement"
 )
 
 func invoiceCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (r *remote) writeInvoices(ctx context.Context, w io.Writer, listed []*ebbv1
 	if r.format == formatFOCUS {
 		return statement.InvoiceFOCUS(whole...).WriteCSV(w)
 	}
-	return statement.WritePage(w, wire.Each(whole, statement.Invoice)...)
+	return statement.WritePage(w, codec.Each(whole, statement.Invoice)...)
 }
 
 var invoiceNumber = whole[uint32](1, math.MaxUint32)

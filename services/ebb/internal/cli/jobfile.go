@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 // readJobFile takes each of the job's flags for a key.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 func jobsCommand() *cobra.Command {

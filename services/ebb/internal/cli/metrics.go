@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 func metricsCommand() *cobra.Command {

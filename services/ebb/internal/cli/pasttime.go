@@ -7,11 +7,11 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A pastTime is a time, or a day that begins in the cluster's zone. The zero one was left out.
@@ -47,7 +47,7 @@ func (p pastTime) date() string {
 
 // resolve gives each day the time at which it begins. The zone is that of an export's last config,
 // or if the export is nil, of the cluster's.
-func (r *remote) resolve(ctx context.Context, export wire.Commits, times ...*pastTime) error {
+func (r *remote) resolve(ctx context.Context, export codec.Commits, times ...*pastTime) error {
 	days := slices.DeleteFunc(times, func(p *pastTime) bool { return p.day == nil })
 	if len(days) == 0 {
 		return nil
@@ -62,7 +62,7 @@ func (r *remote) resolve(ctx context.Context, export wire.Commits, times ...*pas
 	return nil
 }
 
-func (r *remote) zone(ctx context.Context, export wire.Commits) (*time.Location, error) {
+func (r *remote) zone(ctx context.Context, export codec.Commits) (*time.Location, error) {
 	if export == nil {
 		inForce, err := r.GetConfig(ctx, &ebbv1.GetConfigRequest{})
 		if err != nil {

@@ -9,14 +9,14 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // addPlacementFlags adds those that say where a job may run.
 func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model", "the GPU models that will do, such as A100,H100 (default any)")
-	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), wire.EncodeLabels)), "node-label", "a label that its nodes must have; may be repeated")
+	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), codec.EncodeLabels)), "node-label", "a label that its nodes must have; may be repeated")
 	topology := enumOf[ebbv1.Topology]("TOPOLOGY_", ebbv1.Topology_name)
 	flags.Var(topology.one(&r.Within, "rack|domain", ""), "within", "keep all workers in one rack, or in one domain")
 	flags.Var(topology.one(&r.Prefer, "rack|domain", ""), "prefer", "do so if one has idle room, but never wait or evict for it")
@@ -54,7 +54,7 @@ func parseModels(text string) ([]string, error) {
 	if text == "" {
 		return nil, nil
 	}
-	models, err := work.ParseModels(wire.Each(strings.Split(text, ","), strings.TrimSpace))
+	models, err := work.ParseModels(codec.Each(strings.Split(text, ","), strings.TrimSpace))
 	return models.Names(), ofList(err)
 }
 

@@ -21,9 +21,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A format is a value of -o.
@@ -38,7 +38,7 @@ const (
 )
 
 func addFormatFlag(command *cobra.Command, into *format, more ...format) {
-	names := append([]string{string(formatText), string(formatJSON)}, wire.Each(more, func(f format) string { return string(f) })...)
+	names := append([]string{string(formatText), string(formatJSON)}, codec.Each(more, func(f format) string { return string(f) })...)
 	choices := strings.Join(names, ", ")
 	command.Flags().VarP(value(into, "FORMAT", names[0], func(text string) (format, error) {
 		if !slices.Contains(names, text) {
@@ -117,7 +117,7 @@ func (r *remote) write(message proto.Message, indent string, text func(io.Writer
 	if r.format != formatJSON {
 		return r.draw(message, text)
 	}
-	data, err := wire.JSON.Marshal(message)
+	data, err := codec.JSON.Marshal(message)
 	if err != nil {
 		return err
 	}

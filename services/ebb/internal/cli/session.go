@@ -12,8 +12,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/tty"
-	"github.com/ebb-scheduler/ebb/services/internal/link"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 // A session is this program's end of a connection to a worker.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 

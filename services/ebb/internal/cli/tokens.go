@@ -13,10 +13,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 func tokenCommand() *cobra.Command {
@@ -141,7 +141,7 @@ func revokeTokenCommand() *cobra.Command {
 			return err
 		}
 		return r.print(revoked, func(w io.Writer) error {
-			_, err := fmt.Fprintln(w, strings.Join(wire.Each(revoked.GetTokens(), line), "\n"))
+			_, err := fmt.Fprintln(w, strings.Join(codec.Each(revoked.GetTokens(), line), "\n"))
 			return err
 		})
 	})

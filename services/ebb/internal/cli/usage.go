@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/statement"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/statement"
 )
 
 func usageCommand() *cobra.Command {
@@ -37,8 +37,8 @@ cluster's time zone.`,
 	command.MarkFlagsMutuallyExclusive("month", "to")
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
-		request.StartDate, request.StartTime = from.date(), wire.EncodeTime(from.time)
-		request.EndDate, request.EndTime = to.date(), wire.EncodeTime(to.time)
+		request.StartDate, request.StartTime = from.date(), codec.EncodeTime(from.time)
+		request.EndDate, request.EndTime = to.date(), codec.EncodeTime(to.time)
 		if r.format == formatFOCUS {
 			request.GroupBy = append(statement.FOCUSDimensions(), request.GroupBy...)
 		}

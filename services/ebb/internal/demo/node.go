@@ -9,12 +9,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const (
@@ -108,7 +108,7 @@ func receive(stream ebbv1.AgentService_AttendClient, assignments chan<- *ebbv1.A
 func (n *node) obey(ctx context.Context, assignment *ebbv1.Assignment) (news bool, err error) {
 	now, ordered := time.Now(), map[work.WorkerID]*worker{}
 	for _, order := range assignment.GetWorkers() {
-		id := work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
+		id := work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
 		w := n.workers[id]
 		if w == nil {
 			if w, err = n.launch(ctx, order); err != nil {
@@ -148,13 +148,13 @@ func (n *node) nextNews(now time.Time) time.Time {
 }
 
 func (n *node) report(now time.Time) *ebbv1.NodeReport {
-	report := &ebbv1.NodeReport{Inventory: wire.EncodeInventory(n.Inventory), SendTime: timestamppb.New(now)}
+	report := &ebbv1.NodeReport{Inventory: codec.EncodeInventory(n.Inventory), SendTime: timestamppb.New(now)}
 	for id, w := range n.workers {
 		r := work.WorkerReport{WorkerID: id, StartedAt: w.start}
 		if !w.end.After(now) {
 			r.Exit, r.ExitedAt, r.ExitCode = work.Exited, w.end, w.exitCode
 		}
-		report.Workers = append(report.Workers, wire.EncodeWorkerReport(r))
+		report.Workers = append(report.Workers, codec.EncodeWorkerReport(r))
 	}
 	if n.Node == faultyNode {
 		for range nodeGPUs - 1 {
@@ -175,7 +175,7 @@ func (n *node) print(ctx context.Context, now time.Time) {
 		if w.printed == 0 {
 			line = "This is a demo: its nodes run no command, and only let the time pass.\n" + line
 		}
-		chunk := &ebbv1.OutputChunk{Attempt: wire.EncodeAttemptID(id.Attempt), Offset: w.printed, Data: []byte(line)}
+		chunk := &ebbv1.OutputChunk{Attempt: codec.EncodeAttemptID(id.Attempt), Offset: w.printed, Data: []byte(line)}
 		if _, err := n.agent.SaveOutput(ctx, &ebbv1.SaveOutputRequest{Node: string(n.Node), Chunk: chunk}); err == nil {
 			w.printedAt, w.printed = now, w.printed+int64(len(line))
 		}

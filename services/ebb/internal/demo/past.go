@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -30,7 +30,7 @@ func WritePast(ctx context.Context, log *events.Log, from, to time.Time) (err er
 	random := rand.New(rand.NewPCG(1, 0))
 	for at := from; at.Before(to); at = at.Add(time.Minute) {
 		for _, j := range arrivals(random, kinds, at, time.Minute) {
-			request, err := wire.DecodeRequest(j.user, j.request)
+			request, err := codec.DecodeRequest(j.user, j.request)
 			if err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func WritePast(ctx context.Context, log *events.Log, from, to time.Time) (err er
 			}
 			read = writers[service].Mark()
 		}
-		err = writers[service].Append(ctx, commit.Time, read, wire.Each(commit.Events, wire.EncodeEvent))
+		err = writers[service].Append(ctx, commit.Time, read, codec.Each(commit.Events, codec.EncodeEvent))
 		read = writers[service].Mark()
 		return err
 	})

@@ -9,9 +9,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // writer is the name under which a repair writes commits of its own.
@@ -56,7 +56,7 @@ func (c *chain) append(name string, epoch uint64, next event.Commit) error {
 		PreviousHash: c.writers[name].hash,
 		ReadPosition: uint64(c.last.Position),
 		ReadHash:     c.last.Hash,
-		Events:       wire.Each(next.Events, wire.EncodeEvent),
+		Events:       codec.Each(next.Events, codec.EncodeEvent),
 	})
 	if err != nil {
 		return err

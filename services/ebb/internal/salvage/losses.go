@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // losses are what a replay has had to give up.
@@ -54,7 +54,7 @@ func (l *losses) note(format string, args ...any) {
 // report describes the losses, before the repair itself is recorded.
 func (r *replay) report(repaired event.LogRepaired) *ebbv1.Repair {
 	report := &ebbv1.Repair{
-		IntactCommits: repaired.IntactCommits, LostCommits: wire.Each(repaired.LostCommits, wire.EncodeRange), CommitsFromLedger: r.losses.fromLedger,
+		IntactCommits: repaired.IntactCommits, LostCommits: codec.Each(repaired.LostCommits, codec.EncodeRange), CommitsFromLedger: r.losses.fromLedger,
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.losses.jobs)) {
 		// A charge that is made here for the first time is no loss.

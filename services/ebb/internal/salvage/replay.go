@@ -16,7 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/invariant"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
 )
 
 var errUnsound = errors.New("a commit before the first that is missing is not sound")

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Restored copies a sound export, and adds the commit that records its restoring. The cluster went on
@@ -22,7 +22,7 @@ func Restored(export io.Reader, w io.Writer, actor string) (work.JobID, error) {
 	for record, err := range events.ReadRecords(export) {
 		var commit event.Commit
 		if err == nil {
-			commit, err = wire.DecodeCommit(record.Entry)
+			commit, err = codec.DecodeCommit(record.Entry)
 		}
 		if err == nil {
 			err = errors.Join(event.ApplyAll(state, commit.Time, commit.Events), out.copy(record.Entry, record.Data))

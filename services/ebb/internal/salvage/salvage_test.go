@@ -17,12 +17,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/demo"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func must[T any](value T, err error) T {
@@ -53,7 +53,7 @@ func busyLog(t *testing.T) []byte {
 // charges returns what each job of a log was charged, and which jobs have ended.
 func charges(export io.Reader) (charged map[work.JobID]money.Micros, ended map[work.JobID]bool) {
 	charged, ended = map[work.JobID]money.Micros{}, map[work.JobID]bool{}
-	for commit, err := range wire.DecodeCommits(events.ReadExport(export)) {
+	for commit, err := range codec.DecodeCommits(events.ReadExport(export)) {
 		for _, e := range must(commit.Events, err) {
 			switch e := e.(type) {
 			case event.JobSubmitted:

@@ -10,11 +10,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // A Survey is what has been lost of a log.
@@ -141,7 +141,7 @@ func (s *Survey) commits(ctx context.Context, remains Remains) iter.Seq2[commit,
 			if c.entry, err = events.Decode(events.Position(m.Sequence), m.Data); err != nil {
 				continue
 			}
-			c.Commit, err = wire.DecodeCommit(c.entry)
+			c.Commit, err = codec.DecodeCommit(c.entry)
 			if !s.fill(ctx, remains, next, m.Sequence-1, yield) || !yield(c, err) {
 				return
 			}

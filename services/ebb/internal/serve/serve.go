@@ -10,11 +10,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
 )
 
 // Options are the flags of ebb serve.

@@ -19,14 +19,14 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
@@ -156,7 +156,7 @@ func TestInvoicesEqualAnIndependentSum(t *testing.T) {
 	runs := drawRuns(random)
 	placement := must(f.log.Lead(t.Context(), string(bus.Placement), opening, events.Mark{}))
 	for _, commit := range placementsLog(runs) {
-		if err := placement.Append(t.Context(), commit.Time, events.Mark{}, wire.Each(commit.Events, wire.EncodeEvent)); err != nil {
+		if err := placement.Append(t.Context(), commit.Time, events.Mark{}, codec.Each(commit.Events, codec.EncodeEvent)); err != nil {
 			t.Fatal(err)
 		}
 		switch luck := random.IntN(300); {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/link"
 )
 
 // DetachKeys is how people are told to leave.

@@ -17,12 +17,12 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/serve"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 
@@ -83,7 +83,7 @@ func (i Installation) salvage(ctx context.Context, d damaged, actor string, expo
 	if err != nil {
 		return nil, err
 	}
-	problems := wire.Each(d.problems, error.Error)
+	problems := codec.Each(d.problems, error.Error)
 	if len(problems) == 0 && len(survey.Lost) > 0 {
 		problems = []string{"the log lacks commits that it once had"}
 	}

@@ -15,10 +15,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/telemetry"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // maxReportedWorkers leaves room for a full node and as many workers again that are on their way out.
@@ -188,7 +188,7 @@ func (s *Server) SaveOutput(ctx context.Context, r *ebbv1.SaveOutputRequest) (*e
 	if !s.Headroom.TakesExtras() {
 		return nil, status.Error(codes.ResourceExhausted, "the store of the cluster's log is nearly full")
 	}
-	id := work.WorkerID{Attempt: wire.DecodeAttemptID(r.GetChunk().GetAttempt()), Rank: int(r.GetChunk().GetWorker())}
+	id := work.WorkerID{Attempt: codec.DecodeAttemptID(r.GetChunk().GetAttempt()), Rank: int(r.GetChunk().GetWorker())}
 	if !s.View.WasOn(id, work.NodeName(r.GetNode())) { // the worker may be newer than this gateway's view
 		if err := s.sync(ctx); err != nil {
 			return nil, err

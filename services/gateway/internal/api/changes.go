@@ -9,10 +9,10 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // HoldJob implements ebb.v1.EbbService.
@@ -32,7 +32,7 @@ func (s *Server) ReleaseJob(ctx context.Context, r *ebbv1.ReleaseJobRequest) (*e
 // UpdateJob implements ebb.v1.EbbService.
 func (s *Server) UpdateJob(ctx context.Context, r *ebbv1.UpdateJobRequest) (*ebbv1.Job, error) {
 	return s.change(ctx, r.GetId(), r.GetDependencies(), func(job *view.Job) (*busv1.Command, error) {
-		fields, err := wire.ChangedFields(r)
+		fields, err := codec.ChangedFields(r)
 		if err != nil {
 			return nil, bus.Status(err)
 		}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // ListCharges implements ebb.v1.EbbService. A page token is the id to go on from.
@@ -33,7 +33,7 @@ func (s *Server) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest) (
 	if len(charges) > size {
 		charges, response.NextPageToken = charges[:size], charges[size].ID.String()
 	}
-	response.Charges = wire.Each(charges, s.charge)
+	response.Charges = codec.Each(charges, s.charge)
 	return response, nil
 }
 
@@ -54,10 +54,10 @@ func (s *Server) charge(p rating.Posting) *ebbv1.Charge {
 		User:             p.User,
 		Pool:             string(p.Pool),
 		Class:            ebbv1.Class(p.Class),
-		Guarantee:        wire.EncodeDuration(p.Guarantee),
+		Guarantee:        codec.EncodeDuration(p.Guarantee),
 		Gpus:             p.GPUs.Float(),
-		StartTime:        wire.EncodeTime(p.Start),
-		Duration:         wire.EncodeDuration(p.Duration),
+		StartTime:        codec.EncodeTime(p.Start),
+		Duration:         codec.EncodeDuration(p.Duration),
 		Currency:         p.Currency,
 		PerGpuHourMicros: int64(p.PerGPUHour),
 		AmountMicros:     int64(p.Amount),

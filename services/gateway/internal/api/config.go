@@ -8,9 +8,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // partialMark is no key of a cluster.yaml, so that nobody opens every budget to all by applying a
@@ -49,7 +49,7 @@ func (s *Server) earlierConfig(ctx context.Context, revision, inForce uint64) (*
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	commit, err := wire.DecodeCommit(entry)
+	commit, err := codec.DecodeCommit(entry)
 	if err != nil {
 		return nil, unavailable(err)
 	}

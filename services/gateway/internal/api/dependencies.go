@@ -10,9 +10,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // commandAfter sends a command that has dependencies. If a job that they name ends while it is on its
@@ -31,7 +31,7 @@ func (s *Server) commandAfter(ctx context.Context, asked []*ebbv1.Dependency, co
 		if refused != nil && slices.Equal(dependencies, sent) {
 			return nil, refused
 		}
-		sent, command.Dependencies = dependencies, wire.Each(dependencies, wire.EncodeDependency)
+		sent, command.Dependencies = dependencies, codec.Each(dependencies, codec.EncodeDependency)
 		reply, err := s.command(ctx, command)
 		if refused = err; status.Code(err) != codes.FailedPrecondition {
 			return reply, err

@@ -5,10 +5,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // disclose returns as much of an owner's event as a caller may see, or nil. A new kind that is of
@@ -45,12 +45,12 @@ func (s *Server) disclose(c access.Caller, owner access.Owner, e event.Event, wh
 		e.Organizations = slices.DeleteFunc(slices.Clone(e.Organizations), func(o event.OrganizationDemand) bool {
 			return !s.View.InOrganization(c, o.Organization)
 		})
-		return wire.EncodeEvent(e)
+		return codec.EncodeEvent(e)
 	case event.ForecastPublished:
 		e.Organizations = slices.DeleteFunc(slices.Clone(e.Organizations), func(o forecast.OfOrganization) bool {
 			return !s.View.InOrganization(c, o.Organization)
 		})
-		return wire.EncodeEvent(e)
+		return codec.EncodeEvent(e)
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func withoutVictimsCosts(e event.Event, whole *ebbv1.Event) *ebbv1.Event {
 		return whole
 	}
 	hold.Cost, hold.NextBest = 0, event.NoAlternative
-	return wire.EncodeEvent(hold)
+	return codec.EncodeEvent(hold)
 }
 
 // concealOthers leaves only the ids of the jobs in an explanation that a caller may not see.

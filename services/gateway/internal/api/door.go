@@ -19,7 +19,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/limit"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 const (
@@ -152,7 +152,7 @@ func refuse(w http.ResponseWriter, r *http.Request, refusal *status.Status) {
 		w.Header().Set("Grpc-Message", url.PathEscape(refusal.Message()))
 		return
 	}
-	body, _ := wire.JSON.Marshal(refusal.Proto()) // without it, the code still says much
+	body, _ := codec.JSON.Marshal(refusal.Proto()) // without it, the code still says much
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(runtime.HTTPStatusFromCode(refusal.Code()))
 	_, _ = w.Write(body) // there is nobody else to tell

@@ -8,10 +8,10 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/environment"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // takeVariables moves the values and the script out of a request, so that they go no further than the gateway.
@@ -28,7 +28,7 @@ func (s *Server) takeVariables(ctx context.Context, r *ebbv1.SubmitJobRequest) (
 	if _, refused := errors.AsType[*refusal.Error](err); refused {
 		return nil, bus.Status(err)
 	}
-	return wire.EncodeEnvironment(taken), unavailable(err)
+	return codec.EncodeEnvironment(taken), unavailable(err)
 }
 
 func (s *Server) giveVariables(ctx context.Context, orders view.Orders) error {

@@ -10,9 +10,9 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // maxRemembered bounds each memory of one stream.
@@ -39,7 +39,7 @@ func (s *Server) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest)
 		owners: map[work.JobID]access.Ownership{}, onNode: map[work.AttemptID]bool{},
 	}
 	for _, text := range r.GetTypes() {
-		name, err := wire.ParseEventType(text)
+		name, err := codec.ParseEventType(text)
 		if err != nil {
 			return nil, invalid("types has %.60q, %v", text, err)
 		}
@@ -77,14 +77,14 @@ func (f *eventFilter) wants(id work.JobID) bool { return f.job <= id && id <= f.
 
 // show returns an event as the caller may see it, or nil.
 func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebbv1.Event) (*ebbv1.Event, error) {
-	wantedType := len(f.types) == 0 || slices.Contains(f.types, wire.EventType(encoded))
+	wantedType := len(f.types) == 0 || slices.Contains(f.types, codec.EventType(encoded))
 	if f.job == 0 && f.budget == 0 && f.node == "" && f.caller.SeesAll() && wantedType {
 		return encoded, nil
 	}
 	if !wantedType && encoded.GetAttemptPlaced() == nil {
 		return nil, nil
 	}
-	e, err := wire.DecodeEvent(encoded)
+	e, err := codec.DecodeEvent(encoded)
 	if err != nil {
 		return nil, unavailable(err)
 	}

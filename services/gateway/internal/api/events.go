@@ -14,7 +14,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // ReadEvents implements ebb.v1.EbbService.
@@ -124,7 +124,7 @@ type span struct {
 }
 
 func (s *Server) spanOf(ctx context.Context, r *ebbv1.ReadEventsRequest) (span, error) {
-	start, end := wire.DecodeTime(r.GetStartTime()), never
+	start, end := codec.DecodeTime(r.GetStartTime()), never
 	if r.GetEndTime() != nil {
 		end = r.GetEndTime().AsTime()
 	}

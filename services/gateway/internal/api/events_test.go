@@ -19,14 +19,14 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 const vision, robots, speech work.BudgetID = 1, 2, 3
@@ -72,7 +72,7 @@ func must[T any](value T, err error) T {
 }
 
 func (s *stage) commit(minute int, decided ...event.Event) {
-	if err := s.writer.Append(s.t.Context(), noon.Add(time.Duration(minute)*time.Minute), events.Mark{}, wire.Each(decided, wire.EncodeEvent)); err != nil {
+	if err := s.writer.Append(s.t.Context(), noon.Add(time.Duration(minute)*time.Minute), events.Mark{}, codec.Each(decided, codec.EncodeEvent)); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -98,7 +98,7 @@ func (s *stage) open(user, query string) func() []*ebbv1.LoggedEvent {
 func (s *stage) read(user, query string) []*ebbv1.LoggedEvent { return s.open(user, query)() }
 
 func tokens(all []*ebbv1.LoggedEvent) []string {
-	return wire.Each(all, (*ebbv1.LoggedEvent).GetResumeToken)
+	return codec.Each(all, (*ebbv1.LoggedEvent).GetResumeToken)
 }
 
 func submitted(id work.JobID, budget work.BudgetID) event.Event {
@@ -155,7 +155,7 @@ func TestAFollowedStreamAnswersBeforeItHasAnEvent(t *testing.T) {
 	for i, minute := range []int{4, 5, 4, 9} {
 		s.commit(minute, submitted(work.JobID(i+1), speech))
 	}
-	if got := wire.Each(rest(), func(e *ebbv1.LoggedEvent) uint64 { return e.GetEvent().GetJobSubmitted().GetJob() }); !slices.Equal(got, []uint64{2, 3}) {
+	if got := codec.Each(rest(), func(e *ebbv1.LoggedEvent) uint64 { return e.GetEvent().GetJobSubmitted().GetJob() }); !slices.Equal(got, []uint64{2, 3}) {
 		t.Errorf("it has the jobs %v", got)
 	}
 }
@@ -180,14 +180,14 @@ func TestEachSeesOnlyTheirOwnOrganization(t *testing.T) {
 		"sam ":                "demand[3] forecast[3]",
 	} {
 		user, query, _ := strings.Cut(asker, " ")
-		got := wire.Each(s.read(user, query+"&start_time="+clock(1)), func(logged *ebbv1.LoggedEvent) string {
+		got := codec.Each(s.read(user, query+"&start_time="+clock(1)), func(logged *ebbv1.LoggedEvent) string {
 			switch e := logged.GetEvent(); {
 			case e.GetDemandSampled() != nil:
-				return fmt.Sprint("demand", wire.Each(e.GetDemandSampled().GetOrganizations(), (*ebbv1.OrganizationDemand).GetOrganization))
+				return fmt.Sprint("demand", codec.Each(e.GetDemandSampled().GetOrganizations(), (*ebbv1.OrganizationDemand).GetOrganization))
 			case e.GetForecastPublished() != nil:
-				return fmt.Sprint("forecast", wire.Each(e.GetForecastPublished().GetOrganizations(), (*ebbv1.OrganizationForecast).GetOrganization))
+				return fmt.Sprint("forecast", codec.Each(e.GetForecastPublished().GetOrganizations(), (*ebbv1.OrganizationForecast).GetOrganization))
 			}
-			return string(wire.EventType(logged.GetEvent()))
+			return string(codec.EventType(logged.GetEvent()))
 		})
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s gets %v, want %s", asker, got, want)

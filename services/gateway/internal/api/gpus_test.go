@@ -12,11 +12,11 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/telemetry"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func TestIdleJobsAreListedToThoseWhoMaySeeThem(t *testing.T) {
@@ -33,7 +33,7 @@ func TestIdleJobsAreListedToThoseWhoMaySeeThem(t *testing.T) {
 			event.AttemptPlaced{Attempt: id, Slots: []work.Slot{{Node: "n", Devices: []int{i}, Resources: worker}}},
 			event.AttemptStarted{Attempt: id, At: noon.Add(time.Minute)})
 		use := &ebbv1.GpuUse{Load: &ebbv1.GpuLoad{}, QuietDuration: durationpb.New(job.quiet)}
-		report.Workers = append(report.Workers, &ebbv1.WorkerReport{Attempt: wire.EncodeAttemptID(id), GpuUse: use})
+		report.Workers = append(report.Workers, &ebbv1.WorkerReport{Attempt: codec.EncodeAttemptID(id), GpuUse: use})
 	}
 	conn, _ := natstest.Start(t)
 	must(0, s.server.Telemetry.Follow(t.Context(), conn))
@@ -42,7 +42,7 @@ func TestIdleJobsAreListedToThoseWhoMaySeeThem(t *testing.T) {
 	idle := func(user, query string) []string {
 		var page ebbv1.ListJobsResponse
 		must(0, protojson.Unmarshal([]byte(strings.TrimPrefix(ask(t, http.DefaultClient, http.MethodGet, s.url+"/v1/jobs?idle=true"+query, user, ""), "200 [] ")), &page))
-		return append(wire.Each(page.GetJobs(), (*ebbv1.Job).GetId), "next:"+page.GetNextPageToken())
+		return append(codec.Each(page.GetJobs(), (*ebbv1.Job).GetId), "next:"+page.GetNextPageToken())
 	}
 	for deadline, ticks := time.Now().Add(time.Minute), time.Tick(time.Millisecond); len(idle("admin", "")) == 1 && time.Now().Before(deadline); {
 		<-ticks

@@ -6,9 +6,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A handover traces the orders on one agent's stream. An order is repeated until its worker has
@@ -26,7 +26,7 @@ func (h *handover) begin(node work.NodeName, orders []*ebbv1.WorkerOrder) {
 		if order.GetTraceparent() == "" {
 			continue
 		}
-		id := work.WorkerID{Attempt: wire.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
+		id := work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
 		traceparent, repeated := before[id]
 		if !repeated {
 			ctx, span := observe.Tracer.Start(observe.Join(context.Background(), order.GetTraceparent(), ""), "order",

@@ -12,11 +12,11 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // ListInvoices implements ebb.v1.EbbService. A page token is the place to go on from.
@@ -49,7 +49,7 @@ func (s *Server) ListInvoices(ctx context.Context, r *ebbv1.ListInvoicesRequest)
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	response.Invoices = wire.Each(append(closed, drafts...), wire.EncodeInvoice)
+	response.Invoices = codec.Each(append(closed, drafts...), codec.EncodeInvoice)
 	return response, nil
 }
 
@@ -74,7 +74,7 @@ func (s *Server) GetInvoice(ctx context.Context, r *ebbv1.GetInvoiceRequest) (*e
 			return nil, unavailable(err)
 		}
 	}
-	return wire.EncodeInvoice(found), nil
+	return codec.EncodeInvoice(found), nil
 }
 
 // CloseInvoices implements ebb.v1.EbbService.

@@ -13,9 +13,9 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func (s *Server) permit(ctx context.Context, id work.JobID, needed access.Right) error {
@@ -148,7 +148,7 @@ func (s *Server) job(ctx context.Context, t work.Target) (*ebbv1.Job, error) {
 
 // jobs returns jobs that exist, from the view if it still has them and else from the ledger.
 func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, error) {
-	jobs := wire.Each(ids, s.View.Job)
+	jobs := codec.Each(ids, s.View.Job)
 	var old []work.JobID
 	for i, job := range jobs {
 		if job == nil {

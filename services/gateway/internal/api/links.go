@@ -6,7 +6,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // SignInPath is the console's page that takes a link.
@@ -26,5 +26,5 @@ func (s *Server) CreateConsoleLink(ctx context.Context, r *ebbv1.CreateConsoleLi
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	return &ebbv1.ConsoleLink{Path: SignInPath + "#" + string(secret), ExpireTime: wire.EncodeTime(expiry)}, nil
+	return &ebbv1.ConsoleLink{Path: SignInPath + "#" + string(secret), ExpireTime: codec.EncodeTime(expiry)}, nil
 }

@@ -8,9 +8,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/lending"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // GetMetrics implements ebb.v1.EbbService.
@@ -22,7 +22,7 @@ func (s *Server) GetMetrics(ctx context.Context, r *ebbv1.GetMetricsRequest) (*e
 	if err := s.sync(ctx); err != nil {
 		return nil, err
 	}
-	return wire.EncodeMetrics(s.View.Metrics(since, time.Now())), nil
+	return codec.EncodeMetrics(s.View.Metrics(since, time.Now())), nil
 }
 
 // GetSpotHistory implements ebb.v1.EbbService.

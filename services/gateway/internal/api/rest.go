@@ -20,13 +20,13 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // strictJSON refuses what it does not understand, and says which field is wrong and what it takes.
 type strictJSON struct{ runtime.JSONPb }
 
-func newJSON() *strictJSON { return &strictJSON{runtime.JSONPb{MarshalOptions: wire.JSON}} }
+func newJSON() *strictJSON { return &strictJSON{runtime.JSONPb{MarshalOptions: codec.JSON}} }
 
 func (j *strictJSON) NewDecoder(r io.Reader) runtime.Decoder {
 	return runtime.DecoderFunc(func(into any) error {

@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // SubmitJob implements ebb.v1.EbbService.
@@ -26,7 +26,7 @@ func (s *Server) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebb
 	case err != nil:
 		return nil, err
 	case r.GetDryRun():
-		job := s.View.Contract(wire.DecodeSpec(reply.GetDryRun().GetContract()))
+		job := s.View.Contract(codec.DecodeSpec(reply.GetDryRun().GetContract()))
 		job.Prospect, job.Dependencies = reply.GetDryRun().GetProspect(), r.GetDependencies()
 		job.Array = askedArray(r)
 		s.concealOthers(caller(ctx), job.GetProspect())

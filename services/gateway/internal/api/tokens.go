@@ -8,13 +8,13 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const usualLifetime = 90 * unit.Day
@@ -74,7 +74,7 @@ func (s *Server) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 		return nil, err
 	}
 	secret := access.NewToken()
-	granted := wire.EncodeGrant(event.TokenGranted{Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry})
+	granted := codec.EncodeGrant(event.TokenGranted{Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry})
 	if _, err := s.commandTo(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
 		return nil, err
 	}

@@ -11,10 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // GetUsage implements ebb.v1.EbbService.
@@ -40,11 +40,11 @@ func (s *Server) GetUsage(ctx context.Context, r *ebbv1.GetUsageRequest) (*ebbv1
 	inForce, _ := s.View.Config()
 	return &ebbv1.Usage{
 		Issuer:    inForce.Invoices.Issuer,
-		GroupBy:   wire.Each(q.By, func(d warehouse.Dimension) ebbv1.Dimension { return ebbv1.Dimension(d) }),
-		Rows:      wire.Each(rows, func(row warehouse.UsageRow) *ebbv1.UsageRow { return s.usageRow(row, q.By) }),
+		GroupBy:   codec.Each(q.By, func(d warehouse.Dimension) ebbv1.Dimension { return ebbv1.Dimension(d) }),
+		Rows:      codec.Each(rows, func(row warehouse.UsageRow) *ebbv1.UsageRow { return s.usageRow(row, q.By) }),
 		TimeZone:  q.Zone.String(),
-		StartTime: wire.EncodeTime(q.From),
-		EndTime:   wire.EncodeTime(q.To),
+		StartTime: codec.EncodeTime(q.From),
+		EndTime:   codec.EncodeTime(q.To),
 		Budget:    r.GetBudget(),
 	}, nil
 }
@@ -102,7 +102,7 @@ func moment(end string, t *timestamppb.Timestamp, date string, zone *time.Locati
 		if t != nil && !t.IsValid() {
 			return time.Time{}, invalid("%s_time is out of range, expected a time such as 2026-01-31T22:00:00Z", end)
 		}
-		return wire.DecodeTime(t), nil
+		return codec.DecodeTime(t), nil
 	}
 	day, err := rating.ParseDay(date)
 	switch {

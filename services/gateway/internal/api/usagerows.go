@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // sortUsage orders rows by each dimension in turn. Budgets go by their paths, which the ledger lacks.
@@ -59,7 +59,7 @@ func (s *Server) usageRow(r warehouse.UsageRow, by []warehouse.Dimension) *ebbv1
 		User:             r.User,
 		Pool:             string(r.Pool),
 		Class:            ebbv1.Class(r.Class),
-		Guarantee:        wire.EncodeDuration(r.Guarantee),
+		Guarantee:        codec.EncodeDuration(r.Guarantee),
 		PerGpuHourMicros: int64(r.PerGPUHour),
 		Waiver:           ebbv1.Waiver(r.Waiver),
 		Attempts:         uint32(r.Attempts),

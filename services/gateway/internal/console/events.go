@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 // A topic is the types of event that begin in one of some ways, or all the others.
@@ -85,12 +85,12 @@ func (v *visit) events() (page, error) {
 		p.NextPage = v.With("page", token)
 	}
 	for _, logged := range listed.GetEvents() {
-		e, err := wire.DecodeEvent(logged.GetEvent())
+		e, err := codec.DecodeEvent(logged.GetEvent())
 		if err != nil {
 			return page{}, err
 		}
 		p.Events = append(p.Events, eventRow{
-			LoggedEvent: logged, Type: strings.ReplaceAll(string(wire.EventType(logged.GetEvent())), "_", " "),
+			LoggedEvent: logged, Type: strings.ReplaceAll(string(codec.EventType(logged.GetEvent())), "_", " "),
 			Summary: show.Summary(e, time.UTC), Job: event.JobOf(e), Notable: notable(e),
 		})
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 // A use is what the map says of a GPU. Those before idle are work.

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/statement"
+	"github.com/ebb-scheduler/ebb/services/internal/present/statement"
 )
 
 // The list is of so many invoices at most, and a table of one has so many lines.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
-	"github.com/ebb-scheduler/ebb/services/internal/show"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
 // A page lists so many of a job's latest attempts, and names so many nodes of each.
@@ -110,7 +110,7 @@ type whereabouts struct {
 }
 
 func whereIs(a *ebbv1.Attempt, most int) whereabouts {
-	nodes := slices.Compact(wire.Each(a.GetWorkers(), (*ebbv1.Worker).GetNode))
+	nodes := slices.Compact(codec.Each(a.GetWorkers(), (*ebbv1.Worker).GetNode))
 	named := min(len(nodes), most)
 	return whereabouts{nodes[:named], len(nodes) - named}
 }

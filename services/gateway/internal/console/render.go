@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ebb-scheduler/ebb/services/internal/chart"
+	"github.com/ebb-scheduler/ebb/services/internal/present/chart"
 )
 
 //go:embed pages assets

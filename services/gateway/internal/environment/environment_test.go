@@ -14,8 +14,8 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/environment"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func must[T any](value T, err error) T {

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // History returns the last so long of a pool, or of all if it is empty, at the finest scale that goes back so far.
@@ -20,10 +20,10 @@ func (r Record) History(only work.Pool, last time.Duration, now time.Time) *ebbv
 		scale++
 	}
 	start := now.Add(-last).Truncate(scales[scale].step)
-	history := &ebbv1.SpotHistory{StartTime: wire.EncodeTime(start), EndTime: wire.EncodeTime(now), Step: durationpb.New(scales[scale].step)}
+	history := &ebbv1.SpotHistory{StartTime: codec.EncodeTime(start), EndTime: codec.EncodeTime(now), Step: durationpb.New(scales[scale].step)}
 	for _, pool := range slices.Sorted(maps.Keys(r)) {
 		if only == "" || pool == only {
-			history.Pools = append(history.Pools, &ebbv1.PoolSpotHistory{Pool: string(pool), Steps: wire.Each(from(start, r[pool][scale]), step.encode)})
+			history.Pools = append(history.Pools, &ebbv1.PoolSpotHistory{Pool: string(pool), Steps: codec.Each(from(start, r[pool][scale]), step.encode)})
 		}
 	}
 	return history
@@ -31,9 +31,9 @@ func (r Record) History(only work.Pool, last time.Duration, now time.Time) *ebbv
 
 func (s step) encode() *ebbv1.SpotStep {
 	encoded := &ebbv1.SpotStep{
-		StartTime: wire.EncodeTime(s.start), CapacityGpus: s.capacity.encode(), OwnerDemandGpus: s.demand.encode(), SpotGpus: s.lent.encode(),
+		StartTime: codec.EncodeTime(s.start), CapacityGpus: s.capacity.encode(), OwnerDemandGpus: s.demand.encode(), SpotGpus: s.lent.encode(),
 		Attempts: s.attempts, Evictions: s.evictions, BrokenGuarantees: s.broken,
-		Guarantees: wire.Each(s.offers, func(o offer) *ebbv1.GuaranteeStep {
+		Guarantees: codec.Each(s.offers, func(o offer) *ebbv1.GuaranteeStep {
 			return &ebbv1.GuaranteeStep{
 				Guarantee: durationpb.New(o.guarantee), ForecastMedianGpus: o.median.encode(), ForecastHighGpus: o.high.encode(), QuotaGpus: o.quota.encode(),
 			}

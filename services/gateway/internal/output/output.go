@@ -13,8 +13,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/capped"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const (
@@ -61,7 +61,7 @@ func (s *Store) Save(ctx context.Context, chunk *ebbv1.OutputChunk) error {
 	if err != nil {
 		return err
 	}
-	subject := subjectOf(wire.DecodeAttemptID(chunk.GetAttempt()), chunk.GetWorker())
+	subject := subjectOf(codec.DecodeAttemptID(chunk.GetAttempt()), chunk.GetWorker())
 	start, end := chunk.GetOffset(), endOf(chunk)
 	if start >= work.OutputHead {
 		subject += tailSuffix

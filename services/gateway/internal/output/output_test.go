@@ -8,7 +8,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/output"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func TestOutputThatWasSentTwiceIsReadOnce(t *testing.T) {

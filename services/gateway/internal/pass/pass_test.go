@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 func must[T any](value T, err error) T {

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 const (
@@ -66,7 +66,7 @@ func (b *Board) Follow(ctx context.Context, conn *nats.Conn) error {
 func (b *Board) note(report *ebbv1.NodeReport) {
 	r := readings{at: time.Now(), gpus: report.GetGpus(), workers: map[work.WorkerID]*ebbv1.GpuUse{}}
 	for _, w := range report.GetWorkers() {
-		r.workers[work.WorkerID{Attempt: wire.DecodeAttemptID(w.GetAttempt()), Rank: int(w.GetWorker())}] = w.GetGpuUse()
+		r.workers[work.WorkerID{Attempt: codec.DecodeAttemptID(w.GetAttempt()), Rank: int(w.GetWorker())}] = w.GetGpuUse()
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -108,5 +108,5 @@ func (b *Board) Use(attempt work.AttemptID, workers []*ebbv1.Worker) (use *ebbv1
 		}
 		loads = append(loads, own.GetLoad())
 	}
-	return &ebbv1.GpuUse{Load: wire.SumLoads(loads), QuietDuration: durationpb.New(quiet)}, quiet >= idleAfter
+	return &ebbv1.GpuUse{Load: codec.SumLoads(loads), QuietDuration: durationpb.New(quiet)}, quiet >= idleAfter
 }

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func TestAGangIsIdleOnlyIfEveryWorkerIs(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAGangIsIdleOnlyIfEveryWorkerIs(t *testing.T) {
 			use := &ebbv1.GpuUse{Load: &ebbv1.GpuLoad{UtilizationPercent: &percent}, QuietDuration: durationpb.New(quiet)}
 			b.note(&ebbv1.NodeReport{
 				Inventory: &ebbv1.Inventory{Node: node},
-				Workers:   []*ebbv1.WorkerReport{{Attempt: wire.EncodeAttemptID(attempt), Worker: rank, GpuUse: use}},
+				Workers:   []*ebbv1.WorkerReport{{Attempt: codec.EncodeAttemptID(attempt), Worker: rank, GpuUse: use}},
 			})
 		}
 		report("a", 0, 0, time.Hour)

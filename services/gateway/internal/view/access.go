@@ -5,9 +5,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Grant returns what a token is good for, or was.
@@ -69,10 +69,10 @@ func Token(g access.Grant) *ebbv1.Token {
 		Id:         string(access.IDOf(g.Hash)),
 		User:       g.Subject,
 		Role:       ebbv1.Role(g.Role),
-		CreateTime: wire.EncodeTime(g.GrantedAt),
+		CreateTime: codec.EncodeTime(g.GrantedAt),
 		Creator:    g.Actor,
-		RevokeTime: wire.EncodeTime(g.RevokedAt),
-		ExpireTime: wire.EncodeTime(g.ExpiresAt),
+		RevokeTime: codec.EncodeTime(g.RevokedAt),
+		ExpireTime: codec.EncodeTime(g.ExpiresAt),
 	}
 	if g.Role == event.RoleNode {
 		token.User, token.Node = "", g.Subject

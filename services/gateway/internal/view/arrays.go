@@ -6,10 +6,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // An array is what its jobs share, and running counts of them.
@@ -56,7 +56,7 @@ func (a *array) count(job *ebbv1.Job, sign int) {
 	a.progress.Ended += sign * p.Ended
 	a.progress.Unsuccessful += sign * p.Unsuccessful
 	a.progress.NeverStarted += sign * p.NeverStarted
-	a.endedAt = unit.Later(a.endedAt, wire.DecodeTime(job.GetEndTime()))
+	a.endedAt = unit.Later(a.endedAt, codec.DecodeTime(job.GetEndTime()))
 }
 
 func progress(job *ebbv1.Job) work.Tally {
@@ -110,7 +110,7 @@ func (v *View) ArrayFrom(stories *Stories, id work.JobID) *Job {
 	job.Id, job.Number, job.State, job.RetriesLeft = id.String(), uint64(id), a.state(), job.GetRetries()
 	job.ArrayPlace, job.Attempts, job.Reason, job.ExitCode, job.EndTime = nil, nil, "", nil, nil
 	if Ended(job.GetState()) {
-		job.EndTime = wire.EncodeTime(a.endedAt)
+		job.EndTime = codec.EncodeTime(a.endedAt)
 	}
 	if a.paused < a.size-a.progress.Ended {
 		job.HeldBy = ""

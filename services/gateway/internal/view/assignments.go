@@ -5,11 +5,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Orders are every worker that a node should have.
@@ -58,16 +58,16 @@ func (o Orders) add(order *ebbv1.WorkerOrder, key work.EnvironmentKey) {
 
 func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 	o := &ebbv1.WorkerOrder{
-		Attempt: wire.EncodeAttemptID(a.ID),
+		Attempt: codec.EncodeAttemptID(a.ID),
 		Worker:  uint32(rank),
 		Workers: uint32(a.Job.Workers),
-		Devices: wire.EncodeDevices(a.Slots[rank].Devices),
+		Devices: codec.EncodeDevices(a.Slots[rank].Devices),
 		Signal:  string(a.Job.Signal),
 		Notice:  durationpb.New(a.Job.Notice),
 		Requeue: a.Job.Requeue,
 		Started: a.Started(),
 		Stop:    a.Stop != nil,
-		Array:   wire.EncodeArrayPlace(a.Job.Place),
+		Array:   codec.EncodeArrayPlace(a.Job.Place),
 
 		User:        a.Job.User,
 		UnixUser:    v.state.Config.Users.UnixUser(a.Job.User),
@@ -79,7 +79,7 @@ func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 		o.Gang, o.Port = v.gang(a), uint32(a.Rendezvous.Port)
 		o.Output, o.OutputName = string(a.Job.Output), a.Job.Name
 		if a.Job.Trace != (work.Trace{}) {
-			o.Traceparent = wire.EncodeTrace(observe.Placing(a.Job.Trace, a.ID))
+			o.Traceparent = codec.EncodeTrace(observe.Placing(a.Job.Trace, a.ID))
 		}
 	}
 	if a.Stop != nil {
@@ -89,7 +89,7 @@ func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 			o.KillWithin = durationpb.New(max(0, a.Stop.KillAt.Sub(v.state.Now())))
 		}
 	}
-	if o.Terminal = wire.EncodeTerminalSize(a.Job.Terminal); o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
+	if o.Terminal = codec.EncodeTerminalSize(a.Job.Terminal); o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
 		o.Notice = durationpb.New(min(a.Job.Notice, work.HangUpGrace)) // a shell would sit out all its notice
 	}
 	return o

@@ -6,10 +6,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Exposure returns who could displace a job's attempt, or nil if it has none that is staying.
@@ -20,7 +20,7 @@ func (v *View) Exposure(c access.Caller, id work.JobID, now time.Time) *ebbv1.Ex
 	if j == nil || j.Attempt == nil || j.Attempt.Stop != nil {
 		return nil
 	}
-	e := &ebbv1.Exposure{ProtectionEndTime: wire.EncodeTime(j.Attempt.ProtectedUntil(now))}
+	e := &ebbv1.Exposure{ProtectionEndTime: codec.EncodeTime(j.Attempt.ProtectedUntil(now))}
 	e.SpendingLimit = j.Class != work.HP && j.Payer.Capped() && v.state.Price(j.Shape, j.Pool, j.Attempt.PlacedAt) > 0
 	v.exposeToDrains(e, j.Attempt, now)
 	if !v.state.Config.Policy.NeverPreempts() && j.Class != work.HP {
@@ -36,7 +36,7 @@ func (v *View) exposeToDrains(e *ebbv1.Exposure, a *cluster.Attempt, now time.Ti
 			e.DrainNode, first = string(name), d.NoticeAt(a, now)
 		}
 	}
-	e.DrainNoticeTime = wire.EncodeTime(first)
+	e.DrainNoticeTime = codec.EncodeTime(first)
 }
 
 func (v *View) exposeToJobs(c access.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
@@ -59,7 +59,7 @@ func (v *View) exposeToJobs(c access.Caller, e *ebbv1.Exposure, j *cluster.Job, 
 	e.DebugJobs = rules.Uses(config.Debug) && rules.Debug.Allowance > 0
 	if rules.Uses(config.Slicing) {
 		all := asSeenBy(c, v.state, rivals(v.state, j, now))
-		e.Rivals, e.RivalsTime = wire.Each(all[:min(len(all), maxRivals)], rival.message), wire.EncodeTime(j.Attempt.SlicedAfter(now))
+		e.Rivals, e.RivalsTime = codec.Each(all[:min(len(all), maxRivals)], rival.message), codec.EncodeTime(j.Attempt.SlicedAfter(now))
 		e.OmittedRivals = uint32(len(all) - len(e.GetRivals()))
 	}
 }

@@ -9,11 +9,11 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // forecasts are the latest of each pool. Those of its organizations come less often.
@@ -63,14 +63,14 @@ func (v *View) HasPool(name work.Pool) bool {
 }
 
 func peaksOf(pool work.Pool, organization string, at time.Time, level unit.GPUs, rises []forecast.Rise) []*ebbv1.PeakForecast {
-	return wire.Each(rises, func(r forecast.Rise) *ebbv1.PeakForecast {
+	return codec.Each(rises, func(r forecast.Rise) *ebbv1.PeakForecast {
 		return &ebbv1.PeakForecast{
 			Pool:         string(pool),
 			Organization: organization,
-			ForecastTime: wire.EncodeTime(at),
+			ForecastTime: codec.EncodeTime(at),
 			Horizon:      durationpb.New(r.Horizon),
 			LevelGpus:    level.Float(),
-			Quantiles: wire.Each(r.Quantiles, func(q forecast.Quantile) *ebbv1.PeakQuantile {
+			Quantiles: codec.Each(r.Quantiles, func(q forecast.Quantile) *ebbv1.PeakQuantile {
 				return &ebbv1.PeakQuantile{Probability: q.Probability, Gpus: (level + q.GPUs).Float()}
 			}),
 			Evidence:        uint32(r.Evidence),

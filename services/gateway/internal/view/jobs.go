@@ -7,8 +7,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // JobUpTo returns the highest id that names a job, up to an id, or 0. A repair or a restore skips some.
@@ -71,7 +71,7 @@ func (v *View) JobFrom(stories *Stories, id work.JobID) *Job {
 func (v *View) tell(s *story) *ebbv1.Job {
 	job := proto.CloneOf(s.job)
 	if job.Budget = v.paths[s.owner.Budget]; s.array != nil {
-		job.Dependencies = wire.Each(s.array.dependencies, dependency)
+		job.Dependencies = codec.Each(s.array.dependencies, dependency)
 	}
 	for _, a := range job.GetAttempts() {
 		v.fittings.name(a)

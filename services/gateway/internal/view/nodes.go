@@ -6,10 +6,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A NodeFilter picks nodes. The zero NodeFilter picks all.
@@ -63,15 +63,15 @@ func (v *View) node(c access.Caller, n *cluster.Node, now time.Time) *ebbv1.Node
 		FreeCpus:        n.Open.CPUs.Float(),
 		MemoryBytes:     int64(n.Memory),
 		FreeMemoryBytes: int64(n.Open.Memory),
-		JobIds:          wire.Each(n.Attempts, func(a *cluster.Attempt) string { return a.ID.Job.String() }),
+		JobIds:          codec.Each(n.Attempts, func(a *cluster.Attempt) string { return a.ID.Job.String() }),
 		Drain:           drain(n, now),
 		Reservation:     v.reservation(c, n.Reserved),
-		EnforcedLimits:  wire.EncodeEnforcement(n.Enforced),
+		EnforcedLimits:  codec.EncodeEnforcement(n.Enforced),
 		Address:         string(n.Address),
-		Labels:          wire.EncodeLabels(n.Labels),
+		Labels:          codec.EncodeLabels(n.Labels),
 		Rack:            string(n.Rack),
 		Domain:          string(n.Domain),
-		NvlinkIslands:   wire.EncodeIslands(n.Islands),
+		NvlinkIslands:   codec.EncodeIslands(n.Islands),
 		GpuStates:       v.gpuStates(c, n),
 	}
 }
@@ -82,8 +82,8 @@ func drain(n *cluster.Node, now time.Time) *ebbv1.Drain {
 	}
 	d := &ebbv1.Drain{
 		State:        ebbv1.DrainState_DRAIN_STATE_PLANNED,
-		BeginTime:    wire.EncodeTime(n.Drain.BeginsAt),
-		DeadlineTime: wire.EncodeTime(n.Drain.Deadline),
+		BeginTime:    codec.EncodeTime(n.Drain.BeginsAt),
+		DeadlineTime: codec.EncodeTime(n.Drain.Deadline),
 		Actor:        n.Drain.Actor,
 		Reason:       n.Drain.Reason,
 		LetsFinish:   n.Drain.LetsFinish,
@@ -97,13 +97,13 @@ func drain(n *cluster.Node, now time.Time) *ebbv1.Drain {
 	}
 	goneBy := func(a *cluster.Attempt) time.Time { return n.Drain.GoneBy(a, now) }
 	lastFirst := slices.SortedStableFunc(slices.Values(n.Attempts), func(a, b *cluster.Attempt) int { return compareDeadlines(goneBy(b), goneBy(a)) })
-	d.Departures = wire.Each(lastFirst, func(a *cluster.Attempt) *ebbv1.Departure {
-		return &ebbv1.Departure{JobId: a.ID.Job.String(), LeaveTime: wire.EncodeTime(goneBy(a))}
+	d.Departures = codec.Each(lastFirst, func(a *cluster.Attempt) *ebbv1.Departure {
+		return &ebbv1.Departure{JobId: a.ID.Job.String(), LeaveTime: codec.EncodeTime(goneBy(a))}
 	})
 	if len(lastFirst) == 0 {
 		d.EmptyTime = d.GetBeginTime()
 	} else if last := goneBy(lastFirst[0]); !last.IsZero() {
-		d.EmptyTime = wire.EncodeTime(unit.Later(last, n.Drain.BeginsAt))
+		d.EmptyTime = codec.EncodeTime(unit.Later(last, n.Drain.BeginsAt))
 	}
 	return d
 }
@@ -120,7 +120,7 @@ func (v *View) reservation(c access.Caller, r *cluster.Reservation) *ebbv1.Reser
 	if r == nil {
 		return nil
 	}
-	shown := &ebbv1.Reservation{JobId: r.Job.ID.String(), DueTime: wire.EncodeTime(r.DueAt), Estimated: r.Estimated}
+	shown := &ebbv1.Reservation{JobId: r.Job.ID.String(), DueTime: codec.EncodeTime(r.DueAt), Estimated: r.Estimated}
 	if c.Sees(access.Owner{Budget: r.Job.Budget, User: r.Job.User}, v.state) {
 		shown.Budget = r.Job.Payer.Path
 	}

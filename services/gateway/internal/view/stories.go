@@ -9,9 +9,9 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Stories folds the events of jobs into the jobs as the API shows them. The same fold serves
@@ -56,7 +56,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 	case event.AttemptPlaced:
 		job.State, job.Reason = ebbv1.State_STATE_STARTING, ""
 		job.Attempts = append(job.Attempts,
-			&ebbv1.Attempt{Number: uint32(e.Attempt.Number), Workers: wire.Each(e.Slots, worker), PlaceTime: wire.EncodeTime(at), Debug: e.Debug})
+			&ebbv1.Attempt{Number: uint32(e.Attempt.Number), Workers: codec.Each(e.Slots, worker), PlaceTime: codec.EncodeTime(at), Debug: e.Debug})
 	case event.JobPaused:
 		job.HeldBy = e.Actor
 	case event.JobResumed:
@@ -76,7 +76,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 		a.ChargeMicros, a.Currency, a.SamplePrice, a.Waiver = new(int64(e.Amount)), e.Currency, e.Sample, ebbv1.Waiver(e.Waiver)
 	case event.JobEnded:
 		job.HeldBy = ""
-		job.State, job.Reason, job.ExitCode, job.EndTime = ebbv1.State(e.Ending), e.Reason, wire.EncodeExitCode(e.ExitCode), wire.EncodeTime(at)
+		job.State, job.Reason, job.ExitCode, job.EndTime = ebbv1.State(e.Ending), e.Reason, codec.EncodeExitCode(e.ExitCode), codec.EncodeTime(at)
 	default:
 		if n := len(job.GetAttempts()); n > 0 {
 			advance(job, job.Attempts[n-1], at, e)
@@ -91,8 +91,8 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 		e.Spec = a.spec
 	}
 	job := contract(e.Spec)
-	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), wire.EncodeArrayPlace(e.Place)
-	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, wire.EncodeTime(at), wire.Each(e.Dependencies, dependency)
+	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
+	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at), codec.Each(e.Dependencies, dependency)
 	begun := &story{job: job, owner: access.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
 	if s.byID.Set(e.Job, begun); a != nil {
 		a.last = begun
@@ -112,7 +112,7 @@ func (s *Stories) setDependencies(e event.DependenciesSet) {
 	if a := s.arrays[e.Job]; a != nil {
 		a.dependencies = e.Dependencies
 	} else if story, ok := s.byID.Get(e.Job); ok {
-		story.job.Dependencies = wire.Each(e.Dependencies, dependency)
+		story.job.Dependencies = codec.Each(e.Dependencies, dependency)
 	}
 }
 
@@ -134,27 +134,27 @@ func dependency(d work.Dependency) *ebbv1.Dependency {
 func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.AttemptStarted:
-		if a.StartTime = wire.EncodeTime(e.At); job.GetState() == ebbv1.State_STATE_STARTING {
+		if a.StartTime = codec.EncodeTime(e.At); job.GetState() == ebbv1.State_STATE_STARTING {
 			job.State = ebbv1.State_STATE_RUNNING
 		}
 	case event.AttemptCheckpointed:
-		a.CheckpointTime = wire.EncodeTime(e.At)
+		a.CheckpointTime = codec.EncodeTime(e.At)
 	case event.AttemptInterrupted:
 		a.Interrupted = durationpb.New(a.GetInterrupted().AsDuration() + e.Duration)
 	case event.AttemptBeganWork:
 		a.Restart = durationpb.New(e.Restart)
 	case event.AttemptEvicted:
 		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
-		if a.NoticeTime, a.EvictionCause = wire.EncodeTime(at), ebbv1.Cause(e.Cause); e.For != 0 {
+		if a.NoticeTime, a.EvictionCause = codec.EncodeTime(at), ebbv1.Cause(e.Cause); e.For != 0 {
 			a.EvictedFor = e.For.String()
 		}
 	case event.AttemptStopOrdered:
 		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
 	case event.AttemptEnded:
 		job.State, job.Reason = ebbv1.State_STATE_QUEUED, ""
-		a.LostWork = wire.EncodeLoss(e.LostWork)
-		a.Outcome, a.Reason, a.ExitCode = ebbv1.Outcome(e.Outcome), e.Reason, wire.EncodeExitCode(e.ExitCode)
-		if a.NoticeTime, a.EndTime = wire.EncodeTime(e.NoticeAt), wire.EncodeTime(e.EndedAt); e.Outcome != work.Evicted {
+		a.LostWork = codec.EncodeLoss(e.LostWork)
+		a.Outcome, a.Reason, a.ExitCode = ebbv1.Outcome(e.Outcome), e.Reason, codec.EncodeExitCode(e.ExitCode)
+		if a.NoticeTime, a.EndTime = codec.EncodeTime(e.NoticeAt), codec.EncodeTime(e.EndedAt); e.Outcome != work.Evicted {
 			a.EvictedFor, a.EvictionCause = "", ebbv1.Cause_CAUSE_UNSPECIFIED
 		}
 	}
@@ -171,13 +171,13 @@ func contract(spec work.Spec) *ebbv1.Job {
 		MinWorkers:    uint32(spec.Workers),
 		GpusPerWorker: spec.Worker.GPUs.Float(),
 		GpuModels:     spec.Models.Names(),
-		NodeLabels:    wire.EncodeLabels(spec.Labels),
+		NodeLabels:    codec.EncodeLabels(spec.Labels),
 		Within:        ebbv1.Topology(spec.Within),
 		Prefer:        ebbv1.Topology(spec.Prefer),
 		Nvlink:        spec.Worker.NVLink,
-		TimeLimit:     wire.EncodeDuration(spec.TimeLimit),
-		Estimate:      wire.EncodeDuration(spec.Estimate),
-		Guarantee:     wire.EncodeDuration(spec.Guarantee()),
+		TimeLimit:     codec.EncodeDuration(spec.TimeLimit),
+		Estimate:      codec.EncodeDuration(spec.Estimate),
+		Guarantee:     codec.EncodeDuration(spec.Guarantee()),
 		Notice:        durationpb.New(spec.Notice),
 		Signal:        string(spec.Signal),
 		NoRequeue:     !spec.Requeue,
@@ -188,7 +188,7 @@ func contract(spec work.Spec) *ebbv1.Job {
 		Image:         string(spec.Image),
 		Retries:       uint32(spec.Retry.Times),
 		RetriesLeft:   uint32(spec.Retry.Times),
-		RetryBackoff:  wire.EncodeDuration(spec.Retry.Backoff),
+		RetryBackoff:  codec.EncodeDuration(spec.Retry.Backoff),
 		Interactive:   spec.Terminal.Exists(),
 	}
 	if len(job.GetGpuModels()) == 1 {
@@ -209,7 +209,7 @@ func contract(spec work.Spec) *ebbv1.Job {
 func worker(slot work.Slot) *ebbv1.Worker {
 	return &ebbv1.Worker{
 		Node:        string(slot.Node),
-		Devices:     wire.EncodeDevices(slot.Devices),
+		Devices:     codec.EncodeDevices(slot.Devices),
 		Cpus:        slot.CPUs.Float(),
 		MemoryBytes: int64(slot.Memory),
 	}

@@ -7,11 +7,11 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/membership"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Users returns, by name, those of the wanted whom the config names or who have a token in force.
@@ -44,7 +44,7 @@ func (v *View) Users(wanted func(name string) bool, now time.Time) []*ebbv1.User
 			note(grant.Subject, func(u *ebbv1.User) { u.Roles = append(u.Roles, role) })
 		}
 	}
-	return wire.Each(slices.Sorted(maps.Keys(users)), func(name string) *ebbv1.User { return users[name] })
+	return codec.Each(slices.Sorted(maps.Keys(users)), func(name string) *ebbv1.User { return users[name] })
 }
 
 // ListedAsManager reports whether the config makes a user a manager of a budget, whatever their token.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 // APIRules say how fast each user may call.

@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // a container may have no zones of its own
 
-	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 const maxHolidays = 1000

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 // Limits on a cluster.yaml.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/yamlwalk"
+	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 const maxUsers = 20_000

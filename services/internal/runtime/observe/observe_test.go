@@ -7,9 +7,9 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 var (
@@ -35,10 +35,10 @@ func TestOnlyASampledTraceIsPassedOn(t *testing.T) {
 		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "",
 	} {
 		passed := observe.Traceparent(observe.Join(t.Context(), given, ""))
-		if resumed := observe.Traceparent(observe.Resume(t.Context(), wire.DecodeTrace(passed))); passed != want || (want != "" && resumed != want) {
+		if resumed := observe.Traceparent(observe.Resume(t.Context(), codec.DecodeTrace(passed))); passed != want || (want != "" && resumed != want) {
 			t.Errorf("%q is passed on as %q, and comes out of the log as %q; expected %q", given, passed, resumed, want)
 		}
-		if kept := wire.DecodeTrace(passed); (kept == work.Trace{}) != (want == "") || wire.EncodeTrace(kept) != want {
+		if kept := codec.DecodeTrace(passed); (kept == work.Trace{}) != (want == "") || codec.EncodeTrace(kept) != want {
 			t.Errorf("%q is kept as %v", given, kept)
 		}
 	}

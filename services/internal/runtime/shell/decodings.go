@@ -6,7 +6,7 @@ import (
 	"weak"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // recent lets the services of one process, which follow the log in step, decode each commit once between them.
@@ -38,7 +38,7 @@ func (all *decodings) decode(at events.Position, data []byte) Delivery {
 
 func decode(at events.Position, data []byte) (d Delivery) {
 	if d.Entry, d.Err = events.Decode(at, data); d.Err == nil {
-		d.Commit, d.Err = wire.DecodeCommit(d.Entry)
+		d.Commit, d.Err = codec.DecodeCommit(d.Entry)
 	}
 	return d
 }

@@ -11,12 +11,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // wakeTimeout ends a question to a ledger that never answers.
@@ -194,7 +194,7 @@ func (t *term) commit(ctx context.Context, now time.Time, decided []event.Event,
 	if len(decided) == 0 {
 		return nil
 	}
-	err := t.writer.Append(ctx, now, t.read, wire.Each(decided, wire.EncodeEvent))
+	err := t.writer.Append(ctx, now, t.read, codec.Each(decided, codec.EncodeEvent))
 	timing.committed = time.Now()
 	if errors.Is(err, events.ErrFenced) {
 		return ErrSuperseded

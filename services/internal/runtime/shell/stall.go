@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
@@ -25,7 +25,7 @@ func (s *stall) fail(now time.Time, err error, logger *slog.Logger) {
 	if s.since.IsZero() {
 		s.since = now
 	}
-	if s.reported || (errors.Is(err, history.ErrStale) && now.Sub(s.since) < lagPatience) {
+	if s.reported || (errors.Is(err, ledgerquery.ErrStale) && now.Sub(s.since) < lagPatience) {
 		logger.Debug("nothing decided; trying again later", "error", err)
 		return
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A draft is a snapshot in the making.
@@ -71,12 +71,12 @@ func (s *Store) sweep(ctx context.Context) {
 }
 
 func (s *Store) advance(ctx context.Context, drafts []*draft) error {
-	from := slices.Min(wire.Each(drafts, func(d *draft) events.Position { return d.point.Position }))
+	from := slices.Min(codec.Each(drafts, func(d *draft) events.Position { return d.point.Position }))
 	for entry, err := range s.log.Read(ctx, from) {
 		if err != nil {
 			return err
 		}
-		commit, err := wire.DecodeCommit(entry)
+		commit, err := codec.DecodeCommit(entry)
 		if err != nil {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // Stride is how many bytes the log grows by between snapshots, unless a quarter of a snapshot is
@@ -95,7 +95,7 @@ func (s *Store) pass(ctx context.Context) error {
 		return err
 	}
 	due := s.dueAt(ctx, logBytes)
-	drafts := wire.Each(due, func(c *Charge) *draft {
+	drafts := codec.Each(due, func(c *Charge) *draft {
 		_, d := load(ctx, s, c.kind, func() (State, State) { return nil, c.fresh() })
 		return d
 	})

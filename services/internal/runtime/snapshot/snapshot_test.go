@@ -16,12 +16,12 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 const stride = 4096
@@ -68,7 +68,7 @@ func newSite(t *testing.T, names ...string) *site {
 func (s *site) add(names ...string) {
 	for _, name := range names {
 		s.names = append(s.names, name)
-		granted := wire.EncodeEvent(event.TokenGranted{Subject: name, Role: event.RoleMember})
+		granted := codec.EncodeEvent(event.TokenGranted{Subject: name, Role: event.RoleMember})
 		must(0, s.writer.Append(s.Context(), noon.Add(-time.Duration(len(s.names))), events.Mark{}, []*ebbv1.Event{granted}))
 	}
 }

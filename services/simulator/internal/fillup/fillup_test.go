@@ -9,7 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/invariant"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/fillup"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/slurm"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/slurm"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
 // A sample is the first rows of sacct's output, by column.

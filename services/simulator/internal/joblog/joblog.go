@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/joblog"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/slurm"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/slurm"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/generate"
 )
 
@@ -35,7 +35,7 @@ type Recording struct {
 
 // Read folds a log. It covers what happened before a time, or all if that is zero, but learns from
 // the whole log how much work the jobs had.
-func Read(log wire.Commits, to time.Time) (*Recording, error) {
+func Read(log codec.Commits, to time.Time) (*Recording, error) {
 	r := &Recording{
 		to: to, state: cluster.New(), Schedule: newSchedule(func(e event.JobSubmitted) string { return e.Job.String() }),
 		byID: map[work.JobID]*job{}, paths: map[work.BudgetID]string{}, hardware: map[work.NodeName]work.Inventory{},

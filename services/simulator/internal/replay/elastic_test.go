@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
@@ -27,7 +27,7 @@ func TestAnElasticGangsWorkScalesWithItsSize(t *testing.T) {
 	c.Jobs.Notice, c.Jobs.CheckpointEvery, c.Jobs.RestartCost = 0, 0, 0
 	jobs, _ := record(t, w, replay.Settings{Config: c, Start: time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC), Check: true})
 
-	got := wire.Each(jobs[0].Attempts, func(a replay.Attempt) string { return fmt.Sprintf("%d for %s", len(a.Nodes), a.End-a.Start) })
+	got := codec.Each(jobs[0].Attempts, func(a replay.Attempt) string { return fmt.Sprintf("%d for %s", len(a.Nodes), a.End-a.Start) })
 	if want := []string{"4 for 1h0m0s", "1 for 4h0m0s"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, expected its 8 GPU-hours as %v", got, want)
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/chart"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/present/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 )
 

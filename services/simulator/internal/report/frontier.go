@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ebb-scheduler/ebb/services/internal/chart"
+	"github.com/ebb-scheduler/ebb/services/internal/present/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/ebb-scheduler/ebb/services/internal/chart"
+	"github.com/ebb-scheduler/ebb/services/internal/present/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/timeline"
 )

@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 func (s *story) explain(id work.JobID) {
@@ -54,7 +54,7 @@ func (s *story) sayExplanation(e why.Explanation) {
 		s.say("  starts at %s, by %s", unit.FormatDuration(e.Start.At.Sub(dawn).Round(time.Minute)), word(ebbv1.StartBasis(e.Start.Basis), "START_BASIS_"))
 	}
 	if p := e.Place; p != nil && p.Length > 1 {
-		ahead := wire.Each(p.Ahead, func(j why.Job) string { return s.names[j.ID] })
+		ahead := codec.Each(p.Ahead, func(j why.Job) string { return s.names[j.ID] })
 		s.say("  is %d of %d, behind %s", p.Position, p.Length, cmp.Or(strings.Join(ahead, " "), "nobody"))
 	}
 	for _, v := range e.Victims {
@@ -155,7 +155,7 @@ func (w *world) agree(id work.JobID, e why.Explanation, decided []event.Event) {
 	if placed := !w.state().Job(id).Queued(); placed != (e.Obstacle == why.None) {
 		w.t.Fatalf("job %d was told %q, but placed is %t, in a round that dealt with %v", id, e.Reason, placed, moved)
 	}
-	if told := wire.Each(e.Victims, func(v why.Victim) work.JobID { return v.ID }); !slices.Equal(told, victims) {
+	if told := codec.Each(e.Victims, func(v why.Victim) work.JobID { return v.ID }); !slices.Equal(told, victims) {
 		w.t.Fatalf("job %d was to evict %v, but evicted %v", id, told, victims)
 	}
 }

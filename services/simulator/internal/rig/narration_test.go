@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 var causes = map[work.Cause]string{work.ByFairShare: " by fair share", work.ByDebug: " as a debug job", work.ByReservation: " by reservation"}
@@ -19,7 +19,7 @@ func (s *story) narrate(e event.Event) string {
 	name := s.names[event.JobOf(e)]
 	switch e := e.(type) {
 	case event.AttemptPlaced:
-		return fmt.Sprintf("start %s on %s", name, strings.Join(wire.Each(e.Slots, describeSlot), " "))
+		return fmt.Sprintf("start %s on %s", name, strings.Join(codec.Each(e.Slots, describeSlot), " "))
 	case event.AttemptEvicted:
 		if e.Cause == work.BySpendingLimit {
 			return name + " is " + e.Reason
@@ -34,7 +34,7 @@ func (s *story) narrate(e event.Event) string {
 	case event.AttemptStopOrdered:
 		return fmt.Sprintf("stop %s: %s", name, e.Reason)
 	case event.ReservationMade:
-		nodes := wire.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		nodes := codec.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
 		if e.Estimated {
 			return fmt.Sprintf("reserve %s for %s on an estimate", strings.Join(nodes, " "), name)
 		}
@@ -82,7 +82,7 @@ func describeSlot(slot work.Slot) string {
 	if len(slot.Devices) == 0 || len(slot.Devices) == 8 {
 		return string(slot.Node)
 	}
-	return fmt.Sprintf("%s:%s", slot.Node, strings.Join(wire.Each(slot.Devices, strconv.Itoa), ","))
+	return fmt.Sprintf("%s:%s", slot.Node, strings.Join(codec.Each(slot.Devices, strconv.Itoa), ","))
 }
 
 func (s *story) inUse() {

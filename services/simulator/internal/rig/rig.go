@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/history"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/placement"
@@ -27,14 +27,14 @@ type Rig struct {
 	others   []shell.Service
 	names    map[shell.Service]bus.Service
 	writer   shell.Service // of the last commit
-	ledger   *history.Memory
+	ledger   *ledgerquery.Memory
 	position uint64
 	listen   func(event.Commit) error
 }
 
 // New returns a rig with an empty log. Every commit is shown to listen.
 func New(listen func(event.Commit) error) *Rig {
-	ledger := &history.Memory{}
+	ledger := &ledgerquery.Memory{}
 	r := &Rig{Placement: placement.New(), Train: demandestimator.InLine, ledger: ledger, listen: listen}
 	estimator := demandestimator.New(ledger, func(work func()) { r.Train(work) })
 	r.others = []shell.Service{estimator, quotaallocator.New(ledger), preemptioncost.New(ledger), billing.New()}

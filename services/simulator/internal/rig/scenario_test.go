@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -287,7 +287,7 @@ func (s *story) set(r *work.Request, h *habit, key, value string) (err error) {
 		"retries":       func() { r.Retry.Times = s.number(value) },
 		"hold":          func() { r.Paused = true },
 		"no-requeue":    func() { r.NoRequeue = true },
-		"runs":          func() { h.runs = wire.Each(strings.Split(value, ","), s.duration) },
+		"runs":          func() { h.runs = codec.Each(strings.Split(value, ","), s.duration) },
 		"exit":          func() { h.exitCode = work.ExitCode(s.number(value)) },
 		"lingers":       func() { h.lingers = s.duration(value) },
 		"launch":        func() { h.launch = s.duration(value) },

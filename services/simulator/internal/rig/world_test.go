@@ -9,13 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/invariant"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph/graphtest"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
 )
@@ -90,8 +90,8 @@ func (w *world) state() *cluster.State { return w.rig.Placement.State() }
 
 // record keeps a commit as it would come back from the log: through its wire form.
 func (w *world) record(commit event.Commit) error {
-	commit.Events = wire.Each(commit.Events, func(e event.Event) event.Event {
-		decoded, err := wire.DecodeEvent(wire.EncodeEvent(e))
+	commit.Events = codec.Each(commit.Events, func(e event.Event) event.Event {
+		decoded, err := codec.DecodeEvent(codec.EncodeEvent(e))
 		w.must(err)
 		return decoded
 	})
@@ -266,7 +266,7 @@ func (w *world) report(a *agent) {
 	ids := slices.SortedFunc(maps.Keys(a.processes), func(x, y work.WorkerID) int {
 		return cmp.Or(cmp.Compare(x.Attempt.Job, y.Attempt.Job), x.Attempt.Number-y.Attempt.Number, x.Rank-y.Rank)
 	})
-	reports := wire.Each(ids, func(id work.WorkerID) work.WorkerReport { return a.processes[id].WorkerReport })
+	reports := codec.Each(ids, func(id work.WorkerID) work.WorkerReport { return a.processes[id].WorkerReport })
 	conditions := make([]work.Condition, len(a.Devices))
 	for device := range conditions {
 		conditions[device] = a.conditions[device]

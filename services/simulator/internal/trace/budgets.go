@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
 // Limits on the budgets that jobs name, which are those of cluster.yaml.

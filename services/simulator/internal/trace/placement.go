@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
 func traits(r *table.Row, gpus int) work.Traits {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/table"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
 // A Point is a pool's peak demand in the hour that ends at some time since the series began.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // A parcel is a delivery with its event.
@@ -77,9 +77,9 @@ func (p *parcel) claimed(at time.Time) event.Delivery {
 
 // body returns the parcel as a webhook's payload.
 func (p *parcel) body(budgetPath string) ([]byte, error) {
-	encoded := wire.EncodeEvent(p.event).ProtoReflect()
+	encoded := codec.EncodeEvent(p.event).ProtoReflect()
 	inner := encoded.Get(encoded.WhichOneof(encoded.Descriptor().Oneofs().Get(0))).Message().Interface()
-	data, err := wire.JSON.Marshal(inner)
+	data, err := codec.JSON.Marshal(inner)
 	if err != nil {
 		return nil, err
 	}

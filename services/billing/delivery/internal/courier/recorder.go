@@ -10,10 +10,10 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/nats-io/nats.go"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // writeTimeout is how long a record may take, even when the courier is stopping.
@@ -107,7 +107,7 @@ func (r *recorder) write(ctx context.Context, gone string) error {
 	defer cancel()
 	deliveries := slices.SortedFunc(maps.Values(r.unwritten), func(a, b event.Delivery) int { return a.Compare(b.Place) })
 	_, err := bus.Delivery.Call(ctx, r.conn, &busv1.Command{Kind: &busv1.Command_CourierReport{CourierReport: &busv1.CourierReport{
-		Destination: r.destination.Name, Revision: r.destination.Revision, Deliveries: wire.Each(deliveries, wire.EncodeDelivery), Gone: gone,
+		Destination: r.destination.Name, Revision: r.destination.Revision, Deliveries: codec.Each(deliveries, codec.EncodeDelivery), Gone: gone,
 	}}})
 	if err == nil {
 		clear(r.unwritten)

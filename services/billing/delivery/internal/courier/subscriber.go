@@ -10,9 +10,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // batchSize bounds a record, and what a crash can leave in doubt.
@@ -56,7 +56,7 @@ func (s *subscriber) redeliver(ctx context.Context) error {
 					return err
 				}
 			}
-			e, err := wire.DecodeEvent(entry.Commit.GetEvents()[d.Index])
+			e, err := codec.DecodeEvent(entry.Commit.GetEvents()[d.Index])
 			if err != nil {
 				return err
 			}

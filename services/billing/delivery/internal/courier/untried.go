@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/wire"
 )
 
 // CountUntried returns how many events after a destination's cursor are meant for it. With an error, it returns how
@@ -18,7 +18,7 @@ func CountUntried(ctx context.Context, log *events.Log, to event.DestinationSet,
 			return count, err
 		}
 		for i, encoded := range entry.Commit.GetEvents() {
-			e, err := wire.DecodeEvent(encoded)
+			e, err := codec.DecodeEvent(encoded)
 			if err != nil {
 				return count, err
 			}
@@ -32,6 +32,6 @@ func CountUntried(ctx context.Context, log *events.Log, to event.DestinationSet,
 
 // resumeAfter returns the position after which the log may have new events for a destination.
 func resumeAfter(to event.DestinationSet, cursor event.Place) events.Position {
-	after := slices.Min(wire.Each(to.Subscriptions, func(s event.Subscription) uint64 { return s.After }))
+	after := slices.Min(codec.Each(to.Subscriptions, func(s event.Subscription) uint64 { return s.After }))
 	return events.Position(max(after+1, cursor.Position) - 1)
 }

@@ -1,0 +1,107 @@
+package codec
+
+import (
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+func encodeBillingEvent(e event.Event) *ebbv1.Event {
+	switch e := e.(type) {
+	case event.AttemptRated:
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptRated{AttemptRated: &ebbv1.AttemptRated{
+			Attempt:          EncodeAttemptID(e.Attempt),
+			ChargeMicros:     int64(e.Amount),
+			Currency:         e.Currency,
+			PerGpuHourMicros: int64(e.PerGPUHour),
+			Duration:         EncodeDuration(e.Duration),
+			SamplePrice:      e.Sample,
+			Waiver:           ebbv1.Waiver(e.Waiver),
+			ForgoneMicros:    int64(e.Forgone),
+		}}}
+	case event.ChargePosted:
+		return &ebbv1.Event{Kind: &ebbv1.Event_ChargePosted{ChargePosted: &ebbv1.ChargePosted{
+			Attempt:          EncodeAttemptID(e.ID.Attempt),
+			Number:           uint32(e.ID.Number),
+			Terms:            encodeTerms(e.Terms),
+			Currency:         e.Currency,
+			PerGpuHourMicros: int64(e.PerGPUHour),
+			SamplePrice:      e.Sample,
+			Month:            e.Month.String(),
+			StartTime:        EncodeTime(e.Start),
+			Duration:         EncodeDuration(e.Duration),
+			AmountMicros:     int64(e.Amount),
+			Waiver:           ebbv1.Waiver(e.Waiver),
+			ForgoneMicros:    int64(e.Forgone),
+			Outcome:          ebbv1.Outcome(e.Outcome),
+			SelfEvicted:      e.SelfEvicted,
+			Reverses:         uint32(e.Reverses),
+			InvoiceMonth:     e.InvoiceMonth.String(),
+		}}}
+	case event.InvoiceClosed:
+		return &ebbv1.Event{Kind: &ebbv1.Event_InvoiceClosed{InvoiceClosed: &ebbv1.InvoiceClosed{Invoice: EncodeInvoice(e.Invoice), Actor: e.Actor}}}
+	case event.CreditIssued:
+		return &ebbv1.Event{Kind: &ebbv1.Event_CreditIssued{CreditIssued: &ebbv1.CreditIssued{
+			Credit:         EncodeCredit(e.Credit),
+			OrganizationId: uint32(e.Draft.Organization),
+			Month:          e.Draft.Month.String(),
+			Currency:       e.Draft.Currency,
+			RequestId:      e.RequestID,
+		}}}
+	}
+	return nil
+}
+
+func decodeBillingEvent(encoded *ebbv1.Event) event.Event {
+	switch kind := encoded.GetKind().(type) {
+	case *ebbv1.Event_AttemptRated:
+		e := kind.AttemptRated
+		return event.AttemptRated{Charge: rating.Charge{
+			Attempt:  DecodeAttemptID(e.GetAttempt()),
+			Tariff:   rating.Tariff{Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice()},
+			Duration: e.GetDuration().AsDuration(),
+			Amount:   money.Micros(e.GetChargeMicros()),
+			Waiver:   rating.Waiver(e.GetWaiver()),
+			Forgone:  money.Micros(e.GetForgoneMicros()),
+		}}
+	case *ebbv1.Event_ChargePosted:
+		return event.ChargePosted{Posting: decodePosting(kind.ChargePosted), InvoiceMonth: decodeMonth(kind.ChargePosted.GetInvoiceMonth())}
+	case *ebbv1.Event_InvoiceClosed:
+		return event.InvoiceClosed{Invoice: decodeInvoice(kind.InvoiceClosed.GetInvoice()), Actor: kind.InvoiceClosed.GetActor()}
+	case *ebbv1.Event_CreditIssued:
+		e := kind.CreditIssued
+		return event.CreditIssued{
+			Credit:    decodeCredit(e.GetCredit()),
+			Draft:     invoice.Key{Organization: work.BudgetID(e.GetOrganizationId()), Month: decodeMonth(e.GetMonth()), Currency: e.GetCurrency()},
+			RequestID: e.GetRequestId(),
+		}
+	}
+	return nil
+}
+
+func decodePosting(e *ebbv1.ChargePosted) rating.Posting {
+	return rating.Posting{
+		ID:     rating.PostingID{Attempt: DecodeAttemptID(e.GetAttempt()), Number: int(e.GetNumber())},
+		Terms:  decodeTerms(e.GetTerms()),
+		Tariff: rating.Tariff{Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice()},
+		Part: rating.Part{
+			Month:    decodeMonth(e.GetMonth()),
+			Start:    DecodeTime(e.GetStartTime()),
+			Duration: e.GetDuration().AsDuration(),
+			Amount:   money.Micros(e.GetAmountMicros()),
+			Forgone:  money.Micros(e.GetForgoneMicros()),
+		},
+		Waiver:      rating.Waiver(e.GetWaiver()),
+		Outcome:     work.Outcome(e.GetOutcome()),
+		SelfEvicted: e.GetSelfEvicted(),
+		Reverses:    int(e.GetReverses()),
+	}
+}
+
+func decodeMonth(text string) rating.Month {
+	month, _ := rating.ParseMonth(text) // none if it was left out
+	return month
+}

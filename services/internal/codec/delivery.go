@@ -1,0 +1,109 @@
+package codec
+
+import (
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
+	switch e := e.(type) {
+	case event.DestinationSet:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationSet{DestinationSet: encodeDestination(e)}}
+	case event.DestinationRemoved:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationRemoved{DestinationRemoved: &ebbv1.DestinationRemoved{Name: e.Name, Actor: e.Actor}}}
+	case event.DestinationDisabled:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationDisabled{DestinationDisabled: &ebbv1.DestinationDisabled{Name: e.Name, Reason: e.Reason}}}
+	case event.DeliveriesRecorded:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesRecorded{DeliveriesRecorded: &ebbv1.DeliveriesRecorded{
+			Destination: e.Destination, Deliveries: Each(e.Deliveries, EncodeDelivery),
+		}}}
+	case event.DeliveriesResent:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesResent{DeliveriesResent: &ebbv1.DeliveriesResent{
+			Destination: e.Destination, Places: Each(e.Places, encodeEventPlace), Forced: e.Forced, Actor: e.Actor,
+		}}}
+	case event.DeliveriesDismissed:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesDismissed{DeliveriesDismissed: &ebbv1.DeliveriesDismissed{
+			Destination: e.Destination, Places: Each(e.Places, encodeEventPlace), Actor: e.Actor,
+		}}}
+	case event.DeliveriesSwitched:
+		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesSwitched{DeliveriesSwitched: &ebbv1.DeliveriesSwitched{On: e.On, Actor: e.Actor}}}
+	}
+	return nil
+}
+
+func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
+	switch kind := encoded.GetKind().(type) {
+	case *ebbv1.Event_DestinationSet:
+		return decodeDestination(kind.DestinationSet)
+	case *ebbv1.Event_DestinationRemoved:
+		e := kind.DestinationRemoved
+		return event.DestinationRemoved{Name: e.GetName(), Actor: e.GetActor()}
+	case *ebbv1.Event_DestinationDisabled:
+		e := kind.DestinationDisabled
+		return event.DestinationDisabled{Name: e.GetName(), Reason: e.GetReason()}
+	case *ebbv1.Event_DeliveriesRecorded:
+		e := kind.DeliveriesRecorded
+		return event.DeliveriesRecorded{Destination: e.GetDestination(), Deliveries: Each(e.GetDeliveries(), DecodeDelivery)}
+	case *ebbv1.Event_DeliveriesResent:
+		e := kind.DeliveriesResent
+		return event.DeliveriesResent{Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Forced: e.GetForced(), Actor: e.GetActor()}
+	case *ebbv1.Event_DeliveriesDismissed:
+		e := kind.DeliveriesDismissed
+		return event.DeliveriesDismissed{Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Actor: e.GetActor()}
+	case *ebbv1.Event_DeliveriesSwitched:
+		e := kind.DeliveriesSwitched
+		return event.DeliveriesSwitched{On: e.GetOn(), Actor: e.GetActor()}
+	}
+	return nil
+}
+
+func encodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
+	return &ebbv1.DestinationSet{
+		Name: e.Name, Revision: e.Revision, Kind: ebbv1.DestinationKind(e.Kind), Origin: e.Origin,
+		Meter: e.Meter, Currency: e.Currency, SuspectBefore: EncodeTime(e.SuspectBefore), Actor: e.Actor,
+		Subscriptions: Each(e.Subscriptions, func(s event.Subscription) *ebbv1.TopicSubscription {
+			return &ebbv1.TopicSubscription{Topic: ebbv1.Topic(s.Topic), AfterPosition: s.After}
+		}),
+		Customers: Each(e.Customers, func(c event.Customer) *ebbv1.StripeCustomer {
+			return &ebbv1.StripeCustomer{Organization: uint32(c.Organization), Customer: c.ID}
+		}),
+	}
+}
+
+func decodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
+	return event.DestinationSet{
+		Name: e.GetName(), Revision: e.GetRevision(), Kind: event.DestinationKind(e.GetKind()), Origin: e.GetOrigin(),
+		Meter: e.GetMeter(), Currency: e.GetCurrency(), SuspectBefore: DecodeTime(e.GetSuspectBefore()), Actor: e.GetActor(),
+		Subscriptions: Each(e.GetSubscriptions(), func(s *ebbv1.TopicSubscription) event.Subscription {
+			return event.Subscription{Topic: event.Topic(s.GetTopic()), After: s.GetAfterPosition()}
+		}),
+		Customers: Each(e.GetCustomers(), func(c *ebbv1.StripeCustomer) event.Customer {
+			return event.Customer{Organization: work.BudgetID(c.GetOrganization()), ID: c.GetCustomer()}
+		}),
+	}
+}
+
+// EncodeDelivery returns the protobuf form of a delivery, as the log holds it.
+func EncodeDelivery(d event.Delivery) *ebbv1.DeliveryRecord {
+	return &ebbv1.DeliveryRecord{
+		Place: encodeEventPlace(d.Place), Digest: d.Digest, Type: d.Type, Subject: d.Subject,
+		State: ebbv1.DeliveryState(d.State), Tries: uint32(d.Tries), Reason: d.Reason, DoubtTime: EncodeTime(d.DoubtSince),
+	}
+}
+
+// DecodeDelivery returns the plain form of a delivery.
+func DecodeDelivery(d *ebbv1.DeliveryRecord) event.Delivery {
+	return event.Delivery{
+		Place: decodeEventPlace(d.GetPlace()), Digest: d.GetDigest(), Type: d.GetType(), Subject: d.GetSubject(),
+		State: event.DeliveryState(d.GetState()), Tries: int(d.GetTries()), Reason: d.GetReason(), DoubtSince: DecodeTime(d.GetDoubtTime()),
+	}
+}
+
+func encodeEventPlace(p event.Place) *ebbv1.EventPlace {
+	return &ebbv1.EventPlace{Position: p.Position, Index: p.Index}
+}
+
+func decodeEventPlace(p *ebbv1.EventPlace) event.Place {
+	return event.Place{Position: p.GetPosition(), Index: p.GetIndex()}
+}

@@ -1,0 +1,144 @@
+package accounts
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
+)
+
+const heading = `# Drafted from Slurm's accounts. Before you apply it, give an hp_limit to each budget that may
+# have hp jobs, and add prices. QOS, partitions, users' own shares and limits other than
+# GrpTRES=gres/gpu are not carried over.
+`
+
+// maxDepth is more than cluster.yaml allows, which then says so in its own words.
+const maxDepth = 64
+
+type account struct {
+	config.Budget // whose path is only its name
+	association
+	members map[string]bool
+}
+
+type draft struct {
+	accounts map[string]*account
+	children map[string][]*account
+	// What needs a second look.
+	flat                         bool
+	inheriting, renamed, unnamed []string
+}
+
+// Draft returns a cluster.yaml with a budget for each account, and sentences on what was assumed.
+func Draft(text table.Text) (document string, notes []string, _ error) {
+	all, err := read(text)
+	if err != nil {
+		return "", nil, err
+	}
+	d := &draft{accounts: map[string]*account{}, children: map[string][]*account{}, flat: true}
+	for _, a := range all {
+		if err := d.addAccount(a); err != nil {
+			return "", nil, text.Errorf(a.line, "%w", err)
+		}
+	}
+	for _, a := range all {
+		if err := d.link(a); err != nil {
+			return "", nil, text.Errorf(a.line, "%w", err)
+		}
+	}
+	tree := d.under(root, "", maxDepth)
+	switch {
+	case len(d.accounts) == 0:
+		return "", nil, fmt.Errorf("%s has no account but root.\n%s", text.Name, advice)
+	case len(tree) < len(d.accounts):
+		return "", nil, fmt.Errorf("%s has accounts that are their own ancestors, or too far below root", text.Name)
+	}
+	document = heading + tree.Document()
+	if _, err := config.Parse([]byte(document)); err != nil {
+		return "", nil, fmt.Errorf("the accounts of %s make no valid cluster.yaml: %w", text.Name, err)
+	}
+	return document, d.notes(text.Name), nil
+}
+
+func (d *draft) addAccount(a association) error {
+	if a.user != "" || a.account == root {
+		return nil
+	}
+	if earlier := d.accounts[a.account]; earlier != nil {
+		return fmt.Errorf("the account %.80q is also on line %d; list one cluster, and with users only if there is a User column", a.account, earlier.line)
+	}
+	b, inherits, err := a.budget()
+	if inherits {
+		d.inheriting = append(d.inheriting, b.Path)
+	}
+	if b.Path != a.account {
+		d.renamed = append(d.renamed, b.Path)
+	}
+	d.accounts[a.account] = &account{b, a, map[string]bool{}}
+	return err
+}
+
+// link puts an account under its parent, or a user into their account.
+func (d *draft) link(a association) error {
+	own := d.accounts[a.account]
+	switch _, unfit := config.ParseUser(a.user); {
+	case a.account == root:
+	case own == nil:
+		return fmt.Errorf("the account %.80q has users, but no row of its own with its share; list all associations", a.account)
+	case a.user != "" && unfit != nil:
+		d.unnamed = append(d.unnamed, a.user)
+	case a.user != "":
+		own.members[a.user] = true
+	case a.parent == "" || a.parent == root:
+		d.children[root], d.flat = append(d.children[root], own), d.flat && a.parent == ""
+	case d.accounts[a.parent] == nil:
+		return fmt.Errorf("its parent %.80q is not in the file; list all associations", a.parent)
+	default:
+		d.children[a.parent], d.flat = append(d.children[a.parent], own), false
+	}
+	return nil
+}
+
+func (d *draft) under(parent, prefix string, depth int) (tree config.Budgets) {
+	if depth == 0 {
+		return nil
+	}
+	for _, a := range d.children[parent] {
+		b := a.Budget
+		b.Path, b.Members = prefix+b.Path, slices.Sorted(maps.Keys(a.members))
+		tree = append(append(tree, b), d.under(a.account, b.Path+"/", depth-1)...)
+	}
+	return tree
+}
+
+func (d *draft) notes(file string) []string {
+	var open []string
+	users := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(d.accounts)) {
+		a := d.accounts[name]
+		if maps.Copy(users, a.members); len(a.members) == 0 {
+			open = append(open, a.Path)
+		}
+	}
+	notes := []string{fmt.Sprintf("Read %s. Accounts, now budgets: %d. Their users, now members: %d. Root and its users are left out.", file, len(d.accounts), len(users))}
+	if d.flat {
+		notes = append(notes, "It has no ParentName column and no indentation, so every account is at the top level.")
+	}
+	note := func(names []string, sentence string) {
+		const shown = 10
+		if len(names) > shown {
+			names = append(names[:shown:shown], fmt.Sprintf("%d more", len(names)-shown))
+		}
+		if len(names) > 0 {
+			notes = append(notes, sentence+": "+strings.Join(names, ", ")+".")
+		}
+	}
+	note(d.inheriting, "These use their parent's share in Slurm, and have a share of 1 here")
+	note(open, "These list no members, so they are open to all who may use their parents")
+	note(d.renamed, "These are renamed, to suit budgets")
+	note(d.unnamed, "These users are left out, since Ebb takes no such names")
+	return notes
+}

@@ -1,0 +1,119 @@
+package table_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/input/table"
+)
+
+const (
+	clean = "job_name,gpus,at\nåse,0.5,2026-01-31T22:00:05\nb,1.125,2026-02-01T09:30:00\n"
+	want  = "åse 0.5 2026-01-31 22:00:05; b 1.125 2026-02-01 09:30:00; "
+)
+
+func read(saved string) (got string, _ error) {
+	text, err := table.Decode("f", strings.NewReader(saved))
+	if err != nil {
+		return "", err
+	}
+	t, err := text.FindHeader(table.Layout{"job_name", "gpus", "at or time"}).Table()
+	if err != nil {
+		return "", err
+	}
+	err = t.Each(func(r *table.Row) {
+		got += fmt.Sprintf("%s %g %s; ", r.Name("job_name"), r.Number("gpus", 1e6, "a number"), r.Time(t.First("at", "time"), time.UTC).Format(time.DateTime))
+	})
+	return got, err
+}
+
+func with(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+
+func gzipped(text string) string {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	fmt.Fprint(w, text)
+	_ = w.Close() // a buffer takes all
+	return packed.String()
+}
+
+func utf16(text string, mark unicode.BOMPolicy) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, mark).NewEncoder().String(text)
+	return encoded
+}
+
+func dated(first, second string) string {
+	return with("2026-01-31T22:00:05", first, "2026-02-01T09:30:00", second)
+}
+
+func alike() map[string]string {
+	return map[string]string{
+		"clean":            clean,
+		"byte-order mark":  "\uFEFF" + clean,
+		"gzipped UTF-16":   gzipped(utf16(clean, unicode.UseBOM)),
+		"CRLF":             with("\n", "\r\n"),
+		"decimal commas":   with(",", ";", ".", ","),
+		"tabs":             with(",", "\t"),
+		"bars at the end":  with(",", "|", "\n", "|\n"),
+		"quotes":           with("åse", `"åse"`, "gpus", `"gpus"`),
+		"spaces":           with(",", " , "),
+		"other spellings":  with("job_name", "Job Name", ",at", ",TIME"),
+		"titles":           "sep=,\nMy jobs,,\n\n" + with("\nb", "\n,,\n# a comment\nb"),
+		"joined files":     with("\nb", "\njob_name,gpus,at\nb"),
+		"other order":      "at,x,gpus,job_name\n2026-01-31 22:00:05,\xff,0.5,åse\n2026-02-01 09:30,,1.125,b",
+		"fixed width":      "job_name  gpus                  at\n-------- ----- -------------------\nåse       0.5 2026-01-31T22:00:05\nb        1.125 2026-02-01T09:30:00\n",
+		"day first":        dated("31/01/2026 22:00:05", "01/02/2026 09:30"),
+		"month first":      dated("1/31/2026 10:00:05 PM", "2/1/2026 9:30 am"),
+		"dots and names":   dated("31.01.2026 22:00:05", "1 Feb 2026 09:30:00"),
+		"offset and epoch": dated("2026-01-31T23:00:05+01:00", "1769938200"),
+	}
+}
+
+func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	for name, saved := range alike() {
+		if got, err := read(saved); got != want || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestWhatCannotBeReadForCertainIsNamed(t *testing.T) {
+	for cause, saved := range map[string]string{
+		`line 3: gpus is "1,125", in which "," may mark decimals or thousands`: with(",", ";", "0.5", "2", ".", ","),
+		`line 3: gpus is "1.125", in which "." may mark`:                       with(",", ";", "0.5", "0,5"),
+		"whether the day or the month comes first":                             dated("03/01/2026 22:00", "01/02/2026 09:30"),
+		`line 2: at is "2026-01-31", expected a date and a time`:               with("T22:00:05", ""),
+		"line 2: it has 4 cells, expected 3":                                   with("0.5", "0,5"),
+		"line 2: job_name is \"\\xe5se\": the text is not UTF-8":               with("å", "\xe5"),
+		"line 2: the header lacks gpus":                                        "Title\n" + with("gpus", "cards"),
+		"the column gpus twice":                                                with(",at", ",at,GPUs"),
+		"line 1: it looks like a row":                                          "c,1,2026-01-01T00:00:00\n" + clean,
+		"line 3: extraneous or missing \"":                                     with("\nb", "\n\"b"),
+		"was cut short":                                                        strings.Replace(alike()["fixed width"], "\nb       ", "\nbiology+", 1),
+		"NUL bytes":                                                            utf16(clean, unicode.IgnoreBOM),
+		"unexpected EOF":                                                       gzipped(clean)[:40],
+		"has no rows":                                                          "job_name,gpus,at\n",
+		"workbook":                                                             "PK\x03\x04",
+	} {
+		if got, err := read(saved); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %q, %v; expected %s", got, err, cause)
+		}
+	}
+}
+
+func FuzzTable(f *testing.F) {
+	for _, saved := range alike() {
+		f.Add(saved)
+	}
+	f.Fuzz(func(t *testing.T, saved string) {
+		if got, err := read(saved); err == nil && got == "" {
+			t.Error("it gives neither rows nor an error")
+		}
+	})
+}

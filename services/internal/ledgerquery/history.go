@@ -1,0 +1,33 @@
+// Package ledgerquery is what services ask of the ledger, and a ledger in memory for the simulator.
+//
+// Every question is asked as of a position of the log. The answer reflects exactly the commits up
+// to there, or is ErrStale: a ledger that lags must not look like a quiet cluster.
+package ledgerquery
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// ErrStale means that the ledger has not reached the position that was asked about.
+var ErrStale = errors.New("the ledger has not caught up with the log")
+
+// MaxSamples is how many of a pool's newest demand samples one answer holds.
+const MaxSamples = 20_000
+
+// A Sample is a demand sample with its time.
+type Sample struct {
+	At time.Time
+	event.DemandSampled
+}
+
+// NodeEvictions counts the spot attempts that were evicted from one node.
+type NodeEvictions struct {
+	Pool              work.Pool
+	Node              work.NodeName
+	LastHour, LastDay int
+	Latest            time.Time
+}

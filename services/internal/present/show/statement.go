@@ -1,0 +1,98 @@
+package show
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/present/statement"
+)
+
+// Listing writes one of a report's tables, with its numbers to the right.
+func Listing(w io.Writer, t statement.Table) error {
+	rows := [][]string{codec.Each(t.Columns, func(c statement.Column) string { return strings.ToUpper(c.Name) })}
+	for _, row := range t.Rows {
+		rows = append(rows, codec.Each(row, Text))
+	}
+	for i, column := range t.Columns {
+		if column.Numeric {
+			alignRight(rows, i)
+		}
+	}
+	return Table(w, rows)
+}
+
+func alignRight(rows [][]string, column int) {
+	width := 0
+	for _, row := range rows {
+		width = max(width, utf8.RuneCountInString(row[column]))
+	}
+	for _, row := range rows {
+		row[column] = fmt.Sprintf("%*s", width, row[column])
+	}
+}
+
+// Document writes a report.
+func Document(w io.Writer, d statement.Document) error {
+	pair := func(f statement.Fact) []string { return []string{f.Name, f.Value} }
+	fmt.Fprintln(w, d.Title)
+	if d.Caution != "" {
+		fmt.Fprintln(w, d.Caution)
+	}
+	if err := facts(w, codec.Each(d.Facts, pair)); err != nil {
+		return err
+	}
+	for _, section := range d.Sections {
+		if fmt.Fprintln(w); section.Heading != "" {
+			fmt.Fprintln(w, section.Heading)
+		}
+		if err := Listing(w, section.Table); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintln(w)
+	totals := codec.Each(d.Totals, pair)
+	alignRight(totals, 1)
+	if err := Table(w, totals); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", strings.Join(d.Notes, "\n"))
+	return err
+}
+
+// NoInvoices says why a list is empty.
+func NoInvoices(samplePrices bool) string {
+	if samplePrices {
+		return "Nothing is invoiced, because the prices are samples. Set prices in cluster.yaml."
+	}
+	return "There is no such invoice or draft that you may read."
+}
+
+// Closing says what closing invoices came to.
+func Closing(closed *ebbv1.CloseInvoicesResponse) string {
+	switch n := len(closed.GetInvoices()); {
+	case n == 0 && closed.GetSamplePrices():
+		return "There is nothing to close. " + NoInvoices(true)
+	case n == 0:
+		return "There is nothing to close: no such draft is for a month that is over."
+	case closed.GetUnsettledAttempts() == 0:
+		return fmt.Sprintf("Closed %s. No attempt has yet to settle.", plural(n, "invoice"))
+	default:
+		return fmt.Sprintf("Closed %s. Yet to settle, and to be charged on a later invoice: %s.",
+			plural(n, "invoice"), plural(int(closed.GetUnsettledAttempts()), "attempt"))
+	}
+}
+
+// Credited says where a credit went.
+func Credited(r *ebbv1.CreditInvoiceResponse) string {
+	sum, effect := money.Micros(r.GetCredit().GetAmountMicros()), "taken off"
+	if sum < 0 {
+		sum, effect = -sum, "added to"
+	}
+	return fmt.Sprintf("%s %s for invoice %d is %s the invoice of %s for %s",
+		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(), r.GetCredit().GetInvoiceNumber(), effect, r.GetOrganization(), r.GetMonth())
+}

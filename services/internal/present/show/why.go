@@ -1,0 +1,168 @@
+package show
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+const shownVictims = 10
+
+// Why writes why a job waits.
+func Why(w io.Writer, e *ebbv1.Explanation, now time.Time) error {
+	if e.GetState() != ebbv1.State_STATE_QUEUED {
+		_, err := fmt.Fprintf(w, "It does not wait: %s\n", Status(&ebbv1.Job{Id: e.GetJobId(), State: e.GetState(), Reason: e.GetReason()}))
+		return err
+	}
+	return facts(w, append(Facts{{"Job", e.GetJobId()}, {"Waits", e.GetReason()}}, Wait(e, now)...))
+}
+
+// Wait says when a waiting job may start, and what is in its way.
+func Wait(e *ebbv1.Explanation, now time.Time) Facts {
+	rows := append(Facts{{"Start", startOf(e, now)}}, place(e.GetPlace())...)
+	for _, pool := range e.GetPools() {
+		rows = append(rows, list("Pool "+work.Pool(pool.GetPool()).String(), poolLines(pool))...)
+	}
+	return rows
+}
+
+// prospect is what a dry run adds to a contract.
+func prospect(e *ebbv1.Explanation, now time.Time) [][]string {
+	if e == nil {
+		return nil
+	}
+	rows := [][]string{{"Start", startOf(e, now)}}
+	if e.GetObstacle() == ebbv1.Obstacle_OBSTACLE_NONE {
+		rows = append(rows, list("Would evict", victims(e))...)
+	} else {
+		rows = append(append(rows, []string{"Would wait", e.GetReason()}), place(e.GetPlace())...)
+	}
+	return append(rows, []string{"Price", price(e.GetQuote())})
+}
+
+func startOf(e *ebbv1.Explanation, now time.Time) string {
+	switch e.GetObstacle() {
+	case ebbv1.Obstacle_OBSTACLE_HELD, ebbv1.Obstacle_OBSTACLE_DEPENDENCY, ebbv1.Obstacle_OBSTACLE_ARRAY_LIMIT:
+		return "unknown: it has yet to join the queue"
+	}
+	return start(e.GetStart(), now)
+}
+
+// list gives several lines one name.
+func list(name string, lines []string) (rows [][]string) {
+	for _, line := range lines {
+		rows, name = append(rows, []string{name, line}), ""
+	}
+	return rows
+}
+
+var bases = map[ebbv1.StartBasis]string{
+	ebbv1.StartBasis_START_BASIS_NOTICE:      "by %s, when the notice of those that leave is up",
+	ebbv1.StartBasis_START_BASIS_BACKOFF:     "not before %s, when it tries again",
+	ebbv1.StartBasis_START_BASIS_RESERVATION: "by %s, as protections and time limits end, unless its reservation has to move",
+	ebbv1.StartBasis_START_BASIS_RUN_TIMES:   "about %s, by the expected run times of the jobs in its way",
+	ebbv1.StartBasis_START_BASIS_LIMIT:       "about %s, by the expected run times of the jobs that use the limit",
+	ebbv1.StartBasis_START_BASIS_QUOTA:       "about %s, as jobs are expected to end and the spot quota eases",
+	ebbv1.StartBasis_START_BASIS_SHARE:       "about %s, by its user's work ahead of it and their share of the pool",
+	ebbv1.StartBasis_START_BASIS_RENEWAL:     "%s, when the limit renews and if there is room, or sooner if running jobs use less than they are promised",
+}
+
+func start(s *ebbv1.StartEstimate, now time.Time) string {
+	switch format := bases[s.GetBasis()]; {
+	case s == nil:
+		return "unknown: nothing that is expected to end makes room for it"
+	case format == "":
+		return "now, on idle GPUs"
+	case strings.HasPrefix(format, "about"): // its seconds would claim too much
+		wait := max(time.Minute, s.GetStartTime().AsTime().Sub(now).Round(time.Minute))
+		return fmt.Sprintf(format, when(codec.EncodeTime(now.Add(wait)), now))
+	default:
+		return fmt.Sprintf(format, when(s.GetStartTime(), now))
+	}
+}
+
+func place(p *ebbv1.QueuePlace) [][]string {
+	if p == nil {
+		return nil
+	}
+	text := fmt.Sprintf("%d of %d in pool %s", p.GetPosition(), p.GetLength(), work.Pool(p.GetPool()))
+	if p.GetPosition() > 1 && p.GpusAhead != nil {
+		text += fmt.Sprintf(", behind jobs that ask for %s", gpuCount(p.GetGpusAhead()))
+	}
+	ahead := codec.Each(p.GetAhead(), jobSummary)
+	if more := int(p.GetPosition()) - 1 - len(ahead); more > 0 {
+		ahead = append(ahead, fmt.Sprintf("and %d more", more))
+	}
+	return append([][]string{{"Place", text}}, list("Ahead", ahead)...)
+}
+
+func gpuCount(gpus float64) string {
+	if gpus == 1 {
+		return "1 GPU"
+	}
+	return number(gpus) + " GPUs"
+}
+
+func jobSummary(j *ebbv1.JobSummary) string {
+	if j.GetBudget() == "" {
+		return fmt.Sprintf("job %s of another team", j.GetJobId())
+	}
+	return fmt.Sprintf("job %s of %s: %s, %s", j.GetJobId(), j.GetBudget(), Word(j.GetClass()), gpuCount(j.GetGpus()))
+}
+
+func poolLines(pool *ebbv1.PoolExplanation) (lines []string) {
+	if pool.QuotaGpus != nil {
+		lines = append(lines, fmt.Sprintf("spot jobs hold %s of a quota of %s", gpuCount(pool.GetSpotGpus()), number(pool.GetQuotaGpus())))
+	}
+	for _, count := range pool.GetNodes() {
+		line := fmt.Sprintf("%s %s", plural(int(count.GetNodes()), "node"), why.Verdict(count.GetVerdict()))
+		if count.GetVerdict() == ebbv1.Verdict_VERDICT_ROOM {
+			line += " for " + plural(int(pool.GetFittingWorkers()), "worker")
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func victims(e *ebbv1.Explanation) (lines []string) {
+	all := e.GetVictims()
+	for _, v := range all[:min(len(all), shownVictims)] {
+		line := jobSummary(v.GetJob())
+		if v.GetJob().GetBudget() != "" {
+			line += fmt.Sprintf(", losing %s of work", unit.FormatDuration(v.GetLostWork().AsDuration().Round(time.Second)))
+		}
+		if v.GetGuaranteeBroken() {
+			line += ", inside its guarantee"
+		}
+		lines = append(lines, line)
+	}
+	if more := len(all) + int(e.GetOmittedVictims()) - len(lines); more > 0 {
+		return append(lines, fmt.Sprintf("and %d more", more))
+	}
+	if len(lines) == 0 {
+		return []string{"nobody"}
+	}
+	return lines
+}
+
+func price(q *ebbv1.Quote) string {
+	if q.GetHourlyMicros() == 0 {
+		return "no money"
+	}
+	parts := []string{amount(q.GetHourlyMicros(), q.GetCurrency(), false) + " an hour"}
+	if q.TotalMicros != nil {
+		parts = append(parts, amount(q.GetTotalMicros(), q.GetCurrency(), false)+" for the time that it declares")
+	}
+	text := strings.Join(parts, ", and ")
+	if q.GetSamplePrice() {
+		text += " (sample price)"
+	}
+	return text
+}
