@@ -51,7 +51,7 @@ linters:
       rules:
         cores:
           files: [
-            "**/services/*/core/*.go", "**/services/billing/delivery/core/*.go", "**/services/placement/internal/**", "**/services/demandestimator/internal/**",
+            "**/services/*/core/*.go", "**/services/delivery/core/*.go", "**/services/placement/internal/**", "**/services/demandestimator/internal/**",
             "**/services/internal/{books,cluster,config,cost,event,fairshare,forecast,history,invariant,invoice,membership,meter,metrics,money,quota,rating,refusal,unit,work}/*.go",
             "!$test",
           ]

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
-	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/rise"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/model/outlook"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/model/rise"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/outlook"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/model/outlook"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/billing"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery"
+	"github.com/ebb-scheduler/ebb/services/delivery"
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ebb-scheduler/ebb/services/billing/core"
-	delivery "github.com/ebb-scheduler/ebb/services/billing/delivery/core"
+	delivery "github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"

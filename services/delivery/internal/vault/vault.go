@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/endpoint"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 )
 
 const (

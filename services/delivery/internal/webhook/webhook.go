@@ -14,7 +14,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/endpoint"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/courier"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
+	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"

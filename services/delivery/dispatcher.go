@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/courier"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
+	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"

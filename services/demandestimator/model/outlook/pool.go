@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/orglinear"
-	"github.com/ebb-scheduler/ebb/services/demandestimator/internal/rise"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/model/orglinear"
+	"github.com/ebb-scheduler/ebb/services/demandestimator/model/rise"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/core"
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/vault"
+	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"

@@ -12,7 +12,7 @@ import (
 
 	stripego "github.com/stripe/stripe-go/v85"
 
-	"github.com/ebb-scheduler/ebb/services/billing/delivery/internal/endpoint"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
