@@ -51,9 +51,9 @@ linters:
       rules:
         cores:
           files: [
-            "**/services/*/core/*.go", "**/services/delivery/core/*.go", "**/services/placement/internal/**", "**/services/demandestimator/internal/**",
-            "**/services/internal/{books,cluster,config,cost,event,fairshare,forecast,history,invariant,invoice,membership,meter,metrics,money,quota,rating,refusal,unit,work}/*.go",
-            "!$test",
+            "**/services/*/core/**", "**/services/*/model/**", "**/services/placement/internal/**",
+            "**/services/internal/domain/**", "**/services/internal/ledgerquery/*.go", "**/services/internal/verify/invariant/**",
+            "!**/services/internal/domain/lazy/**", "!$test",
           ]
           deny:
             - {pkg: os, desc: a core does no I/O}
@@ -64,13 +64,31 @@ linters:
             - {pkg: github.com/nats-io, desc: a core does no I/O}
             - {pkg: github.com/ClickHouse, desc: a core does no I/O}
             - {pkg: go.opentelemetry.io, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/observe, desc: a core does no I/O}
             - {pkg: google.golang.org, desc: wire types stay at the edges}
             - {pkg: github.com/ebb-scheduler/ebb/proto, desc: wire types stay at the edges}
             - {pkg: github.com/ebb-scheduler/ebb/events, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/bus, desc: a core does no I/O}
-            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/shell, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime, desc: a core does no I/O}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/storage, desc: a core does no I/O}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse, desc: a core does no I/O}
+        # The layers under services/internal import only those below them.
+        domain:
+          files: ["**/services/internal/domain/**", "!$test"]
+          deny:
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/codec, desc: domain is the lowest layer}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/ledgerquery, desc: domain is the lowest layer}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/present, desc: domain is the lowest layer}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/verify, desc: domain is the lowest layer}
+        codec-and-input:
+          files: ["**/services/internal/{codec,input}/**", "!$test"]
+          deny:
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/ledgerquery, desc: codec and input rest on domain alone}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/present, desc: codec and input rest on domain alone}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime, desc: codec and input rest on domain alone}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/storage, desc: codec and input rest on domain alone}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/verify, desc: codec and input rest on domain alone}
+        testkit:
+          files: [$all, "!$test", "!**/services/internal/testkit/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/internal/testkit, desc: it is for tests}]
         # Only ebb and simulator import services.
         placement:
           files: [$all, "!**/services/{placement,ebb,simulator}/**"]
@@ -87,6 +105,9 @@ linters:
         billing:
           files: [$all, "!**/services/{billing,ebb,simulator}/**"]
           deny: [{pkg: github.com/ebb-scheduler/ebb/services/billing, desc: no service imports another}]
+        delivery:
+          files: [$all, "!**/services/{delivery,ebb,simulator}/**"]
+          deny: [{pkg: github.com/ebb-scheduler/ebb/services/delivery, desc: no service imports another}]
         ledger:
           files: [$all, "!**/services/{ledger,ebb,simulator}/**"]
           deny: [{pkg: github.com/ebb-scheduler/ebb/services/ledger, desc: no service imports another}]
@@ -108,7 +129,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: services/(\w+/core|billing/delivery/core|placement/internal|demandestimator/internal|internal/(books|invoice|cluster|cost|event|fairshare|forecast|history|invariant|meter|metrics|quota|rating|work))/
+        path-except: services/(\w+/(core|model)/|placement/internal/|internal/(domain/|verify/invariant/|ledgerquery/\w+\.go))
 formatters:
   enable: [gofumpt, goimports]
   settings:

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/runtime/protoimpl"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 

@@ -1,6 +1,6 @@
 package cluster
 
-import "github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
+import "github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 
 // A snapshot has to name the order of each tree.
 func init() {

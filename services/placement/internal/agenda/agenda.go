@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
 )
 
 // An Agenda is a set of deadlines.

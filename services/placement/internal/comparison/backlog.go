@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
 )
 
 // An entry is a job with its place in a policy's order: by rank, and then by arrival.

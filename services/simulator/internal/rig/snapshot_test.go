@@ -12,8 +12,8 @@ import (
 	delivery "github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph/graphtest"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph/graphtest"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
 )

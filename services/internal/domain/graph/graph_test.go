@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph/graphtest"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph/graphtest"
 )
 
 type node struct {

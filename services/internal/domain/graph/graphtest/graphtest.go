@@ -10,7 +10,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 )
 
 // Copy decodes the encoding of one root into another.
