@@ -6,7 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/comparison"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy/textbook"
 )
 
 // scheduleForComparison is a round under easy, srpt or serverfilling.
@@ -24,7 +24,7 @@ func (c *Core) scheduleForComparison() {
 	c.changed = c.commitFull()
 }
 
-func (c *Core) begin(start comparison.Start) {
+func (c *Core) begin(start textbook.Start) {
 	j := start.Job
 	if len(start.Victims) == 0 && c.cleared(start.Slots) {
 		c.place(j, start.Pool, start.Slots, false)

@@ -14,13 +14,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/agenda"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/comparison"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts/agenda"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit/packing"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/requests"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/requests"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/thrash"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy/textbook"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/runtimes"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/thrash"
 )
 
 // commitWeight is how many events and slots Tick decides before it leaves the rest for the next
@@ -43,7 +43,7 @@ type Core struct {
 	holds     []work.JobID
 	sampledAt time.Time
 	// comparison is nil unless the policy is one of that package's.
-	comparison *comparison.Scheduler
+	comparison *textbook.Scheduler
 
 	// Observed, and learnt again from the agents after a restart.
 	workers  map[work.JobID][]work.WorkerReport
@@ -102,7 +102,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	}
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.policy, c.comparison = policy.For(e.Config, &c.mix), comparison.For(c.state)
+		c.policy, c.comparison = policy.For(e.Config, &c.mix), textbook.For(c.state)
 		c.liveness.nextCheck = at
 		c.changed, c.permissionsChanged = true, true
 	case event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeDrainOrdered, event.NodeResumed:

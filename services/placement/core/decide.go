@@ -6,13 +6,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // A decision is a plan for a job, or what stands in its way.
 type decision struct {
-	plan *plan.Plan
+	plan *fit.Plan
 	pool *cluster.Pool
 	idle bool // the plan needs nobody to leave
 
@@ -63,10 +63,10 @@ func (c *Core) heldBack(j *cluster.Job, d *decision) bool {
 // findIdle takes the best fit of any pool. The pool without GPUs sorts first, and a job that fits
 // there leaves the others' CPUs alone.
 func (c *Core) findIdle(j policy.Waiting, d *decision) {
-	var best plan.Fit
+	var best fit.Fit
 	for _, pool := range d.admitted {
-		if fit := plan.IdleWithin(c.need(j, pool), c.policy.Place); fit.Beats(best) {
-			best, d.plan, d.pool, d.idle = fit, &plan.Plan{Slots: fit.Slots}, pool, true
+		if found := fit.IdleWithin(c.need(j, pool), c.policy.Place); found.Beats(best) {
+			best, d.plan, d.pool, d.idle = found, &fit.Plan{Slots: found.Slots}, pool, true
 			if pool.Name == work.NoGPU {
 				return
 			}
@@ -75,7 +75,7 @@ func (c *Core) findIdle(j policy.Waiting, d *decision) {
 }
 
 // A way of making room is a job's need in a pool, with some of its rights.
-type way func(policy.Waiting, *cluster.Pool) plan.Need
+type way func(policy.Waiting, *cluster.Pool) fit.Need
 
 // ways lists how a job may make room, the gentlest first.
 func (c *Core) ways(j policy.Waiting) []way {

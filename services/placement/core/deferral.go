@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 )
 
 // endDeferrals admits the jobs that nothing restrains any more, and ends those whose dependency can

@@ -4,7 +4,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -65,10 +65,10 @@ func (c *Core) gently(j policy.Waiting, pool *cluster.Pool, workers int) decisio
 	if gpus := need.Shape.GPUs(); j.Class == work.Spot && gpus > 0 && gpus > c.spareQuota(j, pool, workers) {
 		return d
 	}
-	if slots := plan.IdleWithin(need, c.policy.Place).Slots; slots != nil {
-		d.plan, d.idle = &plan.Plan{Slots: slots}, true
+	if slots := fit.IdleWithin(need, c.policy.Place).Slots; slots != nil {
+		d.plan, d.idle = &fit.Plan{Slots: slots}, true
 	} else if len(c.ways(j)) > 0 {
-		c.makeRoom(j, &d, func(policy.Waiting, *cluster.Pool) plan.Need { return need })
+		c.makeRoom(j, &d, func(policy.Waiting, *cluster.Pool) fit.Need { return need })
 	}
 	return d
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -86,7 +86,7 @@ func (c *Core) judgePools(j policy.Waiting) (pools []why.Pool) {
 		if !pool.Suits(j.Shape) {
 			continue
 		}
-		p := why.Pool{Name: pool.Name, Nodes: plan.Judge(c.rights(j, pool))}
+		p := why.Pool{Name: pool.Name, Nodes: fit.Judge(c.rights(j, pool))}
 		if j.Class == work.Spot && j.GPUs() > 0 {
 			p.Quota, p.Spot = new(c.policy.Admit(c.applicant(j, pool)).GPUs), new(pool.Claimed(work.Spot))
 		}
@@ -96,7 +96,7 @@ func (c *Core) judgePools(j policy.Waiting) (pools []why.Pool) {
 }
 
 // rights is a job's need with all the rights that the policy gives it.
-func (c *Core) rights(j policy.Waiting, pool *cluster.Pool) plan.Need {
+func (c *Core) rights(j policy.Waiting, pool *cluster.Pool) fit.Need {
 	need := c.displacing(j, pool)
 	if c.policy.InLine {
 		need.Shape.Class, need.Displaces = work.Unallocated, nil

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 )
 
 // SetDeepBacklog sets the queues above which rounds are quick.
@@ -12,16 +12,16 @@ func (c *Core) SetDeepBacklog(queues int) { c.deepBacklog = queues }
 
 // Displacements returns how a job would make room in a pool, by the nodes that a full round
 // searches and by all of them.
-func (c *Core) Displacements(now time.Time, j *cluster.Job, pool *cluster.Pool) (short, long *plan.Plan) {
+func (c *Core) Displacements(now time.Time, j *cluster.Job, pool *cluster.Pool) (short, long *fit.Plan) {
 	if !c.now.Equal(now) {
 		c.lookAt(now)
 	}
 	w := c.waiting(j)
 	need := c.displacing(w, pool)
-	long = plan.VictimsWithin(need, plan.Cheapest)
+	long = fit.VictimsWithin(need, fit.Cheapest)
 	need.Nodes = c.worthSearching(w, pool)
-	return plan.VictimsWithin(need, plan.Cheapest), long
+	return fit.VictimsWithin(need, fit.Cheapest), long
 }
 
 // Victims returns whom a job would evict now, and decides nothing.
-func (c *Core) Victims(j *cluster.Job) []plan.Victim { return c.decide(c.waiting(j)).plan.Victims }
+func (c *Core) Victims(j *cluster.Job) []fit.Victim { return c.decide(c.waiting(j)).plan.Victims }

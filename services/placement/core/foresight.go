@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/runtimes"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/runtimes"
 )
 
 // futures is how many ways things could go are played out to estimate a start. The first of many
@@ -58,7 +58,7 @@ func (c *Core) readyAt(r *cluster.Reservation) time.Time {
 	o := c.outlook(r.Pool)
 	at, known := o.ready[r]
 	if !known {
-		at = plan.ReadyAt(c.need(policy.Waiting{Job: r.Job}, r.Pool), r, c.state.Node)
+		at = fit.ReadyAt(c.need(policy.Waiting{Job: r.Job}, r.Pool), r, c.state.Node)
 		o.ready[r] = at
 	}
 	return at

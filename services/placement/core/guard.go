@@ -6,7 +6,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/thrash"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/thrash"
 )
 
 func (c *Core) gauge(pool *cluster.Pool) *thrash.Gauge {

@@ -8,7 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -47,7 +47,7 @@ func (c *Core) trialOfEasy(j policy.Waiting) (t trial) {
 	t.admitted = slices.DeleteFunc(slices.Clone(c.state.Pools()), func(pool *cluster.Pool) bool { return !pool.Suits(j.Shape) || !c.state.Affords(j.Job, pool) })
 	switch chance := c.comparison.Weigh(c.now, j.Job); {
 	case chance.Start.Slots != nil:
-		t.plan, t.pool, t.idle = &plan.Plan{Slots: chance.Start.Slots}, chance.Start.Pool, true
+		t.plan, t.pool, t.idle = &fit.Plan{Slots: chance.Start.Slots}, chance.Start.Pool, true
 	case chance.Delays != nil:
 		t.yields = fmt.Sprintf("there is room, but it is expected to run for %s, and would delay job %d, which is expected to start in %s",
 			unit.FormatDuration(chance.Runs.Round(time.Second)), chance.Delays.ID, c.until(c.now.Add(chance.DueIn)))

@@ -7,7 +7,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -15,7 +15,7 @@ import (
 type outlook struct {
 	standings, unallocated *fairshare.Tree
 	ready                  map[*cluster.Reservation]time.Time
-	lane                   plan.Lane
+	lane                   fit.Lane
 	laneKnown              bool
 	loose                  []*cluster.Node
 	looseFor               map[*cluster.Budget][]*cluster.Node // by organization; nil until loose is known
@@ -54,10 +54,10 @@ func (c *Core) standings(pool *cluster.Pool, class work.Class) *fairshare.Tree {
 	return o.standings
 }
 
-func (c *Core) lane(pool *cluster.Pool) plan.Lane {
+func (c *Core) lane(pool *cluster.Pool) fit.Lane {
 	o := c.outlook(pool)
 	if !o.laneKnown && c.policy.Debug {
-		o.lane, o.laneKnown = plan.LaneOf(pool, c.state.Config.Debug), true
+		o.lane, o.laneKnown = fit.LaneOf(pool, c.state.Config.Debug), true
 	}
 	return o.lane
 }
@@ -72,7 +72,7 @@ func (c *Core) worthSearching(j policy.Waiting, pool *cluster.Pool) []*cluster.N
 	}
 	o, org := c.outlook(pool), j.Payer.Root()
 	if o.looseFor == nil {
-		o.loose, o.looseFor = plan.Loose(pool, c.now), map[*cluster.Budget][]*cluster.Node{}
+		o.loose, o.looseFor = fit.Loose(pool, c.now), map[*cluster.Budget][]*cluster.Node{}
 	}
 	if j.AsDebug || j.Reservation != nil {
 		return o.loose

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 )
 
 // reviewPermissions holds the jobs that a new config no longer allows, and releases those that it

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 )
 
 const (
@@ -40,15 +40,15 @@ func (c *Core) quickRound() {
 
 // victims makes room as the policy likes. Behind a deep backlog, one worker settles for the first
 // stretch of nodes where that can be done, and jobs begin at different ones.
-func (c *Core) victims(j *cluster.Job, need plan.Need) *plan.Plan {
+func (c *Core) victims(j *cluster.Job, need fit.Need) *fit.Plan {
 	if !c.leads.kept() || need.Shape.Workers > 1 {
-		return plan.VictimsWithin(need, c.policy.Victims)
+		return fit.VictimsWithin(need, c.policy.Victims)
 	}
 	all, stretches := need.Nodes, (len(need.Nodes)+quickNodes-1)/quickNodes
 	for i := range stretches {
 		from := (int(j.ID) + i) % stretches * quickNodes
 		need.Nodes = all[from:min(from+quickNodes, len(all))]
-		if p := plan.VictimsWithin(need, c.policy.Victims); p != nil {
+		if p := fit.VictimsWithin(need, c.policy.Victims); p != nil {
 			return p
 		}
 	}

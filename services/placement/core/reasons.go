@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -107,7 +107,7 @@ func (c *Core) reservationReason(r *cluster.Reservation) string {
 func (c *Core) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	var parts []string
 	for _, pool := range pools {
-		tally := plan.Judge(c.rights(j, pool))
+		tally := fit.Judge(c.rights(j, pool))
 		part := fmt.Sprintf("pool %s has %s", pool.Name, tally)
 		if tally.Workers >= j.Workers && j.Within != work.Anywhere {
 			part += fmt.Sprintf(", but not enough in one %s", j.Within)

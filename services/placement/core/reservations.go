@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -59,7 +59,7 @@ func (c *Core) reservesFor(class work.Class) bool {
 }
 
 // soonest goes by estimates only if nothing that is certain makes room for the job.
-func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Reservation) {
+func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *fit.Reservation) {
 	available := func(n *cluster.Node) bool {
 		r := n.Reserved
 		return r == nil || r.Job == j.Job || ((r.Estimated || j.Class < r.Job.Class) && c.overrides(j.Job, r))
@@ -71,7 +71,7 @@ func (c *Core) soonest(j policy.Waiting, pools []*cluster.Pool) (best *plan.Rese
 			}
 			need := c.displacing(j, pool)
 			need.Estimating = estimating
-			if r := plan.ReserveWithin(need, available); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+			if r := fit.ReserveWithin(need, available); r != nil && r.DueAt.After(c.now) && (best == nil || r.DueAt.Before(best.DueAt)) {
 				best = r
 			}
 		}
@@ -100,7 +100,7 @@ func (c *Core) deserves(j policy.Waiting, pool *cluster.Pool, estimating bool) b
 	return estimating && !tree.OwesOthersThan(j.Payer.Root())
 }
 
-func (c *Core) keep(j policy.Waiting, r *plan.Reservation) {
+func (c *Core) keep(j policy.Waiting, r *fit.Reservation) {
 	for _, berth := range r.Berths {
 		if other := c.state.Node(berth.Node).Reserved; other != nil && other != j.Reservation {
 			c.drop(other, fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", berth.Node, j.ID))
@@ -135,7 +135,7 @@ func (c *Core) exchange(j policy.Waiting, r *cluster.Reservation) {
 		!c.standings(r.Pool, j.Class).OwesOthersThan(j.Payer.Root()) {
 		return
 	}
-	other := plan.ReserveWithin(c.displacing(j, r.Pool), func(n *cluster.Node) bool { return busy(n) && (n.Reserved == nil || n.Reserved == r) })
+	other := fit.ReserveWithin(c.displacing(j, r.Pool), func(n *cluster.Node) bool { return busy(n) && (n.Reserved == nil || n.Reserved == r) })
 	if other != nil && other.DueAt.After(c.now) && other.DueAt.Sub(r.FirstDueAt) <= protection/2 {
 		c.keep(j, other)
 	}

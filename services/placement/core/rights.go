@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
@@ -31,8 +31,8 @@ func (c *Core) goesFirst(j *cluster.Job) bool {
 }
 
 // need is a job's call for room in a pool, with the rights of its class alone.
-func (c *Core) need(j policy.Waiting, pool *cluster.Pool) plan.Need {
-	need := plan.Need{Now: c.now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
+func (c *Core) need(j policy.Waiting, pool *cluster.Pool) fit.Need {
+	need := fit.Need{Now: c.now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: c.state.Config.Prices, Stay: stay(j.Job), InLane: true}
 	need.Foresight = c.foresight()
 	need.Binds = func(r *cluster.Reservation) bool {
 		return r.Job != j.Job && c.delays(j.Job, r) && !c.overrides(j.Job, r)
@@ -50,7 +50,7 @@ func (c *Core) need(j policy.Waiting, pool *cluster.Pool) plan.Need {
 	return need
 }
 
-func (c *Core) keepingGuarantees(j policy.Waiting, pool *cluster.Pool) plan.Need {
+func (c *Core) keepingGuarantees(j policy.Waiting, pool *cluster.Pool) fit.Need {
 	need := c.need(j, pool)
 	need.KeepGuarantees = true
 	return need
@@ -71,7 +71,7 @@ func stay(j *cluster.Job) time.Duration {
 func longestRun(j *cluster.Job) time.Duration { return cmp.Or(j.TimeLimit, math.MaxInt64) }
 
 // displacing adds a budgeted job's rights over other budgeted attempts to its need.
-func (c *Core) displacing(j policy.Waiting, pool *cluster.Pool) plan.Need {
+func (c *Core) displacing(j policy.Waiting, pool *cluster.Pool) fit.Need {
 	need := c.need(j, pool)
 	if j.Class != work.Budgeted {
 		return need

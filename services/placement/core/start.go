@@ -9,9 +9,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/explain/queueing"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/queueing"
 )
 
 // estimateStart returns when and where a queued job that has no plan is expected to start.
@@ -68,12 +68,12 @@ func (f foresight) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start
 func (f foresight) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 	need := f.rights(j, pool)
 	need.Estimating, need.Foresight = true, f
-	nodes := plan.ReserveWithin(need, func(*cluster.Node) bool { return true })
+	nodes := fit.ReserveWithin(need, func(*cluster.Node) bool { return true })
 	var supply queueing.Supply
 	if held := f.addHolds(&supply, pool, anyJob); nodes == nil && !held {
 		return why.Start{}
 	}
-	for at, gpus := range plan.Releases(need) {
+	for at, gpus := range fit.Releases(need) {
 		supply.Add(at.Sub(f.now), gpus)
 	}
 	start := f.play(&supply, l, j, pool.Capacity, anyJob, why.ByRunTimes)
@@ -109,7 +109,7 @@ func anyJob(*cluster.Job) bool { return true }
 
 // unbarred returns when the job could have some nodes, or failing that others, as far as other
 // jobs' reservations and the circuit breaker go.
-func (f foresight) unbarred(need plan.Need, nodes *plan.Reservation) (at time.Time) {
+func (f foresight) unbarred(need fit.Need, nodes *fit.Reservation) (at time.Time) {
 	for _, berth := range nodes.Berths {
 		node := f.state.Node(berth.Node)
 		if node.ClosedTo(need.Shape.Class, nodes.DueAt) {
@@ -117,7 +117,7 @@ func (f foresight) unbarred(need plan.Need, nodes *plan.Reservation) (at time.Ti
 		}
 		if r := node.Reserved; r != nil && need.Binds(r) {
 			freed := unit.Later(f.now, f.Due(r)).Add(f.left(r.Job, 0))
-			if others := plan.ReserveWithin(need, func(n *cluster.Node) bool { return n.Reserved == nil || !need.Binds(n.Reserved) }); others != nil {
+			if others := fit.ReserveWithin(need, func(n *cluster.Node) bool { return n.Reserved == nil || !need.Binds(n.Reserved) }); others != nil {
 				return unit.Earlier(freed, others.DueAt)
 			}
 			return unit.Later(at, freed)

@@ -8,7 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 )
 
 // Limits on what placement keeps in memory.

@@ -7,8 +7,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/explain/queueing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/queueing"
 )
 
 // maxPlayed bounds the jobs ahead that are played forward one by one. The rest only add their work.

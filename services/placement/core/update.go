@@ -9,7 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 )
 
 // Update changes the jobs of a target that have not ended, all or none.

@@ -8,16 +8,16 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit/packing"
 )
 
 // shortlist is how many nodes of each rank ebb scores, however large the pool.
 const shortlist = 16
 
 func ebb(c config.Config, mix *packing.Mix) Policy {
-	place := plan.Packer{Prefer: bestFit, Scorer: packing.LeastStranding().Of(mix), Shortlist: shortlist}
-	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: plan.Cheapest, KeepsGuarantees: true}
+	place := fit.Packer{Prefer: bestFit, Scorer: packing.LeastStranding().Of(mix), Shortlist: shortlist}
+	p := Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: fit.Cheapest, KeepsGuarantees: true}
 	p.Foresees, p.Estimates = true, c.Uses(config.Estimates)
 	if c.Uses(config.Gaps) {
 		p.Admit = orInAGap
@@ -77,10 +77,10 @@ func orInAGap(a Applicant) Limit {
 
 // bestFit packs owners tightly among themselves, and puts other work in the gaps that they leave,
 // so that whole nodes stay clear for the next large owner.
-func bestFit(_ work.Shape, p cluster.Profile) plan.Rank {
+func bestFit(_ work.Shape, p cluster.Profile) fit.Rank {
 	whole := 1
 	if p.Split {
 		whole = 0
 	}
-	return plan.Rank{p.Size - p.Owned, p.Free, whole}
+	return fit.Rank{p.Size - p.Owned, p.Free, whole}
 }

@@ -6,11 +6,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 )
 
 func gfs(c config.Config) Policy {
-	return Policy{Order: largerWorkersFirst, Admit: withinInventory(c.Spot.StaticShare), Place: plan.Packer{Prefer: fewestIdle}, Victims: plan.LeastWaste}
+	return Policy{Order: largerWorkersFirst, Admit: withinInventory(c.Spot.StaticShare), Place: fit.Packer{Prefer: fewestIdle}, Victims: fit.LeastWaste}
 }
 
 func largerWorkersFirst(a, b Waiting) int {
@@ -33,10 +33,10 @@ func withinInventory(cautious float64) func(Applicant) Limit {
 }
 
 // fewestIdle prefers the fullest node, and then the one with most of the job's own kind.
-func fewestIdle(shape work.Shape, p cluster.Profile) plan.Rank {
+func fewestIdle(shape work.Shape, p cluster.Profile) fit.Rank {
 	alike := p.Size - p.Free - p.Owned
 	if shape.Class.Owner() {
 		alike = p.Owned
 	}
-	return plan.Rank{p.Free, -alike}
+	return fit.Rank{p.Free, -alike}
 }

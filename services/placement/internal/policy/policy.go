@@ -11,8 +11,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/packing"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/plan"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit/packing"
 )
 
 // A Policy is a way of scheduling.
@@ -22,9 +22,9 @@ type Policy struct {
 	// Admit says how much of a pool spot jobs may hold.
 	Admit func(Applicant) Limit
 	// Place chooses among nodes with idle GPUs.
-	Place plan.Packer
+	Place fit.Packer
 	// Victims makes room where there are none.
-	Victims func(plan.Need) *plan.Plan
+	Victims func(fit.Need) *fit.Plan
 	// KeepsGuarantees is whether it breaks a guarantee only if no set of victims avoids that.
 	KeepsGuarantees bool
 	// InLine is whether jobs start strictly in order, whatever their class, and evict nobody.
@@ -143,8 +143,8 @@ func oldestFirst(a, b Waiting) int { return a.Turn.Compare(b.Turn) }
 
 // baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
 func baseline() Policy {
-	firstFit := func(work.Shape, cluster.Profile) plan.Rank { return plan.Rank{} }
-	return Policy{Order: oldestFirst, Admit: everything, Place: plan.Packer{Prefer: firstFit}, Victims: plan.EarliestFirst}
+	firstFit := func(work.Shape, cluster.Profile) fit.Rank { return fit.Rank{} }
+	return Policy{Order: oldestFirst, Admit: everything, Place: fit.Packer{Prefer: firstFit}, Victims: fit.EarliestFirst}
 }
 
 func everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }
