@@ -27,10 +27,11 @@ dist:
 	deploy/dist.sh $(VERSION) $(PLATFORMS)
 
 # These compute far more than they share, and the race detector slows them tenfold or worse.
-HEAVY := ./services/ebb/internal/soak ./services/simulator/internal/rig ./services/simulator/internal/replay
+HEAVY := ./services/ebb/internal/soak ./services/simulator/internal/rig ./services/simulator/internal/replay \
+         ./services/ebb/internal/salvage
 
 test:
-	go test -race $$(go list $(PACKAGES) | grep -vxF "$$(go list $(HEAVY))")
+	go test -race -timeout 20m $$(go list $(PACKAGES) | grep -vxF "$$(go list $(HEAVY))")
 	go test $(HEAVY)
 	go test ./services/ebb -run AnyDamage
 

@@ -203,7 +203,6 @@ func TestARepairWithoutTheLedgerListsWhatIsLost(t *testing.T) {
 	c.rated(fmt.Sprint(a.last))
 	c.givesNewIDs(a)
 	c.ebb("audit", "verify")
-	c.looksBack()
 }
 
 // looksBack checks that the commands which read the whole log manage with gaps in its job ids.
@@ -331,7 +330,6 @@ func TestABackupIsCompleteAndTheExportHasNoSecret(t *testing.T) {
 	must(0, os.Rename(c.path("lost/clickhouse"), c.path("data/clickhouse"))) // as a server's would, it has got further
 	c.start().serves(a)
 	c.givesNewIDs(a)
-	c.looksBack()
 }
 
 func TestARestoreDoesNotChargeForTheTimeSinceItsBackup(t *testing.T) {
@@ -353,5 +351,7 @@ func TestARestoreDoesNotChargeForTheTimeSinceItsBackup(t *testing.T) {
 	if free := c.job(id).GetAttempts()[0].GetInterrupted().AsDuration(); free < restored.Sub(backedUp) {
 		t.Errorf("%v passed between the backup and the restore, and only %v is free", restored.Sub(backedUp), free)
 	}
+	c.ebb("wait", c.submit("", "true"))
+	c.looksBack()
 	c.ebb("audit", "verify")
 }

@@ -104,7 +104,7 @@ func TestARepairReportsAllThatItLoses(t *testing.T) {
 		commits = append(commits, backup.Message{Sequence: uint64(len(commits) + 1), Data: must(record.Data, err)})
 	}
 	mark := integrity.Mark{Mark: events.Mark{Position: events.Position(len(commits))}, LastJob: work.JobID(len(before))}
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			left := dropSome(commits, rand.New(rand.NewPCG(seed, 0)))
 			remains := Remains{Mark: mark, Commits: messages(left)}

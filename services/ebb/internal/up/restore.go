@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/billing/delivery"
@@ -84,15 +85,15 @@ func (i Installation) install(ctx context.Context, export io.Reader, others *bac
 	return err
 }
 
-// checkEmpty lets pass what an interrupted restore or a new file system leaves. What NATS holds is
-// looked at once it runs.
+// checkEmpty lets pass what an interrupted restore or a new file system leaves. The mark and what
+// NATS holds are looked at later.
 func checkEmpty(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != "lock" && name != natsDir && name != "lost+found" {
+		if name := entry.Name(); !slices.Contains([]string{"lock", natsDir, markFile, "lost+found"}, name) {
 			return refusal.Unfit.Errorf("%s holds %s: %v; choose another with --data-dir", dir, name, events.ErrNotEmpty)
 		}
 	}
