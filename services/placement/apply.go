@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy/registry"
 )
 
 // These keep the answer within one message of the bus.
@@ -17,12 +18,15 @@ const (
 	maxShareEffects = 10_000
 )
 
+// Policies returns the names of all the policies.
+func Policies() config.Policies { return registry.Names() }
+
 func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *ebbv1.ApplyConfigRequest) (*busv1.Reply, error) {
-	next, err := config.Parse([]byte(r.GetDocument()))
+	next, err := config.Parse([]byte(r.GetDocument()), Policies()...)
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	if err := next.Policy.CheckLive(); err != nil {
+	if err := next.CheckLive(s.State().Config.Without); err != nil {
 		return nil, err
 	}
 	review, err := s.Propose(now, core.Proposal{

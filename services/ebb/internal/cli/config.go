@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
 func configCommand() *cobra.Command {
@@ -91,7 +92,7 @@ func readConfig(path string) ([]byte, config.Config, error) {
 	if len(document) <= config.MaxDocument && !utf8.Valid(document) {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
-	parsed, err := config.Parse(document)
+	parsed, err := config.Parse(document, placement.Policies()...)
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))
 	}

@@ -48,7 +48,7 @@ func (f *doorFlags) read(logger *slog.Logger) (api serve.API, err error) {
 	}
 	document, c, err := readConfig(f.config)
 	api.Config = document
-	return api, cmp.Or(err, c.Policy.CheckLive())
+	return api, cmp.Or(err, c.CheckLive(c.Without)) // only placement knows which parts are already off
 }
 
 func checkListen(address string, mayBeReached bool) error {

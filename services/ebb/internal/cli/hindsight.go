@@ -15,12 +15,12 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/hindsight"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -90,7 +90,7 @@ func whatIfCommand() *cobra.Command {
 	o, flags := simulator.WhatIfOptions{Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}, command.Flags()
 	var configPath string
 	var from, to pastTime
-	flags.Var(value(&o.Policies, "LIST", "", listOf(config.ParsePolicy)), "policy", "the policies to try")
+	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy", "the policies to try")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` to try, in force throughout")
 	flags.Var(value(&from, "TIME", "", parsePastTime), "from", "count only the jobs submitted since this time, or so long ago")
 	flags.Var(value(&to, "TIME", "", parsePastTime), "to", "stop before this time (default the end of the log)")

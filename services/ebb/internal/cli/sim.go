@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -42,7 +43,7 @@ func simCommand() *cobra.Command {
 	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed", "for a generated workload and --spot-load")
 	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load", "multiply spot demand, by copying or dropping spot jobs")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with budgets, prices and settings")
-	flags.Var(value(&o.Policies, "LIST", "", listOf(config.ParsePolicy)), "policy", "the policies to compare, of which the second is the baseline (default ebb, and a baseline that suits the workload)")
+	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy", "the policies to compare, of which the second is the baseline (default ebb, and a baseline that suits the workload)")
 	flags.Var(value(&o.Set, "KEY=VALUE", "", func(text string) ([]simulator.Setting, error) {
 		setting, err := simulator.ParseSetting(text)
 		return append(o.Set, setting), err

@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/study"
 )
 
@@ -33,7 +34,7 @@ gives no mean where they do not. With no flags it repeats a published study, whi
 	flags.Var(value(&o.Mixes, "LIST", "small,gang-heavy", listOf(study.ParseMix)), "mix", "the generated workloads")
 	flags.StringVar(&o.NodesPath, "nodes", "", "a `FILE` of nodes, as for ebb sim")
 	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs, in place of the mixes")
-	flags.Var(value(&o.Policies, "LIST", "fcfs,easy,srpt,serverfilling,ebb", listOf(config.ParsePolicy)), "policy", "the policies to compare")
+	flags.Var(value(&o.Policies, "LIST", "fcfs,easy,srpt,serverfilling,ebb", listOf(placement.Policies().Parse)), "policy", "the policies to compare")
 	flags.Var(value(&o.Without, "LIST", "", listOf(config.ParsePart)), "without", "switch off parts of the policies, as for ebb sim")
 	flags.Var(value(&o.Sigmas, "LIST", "", listOf(study.ParseSigma)), "sigma", "errors of estimates, as the deviation of their logarithm (default 0 and 2)")
 	flags.Var(value(&o.RestartCosts, "LIST", "", listOf(unit.ParseDuration)), "restart-cost", "the work that a preemption adds (default 0s, 3m and 12m); if only one of the two is given, the other is zero")

@@ -134,15 +134,6 @@ func (a *Attempt) EvictionCost(now time.Time, terms cost.Terms, prices rating.Pr
 	return terms.Of(v)
 }
 
-// YieldsTo reports whether a job may evict the attempt now by right of its class. Only a better
-// class may, and only once protection has run out, except that a guarantee does not bind hp.
-func (a *Attempt) YieldsTo(class work.Class, now time.Time) bool {
-	if class >= a.Job.Class {
-		return false
-	}
-	return !a.Protected(now) || (a.Job.Class == work.Spot && class == work.HP)
-}
-
 func (s *State) place(at time.Time, j *Job, e event.AttemptPlaced) error {
 	pool, err := s.checkSlots(e.Slots)
 	if err != nil {

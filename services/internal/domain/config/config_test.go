@@ -101,7 +101,7 @@ func TestAProblemIsReportedWithItsPlace(t *testing.T) {
 		"prices: {currency: USD, rates: [{class: spot, guarantee: 3h, per_gpu_hour: 1}]}": "expected one of spot.guarantees: 1h, 2h, 4h",
 		"prices: {currency: USD, rates: [{class: spot, per_gpu_hour: 0.0000001}]}":        "at most six decimals",
 	} {
-		if _, err := config.Parse([]byte(document)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.Parse([]byte(document), config.Ebb, config.GFS, config.Open); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q\n got: %v\nwant: %s", document, err, want)
 		}
 	}

@@ -40,6 +40,7 @@ func writeSettings(w *strings.Builder, settings []setting) {
 	for _, s := range settings {
 		section, key, nested := strings.Cut(s.name, ".")
 		switch {
+		case s == setting{"without", Parts{}.String()}: // it is for simulations
 		case !nested:
 			fmt.Fprintf(w, "%s: %s\n", s.name, s.value)
 		case section != current:

@@ -25,11 +25,12 @@ const (
 )
 
 // Parse reads a cluster.yaml over the defaults. Its error names the line of every problem.
-func Parse(document []byte) (Config, error) {
+// If policies are given, the document must name one of them or none.
+func Parse(document []byte, policies ...Policy) (Config, error) {
 	if len(document) > MaxDocument {
 		return Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), MaxDocument)
 	}
-	c, err := Default().amend(document)
+	c, err := Default().amend(document, policies)
 	if err != nil {
 		return Config{}, err
 	}
@@ -46,14 +47,14 @@ func (c Config) With(setting, value string) (Config, error) {
 	for _, key := range slices.Backward(strings.Split(setting, ".")) {
 		value = fmt.Sprintf("{%q: %s}", key, value)
 	}
-	c, err := c.amend([]byte(value))
+	c, err := c.amend([]byte(value), nil)
 	if err != nil {
 		return c, errors.New(strings.ReplaceAll(err.Error(), "line 1: ", ""))
 	}
 	return c, nil
 }
 
-func (c Config) amend(document []byte) (Config, error) {
+func (c Config) amend(document []byte, policies Policies) (Config, error) {
 	err := yamlwalk.Walk(document, func(root yamlwalk.Value) {
 		var prices func()
 		root.Mapping(yamlwalk.Keys{
@@ -61,7 +62,7 @@ func (c Config) amend(document []byte) (Config, error) {
 			"users":      c.Users.read,
 			"fair_share": c.FairShare.read,
 			"debug":      c.Debug.read,
-			"policy":     yamlwalk.Into(&c.Policy, ParsePolicy),
+			"policy":     yamlwalk.Into(&c.Policy, policies.Parse),
 			"without":    c.Without.read,
 			"jobs":       c.Jobs.read,
 			"nodes":      c.Nodes.read,

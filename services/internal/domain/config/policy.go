@@ -10,7 +10,7 @@ import (
 // A Policy names a way of scheduling.
 type Policy string
 
-// The policies.
+// The policies that other services than placement must know of. Placement's registry has the whole list.
 const (
 	Ebb      Policy = "ebb"      // lends what the forecast says that owners will not need
 	GFS      Policy = "gfs"      // the published system of that name, reimplemented
@@ -25,19 +25,31 @@ const (
 	ServerFilling Policy = "serverfilling" // as srpt, but fills the pool with the largest of those
 )
 
-// ParsePolicy reads a policy's name.
-func ParsePolicy(text string) (Policy, error) {
-	return oneOf(text, Ebb, GFS, Static, Reactive, Open, FGD, FCFS, EASY, SRPT, ServerFilling)
+// Policies are the names that may be chosen from.
+type Policies []Policy
+
+// Parse reads a policy's name. If the list is empty, any name is accepted.
+func (p Policies) Parse(text string) (Policy, error) {
+	if len(p) == 0 {
+		return Policy(text), nil
+	}
+	return oneOf(text, p...)
 }
 
 // PreemptsAnyJob reports whether the policy evicts with no regard to class or protection.
 func (p Policy) PreemptsAnyJob() bool { return p == SRPT || p == ServerFilling }
 
-// CheckLive refuses a policy that is fit only for simulations.
-func (p Policy) CheckLive() error {
-	if p.PreemptsAnyJob() {
-		return refusal.Invalid.Errorf(
-			"policy is %s, which evicts jobs whatever their class and protection, and so runs only in ebb sim and ebb study; choose another, such as ebb", p)
+// CheckLive refuses a config that is fit only for simulations. Parts that are already switched off may stay so.
+func (c Config) CheckLive(alreadyOff Parts) error {
+	if c.Policy.PreemptsAnyJob() {
+		return refusal.Invalid.Errorf("policy is %s, which evicts jobs whatever their class and protection, "+
+			"and so runs only in ebb sim and ebb study; choose another, such as ebb", c.Policy)
+	}
+	for _, part := range c.Without {
+		if !slices.Contains(alreadyOff, part) {
+			return refusal.Invalid.Errorf("without lists %s, but parts of a policy can be switched off only in "+
+				"ebb sim, ebb study and ebb audit what-if; remove it from the file", part)
+		}
 	}
 	return nil
 }

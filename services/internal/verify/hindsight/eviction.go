@@ -8,6 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -135,7 +136,7 @@ func (t *teller) spared(c choice) string {
 	for _, name := range event.NodesOf(c.HoldPlaced) {
 		for _, a := range t.state.Node(name).Attempts {
 			taken := slices.ContainsFunc(c.victims, func(v event.AttemptEvicted) bool { return v.Attempt == a.ID })
-			eligible := !taken && a.Stop == nil && a.YieldsTo(evictor.Class, t.commit.Time)
+			eligible := !taken && a.Stop == nil && eviction.ByClass(evictor.Class, a, t.commit.Time)
 			if eligible && t.visibleJob(a.ID.Job) != nil && !slices.Contains(stayed, a) {
 				stayed = append(stayed, a)
 			}

@@ -13,12 +13,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit/packing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy/registry"
 )
 
 func packerOf(name config.Policy, mix *packing.Mix) fit.Packer {
 	c := config.Default()
 	c.Policy = name
-	return policy.For(c, mix).Place
+	return registry.New(policy.Inputs{Config: c, Mix: mix}).Place
 }
 
 // start runs a job in the slots that were found for it.

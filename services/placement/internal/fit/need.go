@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -18,11 +19,9 @@ type Need struct {
 	Prices rating.PriceList
 	// Nodes are those of the pool where evicting might help. See Loose.
 	Nodes []*cluster.Node
-	// KeepGuarantees leaves alone the spot attempts that are inside their guarantee.
+	// These two, and the shape's class, are the job's eviction.Rights.
 	KeepGuarantees bool
-	// Displaces returns from when a budgeted job may evict a budgeted attempt, or the zero time if
-	// it may not. It is nil for a job that displaces none.
-	Displaces func(*cluster.Attempt) time.Time
+	Displaces      eviction.Displacement
 	// Stay is how long the job could not be made to leave, once it had started.
 	Stay time.Duration
 	// Binds reports whether the job must leave room for a reservation.
@@ -57,27 +56,11 @@ func Loose(pool *cluster.Pool, now time.Time) (nodes []*cluster.Node) {
 	return nodes
 }
 
-// yieldsAt returns from when the job may evict an attempt, or the zero time for never.
-func (need *Need) yieldsAt(a *cluster.Attempt) time.Time {
-	switch class := need.Shape.Class; {
-	case a.YieldsTo(class, need.Now) && (!need.KeepGuarantees || !a.InsideGuarantee(need.Now)):
-		return need.Now
-	case class < a.Job.Class:
-		return a.ProtectedUntil(need.Now)
-	case a.Job.Class == work.Budgeted && need.Displaces != nil:
-		return need.Displaces(a)
-	}
-	return time.Time{}
+func (need *Need) rights() eviction.Rights {
+	return eviction.Rights{Class: need.Shape.Class, KeepGuarantees: need.KeepGuarantees, Displaces: need.Displaces}
 }
 
-func (need *Need) mayEvict(a *cluster.Attempt) bool {
-	// The class of most attempts rules them out, as does the protection of most of the rest.
-	if a.Stop != nil || a.Job.Class < need.Shape.Class || (a.Job.Class == work.Budgeted && a.Protected(need.Now)) {
-		return false
-	}
-	at := need.yieldsAt(a)
-	return !at.IsZero() && !at.After(need.Now)
-}
+func (need *Need) mayEvict(a *cluster.Attempt) bool { return need.rights().Allow(a, need.Now) }
 
 // view copies one of a node's rooms, less the devices that the job must leave alone.
 func (need *Need) view(into *cluster.Room, node *cluster.Node, room *cluster.Room) {

@@ -42,7 +42,7 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 		}
 		berthOn[o.node], f.Berths = len(f.Berths), append(f.Berths, work.Berth{Node: o.node.Node, Workers: o.workers})
 		for _, a := range o.node.Attempts {
-			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted && !need.yieldsAt(a).IsZero() && !slices.Contains(f.Displaces, a.ID) {
+			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted && !need.rights().From(a, need.Now).IsZero() && !slices.Contains(f.Displaces, a.ID) {
 				f.Displaces = append(f.Displaces, a.ID)
 			}
 		}
@@ -99,7 +99,7 @@ type departure struct {
 func (need *Need) departures(node *cluster.Node, into []departure) []departure {
 	all := into[:0]
 	for _, a := range node.Attempts {
-		at := unit.Earlier(need.yieldsAt(a), a.TimeLimitAt(need.Now))
+		at := unit.Earlier(need.rights().From(a, need.Now), a.TimeLimitAt(need.Now))
 		if need.Estimating {
 			at = unit.Earlier(at, need.Foresight.End(a))
 		}

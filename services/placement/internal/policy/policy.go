@@ -1,9 +1,9 @@
-// Package policy holds the ways of scheduling. Each is four choices: order, admit, place, victims.
+// Package policy says what a way of scheduling is: four choices, of order, admission, place and victims.
+// Each policy is a package under this one, and has a line in package registry.
 package policy
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
@@ -34,6 +34,19 @@ type Policy struct {
 	// Foresees is whether hp jobs get reservations too, jobs age, and slicing backs off from thrash.
 	// Estimates is whether a reservation may rest on how long jobs are expected to run.
 	Foresees, Estimates bool
+	// Scheduler is nil unless the policy runs whole rounds by rules of its own.
+	Scheduler Scheduler
+	// Weigh is nil unless it can say what such a round would make of one job.
+	Weigh func(now time.Time, j *cluster.Job) Chance
+}
+
+// Inputs are what a policy is made from, each time that a config is applied.
+type Inputs struct {
+	Config config.Config
+	State  *cluster.State
+	// Mix is the shapes of recent jobs, which packing expects more of.
+	Mix     *packing.Mix
+	History *History
 }
 
 // Waiting is a job at the head of its queue.
@@ -71,26 +84,10 @@ type Limit struct {
 	Eases time.Time
 }
 
-// For returns the policy that a config names, which packs for a mix. A part that is switched off is
-// the baselines'.
-func For(c config.Config, mix *packing.Mix) Policy {
-	plain := baseline()
-	p := plain
-	switch c.Policy {
-	case config.Ebb:
-		p = ebb(c, mix)
-	case config.GFS:
-		p = gfs(c)
-	case config.FGD:
-		p.Place.Scorer, p.Place.Shortlist = packing.FGD().Of(mix), math.MaxInt
-	case config.Static:
-		p.Admit = staticShare(c.Spot.StaticShare)
-	case config.Reactive:
-		p.Admit = reactive(c.Spot.StaticShare)
-	case config.FCFS, config.EASY, config.SRPT, config.ServerFilling: // package comparison has the rules of the last three
-		p.InLine = true
-		return p
-	}
+// ForTeams adds fair share, time-slicing, reservations and debug jobs to a policy. Any part that the
+// config switches off is then replaced by that of Plain.
+func (p Policy) ForTeams(c config.Config) Policy {
+	plain := Plain()
 	p.FairShare, p.Slicing = c.Uses(config.FairShare), c.Uses(config.Slicing)
 	p.Reservations, p.Debug = c.Uses(config.Reservations), c.Uses(config.Debug)
 	if !c.Uses(config.Order) {
@@ -139,27 +136,14 @@ func (w Waiting) tier() int {
 	}
 }
 
-func oldestFirst(a, b Waiting) int { return a.Turn.Compare(b.Turn) }
+// OldestFirst orders jobs by their turn.
+func OldestFirst(a, b Waiting) int { return a.Turn.Compare(b.Turn) }
 
-// baseline is what clusters commonly do, for comparison. As it stands it is the policy open.
-func baseline() Policy {
+// Plain makes the four choices as clusters commonly do.
+func Plain() Policy {
 	firstFit := func(work.Shape, cluster.Profile) fit.Rank { return fit.Rank{} }
-	return Policy{Order: oldestFirst, Admit: everything, Place: fit.Packer{Prefer: firstFit}, Victims: fit.EarliestFirst}
+	return Policy{Order: OldestFirst, Admit: Everything, Place: fit.Packer{Prefer: firstFit}, Victims: fit.EarliestFirst}
 }
 
-func everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }
-
-// staticShare lends a fixed part of the pool. A larger job runs when no other spot job does.
-func staticShare(share float64) func(Applicant) Limit {
-	return func(a Applicant) Limit { return Limit{GPUs: max(a.Pool.Capacity.Scale(share), a.GPUs)} }
-}
-
-// reactive is the static share, scaled by the allocator's feedback while that is fresh.
-func reactive(share float64) func(Applicant) Limit {
-	return func(a Applicant) Limit {
-		if q := &a.Pool.Quota; q.Scale > 0 && !q.Expired(a.Now) {
-			return Limit{GPUs: max(q.Allowance(a.Guarantee).Limit, a.GPUs)}
-		}
-		return staticShare(share)(a)
-	}
-}
+// Everything lends the whole pool.
+func Everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }

@@ -8,7 +8,6 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -25,8 +24,6 @@ func (e entry) compare(other entry) int {
 	}
 	return cmp.Compare(e.ID, other.ID)
 }
-
-func init() { graph.Register(before) }
 
 func before(a, b entry) bool { return a.compare(b) < 0 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // A board is the scratch pad of a round that may preempt. Running jobs are lifted off it and put
@@ -15,8 +16,8 @@ type board struct {
 	state   *cluster.State
 	sites   map[*cluster.Node]*site // where it differs from Soon
 	lifted  map[*cluster.Attempt]bool
-	seated  map[*cluster.Job]*Start
-	order   []*Start
+	seated  map[*cluster.Job]*policy.Start
+	order   []*policy.Start
 	charged map[charge]unit.GPUs
 }
 
@@ -37,7 +38,7 @@ type charge struct {
 func newBoard(state *cluster.State) *board {
 	return &board{
 		state: state, sites: map[*cluster.Node]*site{}, lifted: map[*cluster.Attempt]bool{},
-		seated: map[*cluster.Job]*Start{}, charged: map[charge]unit.GPUs{},
+		seated: map[*cluster.Job]*policy.Start{}, charged: map[charge]unit.GPUs{},
 	}
 }
 
@@ -98,7 +99,7 @@ func (b *board) add(j *cluster.Job, pool *cluster.Pool, group work.Group) {
 			b.charged[charge{budget, true}] += j.GPUs()
 		}
 	}
-	b.seated[j] = &Start{Job: j, Pool: pool}
+	b.seated[j] = &policy.Start{Job: j, Pool: pool}
 	b.order = append(b.order, b.seated[j])
 }
 
@@ -169,7 +170,7 @@ func (st *site) arrange(got func(*cluster.Job, work.Slot)) bool {
 }
 
 // starts gives the seated jobs their devices. A lifted attempt leaves for the first of them on its nodes.
-func (b *board) starts() (starts []Start) {
+func (b *board) starts() (starts []policy.Start) {
 	if len(b.order) == 0 {
 		return nil
 	}

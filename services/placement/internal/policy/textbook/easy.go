@@ -6,13 +6,14 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // backfill is a round of easy. Jobs start in order of arrival. The first that does not fit in a pool
 // gets a reservation there, and later ones start if they do not delay it.
-func (s *Scheduler) backfill(now time.Time) iter.Seq[Start] {
-	return func(yield func(Start) bool) {
-		r := easyRound{Scheduler: s, now: now, reserved: map[*cluster.Pool]*reservation{}}
+func (s *scheduler) backfill(now time.Time) iter.Seq[policy.Start] {
+	return func(yield func(policy.Start) bool) {
+		r := easyRound{scheduler: s, now: now, reserved: map[*cluster.Pool]*reservation{}}
 		w := s.waiting.walk()
 		for e, ok := w.next(); ok; e, ok = w.next() {
 			if e.Payer.Limiting(e.Shape) != nil {
@@ -39,7 +40,7 @@ func (r easyRound) passOver(e entry, w *walk) {
 }
 
 type easyRound struct {
-	*Scheduler
+	*scheduler
 	now      time.Time
 	reserved map[*cluster.Pool]*reservation
 }
@@ -51,7 +52,7 @@ type reservation struct {
 	rooms map[*cluster.Node]*cluster.Room // where that differs from Soon
 }
 
-func (r easyRound) place(j *cluster.Job) (Start, bool) {
+func (r easyRound) place(j *cluster.Job) (policy.Start, bool) {
 	for _, pool := range r.state.Pools() {
 		if !j.Accepts(pool.Name) || !r.state.Affords(j, pool) {
 			continue
@@ -62,11 +63,11 @@ func (r easyRound) place(j *cluster.Job) (Start, bool) {
 		}
 		for _, group := range openTo(j, pool) {
 			if slots := r.firstFit(j, pool, group, outlasts); slots != nil {
-				return Start{Job: j, Pool: pool, Slots: slots}, true
+				return policy.Start{Job: j, Pool: pool, Slots: slots}, true
 			}
 		}
 	}
-	return Start{}, false
+	return policy.Start{}, false
 }
 
 // firstFit finds open slots that a reservation, if there is one, can do without, and takes them out of it.

@@ -56,7 +56,7 @@ func (c *count) add(n *cluster.Node, workers int) {
 func (c *count) enough() bool { return len(c.roomy) > 0 }
 
 // running returns the pool's jobs that have not been told to stop, by their remaining time.
-func (s *Scheduler) running(pool *cluster.Pool, now time.Time) (jobs []entry) {
+func (s *scheduler) running(pool *cluster.Pool, now time.Time) (jobs []entry) {
 	for _, n := range pool.Nodes {
 		for _, a := range n.Attempts {
 			if a.Stop == nil && a.Slots[0].Node == n.Node {

@@ -8,18 +8,19 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
 // preempt is a round of srpt or serverfilling. They choose who runs only when a job has arrived or
 // ended. At other times, as when a victim is back in the queue, jobs merely take what is idle.
-func (s *Scheduler) preempt(now time.Time) []Start {
+func (s *scheduler) preempt(now time.Time) []policy.Start {
 	if len(s.waiting.entries) == 0 {
 		return nil
 	}
 	b := newBoard(s.state)
 	switch {
-	case !s.mayPreempt:
-	case s.policy == config.SRPT:
+	case !s.MayPreempt:
+	case s.name == config.SRPT:
 		s.shortestFirst(b, now)
 		return b.starts()
 	default:
@@ -37,7 +38,7 @@ func (s *Scheduler) preempt(now time.Time) []Start {
 }
 
 // shortestFirst is srpt: all jobs, running or not, go by their remaining time, and each that fits is taken.
-func (s *Scheduler) shortestFirst(b *board, now time.Time) {
+func (s *scheduler) shortestFirst(b *board, now time.Time) {
 	running := map[*cluster.Pool][]entry{}
 	displace := func(e entry) bool {
 		return slices.ContainsFunc(s.state.Pools(), func(pool *cluster.Pool) bool {
@@ -61,7 +62,7 @@ func (s *Scheduler) shortestFirst(b *board, now time.Time) {
 
 // fillPool is serverfilling: in srpt's order, it cuts the shortest prefix that needs the whole pool,
 // and takes the largest of that first.
-func (s *Scheduler) fillPool(b *board, pool *cluster.Pool, now time.Time) {
+func (s *scheduler) fillPool(b *board, pool *cluster.Pool, now time.Time) {
 	var prefix []entry
 	var needed unit.GPUs
 	running, w := s.running(pool, now), s.waiting.walk()

@@ -4,21 +4,12 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// A Chance is what a round of easy would make of one job. It is zero if there is no room.
-type Chance struct {
-	// Start has no slots unless the job would start.
-	Start Start
-	// Delays is the earlier job that it may not pass, although there is room. That is expected to
-	// start in DueIn, and this one to run for Runs.
-	Delays      *cluster.Job
-	DueIn, Runs time.Duration
-}
-
-// Weigh plays a round of easy up to a job, which need not have been submitted, and starts nobody.
-func (s *Scheduler) Weigh(now time.Time, j *cluster.Job) Chance {
-	r := easyRound{Scheduler: s, now: now, reserved: map[*cluster.Pool]*reservation{}}
+// weigh plays a round of easy up to a job, which need not have been submitted, and starts nobody.
+func (s *scheduler) weigh(now time.Time, j *cluster.Job) policy.Chance {
+	r := easyRound{scheduler: s, now: now, reserved: map[*cluster.Pool]*reservation{}}
 	w := s.waiting.walk()
 	for e, ok := w.next(); ok && e.ID < j.ID && len(r.reserved) < len(s.state.Pools()); e, ok = w.next() {
 		if e.Payer.Limiting(e.Shape) != nil {
@@ -29,12 +20,12 @@ func (s *Scheduler) Weigh(now time.Time, j *cluster.Job) Chance {
 		}
 	}
 	if start, ok := r.place(j); ok {
-		return Chance{Start: start}
+		return policy.Chance{Start: start}
 	}
 	for _, pool := range s.state.Pools() {
 		if held := r.reserved[pool]; held != nil && j.Accepts(pool.Name) && s.state.Affords(j, pool) && len(openTo(j, pool)) > 0 {
-			return Chance{Delays: held.job, DueIn: held.dueIn, Runs: s.remaining(j, now)}
+			return policy.Chance{Delays: held.job, DueIn: held.dueIn, Runs: s.remaining(j, now)}
 		}
 	}
-	return Chance{}
+	return policy.Chance{}
 }

@@ -1,0 +1,34 @@
+package core
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/explain"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// Explain returns all that there is to say of a job's wait, and whether it waits.
+func (c *Core) Explain(now time.Time, id work.JobID) (why.Explanation, bool) {
+	return c.explainer(now).Explain(id)
+}
+
+// Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
+func (c *Core) Reasons(now time.Time, ids []work.JobID) map[work.JobID]string {
+	return c.explainer(now).Reasons(ids)
+}
+
+// Rehearse returns the contract that a request would get, and what would become of the job.
+func (c *Core) Rehearse(now time.Time, r work.Request) (work.Spec, why.Explanation, error) {
+	return c.explainer(now).Rehearse(r)
+}
+
+// Quotas returns the quota of each pool that has GPUs.
+func (c *Core) Quotas(now time.Time) []PoolQuota { return c.explainer(now).Quotas() }
+
+func (c *Core) explainer(now time.Time) *explain.Explainer {
+	c.advance(now)
+	c.planner.Cache = planner.Cache{} // the one that quick rounds keep must stay as it is
+	return explain.New(c.planner, c.claims, c.demand, c.scheduler.LimitWaits())
+}

@@ -1,0 +1,37 @@
+package attempts
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// KeepToLimits evicts the attempts that run on under a budget whose money is all spent or promised.
+// Children go first, since what that frees may leave their parents enough.
+func (t *Tracker) KeepToLimits() {
+	for _, b := range slices.Backward(t.State.CappedBudgets()) {
+		if !t.Reached(b.RunsOutAt()) {
+			continue
+		}
+		reason := fmt.Sprintf("evicted as budget %s has reached its spending_limit of %s", b.Path, t.State.Config.Prices.Format(b.SpendingLimit))
+		for _, a := range t.State.RunningOn(b) {
+			if !t.CommitFull() {
+				t.Emit(Eviction(t.Now, a, work.BySpendingLimit, reason))
+			}
+		}
+	}
+}
+
+// NextLimitCheck returns when a limit runs out, or may begin to run out sooner.
+func (t *Tracker) NextLimitCheck() (next time.Time) {
+	if len(t.State.CappedBudgets()) > 0 {
+		next = t.State.NextPromiseEnd()
+	}
+	for _, b := range t.State.CappedBudgets() {
+		next = unit.Earlier(next, b.RunsOutAt())
+	}
+	return next
+}

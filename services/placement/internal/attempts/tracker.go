@@ -1,0 +1,196 @@
+// Package attempts follows each attempt from its launch to its end: it takes in what nodes say of the
+// workers, gives notice, judges the outcome, and decides whether the job is tried again.
+package attempts
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
+)
+
+// A Tracker knows what nodes have said of each attempt's workers. A new leader learns it again from them.
+type Tracker struct {
+	*commit.Builder
+	workers map[work.JobID][]work.WorkerReport
+}
+
+// NewTracker returns one that has had no report.
+func NewTracker(b *commit.Builder) *Tracker {
+	return &Tracker{Builder: b, workers: map[work.JobID][]work.WorkerReport{}}
+}
+
+// Apply folds an event, after the cluster's state has.
+func (t *Tracker) Apply(e event.Event) {
+	if ended, ok := e.(event.AttemptEnded); ok {
+		delete(t.workers, ended.Attempt.Job)
+	}
+}
+
+// GPUFailure describes a fault, for the users whose jobs it stops.
+func GPUFailure(gpu work.GPU, fault string) string {
+	return fmt.Sprintf("GPU %d of %s (%s) failed: %s", gpu.Index, gpu.Node, gpu.UUID, fault)
+}
+
+// excuse counts a worker that went wrong on a faulty GPU as lost: it often crashes before it can be stopped.
+func (t *Tracker) excuse(r work.WorkerReport, slot work.Slot) work.WorkerReport {
+	if r.Exit != work.Exited || r.ExitCode == 0 {
+		return r
+	}
+	n := t.State.Node(slot.Node)
+	for _, device := range slot.Devices {
+		if fault := n.Condition(device).Fault; fault != "" {
+			r.Exit, r.Detail = work.Lost, GPUFailure(n.GPU(device), fault)
+			break
+		}
+	}
+	return r
+}
+
+// Observe takes in what a node says of its workers. A report on any attempt but a job's present
+// one, or on a worker that is known to be gone, changes nothing.
+func (t *Tracker) Observe(node work.NodeName, reports []work.WorkerReport) {
+	var news []*cluster.Attempt
+	for _, r := range reports {
+		j := t.State.Job(r.Attempt.Job)
+		if j == nil || j.Attempt == nil || j.Attempt.ID != r.Attempt || r.Rank < 0 || r.Rank >= j.Workers || j.Attempt.Slots[r.Rank].Node != node {
+			continue
+		}
+		known := &t.workersOf(j.Attempt)[r.Rank]
+		unchanged := r.Exit == work.Alive && r.StartedAt.IsZero() == known.StartedAt.IsZero() && r.Frozen == known.Frozen
+		if known.Exit != work.Alive || (unchanged && !t.hasNews(j.Attempt, r.Progress)) {
+			continue
+		}
+		*known = t.plausible(t.excuse(r, j.Attempt.Slots[r.Rank]), j.Attempt)
+		if !slices.Contains(news, j.Attempt) {
+			news = append(news, j.Attempt)
+		}
+	}
+	for _, a := range news {
+		t.settle(a)
+	}
+}
+
+// plausible keeps a node's clock from putting a worker's life outside that of its attempt.
+func (t *Tracker) plausible(r work.WorkerReport, a *cluster.Attempt) work.WorkerReport {
+	if !r.StartedAt.IsZero() {
+		r.StartedAt = unit.Earlier(t.Now, unit.Later(r.StartedAt, a.PlacedAt))
+	}
+	r.Progress = noLaterThan(r.Progress, t.Now)
+	if r.Exit != work.Alive {
+		r.ExitedAt = unit.Earlier(t.Now, unit.Later(r.ExitedAt, unit.Later(r.StartedAt, a.PlacedAt)))
+	}
+	return r
+}
+
+// workersOf returns what is known of an attempt's workers, by rank.
+func (t *Tracker) workersOf(a *cluster.Attempt) []work.WorkerReport {
+	workers := t.workers[a.ID.Job]
+	if workers == nil {
+		workers = make([]work.WorkerReport, len(a.Slots))
+		t.workers[a.ID.Job] = workers
+		t.writeOffLost(a)
+	}
+	return workers
+}
+
+// writeOffLost counts the attempt's workers on lost nodes as gone since the last heartbeat.
+func (t *Tracker) writeOffLost(a *cluster.Attempt) {
+	for rank, slot := range a.Slots {
+		w, node := &t.workersOf(a)[rank], t.State.Node(slot.Node)
+		if node.State == cluster.Lost && w.Exit == work.Alive {
+			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), whyLost(node)
+		}
+	}
+}
+
+func whyLost(n *cluster.Node) string {
+	if n.DeclaredBy != "" {
+		return n.DeclaredBy + " declared the node lost"
+	}
+	return "the node's lease ran out"
+}
+
+// settle draws the consequences of what is known of an attempt's workers: it starts when all have
+// started, stops when one has gone wrong, and ends when all are gone.
+func (t *Tracker) settle(a *cluster.Attempt) {
+	workers := t.workersOf(a)
+	if at, all := lastStart(workers); all && !a.Started() {
+		if a.Stop == nil || (a.Stop.Outcome != work.LaunchFailed && at.Before(a.Stop.NoticeAt)) {
+			t.Emit(event.AttemptStarted{Attempt: a.ID, At: at, Terms: a.Terms()})
+		}
+	}
+	t.noteProgress(a, workers)
+	t.noteFreeze(a, workers)
+	own := judge(a, workers)
+	if slices.ContainsFunc(workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive }) {
+		if own.outcome != work.Succeeded {
+			t.stop(a, own)
+		}
+		return
+	}
+	endedAt := a.StartedAt
+	for _, w := range workers {
+		endedAt = unit.Later(endedAt, w.ExitedAt)
+	}
+	t.end(a, overrule(own, a, endedAt), endedAt)
+}
+
+func lastStart(workers []work.WorkerReport) (last time.Time, all bool) {
+	for _, w := range workers {
+		if w.StartedAt.IsZero() {
+			return time.Time{}, false
+		}
+		last = unit.Later(last, w.StartedAt)
+	}
+	return last, true
+}
+
+// NoteLostNode counts the attempt's workers on lost nodes as gone, and draws the consequences.
+func (t *Tracker) NoteLostNode(a *cluster.Attempt) {
+	t.writeOffLost(a)
+	t.settle(a)
+}
+
+// StopAsLost stops an attempt that its node can no longer carry.
+func (t *Tracker) StopAsLost(a *cluster.Attempt, reason string) {
+	t.stop(a, verdict{work.NodeLost, reason, work.NoExitCode, t.Now})
+}
+
+// Cancel stops the attempt of a job that has been cancelled.
+func (t *Tracker) Cancel(a *cluster.Attempt, actor string) {
+	t.stop(a, verdict{outcome: work.Cancelled, reason: CancelledBy(actor), exitCode: work.NoExitCode})
+}
+
+// stop tells an attempt to stop, unless it has been told before.
+func (t *Tracker) stop(a *cluster.Attempt, why verdict) {
+	if a.Stop != nil {
+		return
+	}
+	t.Emit(event.AttemptStopOrdered{
+		Attempt:       a.ID,
+		Outcome:       why.outcome,
+		Reason:        why.reason,
+		KillAt:        t.Now.Add(a.Job.Notice),
+		ExitCode:      why.exitCode,
+		LastHeartbeat: why.noticeAt,
+	})
+}
+
+func (t *Tracker) end(a *cluster.Attempt, why verdict, at time.Time) {
+	run := work.Run{
+		Attempt: a.ID, Terms: a.Terms(), Outcome: why.outcome,
+		PlacedAt: a.PlacedAt, StartedAt: a.StartedAt, NoticeAt: why.noticeAt, EndedAt: unit.Later(at, why.noticeAt),
+		Interruptions: a.Interruptions,
+	}
+	if run.Outcome == work.Evicted {
+		run.Cause, run.SelfEvicted = a.Stop.Cause, a.Stop.SelfEvicted
+	}
+	t.Emit(event.AttemptEnded{Run: run, LostWork: reportedLoss(a, run), Nodes: a.Nodes(), ExitCode: why.exitCode, Reason: why.reason})
+	t.Emit(t.sequel(a, why))
+}

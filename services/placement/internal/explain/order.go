@@ -1,0 +1,88 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// A trial is the decision for one job, and why a round would not act on it, if it would not.
+type trial struct {
+	planner.Decision
+	// yields names the job that goes first, in a sentence.
+	yields string
+}
+
+// trial decides for a job out of turn, and then allows for those whose turn comes before.
+func (x *Explainer) trial(j policy.Waiting) trial {
+	if x.planner.Policy.Weigh != nil {
+		return x.weighedTrial(j)
+	}
+	t := trial{Decision: x.planner.Decide(j)}
+	if aged := x.agedBefore(j); aged != nil {
+		t.yields = fmt.Sprintf("what comes free of its budget's limit is kept for job %d, which has waited long", aged.ID)
+		return t
+	}
+	if t.Plan == nil {
+		return t
+	}
+	if first := x.blockerInLine(j); first != nil {
+		t.yields = fmt.Sprintf("there is room, but jobs start in order, and job %d must wait", first.ID)
+	} else if q := x.State.QueueFor(j.Job); q != nil && q.Head().Turn.Compare(j.Turn) < 0 {
+		t.yields = fmt.Sprintf("there is room, but its user's job %d asks for the same, and goes first", q.Head().ID)
+	}
+	return t
+}
+
+func (x *Explainer) weighedTrial(j policy.Waiting) (t trial) {
+	if x.planner.HeldBack(j.Job, &t.Decision) {
+		return t
+	}
+	t.Admitted = slices.DeleteFunc(slices.Clone(x.State.Pools()), func(pool *cluster.Pool) bool { return !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool) })
+	switch chance := x.planner.Policy.Weigh(x.Now, j.Job); {
+	case chance.Start.Slots != nil:
+		t.Plan, t.Pool, t.Idle = &fit.Plan{Slots: chance.Start.Slots}, chance.Start.Pool, true
+	case chance.Delays != nil:
+		t.yields = fmt.Sprintf("there is room, but it is expected to run for %s, and would delay job %d, which is expected to start in %s",
+			unit.FormatDuration(chance.Runs.Round(time.Second)), chance.Delays.ID, x.until(x.Now.Add(chance.DueIn)))
+	}
+	return t
+}
+
+// agedBefore returns the job that is tried before this one and has a claim on its limit, or nil.
+func (x *Explainer) agedBefore(j policy.Waiting) *cluster.Job {
+	return x.limitWaits.Blocker(j.Job, func(aged *cluster.Job) bool {
+		return aged.Queued() && x.State.Short(aged) == nil && x.planner.Compare(x.planner.Waiting(aged), j) < 0
+	})
+}
+
+// blockerInLine returns the earlier job that closes this one's pool under fcfs, or nil.
+// One that waits for its budget's limit closes none.
+func (x *Explainer) blockerInLine(j policy.Waiting) *cluster.Job {
+	if !x.planner.Policy.InLine {
+		return nil
+	}
+	lineup := policy.NewLineup(&x.planner.Policy)
+	lineup.Add(j)
+	for _, q := range x.State.Queues() {
+		if head := q.Head(); head != j.Job {
+			lineup.Add(policy.Waiting{Job: head})
+		}
+	}
+	var closed planner.Decision
+	for first, _ := lineup.Next(); first.Job != j.Job; first, _ = lineup.Next() {
+		if slices.Contains(closed.Admitted, first.Pool) || first.Payer.Limiting(first.Shape) != nil {
+			continue
+		}
+		if x.planner.Admit(first, &closed); slices.Contains(closed.Admitted, j.Pool) {
+			return first.Job
+		}
+	}
+	return nil
+}

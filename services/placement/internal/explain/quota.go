@@ -1,0 +1,70 @@
+package explain
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/demand"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// A PoolQuota is a pool's spot quota as a newly submitted job meets it.
+type PoolQuota struct {
+	Pool        *cluster.Pool
+	OwnerDemand unit.GPUs
+	Limits      []policy.Limit // for each guarantee of the config
+	Eased       []policy.Limit // likewise, for a job that has waited long
+}
+
+// Quotas returns the quota of each pool that has GPUs.
+func (x *Explainer) Quotas() (quotas []PoolQuota) {
+	for _, pool := range x.State.Pools() {
+		if !demand.Lends(pool) {
+			continue
+		}
+		q := PoolQuota{Pool: pool, OwnerDemand: x.demand.Of(pool)}
+		for _, guarantee := range x.State.Config.Spot.Guarantees {
+			a := policy.Applicant{Now: x.Now, WaitingSince: x.Now, Guarantee: guarantee, Exposure: 1, Pool: pool, OwnerDemand: q.OwnerDemand}
+			q.Limits = append(q.Limits, x.planner.Policy.Admit(a))
+			a.WaitingSince = x.Now.Add(-unit.Day)
+			q.Eased = append(q.Eased, x.planner.Policy.Admit(a))
+		}
+		quotas = append(quotas, q)
+	}
+	return quotas
+}
+
+// quotaReason tells waiting for other spot jobs from a quota that has no room for the job even
+// alone, which may last, and which its user can do something about.
+func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
+	if limit.GPUs >= j.GPUs() {
+		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+	}
+	why := fmt.Sprint("owners want ", x.demand.Of(pool))
+	if limit.Headroom > 0 {
+		why += fmt.Sprintf(" and may want %s more", limit.Headroom)
+	} else if pool.Quota.Scale > 0 {
+		why = fmt.Sprintf("the forecast leaves it, with a feedback factor of %.2g", pool.Quota.Scale)
+	}
+	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
+		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs, pool.Capacity, why, x.waysRound(j, pool, limit))
+}
+
+// waysRound lists only what the quota would really admit, were the job submitted so now.
+func (x *Explainer) waysRound(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) (ways string) {
+	quota := func(gpus unit.GPUs, guarantee time.Duration) unit.GPUs {
+		a := x.planner.Applicant(x.planner.Waiting(j), pool)
+		a.WaitingSince, a.GPUs, a.Guarantee = x.Now, gpus, guarantee
+		return x.planner.Policy.Admit(a).GPUs
+	}
+	if fewer := min(limit.GPUs, quota(0, j.Guarantee())) / unit.GPU * unit.GPU; fewer > 0 {
+		ways += fmt.Sprintf("with at most %s GPUs, or ", fewer)
+	}
+	if shortest := x.State.Config.Spot.Guarantees[0]; shortest < j.Guarantee() && quota(j.GPUs(), shortest) >= j.GPUs() {
+		ways += "with a shorter guarantee, or "
+	}
+	return ways + "as unallocated, which needs no quota"
+}

@@ -1,0 +1,165 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// restraint says why a job is deferred.
+func restraint(j *cluster.Job) (why.Obstacle, string) {
+	switch b := j.Batch; {
+	case j.Pause != nil && j.Pause.Disallowed != "":
+		return why.Paused, fmt.Sprintf("held because %s, until the config allows the job again", j.Pause.Disallowed)
+	case j.Pause != nil && j.Pause.Binding:
+		return why.Paused, fmt.Sprintf("held by %s, until an admin or a manager releases it", j.Pause.Actor)
+	case j.Pause != nil:
+		return why.Paused, fmt.Sprintf("held by %s, until ebb release %s", j.Pause.Actor, j.Place.Name(j.ID))
+	case b.Doom != nil:
+		return why.Dependency, intake.DoomReason(b.Doom)
+	case len(b.Awaits) > 1:
+		return why.Dependency, fmt.Sprintf("it waits for %s, and for %d more", b.Awaits[0], len(b.Awaits)-1)
+	case len(b.Awaits) == 1:
+		return why.Dependency, fmt.Sprintf("it waits for %s", b.Awaits[0])
+	case b.Full():
+		return why.ArrayLimit, fmt.Sprintf("array %d is at its limit of %d at once", b.ID, b.Array.Limit)
+	}
+	return why.Order, "it is about to join the queue"
+}
+
+// explainShortfall says why a budget cannot pay for a job, and when it can at the latest.
+func (x *Explainer) explainShortfall(j *cluster.Job, b *cluster.Budget) (string, why.Start) {
+	if err := contract.CheckStake(x.State, j.Payer, &j.Spec); err != nil {
+		return err.Error(), why.Start{}
+	}
+	prices, renewal := x.State.Config.Prices, x.State.Renewal()
+	reason := fmt.Sprintf("it needs %s to start, but budget %s has spent %s and promised %s of its spending_limit of %s, which renews on %s",
+		prices.Format(x.State.LeastStake(&j.Spec)), b.Path, x.State.Spent(b).Rounded(prices.Currency), x.State.Promised(b).Rounded(prices.Currency),
+		b.SpendingLimit.Rounded(prices.Currency), renewal.Format("2006-01-02 at 15:04 MST"))
+	return reason, why.Start{At: renewal.UTC(), Basis: why.ByRenewal}
+}
+
+const holdReason = "its GPUs are held for it, and the jobs on them have been told to stop"
+
+// maxJudged bounds the queues that one call of Reasons decides for, since no round runs meanwhile.
+const maxJudged = 200
+
+// Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
+// It decides once for each queue, so it can be asked of many.
+func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]string {
+	reasons := map[work.JobID]string{}
+	ofQueue := map[*cluster.Queue]string{}
+	for _, id := range ids {
+		switch j := x.State.Job(id); {
+		case j == nil || j.Attempt != nil:
+		case j.Hold != nil:
+			reasons[id] = holdReason
+		case j.Deferred || (j.Pause != nil && !j.Queued()):
+			_, reasons[id] = restraint(j)
+		case !j.Queued():
+			reasons[id] = x.backoffReason(j)
+		case j.Reservation != nil && !x.planner.HeldBack(j, &planner.Decision{}):
+			reasons[id] = x.reservationReason(j.Reservation)
+		case len(ofQueue) >= maxJudged && ofQueue[j.Queue()] == "":
+			reasons[id] = fmt.Sprintf("ebb why %d says why it waits", id)
+		default:
+			head := x.planner.Waiting(j.Queue().Head())
+			if ofQueue[j.Queue()] == "" {
+				_, ofQueue[j.Queue()] = x.obstacle(head, x.trial(head))
+			}
+			if reasons[id] = ofQueue[j.Queue()]; head.Job != j {
+				reasons[id] = fmt.Sprintf("behind job %d: %s", head.ID, reasons[id])
+			}
+		}
+	}
+	return reasons
+}
+
+func (x *Explainer) backoffReason(j *cluster.Job) string {
+	if j.Retrying {
+		return fmt.Sprintf("its command failed, and retry %d of %d is in %s", j.Retried, j.Retry.Times, x.until(j.BackoffUntil))
+	}
+	return "its last attempt failed to launch or was lost, and it tries again in " + x.until(j.BackoffUntil)
+}
+
+func (x *Explainer) until(t time.Time) string {
+	return unit.FormatDuration(max(0, t.Sub(x.Now)).Round(time.Second))
+}
+
+// obstacle reads a trial.
+func (x *Explainer) obstacle(j policy.Waiting, d trial) (why.Obstacle, string) {
+	switch {
+	case d.Short != nil:
+		reason, _ := x.explainShortfall(j.Job, d.Short)
+		return why.SpendingLimit, reason
+	case d.Limiting != nil:
+		return why.Limit, limitReason(j.Job, d.Limiting)
+	case d.yields != "":
+		return why.Order, d.yields
+	case d.Plan != nil && d.Idle:
+		return why.None, "there are idle GPUs for it"
+	case d.Plan != nil:
+		return why.None, "there is room for it once others have left"
+	case j.Reservation != nil:
+		return why.NoRoom, x.reservationReason(j.Reservation)
+	case len(d.Admitted) > 0:
+		return why.NoRoom, x.roomReason(j, d.Admitted)
+	case d.Pool != nil:
+		return why.Quota, x.quotaReason(j.Job, d.Pool, d.Limit)
+	}
+	return why.NoPool, "no pool has the nodes for it any more"
+}
+
+func limitReason(j *cluster.Job, b *cluster.Budget) string {
+	if j.GPUs() > b.GPULimit-b.InUse {
+		return fmt.Sprintf("jobs of budget %s hold %s GPUs of its gpu_limit of %s", b.Path, b.InUse, b.GPULimit)
+	}
+	return fmt.Sprintf("hp jobs of budget %s hold %s GPUs of its hp_limit of %s", b.Path, b.HP, b.HPLimit)
+}
+
+func (x *Explainer) reservationReason(r *cluster.Reservation) string {
+	where := string(r.Berths[0].Node)
+	if len(r.Berths) > 1 {
+		where = fmt.Sprintf("%s and %d more", where, len(r.Berths)-1)
+	}
+	if r.Estimated {
+		return fmt.Sprintf("room on %s is reserved for job %d, and is expected to be free in %s", where, r.Job.ID, x.until(x.planner.ReadyAt(r)))
+	}
+	return fmt.Sprintf("room on %s is reserved for job %d, and will be free within %s, as protections and time limits end", where, r.Job.ID, x.until(x.planner.ReadyAt(r)))
+}
+
+func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
+	var parts []string
+	for _, pool := range pools {
+		tally := fit.Judge(x.fullRights(j, pool))
+		part := fmt.Sprintf("pool %s has %s", pool.Name, tally)
+		if tally.Workers >= j.Workers && j.Within != work.Anywhere {
+			part += fmt.Sprintf(", but not enough in one %s", j.Within)
+		}
+		parts = append(parts, part)
+	}
+	if x.planner.IsDebug(j.Job) && !j.AsDebug {
+		parts = append(parts, "its organization's debug allowance is used up")
+	}
+	if j.Class == work.Budgeted && x.planner.Policy.Reservations && j.GPUs() > unit.GPU &&
+		!slices.ContainsFunc(pools, func(pool *cluster.Pool) bool {
+			return x.planner.DeservesReservation(j, pool, false) || x.planner.DeservesReservation(j, pool, true)
+		}) {
+		parts = append(parts, "no nodes are reserved for it, as its organization has had its share and others have not")
+	}
+	if j.GPUs() == 0 {
+		return "no room for its CPUs and memory: " + strings.Join(parts, "; ")
+	}
+	return fmt.Sprintf("no room for %d × %s GPUs: %s", j.Workers, j.Worker.GPUs, strings.Join(parts, "; "))
+}

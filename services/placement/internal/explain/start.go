@@ -1,0 +1,187 @@
+package explain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/explain/queueing"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// estimateStart returns when and where a queued job that has no plan is expected to start.
+func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *cluster.Pool) {
+	if r := j.Reservation; r != nil && !r.Estimated && j.Payer.Limiting(j.Shape) == nil {
+		return why.Start{At: unit.Later(x.Now, x.planner.ReadyAt(r)).Add(x.longestNotice(r)), Basis: why.ByReservation}, r.Pool
+	}
+	where = j.Pool
+	for _, pool := range x.State.Pools() {
+		if !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool) {
+			continue
+		}
+		l, starts := x.lineOf(j, pool), make([]why.Start, planner.Futures)
+		for i := range starts {
+			starts[i] = x.future(i+1).start(j, pool, l)
+		}
+		if slices.SortFunc(starts, why.Start.Compare); starts[planner.Futures/2].Compare(best) < 0 {
+			best, where = starts[planner.Futures/2], pool
+		}
+	}
+	return best, where
+}
+
+// longestNotice is how long the attempts on a reservation's nodes may take to go, once they must.
+func (x *Explainer) longestNotice(r *cluster.Reservation) (longest time.Duration) {
+	for _, berth := range r.Berths {
+		for _, a := range x.State.Node(berth.Node).Attempts {
+			longest = max(longest, a.Job.Notice)
+		}
+	}
+	return longest
+}
+
+// A future estimates a start, in one of the ways that things could go.
+type future struct {
+	*Explainer
+	foresight planner.Foresight
+}
+
+func (x *Explainer) future(number int) future { return future{x, x.planner.Future(number)} }
+
+// start is the latest of the times at which each thing that the job needs comes.
+func (f future) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	var starts []why.Start
+	// A limit that has room now may have none once the jobs ahead have started.
+	for b := range j.Payer.Lineage() {
+		if b.GPULimit != config.Unlimited && j.GPUs() > 0 {
+			starts = append(starts, f.limitFor(j, l, b.GPULimit, b.InUse, func(other *cluster.Job) bool { return other.Payer.Under(b) }))
+		}
+		if b.HPLimit != config.Unlimited && j.GPUs() > 0 && j.Class == work.HP {
+			starts = append(starts, f.limitFor(j, l, b.HPLimit, b.HP, func(other *cluster.Job) bool { return other.Class == work.HP && other.Payer.Under(b) }))
+		}
+	}
+	if j.Class == work.Spot && j.GPUs() > 0 {
+		starts = append(starts, f.quotaFor(j, pool, l))
+	}
+	starts = slices.DeleteFunc(starts, func(s why.Start) bool { return s.At.Equal(f.Now) })
+	return slices.MaxFunc(append(starts, f.roomFor(j, pool, l)), why.Start.Compare)
+}
+
+// roomFor waits for some nodes to clear, and for the jobs ahead to have had their GPUs.
+func (f future) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	need := f.fullRights(j, pool)
+	need.Estimating, need.Foresight = true, f.foresight
+	nodes := fit.ReserveWithin(need, func(*cluster.Node) bool { return true })
+	var supply queueing.Supply
+	if held := f.addHolds(&supply, pool, anyJob); nodes == nil && !held {
+		return why.Start{}
+	}
+	for at, gpus := range fit.Releases(need) {
+		supply.Add(at.Sub(f.Now), gpus)
+	}
+	start := f.play(&supply, l, j, pool.Capacity, anyJob, why.ByRunTimes)
+	if nodes == nil { // it needs GPUs that are held for a job which has yet to start
+		return start
+	}
+	if j.Class == work.Budgeted && f.planner.Policy.FairShare {
+		if turn := f.shareFor(j, pool, l); turn.Compare(start) < 0 {
+			start = turn
+		}
+	}
+	cleared := unit.Later(nodes.DueAt, f.unbarred(need, nodes))
+	if need.Defers && !cleared.After(f.Now) {
+		cleared = unit.Later(cleared, f.nextDue(pool))
+	}
+	if start.Basis == 0 || cleared.After(start.At) {
+		return why.Start{At: cleared, Basis: why.ByRunTimes}
+	}
+	return start
+}
+
+// nextDue returns when the first of a pool's reservations is due, and others may cease to defer to it.
+func (f future) nextDue(pool *cluster.Pool) (at time.Time) {
+	for _, r := range f.State.Reservations() {
+		if r.Pool == pool {
+			at = unit.Earlier(at, f.foresight.Due(r))
+		}
+	}
+	return at
+}
+
+func anyJob(*cluster.Job) bool { return true }
+
+// unbarred returns when the job could have some nodes, or failing that others, as far as other
+// jobs' reservations and the circuit breaker go.
+func (f future) unbarred(need fit.Need, nodes *fit.Reservation) (at time.Time) {
+	for _, berth := range nodes.Berths {
+		node := f.State.Node(berth.Node)
+		if node.ClosedTo(need.Shape.Class, nodes.DueAt) {
+			at = unit.Later(at, node.Risk.ReopensAt)
+		}
+		if r := node.Reserved; r != nil && need.Binds(r) {
+			freed := unit.Later(f.Now, f.foresight.Due(r)).Add(f.foresight.Left(r.Job, 0))
+			if others := fit.ReserveWithin(need, func(n *cluster.Node) bool { return n.Reserved == nil || !need.Binds(n.Reserved) }); others != nil {
+				return unit.Earlier(freed, others.DueAt)
+			}
+			return unit.Later(at, freed)
+		}
+	}
+	return at
+}
+
+// shareFor goes by the team's share. Standings change with every start, so the whole backlog of a
+// team that stands better now will not go first.
+func (f future) shareFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	share := f.planner.Standings(pool, j.Class).PlaceOf(j.Job).Fraction() * pool.Capacity.Float()
+	hours := 0.0
+	for _, g := range l.groups {
+		if g.head.Class == j.Class && g.head.SameUser(j.Job) {
+			hours += float64(g.jobs) * g.head.GPUs().Hours(f.foresight.Left(g.head.Job, 0))
+		}
+	}
+	if share == 0 {
+		return why.Start{}
+	}
+	return why.Start{At: f.Now.Add(inHours(hours / share)), Basis: why.ByShare}
+}
+
+// limitFor waits for room in a limit, of which the jobs that count have used so much.
+func (f future) limitFor(j policy.Waiting, l line, limit, used unit.GPUs, counts func(*cluster.Job) bool) why.Start {
+	var supply queueing.Supply
+	supply.Add(0, limit-used)
+	for _, pool := range f.State.Pools() {
+		f.addEnds(&supply, pool, counts)
+	}
+	return f.play(&supply, l, j, limit, counts, why.ByLimit)
+}
+
+// quotaFor takes the quota to follow owners' demand down, and to ease as the job waits.
+func (f future) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
+	a := f.planner.Applicant(j, pool)
+	limit := f.planner.Policy.Admit(a)
+	var supply queueing.Supply
+	supply.Add(0, limit.GPUs-pool.Claimed(work.Spot))
+	if limit.GPUs == 0 {
+		supply.Add(0, min(0, pool.Capacity-a.OwnerDemand-limit.Headroom))
+	}
+	for !limit.Eases.IsZero() {
+		waited := limit.Eases.Sub(a.WaitingSince)
+		a.WaitingSince = f.Now.Add(-waited)
+		eased := f.planner.Policy.Admit(a)
+		supply.Add(j.WaitingSince.Add(waited).Sub(f.Now), limit.Headroom-eased.Headroom)
+		limit = eased
+	}
+	f.addEnds(&supply, pool, func(other *cluster.Job) bool { return other.Class != work.Unallocated })
+	for _, g := range l.groups { // owners that wait are demand too, until they have run
+		if g.head.Class.Owner() && g.head.Payer.Limiting(g.head.Shape) == nil {
+			supply.Add(f.foresight.Left(g.head.Job, 0), g.head.GPUs()*unit.GPUs(g.jobs))
+		}
+	}
+	return f.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot }, why.ByQuota)
+}

@@ -1,0 +1,57 @@
+// Package fleet keeps track of nodes: their joining and leaving, their heartbeats and leases, and the
+// health of their GPUs.
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fleet/liveness"
+)
+
+// Fleet is the part of placement that hears the nodes. A new leader learns its state again from them.
+type Fleet struct {
+	*commit.Builder
+	liveness  *liveness.Monitor
+	attempts  *attempts.Tracker
+	deadlines *attempts.Deadlines
+	claims    *claims.Claims
+
+	// mended are the GPUs that are faulty in the log, but were not in their node's last report.
+	mended map[work.NodeName][]work.GPU
+	// shortened are the nodes that have given up a maintenance lease, until the log says so.
+	shortened []work.NodeName
+}
+
+// New returns a fleet that has heard no node.
+func New(b *commit.Builder, m *liveness.Monitor, t *attempts.Tracker, d *attempts.Deadlines, c *claims.Claims) *Fleet {
+	return &Fleet{Builder: b, liveness: m, attempts: t, deadlines: d, claims: c, mended: map[work.NodeName][]work.GPU{}}
+}
+
+// Lead gives every node a whole lease from now. before is the last sign of the previous leader.
+func (f *Fleet) Lead(before time.Time) {
+	f.liveness.Begin(f.Now, before)
+	f.shortened = nil
+}
+
+// Apply folds an event, after the cluster's state has.
+func (f *Fleet) Apply(at time.Time, e event.Event) {
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		f.liveness.NextCheck = at
+	case event.NodeRemoved:
+		delete(f.mended, e.Node)
+		f.liveness.Forget(e.Node)
+		f.shortened = slices.DeleteFunc(f.shortened, func(name work.NodeName) bool { return name == e.Node })
+	case event.LeasesExtended:
+		f.shortened = nil
+	}
+}
+
+// Due returns when CheckSilence next has something to do, or the zero time.
+func (f *Fleet) Due() time.Time { return f.liveness.Due() }

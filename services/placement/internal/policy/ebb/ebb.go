@@ -1,0 +1,91 @@
+// Package ebb is the default policy. It lends what the forecast says that owners will not need, and
+// evicts at least cost.
+package ebb
+
+import (
+	"cmp"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit/packing"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// shortlist is how many nodes of each rank ebb scores, however large the pool.
+const shortlist = 16
+
+// New returns the policy.
+func New(in policy.Inputs) policy.Policy {
+	c := in.Config
+	place := fit.Packer{Prefer: bestFit, Scorer: packing.LeastStranding().Of(in.Mix), Shortlist: shortlist}
+	p := policy.Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: fit.Cheapest, KeepsGuarantees: true}
+	p.Foresees, p.Estimates = true, c.Uses(config.Estimates)
+	if c.Uses(config.Gaps) {
+		p.Admit = orInAGap
+	}
+	return p.ForTeams(c)
+}
+
+// leastSpotWorkFirst takes spot jobs by the GPU time that they are expected to use, which gets the
+// most of them going within a quota. Aged ones go before those, oldest first, as other classes do.
+func leastSpotWorkFirst(a, b policy.Waiting) int {
+	if a.Class != work.Spot {
+		return policy.OldestFirst(a, b)
+	}
+	expected := func(w policy.Waiting) float64 {
+		if w.Aged {
+			return -1
+		}
+		return w.GPUs().Float() * w.Exposure * w.Exposure
+	}
+	return cmp.Or(cmp.Compare(expected(a), expected(b)), policy.OldestFirst(a, b))
+}
+
+// belowHeadroom lends what is left of the pool after live owner demand and the job's headroom.
+func belowHeadroom(a policy.Applicant) policy.Limit {
+	pool := a.Pool
+	headroom, eases := pool.Quota.Headroom(a.Now, a.WaitingSince, a.Guarantee, pool.Capacity)
+	if !pool.Quota.Expired(a.Now) {
+		headroom = headroom.Scale(a.Exposure * quota.Spread).Rounded()
+	}
+	// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
+	headroom = max(0, min(headroom, pool.Capacity-a.GPUs))
+	return policy.Limit{
+		GPUs:       max(0, pool.Capacity-a.OwnerDemand-headroom),
+		Headroom:   headroom,
+		Correction: pool.Quota.Allowance(a.Guarantee).Correction,
+		Eases:      eases,
+	}
+}
+
+// orInAGap also admits a job that fits beside an owner. Such gaps are of no use to the owners that
+// need whole nodes, whether they wait already or are yet to come, so only the other owners' part
+// of the headroom is kept back from them.
+func orInAGap(a policy.Applicant) policy.Limit {
+	limit := belowHeadroom(a)
+	gaps, fits := 0, false
+	for _, cell := range a.Pool.Cells() {
+		if cell.Owned > 0 && cell.Count > 0 {
+			gaps, fits = gaps+cell.Count*cell.Free, fits || (a.GPUs > 0 && cell.Free >= a.GPUs.Devices())
+		}
+	}
+	if fits {
+		spare := unit.GPUs(gaps)*unit.GPU - limit.Headroom.Scale(a.Pool.SubNodeShare()).Rounded()
+		limit.GPUs = max(limit.GPUs, a.Pool.Claimed(work.Spot)+spare)
+	}
+	return limit
+}
+
+// bestFit packs owners tightly among themselves, and puts other work in the gaps that they leave,
+// so that whole nodes stay clear for the next large owner.
+func bestFit(_ work.Shape, p cluster.Profile) fit.Rank {
+	whole := 1
+	if p.Split {
+		whole = 0
+	}
+	return fit.Rank{p.Size - p.Owned, p.Free, whole}
+}

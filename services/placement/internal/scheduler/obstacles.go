@@ -1,0 +1,77 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// obstacles are what the jobs that had to wait in a round tell of those behind them.
+type obstacles struct {
+	pools  []*cluster.Pool // where none may pass, if jobs start strictly in line
+	noRoom failures
+	limits LimitWaits
+}
+
+// LimitWaits keep what comes free of a budget's limit for an aged job. Smaller ones would
+// otherwise use it up again, for ever.
+type LimitWaits map[*cluster.Budget]limitWaits // by organization
+
+type limitWaits []limitWait
+
+type limitWait struct {
+	budget *cluster.Budget
+	job    *cluster.Job
+}
+
+func (l *LimitWaits) add(claim limitWait) {
+	if *l == nil {
+		*l = LimitWaits{}
+	}
+	(*l)[claim.budget.Root()] = append(l.on(claim.job), claim)
+}
+
+// on returns those that may bear on a job.
+func (l LimitWaits) on(j *cluster.Job) limitWaits { return l[j.Payer.Root()] }
+
+// blocker returns the aged job that another must not pass, or nil.
+func (l limitWaits) blocker(j *cluster.Job) *cluster.Job {
+	for _, claim := range l {
+		if claim.job == j || j.GPUs() == 0 || j.Class < claim.job.Class {
+			continue
+		}
+		if j.Class != work.HP && claim.job.GPUs() <= claim.budget.Spare(j.Class) {
+			continue // it waits for the hp_limit, which this job does not use
+		}
+		if j.Payer.Under(claim.budget) {
+			return claim.job
+		}
+	}
+	return nil
+}
+
+// failures are the budgeted jobs of each budget that found no room. Its later jobs have no more
+// rights, so one that asks for as much, for as long, will find none either.
+type failures map[*cluster.Budget][]*cluster.Job
+
+func (f *failures) add(j *cluster.Job) {
+	if *f == nil {
+		*f = failures{}
+	}
+	(*f)[j.Payer] = append((*f)[j.Payer], j)
+}
+
+func (f failures) covers(j *cluster.Job, run func(*cluster.Job) time.Duration) bool {
+	return slices.ContainsFunc(f[j.Payer], func(failed *cluster.Job) bool {
+		return failed.Worker == j.Worker && failed.Constraints == j.Constraints && failed.Workers <= j.Workers &&
+			planner.Stay(failed) <= planner.Stay(j) && run(failed) <= run(j)
+	})
+}
+
+// Blocker returns the aged job that another must not pass, among those that still count, or nil.
+func (l LimitWaits) Blocker(j *cluster.Job, counts func(aged *cluster.Job) bool) *cluster.Job {
+	return slices.DeleteFunc(slices.Clone(l.on(j)), func(w limitWait) bool { return !counts(w.job) }).blocker(j)
+}

@@ -1,0 +1,51 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+func (s *Scheduler) carryOut(j policy.Waiting, d planner.Decision) {
+	s.planner.NoteStart(j.Job, d.Pool, len(d.Plan.Slots))
+	if d.Idle {
+		s.place(j.Job, d.Pool, d.Plan.Slots, j.AsDebug)
+		return
+	}
+	for _, v := range d.Plan.Victims {
+		cause, reason := eviction.Grounds(j.Job, j.AsDebug, v.Attempt)
+		e := attempts.Eviction(s.Now, v.Attempt, cause, reason)
+		e.For, e.Cost = j.ID, v.Cost
+		s.Emit(e)
+	}
+	s.Emit(event.HoldPlaced{
+		Job: j.ID, Slots: d.Plan.Slots, Basis: s.basis(d.Pool), Debug: j.AsDebug,
+		Cost: d.Plan.Cost, NextBest: d.Plan.NextBest, NextBestVictims: d.Plan.NextBestVictims,
+	})
+	s.AddWeight(len(d.Plan.Slots))
+}
+
+func (s *Scheduler) place(j *cluster.Job, pool *cluster.Pool, slots []work.Slot, debug bool) {
+	id := work.AttemptID{Job: j.ID, Number: j.Attempts + 1}
+	s.Emit(event.AttemptPlaced{Attempt: id, Slots: slots, Basis: s.basis(pool), Debug: debug, Port: s.State.FreePort(slots[0].Node, id)})
+	s.AddWeight(len(slots))
+}
+
+func (s *Scheduler) basis(pool *cluster.Pool) event.Basis {
+	return event.Basis{Config: s.State.Revision, Quota: pool.Quota.Revision, CostModel: pool.CostModel().Revision}
+}
+
+// takeUp starts those of some jobs whose holds have cleared.
+func (s *Scheduler) takeUp(holds []work.JobID) {
+	for _, id := range slices.Clone(holds) {
+		if j := s.State.Job(id); s.claims.Cleared(j.Hold) && !s.CommitFull() {
+			s.place(j, j.Pool, j.Hold, j.Debug)
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// A Cache is what a round has worked out so far.
+type Cache map[*cluster.Pool]*poolCache
+
+// Advance keeps the standings for another round.
+func (c Cache) Advance(now time.Time) {
+	for _, pool := range c {
+		pool.advance(now)
+	}
+}
+
+// A poolCache is what a round works out once for a pool, when it is first needed.
+type poolCache struct {
+	standings, unallocated *fairshare.Tree
+	ready                  map[*cluster.Reservation]time.Time
+	lane                   fit.Lane
+	laneKnown              bool
+	loose                  []*cluster.Node
+	looseFor               map[*cluster.Budget][]*cluster.Node // by organization; nil until loose is known
+}
+
+func (o *poolCache) advance(now time.Time) {
+	for _, tree := range [...]*fairshare.Tree{o.standings, o.unallocated} {
+		if tree != nil {
+			tree.Advance(now)
+		}
+	}
+	clear(o.ready)
+	o.laneKnown = false
+}
+
+func (p *Planner) cacheOf(pool *cluster.Pool) *poolCache {
+	if p.Cache[pool] == nil {
+		p.Cache[pool] = &poolCache{ready: map[*cluster.Reservation]time.Time{}}
+	}
+	return p.Cache[pool]
+}
+
+// Standings returns those that jobs of a class go by.
+func (p *Planner) Standings(pool *cluster.Pool, class work.Class) *fairshare.Tree {
+	o := p.cacheOf(pool)
+	if class == work.Unallocated {
+		if o.unallocated == nil {
+			o.unallocated = fairshare.OfUnallocated(p.State, pool)
+		}
+		return o.unallocated
+	}
+	if o.standings == nil {
+		o.standings = fairshare.Of(p.State, pool, p.Now)
+	}
+	return o.standings
+}
+
+func (p *Planner) lane(pool *cluster.Pool) fit.Lane {
+	o := p.cacheOf(pool)
+	if !o.laneKnown && p.Policy.Debug {
+		o.lane, o.laneKnown = fit.LaneOf(pool, p.State.Config.Debug), true
+	}
+	return o.lane
+}
+
+// WorthSearching returns the nodes of a pool where evicting might help a job.
+func (p *Planner) WorthSearching(j policy.Waiting, pool *cluster.Pool) []*cluster.Node {
+	switch {
+	case j.Class != work.Budgeted || j.GPUs() == 0:
+		return pool.Nodes
+	case p.OnlyNodes != nil:
+		return p.OnlyNodes(pool)
+	}
+	o, org := p.cacheOf(pool), j.Payer.Root()
+	if o.looseFor == nil {
+		o.loose, o.looseFor = fit.Loose(pool, p.Now), map[*cluster.Budget][]*cluster.Node{}
+	}
+	if j.AsDebug || j.Reservation != nil {
+		return o.loose
+	}
+	if _, known := o.looseFor[org]; !known {
+		o.looseFor[org] = p.withinReach(j.Job, pool, o.loose)
+	}
+	return o.looseFor[org]
+}
+
+// withinReach leaves out the nodes that are full of what no job of this one's organization may displace.
+func (p *Planner) withinReach(j *cluster.Job, pool *cluster.Pool, nodes []*cluster.Node) (some []*cluster.Node) {
+	tree := p.Standings(pool, j.Class)
+	mine, org := tree.PlaceOf(j), j.Payer.Root()
+	mayYield := func(a *cluster.Attempt) bool {
+		return !a.Protected(p.Now) && (a.Job.Class != work.Budgeted || a.Job.Payer.Root() == org || mine.Displaces(tree.PlaceOf(a.Job)))
+	}
+	for _, n := range nodes {
+		if n.Soon.GPUs() > 0 || slices.ContainsFunc(n.Attempts, mayYield) {
+			some = append(some, n)
+		}
+	}
+	return some
+}
+
+// NoteStart keeps the round's cache true for a job that is about to get its GPUs.
+func (p *Planner) NoteStart(j *cluster.Job, pool *cluster.Pool, workers int) {
+	o := p.cacheOf(pool)
+	if o.laneKnown = false; !p.DeepBacklog { // a deep backlog leaves what this brings within reach to its next round
+		clear(o.looseFor)
+	}
+	if p.Policy.ByStanding(j.Class) {
+		shape := j.Shape
+		shape.Workers = workers
+		p.Standings(pool, j.Class).PlaceOf(j).Charge(shape)
+	}
+}

@@ -1,0 +1,66 @@
+package planner
+
+import (
+	"math"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/runtimes"
+)
+
+// Futures is how many ways things could go are played out to estimate a start. The first of many
+// jobs to end does so long before its own median, so one future with every median would run late.
+const Futures = 9
+
+// A Foresight is one future as the planner sees it now.
+type Foresight struct {
+	*Planner
+	future int
+}
+
+// Future returns one of the futures, from 1, or for 0 the one in which every job takes its median.
+func (p *Planner) Future(number int) Foresight { return Foresight{p, number} }
+
+// Left returns how much longer a job runs in this future. Over all futures each job has quantiles
+// that are evenly spaced, and multiples of the golden ratio keep different jobs out of step.
+func (f Foresight) Left(j *cluster.Job, running time.Duration) time.Duration {
+	quantile := runtimes.Median
+	if f.future > 0 {
+		_, quantile = math.Modf(float64(j.ID)*math.Phi + float64(f.future*stride(j))/Futures)
+	}
+	return f.runTimes.Left(j, running, quantile)
+}
+
+// stride has no factor in common with Futures.
+func stride(j *cluster.Job) int { return [...]int{1, 2, 4, 5, 7, 8}[j.ID%6] }
+
+// End returns when an attempt ends by itself.
+func (f Foresight) End(a *cluster.Attempt) time.Time {
+	var running time.Duration
+	if a.Started() {
+		running = f.Now.Sub(a.StartedAt)
+	}
+	return f.Now.Add(f.Left(a.Job, running))
+}
+
+// Due returns when a reservation's nodes will be ready. An estimate is made afresh in each round,
+// so that a job which ends early does not have its place filled by another.
+func (f Foresight) Due(r *cluster.Reservation) time.Time {
+	if !r.Estimated {
+		return r.DueAt
+	}
+	return f.ReadyAt(r)
+}
+
+// ReadyAt returns when a reservation's nodes will hold its job as things stand, or the zero time.
+func (p *Planner) ReadyAt(r *cluster.Reservation) time.Time {
+	o := p.cacheOf(r.Pool)
+	at, known := o.ready[r]
+	if !known {
+		at = fit.ReadyAt(p.need(policy.Waiting{Job: r.Job}, r.Pool), r, p.State.Node)
+		o.ready[r] = at
+	}
+	return at
+}

@@ -1,0 +1,129 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+)
+
+// round is one round.
+func (s *Scheduler) round() {
+	switch {
+	case s.planner.Policy.Scheduler != nil:
+		s.customRound()
+		return
+	case s.needsFullRound:
+		s.fullRound()
+	case s.backlog.deep():
+		s.quickRound()
+	default: // A submission frees nothing, so the jobs that were waiting before need not be tried again.
+		clear(s.planner.Cache)
+		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), anyJob)
+	}
+	if s.needsFullRound = s.CommitFull(); s.backlog.deep() {
+		s.nextRound = s.backlog.since.Add(fullRoundEvery)
+	}
+}
+
+// fullRound tries the head of every queue, once those jobs have started whose holds have cleared.
+func (s *Scheduler) fullRound() {
+	clear(s.planner.Cache)
+	s.arrivals, s.nextRound = nil, time.Time{}
+	s.renewBacklogIndex()
+	s.takeUp(s.claims.Holds())
+	s.reserver.tendReservations()
+	heads := make([]*cluster.Job, len(s.State.Queues()))
+	for i, q := range s.State.Queues() {
+		heads[i] = q.Head()
+	}
+	s.limitWaits, _ = s.tryInTurn(heads, anyJob)
+}
+
+// tryInTurn tries the heads of some queues, if they are worth it when their turn comes. When one must
+// wait, so must the rest of its queue.
+func (s *Scheduler) tryInTurn(heads []*cluster.Job, worth func(*cluster.Job) bool) (_ LimitWaits, started bool) {
+	if len(heads) == 0 {
+		return nil, false
+	}
+	lineup := policy.NewLineup(&s.planner.Policy)
+	for _, j := range heads {
+		w := s.planner.Waiting(j)
+		w.Due = s.planner.IsDue(j.Reservation)
+		lineup.Add(w)
+	}
+	var stuck obstacles
+	for j, ok := lineup.Next(); ok && !s.CommitFull(); j, ok = lineup.Next() {
+		switch queue := j.Queue(); {
+		case !worth(j.Job):
+		case j.AsDebug && !s.planner.GoesFirst(j.Job): // the allowance has run out in this round
+			lineup.Add(s.planner.Waiting(j.Job))
+		case s.try(j, &stuck):
+			if started = true; s.planner.Policy.ByStanding(j.Class) {
+				lineup.Reorder()
+			}
+			if queue.Len() > 0 {
+				lineup.Add(s.planner.Waiting(queue.Head()))
+			}
+		default:
+			s.backlog.note(j)
+		}
+	}
+	return stuck.limits, started
+}
+
+func (s *Scheduler) arrive(j *cluster.Job) {
+	if s.needsFullRound = s.needsFullRound || s.planner.Policy.InLine || (len(s.limitWaits) > 0 && !s.backlog.deep()); !s.needsFullRound {
+		s.arrivals = append(s.arrivals, j)
+	}
+}
+
+// takeArrivals returns those that are the heads of their queues.
+func (s *Scheduler) takeArrivals() (heads []*cluster.Job) {
+	heads, s.arrivals = s.arrivals, nil
+	return slices.DeleteFunc(heads, notHead)
+}
+
+func notHead(j *cluster.Job) bool { return !j.Queued() || j.Queue().Head() != j }
+
+// try gives a job its GPUs and reports that, or else notes what stands in its way.
+func (s *Scheduler) try(j policy.Waiting, stuck *obstacles) bool {
+	if slices.Contains(stuck.pools, j.Pool) || stuck.limits.on(j.Job).blocker(j.Job) != nil {
+		return false
+	}
+	ordinary := j.Class == work.Budgeted && !j.AsDebug && j.Reservation == nil
+	if ordinary && stuck.noRoom.covers(j.Job, s.planner.TrustedRun) {
+		return false
+	}
+	d := s.planner.Decide(j)
+	if d.Plan != nil {
+		s.carryOut(j, d)
+		return true
+	}
+	if s.nextRound = unit.Earlier(s.nextRound, d.RetryAt); s.planner.Policy.InLine {
+		stuck.pools = append(stuck.pools, d.Admitted...)
+	}
+	if ordinary && !d.PricedOut {
+		stuck.noRoom.add(j.Job)
+	}
+	if d.Limiting != nil && j.Aged {
+		stuck.limits.add(limitWait{d.Limiting, j.Job})
+	}
+	if !s.quick && s.reserver.tend(j, d) {
+		s.nextRound = s.Now
+	}
+	return false
+}
+
+// nextRelief returns when time alone may make a job affordable.
+func (s *Scheduler) nextRelief() time.Time {
+	if len(s.State.CappedBudgets()) == 0 {
+		return time.Time{}
+	}
+	return unit.Earlier(s.State.Renewal().UTC(), s.State.Config.Prices.NextChange(s.Now))
+}
+
+func anyJob(*cluster.Job) bool { return true }

@@ -1,0 +1,92 @@
+// Package scheduler runs rounds. A round puts the waiting jobs in the policy's order, asks the planner
+// what each could have, and then starts it, evicts for it or reserves nodes for it.
+package scheduler
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+)
+
+// Scheduler is the part of placement that runs rounds, and knows when the next is needed.
+type Scheduler struct {
+	*commit.Builder
+	// DeepBacklog is the number of queues above which most rounds are quick ones.
+	DeepBacklog int
+
+	planner  *planner.Planner
+	claims   *claims.Claims
+	reserver reserver
+
+	needsFullRound bool
+	arrivals       []*cluster.Job // since the last round, if nothing else has changed
+	nextRound      time.Time      // when waiting alone may let a job start
+	backlog        backlogIndex
+	quick          bool       // whether a quick round is under way
+	limitWaits     LimitWaits // of the last round
+}
+
+// New returns the scheduler of an empty log.
+func New(b *commit.Builder, p *planner.Planner, c *claims.Claims) *Scheduler {
+	return &Scheduler{
+		Builder: b, DeepBacklog: deepBacklog, planner: p, claims: c,
+		reserver: reserver{Builder: b, planner: p, claims: c, reviewedAt: map[work.JobID]time.Time{}},
+	}
+}
+
+// Apply notes what kind of round an event calls for, after the state and the planner have folded it.
+func (s *Scheduler) Apply(e event.Event) {
+	switch e := e.(type) {
+	case event.ConfigApplied, event.JobDeferred, event.JobUpdated, event.HoldReleased,
+		event.NodeJoined, event.NodeReturned, event.NodeWithdrawn, event.NodeResized, event.NodeTraitsChanged,
+		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed,
+		event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased:
+		s.needsFullRound = true
+	case event.NodeRemoved:
+		s.needsFullRound = true
+		s.dropBacklogIndex()
+	case event.QuotaPublished, event.CostModelPublished, event.JobEnded:
+		s.noteMinorChange()
+	case event.JobSubmitted:
+		if j := s.State.Job(e.Job); j.Queued() {
+			s.arrive(j)
+		}
+	case event.JobRequeued, event.JobAdmitted:
+		if s.noteMinorChange() {
+			s.arrive(s.State.Job(event.JobOf(e)))
+		}
+	case event.AttemptStopOrdered:
+		s.NoteFreed(s.State.Job(e.Attempt.Job).Attempt.Nodes())
+	case event.AttemptEnded:
+		s.NoteFreed(e.Nodes)
+		s.retryLimited(s.State.Job(e.Attempt.Job).Payer.Root())
+	}
+}
+
+// Schedule runs a round if one is due, and reports whether it did.
+func (s *Scheduler) Schedule() bool {
+	s.needsFullRound = s.needsFullRound || s.Reached(s.nextRound)
+	if !s.HasNews() {
+		return false
+	}
+	s.round()
+	s.nextRound = unit.Earlier(s.nextRound, s.nextRelief())
+	return true
+}
+
+// HasNews reports whether something has happened that calls for a round.
+func (s *Scheduler) HasNews() bool {
+	return s.needsFullRound || len(s.arrivals)+len(s.backlog.freed) > 0
+}
+
+// NextRound returns when waiting alone may let a job start, or the zero time.
+func (s *Scheduler) NextRound() time.Time { return s.nextRound }
+
+// LimitWaits returns the aged jobs that waited for a budget's limit in the last round.
+func (s *Scheduler) LimitWaits() LimitWaits { return s.limitWaits }
