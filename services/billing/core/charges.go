@@ -20,7 +20,7 @@ func (c *Core) Due() time.Time {
 }
 
 // accruing returns a running attempt that has a month to be charged for, or nil.
-func (c *Core) accruing() *tab {
+func (c *Core) accruing() *openAttempt {
 	if t, ok := c.running.Min(); ok && !t.due.After(c.reached) {
 		return t
 	}
@@ -38,7 +38,7 @@ func (c *Core) Charge(now time.Time) {
 }
 
 // accrue charges a running attempt for the months that are over, as if it had ended with them.
-func (c *Core) accrue(now time.Time, t *tab) {
+func (c *Core) accrue(now time.Time, t *openAttempt) {
 	run, zone := t.run, c.books.Zone()
 	run.Organization, run.EndedAt = c.books.OrganizationOf(run.Budget), rating.MonthOf(c.reached, zone).Start(zone)
 	charge := c.prices.Charge(run)
@@ -50,7 +50,7 @@ func (c *Core) accrue(now time.Time, t *tab) {
 // settle charges an attempt that has ended for the rest of its time. A lost node's work ends at
 // its last heartbeat, and a freeze is reported when it is over, so what was accrued may prove
 // wrong, and is then taken back first.
-func (c *Core) settle(now time.Time, t *tab) {
+func (c *Core) settle(now time.Time, t *openAttempt) {
 	charge := c.prices.Charge(t.run)
 	for len(t.standing) > 0 && (charge.Waiver != 0 || t.charged() > charge.Duration || t.overtaken()) {
 		c.post(now, t, t.standing[len(t.standing)-1].Reversal())
@@ -66,7 +66,7 @@ func (c *Core) settle(now time.Time, t *tab) {
 	c.emit(now, event.AttemptRated{Charge: charge})
 }
 
-func (c *Core) post(now time.Time, t *tab, p rating.Posting) {
+func (c *Core) post(now time.Time, t *openAttempt, p rating.Posting) {
 	p.ID = rating.PostingID{Attempt: t.run.Attempt, Number: t.postings + 1}
 	posted := event.ChargePosted{Posting: p}
 	if p.Billable() {

@@ -22,9 +22,9 @@ type Core struct {
 	prices rating.History
 	books  *books.Books
 
-	tabs    map[work.AttemptID]*tab
-	running *btree.BTreeG[*tab] // those that have not been told to stop, by when they are next charged
-	ended   []*tab              // those still to be rated, oldest first
+	open    map[work.AttemptID]*openAttempt
+	running *btree.BTreeG[*openAttempt] // those that have not been told to stop, by when they are next charged
+	ended   []*openAttempt              // those still to be rated, oldest first
 	// reached is the time of placement's latest news. Billing's own clock cannot tell that a month
 	// has passed: what happened in it may not be in the log yet.
 	reached time.Time
@@ -32,16 +32,16 @@ type Core struct {
 	decided []event.Event `graph:"-"`
 }
 
-// A tab is an attempt that has started or ended, and is not yet rated.
-type tab struct {
+// An openAttempt is an attempt that has started or ended, and is not yet rated.
+type openAttempt struct {
 	run      work.Run
 	postings int
 	standing []rating.Posting // those that have not been taken back
 	due      time.Time
 }
 
-// charged returns how much of the run the tab's postings cover.
-func (t *tab) charged() (total time.Duration) {
+// charged returns how much of the run its postings cover.
+func (t *openAttempt) charged() (total time.Duration) {
 	for _, p := range t.standing {
 		total += p.Duration
 	}
@@ -49,7 +49,7 @@ func (t *tab) charged() (total time.Duration) {
 }
 
 // overtaken reports whether an interruption that became known later falls in time that has been charged.
-func (t *tab) overtaken() bool {
+func (t *openAttempt) overtaken() bool {
 	var charged time.Duration
 	for _, p := range t.standing {
 		last := p.Duration - time.Second
@@ -63,13 +63,13 @@ func (t *tab) overtaken() bool {
 
 func init() { graph.Register(soonerDue) }
 
-func soonerDue(a, b *tab) bool {
+func soonerDue(a, b *openAttempt) bool {
 	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.run.Attempt.Job, b.run.Attempt.Job), a.run.Attempt.Number-b.run.Attempt.Number) < 0
 }
 
 // New returns the state of an empty log.
 func New() *Core {
-	return &Core{books: books.New(), tabs: map[work.AttemptID]*tab{}, running: btree.NewBTreeGOptions(soonerDue, btree.Options{NoLocks: true})}
+	return &Core{books: books.New(), open: map[work.AttemptID]*openAttempt{}, running: btree.NewBTreeGOptions(soonerDue, btree.Options{NoLocks: true})}
 }
 
 // Books returns the invoices, for reading.
@@ -88,7 +88,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		if len(c.ended) == 0 || c.ended[0].run.Attempt != e.Attempt {
 			return fmt.Errorf("attempt %s is rated twice, or out of turn", e.Attempt)
 		}
-		delete(c.tabs, e.Attempt)
+		delete(c.open, e.Attempt)
 		c.ended = c.ended[1:]
 		return nil
 	case event.ConfigApplied:
@@ -99,10 +99,10 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 			}
 		}
 	case event.AttemptStarted:
-		c.tabs[e.Attempt] = &tab{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
-		c.schedule(c.tabs[e.Attempt])
+		c.open[e.Attempt] = &openAttempt{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
+		c.schedule(c.open[e.Attempt])
 	case event.AttemptInterrupted:
-		if t := c.tabs[e.Attempt]; t != nil {
+		if t := c.open[e.Attempt]; t != nil {
 			t.run.Interruptions = t.run.Interruptions.With(e.Interruption)
 			c.reschedule(t)
 		}
@@ -112,8 +112,8 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		c.unschedule(e.Attempt)
 	case event.AttemptEnded:
 		c.unschedule(e.Attempt)
-		t := cmp.Or(c.tabs[e.Attempt], &tab{})
-		t.run, c.tabs[e.Attempt], c.ended = e.Run, t, append(c.ended, t)
+		t := cmp.Or(c.open[e.Attempt], &openAttempt{})
+		t.run, c.open[e.Attempt], c.ended = e.Run, t, append(c.ended, t)
 	case event.DemandSampled:
 	default:
 		return nil
@@ -123,7 +123,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 }
 
 func (c *Core) note(p rating.Posting) error {
-	t := c.tabs[p.ID.Attempt]
+	t := c.open[p.ID.Attempt]
 	if t == nil || p.ID.Number != t.postings+1 || (p.Reverses != 0 && len(t.standing) == 0) {
 		return fmt.Errorf("charge %s is posted twice, or out of turn", p.ID)
 	}
@@ -136,14 +136,14 @@ func (c *Core) note(p rating.Posting) error {
 	return nil
 }
 
-func (c *Core) reschedule(t *tab) {
+func (c *Core) reschedule(t *openAttempt) {
 	if _, running := c.running.Get(t); running {
 		c.schedule(t)
 	}
 }
 
 // schedule has a running attempt charged when its month is over and its guarantee has been kept.
-func (c *Core) schedule(t *tab) {
+func (c *Core) schedule(t *openAttempt) {
 	c.running.Delete(t)
 	t.due = unit.Later(c.uncharged(t).End(c.books.Zone()), t.run.After(t.run.Guarantee))
 	c.running.Set(t)
@@ -151,13 +151,13 @@ func (c *Core) schedule(t *tab) {
 
 // unschedule leaves an attempt to be charged when it has ended, which is soon.
 func (c *Core) unschedule(id work.AttemptID) {
-	if t := c.tabs[id]; t != nil {
+	if t := c.open[id]; t != nil {
 		c.running.Delete(t)
 	}
 }
 
 // uncharged returns the month of an attempt's first second that has not been charged.
-func (c *Core) uncharged(t *tab) rating.Month {
+func (c *Core) uncharged(t *openAttempt) rating.Month {
 	return rating.MonthOf(t.run.After(t.charged()), c.books.Zone())
 }
 

@@ -82,7 +82,7 @@ func (c *Core) selects(order CloseOrder, key invoice.Key) bool {
 }
 
 func (c *Core) unsettled(order CloseOrder) (attempts int) {
-	for _, t := range c.tabs {
+	for _, t := range c.open {
 		tariff := c.prices.Charge(t.run).Tariff
 		key := invoice.Key{Organization: c.books.OrganizationOf(t.run.Budget), Month: c.uncharged(t), Currency: tariff.Currency}
 		if tariff.Billable() && c.selects(order, key) && c.books.MonthFor(key) != key.Month {

@@ -33,7 +33,7 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 	case event.ReservationMade:
 		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationMade{ReservationMade: &ebbv1.ReservationMade{
 			Job:       uint64(e.Job),
-			Berths:    Each(e.Berths, encodeBerth),
+			Berths:    Each(e.ReservedNodes, encodeReservedNode),
 			DueTime:   EncodeTime(e.DueAt),
 			Displaces: Each(e.Displaces, EncodeAttemptID),
 			Estimated: e.Estimated,
@@ -78,11 +78,11 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_ReservationMade:
 		e := kind.ReservationMade
 		return event.ReservationMade{
-			Job:       work.JobID(e.GetJob()),
-			Berths:    Each(e.GetBerths(), decodeBerth),
-			DueAt:     DecodeTime(e.GetDueTime()),
-			Displaces: Each(e.GetDisplaces(), DecodeAttemptID),
-			Estimated: e.GetEstimated(),
+			Job:           work.JobID(e.GetJob()),
+			ReservedNodes: Each(e.GetBerths(), decodeReservedNode),
+			DueAt:         DecodeTime(e.GetDueTime()),
+			Displaces:     Each(e.GetDisplaces(), DecodeAttemptID),
+			Estimated:     e.GetEstimated(),
 		}
 	case *ebbv1.Event_ReservationDropped:
 		e := kind.ReservationDropped
@@ -99,12 +99,12 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 	return nil
 }
 
-func encodeBerth(b work.Berth) *ebbv1.Berth {
+func encodeReservedNode(b work.ReservedNode) *ebbv1.Berth {
 	return &ebbv1.Berth{Node: string(b.Node), Workers: uint32(b.Workers)}
 }
 
-func decodeBerth(b *ebbv1.Berth) work.Berth {
-	return work.Berth{Node: work.NodeName(b.GetNode()), Workers: int(b.GetWorkers())}
+func decodeReservedNode(b *ebbv1.Berth) work.ReservedNode {
+	return work.ReservedNode{Node: work.NodeName(b.GetNode()), Workers: int(b.GetWorkers())}
 }
 
 // EncodeSpec returns the protobuf form of a contract.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -56,7 +57,7 @@ func busyNode(t *testing.T, more ...event.Event) *View {
 func TestExposureNamesAllWhoCouldDisplaceAnAttempt(t *testing.T) {
 	v := busyNode(t,
 		event.JobSubmitted{Job: 4, Home: "A100", Spec: work.Spec{Shape: work.Shape{Budget: 1, Class: work.Budgeted, Workers: 1, Worker: work.Resources{GPUs: unit.GPU}}, User: "bob"}},
-		event.ReservationMade{Job: 3, Berths: []work.Berth{{Node: "n1", Workers: 1}}, DueAt: noon.Add(time.Hour), Displaces: []work.AttemptID{{Job: 1, Number: 1}}},
+		event.ReservationMade{Job: 3, ReservedNodes: []work.ReservedNode{{Node: "n1", Workers: 1}}, DueAt: noon.Add(time.Hour), Displaces: []work.AttemptID{{Job: 1, Number: 1}}},
 		event.NodeDrainOrdered{Node: "n1", BeginsAt: noon.Add(2 * time.Hour)})
 	now := noon.Add(time.Minute)
 	budgeted := &ebbv1.Exposure{

@@ -216,7 +216,7 @@ func (s *State) interrupt(a *Attempt, e event.AttemptInterrupted) error {
 		a.Frozen += e.Duration
 	}
 	for _, slot := range a.Slots {
-		s.nodeByName[slot.Node].shelter = shelter{}
+		s.nodeByName[slot.Node].protectedCount = protectedCount{}
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ type Budget struct {
 	Debug meter.Meter
 
 	accounts []*Account // of its own users, in all pools
-	purse
-	doubtful
+	monthlySpending
+	ownLimitedQueues
 }
 
 // Budget returns a budget of the config in force, or nil.

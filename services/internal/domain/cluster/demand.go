@@ -13,8 +13,8 @@ func (j *Job) tally(at time.Time, sign unit.GPUs) {
 		j.tallyBatch(int(sign))
 	}
 	gpus, claims := sign*j.GPUs(), j.claims()
-	if claims || (j.Queued() && j.queue.doubted) {
-		j.Pool.state.unsettle(j.Payer.Root())
+	if claims || (j.Queued() && j.queue.tracked) {
+		j.Pool.state.markStale(j.Payer.Root())
 	}
 	if claims {
 		j.Pool.state.commit(at, j, sign)
@@ -59,7 +59,7 @@ func (d Demand) Total() (total unit.GPUs) {
 // once. A job that is backing off or deferred, is held back by a limit, or is too large for the nodes that
 // are ready is not demand. The result reuses the memory of into.
 func (p *Pool) OwnerDemand(into Demand) Demand {
-	p.state.settleDoubts()
+	p.state.updateWithheldDemand()
 	demand := append(into[:0], p.wanted...)
 	for org, gpus := range p.withheld {
 		demand[org] -= gpus

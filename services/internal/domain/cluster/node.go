@@ -59,13 +59,13 @@ type Node struct {
 	conditions []work.Condition // by device; nil until one has had any
 	unusable   unit.GPUs
 
-	index   int
-	heights heights // of Open
-	pool    *Pool
-	kind    *kind
-	staying [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
-	shelter shelter                         `graph:"-"`
-	cell    *Cell                           // nil unless it takes work
+	index          int
+	levels         levels // of Open
+	pool           *Pool
+	kind           *kind
+	staying        [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
+	protectedCount protectedCount                  `graph:"-"`
+	cell           *Cell                           // nil unless it takes work
 }
 
 // Staying returns the GPUs that a class has here, with its holds and without what is stopping.
@@ -152,7 +152,7 @@ func (s *State) remove(at time.Time, name work.NodeName) error {
 	n.pool.remove(n)
 	for _, later := range s.nodes[n.index:] {
 		later.pool.unfile(later)
-		s.ladders.move(later, heights{})
+		s.roomIndex.move(later, levels{})
 	}
 	s.nodes, s.plannedDrains = slices.Delete(s.nodes, n.index, n.index+1), without(s.plannedDrains, n)
 	delete(s.nodeByName, name)
@@ -221,7 +221,7 @@ func (s *State) onNodes(slots []work.Slot, change func(*Node, work.Slot)) {
 	for _, slot := range slots {
 		n := s.nodeByName[slot.Node]
 		change(n, slot)
-		n.shelter = shelter{}
+		n.protectedCount = protectedCount{}
 		n.pool.refile(n)
 	}
 }

@@ -159,7 +159,7 @@ func (p *Pool) NodesIn(cells []*Cell, worker work.Resources) iter.Seq[*Node] {
 				members |= wordOf(&cell.nodes, word)
 			}
 			if members != 0 {
-				members &= p.state.ladders.reaching(worker, word)
+				members &= p.state.roomIndex.reaching(worker, word)
 			}
 			for ; members != 0; members &= members - 1 {
 				if !yield(p.state.nodes[word*64+bits.TrailingZeros64(members)]) {
@@ -205,7 +205,7 @@ func (p *Pool) refile(n *Node) {
 	if n.unusable > 0 {
 		n.Open.Floor()
 	}
-	p.state.ladders.file(n)
+	p.state.roomIndex.file(n)
 	if !n.TakesWork() {
 		return
 	}
@@ -230,7 +230,7 @@ func (p *Pool) refile(n *Node) {
 // reshape follows any change to what the pool's nodes are, or to which of them take work.
 func (p *Pool) reshape(at time.Time) {
 	clear(p.selected)
-	p.state.forgetDoubts()
+	p.state.forgetLimitedQueues()
 	p.Offered.Add(at, p.Capacity-p.Offered.GPUs(), p.state.Config.FairShare.Window)
 }
 

@@ -35,7 +35,7 @@ type Queue struct {
 	jobs    *btree.BTreeG[*Job]
 	index   int // in State.queues
 	account *Account
-	doubted bool // see doubts
+	tracked bool // see limitedQueues
 }
 
 // Jobs of one shape have one home pool, unless a pool came or went between their submissions.
@@ -121,7 +121,7 @@ func (s *State) enqueue(j *Job) {
 		q = &Queue{queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues), account: j.home.accountOf(j)}
 		s.queues, s.queueOf[key] = append(s.queues, q), q
 		q.account.queues = append(q.account.queues, q)
-		s.doubt(q)
+		s.trackIfLimited(q)
 	}
 	q.jobs.Set(j)
 	j.queue = q
@@ -143,6 +143,6 @@ func (s *State) leaveQueue(j *Job) {
 		s.queues = s.queues[:len(s.queues)-1]
 		delete(s.queueOf, q.queueKey)
 		q.account.queues = without(q.account.queues, q)
-		q.dropDoubt()
+		q.untrack()
 	}
 }

@@ -12,11 +12,11 @@ import (
 // A Reservation keeps room on some nodes for a job that waits for attempts there to leave.
 // Unlike a hold it evicts nobody yet, and lets in whatever can leave in time. A node has at most one.
 type Reservation struct {
-	Job    *Job
-	Pool   *Pool
-	Berths []work.Berth
-	MadeAt time.Time
-	DueAt  time.Time
+	Job           *Job
+	Pool          *Pool
+	ReservedNodes []work.ReservedNode
+	MadeAt        time.Time
+	DueAt         time.Time
 	// FirstDueAt is that of the first of the certain reservations that have followed each other.
 	FirstDueAt time.Time
 	// Estimated is whether DueAt rests on how long jobs are expected to run.
@@ -42,20 +42,20 @@ func (r *Reservation) Trusts(j *Job) bool {
 }
 
 func (s *State) reserve(at time.Time, j *Job, e event.ReservationMade) error {
-	if !j.Queued() || len(e.Berths) == 0 {
+	if !j.Queued() || len(e.ReservedNodes) == 0 {
 		return errOutOfTurn
 	}
-	r := &Reservation{Job: j, Berths: e.Berths, MadeAt: at, DueAt: e.DueAt, FirstDueAt: e.DueAt, Estimated: e.Estimated}
+	r := &Reservation{Job: j, ReservedNodes: e.ReservedNodes, MadeAt: at, DueAt: e.DueAt, FirstDueAt: e.DueAt, Estimated: e.Estimated}
 	if before := j.Reservation; before != nil && !before.Estimated {
 		r.FirstDueAt = before.FirstDueAt
 	}
 	s.dropReservation(j)
-	for _, berth := range e.Berths {
-		n := s.Node(berth.Node)
+	for _, reserved := range e.ReservedNodes {
+		n := s.Node(reserved.Node)
 		if n == nil || n.Reserved != nil {
-			return fmt.Errorf("node %s has not joined, or is reserved already", berth.Node)
+			return fmt.Errorf("node %s has not joined, or is reserved already", reserved.Node)
 		}
-		r.Pool, n.Reserved, n.ReservedWorkers = n.pool, r, berth.Workers
+		r.Pool, n.Reserved, n.ReservedWorkers = n.pool, r, reserved.Workers
 		for _, a := range n.Attempts {
 			if !slices.Contains(e.Displaces, a.ID) {
 				r.spared = append(r.spared, a.ID.Job)
@@ -73,8 +73,8 @@ func (s *State) dropReservation(j *Job) {
 	if j.Reservation == nil {
 		return
 	}
-	for _, berth := range j.Reservation.Berths {
-		n := s.Node(berth.Node)
+	for _, reserved := range j.Reservation.ReservedNodes {
+		n := s.Node(reserved.Node)
 		n.Reserved, n.ReservedWorkers = nil, 0
 	}
 	s.reservations, j.Reservation = without(s.reservations, j.Reservation), nil

@@ -33,8 +33,8 @@ func newSpending() spending {
 	}
 }
 
-// A purse is a budget's money in the present month.
-type purse struct {
+// A monthlySpending is a budget's money in the present month.
+type monthlySpending struct {
 	ended money.Micros // its own attempts that have
 	// The rest is of the budget and all under it. Committed is what is spent or promised.
 	spent, committed money.Accrual
@@ -82,8 +82,8 @@ func (s *State) Price(shape work.Shape, pool *Pool, at time.Time) money.Micros {
 	return s.prices.At(at).Price(at, shape.Class, pool.Name, shape.Guarantee())
 }
 
-// rearrangePurses follows a new config, which may have moved budgets, and the month's ends with its time zone.
-func (s *State) rearrangePurses() {
+// rearrangeSpending follows a new config, which may have moved budgets, and the month's ends with its time zone.
+func (s *State) rearrangeSpending() {
 	s.capped = nil
 	for _, b := range s.Config.Budgets {
 		if b.SpendingLimit != config.NoSpendingLimit {
@@ -98,7 +98,7 @@ func (s *State) rearrangePurses() {
 
 func (s *State) recountPurses() {
 	for _, b := range s.budgets {
-		b.purse = purse{ended: b.ended}
+		b.monthlySpending = monthlySpending{ended: b.ended}
 	}
 	for _, b := range s.budgets {
 		b.spend(b.ended)

@@ -41,7 +41,7 @@ type State struct {
 	nodes         []*Node // in the order of joining
 	nodeByName    map[work.NodeName]*Node
 	meetings      map[work.Rendezvous]bool // of the attempts that have not ended
-	ladders       ladders
+	roomIndex     roomIndex
 	jobs          map[work.JobID]*Job
 	queues        []*Queue
 	queueOf       map[queueKey]*Queue
@@ -51,7 +51,7 @@ type State struct {
 	configuredAt  time.Time
 	spending
 	batches
-	doubts
+	limitedQueues
 }
 
 // New returns the state of an empty log.
@@ -86,11 +86,11 @@ func (s *State) apply(at time.Time, e event.Event) error {
 		}
 		s.Config, s.Revision, s.configuredAt = e.Config, e.Revision, at
 		s.prices.Adopt(at, e.Config.Prices)
-		s.forgetDoubts()
+		s.forgetLimitedQueues()
 		if err := s.rearrange(at, e.Config.Budgets); err != nil {
 			return err
 		}
-		s.rearrangePurses()
+		s.rearrangeSpending()
 	case event.NodeJoined:
 		return s.join(at, e.Inventory)
 	case event.NodeTraitsChanged:

@@ -146,3 +146,13 @@ func numbered(format string, n int) string {
 func crowd(user string, members, children int) string {
 	return "members: &all [" + numbered(user, members) + "], children: [" + numbered("{name: c%d, members: *all}, ", children) + "]"
 }
+
+func TestALiveClusterSwitchesOffNoFurtherPart(t *testing.T) {
+	c := parse(t, "without: [gaps, debug]")
+	if err := c.CheckLive(config.Parts{config.Gaps}); err == nil || !strings.Contains(err.Error(), "without lists debug") {
+		t.Errorf("switching off another part gives %v", err)
+	}
+	if err := c.CheckLive(c.Without); err != nil {
+		t.Errorf("keeping the same parts off gives %v", err)
+	}
+}

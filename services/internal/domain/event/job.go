@@ -54,11 +54,11 @@ type Basis struct{ Config, Quota, CostModel uint64 }
 // ReservationMade keeps nodes for a job that must wait for attempts to leave, in place of any that
 // were kept for it before.
 type ReservationMade struct {
-	Job       work.JobID
-	Berths    []work.Berth
-	DueAt     time.Time
-	Displaces []work.AttemptID
-	Estimated bool // DueAt rests on how long jobs are expected to run
+	Job           work.JobID
+	ReservedNodes []work.ReservedNode
+	DueAt         time.Time
+	Displaces     []work.AttemptID
+	Estimated     bool // DueAt rests on how long jobs are expected to run
 }
 
 // ReservationDropped leaves a job waiting without its reservation.

@@ -76,8 +76,8 @@ func NodesOf(e Event) (nodes []work.NodeName) {
 	case GPUReleased:
 		nodes = append(nodes, e.Node)
 	case ReservationMade:
-		for _, berth := range e.Berths {
-			nodes = append(nodes, berth.Node)
+		for _, reserved := range e.ReservedNodes {
+			nodes = append(nodes, reserved.Node)
 		}
 	case HoldPlaced:
 		return work.NodesOf(e.Slots)

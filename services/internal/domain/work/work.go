@@ -179,8 +179,8 @@ func NodesOf(slots []Slot) (nodes []NodeName) {
 	return nodes
 }
 
-// A Berth is room for some of a job's workers on one node.
-type Berth struct {
+// A ReservedNode is room for some of a job's workers on one node.
+type ReservedNode struct {
 	Node    NodeName
 	Workers int
 }

@@ -51,7 +51,7 @@ func ofJob(e event.Event, zone *time.Location) string {
 	case event.JobEnded:
 		return fmt.Sprintf("job %d %s: %s", e.Job, Word(ebbv1.State(e.Ending)), e.Reason)
 	case event.ReservationMade:
-		nodes := codec.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		nodes := codec.Each(e.ReservedNodes, func(b work.ReservedNode) string { return string(b.Node) })
 		return fmt.Sprintf("job %d: on %s, %s %s", e.Job, shorten(strings.Join(nodes, ","), 60), due(e.Estimated), clockIn(zone, codec.EncodeTime(e.DueAt)))
 	case event.ReservationDropped:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)

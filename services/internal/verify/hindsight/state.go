@@ -131,7 +131,7 @@ func describeJob(j *cluster.Job) *ebbv1.JobSnapshot {
 		job.Reason = "its array is at its limit"
 	}
 	if j.Reservation != nil {
-		job.Nodes = codec.Each(j.Reservation.Berths, func(b work.Berth) string { return string(b.Node) })
+		job.Nodes = codec.Each(j.Reservation.ReservedNodes, func(b work.ReservedNode) string { return string(b.Node) })
 	}
 	if a := j.Attempt; a != nil {
 		job.Attempt, job.Nodes, job.SinceTime = uint32(a.ID.Number), names(a.Nodes()), codec.EncodeTime(a.PlacedAt)

@@ -18,7 +18,7 @@ import (
 type accounts struct {
 	prices  rating.History
 	books   *books.Books
-	tabs    map[work.AttemptID]*tab
+	open    map[work.AttemptID]*openAttempt
 	unrated []work.AttemptID // those that have ended, oldest first
 	// unread is what billing was not yet known to have read. Its commit may cross one of placement's,
 	// and is judged without that.
@@ -32,14 +32,14 @@ type news struct {
 	at       time.Time
 }
 
-// A tab is what has been posted for an attempt that is not yet rated.
-type tab struct {
+// An openAttempt is what has been posted for an attempt that is not yet rated.
+type openAttempt struct {
 	run      work.Run
 	postings int
 	standing []rating.Posting
 }
 
-func (t *tab) sum() (sum rating.Part) {
+func (t *openAttempt) sum() (sum rating.Part) {
 	for _, p := range t.standing {
 		sum.Duration, sum.Amount, sum.Forgone = sum.Duration+p.Duration, sum.Amount+p.Amount, sum.Forgone+p.Forgone
 	}
@@ -81,16 +81,16 @@ func (a *accounts) read(n news) error {
 	case event.ConfigApplied:
 		a.prices.Adopt(n.at, e.Config.Prices)
 	case event.AttemptStarted:
-		a.tabs[e.Attempt] = &tab{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
+		a.open[e.Attempt] = &openAttempt{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
 	case event.AttemptInterrupted:
-		if t := a.tabs[e.Attempt]; t != nil {
+		if t := a.open[e.Attempt]; t != nil {
 			t.run.Interruptions = t.run.Interruptions.With(e.Interruption)
 		}
 	case event.AttemptEnded:
-		if a.tabs[e.Attempt] == nil {
-			a.tabs[e.Attempt] = &tab{}
+		if a.open[e.Attempt] == nil {
+			a.open[e.Attempt] = &openAttempt{}
 		}
-		a.tabs[e.Attempt].run = e.Run
+		a.open[e.Attempt].run = e.Run
 	}
 	return a.books.Apply(n.at, n.Event)
 }
@@ -115,7 +115,7 @@ func (a *accounts) checkDecision(at time.Time, e event.Event) (err error) {
 }
 
 func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
-	t, p := a.tabs[e.ID.Attempt], e.Posting
+	t, p := a.open[e.ID.Attempt], e.Posting
 	if t == nil || p.ID.Number != t.postings+1 {
 		return errors.New("is posted twice, or out of turn")
 	}
@@ -148,7 +148,7 @@ func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
 	return nil
 }
 
-func (t *tab) takeBack(p rating.Posting) error {
+func (t *openAttempt) takeBack(p rating.Posting) error {
 	if last := len(t.standing) - 1; last >= 0 && t.run.Outcome != 0 {
 		reversal := t.standing[last].Reversal()
 		if reversal.ID = p.ID; reversal == p {
@@ -160,14 +160,14 @@ func (t *tab) takeBack(p rating.Posting) error {
 }
 
 func (a *accounts) checkRating(charge rating.Charge) error {
-	t := a.tabs[charge.Attempt]
+	t := a.open[charge.Attempt]
 	if t == nil || t.run.Outcome == 0 {
 		return fmt.Errorf("attempt %s is rated twice, or before it ended", charge.Attempt)
 	}
 	if next := a.unrated[0]; next != charge.Attempt {
 		return fmt.Errorf("attempt %s is rated, but attempt %s, which ended earlier, has not been", charge.Attempt, next)
 	}
-	delete(a.tabs, charge.Attempt)
+	delete(a.open, charge.Attempt)
 	a.unrated = a.unrated[1:]
 	switch implied, sum := a.prices.Charge(t.run), t.sum(); {
 	case charge != implied:

@@ -45,8 +45,8 @@ func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.Reserva
 	}
 	var nodes []work.NodeName
 	workers := 0
-	for _, berth := range e.Berths {
-		nodes, workers = append(nodes, berth.Node), workers+berth.Workers
+	for _, reserved := range e.ReservedNodes {
+		nodes, workers = append(nodes, reserved.Node), workers+reserved.Workers
 	}
 	if workers != j.Workers {
 		return fmt.Errorf("job %d reserves room for %d workers, but needs %d", j.ID, workers, j.Workers)

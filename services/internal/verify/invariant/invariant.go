@@ -48,7 +48,7 @@ type request struct{ user, id string }
 func New() *Checker {
 	return &Checker{
 		state:       cluster.New(),
-		accounts:    accounts{books: books.New(), tabs: map[work.AttemptID]*tab{}},
+		accounts:    accounts{books: books.New(), open: map[work.AttemptID]*openAttempt{}},
 		requests:    map[request]time.Time{},
 		displacedBy: map[work.JobID]work.JobID{},
 		unheld:      map[work.JobID][]*cluster.Attempt{},

@@ -80,7 +80,7 @@ func TestEachKindOfBadLogIsCaught(t *testing.T) {
 	displace := func(cause work.Cause) []event.Event {
 		return append(slices.Clip(study), event.AttemptEvicted{Attempt: first(budgeted), For: rival, Cause: cause})
 	}
-	reserve := event.ReservationMade{Job: rival, Berths: []work.Berth{{Node: "b", Workers: 1}}, Displaces: []work.AttemptID{first(budgeted)}}
+	reserve := event.ReservationMade{Job: rival, ReservedNodes: []work.ReservedNode{{Node: "b", Workers: 1}}, Displaces: []work.AttemptID{first(budgeted)}}
 	drain := []event.Event{event.NodeDrainOrdered{Node: "a", BeginsAt: noon}, event.NodeDrainBegan{Node: "a"}}
 
 	capped := config.Default()

@@ -48,7 +48,7 @@ func describe(s *cluster.State) []string {
 		lines = append(lines, fmt.Sprintf("budget %d spent %s promised %s", b.ID, s.Spent(s.Budget(b.ID)), s.Promised(s.Budget(b.ID))))
 	}
 	for _, r := range s.Reservations() {
-		lines = append(lines, fmt.Sprintf("reservation %d %v %v", r.Job.ID, r.Berths, r.DueAt))
+		lines = append(lines, fmt.Sprintf("reservation %d %v %v", r.Job.ID, r.ReservedNodes, r.DueAt))
 	}
 	for _, j := range slices.SortedFunc(s.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
 		line := fmt.Sprintf("job %d %+v turn %d queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",

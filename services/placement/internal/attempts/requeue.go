@@ -31,8 +31,8 @@ func retryPause(j *cluster.Job) time.Duration {
 	return pause
 }
 
-// sequel decides what becomes of a job whose attempt has ended.
-func (t *Tracker) sequel(a *cluster.Attempt, why verdict) event.Event {
+// nextStep decides what becomes of a job whose attempt has ended.
+func (t *Tracker) nextStep(a *cluster.Attempt, why verdict) event.Event {
 	j, rules := a.Job, t.State.Config.Jobs
 	ended := event.JobEnded{Job: j.ID, Ending: work.JobFailed, ExitCode: why.exitCode, Reason: why.reason}
 	switch {

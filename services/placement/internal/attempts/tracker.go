@@ -192,5 +192,5 @@ func (t *Tracker) end(a *cluster.Attempt, why verdict, at time.Time) {
 		run.Cause, run.SelfEvicted = a.Stop.Cause, a.Stop.SelfEvicted
 	}
 	t.Emit(event.AttemptEnded{Run: run, LostWork: reportedLoss(a, run), Nodes: a.Nodes(), ExitCode: why.exitCode, Reason: why.reason})
-	t.Emit(t.sequel(a, why))
+	t.Emit(t.nextStep(a, why))
 }

@@ -129,9 +129,9 @@ func limitReason(j *cluster.Job, b *cluster.Budget) string {
 }
 
 func (x *Explainer) reservationReason(r *cluster.Reservation) string {
-	where := string(r.Berths[0].Node)
-	if len(r.Berths) > 1 {
-		where = fmt.Sprintf("%s and %d more", where, len(r.Berths)-1)
+	where := string(r.ReservedNodes[0].Node)
+	if len(r.ReservedNodes) > 1 {
+		where = fmt.Sprintf("%s and %d more", where, len(r.ReservedNodes)-1)
 	}
 	if r.Estimated {
 		return fmt.Sprintf("room on %s is reserved for job %d, and is expected to be free in %s", where, r.Job.ID, x.until(x.planner.ReadyAt(r)))

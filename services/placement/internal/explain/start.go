@@ -38,8 +38,8 @@ func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *clus
 
 // longestNotice is how long the attempts on a reservation's nodes may take to go, once they must.
 func (x *Explainer) longestNotice(r *cluster.Reservation) (longest time.Duration) {
-	for _, berth := range r.Berths {
-		for _, a := range x.State.Node(berth.Node).Attempts {
+	for _, reserved := range r.ReservedNodes {
+		for _, a := range x.State.Node(reserved.Node).Attempts {
 			longest = max(longest, a.Job.Notice)
 		}
 	}
@@ -119,8 +119,8 @@ func anyJob(*cluster.Job) bool { return true }
 // unbarred returns when the job could have some nodes, or failing that others, as far as other
 // jobs' reservations and the circuit breaker go.
 func (f future) unbarred(need fit.Need, nodes *fit.Reservation) (at time.Time) {
-	for _, berth := range nodes.Berths {
-		node := f.State.Node(berth.Node)
+	for _, reserved := range nodes.ReservedNodes {
+		node := f.State.Node(reserved.Node)
 		if node.ClosedTo(need.Shape.Class, nodes.DueAt) {
 			at = unit.Later(at, node.Risk.ReopensAt)
 		}

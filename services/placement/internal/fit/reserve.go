@@ -11,10 +11,10 @@ import (
 
 // A Reservation is where and when a job will be able to start, if those nodes are kept for it.
 type Reservation struct {
-	Berths    []work.Berth
-	DueAt     time.Time
-	Displaces []work.AttemptID
-	Estimated bool
+	ReservedNodes []work.ReservedNode
+	DueAt         time.Time
+	Displaces     []work.AttemptID
+	Estimated     bool
 }
 
 // Reserve finds the nodes that will hold the job soonest, of those that it may have. It returns
@@ -37,10 +37,10 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 	f, berthOn := &Reservation{DueAt: openings[len(openings)-1].at, Estimated: need.Estimating}, map[*cluster.Node]int{}
 	for _, o := range openings {
 		if i, ok := berthOn[o.node]; ok {
-			f.Berths[i].Workers += o.workers
+			f.ReservedNodes[i].Workers += o.workers
 			continue
 		}
-		berthOn[o.node], f.Berths = len(f.Berths), append(f.Berths, work.Berth{Node: o.node.Node, Workers: o.workers})
+		berthOn[o.node], f.ReservedNodes = len(f.ReservedNodes), append(f.ReservedNodes, work.ReservedNode{Node: o.node.Node, Workers: o.workers})
 		for _, a := range o.node.Attempts {
 			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted && !need.rights().From(a, need.Now).IsZero() && !slices.Contains(f.Displaces, a.ID) {
 				f.Displaces = append(f.Displaces, a.ID)
@@ -55,10 +55,10 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *cluster.Node) time.Time {
 	holder := need.ofHolder(r)
 	holder.InLane = need.InLane
-	list := openingList{openings: make([]opening, 0, len(r.Berths))}
-	for _, berth := range r.Berths {
-		if node := nodes(berth.Node); node.State == cluster.Ready && node.Drain == nil && node.Pool == need.Pool.Name {
-			list.add(&holder, node, berth.Workers)
+	list := openingList{openings: make([]opening, 0, len(r.ReservedNodes))}
+	for _, reserved := range r.ReservedNodes {
+		if node := nodes(reserved.Node); node.State == cluster.Ready && node.Drain == nil && node.Pool == need.Pool.Name {
+			list.add(&holder, node, reserved.Workers)
 		}
 	}
 	openings := soonest(list.openings, r.Job.Workers)

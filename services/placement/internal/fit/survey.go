@@ -110,7 +110,7 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 	for class := work.HP; class <= need.Shape.Class; class++ {
 		reach -= node.Staying(class)
 	}
-	budgeted, spot := node.Sheltered(need.Now)
+	budgeted, spot := node.ProtectedGPUs(need.Now)
 	if need.Shape.Class == work.HP {
 		reach -= budgeted
 	}

@@ -27,11 +27,11 @@ type limitWait struct {
 	job    *cluster.Job
 }
 
-func (l *LimitWaits) add(claim limitWait) {
+func (l *LimitWaits) add(wait limitWait) {
 	if *l == nil {
 		*l = LimitWaits{}
 	}
-	(*l)[claim.budget.Root()] = append(l.on(claim.job), claim)
+	(*l)[wait.budget.Root()] = append(l.on(wait.job), wait)
 }
 
 // on returns those that may bear on a job.
@@ -39,15 +39,15 @@ func (l LimitWaits) on(j *cluster.Job) limitWaits { return l[j.Payer.Root()] }
 
 // blocker returns the aged job that another must not pass, or nil.
 func (l limitWaits) blocker(j *cluster.Job) *cluster.Job {
-	for _, claim := range l {
-		if claim.job == j || j.GPUs() == 0 || j.Class < claim.job.Class {
+	for _, wait := range l {
+		if wait.job == j || j.GPUs() == 0 || j.Class < wait.job.Class {
 			continue
 		}
-		if j.Class != work.HP && claim.job.GPUs() <= claim.budget.Spare(j.Class) {
+		if j.Class != work.HP && wait.job.GPUs() <= wait.budget.Spare(j.Class) {
 			continue // it waits for the hp_limit, which this job does not use
 		}
-		if j.Payer.Under(claim.budget) {
-			return claim.job
+		if j.Payer.Under(wait.budget) {
+			return wait.job
 		}
 	}
 	return nil

@@ -23,12 +23,12 @@ func (s *Scheduler) quickRound() {
 	s.takeUp(s.backlog.holds())
 	s.planner.Cache.Advance(s.Now)
 	if arrivals := s.takeArrivals(); len(arrivals) > 0 {
-		s.tryInTurn(s.withClaimants(append(arrivals, s.firstOwners()...)), anyJob)
+		s.tryInTurn(s.withAgedJobs(append(arrivals, s.firstOwners()...)), anyJob)
 	}
 	worth := func(j *cluster.Job) bool { return limited(j.Queue()) || s.gaps().suit(j.Queue()) }
 	for _, first := range [...]func() []*cluster.Job{s.firstOwners, s.firstOthers} {
 		for again := len(s.backlog.freed) > 0; again; {
-			_, again = s.tryInTurn(s.withClaimants(first()), worth)
+			_, again = s.tryInTurn(s.withAgedJobs(first()), worth)
 		}
 	}
 }
@@ -38,8 +38,8 @@ func (s *Scheduler) holders() (jobs []*cluster.Job) {
 	for _, n := range s.backlog.freed {
 		if r := n.Reserved; s.planner.IsDue(r) {
 			jobs = append(jobs, r.Job)
-			for _, berth := range r.Berths {
-				s.backlog.freed = with(s.backlog.freed, s.State.Node(berth.Node))
+			for _, reserved := range r.ReservedNodes {
+				s.backlog.freed = with(s.backlog.freed, s.State.Node(reserved.Node))
 			}
 		}
 	}
@@ -84,14 +84,14 @@ func (s *Scheduler) bestPlaced(gaps gaps, class work.Class) (heads []*cluster.Jo
 	return heads
 }
 
-// withClaimants adds the aged jobs that some must not pass, and returns each head once.
-func (s *Scheduler) withClaimants(jobs []*cluster.Job) []*cluster.Job {
+// withAgedJobs adds the aged jobs that some must not pass, and returns each head once.
+func (s *Scheduler) withAgedJobs(jobs []*cluster.Job) []*cluster.Job {
 	var organizations []*cluster.Budget
 	for _, j := range jobs {
 		if waits := s.limitWaits.on(j); len(waits) > 0 && !slices.Contains(organizations, j.Payer.Root()) {
 			organizations = append(organizations, j.Payer.Root())
-			for _, claim := range waits {
-				jobs = append(jobs, claim.job)
+			for _, wait := range waits {
+				jobs = append(jobs, wait.job)
 			}
 		}
 	}

@@ -93,13 +93,13 @@ func (rs *reserver) soonest(j policy.Waiting, pools []*cluster.Pool) (best *fit.
 }
 
 func (rs *reserver) keep(j policy.Waiting, r *fit.Reservation) {
-	for _, berth := range r.Berths {
-		if other := rs.State.Node(berth.Node).Reserved; other != nil && other != j.Reservation {
-			rs.claims.DropReservation(other, fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", berth.Node, j.ID))
+	for _, reserved := range r.ReservedNodes {
+		if other := rs.State.Node(reserved.Node).Reserved; other != nil && other != j.Reservation {
+			rs.claims.DropReservation(other, fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", reserved.Node, j.ID))
 		}
 	}
-	rs.Emit(event.ReservationMade{Job: j.ID, Berths: r.Berths, DueAt: r.DueAt, Displaces: r.Displaces, Estimated: r.Estimated})
-	rs.AddWeight(len(r.Berths) + len(r.Displaces))
+	rs.Emit(event.ReservationMade{Job: j.ID, ReservedNodes: r.ReservedNodes, DueAt: r.DueAt, Displaces: r.Displaces, Estimated: r.Estimated})
+	rs.AddWeight(len(r.ReservedNodes) + len(r.Displaces))
 }
 
 // review moves a reservation that rests on estimates to nodes that are certain to be free, or
@@ -123,7 +123,7 @@ func (rs *reserver) exchange(j policy.Waiting, r *cluster.Reservation) {
 	protection := rs.State.Config.Jobs.MaxProtection
 	busy := func(n *cluster.Node) bool { return n.Staying(work.Budgeted) > 0 }
 	if r.DueAt.Sub(rs.Now) <= protection/8 ||
-		!slices.ContainsFunc(r.Berths, func(b work.Berth) bool { return !busy(rs.State.Node(b.Node)) }) ||
+		!slices.ContainsFunc(r.ReservedNodes, func(b work.ReservedNode) bool { return !busy(rs.State.Node(b.Node)) }) ||
 		!rs.planner.Standings(r.Pool, j.Class).OwesOthersThan(j.Payer.Root()) {
 		return
 	}

@@ -34,7 +34,7 @@ func (s *story) narrate(e event.Event) string {
 	case event.AttemptStopOrdered:
 		return fmt.Sprintf("stop %s: %s", name, e.Reason)
 	case event.ReservationMade:
-		nodes := codec.Each(e.Berths, func(b work.Berth) string { return string(b.Node) })
+		nodes := codec.Each(e.ReservedNodes, func(b work.ReservedNode) string { return string(b.Node) })
 		if e.Estimated {
 			return fmt.Sprintf("reserve %s for %s on an estimate", strings.Join(nodes, " "), name)
 		}

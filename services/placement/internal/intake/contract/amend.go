@@ -51,7 +51,7 @@ func countsOnEnd(s *cluster.State, j *cluster.Job) string {
 			return fmt.Sprintf("node %s is to be drained", node)
 		}
 		for _, r := range s.Reservations() {
-			if slices.ContainsFunc(r.Berths, func(b work.Berth) bool { return b.Node == node }) {
+			if slices.ContainsFunc(r.ReservedNodes, func(b work.ReservedNode) bool { return b.Node == node }) {
 				return fmt.Sprintf("node %s is reserved for another job", node)
 			}
 		}

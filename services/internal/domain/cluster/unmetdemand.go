@@ -9,71 +9,71 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// doubts track the owners' queues that may not all be demand: those under a limit, and those too
+// limitedQueues track the owners' queues that may not all be demand: those under a limit, and those too
 // large for the nodes that are ready. No limit spans organizations, so a change to a job has only
 // its own organization's counted again.
-type doubts struct {
-	sifted    bool // whether every organization has its doubtful queues
-	unsettled []*Budget
+type limitedQueues struct {
+	listed bool // whether every organization has its list of such queues
+	stale  []*Budget
 }
 
-// doubtful is an organization's part of that.
-type doubtful struct {
-	queues    []*Queue
-	unsettled bool
+// ownLimitedQueues is an organization's part of that.
+type ownLimitedQueues struct {
+	queues []*Queue
+	stale  bool
 }
 
-// forgetDoubts follows a change to nodes or budgets, which may bear on any queue.
-func (s *State) forgetDoubts() { s.doubts = doubts{} }
+// forgetLimitedQueues follows a change to nodes or budgets, which may bear on any queue.
+func (s *State) forgetLimitedQueues() { s.limitedQueues = limitedQueues{} }
 
 func (q *Queue) tooLarge() bool { return q.home.ReadyCouldHold(q.Shape) < q.Workers }
 
-func (s *State) doubt(q *Queue) {
-	q.doubted = s.sifted && q.Class.Owner() && q.Worker.GPUs > 0 && (q.Payer().limited(q.Class) || q.tooLarge())
-	if q.doubted {
+func (s *State) trackIfLimited(q *Queue) {
+	q.tracked = s.listed && q.Class.Owner() && q.Worker.GPUs > 0 && (q.Payer().limited(q.Class) || q.tooLarge())
+	if q.tracked {
 		org := q.Payer().Root()
 		org.queues = append(org.queues, q)
-		s.unsettle(org)
+		s.markStale(org)
 	}
 }
 
-func (q *Queue) dropDoubt() {
-	if org := q.Payer().Root(); q.doubted {
+func (q *Queue) untrack() {
+	if org := q.Payer().Root(); q.tracked {
 		org.queues = without(org.queues, q)
 	}
 }
 
-func (s *State) unsettle(org *Budget) {
-	if s.sifted && len(org.queues) > 0 && !org.unsettled {
-		org.unsettled, s.unsettled = true, append(s.unsettled, org)
+func (s *State) markStale(org *Budget) {
+	if s.listed && len(org.queues) > 0 && !org.stale {
+		org.stale, s.stale = true, append(s.stale, org)
 	}
 }
 
-// settleDoubts brings what every pool withholds from its demand up to date.
-func (s *State) settleDoubts() {
-	if !s.sifted {
-		s.siftQueues()
+// updateWithheldDemand brings what every pool withholds from its demand up to date.
+func (s *State) updateWithheldDemand() {
+	if !s.listed {
+		s.listLimitedQueues()
 	}
 	for _, b := range s.capped { // what is left of a spending limit changes with time alone
-		s.unsettle(b.Root())
+		s.markStale(b.Root())
 	}
-	for _, org := range s.unsettled {
+	for _, org := range s.stale {
 		s.withhold(org)
-		org.unsettled = false
+		org.stale = false
 	}
-	s.unsettled = s.unsettled[:0]
+	s.stale = s.stale[:0]
 }
 
-func (s *State) siftQueues() {
+func (s *State) listLimitedQueues() {
 	for _, b := range s.budgets {
-		b.doubtful = doubtful{}
+		b.ownLimitedQueues = ownLimitedQueues{}
 	}
 	for _, p := range s.pools {
 		p.withheld = nil
 	}
-	s.sifted = true
+	s.listed = true
 	for _, q := range s.queues {
-		s.doubt(q)
+		s.trackIfLimited(q)
 	}
 }
 

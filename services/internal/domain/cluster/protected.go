@@ -8,23 +8,23 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// A shelter remembers what Sheltered found, and the Unix nanoseconds between which that holds.
-type shelter struct {
+// A protectedCount remembers what ProtectedGPUs found, and the Unix nanoseconds between which that holds.
+type protectedCount struct {
 	from, until    int64
 	budgeted, spot unit.GPUs
 }
 
-// Sheltered returns the GPUs of the attempts that have started, are staying and are protected. A
+// ProtectedGPUs returns the GPUs of the attempts that have started, are staying and are protected. A
 // search of a large pool would otherwise spend its time fetching every attempt from memory.
-func (n *Node) Sheltered(now time.Time) (budgeted, spot unit.GPUs) {
-	if at := now.UnixNano(); at < n.shelter.from || at >= n.shelter.until {
-		n.shelter = n.shelterAt(now)
+func (n *Node) ProtectedGPUs(now time.Time) (budgeted, spot unit.GPUs) {
+	if at := now.UnixNano(); at < n.protectedCount.from || at >= n.protectedCount.until {
+		n.protectedCount = n.countProtected(now)
 	}
-	return n.shelter.budgeted, n.shelter.spot
+	return n.protectedCount.budgeted, n.protectedCount.spot
 }
 
-func (n *Node) shelterAt(now time.Time) shelter {
-	s := shelter{from: now.UnixNano(), until: math.MaxInt64}
+func (n *Node) countProtected(now time.Time) protectedCount {
+	s := protectedCount{from: now.UnixNano(), until: math.MaxInt64}
 	for _, a := range n.Attempts {
 		if a.Stop != nil || a.Job.Class == work.HP || !a.Protected(now) {
 			continue
