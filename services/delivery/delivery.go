@@ -9,13 +9,13 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
@@ -27,8 +27,11 @@ var UsualPace = courier.Pace{
 
 // Deliveries is the service.
 type Deliveries struct {
+	// Conn is for the bucket of secrets.
 	Conn      *nats.Conn
-	Log       *events.Log
+	Log       port.Log
+	Bus       port.Bus
+	Clock     port.Clock
 	Leases    *lease.Registry
 	Snapshots *snapshot.Store
 	Health    *health.Part
@@ -51,7 +54,8 @@ func (d *Deliveries) Run(ctx context.Context) error {
 		return err
 	}
 	return (&shell.Shell{
-		Name: bus.Delivery, Conn: d.Conn, Log: d.Log, Leases: d.Leases, Snapshots: d.Snapshots, Health: d.Health, Logger: d.Logger,
+		Name: bus.Delivery, Log: d.Log, Bus: d.Bus, Clock: d.Clock, Leases: d.Leases,
+		Snapshots: d.Snapshots, Health: d.Health, Logger: d.Logger,
 		New: func() shell.Service { return &service{Core: core.New(), log: d.Log, vault: secrets} },
 		Companion: func(ctx context.Context) error {
 			return d.newDispatcher(ctx, secrets).run(ctx)

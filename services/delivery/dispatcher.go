@@ -12,8 +12,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
@@ -24,17 +24,17 @@ const restartDelay = 3 * time.Second
 // for itself, so that it acts only on what has been committed.
 type dispatcher struct {
 	*Deliveries
-	vault  *vault.Vault
-	state  *core.Core
-	read   events.Position
-	paths  atomic.Pointer[map[work.BudgetID]string]
-	rounds map[string]*round
-	ended  chan struct{} // a courier has ended
-	stale  bool          // some couriers may have to be started
+	vault    *vault.Vault
+	state    *core.Core
+	read     events.Position
+	paths    atomic.Pointer[map[work.BudgetID]string]
+	couriers map[string]*courierRun
+	ended    chan struct{} // a courier has ended
+	stale    bool          // some couriers may have to be started
 }
 
-// A round is one run of a courier.
-type round struct {
+// A courierRun is one run of a courier.
+type courierRun struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 }
@@ -45,45 +45,30 @@ func (d *Deliveries) newDispatcher(ctx context.Context, secrets *vault.Vault) *d
 		state := core.New()
 		return state, state
 	})
-	resumed := &dispatcher{Deliveries: d, vault: secrets, state: state, read: from.Position, rounds: map[string]*round{}, ended: make(chan struct{}, 1)}
+	resumed := &dispatcher{Deliveries: d, vault: secrets, state: state, read: from.Position, couriers: map[string]*courierRun{}, ended: make(chan struct{}, 1)}
 	resumed.paths.Store(new(state.Paths()))
 	return resumed
 }
 
 func (d *dispatcher) run(ctx context.Context) error {
-	defer d.recallAll()
-	var backoff retry.Backoff
-	for {
-		err := d.follow(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case shell.Unfoldable(err):
-			return err
-		}
-		d.Logger.Warn("deliveries have lost the log, and follow it again", "error", err)
-		backoff.Wait(ctx)
-	}
+	defer d.stopCouriers()
+	return follow.Follower{
+		Log: d.Log, Clock: d.Clock,
+		Resume: func(context.Context) (events.Position, error) {
+			d.stale = true
+			return d.read, nil
+		},
+		Step: func(ctx context.Context, feed follow.Feed) error {
+			if d.stale {
+				return d.dispatch(ctx, feed)
+			}
+			return d.step(ctx, feed)
+		},
+		Failed: func(err error) { d.Logger.Warn("deliveries have lost the log, and follow it again", "error", err) },
+	}.Run(ctx)
 }
 
-func (d *dispatcher) follow(ctx context.Context) error {
-	following, cancel := context.WithCancel(ctx)
-	defer cancel()
-	feed := shell.Feed(following, d.Log, d.read)
-	for d.stale = true; ; {
-		var err error
-		if d.stale {
-			err = d.dispatch(ctx, feed)
-		} else {
-			err = d.step(ctx, feed)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (d *dispatcher) step(ctx context.Context, feed <-chan shell.Delivery) error {
+func (d *dispatcher) step(ctx context.Context, feed follow.Feed) error {
 	select {
 	case next := <-feed:
 		if err := next.Fold(d); err != nil {
@@ -91,10 +76,10 @@ func (d *dispatcher) step(ctx context.Context, feed <-chan shell.Delivery) error
 		}
 		d.read = next.Entry.Position
 	case <-d.ended:
-		for name, r := range d.rounds {
+		for name, r := range d.couriers {
 			select {
 			case <-r.done:
-				d.recall(name)
+				d.stopCourier(name)
 			default:
 			}
 		}
@@ -104,46 +89,46 @@ func (d *dispatcher) step(ctx context.Context, feed <-chan shell.Delivery) error
 	return nil
 }
 
-// Apply folds an event, and recalls the couriers whose view it outdates.
+// Apply folds an event, and stops the couriers whose view it outdates.
 func (d *dispatcher) Apply(at time.Time, e event.Event) error {
 	err := d.state.Apply(at, e)
 	switch e := e.(type) {
 	case event.ConfigApplied:
 		d.paths.Store(new(d.state.Paths()))
 	case event.DestinationSet:
-		d.recall(e.Name)
+		d.stopCourier(e.Name)
 	case event.DestinationRemoved:
-		d.recall(e.Name)
+		d.stopCourier(e.Name)
 	case event.DestinationDisabled:
-		d.recall(e.Name)
+		d.stopCourier(e.Name)
 	case event.DeliveriesResent:
-		d.recall(e.Destination)
+		d.stopCourier(e.Destination)
 	case event.DeliveriesDismissed:
-		d.recall(e.Destination)
+		d.stopCourier(e.Destination)
 	case event.DeliveriesSwitched:
-		d.recallAll()
+		d.stopCouriers()
 	}
 	return err
 }
 
-func (d *dispatcher) recall(name string) {
-	if r := d.rounds[name]; r != nil {
+func (d *dispatcher) stopCourier(name string) {
+	if r := d.couriers[name]; r != nil {
 		r.cancel()
 		<-r.done
-		delete(d.rounds, name)
+		delete(d.couriers, name)
 	}
 	d.stale = true
 }
 
-func (d *dispatcher) recallAll() {
-	for name := range d.rounds {
-		d.recall(name)
+func (d *dispatcher) stopCouriers() {
+	for name := range d.couriers {
+		d.stopCourier(name)
 	}
 	d.stale = true
 }
 
 // dispatch starts the couriers that are missing, once the last records of the old are folded.
-func (d *dispatcher) dispatch(ctx context.Context, feed <-chan shell.Delivery) error {
+func (d *dispatcher) dispatch(ctx context.Context, feed follow.Feed) error {
 	d.stale = false
 	head, err := d.Log.Head(ctx)
 	for err == nil && d.read < head {
@@ -162,11 +147,11 @@ func (d *dispatcher) dispatch(ctx context.Context, feed <-chan shell.Delivery) e
 		if err != nil {
 			return err
 		}
-		if inUse = append(inUse, to.Revision); position == vault.On && address.URL != "" && to.Disabled == "" && d.rounds[to.Name] == nil {
-			d.start(ctx, &courier.Courier{
+		if inUse = append(inUse, to.Revision); position == vault.On && address.URL != "" && to.Disabled == "" && d.couriers[to.Name] == nil {
+			d.startCourier(ctx, &courier.Courier{
 				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor, Rewrites: to.Rewrites,
 				Pending: to.Deliveries(event.DeliveryPending), Failed: len(to.Deliveries(event.DeliveryFailed)),
-				Path: d.path, Conn: d.Conn, Log: d.Log, Pace: d.Pace,
+				Path: d.path, Caller: bus.Caller{Bus: d.Bus, Clock: d.Clock}, Log: d.Log, Pace: d.Pace,
 			})
 		}
 	}
@@ -175,14 +160,14 @@ func (d *dispatcher) dispatch(ctx context.Context, feed <-chan shell.Delivery) e
 
 func (d *dispatcher) path(id work.BudgetID) string { return (*d.paths.Load())[id] }
 
-func (d *dispatcher) start(ctx context.Context, c *courier.Courier) {
+func (d *dispatcher) startCourier(ctx context.Context, c *courier.Courier) {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &round{cancel: cancel, done: make(chan struct{})}
-	d.rounds[c.Destination.Name] = r
+	r := &courierRun{cancel: cancel, done: make(chan struct{})}
+	d.couriers[c.Destination.Name] = r
 	go func() {
 		if err := c.Run(ctx); err != nil && ctx.Err() == nil {
 			d.Logger.Warn("a destination's deliveries start afresh from the log", "destination", c.Destination.Name, "error", err)
-			retry.Sleep(ctx, restartDelay)
+			clock.Sleep(ctx, d.Clock, restartDelay)
 		}
 		close(r.done)
 		select {

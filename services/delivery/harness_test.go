@@ -21,6 +21,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
@@ -63,7 +65,10 @@ func newRig(t *testing.T, retries int) *rig {
 
 func (r *rig) start() {
 	r.own = must(r.conn.Opts.Connect())
-	service := &delivery.Deliveries{Conn: r.own, Log: must(events.Open(r.Context(), r.own)), Logger: natstest.Logger(r.T), Replicas: 1, Pace: r.pace}
+	service := &delivery.Deliveries{
+		Conn: r.own, Log: natsadapter.Log(must(events.Open(r.Context(), r.own))), Bus: natsadapter.Bus(r.own),
+		Clock: clock.System, Logger: natstest.Logger(r.T), Replicas: 1, Pace: r.pace,
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- service.Run(ctx) }()
@@ -99,7 +104,7 @@ func charge(amount money.Micros, organization work.BudgetID) (c event.ChargePost
 }
 
 func (r *rig) call(command *busv1.Command) *busv1.Reply {
-	return must(bus.Delivery.Call(r.Context(), r.conn, command))
+	return must(bus.Delivery.Call(r.Context(), natsadapter.Caller(r.conn), command))
 }
 
 func (r *rig) add(request *ebbv1.CreateDestinationRequest) {

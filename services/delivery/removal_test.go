@@ -7,11 +7,12 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 func (r *rig) removeStripe() error {
 	remove := &busv1.Command_DeleteDestination{DeleteDestination: &ebbv1.DeleteDestinationRequest{Name: "stripe"}}
-	_, err := bus.Delivery.Call(r.Context(), r.conn, &busv1.Command{Kind: remove})
+	_, err := bus.Delivery.Call(r.Context(), natsadapter.Caller(r.conn), &busv1.Command{Kind: remove})
 	return err
 }
 

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
@@ -20,6 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const commandTimeout = 5 * time.Second
@@ -27,7 +27,7 @@ const commandTimeout = 5 * time.Second
 // service fits the core and the vault to the shell.
 type service struct {
 	*core.Core
-	log   *events.Log
+	log   port.LogReader
 	vault *vault.Vault
 }
 

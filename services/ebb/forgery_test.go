@@ -24,7 +24,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	"github.com/ebb-scheduler/ebb/services/placement"
 )

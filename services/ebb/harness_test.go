@@ -23,7 +23,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"

@@ -18,7 +18,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	placement "github.com/ebb-scheduler/ebb/services/placement/core"
 )

@@ -17,6 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 // maxTokensEach lets one commit revoke all the tokens of a user or a node.
@@ -41,7 +42,7 @@ func WithoutTokens(message string) string { return access.WithoutTokens(message)
 // whoever starts a cluster can; granting the same again changes nothing.
 func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role event.Role) error {
 	granted := codec.EncodeGrant(event.TokenGranted{Hash: access.Token(token).Hash(), Subject: subject, Role: role})
-	_, err := bus.Gateway.Call(ctx, conn, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
+	_, err := bus.Gateway.Call(ctx, natsadapter.Caller(conn), &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
 	if status.Code(err) == codes.PermissionDenied {
 		return ErrRevoked
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -14,21 +13,28 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
-// NATS drops what does not fit in the inbox, and the caller is told that nobody answered.
+// A command that does not fit in the inbox is dropped, and the caller is told that nobody answered.
 const inboxSize = 16
 
 // serve answers commands, one at a time, until the context ends.
 func (s *Service) serve(ctx context.Context) {
-	inbox := make(chan *nats.Msg, inboxSize)
-	subscription, err := s.Conn.ChanSubscribe(bus.Ledger.Subject(), inbox)
+	inbox := make(chan *port.Message, inboxSize)
+	subscription, err := s.Bus.Subscribe(bus.Ledger.Subject(), func(msg *port.Message) {
+		select {
+		case inbox <- msg:
+		default:
+			s.Logger.Warn("the ledger has dropped a command, because too many are waiting")
+		}
+	})
 	if err != nil {
 		s.Logger.Warn("the ledger takes no commands", "error", err)
 		return
 	}
-	defer subscription.Unsubscribe() //nolint:errcheck // it fails only if the connection is gone
+	defer subscription.Close()
 	for {
 		select {
 		case msg := <-inbox:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
@@ -54,15 +54,11 @@ func (s *Service) compare(ctx context.Context, after, through events.Position) (
 func (s *Service) derive(ctx context.Context, after, through events.Position) (*batch, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	b, feed := &batch{through: events.Mark{Position: after}}, shell.Feed(ctx, s.Log, after)
-	for began := time.Now(); b.through.Position < through && b.size < maxStretchSize && time.Since(began) < maxStretchTime; {
-		select {
-		case d := <-feed:
-			if err := b.add(d); err != nil {
-				return nil, err
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	b, feed := &batch{through: events.Mark{Position: after}}, follow.Open(ctx, s.Log, after)
+	deadline := s.Clock.Monotonic().Add(maxStretchTime)
+	for b.through.Position < through && b.size < maxStretchSize && s.Clock.Monotonic().Before(deadline) {
+		if err := b.add(feed.Next(ctx)); err != nil {
+			return nil, err
 		}
 	}
 	return b, nil

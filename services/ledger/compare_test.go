@@ -9,13 +9,14 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 func (f *fixture) compare() (findings []*ebbv1.Finding) {
 	for stretch := (&busv1.Stretch{Through: uint64(f.writer.Last())}); stretch.GetAfter() < stretch.GetThrough(); {
-		part := must(bus.Ledger.Call(f.t.Context(), f.conn, &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
+		part := must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
 		findings, stretch.After = append(findings, part.GetFindings()...), part.GetPosition()
 	}
 	return findings
@@ -31,7 +32,7 @@ func (f *fixture) awaitWhole() {
 }
 
 func (f *fixture) rebuild() {
-	must(bus.Ledger.Call(f.t.Context(), f.conn, &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}))
+	must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}))
 	f.awaitWhole()
 }
 

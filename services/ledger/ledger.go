@@ -8,35 +8,26 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
-)
-
-const (
-	// ClickHouse wants few, large inserts, so a batch gathers commits for a while.
-	linger       = 200 * time.Millisecond
-	maxBatchSize = 16 << 20
-	// While the log is quiet, the ledger is looked at this often, in case it has been dropped.
-	inspectEvery = 2 * time.Second
 )
 
 var errEmptied = errors.New("it has been emptied")
 
 // Service keeps the ledger up with the log.
 type Service struct {
-	Conn      *nats.Conn
 	Log       *events.Log
+	Bus       port.Bus
+	Clock     port.Clock
 	Warehouse *warehouse.Warehouse
 	// Leases is nil if no other process can write the ledger.
 	Leases *lease.Registry
@@ -46,7 +37,6 @@ type Service struct {
 	Logger *slog.Logger
 
 	writing sync.Mutex // so that the ledger is emptied only between batches
-	failure string     // the last that was reported
 }
 
 // Run works, whenever it has the lease, until the context ends. The lease only saves work: what a
@@ -82,44 +72,11 @@ func (s *Service) lead(ctx context.Context) {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	serving.Go(func() { s.serve(ctx) })
-	var backoff retry.Backoff
-	for {
-		err := warehouse.Plainly(s.follow(ctx))
-		if ctx.Err() != nil {
-			return
-		}
-		if s.Health.Set(health.Cut); err.Error() != s.failure {
-			s.failure = err.Error()
-			s.Logger.Warn("the ledger is not being written; jobs run meanwhile, and it will catch up", "error", err)
-		}
-		backoff.Wait(ctx)
+	c := &copier{ledger: s}
+	follower := follow.Follower{
+		Log: s.Log, Clock: s.Clock, Resume: c.resume, Step: c.copyBatch, Failed: c.report, RetryAlways: true,
 	}
-}
-
-func (s *Service) follow(ctx context.Context) error {
-	written, err := s.prepare(ctx)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s.Health.Set(health.Leader)
-	feed := shell.Feed(ctx, s.Log, written)
-	for {
-		s.Health.Reach(uint64(written))
-		b, err := gather(ctx, feed)
-		if err != nil {
-			return err
-		}
-		if err := s.extend(ctx, written, b); err != nil {
-			return err
-		}
-		written = max(written, b.through.Position)
-		if s.failure != "" {
-			s.failure = ""
-			s.Logger.Info("the ledger is being written again")
-		}
-	}
+	_ = follower.Run(ctx) // it retries every failure
 }
 
 func (s *Service) prepare(ctx context.Context) (events.Position, error) {
@@ -182,25 +139,4 @@ func CheckLog(ctx context.Context, log *events.Log, w *warehouse.Warehouse, guar
 		return err
 	}
 	return guard.Verify(ctx, mark, witness)
-}
-
-func gather(ctx context.Context, feed <-chan shell.Delivery) (*batch, error) {
-	b := &batch{}
-	full := time.After(inspectEvery)
-	for b.size < maxBatchSize {
-		select {
-		case d := <-feed:
-			if b.through.Position == 0 {
-				full = time.After(linger)
-			}
-			if err := b.add(d); err != nil {
-				return nil, err
-			}
-		case <-full:
-			return b, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	return b, nil
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/ledger"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
@@ -92,7 +94,10 @@ func (f *fixture) commit(at time.Time, decided ...event.Event) uint64 {
 func (f *fixture) run(logger *slog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { (&ledger.Service{Conn: f.conn, Log: f.log, Warehouse: f.Warehouse, Logger: logger}).Run(ctx) })
+	service := &ledger.Service{
+		Log: f.log, Bus: natsadapter.Bus(f.conn), Clock: clock.System, Warehouse: f.Warehouse, Logger: logger,
+	}
+	running.Go(func() { service.Run(ctx) })
 	return func() { cancel(); running.Wait() }
 }
 

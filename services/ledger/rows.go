@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 )
 
 // A row is the values of a table's columns, in their order, as the driver takes them.
@@ -29,7 +29,7 @@ type batch struct {
 	size    int // about the bytes of the commits
 }
 
-func (b *batch) add(d shell.Delivery) error {
+func (b *batch) add(d follow.Record) error {
 	if d.Err != nil {
 		return d.Err
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
-	"github.com/nats-io/nats.go"
 
-	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/stripe"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/webhook"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
@@ -48,8 +48,8 @@ type Courier struct {
 	Failed      int
 	Rewrites    core.Rewrites
 	Path        func(work.BudgetID) string
-	Conn        *nats.Conn
-	Log         *events.Log
+	Caller      bus.Caller
+	Log         port.LogReader
 	Pace        Pace
 
 	recorder *recorder
@@ -62,7 +62,7 @@ func (c *Courier) Run(ctx context.Context) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c.stop, c.recorder = stop, &recorder{
-		conn: c.Conn, destination: c.Destination,
+		caller: c.Caller, destination: c.Destination,
 		unwritten: map[event.Place]event.Delivery{}, claims: map[event.Place]event.Delivery{},
 	}
 

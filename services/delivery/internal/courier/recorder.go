@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -22,7 +21,7 @@ const writeTimeout = 5 * time.Second
 // recorder is a Watermill Publisher that writes outcomes to the log, in batches. If a crash loses
 // some, their events are sent again under the same ids.
 type recorder struct {
-	conn        *nats.Conn
+	caller      bus.Caller
 	destination event.DestinationSet
 
 	mu        sync.Mutex
@@ -106,7 +105,7 @@ func (r *recorder) write(ctx context.Context, gone string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	deliveries := slices.SortedFunc(maps.Values(r.unwritten), func(a, b event.Delivery) int { return a.Compare(b.Place) })
-	_, err := bus.Delivery.Call(ctx, r.conn, &busv1.Command{Kind: &busv1.Command_CourierReport{CourierReport: &busv1.CourierReport{
+	_, err := bus.Delivery.Call(ctx, r.caller, &busv1.Command{Kind: &busv1.Command_CourierReport{CourierReport: &busv1.CourierReport{
 		Destination: r.destination.Name, Revision: r.destination.Revision, Deliveries: codec.Each(deliveries, codec.EncodeDelivery), Gone: gone,
 	}}})
 	if err == nil {

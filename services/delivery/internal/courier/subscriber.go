@@ -12,7 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 )
 
 // batchSize bounds a record, and what a crash can leave in doubt.
@@ -35,7 +35,7 @@ func (s *subscriber) Subscribe(ctx context.Context, _ string) (<-chan *message.M
 		defer close(s.out)
 		err := s.redeliver(ctx)
 		if err == nil {
-			err = s.follow(ctx)
+			err = s.deliverNew(ctx)
 		}
 		s.stop(err)
 	}()
@@ -70,8 +70,8 @@ func (s *subscriber) redeliver(ctx context.Context) error {
 	return nil
 }
 
-func (s *subscriber) follow(ctx context.Context) error {
-	feed := shell.Feed(ctx, s.Log, resumeAfter(s.Destination, s.Cursor))
+func (s *subscriber) deliverNew(ctx context.Context) error {
+	feed := follow.Open(ctx, s.Log, resumeAfter(s.Destination, s.Cursor))
 	var queue []*parcel
 	for s.Failed < core.MaxFailed {
 		var err error
@@ -89,7 +89,7 @@ func (s *subscriber) follow(ctx context.Context) error {
 }
 
 // gather reads on until there is a batch. Charges for Stripe wait for others to share their claim.
-func (s *subscriber) gather(ctx context.Context, feed <-chan shell.Delivery, queue []*parcel) ([]*parcel, error) {
+func (s *subscriber) gather(ctx context.Context, feed follow.Feed, queue []*parcel) ([]*parcel, error) {
 	var enough <-chan time.Time
 	for len(queue) < batchSize && (len(queue) == 0 || s.Destination.Kind == event.ToStripe) {
 		if len(queue) > 0 && enough == nil {
@@ -110,7 +110,7 @@ func (s *subscriber) gather(ctx context.Context, feed <-chan shell.Delivery, que
 	return queue, nil
 }
 
-func (s *subscriber) parcels(next shell.Delivery) (parcels []*parcel) {
+func (s *subscriber) parcels(next follow.Record) (parcels []*parcel) {
 	for i, e := range next.Commit.Events {
 		if p := wrap(next.Entry, i, e); p.Compare(s.Cursor) > 0 && p.wantedBy(s.Destination) {
 			if parcels = append(parcels, p); p.committedAt.Before(s.Destination.SuspectBefore) {

@@ -7,22 +7,29 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // CountUntried returns how many events after a destination's cursor are meant for it. With an error, it returns how
 // many it had found.
-func CountUntried(ctx context.Context, log *events.Log, to event.DestinationSet, cursor event.Place) (uint64, error) {
+func CountUntried(ctx context.Context, log port.LogReader, to event.DestinationSet, cursor event.Place) (uint64, error) {
+	head, err := log.Head(ctx)
+	after := resumeAfter(to, cursor)
+	if err != nil || head <= after {
+		return 0, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	feed := follow.Open(ctx, log, after)
 	var count uint64
-	for entry, err := range log.Read(ctx, resumeAfter(to, cursor)) {
-		if err != nil {
-			return count, err
+	for range head - after {
+		next := feed.Next(ctx)
+		if next.Err != nil {
+			return count, next.Err
 		}
-		for i, encoded := range entry.Commit.GetEvents() {
-			e, err := codec.DecodeEvent(encoded)
-			if err != nil {
-				return count, err
-			}
-			if p := wrap(entry, i, e); p.Compare(cursor) > 0 && p.wantedBy(to) {
+		for i, e := range next.Commit.Events {
+			if p := wrap(next.Entry, i, e); p.Compare(cursor) > 0 && p.wantedBy(to) {
 				count++
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
@@ -20,7 +21,7 @@ const Admin = "admin"
 
 // Grant makes a token speak for a user or a node, once a gateway leads.
 func (h *Host) Grant(ctx context.Context, token, subject string, role event.Role) error {
-	return whenLed(ctx, func() error { return gateway.Grant(ctx, h.Conn, token, subject, role) })
+	return retry.While(ctx, noLeader, func() error { return gateway.Grant(ctx, h.Conn, token, subject, role) })
 }
 
 // ApplyConfig applies the cluster.yaml of --config, once placement leads.
@@ -38,17 +39,10 @@ func (h *Host) AwaitPlacement(ctx context.Context) error {
 }
 
 func (h *Host) ask(ctx context.Context, command *busv1.Command) error {
-	return whenLed(ctx, func() error {
-		_, err := bus.Placement.Call(ctx, h.Conn, command)
+	return retry.While(ctx, noLeader, func() error {
+		_, err := bus.Placement.Call(ctx, natsadapter.Caller(h.Conn), command)
 		return err
 	})
 }
 
-// whenLed repeats a call for as long as its service has no leader.
-func whenLed(ctx context.Context, call func() error) error {
-	for backoff := new(retry.Backoff); ; backoff.Wait(ctx) {
-		if err := call(); status.Code(err) != codes.Unavailable || ctx.Err() != nil {
-			return err
-		}
-	}
-}
+func noLeader(err error) bool { return status.Code(err) == codes.Unavailable }

@@ -59,7 +59,7 @@ func (h *Host) startGateway(ctx context.Context, group *errgroup.Group, o API, s
 		}
 		h.Health.Remove(start)
 		h.Logger.Info("the gateway listens", "address", listener.Addr().String())
-		return patiently(ctx, h.Logger, events.Transient, func() error { return front.Serve(ctx, listener) })
+		return retryStartup(ctx, h.Logger, events.Transient, func() error { return front.Serve(ctx, listener) })
 	})
 }
 

@@ -31,7 +31,7 @@ type LogChecks struct {
 // GuardLog returns once the log has been held to the evidence of how long it must be, and goes on
 // watching it in the group. Call it after KeepSnapshots, and before anything is written or served.
 func (h *Host) GuardLog(ctx context.Context, group *errgroup.Group, checks LogChecks) error {
-	if err := patiently(ctx, h.Logger, events.Transient, func() error { return h.Guard.Check(ctx) }); err != nil {
+	if err := retryStartup(ctx, h.Logger, events.Transient, func() error { return h.Guard.Check(ctx) }); err != nil {
 		return err
 	}
 	group.Go(func() error { return h.Guard.Watch(ctx) })

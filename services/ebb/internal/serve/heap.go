@@ -9,8 +9,8 @@ import (
 // a small heap, a burst of submissions otherwise spends a sixth of its time collecting.
 const heapSlack = 128 << 20
 
-// slacken makes the heap look larger by memory that is never touched, unless the operator has tuned the collector.
-var slacken = sync.OnceValue(func() []byte {
+// heapBallast makes the heap look larger by memory that is never touched, unless the operator has tuned the collector.
+var heapBallast = sync.OnceValue(func() []byte {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
@@ -45,13 +46,13 @@ type Host struct {
 	Snapshots *snapshot.Store
 	// Guard is set together with Log.
 	Guard *integrity.Guard
-	// Clock is nil until KeepTime.
-	Clock     *clock.Source
-	Replicas  int
-	Headroom  *diskspace.Gauge
-	Warehouse *warehouse.Warehouse
-	Health    *health.Board
-	Logger    *slog.Logger
+	// TrustedTime is nil until KeepTime.
+	TrustedTime *clock.Source
+	Replicas    int
+	Headroom    *diskspace.Gauge
+	Warehouse   *warehouse.Warehouse
+	Health      *health.Board
+	Logger      *slog.Logger
 }
 
 // ParseDSN reads the value of --clickhouse.
@@ -76,12 +77,12 @@ func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
 // KeepTime compares this machine's clock with that of NATS before any service reads it, and then
 // watches both in the group until the context ends.
 func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
-	h.Clock = clock.Machine()
-	if err := patiently(ctx, h.Logger, events.Transient, func() error { return h.Clock.Compare(ctx, h.Log.ServerTime, h.Logger) }); err != nil {
+	h.TrustedTime = clock.NewSource(clock.System)
+	if err := retryStartup(ctx, h.Logger, events.Transient, func() error { return h.TrustedTime.Compare(ctx, h.Log.ServerTime, h.Logger) }); err != nil {
 		return err
 	}
 	group.Go(func() error {
-		h.Clock.Watch(ctx, h.Log.ServerTime, h.Logger)
+		h.TrustedTime.Watch(ctx, h.Log.ServerTime, h.Logger)
 		return nil
 	})
 	return nil
@@ -91,10 +92,11 @@ func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
 // writes the log; the rest is Front.
 func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Service) {
 	state := h.Health.Add(string(name))
+	log, commands := natsadapter.Log(h.Log), natsadapter.Bus(h.Conn)
 	if name == bus.Ledger {
 		group.Go(func() error {
 			(&ledger.Service{
-				Conn: h.Conn, Log: h.Log, Warehouse: h.Warehouse, Leases: h.Leases, Guard: h.Guard,
+				Log: h.Log, Bus: commands, Clock: clock.System, Warehouse: h.Warehouse, Leases: h.Leases, Guard: h.Guard,
 				Health: state, Logger: h.Logger,
 			}).Run(ctx)
 			return nil
@@ -102,17 +104,17 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 		return
 	}
 	s := &shell.Shell{
-		Name: name, New: h.core(name), Conn: h.Conn, Log: h.Log, Leases: h.Leases, Snapshots: h.Snapshots, Clock: h.Clock,
-		Guard: h.Guard, Health: state, Logger: h.Logger,
+		Name: name, New: h.core(name), Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases,
+		Snapshots: h.Snapshots, TrustedTime: h.TrustedTime, Guard: h.Guard, Health: state, Logger: h.Logger,
 	}
 	group.Go(func() error { return s.Run(ctx) })
 	if name == bus.Billing {
 		deliveries := &delivery.Deliveries{
-			Conn: h.Conn, Log: h.Log, Leases: h.Leases, Snapshots: h.Snapshots,
+			Conn: h.Conn, Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases, Snapshots: h.Snapshots,
 			Health: h.Health.Add(string(bus.Delivery)), Logger: h.Logger, Replicas: h.Replicas, Pace: delivery.UsualPace,
 		}
 		group.Go(func() error {
-			return patiently(ctx, h.Logger, events.Transient, func() error { return deliveries.Run(ctx) })
+			return retryStartup(ctx, h.Logger, events.Transient, func() error { return deliveries.Run(ctx) })
 		})
 	}
 }
@@ -130,7 +132,7 @@ func (h *Host) core(name bus.Service) func() shell.Service {
 
 // Front returns the part of the gateway that serves the API, which every process of it does at once.
 func (h *Host) Front() *gateway.Gateway {
-	slacken()
+	heapBallast()
 	return &gateway.Gateway{
 		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.Headroom, Guard: h.Guard,
 		Health: h.Health.Add("api"), Logger: h.Logger, Replicas: h.Replicas, RecentJobs: gateway.RecentJobs,

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
@@ -93,17 +94,13 @@ func unreachable(err error) bool {
 	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || (ok && failed.Op != "remote error") // that is a TLS alert
 }
 
-// patiently repeats a step of starting for as long as its failure is of a kind that may pass.
-func patiently(ctx context.Context, logger *slog.Logger, mayPass func(error) bool, step func() error) error {
+// retryStartup repeats a step of starting for as long as its failure is of a kind that may pass.
+func retryStartup(ctx context.Context, logger *slog.Logger, mayPass func(error) bool, step func() error) error {
 	var said string
-	for backoff := new(retry.Backoff); ; backoff.Wait(ctx) {
-		err := step()
-		if err == nil || ctx.Err() != nil || !mayPass(err) {
-			return err
-		}
+	return retry.While(ctx, mayPass, step, backoff.WithNotify(func(err error, _ time.Duration) {
 		if err.Error() != said {
 			said = err.Error()
 			logger.Warn("waiting to start", "error", err)
 		}
-	}
+	}))
 }

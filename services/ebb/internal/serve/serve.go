@@ -12,8 +12,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/monitor"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
@@ -54,7 +56,7 @@ func run(ctx context.Context, o Options) error {
 		}
 		defer h.Warehouse.Close()
 	}
-	if err := patiently(ctx, o.Logger, unreachable, func() (err error) {
+	if err := retryStartup(ctx, o.Logger, unreachable, func() (err error) {
 		h.Conn, err = o.NATS.Connect("ebb "+string(o.Service), connection, o.Logger)
 		return err
 	}); err != nil {
@@ -62,7 +64,7 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer h.Conn.Close()
 	h.Replicas = o.NATS.ReplicasOn(h.Conn)
-	if err := patiently(ctx, o.Logger, events.Transient, func() error { return h.Share(ctx, o.Lease) }); err != nil {
+	if err := retryStartup(ctx, o.Logger, events.Transient, func() error { return h.Share(ctx, o.Lease) }); err != nil {
 		return err
 	}
 	defer h.WatchLog()()
@@ -101,6 +103,10 @@ func (h *Host) Share(ctx context.Context, duration time.Duration, keepers ...int
 		return err
 	}
 	h.Guard = integrity.NewGuard(h.Log, h.Conn.ConnectedClusterName() != "", nil, keepers...)
-	h.Leases, err = lease.Open(ctx, h.Conn, h.Replicas, duration)
-	return err
+	leases, err := natsadapter.OpenLeases(ctx, h.Conn, h.Replicas)
+	if err != nil {
+		return err
+	}
+	h.Leases = lease.NewRegistry(leases, clock.System, lease.ProcessName(), duration)
+	return nil
 }

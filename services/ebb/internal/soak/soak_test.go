@@ -25,6 +25,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/ledger"
@@ -84,13 +86,18 @@ func newFirm(t *testing.T) *firm {
 	t.Cleanup(func() { _ = f.warehouse.Close() })
 	f.conn, f.log = natstest.Start(t)
 	f.billing = start(t, func(ctx context.Context) {
-		s := &shell.Shell{Name: bus.Billing, New: func() shell.Service { return billing.New() }, Conn: f.conn, Log: f.log, Logger: natstest.Logger(t)}
+		s := &shell.Shell{
+			Name: bus.Billing, New: func() shell.Service { return billing.New() },
+			Log: natsadapter.Log(f.log), Bus: natsadapter.Bus(f.conn), Clock: clock.System, Logger: natstest.Logger(t),
+		}
 		if err := s.Run(ctx); err != nil {
 			t.Error(err)
 		}
 	})
 	f.ledger = start(t, func(ctx context.Context) {
-		(&ledger.Service{Conn: f.conn, Log: f.log, Warehouse: f.warehouse, Logger: natstest.Logger(t)}).Run(ctx)
+		(&ledger.Service{
+			Log: f.log, Bus: natsadapter.Bus(f.conn), Clock: clock.System, Warehouse: f.warehouse, Logger: natstest.Logger(t),
+		}).Run(ctx)
 	})
 	return f
 }
@@ -98,7 +105,7 @@ func newFirm(t *testing.T) *firm {
 // command sends one until billing has caught up far enough to take it.
 func (f *firm) command(command *busv1.Command) *busv1.Reply {
 	for range time.Tick(10 * time.Millisecond) {
-		reply, err := bus.Billing.Call(f.Context(), f.conn, command)
+		reply, err := bus.Billing.Call(f.Context(), natsadapter.Caller(f.conn), command)
 		switch code := status.Code(err); {
 		case code == codes.OK:
 			return reply

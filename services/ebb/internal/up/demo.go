@@ -15,7 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 )
 
 // demoMark is the file that tells a demo's data directory from a real one.

@@ -13,7 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/salvage"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/filestore"
@@ -62,7 +62,7 @@ func (i Installation) readServer(ctx context.Context, conn *nats.Conn) (damaged,
 	if err != nil {
 		return damaged{}, err
 	}
-	if held, err := lease.AnyHeld(ctx, conn); err != nil || held {
+	if held, err := natsadapter.AnyLeaseHeld(ctx, conn); err != nil || held {
 		return damaged{}, cmp.Or(err, refusal.Unfit.Errorf("some of Ebb's services are running; stop them all first"))
 	}
 	mark, err := i.serverMark(ctx, conn)

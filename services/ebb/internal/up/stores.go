@@ -14,7 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/ledger"

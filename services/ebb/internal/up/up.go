@@ -30,7 +30,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"

@@ -19,6 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 // maxReportedWorkers leaves room for a full node and as many workers again that are on their way out.
@@ -158,7 +159,7 @@ func (s *Server) ExtendLeases(ctx context.Context) error {
 	if !s.View.HasWorkToKeep() {
 		return nil
 	}
-	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
+	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.Conn), &busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
 	if err != nil {
 		return err
 	}

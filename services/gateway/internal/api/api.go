@@ -28,6 +28,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
@@ -86,7 +87,7 @@ func (s *Server) command(ctx context.Context, command *busv1.Command) (*busv1.Re
 
 func (s *Server) commandTo(ctx context.Context, service bus.Service, command *busv1.Command) (*busv1.Reply, error) {
 	command.Actor, command.Role = caller(ctx).Name, ebbv1.Role(caller(ctx).Role)
-	reply, err := service.Call(ctx, s.Conn, command)
+	reply, err := service.Call(ctx, natsadapter.Caller(s.Conn), command)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 // A read goes without the reasons why its jobs wait rather than wait longer than this for them.
@@ -55,7 +56,7 @@ func (s *Server) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, reasonsTimeout)
 	defer cancel()
-	reply, err := bus.Placement.Call(ctx, s.Conn, &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
+	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.Conn), &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
 	for id, job := range queued {
 		if job.Reason = reply.GetReasons().GetByJob()[id]; err != nil {
 			job.Reason = "placement does not answer"

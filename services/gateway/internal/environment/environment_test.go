@@ -14,7 +14,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/environment"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 

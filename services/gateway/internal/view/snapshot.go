@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/runtime/protoimpl"
 
-	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
@@ -15,7 +15,7 @@ import (
 func init() { graph.Ignore[protoimpl.MessageState]() }
 
 // Resume is New, but as of the view's snapshot if there is one. It has more taken until the context ends.
-func Resume(ctx context.Context, snapshots *snapshot.Store, log *events.Log, tail int) *View {
+func Resume(ctx context.Context, snapshots *snapshot.Store, log port.LogReader, tail int) *View {
 	kind := snapshot.Kind{Name: "view", Settings: fmt.Sprint(tail)}
 	v, _ := snapshot.Load(ctx, snapshots, kind, func() (*View, snapshot.State) {
 		v := New(log, tail)

@@ -16,13 +16,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // A View holds every unfinished job and a tail of finished ones. It is safe for concurrent use.
 type View struct {
-	log  *events.Log `graph:"-"`
+	log  port.LogReader `graph:"-"`
 	tail int
 
 	mu           sync.RWMutex `graph:"-"`
@@ -47,7 +48,7 @@ type View struct {
 }
 
 // New returns the view of an empty log, which will keep that many finished jobs.
-func New(log *events.Log, tail int) *View {
+func New(log port.LogReader, tail int) *View {
 	return &View{
 		log:          log,
 		tail:         tail,
@@ -69,37 +70,18 @@ func New(log *events.Log, tail int) *View {
 
 // Run folds the log until the context ends, or the log cannot be folded.
 func (v *View) Run(ctx context.Context, logger *slog.Logger) error {
-	var backoff retry.Backoff
-	for {
-		err := v.follow(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case shell.Unfoldable(err):
-			return err
-		}
-		logger.Warn("the gateway has lost the log, and follows it again", "error", err)
-		backoff.Wait(ctx)
-	}
+	return follow.Follower{
+		Log: v.log, Clock: clock.System,
+		Resume: func(context.Context) (events.Position, error) {
+			position, _ := v.Position()
+			return events.Position(position), nil
+		},
+		Step:   func(ctx context.Context, feed follow.Feed) error { return v.fold(feed.Next(ctx)) },
+		Failed: func(err error) { logger.Warn("the gateway has lost the log, and follows it again", "error", err) },
+	}.Run(ctx)
 }
 
-func (v *View) follow(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	position, _ := v.Position()
-	for feed := shell.Feed(ctx, v.log, events.Position(position)); ; {
-		select {
-		case d := <-feed:
-			if err := v.fold(d); err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (v *View) fold(d shell.Delivery) error {
+func (v *View) fold(d follow.Record) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if err := d.Fold((*folder)(v)); err != nil {

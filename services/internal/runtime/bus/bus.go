@@ -1,16 +1,17 @@
-// Package bus carries commands and queries to the service that decides them, by NATS request and reply.
+// Package bus carries commands and queries to the service that decides them, by request and reply on the
+// Bus port.
 package bus
 
 import (
 	"errors"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // A Service is named alike as a writer of the log and as the receiver of commands.
@@ -31,7 +32,7 @@ const (
 const Ledger Service = "ledger"
 
 // Subject is where the service's leader takes commands.
-func (s Service) Subject() string { return "ebb.command." + string(s) }
+func (s Service) Subject() port.Subject { return "ebb.command." + port.Subject(s) }
 
 // KindOf names what a command asks for, such as "submit".
 func KindOf(command *busv1.Command) string {
@@ -43,12 +44,12 @@ func KindOf(command *busv1.Command) string {
 }
 
 // Answer sends the reply to a command.
-func Answer(command *nats.Msg, reply *busv1.Reply) error {
+func Answer(command *port.Message, reply *busv1.Reply) error {
 	data, err := proto.Marshal(reply)
 	if err != nil {
 		return err
 	}
-	return command.Respond(data)
+	return command.Reply(data)
 }
 
 // Refuse returns the reply for a command that failed.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -13,8 +12,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const (
@@ -25,25 +25,31 @@ const (
 	resendAfter = time.Second
 )
 
+// A Caller is what a process needs in order to send commands.
+type Caller struct {
+	Bus   port.Bus
+	Clock port.Clock
+}
+
 // Call sends a command and returns its reply, waiting a while if the service has no leader.
 // Its error is a gRPC status. After Unavailable the command may or may not have been carried out.
-func (s Service) Call(ctx context.Context, conn *nats.Conn, command *busv1.Command) (*busv1.Reply, error) {
+func (s Service) Call(ctx context.Context, from Caller, command *busv1.Command) (*busv1.Reply, error) {
 	data, err := proto.Marshal(command)
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "encode the command: %v", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := from.Clock.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	send := s.send
+	send := from.sendOnce
 	if repeatable(command) {
-		send = s.insist
+		send = from.sendUntilAnswered
 	}
-	msg, err := send(ctx, conn, data)
+	answer, err := send(ctx, s.Subject(), data)
 	if err != nil {
 		return nil, status.Errorf(codes.Unavailable, "%s does not answer: %v", s, err)
 	}
 	reply := &busv1.Reply{}
-	if err := proto.Unmarshal(msg.Data, reply); err != nil {
+	if err := proto.Unmarshal(answer, reply); err != nil {
 		return nil, status.Errorf(codes.Internal, "decode the reply of %s: %v", s, err)
 	}
 	switch refused := reply.GetRefusal(); {
@@ -76,50 +82,40 @@ func repeatable(command *busv1.Command) bool {
 	return false
 }
 
-// request names the context's span in a header, if it is sampled.
-func (s Service) request(ctx context.Context, conn *nats.Conn, data []byte) (*nats.Msg, error) {
-	if span := observe.Traceparent(ctx); span != "" {
-		return conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: s.Subject(), Header: nats.Header{observe.ParentHeader: {span}}, Data: data})
-	}
-	return conn.RequestWithContext(ctx, s.Subject(), data)
-}
-
-// send delivers a command at most once.
-func (s Service) send(ctx context.Context, conn *nats.Conn, data []byte) (*nats.Msg, error) {
+// sendOnce delivers a command at most once.
+func (c Caller) sendOnce(ctx context.Context, to port.Subject, command []byte) ([]byte, error) {
 	for {
-		msg, err := s.request(ctx, conn, data)
-		if !errors.Is(err, nats.ErrNoResponders) {
-			return msg, err
+		answer, err := c.Bus.Request(ctx, to, command, observe.Traceparent(ctx))
+		if !errors.Is(err, port.ErrNoSubscribers) {
+			return answer, err
 		}
-		retry.Sleep(ctx, leaderlessGap)
+		clock.Sleep(ctx, c.Clock, leaderlessGap)
 	}
 }
 
-// insist returns the first answer to any copy of a command, so that a slow leader is still heard.
+// sendUntilAnswered returns the first answer to any copy of a command, so that a slow leader is still heard.
 // The context must end when it returns.
-func (s Service) insist(ctx context.Context, conn *nats.Conn, data []byte) (*nats.Msg, error) {
-	type answer struct {
-		msg *nats.Msg
-		err error
+func (c Caller) sendUntilAnswered(ctx context.Context, to port.Subject, command []byte) ([]byte, error) {
+	type result struct {
+		answer []byte
+		err    error
 	}
-	answers := make(chan answer, 1)
-	resend := time.NewTicker(resendAfter)
-	defer resend.Stop()
+	results := make(chan result, 1)
 	for {
 		go func() {
-			msg, err := s.request(ctx, conn, data)
+			answer, err := c.Bus.Request(ctx, to, command, observe.Traceparent(ctx))
 			select {
-			case answers <- answer{msg, err}:
+			case results <- result{answer, err}:
 			case <-ctx.Done():
 			}
 		}()
 		select {
-		case a := <-answers:
-			if !errors.Is(a.err, nats.ErrNoResponders) {
-				return a.msg, a.err
+		case r := <-results:
+			if !errors.Is(r.err, port.ErrNoSubscribers) {
+				return r.answer, r.err
 			}
-			retry.Sleep(ctx, leaderlessGap)
-		case <-resend.C:
+			clock.Sleep(ctx, c.Clock, leaderlessGap)
+		case <-c.Clock.After(resendAfter):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

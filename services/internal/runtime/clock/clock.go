@@ -13,9 +13,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // Tolerance is how far clocks may differ before one of them counts as wrong.
@@ -28,27 +27,23 @@ var skewGauge = observe.NewGauge[observe.Only]("ebb.clock.skew", observe.Seconds
 
 // A Source is a process's trusted time. It is safe for concurrent use.
 type Source struct {
-	// Wall and Elapsed read the machine's clock, and one that is never set.
-	Wall    func() time.Time
-	Elapsed func() time.Duration
+	machine port.Clock
 
 	mu sync.Mutex
-	// The times at which Elapsed was zero, by the machine's clock and by that of NATS.
+	// The times at which the machine started, by the machine's clock and by that of NATS.
 	own, server time.Time
 	skew        time.Duration
 }
 
-// Machine returns a source that reads this machine's clocks.
-func Machine() *Source {
-	return &Source{Wall: time.Now, Elapsed: func() time.Duration { return bootclock.Now().Sub(0) }}
-}
+// NewSource returns a source that reads a machine's clock.
+func NewSource(machine port.Clock) *Source { return &Source{machine: machine} }
 
 // Now returns the trusted time. A clock that is before the latest time in the log is known to be
 // slow, and is not believed if the other is later.
 func (s *Source) Now(latest time.Time) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	elapsed := s.Elapsed()
+	elapsed := s.machine.SinceBoot()
 	own := s.origin().Add(elapsed)
 	if s.server.IsZero() || s.server.Sub(s.own).Abs() <= Tolerance {
 		return own
@@ -62,7 +57,7 @@ func (s *Source) Now(latest time.Time) time.Time {
 
 func (s *Source) origin() time.Time {
 	if s.own.IsZero() {
-		s.own = s.Wall().UTC().Round(0).Add(-s.Elapsed())
+		s.own = s.machine.Wall().UTC().Round(0).Add(-s.machine.SinceBoot())
 	}
 	return s.own
 }
@@ -70,12 +65,12 @@ func (s *Source) origin() time.Time {
 // Compare reads the server's clock, and reports any clock that is wrong. Only the first reading
 // counts towards the trusted time, so that a server whose clock jumps later changes nothing.
 func (s *Source) Compare(ctx context.Context, serverTime func(context.Context) (time.Time, error), logger *slog.Logger) error {
-	asked := s.Elapsed()
+	asked := s.machine.SinceBoot()
 	theirs, err := serverTime(ctx)
 	if err != nil {
 		return err
 	}
-	wall, answered := s.Wall(), s.Elapsed()
+	wall, answered := s.machine.Wall(), s.machine.SinceBoot()
 	if answered-asked > Tolerance/2 {
 		return fmt.Errorf("read the clock of NATS: %w", context.DeadlineExceeded)
 	}
@@ -108,7 +103,7 @@ func (s *Source) Watch(ctx context.Context, serverTime func(context.Context) (ti
 		defer s.mu.Unlock()
 		skewGauge.Set(r, observe.Only{}, s.skew.Seconds())
 	})()
-	for retry.Sleep(ctx, compareEvery); ctx.Err() == nil; retry.Sleep(ctx, compareEvery) {
+	for Sleep(ctx, s.machine, compareEvery); ctx.Err() == nil; Sleep(ctx, s.machine, compareEvery) {
 		_ = s.Compare(ctx, serverTime, logger) // other parts report that NATS is out of reach
 	}
 }

@@ -9,25 +9,23 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/memory"
 )
 
 // A machine has a clock that can be set, and one that cannot.
 type machine struct {
 	*clock.Source
-	wall    time.Time
-	elapsed time.Duration
-	said    bytes.Buffer
+	*memory.Clock
+	said bytes.Buffer
 }
 
 var noon = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
 
 func newMachine(wrongBy time.Duration) *machine {
-	m := &machine{wall: noon.Add(wrongBy)}
-	m.Source = &clock.Source{Wall: func() time.Time { return m.wall }, Elapsed: func() time.Duration { return m.elapsed }}
+	m := &machine{Clock: memory.NewClock(noon.Add(wrongBy))}
+	m.Source = clock.NewSource(m.Clock)
 	return m
 }
-
-func (m *machine) pass(d time.Duration) { m.wall, m.elapsed = m.wall.Add(d), m.elapsed+d }
 
 func (m *machine) compare(t *testing.T, server time.Time) {
 	t.Helper()
@@ -46,7 +44,7 @@ func TestOneWrongClockIsReportedAndNotBelieved(t *testing.T) {
 	} {
 		m := newMachine(c.machine)
 		m.compare(t, noon.Add(c.server))
-		m.pass(time.Minute)
+		m.Advance(time.Minute)
 		if now := m.Now(noon); !now.Equal(noon.Add(time.Minute)) || !strings.Contains(m.said.String(), "differs from that of NATS") {
 			t.Errorf("with %s, a minute after noon it is %v, and the log says %q", name, now, m.said.String())
 		}
@@ -56,9 +54,9 @@ func TestOneWrongClockIsReportedAndNotBelieved(t *testing.T) {
 func TestAClockThatIsSetWhileEbbRunsChangesNothing(t *testing.T) {
 	m := newMachine(0)
 	m.compare(t, noon)
-	m.wall = m.wall.AddDate(0, 1, 0)
-	m.pass(time.Minute)
-	m.compare(t, m.wall) // as under ebb up, where NATS has the same clock
+	m.SetWall(noon.AddDate(0, 1, 0))
+	m.Advance(time.Minute)
+	m.compare(t, m.Wall()) // as under ebb up, where NATS has the same clock
 	if now := m.Now(noon); !now.Equal(noon.Add(time.Minute)) || !strings.Contains(m.said.String(), "has been set") {
 		t.Errorf("a minute after noon it is %v, and the log says %q", now, m.said.String())
 	}
@@ -72,12 +70,12 @@ func TestTheLogsTimeReportsAJumpAndThenLosesItsLead(t *testing.T) {
 	if r := log.Read(); r.Jump.Round(time.Minute) != 7*time.Minute || !r.Trusted.Equal(noon) {
 		t.Errorf("after a commit from the future the reading is %+v", r)
 	}
-	m.pass(100 * time.Minute)
+	m.Advance(100 * time.Minute)
 	if r := log.Read(); r.Now.Sub(r.Trusted) != 6*time.Minute {
 		t.Errorf("100 minutes later the lead is %s", r.Now.Sub(r.Trusted))
 	}
-	m.pass(24 * time.Hour)
-	if r := log.Read(); !r.Now.Equal(m.wall) {
-		t.Errorf("a day later it is %v, and the log's time %v", m.wall, r.Now)
+	m.Advance(24 * time.Hour)
+	if r := log.Read(); !r.Now.Equal(m.Wall()) {
+		t.Errorf("a day later it is %v, and the log's time %v", m.Wall(), r.Now)
 	}
 }

@@ -18,7 +18,7 @@ type LogTime struct {
 	// At the last reading:
 	now     time.Time
 	elapsed time.Duration
-	awake   time.Time // by Go's monotonic clock, which stands still while the machine is suspended
+	awake   time.Time // by the monotonic clock, which stands still while the machine is suspended
 }
 
 // NewLogTime returns the time of a writer that has folded commits up to a time.
@@ -43,7 +43,7 @@ type Reading struct {
 func (l *LogTime) Read() Reading {
 	r := Reading{Trusted: l.source.Now(l.latest)}
 	r.Now = unit.Later(r.Trusted, l.latest)
-	elapsed, awake := l.source.Elapsed(), time.Now()
+	elapsed, awake := l.source.machine.SinceBoot(), l.source.machine.Monotonic()
 	if !l.now.IsZero() {
 		passed := elapsed - l.elapsed
 		r.Now = unit.Later(r.Now, l.now.Add(passed-passed/slowdown))

@@ -6,9 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // ErrLost means that another process has taken the lease.
@@ -18,7 +17,7 @@ var ErrLost = errors.New("another process has taken the lease")
 type Lease struct {
 	registry *Registry
 	name     string
-	revision uint64
+	revision port.Revision
 	until    atomic.Pointer[time.Time]
 
 	lost  chan struct{}
@@ -28,7 +27,9 @@ type Lease struct {
 
 // Held reports whether no other process can have the lease now. One that has lapsed, because this
 // process was paused or cut off, is held again if it is renewed before another takes it.
-func (l *Lease) Held() bool { return l.registry == nil || time.Now().Before(*l.until.Load()) }
+func (l *Lease) Held() bool {
+	return l.registry == nil || l.registry.clock.Monotonic().Before(*l.until.Load())
+}
 
 // Lost returns a channel that closes once another process is known to have taken the lease.
 func (l *Lease) Lost() <-chan struct{} { return l.lost }
@@ -37,7 +38,7 @@ func (l *Lease) Lost() <-chan struct{} { return l.lost }
 func (l *Lease) Await(ctx context.Context) error {
 	for !l.Held() {
 		select {
-		case <-time.After(l.registry.duration / looks):
+		case <-l.registry.clock.After(l.registry.duration / looks):
 		case <-l.lost:
 			return ErrLost
 		case <-ctx.Done():
@@ -62,7 +63,7 @@ func (l *Lease) keep() {
 	go func() {
 		defer close(l.ended)
 		for {
-			retry.Sleep(ctx, l.registry.duration/renewals)
+			clock.Sleep(ctx, l.registry.clock, l.registry.duration/renewals)
 			if ctx.Err() != nil {
 				l.giveUp()
 				return
@@ -79,35 +80,30 @@ func (l *Lease) keep() {
 
 func (l *Lease) renew(ctx context.Context) error {
 	refused := l.write(ctx)
-	if !errors.Is(refused, jetstream.ErrKeyRevisionMismatch) {
+	if !errors.Is(refused, port.ErrStaleRevision) {
 		return refused
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.registry.duration/3)
+	ctx, cancel := l.registry.clock.WithTimeout(ctx, l.registry.duration/3)
 	defer cancel()
-	switch entry, err := l.registry.kv.Get(ctx, l.name); {
-	case errors.Is(err, jetstream.ErrKeyNotFound):
+	switch record, err := l.registry.store.Get(ctx, l.name); {
+	case err == nil && record.Revision == 0:
 		return ErrLost
-	case err != nil || entry.Revision() <= l.revision:
+	case err != nil || record.Revision <= l.revision:
 		return refused
-	case !l.registry.wrote(entry):
+	case !l.registry.wrote(record):
 		return ErrLost
 	default: // a renewal landed, and its answer was lost
-		l.revision = entry.Revision()
+		l.revision = record.Revision
 		return l.write(ctx)
 	}
 }
 
-func (l *Lease) write(ctx context.Context) (err error) {
+func (l *Lease) write(ctx context.Context) error {
 	r := l.registry
-	ctx, cancel := context.WithTimeout(ctx, r.duration/3)
+	ctx, cancel := r.clock.WithTimeout(ctx, r.duration/3)
 	defer cancel()
-	until := time.Now().Add(r.duration)
-	var revision uint64
-	if l.revision == 0 {
-		revision, err = r.kv.Create(ctx, l.name, r.claim)
-	} else {
-		revision, err = r.kv.Update(ctx, l.name, r.claim, l.revision)
-	}
+	until := r.clock.Monotonic().Add(r.duration)
+	revision, err := r.store.Swap(ctx, l.name, l.revision, r.claim)
 	if err == nil {
 		l.revision = revision
 		l.until.Store(&until)
@@ -117,7 +113,7 @@ func (l *Lease) write(ctx context.Context) (err error) {
 
 func (l *Lease) giveUp() {
 	l.until.Store(&time.Time{})
-	ctx, cancel := context.WithTimeout(context.Background(), l.registry.duration/3)
+	ctx, cancel := l.registry.clock.WithTimeout(context.Background(), l.registry.duration/3)
 	defer cancel()
-	_, _ = l.registry.kv.Update(ctx, l.name, nil, l.revision) // failing that, it runs out
+	_, _ = l.registry.store.Swap(ctx, l.name, l.revision, nil) // failing that, it runs out
 }

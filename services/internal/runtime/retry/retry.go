@@ -1,4 +1,4 @@
-// Package retry paces loops that try again for as long as it takes.
+// Package retry configures cenkalti/backoff with the delays that Ebb uses everywhere.
 package retry
 
 import (
@@ -17,28 +17,50 @@ const (
 	calm = time.Minute
 )
 
-// A Backoff roughly doubles its delay with each failure. The zero Backoff is ready to use.
+// usualDelays roughly double with each failure.
+func usualDelays() backoff.ExponentialBackOff {
+	return backoff.ExponentialBackOff{
+		InitialInterval: shortest, Multiplier: 2, RandomizationFactor: jitter,
+		MaxInterval: time.Duration(float64(longest) / (1 + jitter)),
+	}
+}
+
+// While repeats an operation for as long as it fails with an error that is worth retrying, or until the context
+// ends. It returns the operation's last error. The options replace the usual delays, or limit the tries.
+func While(ctx context.Context, retryable func(error) bool, operation func() error, options ...backoff.RetryOption) error {
+	usual := []backoff.RetryOption{backoff.WithBackOff(new(usualDelays())), backoff.WithMaxElapsedTime(0)}
+	var last error // the library would return the context's error in its place
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		last = operation()
+		if last != nil && (ctx.Err() != nil || !retryable(last)) {
+			return struct{}{}, backoff.Permanent(last)
+		}
+		return struct{}{}, last
+	}, append(usual, options...)...)
+	return last
+}
+
+// A Backoff gives the usual delays to a loop that cannot use While, such as one that keeps a connection open.
+// The zero Backoff is ready to use.
 type Backoff struct {
 	delays backoff.ExponentialBackOff
 	last   time.Time
 }
 
 // Next returns how long to wait after one more failure.
-func (b *Backoff) Next() time.Duration {
-	if time.Since(b.last) > calm {
+func (b *Backoff) Next() time.Duration { return b.NextAt(time.Now()) }
+
+// NextAt is Next for a caller with a clock of its own.
+func (b *Backoff) NextAt(now time.Time) time.Duration {
+	if now.Sub(b.last) > calm {
 		b.Reset()
 	}
-	b.last = time.Now()
+	b.last = now
 	return b.delays.NextBackOff()
 }
 
 // Reset forgets the failures so far.
-func (b *Backoff) Reset() {
-	b.delays = backoff.ExponentialBackOff{
-		InitialInterval: shortest, Multiplier: 2, RandomizationFactor: jitter,
-		MaxInterval: time.Duration(float64(longest) / (1 + jitter)),
-	}
-}
+func (b *Backoff) Reset() { b.delays = usualDelays() }
 
 // Wait sleeps after one more failure, or until the context ends.
 func (b *Backoff) Wait(ctx context.Context) { Sleep(ctx, b.Next()) }
@@ -48,18 +70,5 @@ func Sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
-	}
-}
-
-// WithGrace returns a context that ends a while after its parent, so that work under way can finish.
-func WithGrace(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		Sleep(ctx, grace)
-		cancel()
-	})
-	return ctx, func() {
-		stop()
-		cancel()
 	}
 }

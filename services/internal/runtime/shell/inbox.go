@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const (
@@ -21,9 +20,9 @@ const (
 
 // An inbox holds the commands that wait for a leader.
 type inbox struct {
-	waiting      chan *nats.Msg
+	waiting      chan *port.Message
 	bytes        atomic.Int64
-	subscription *nats.Subscription // nil if the service takes no commands
+	subscription port.Subscription // nil if the service takes no commands
 }
 
 func (t *term) openInbox() (_ *inbox, err error) {
@@ -31,8 +30,8 @@ func (t *term) openInbox() (_ *inbox, err error) {
 	if _, ok := t.service.(Handler); !ok {
 		return in, nil
 	}
-	in.waiting = make(chan *nats.Msg, inboxCommands)
-	in.subscription, err = t.Conn.Subscribe(t.Name.Subject(), func(msg *nats.Msg) {
+	in.waiting = make(chan *port.Message, inboxCommands)
+	in.subscription, err = t.Bus.Subscribe(t.Name.Subject(), func(msg *port.Message) {
 		// Without the lease this process cannot say that the command was not carried out.
 		if !in.take(msg) && t.lease.Held() {
 			putOffs.Add(observe.Part(t.Name), 1)
@@ -46,7 +45,7 @@ func (t *term) openInbox() (_ *inbox, err error) {
 }
 
 // take is called from one goroutine, so the room that it sees can only grow.
-func (in *inbox) take(msg *nats.Msg) bool {
+func (in *inbox) take(msg *port.Message) bool {
 	size := int64(len(msg.Data))
 	if len(in.waiting) == cap(in.waiting) || in.bytes.Load()+size > inboxBytes {
 		return false
@@ -57,8 +56,8 @@ func (in *inbox) take(msg *nats.Msg) bool {
 }
 
 // batch is group commit: the commands that arrived during one write share the next.
-func (in *inbox) batch(first *nats.Msg, alone bool) []*nats.Msg {
-	batch, size := []*nats.Msg{first}, len(first.Data)
+func (in *inbox) batch(first *port.Message, alone bool) []*port.Message {
+	batch, size := []*port.Message{first}, len(first.Data)
 	for !alone && len(in.waiting) > 0 && len(batch) < batchCommands && size < batchBytes {
 		msg := <-in.waiting
 		batch, size = append(batch, msg), size+len(msg.Data)
@@ -67,24 +66,17 @@ func (in *inbox) batch(first *nats.Msg, alone bool) []*nats.Msg {
 	return batch
 }
 
-// close takes the commands that are on their way, and no more. NATS tells later callers that
+// close takes the commands that are on their way, and no more. The bus tells later callers that
 // nobody listens, and they wait for the next leader.
 func (in *inbox) close(ctx context.Context) {
-	if in.subscription == nil {
-		return
-	}
-	closed := in.subscription.StatusChanged(nats.SubscriptionClosed)
-	if in.subscription.Drain() == nil {
-		select {
-		case <-closed:
-		case <-ctx.Done():
-		}
+	if in.subscription != nil {
+		in.subscription.Drain(ctx)
 	}
 }
 
 // abandon leaves what waits unanswered.
 func (in *inbox) abandon() {
 	if in.subscription != nil {
-		_ = in.subscription.Unsubscribe() // it fails only if the subscription is gone already
+		in.subscription.Close()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -17,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 // wakeTimeout ends a question to a ledger that never answers.
@@ -25,23 +25,23 @@ const wakeTimeout = time.Minute
 // lead serves until something fails, or until the process is told to stop and has answered every
 // command that it took.
 func (t *term) lead(ctx context.Context, commands *inbox) error {
-	company, dismiss := context.WithCancel(t.stopping)
-	defer dismiss()
-	var left error
-	alone := make(chan struct{})
+	companionCtx, stopCompanion := context.WithCancel(t.stopping)
+	defer stopCompanion()
+	var companionErr error
+	companionDone := make(chan struct{})
 	go func() {
-		defer close(alone)
+		defer close(companionDone)
 		if t.Companion != nil {
-			left = t.Companion(company)
+			companionErr = t.Companion(companionCtx)
 		} else {
-			<-company.Done()
+			<-companionCtx.Done()
 		}
 	}()
-	err := t.serve(ctx, commands, alone)
+	err := t.serve(ctx, commands, companionDone)
 	if err != nil {
 		commands.abandon()
-		dismiss()
-		<-alone
+		stopCompanion()
+		<-companionDone
 		return err
 	}
 	commands.close(ctx)
@@ -51,7 +51,7 @@ func (t *term) lead(ctx context.Context, commands *inbox) error {
 	if err == nil {
 		err = t.resign(ctx)
 	}
-	return errors.Join(left, err)
+	return errors.Join(companionErr, err)
 }
 
 func (t *term) resign(ctx context.Context) error {
@@ -59,7 +59,7 @@ func (t *term) resign(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	resigner.Resign(t.tellTime())
+	resigner.Resign(t.time.tell(t.service))
 	return t.step(ctx, nil)
 }
 
@@ -70,20 +70,18 @@ func (t *term) serve(ctx context.Context, commands *inbox, until <-chan struct{}
 			return err
 		}
 	}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
 	for {
-		timer.Stop()
+		var wake <-chan time.Time
 		if due := t.service.Due(); !due.IsZero() {
-			timer.Reset(max(unit.Later(due, t.stall.retryAt).Sub(t.now()), t.quarantine.resting()))
+			wake = t.Clock.After(max(unit.Later(due, t.stall.retryAt).Sub(t.time.now()), t.quarantine.resting()))
 		}
 		var err error
 		select {
-		case d := <-t.feed:
-			err = t.fold(d)
+		case record := <-t.feed:
+			err = t.fold(record)
 		case first := <-commands.waiting:
 			err = t.step(ctx, commands.batch(first, t.quarantine.isolating()))
-		case <-timer.C:
+		case <-wake:
 			err = t.step(ctx, nil)
 		case survey := <-t.surveys:
 			survey()
@@ -101,7 +99,7 @@ func (t *term) serve(ctx context.Context, commands *inbox, until <-chan struct{}
 }
 
 // step decides a batch of commands and whatever is due, commits it, and only then answers.
-func (t *term) step(ctx context.Context, batch []*nats.Msg) error {
+func (t *term) step(ctx context.Context, batch []*port.Message) error {
 	// The log fences only what is written. An answer that writes nothing, such as the one that
 	// renews a node's lease, must not come from a leader that has been replaced.
 	if err := t.lease.Await(ctx); err != nil {
@@ -139,9 +137,9 @@ func (t *term) step(ctx context.Context, batch []*nats.Msg) error {
 }
 
 // decide fills in the replies. It fails only if the service panics.
-func (t *term) decide(batch []*nats.Msg, replies []*busv1.Reply, timing *stopwatch) (now time.Time, _ []event.Event, err error) {
+func (t *term) decide(batch []*port.Message, replies []*busv1.Reply, timing *stopwatch) (now time.Time, _ []event.Event, err error) {
 	defer event.Recover(&err)
-	now = t.tellTime()
+	now = t.time.tell(t.service)
 	for i, msg := range batch {
 		replies[i] = t.handle(now, msg, timing)
 	}
@@ -158,7 +156,7 @@ func (t *term) annotate(now time.Time, replies []*busv1.Reply) (err error) {
 	return nil
 }
 
-func (t *term) handle(now time.Time, msg *nats.Msg, timing *stopwatch) *busv1.Reply {
+func (t *term) handle(now time.Time, msg *port.Message, timing *stopwatch) *busv1.Reply {
 	command := &busv1.Command{}
 	handler, ok := t.service.(Handler)
 	if err := proto.Unmarshal(msg.Data, command); err != nil || !ok {
@@ -168,7 +166,7 @@ func (t *term) handle(now time.Time, msg *nats.Msg, timing *stopwatch) *busv1.Re
 	return handler.Handle(now, command)
 }
 
-func (s *Shell) answer(msg *nats.Msg, reply *busv1.Reply) {
+func (s *Shell) answer(msg *port.Message, reply *busv1.Reply) {
 	if err := bus.Answer(msg, reply); err != nil {
 		s.Logger.Warn("a reply was lost", "service", s.Name, "error", err)
 	}
@@ -178,14 +176,14 @@ func (t *term) wake(now time.Time) []event.Event {
 	if taker, ok := t.service.(Taker); ok && t.quarantine.resting() > 0 {
 		return taker.Take()
 	}
-	ctx, cancel := context.WithTimeout(t.stopping, wakeTimeout)
+	ctx, cancel := t.Clock.WithTimeout(t.stopping, wakeTimeout)
 	defer cancel()
 	decided, err := t.service.Wake(ctx, now, uint64(t.read.Position))
 	switch {
 	case err == nil:
 		t.stall.end(t.logger)
 	case t.stopping.Err() == nil:
-		t.stall.fail(t.now(), err, t.logger)
+		t.stall.fail(t.time.now(), err, t.logger)
 	}
 	return decided
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -14,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 var (
@@ -56,9 +56,9 @@ func (t *term) watch(commands *inbox) (stop func()) {
 		}
 		done := make(chan struct{})
 		select {
-		case t.surveys <- func() { surveyor.Survey(t.now(), r); close(done) }:
+		case t.surveys <- func() { surveyor.Survey(t.time.now(), r); close(done) }:
 			<-done
-		case <-time.After(surveyPatience):
+		case <-t.Clock.After(surveyPatience):
 		case <-stopped:
 		}
 	})
@@ -68,30 +68,31 @@ func (t *term) watch(commands *inbox) (stop func()) {
 	}
 }
 
-// A stopwatch times one step, and holds the spans of those of its commands that are traced.
+// A stopwatch times one step, and holds the spans of those of its commands that are traced. It reads the
+// real time, which only metrics and traces see.
 type stopwatch struct {
 	service                   bus.Service
 	began, decided, committed time.Time // the last is zero if nothing was written
-	spans                     map[*nats.Msg]trace.Span
+	spans                     map[*port.Message]trace.Span
 }
 
 // trace starts a command's span, if its sender's is sampled, and returns that as a traceparent.
-func (w *stopwatch) trace(msg *nats.Msg, command *busv1.Command) string {
-	sender := msg.Header.Get(observe.ParentHeader)
+func (w *stopwatch) trace(msg *port.Message, command *busv1.Command) string {
+	sender := msg.Traceparent
 	if sender == "" {
 		return ""
 	}
 	ctx, span := observe.Tracer.Start(observe.Join(context.Background(), sender, ""), string(w.service)+" "+bus.KindOf(command),
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(w.began))
 	if w.spans == nil {
-		w.spans = map[*nats.Msg]trace.Span{}
+		w.spans = map[*port.Message]trace.Span{}
 	}
 	w.spans[msg] = span
 	return observe.Traceparent(ctx)
 }
 
 // answered ends a command's span. The decision and the commit are those of its whole batch.
-func (w *stopwatch) answered(msg *nats.Msg, reply *busv1.Reply, batch int) {
+func (w *stopwatch) answered(msg *port.Message, reply *busv1.Reply, batch int) {
 	span, traced := w.spans[msg]
 	if !traced {
 		return

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const (
@@ -20,23 +21,24 @@ const (
 // A quarantine keeps a service working around a bug that makes it panic. Nothing that a panic
 // interrupts is committed, but the cause is still there after a restart, and for the standby.
 type quarantine struct {
+	clock                   port.Clock
 	isolateUntil, restUntil time.Time
 	reported                string
 }
 
 // isolating reports whether each command gets a step of its own.
-func (q *quarantine) isolating() bool { return time.Now().Before(q.isolateUntil) }
+func (q *quarantine) isolating() bool { return q.clock.Monotonic().Before(q.isolateUntil) }
 
 // resting returns how much longer the service decides commands alone. Meanwhile nodes keep their
 // leases, and an operator can cancel the job or change the config that brings the panic about.
-func (q *quarantine) resting() time.Duration { return max(0, time.Until(q.restUntil)) }
+func (q *quarantine) resting() time.Duration { return max(0, q.restUntil.Sub(q.clock.Monotonic())) }
 
 // notePanic takes in a panic in a step with so many commands, and returns the answer to each.
 func (q *quarantine) notePanic(name bus.Service, commands int) error {
-	q.isolateUntil = time.Now().Add(isolation)
+	q.isolateUntil = q.clock.Monotonic().Add(isolation)
 	switch commands {
 	case 0:
-		q.restUntil = time.Now().Add(rest)
+		q.restUntil = q.clock.Monotonic().Add(rest)
 	case 1:
 		return status.Errorf(codes.Internal, "%s met a bug in Ebb, and did not carry out the request; its log has the details", name)
 	}

@@ -5,20 +5,16 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 // A buggy is a counter that panics on one command, and on every wake-up while its bug is armed.
@@ -59,77 +55,46 @@ func (l lines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func runBuggy(t *testing.T, service buggy) (*nats.Conn, lines) {
-	conn, log := natstest.Start(t)
+func (w *world) startBuggy(service buggy) lines {
 	said := make(lines, 100)
-	s := &shell.Shell{
-		Name: bus.Placement, Conn: conn, Log: log, Logger: slog.New(slog.NewTextHandler(said, nil)),
-		New: func() shell.Service { return new(service) },
-	}
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := s.Run(t.Context()); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(running.Wait)
-	return conn, said
-}
-
-// numbered repeats a command for as long as the service is starting afresh.
-func numbered(t *testing.T, conn *nats.Conn) uint64 {
-	t.Helper()
-	for range 10 {
-		asking, cancel := context.WithTimeout(t.Context(), 3*time.Second)
-		reply, err := bus.Placement.Call(asking, conn, &busv1.Command{})
-		cancel()
-		if err == nil {
-			return reply.GetJob()
-		}
-	}
-	t.Fatal("the service takes no commands")
-	return 0
+	w.logger = slog.New(slog.NewTextHandler(said, nil))
+	w.start(nil, func() shell.Service { return new(service) })
+	return said
 }
 
 func TestACommandThatCausesAPanicIsRefusedAndLeavesNoTrace(t *testing.T) {
-	conn, said := runBuggy(t, buggy{armed: new(atomic.Bool)})
-	expectNumber(t, conn, 1)
-	if _, err := bus.Placement.Call(t.Context(), conn, &busv1.Command{Actor: "poison"}); status.Code(err) != codes.Internal {
-		t.Fatalf("got %v, want Internal, which no client repeats", err)
-	}
-	if line := <-said; !strings.Contains(line, "quarantine_test.go") {
-		t.Errorf("the log lacks the stack: %s", line)
-	}
-	if n := numbered(t, conn); n != 2 {
-		t.Errorf("the next command got the number %d", n)
-	}
+	inMemory(t, func(w *world) {
+		said := w.startBuggy(buggy{armed: new(atomic.Bool)})
+		w.expectNumber(1)
+		if _, err := w.call(&busv1.Command{Actor: "poison"}); status.Code(err) != codes.Internal {
+			w.Fatalf("got %v, want Internal, which no client repeats", err)
+		}
+		if line := <-said; !strings.Contains(line, "quarantine_test.go") {
+			w.Errorf("the log lacks the stack: %s", line)
+		}
+		w.expectNumber(2)
+	})
 }
 
 func TestAServiceThatPanicsWhenWokenStillTakesCommands(t *testing.T) {
-	armed := new(atomic.Bool)
-	conn, _ := runBuggy(t, buggy{armed: armed})
-	expectNumber(t, conn, 1)
-	armed.Store(true)
-	if n := numbered(t, conn); n != 2 {
-		t.Errorf("the next command got the number %d", n)
-	}
+	inMemory(t, func(w *world) {
+		armed := new(atomic.Bool)
+		w.startBuggy(buggy{armed: armed})
+		w.expectNumber(1)
+		armed.Store(true)
+		if _, err := w.call(&busv1.Command{}); status.Code(err) != codes.Internal {
+			w.Fatalf("the command that met the bug got %v", err)
+		}
+		w.expectNumber(2)
+	})
 }
 
 func TestAFailedQueryOfTheLedgerIsAWarning(t *testing.T) {
-	conn, said := runBuggy(t, buggy{armed: new(atomic.Bool), err: errors.New("no such table")})
-	expectNumber(t, conn, 1)
-	if line := <-said; !strings.Contains(line, "level=WARN") || !strings.Contains(line, "no such table") {
-		t.Errorf("the log says %s", line)
-	}
-}
-
-type panicking struct{}
-
-func (panicking) Apply(time.Time, event.Event) error { panic("a bug") }
-
-func TestAPanicWhileFoldingIsAnError(t *testing.T) {
-	d := shell.Delivery{Commit: event.Commit{Position: 7, Events: []event.Event{event.JobRequeued{Job: 1}}}}
-	if err := d.Fold(panicking{}); !errors.Is(err, event.ErrPanic) || !strings.Contains(err.Error(), "commit 7") {
-		t.Errorf("got %v", err)
-	}
+	inMemory(t, func(w *world) {
+		said := w.startBuggy(buggy{armed: new(atomic.Bool), err: errors.New("no such table")})
+		w.expectNumber(1)
+		if line := <-said; !strings.Contains(line, "level=WARN") || !strings.Contains(line, "no such table") {
+			w.Errorf("the log says %s", line)
+		}
+	})
 }

@@ -1,6 +1,8 @@
 // Package shell runs a pure core as a service. It folds the log into it and, once it has the
 // service's lease, feeds it commands and the time, commits what it decides, and answers only once
 // that is on disk.
+//
+// The shell reaches the outside world through the interfaces of package port, so it runs alike on NATS and in memory.
 package shell
 
 import (
@@ -10,15 +12,14 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
@@ -84,18 +85,19 @@ type Shell struct {
 	// outlasts it, to take its last commands.
 	Companion func(context.Context) error
 
-	Conn *nats.Conn
-	Log  *events.Log
+	Log   port.Log
+	Bus   port.Bus
+	Clock port.Clock
 	// Leases is nil if no other process can run the service.
 	Leases *lease.Registry
 	// Snapshots is nil to fold the whole log in each term.
 	Snapshots *snapshot.Store
 	// Guard is nil to trust the log as it is.
 	Guard *integrity.Guard
-	// Clock is nil to go by this machine's clock alone.
-	Clock  *clock.Source
-	Health *health.Part
-	Logger *slog.Logger
+	// TrustedTime dates the commits. It is nil to go by Clock alone.
+	TrustedTime *clock.Source
+	Health      *health.Part
+	Logger      *slog.Logger
 
 	quarantine quarantine
 }
@@ -103,9 +105,10 @@ type Shell struct {
 // Run stands by, and leads whenever it has the lease, until the context ends or the log cannot be
 // folded. After any other failure, memory may be ahead of the log, so it is folded afresh.
 func (s *Shell) Run(ctx context.Context) error {
-	if s.Clock == nil {
-		s.Clock = clock.Machine()
+	if s.TrustedTime == nil {
+		s.TrustedTime = clock.NewSource(s.Clock)
 	}
+	s.quarantine = quarantine{clock: s.Clock}
 	var backoff retry.Backoff
 	for {
 		err := s.serveTerm(ctx)
@@ -116,16 +119,15 @@ func (s *Shell) Run(ctx context.Context) error {
 		case errors.Is(err, event.ErrPanic): // the other services of this process can go on
 			s.Health.Set(health.Starting)
 			s.quarantine.report(s, err)
-			backoff.Wait(ctx)
-			continue
-		case Unfoldable(err), errors.Is(err, ErrSuperseded) && s.Leases == nil:
+		case follow.Unfoldable(err), errors.Is(err, ErrSuperseded) && s.Leases == nil:
 			return fmt.Errorf("%s: %w", s.Name, err)
+		default:
+			s.Health.Set(health.Starting)
+			s.Logger.Warn("starting afresh from the log", "service", s.Name, "error", err)
+			if errors.Is(err, errNotWritten) {
+				_ = s.Bus.Publish(bus.WriteFailed, nil) // it is sent again at the next failure
+			}
 		}
-		s.Health.Set(health.Starting)
-		s.Logger.Warn("starting afresh from the log", "service", s.Name, "error", err)
-		if errors.Is(err, errNotWritten) {
-			_ = s.Conn.Publish(bus.WriteFailed, nil) // it is sent again at the next failure
-		}
-		backoff.Wait(ctx)
+		clock.Sleep(ctx, s.Clock, backoff.NextAt(s.Clock.Monotonic()))
 	}
 }

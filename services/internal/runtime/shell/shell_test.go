@@ -3,22 +3,24 @@ package shell_test
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/events"
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
-	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
 // counter numbers the commands that it is sent, through the log.
@@ -55,103 +57,134 @@ func (c *counter) Wake(context.Context, time.Time, uint64) ([]event.Event, error
 	return decided, nil
 }
 
-func run(t *testing.T, conn *nats.Conn, log *events.Log, pause func()) <-chan error {
-	t.Helper()
-	s := &shell.Shell{Name: bus.Placement, Conn: conn, Log: log, Logger: natstest.Logger(t), New: func() shell.Service { return &counter{pause: pause} }}
-	ended := make(chan error, 1)
-	var running sync.WaitGroup
-	running.Go(func() { ended <- s.Run(t.Context()) })
-	t.Cleanup(running.Wait)
-	return ended
-}
+func newCounter() shell.Service { return &counter{pause: func() {}} }
 
-func expectNumber(t *testing.T, conn *nats.Conn, want uint64) {
-	t.Helper()
-	if reply, err := bus.Placement.Call(t.Context(), conn, &busv1.Command{}); reply.GetJob() != want {
-		t.Fatalf("got %v, %v; want number %d", reply, err, want)
-	}
+// newPausedCounter makes no commit until it is resumed.
+func newPausedCounter() (service func() shell.Service, resume func()) {
+	resumed := make(chan struct{})
+	return func() shell.Service { return &counter{pause: func() { <-resumed }} }, func() { close(resumed) }
 }
 
 func TestCommandsThatArriveDuringOneWriteShareTheNext(t *testing.T) {
-	conn, log := natstest.Start(t)
-	writing, resume := make(chan struct{}), make(chan struct{})
-	run(t, conn, log, sync.OnceFunc(func() { close(writing); <-resume }))
-	var first sync.WaitGroup
-	first.Go(func() { _, _ = bus.Placement.Call(t.Context(), conn, &busv1.Command{}) })
-	<-writing
-	const burst = 50
-	for range burst {
-		if err := conn.PublishRequest(bus.Placement.Subject(), "nobody", nil); err != nil {
-			t.Fatal(err)
+	inMemory(t, func(w *world) {
+		service, resume := newPausedCounter()
+		w.start(nil, service)
+		const burst = 50
+		for range 1 + burst {
+			w.send(bus.Placement, &busv1.Command{})
 		}
-	}
-	if err := conn.Flush(); err != nil {
-		t.Fatal(err)
-	}
-	close(resume)
-	first.Wait()
-	expectNumber(t, conn, burst+2)
+		resume()
+		synctest.Wait()
+		w.expectNumber(burst + 2)
 
-	var verifier events.Verifier
-	largest := 0
-	for entry, err := range log.Read(t.Context(), 0) {
-		if err := errors.Join(err, verifier.Verify(entry)); err != nil {
-			t.Fatal(err)
+		var verifier events.Verifier
+		var sizes []int
+		for at := range must(w.log.Head(w.Context())) {
+			entry := must(w.log.Get(w.Context(), at+1))
+			must(0, verifier.Verify(entry))
+			sizes = append(sizes, len(entry.Commit.GetEvents()))
 		}
-		largest = max(largest, len(entry.Commit.GetEvents()))
-	}
-	if largest < burst {
-		t.Errorf("the largest commit has %d events, want all %d", largest, burst)
-	}
+		if want := []int{0, 1, burst, 1}; !slices.Equal(sizes, want) {
+			w.Errorf("the commits have %v events, want %v", sizes, want)
+		}
+	})
+}
+
+func TestACommandThatFindsNoRoomIsPutOff(t *testing.T) {
+	inMemory(t, func(w *world) {
+		service, resume := newPausedCounter()
+		defer resume()
+		w.logger = slog.New(slog.DiscardHandler) // each published command has a reply that is lost
+		w.start(nil, service)
+		w.send(bus.Placement, &busv1.Command{})
+		for range 20_000 {
+			must(0, w.bus.Publish(bus.Placement.Subject(), nil))
+		}
+		_, err := w.call(&busv1.Command{})
+		if refusal := status.Convert(err); refusal.Code() != codes.ResourceExhausted || len(refusal.Details()) != 1 {
+			w.Errorf("got %v, want ResourceExhausted and when to try again", err)
+		}
+	})
 }
 
 func TestAfterAFailedAppendMemoryIsFoldedAfresh(t *testing.T) {
-	conn, log := natstest.Start(t)
-	run(t, conn, log, func() {})
-	expectNumber(t, conn, 1)
-	if _, err := bus.Placement.Call(t.Context(), conn, &busv1.Command{Actor: "unwritable"}); status.Code(err) != codes.Unavailable {
-		t.Fatalf("got %v, want Unavailable", err)
-	}
-	for { // until the new epoch is committed
-		if head, err := log.Head(t.Context()); err != nil || head == 3 {
-			break
+	inMemory(t, func(w *world) {
+		alarms := make(chan *port.Message, 10)
+		defer must(w.bus.Subscribe(bus.WriteFailed, func(msg *port.Message) { alarms <- msg })).Close()
+		w.start(nil, newCounter)
+		w.expectNumber(1)
+		if _, err := w.call(&busv1.Command{Actor: "unwritable"}); status.Code(err) != codes.Unavailable {
+			w.Fatalf("got %v, want Unavailable", err)
 		}
-	}
-	expectNumber(t, conn, 2)
+		w.expectNumber(2)
+		if len(alarms) != 1 {
+			w.Errorf("the failed write was announced %d times", len(alarms))
+		}
+	})
 }
 
 func TestALeaderStepsDownForAHigherEpoch(t *testing.T) {
-	conn, log := natstest.Start(t)
-	old := run(t, conn, log, func() {})
-	expectNumber(t, conn, 1)
-	run(t, conn, log, func() {})
-	if err := <-old; !errors.Is(err, shell.ErrSuperseded) {
-		t.Fatalf("the old leader ended with %v", err)
-	}
-	expectNumber(t, conn, 2)
+	inMemory(t, func(w *world) {
+		old := w.start(nil, newCounter)
+		w.expectNumber(1)
+		w.start(nil, newCounter)
+		if err := w.awaitEnd(old); !errors.Is(err, shell.ErrSuperseded) {
+			w.Fatalf("the old leader ended with %v", err)
+		}
+		w.expectNumber(2)
+	})
 }
 
 func TestACommitIsNeverDatedBeforeWhatItsWriterHasRead(t *testing.T) {
-	conn, log := natstest.Start(t)
-	tomorrow := time.Now().Add(24 * time.Hour)
-	if _, err := log.Lead(t.Context(), "billing", tomorrow, events.Mark{}); err != nil {
-		t.Fatal(err)
+	inMemory(t, func(w *world) {
+		tomorrow := noon.Add(24 * time.Hour)
+		must(w.log.Lead(w.Context(), "billing", tomorrow, events.Mark{}))
+		w.start(nil, newCounter)
+		w.expectNumber(1)
+		if dated := must(w.log.Get(w.Context(), 3)).Time(); dated.Before(tomorrow) {
+			w.Errorf("the commit is dated %v", dated)
+		}
+	})
+}
+
+// An alarm is a counter that counts once, at a set time.
+type alarm struct {
+	counter
+	at time.Time
+}
+
+func (a *alarm) Due() time.Time {
+	if a.count > 0 {
+		return time.Time{}
 	}
-	run(t, conn, log, func() {})
-	expectNumber(t, conn, 1)
-	if entry, err := log.Get(t.Context(), 3); err != nil || entry.Time().Before(tomorrow) {
-		t.Errorf("the commit is dated %v, %v", entry.Time(), err)
-	}
+	return a.at
+}
+
+func (a *alarm) Wake(context.Context, time.Time, uint64) ([]event.Event, error) {
+	a.count++
+	return []event.Event{event.JobCancelRequested{Job: a.count}}, nil
+}
+
+func TestAServiceIsWokenWhenItIsDue(t *testing.T) {
+	inMemory(t, func(w *world) {
+		due := noon.AddDate(0, 1, 0)
+		w.start(nil, func() shell.Service { return &alarm{at: due} })
+		w.await("a commit", func() bool { return must(w.log.Head(w.Context())) == 2 })
+		if dated := must(w.log.Get(w.Context(), 2)).Time(); !dated.Equal(due) {
+			w.Errorf("the commit is dated %v, want %v", dated, due)
+		}
+	})
 }
 
 func TestAServiceStopsAtACommitFromANewerRelease(t *testing.T) {
-	conn, log := natstest.Start(t)
-	ended := run(t, conn, log, func() {})
-	expectNumber(t, conn, 1)
-	if err := conn.Publish("ebb.log.billing", []byte{1 << 3, events.Format + 1}); err != nil { // field 1 is the format
-		t.Fatal(err)
-	}
-	if err := <-ended; !errors.Is(err, events.ErrNewerFormat) {
-		t.Errorf("it ended with %v", err)
-	}
+	inMemory(t, func(w *world) {
+		p := w.start(nil, newCounter)
+		w.expectNumber(1)
+		billing := must(w.log.Lead(w.Context(), "billing", noon, events.Mark{}))
+		unknownEvent := &ebbv1.Event{}
+		must(0, billing.Append(w.Context(), noon, events.Mark{}, []*ebbv1.Event{unknownEvent}))
+		if err := w.awaitEnd(p); !errors.Is(err, events.ErrNewerFormat) {
+			w.Errorf("it ended with %v", err)
+		}
+	})
 }

@@ -21,7 +21,7 @@ type stall struct {
 }
 
 func (s *stall) fail(now time.Time, err error, logger *slog.Logger) {
-	s.retryAt = now.Add(s.backoff.Next())
+	s.retryAt = now.Add(s.backoff.NextAt(now))
 	if s.since.IsZero() {
 		s.since = now
 	}

@@ -9,9 +9,10 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
@@ -22,14 +23,13 @@ const shutdownGrace = 5 * time.Second
 type term struct {
 	*Shell
 	service Service
-	feed    <-chan Delivery
+	feed    follow.Feed
 	read    events.Mark
-	clock   *clock.LogTime
-	jumped  time.Duration // since the service was last told
+	time    timekeeper
 	logger  *slog.Logger
 
 	lease   *lease.Lease
-	writer  *events.Writer
+	writer  port.Writer
 	leading bool
 	surveys chan func()
 	// stopping ends as soon as the process is told to stop, before the context of its work does.
@@ -39,7 +39,7 @@ type term struct {
 }
 
 func (s *Shell) serveTerm(stopping context.Context) error {
-	ctx, cancel := retry.WithGrace(stopping, shutdownGrace)
+	ctx, cancel := withGrace(stopping, s.Clock, shutdownGrace)
 	defer cancel()
 	kind := snapshot.Kind{Name: string(s.Name)}
 	service, from := snapshot.Load(stopping, s.Snapshots, kind, func() (Service, snapshot.State) {
@@ -48,8 +48,8 @@ func (s *Shell) serveTerm(stopping context.Context) error {
 	})
 	snapshots := s.Snapshots.Keep(ctx, kind, func() snapshot.State { return s.New().Folded() })
 	t := &term{
-		Shell: s, service: service, feed: Feed(ctx, s.Log, from.Position), read: from.Mark, stopping: stopping,
-		clock: clock.NewLogTime(s.Clock, from.Latest), logger: s.Logger.With("service", s.Name),
+		Shell: s, service: service, feed: follow.Open(ctx, s.Log, from.Position), read: from.Mark, stopping: stopping,
+		time: timekeeper{log: clock.NewLogTime(s.TrustedTime, from.Latest)}, logger: s.Logger.With("service", s.Name),
 	}
 	if err := t.standBy(stopping); err != nil {
 		return err
@@ -94,9 +94,10 @@ func (t *term) standBy(ctx context.Context) error {
 		select {
 		case err := <-acquired:
 			return err
-		case d := <-t.feed:
-			if err := t.fold(d); err != nil {
-				if cancel(); <-acquired == nil {
+		case record := <-t.feed:
+			if err := t.fold(record); err != nil {
+				cancel()
+				if <-acquired == nil {
 					t.lease.Release()
 				}
 				return err
@@ -113,7 +114,7 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 	if err := t.Guard.Check(ctx); err != nil { // NATS may have come back with less than it had
 		return err
 	}
-	if t.writer, err = t.Log.Lead(ctx, string(t.Name), t.now(), t.read); err != nil {
+	if t.writer, err = t.Log.Lead(ctx, string(t.Name), t.time.now(), t.read); err != nil {
 		return notWritten(err)
 	}
 	if err := t.foldThrough(ctx, t.writer.Last()); err != nil {
@@ -121,9 +122,9 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 	}
 	t.leading = true
 	if leader, ok := t.service.(Leader); ok {
-		leader.Lead(t.now())
+		leader.Lead(t.time.now())
 	}
-	t.jumped = 0
+	t.time.forgetJumps()
 	t.Health.Set(health.Leader)
 	if t.Leases != nil {
 		t.Logger.Info("this process leads", "service", t.Name, "epoch", t.writer.Epoch())
@@ -133,68 +134,52 @@ func (t *term) takeOver(ctx context.Context) (err error) {
 
 func (t *term) foldThrough(ctx context.Context, position events.Position) error {
 	for t.read.Position < position {
-		select {
-		case d := <-t.feed:
-			if err := t.fold(d); err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := t.fold(t.feed.Next(ctx)); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (t *term) fold(d Delivery) error {
-	own := d.Entry.Commit.GetWriter() == string(t.Name)
-	if own && t.writer != nil && d.Entry.Commit.GetEpoch() > t.writer.Epoch() {
+func (t *term) fold(record follow.Record) error {
+	own := record.Entry.Commit.GetWriter() == string(t.Name)
+	if own && t.writer != nil && record.Entry.Commit.GetEpoch() > t.writer.Epoch() {
 		return ErrSuperseded
 	}
 	// A leader applied its own events as it decided them.
-	if d.Err != nil || !own || !t.leading {
-		if err := d.Fold(t.service); err != nil {
+	if record.Err != nil || !own || !t.leading {
+		if err := record.Fold(t.service); err != nil {
 			return err
 		}
 	}
 	if t.leading && !own {
-		t.checkDate(d)
+		t.checkDate(record)
 	}
-	t.read = d.Entry.Mark
-	t.clock.Fold(d.Commit.Time)
+	t.read = record.Entry.Mark
+	t.time.log.Fold(record.Commit.Time)
 	t.Health.Reach(uint64(t.read.Position))
 	return nil
 }
 
 // checkDate names the writer whose clock is wrong.
-func (t *term) checkDate(d Delivery) {
-	if ahead := d.Commit.Time.Sub(t.now()); ahead > clock.Tolerance {
+func (t *term) checkDate(record follow.Record) {
+	if ahead := record.Commit.Time.Sub(t.time.now()); ahead > clock.Tolerance {
 		t.logger.Warn("clock skew: a commit is dated in the future; correct the clock of the machine that wrote it",
-			"writer", d.Entry.Commit.GetWriter(), "ahead", ahead.Round(time.Second))
+			"writer", record.Entry.Commit.GetWriter(), "ahead", ahead.Round(time.Second))
 	}
 }
 
-func (t *term) now() time.Time { return t.readClock().Now }
-
-func (t *term) readClock() clock.Reading {
-	r := t.clock.Read()
-	t.jumped = max(0, t.jumped+r.Jump)
-	return r
-}
-
-// leastJump is well within the margin that placement leaves at the end of a lease.
-const leastJump = time.Second
-
-// tellTime returns the time of a step, once the service knows what it must about it.
-func (t *term) tellTime() time.Time {
-	r := t.readClock()
-	if watcher, ok := t.service.(TrustWatcher); ok {
-		watcher.SetTrustedTime(r.Trusted)
+// withGrace returns a context that ends a while after its parent, so that work under way can finish.
+func withGrace(parent context.Context, c port.Clock, grace time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		clock.Sleep(ctx, c, grace)
+		cancel()
+	})
+	return ctx, func() {
+		stop()
+		cancel()
 	}
-	if watcher, ok := t.service.(JumpWatcher); ok && t.jumped >= leastJump {
-		watcher.ClockJumped(r.Now, t.jumped)
-		t.jumped = 0
-	}
-	return r.Now
 }
 
 var errNotWritten = errors.New("the log cannot be written")

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
@@ -110,13 +112,20 @@ func (g *Guard) ReadAll(ctx context.Context) error {
 	return g.confirm(ctx, func() error { return g.log.ReadThrough(ctx, head) }, Mark{})
 }
 
+// recheck repeats a check whose failure may come from a server that is behind. If the context ends first, the failure
+// is not confirmed, and recheck returns the context's error.
+func recheck(ctx context.Context, doubtful func(error) bool, check func() error) error {
+	err := retry.While(ctx, doubtful, check,
+		backoff.WithBackOff(backoff.NewConstantBackOff(confirmGap)), backoff.WithMaxTries(confirmations))
+	if doubtful(err) && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
 // confirm keeps the evidence of any damage, so that other processes and the next start find it too.
 func (g *Guard) confirm(ctx context.Context, check func() error, evidence Mark) error {
-	err := check()
-	for tries := 1; IsDamage(err) && g.replicated && tries < confirmations; tries++ {
-		retry.Sleep(ctx, confirmGap)
-		err = check()
-	}
+	err := recheck(ctx, func(err error) bool { return g.replicated && IsDamage(err) }, check)
 	if !IsDamage(err) {
 		return err
 	}

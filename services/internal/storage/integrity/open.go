@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
 )
 
@@ -23,18 +22,18 @@ func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, keepers []Keepe
 	if gone == nil {
 		return events.Create(ctx, conn, replicas)
 	}
-	for tries := 1; ; tries++ {
+	missing := func(err error) bool { return errors.Is(err, jetstream.ErrStreamNotFound) }
+	err = recheck(ctx, func(err error) bool { return missing(err) && conn.ConnectedClusterName() != "" }, func() error {
 		_, err := events.Open(ctx, conn)
-		switch {
-		case err == nil:
-			return events.Create(ctx, conn, replicas) // which checks the server's settings too
-		case !errors.Is(err, jetstream.ErrStreamNotFound):
-			return nil, err
-		case conn.ConnectedClusterName() == "" || tries == confirmations:
-			return nil, gone
-		}
-		retry.Sleep(ctx, confirmGap)
+		return err
+	})
+	switch {
+	case missing(err):
+		return nil, gone
+	case err != nil:
+		return nil, err
 	}
+	return events.Create(ctx, conn, replicas) // which checks the server's settings too
 }
 
 // evidenceOfALog returns the damage that it would be if the log's stream were missing, or nil.

@@ -8,7 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 )
 
 // Start runs a server until the test ends.

@@ -1,4 +1,4 @@
-package shell
+package follow
 
 import (
 	"bytes"
@@ -19,24 +19,24 @@ type decodings struct {
 }
 
 type decoding struct {
-	at       events.Position
-	data     []byte
-	delivery func() Delivery
+	at     events.Position
+	data   []byte
+	record func() Record
 }
 
-func (all *decodings) decode(at events.Position, data []byte) Delivery {
+func (all *decodings) decode(at events.Position, data []byte) Record {
 	all.mu.Lock()
 	slot := &all.slots[at%events.Position(len(all.slots))]
 	d := slot.Value()
 	if d == nil || d.at != at || !bytes.Equal(d.data, data) { // a process may follow several logs
-		d = &decoding{at: at, data: data, delivery: sync.OnceValue(func() Delivery { return decode(at, data) })}
+		d = &decoding{at: at, data: data, record: sync.OnceValue(func() Record { return decode(at, data) })}
 		*slot = weak.Make(d)
 	}
 	all.mu.Unlock()
-	return d.delivery()
+	return d.record()
 }
 
-func decode(at events.Position, data []byte) (d Delivery) {
+func decode(at events.Position, data []byte) (d Record) {
 	if d.Entry, d.Err = events.Decode(at, data); d.Err == nil {
 		d.Commit, d.Err = codec.DecodeCommit(d.Entry)
 	}

@@ -1,4 +1,4 @@
-package shell
+package follow
 
 import (
 	"runtime/debug"
@@ -13,7 +13,7 @@ import (
 func TestOnlyTheSameCommitAtTheSamePositionIsShared(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var all decodings
-	decodeBy := func(writer string, at events.Position) Delivery {
+	decodeBy := func(writer string, at events.Position) Record {
 		data, err := proto.Marshal(&ebbv1.Commit{Writer: writer})
 		if err != nil {
 			t.Fatal(err)
