@@ -117,28 +117,31 @@ func Load[T any](ctx context.Context, s *Store, kind Kind, fresh func() (T, Stat
 }
 
 func load[T any](ctx context.Context, s *Store, kind Kind, fresh func() (T, State)) (T, *draft) {
-	var backoff retry.Backoff
-	for tries := 1; ; backoff.Wait(ctx) {
-		whole, state := fresh()
-		point, err := s.restore(ctx, kind, state)
-		if err == nil {
-			return whole, &draft{Kind: kind, state: state, point: point}
-		}
+	tries := 0
+	worthRetrying := func(err error) bool {
 		logBytes, logErr := s.log.Size(ctx)
-		switch {
-		case ctx.Err() != nil:
-		case events.Transient(logErr): // there is nothing else to fold either
-			continue
-		case tries == 1, // it may have been replaced while it was read
-			tries < maxTries && events.Transient(err) && logBytes >= s.pace.stride:
-			tries++
-			continue
-		default:
-			s.logger.Warn("a snapshot is ignored, and the whole log folded", "of", kind.Name, "because", err)
+		if events.Transient(logErr) { // there is nothing else to fold either
+			return true
 		}
-		whole, state = fresh()
-		return whole, &draft{Kind: kind, state: state}
+		tries++
+		// The first failure may only mean that the snapshot was replaced while it was read.
+		return tries == 1 || (tries < maxTries && events.Transient(err) && logBytes >= s.pace.stride)
 	}
+	var whole T
+	d := &draft{Kind: kind}
+	err := retry.While(ctx, worthRetrying, func() (err error) {
+		whole, d.state = fresh()
+		d.point, err = s.restore(ctx, kind, d.state)
+		return err
+	})
+	if err == nil {
+		return whole, d
+	}
+	if ctx.Err() == nil {
+		s.logger.Warn("a snapshot is ignored, and the whole log folded", "of", kind.Name, "because", err)
+	}
+	whole, state := fresh()
+	return whole, &draft{Kind: kind, state: state}
 }
 
 // restore leaves the state as it is if there is no snapshot.
