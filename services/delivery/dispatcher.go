@@ -45,7 +45,10 @@ func (d *Deliveries) newDispatcher(ctx context.Context, secrets *vault.Vault) *d
 		state := core.New()
 		return state, state
 	})
-	resumed := &dispatcher{Deliveries: d, vault: secrets, state: state, read: from.Position, couriers: map[string]*courierRun{}, ended: make(chan struct{}, 1)}
+	resumed := &dispatcher{
+		Deliveries: d, vault: secrets, state: state, read: from.Position,
+		couriers: map[string]*courierRun{}, ended: make(chan struct{}, 1),
+	}
 	resumed.paths.Store(new(state.Paths()))
 	return resumed
 }
@@ -147,7 +150,8 @@ func (d *dispatcher) dispatch(ctx context.Context, feed follow.Feed) error {
 		if err != nil {
 			return err
 		}
-		if inUse = append(inUse, to.Revision); position == vault.On && address.URL != "" && to.Disabled == "" && d.couriers[to.Name] == nil {
+		inUse = append(inUse, to.Revision)
+		if position == vault.On && address.URL != "" && to.Disabled == "" && d.couriers[to.Name] == nil {
 			d.startCourier(ctx, &courier.Courier{
 				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor, Rewrites: to.Rewrites,
 				Pending: to.Deliveries(event.DeliveryPending), Failed: len(to.Deliveries(event.DeliveryFailed)),

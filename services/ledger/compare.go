@@ -86,10 +86,10 @@ func (c *comparison) reportRow(table string, at place, columns []string, problem
 // compareTable reads the table without FINAL, so that no version of a row can hide behind another.
 // A row that was written twice alike is no fault.
 func (c *comparison) compareTable(ctx context.Context, t table, after, through events.Position) error {
-	implied := imply(t.rows)
+	implied := expect(t.rows)
 	var strays []row
 	columns, err := c.scan(ctx, t.name, fmt.Sprintf("position > %d AND position <= %d", after, through), func(stored row) bool {
-		if !implied.tick(stored) {
+		if !implied.match(stored) {
 			strays = append(strays, stored.detach())
 		}
 		return len(strays) < audit.MaxFindings
@@ -113,18 +113,18 @@ func (c *comparison) compareTable(ctx context.Context, t table, after, through e
 	return nil
 }
 
-// explain reports a row that the log does not imply, as a change to the likest row of its event.
-func (c *comparison) explain(table string, columns []string, stray row, implied *implication) {
-	likest, differing := implied.likest(stray)
-	if likest == nil {
+// explain reports a row that the log does not imply, as a change to the closest row of its event.
+func (c *comparison) explain(table string, columns []string, stray row, implied *expectedRows) {
+	closest, differing := implied.closest(stray)
+	if closest == nil {
 		c.reportRow(table, stray.place(), nil, "the log implies no such row")
 		return
 	}
-	likest.found = true
+	closest.found = true
 	var names, problems []string
 	for _, i := range differing {
 		names = append(names, columns[i])
-		problems = append(problems, fmt.Sprintf("%s is %.100s, but the log implies %.100s", columns[i], appendCell(nil, stray[i]), appendCell(nil, likest.row[i])))
+		problems = append(problems, fmt.Sprintf("%s is %.100s, but the log implies %.100s", columns[i], appendCell(nil, stray[i]), appendCell(nil, closest.row[i])))
 	}
 	c.reportRow(table, stray.place(), names, strings.Join(problems, "; "))
 }

@@ -13,7 +13,9 @@ import (
 
 // CountUntried returns how many events after a destination's cursor are meant for it. With an error, it returns how
 // many it had found.
-func CountUntried(ctx context.Context, log port.LogReader, to event.DestinationSet, cursor event.Place) (uint64, error) {
+func CountUntried(
+	ctx context.Context, log port.LogReader, to event.DestinationSet, cursor event.Place,
+) (uint64, error) {
 	head, err := log.Head(ctx)
 	after := resumeAfter(to, cursor)
 	if err != nil || head <= after {

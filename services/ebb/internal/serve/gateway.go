@@ -37,8 +37,8 @@ type API struct {
 func (h *Host) startGateway(ctx context.Context, group *errgroup.Group, o API, start *health.Part) {
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	h.Start(writing, group, bus.Gateway)
-	h.Headroom = &diskspace.Gauge{Probe: diskspace.OfAccount(h.Conn, h.Replicas), Reserve: o.Reserve}
-	front := h.Front()
+	h.DiskSpace = &diskspace.Gauge{Probe: diskspace.OfAccount(h.Conn, h.Replicas), Reserve: o.Reserve}
+	front := h.APIGateway()
 	front.Started, front.ReadyWithoutNodes = func() bool { return true }, true
 	if o.TLS != nil {
 		front.TLS = o.TLS.Config(nil)

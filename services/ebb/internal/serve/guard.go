@@ -15,9 +15,9 @@ import (
 
 const (
 	// A log that takes longer than this to read through is served while the rest is read.
-	readPatience = 5 * time.Second
-	// ledgerPatience is how long a start waits for a ClickHouse server to say how far the log has reached.
-	ledgerPatience = 3 * time.Second
+	readTimeout = 5 * time.Second
+	// ledgerTimeout is how long a start waits for a ClickHouse server to say how far the log has reached.
+	ledgerTimeout = 3 * time.Second
 )
 
 // LogChecks are those of the checks at a start that take time.
@@ -41,7 +41,7 @@ func (h *Host) GuardLog(ctx context.Context, group *errgroup.Group, checks LogCh
 		}
 	}
 	if h.Warehouse != nil && checks.AskLedger {
-		asking, cancel := context.WithTimeout(ctx, ledgerPatience)
+		asking, cancel := context.WithTimeout(ctx, ledgerTimeout)
 		defer cancel()
 		if err := ledger.CheckLog(asking, h.Log, h.Warehouse, h.Guard); integrity.IsDamage(err) {
 			return err
@@ -55,7 +55,7 @@ func (h *Host) GuardLog(ctx context.Context, group *errgroup.Group, checks LogCh
 			if integrity.IsDamage(err) {
 				return err
 			}
-		case <-time.After(readPatience):
+		case <-time.After(readTimeout):
 		}
 	}
 	return ctx.Err()
@@ -64,8 +64,8 @@ func (h *Host) GuardLog(ctx context.Context, group *errgroup.Group, checks LogCh
 // ErrDamagedStore means that stored data other than the log's commits is damaged.
 var ErrDamagedStore = errors.New("stored data is damaged")
 
-// WithWaysOut adds to an error that reports damage what an operator can do about it.
-func WithWaysOut(err error, repairFlags, restoreFlags string) error {
+// WithRecoveryAdvice adds to an error that reports damage what an operator can do about it.
+func WithRecoveryAdvice(err error, repairFlags, restoreFlags string) error {
 	if damage, ok := errors.AsType[*events.DamageError](err); ok {
 		err = damage
 	} else if !errors.Is(err, ErrDamagedStore) {

@@ -49,7 +49,7 @@ type Host struct {
 	// TrustedTime is nil until KeepTime.
 	TrustedTime *clock.Source
 	Replicas    int
-	Headroom    *diskspace.Gauge
+	DiskSpace   *diskspace.Gauge
 	Warehouse   *warehouse.Warehouse
 	Health      *health.Board
 	Logger      *slog.Logger
@@ -67,7 +67,7 @@ func ParseDSN(dsn string) (clickhouse.Options, error) {
 // KeepSnapshots has the services that start after it begin from snapshots, and takes theirs in the
 // group until the context ends.
 func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
-	h.Snapshots = snapshot.NewStore(h.Conn, h.Log, h.Replicas, h.Headroom, h.Logger)
+	h.Snapshots = snapshot.NewStore(h.Conn, h.Log, h.Replicas, h.DiskSpace, h.Logger)
 	group.Go(func() error {
 		h.Snapshots.Run(ctx)
 		return nil
@@ -78,7 +78,8 @@ func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
 // watches both in the group until the context ends.
 func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
 	h.TrustedTime = clock.NewSource(clock.System)
-	if err := retryStartup(ctx, h.Logger, events.Transient, func() error { return h.TrustedTime.Compare(ctx, h.Log.ServerTime, h.Logger) }); err != nil {
+	compare := func() error { return h.TrustedTime.Compare(ctx, h.Log.ServerTime, h.Logger) }
+	if err := retryStartup(ctx, h.Logger, events.Transient, compare); err != nil {
 		return err
 	}
 	group.Go(func() error {
@@ -89,15 +90,15 @@ func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
 }
 
 // Start runs a service in the group until the context ends. Of the gateway, that is the part that
-// writes the log; the rest is Front.
+// writes the log; the rest is APIGateway.
 func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Service) {
 	state := h.Health.Add(string(name))
 	log, commands := natsadapter.Log(h.Log), natsadapter.Bus(h.Conn)
 	if name == bus.Ledger {
 		group.Go(func() error {
 			(&ledger.Service{
-				Log: h.Log, Bus: commands, Clock: clock.System, Warehouse: h.Warehouse, Leases: h.Leases, Guard: h.Guard,
-				Health: state, Logger: h.Logger,
+				Log: h.Log, Bus: commands, Clock: clock.System, Warehouse: h.Warehouse, Leases: h.Leases,
+				Guard: h.Guard, Health: state, Logger: h.Logger,
 			}).Run(ctx)
 			return nil
 		})
@@ -130,11 +131,11 @@ func (h *Host) core(name bus.Service) func() shell.Service {
 	}[name]
 }
 
-// Front returns the part of the gateway that serves the API, which every process of it does at once.
-func (h *Host) Front() *gateway.Gateway {
+// APIGateway returns the part of the gateway that serves the API, which every process of it does at once.
+func (h *Host) APIGateway() *gateway.Gateway {
 	heapBallast()
 	return &gateway.Gateway{
-		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.Headroom, Guard: h.Guard,
+		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.DiskSpace, Guard: h.Guard,
 		Health: h.Health.Add("api"), Logger: h.Logger, Replicas: h.Replicas, RecentJobs: gateway.RecentJobs,
 	}
 }

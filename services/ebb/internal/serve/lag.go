@@ -15,13 +15,13 @@ var (
 	lagTime     = observe.NewGauge[observe.Part]("ebb.log.lag", observe.Seconds, "The age of the first of those.")
 )
 
-// lagPatience keeps a scrape short while NATS is out of reach, which is when it matters most.
-const lagPatience = time.Second
+// lagTimeout keeps a scrape short while NATS is out of reach, which is when it matters most.
+const lagTimeout = time.Second
 
 // WatchLog reports how far behind the log each part is, until it is stopped.
 func (h *Host) WatchLog() (stop func()) {
 	return observe.Watch(func(ctx context.Context, r observe.Readings) {
-		ctx, cancel := context.WithTimeout(ctx, lagPatience)
+		ctx, cancel := context.WithTimeout(ctx, lagTimeout)
 		defer cancel()
 		head, unreachable := h.Log.Head(ctx)
 		if unreachable == nil {

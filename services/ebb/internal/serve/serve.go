@@ -33,7 +33,7 @@ type Options struct {
 // Run runs one service until the context ends or it cannot go on. It waits for NATS to be there.
 func Run(ctx context.Context, o Options) error {
 	if err := run(ctx, o); ctx.Err() == nil {
-		return WithWaysOut(err, "--nats URL --clickhouse DSN", "--nats URL_OF_AN_EMPTY_ACCOUNT")
+		return WithRecoveryAdvice(err, "--nats URL --clickhouse DSN", "--nats URL_OF_AN_EMPTY_ACCOUNT")
 	}
 	return nil
 }
@@ -64,7 +64,8 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer h.Conn.Close()
 	h.Replicas = o.NATS.ReplicasOn(h.Conn)
-	if err := retryStartup(ctx, o.Logger, events.Transient, func() error { return h.Share(ctx, o.Lease) }); err != nil {
+	open := func() error { return h.OpenShared(ctx, o.Lease) }
+	if err := retryStartup(ctx, o.Logger, events.Transient, open); err != nil {
 		return err
 	}
 	defer h.WatchLog()()
@@ -91,18 +92,18 @@ func run(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
-// Share opens the log and the leases on servers that other processes may use too. The keepers get
+// OpenShared opens the log and the leases on servers that other processes may use too. The stores get
 // the log's marks, as NATS itself does.
-func (h *Host) Share(ctx context.Context, duration time.Duration, keepers ...integrity.Keeper) error {
+func (h *Host) OpenShared(ctx context.Context, duration time.Duration, markStores ...integrity.MarkStore) error {
 	shared, err := integrity.NewBucket(h.Conn, h.Replicas)
 	if err != nil {
 		return err
 	}
-	keepers = append(keepers, shared)
-	if h.Log, err = integrity.OpenLog(ctx, h.Conn, h.Replicas, keepers); err != nil {
+	markStores = append(markStores, shared)
+	if h.Log, err = integrity.OpenLog(ctx, h.Conn, h.Replicas, markStores); err != nil {
 		return err
 	}
-	h.Guard = integrity.NewGuard(h.Log, h.Conn.ConnectedClusterName() != "", nil, keepers...)
+	h.Guard = integrity.NewGuard(h.Log, h.Conn.ConnectedClusterName() != "", nil, markStores...)
 	leases, err := natsadapter.OpenLeases(ctx, h.Conn, h.Replicas)
 	if err != nil {
 		return err

@@ -96,7 +96,8 @@ func newFirm(t *testing.T) *firm {
 	})
 	f.ledger = start(t, func(ctx context.Context) {
 		(&ledger.Service{
-			Log: f.log, Bus: natsadapter.Bus(f.conn), Clock: clock.System, Warehouse: f.warehouse, Logger: natstest.Logger(t),
+			Log: f.log, Bus: natsadapter.Bus(f.conn), Clock: clock.System,
+			Warehouse: f.warehouse, Logger: natstest.Logger(t),
 		}).Run(ctx)
 	})
 	return f

@@ -21,8 +21,8 @@ import (
 // demoMark is the file that tells a demo's data directory from a real one.
 const demoMark = "demo"
 
-// keepApart refuses a real directory for a demo, and a demo's for anything else.
-func keepApart(o Options) error {
+// checkDemoDirectory refuses a real directory for a demo, and a demo's for anything else.
+func checkDemoDirectory(o Options) error {
 	entries, _ := os.ReadDir(o.DataDir) // whoever opens it next says what is wrong
 	marked := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == demoMark && e.Type().IsRegular() })
 	if marked {

@@ -166,7 +166,7 @@ func (i Installation) readLedger(ctx context.Context) (_ *warehouse.Warehouse, _
 	} else {
 		embedded := engine.New(dir, i.Logger)
 		child.Go(func() { embedded.Run(running) })
-		waiting, cancel := context.WithTimeout(ctx, enginePatience)
+		waiting, cancel := context.WithTimeout(ctx, engineTimeout)
 		defer cancel()
 		embedded.Await(waiting)
 		options = embedded.Options()

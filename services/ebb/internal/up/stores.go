@@ -27,21 +27,21 @@ func (c *cluster) connect() (disconnect func(), err error) {
 			return nil, err
 		}
 		c.host.Replicas = c.NATS.ReplicasOn(c.host.Conn)
-		c.host.Headroom = &diskspace.Gauge{Probe: diskspace.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
+		c.host.DiskSpace = &diskspace.Gauge{Probe: diskspace.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
 		return c.host.Conn.Close, nil
 	}
 	if c.embedded, err = localnats.Start(filepath.Join(c.DataDir, natsDir), c.Logger); err != nil {
 		return nil, err
 	}
 	c.host.Conn, c.host.Replicas = c.embedded.Conn, 1
-	c.host.Headroom = &diskspace.Gauge{Probe: c.embedded.Room, Reserve: c.Reserve}
+	c.host.DiskSpace = &diskspace.Gauge{Probe: c.embedded.Room, Reserve: c.Reserve}
 	return c.embedded.Stop, nil
 }
 
 // openLog takes no leases on the embedded server, which the data directory's lock keeps to one process.
 func (c *cluster) openLog(ctx context.Context) error {
 	if c.NATS.URL != "" {
-		return c.host.Share(ctx, lease.Usual, c.mark)
+		return c.host.OpenShared(ctx, lease.Usual, c.mark)
 	}
 	js, err := jetstream.New(c.host.Conn)
 	if err != nil {
@@ -86,20 +86,20 @@ func (c *cluster) newEngine() *engine.Engine {
 	return embedded
 }
 
-// enginePatience is how long a start waits for the embedded ledger, if only that can say how long the log must be.
-const enginePatience = 20 * time.Second
+// engineTimeout is how long a start waits for the embedded ledger, if only that can say how long the log must be.
+const engineTimeout = 20 * time.Second
 
 // startLedger holds the log to all the evidence, the ledger's included, and then has the ledger follow it.
-func (c *cluster) startLedger(ctx, behind context.Context) error {
+func (c *cluster) startLedger(ctx, servicesCtx context.Context) error {
 	mark, _ := c.mark.Load(ctx) // a file's is in memory
 	_, missing := os.Stat(filepath.Join(c.DataDir, ledgerDir))
-	awaitServer, err := c.openLedger(behind)
+	awaitServer, err := c.openLedger(servicesCtx)
 	if err != nil {
 		return err
 	}
 	checks := serve.LogChecks{ReadAll: c.embedded == nil}
 	if mark.Position == 0 && (missing == nil || c.ClickHouse != "") {
-		waiting, cancel := context.WithTimeout(ctx, enginePatience)
+		waiting, cancel := context.WithTimeout(ctx, engineTimeout)
 		defer cancel()
 		awaitServer(waiting)
 		checks.AskLedger = true
@@ -108,8 +108,8 @@ func (c *cluster) startLedger(ctx, behind context.Context) error {
 		return err
 	}
 	c.group.Go(func() error {
-		awaitServer(behind)
-		c.host.Start(behind, c.group, bus.Ledger)
+		awaitServer(servicesCtx)
+		c.host.Start(servicesCtx, c.group, bus.Ledger)
 		return nil
 	})
 	return nil

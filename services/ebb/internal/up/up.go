@@ -73,7 +73,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if o.DataDir, err = filepath.Abs(o.DataDir); err != nil {
 		return err
 	}
-	if err := keepApart(o); err != nil {
+	if err := checkDemoDirectory(o); err != nil {
 		return err
 	}
 	lock, err := lockDataDir(o.DataDir)
@@ -92,14 +92,14 @@ func Run(ctx context.Context, o Options) (err error) {
 			}
 		}
 		if err := run(ctx, o, listener); !errors.Is(err, localnats.ErrRoomAgain) {
-			return o.withWaysOut(err)
+			return o.withRecoveryAdvice(err)
 		}
 		o.Logger.Warn("the disk has room again, so the cluster starts afresh from its log")
 		o.Listen, o.Config = listener.Addr().String(), nil
 	}
 }
 
-func (o Options) withWaysOut(err error) error {
+func (o Options) withRecoveryAdvice(err error) error {
 	repair, restore := "--data-dir "+o.DataDir, "--data-dir NEW_DIR"
 	if o.NATS.URL != "" {
 		repair, restore = repair+" --nats URL", "--nats URL_OF_AN_EMPTY_ACCOUNT"
@@ -107,7 +107,7 @@ func (o Options) withWaysOut(err error) error {
 	if o.ClickHouse != "" {
 		repair += " --clickhouse DSN"
 	}
-	return serve.WithWaysOut(err, repair, restore)
+	return serve.WithRecoveryAdvice(err, repair, restore)
 }
 
 func run(ctx context.Context, o Options, listener net.Listener) error {
@@ -188,8 +188,8 @@ func lockDataDir(dir string) (*flock.Flock, error) {
 // start brings the parts up in order: the config is in force before the first request is taken.
 // They stop the other way round, so that the gateway's last calls are answered.
 func (c *cluster) start(ctx context.Context, listener net.Listener, node *agent.Agent) error {
-	behind, stopServices := context.WithCancel(context.WithoutCancel(ctx))
-	front, local, err := c.prepare(ctx, behind, listener)
+	servicesCtx, stopServices := context.WithCancel(context.WithoutCancel(ctx))
+	front, local, err := c.prepare(ctx, servicesCtx, listener)
 	if err != nil {
 		stopServices()
 		return err
@@ -238,16 +238,16 @@ func (c *cluster) awaitHangUp() {
 }
 
 // prepare starts the services behind the gateway, and returns the gateway.
-func (c *cluster) prepare(ctx, behind context.Context, listener net.Listener) (_ *gateway.Gateway, local client.Local, err error) {
-	if err := c.startLedger(ctx, behind); err != nil {
+func (c *cluster) prepare(ctx, servicesCtx context.Context, listener net.Listener) (_ *gateway.Gateway, local client.Local, err error) {
+	if err := c.startLedger(ctx, servicesCtx); err != nil {
 		return nil, local, err
 	}
 	for _, service := range serve.Services {
 		if service != bus.Ledger {
-			c.host.Start(behind, c.group, service)
+			c.host.Start(servicesCtx, c.group, service)
 		}
 	}
-	front := c.host.Front()
+	front := c.host.APIGateway()
 	front.RecentJobs, front.Demo = c.RecentJobs, c.Demo
 	if front.TLS, local, err = c.secure(ctx, listener); err != nil {
 		return nil, local, err

@@ -41,8 +41,10 @@ func TestAFollowerResumesUnlessTheLogCannotBeFolded(t *testing.T) {
 		retryAlways      bool
 		wantRead         []events.Position
 	}{
-		"a lost connection":  {failure: errors.New("disconnected"), wantRead: []events.Position{1, 2, 3}},
-		"a newer format":     {failure: events.ErrNewerFormat, wantErr: events.ErrNewerFormat, wantRead: []events.Position{1}},
+		"a lost connection": {failure: errors.New("disconnected"), wantRead: []events.Position{1, 2, 3}},
+		"a newer format": {
+			failure: events.ErrNewerFormat, wantErr: events.ErrNewerFormat, wantRead: []events.Position{1},
+		},
 		"told to keep going": {failure: events.ErrNewerFormat, retryAlways: true, wantRead: []events.Position{1, 2, 3}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +71,8 @@ func TestAFollowerResumesUnlessTheLogCannotBeFolded(t *testing.T) {
 					},
 					Failed: func(error) { failures++ },
 				}.Run(ctx)
-				if !errors.Is(err, c.wantErr) || !slices.Equal(read, c.wantRead) || (failures > 0) != (c.wantErr == nil) {
+				if !errors.Is(err, c.wantErr) || !slices.Equal(read, c.wantRead) ||
+					(failures > 0) != (c.wantErr == nil) {
 					t.Errorf("it read %v, reported %d failures and ended with %v", read, failures, err)
 				}
 			})

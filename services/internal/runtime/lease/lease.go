@@ -1,109 +1,119 @@
-// Package lease chooses which process of a service leads it.
-//
-// A lease is a record that its holder keeps rewriting. A standby that has seen the record
-// unchanged for the lease's duration takes it, by compare and swap. Each side counts on its own
-// monotonic clock, and the holder starts counting first, so it always stops before the other starts.
-// What is written stays safe even if that fails, since the log fences off an old epoch.
 package lease
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"fmt"
-	"os"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
-const (
-	// Usual lets a standby take over well within five seconds.
-	Usual = 3 * time.Second
+// ErrLost means that another process has taken the lease.
+var ErrLost = errors.New("another process has taken the lease")
 
-	// In the span of one lease, its holder renews it and a standby looks at it this often.
-	renewals = 6
-	looks    = 20
-)
-
-// A claim is the value of a record. The empty value means that the lease was given up.
-type claim struct {
-	Holder   string        `json:"holder"`
-	Duration time.Duration `json:"duration_ns"`
-}
-
-// A Registry hands out leases. The nil Registry is for a process that can have no rival: it
-// grants every lease at once and for good.
-type Registry struct {
-	store    port.Leases
-	clock    port.Clock
-	duration time.Duration
-	claim    []byte
-}
-
-// NewRegistry returns a registry for one process, whose name no other process may share.
-func NewRegistry(store port.Leases, c port.Clock, process string, duration time.Duration) *Registry {
-	own, _ := json.Marshal(claim{Holder: process, Duration: duration}) // a string and a number always encode
-	return &Registry{store: store, clock: c, duration: duration, claim: own}
-}
-
-// ProcessName returns a new, unique name for this process.
-func ProcessName() string {
-	host, _ := os.Hostname() // only for whoever looks at the records
-	return fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:8])
-}
-
-// Acquire waits until the named lease is this process's, or the context ends. The caller must release it.
-func (r *Registry) Acquire(ctx context.Context, name string) (*Lease, error) {
-	if r == nil {
-		return &Lease{}, nil
-	}
-	var seen sighting
-	for ; ctx.Err() == nil; clock.Sleep(ctx, r.clock, r.duration/looks) {
-		seen = r.look(ctx, name, seen)
-		if !seen.freeAt(r.clock.Monotonic()) {
-			continue
-		}
-		l := &Lease{registry: r, name: name, revision: seen.revision}
-		if l.write(ctx) == nil {
-			l.keep()
-			return l, nil
-		}
-		seen = sighting{} // if NATS is down, the holder cannot renew either
-	}
-	return nil, ctx.Err()
-}
-
-// A sighting is one revision of a record. The zero sighting says that the record could not be read.
-type sighting struct {
+// A Lease is renewed in the background until it is released or lost. The zero Lease is held for good.
+type Lease struct {
+	registry *Registry
+	name     string
 	revision port.Revision
-	runsOut  time.Time
+	until    atomic.Pointer[time.Time]
+
+	lost  chan struct{}
+	stop  context.CancelFunc
+	ended chan struct{}
 }
 
-func (s sighting) freeAt(now time.Time) bool { return !s.runsOut.IsZero() && !now.Before(s.runsOut) }
+// Held reports whether no other process can have the lease now. One that has lapsed, because this
+// process was paused or cut off, is held again if it is renewed before another takes it.
+func (l *Lease) Held() bool {
+	return l.registry == nil || l.registry.clock.Monotonic().Before(*l.until.Load())
+}
 
-// look counts afresh after a failure, so that an outage of NATS leaves the lease with its holder.
-func (r *Registry) look(ctx context.Context, name string, before sighting) sighting {
-	ctx, cancel := r.clock.WithTimeout(ctx, r.duration/2)
-	defer cancel()
-	record, err := r.store.Get(ctx, name)
-	now := r.clock.Monotonic()
-	switch {
-	case err != nil:
-		return sighting{}
-	case record.Revision == 0:
-		return sighting{runsOut: now}
-	case record.Revision <= before.revision:
-		return before
-	case len(record.Value) == 0 || r.wrote(record):
-		return sighting{revision: record.Revision, runsOut: now}
+// Lost returns a channel that closes once another process is known to have taken the lease.
+func (l *Lease) Lost() <-chan struct{} { return l.lost }
+
+// Await returns nil once the lease is held, or else why it never will be.
+func (l *Lease) Await(ctx context.Context) error {
+	for !l.Held() {
+		select {
+		case <-l.registry.clock.After(l.registry.duration / looks):
+		case <-l.lost:
+			return ErrLost
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	theirs := claim{Duration: r.duration}
-	_ = json.Unmarshal(record.Value, &theirs) // one that cannot be read lasts as long as our own
-	return sighting{revision: record.Revision, runsOut: now.Add(theirs.Duration)}
+	return nil
 }
 
-func (r *Registry) wrote(record port.LeaseRecord) bool {
-	return string(record.Value) == string(r.claim)
+// Release lets a standby take over without waiting.
+func (l *Lease) Release() {
+	if l.registry == nil {
+		return
+	}
+	l.stop()
+	<-l.ended
+}
+
+func (l *Lease) keep() {
+	ctx, stop := context.WithCancel(context.Background())
+	l.lost, l.stop, l.ended = make(chan struct{}), stop, make(chan struct{})
+	go func() {
+		defer close(l.ended)
+		for {
+			clock.Sleep(ctx, l.registry.clock, l.registry.duration/renewals)
+			if ctx.Err() != nil {
+				l.giveUp()
+				return
+			}
+			// A renewal is not cut short, since giving up needs the revision that it leaves.
+			if errors.Is(l.renew(context.WithoutCancel(ctx)), ErrLost) {
+				l.until.Store(&time.Time{})
+				close(l.lost)
+				return
+			}
+		}
+	}()
+}
+
+func (l *Lease) renew(ctx context.Context) error {
+	refused := l.write(ctx)
+	if !errors.Is(refused, port.ErrStaleRevision) {
+		return refused
+	}
+	ctx, cancel := l.registry.clock.WithTimeout(ctx, l.registry.duration/3)
+	defer cancel()
+	switch record, err := l.registry.store.Get(ctx, l.name); {
+	case err == nil && record.Revision == 0:
+		return ErrLost
+	case err != nil || record.Revision <= l.revision:
+		return refused
+	case !l.registry.wrote(record):
+		return ErrLost
+	default: // a renewal landed, and its answer was lost
+		l.revision = record.Revision
+		return l.write(ctx)
+	}
+}
+
+func (l *Lease) write(ctx context.Context) error {
+	r := l.registry
+	ctx, cancel := r.clock.WithTimeout(ctx, r.duration/3)
+	defer cancel()
+	until := r.clock.Monotonic().Add(r.duration)
+	revision, err := r.store.Swap(ctx, l.name, l.revision, r.claim)
+	if err == nil {
+		l.revision = revision
+		l.until.Store(&until)
+	}
+	return err
+}
+
+func (l *Lease) giveUp() {
+	l.until.Store(&time.Time{})
+	ctx, cancel := l.registry.clock.WithTimeout(context.Background(), l.registry.duration/3)
+	defer cancel()
+	_, _ = l.registry.store.Swap(ctx, l.name, l.revision, nil) // failing that, it runs out
 }

@@ -34,7 +34,8 @@ func (b *bus) Subscribe(to port.Subject, receive func(*port.Message)) (port.Subs
 }
 
 func (b *bus) Publish(to port.Subject, data []byte) error {
-	b.deliver(to, port.Message{Data: data, Reply: func([]byte) error { return errors.New("the message is not a request") }})
+	refuse := func([]byte) error { return errors.New("the message is not a request") }
+	b.deliver(to, port.Message{Data: data, Reply: refuse})
 	return nil
 }
 

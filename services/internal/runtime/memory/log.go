@@ -91,7 +91,7 @@ func (l *log) store(commit *ebbv1.Commit, expected events.Position) (events.Mark
 	defer l.mu.Unlock()
 	switch {
 	case len(data) > events.MaxCommitSize:
-		return events.Mark{}, fmt.Errorf("the commit has %d bytes, and the limit is %d", len(data), events.MaxCommitSize)
+		return events.Mark{}, fmt.Errorf("the commit has %d bytes; the limit is %d", len(data), events.MaxCommitSize)
 	case l.newest[commit.GetWriter()].Position != expected:
 		return events.Mark{}, events.ErrFenced
 	}

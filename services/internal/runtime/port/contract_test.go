@@ -63,7 +63,8 @@ func TestCommitsAreNumberedAndChained(t *testing.T) {
 		placement := must(a.log.Lead(ctx, "placement", noon, events.Mark{}))
 		billing := must(a.log.Lead(ctx, "billing", noon, must(a.log.Get(ctx, 1)).Mark))
 		must(0, placement.Append(ctx, noon.Add(time.Hour), must(a.log.Get(ctx, 2)).Mark, cancellationBy("ada")))
-		if head := must(a.log.Head(ctx)); head != 3 || placement.Last() != 3 || billing.Last() != 2 || billing.Epoch() != 1 {
+		head := must(a.log.Head(ctx))
+		if head != 3 || placement.Last() != 3 || billing.Last() != 2 || billing.Epoch() != 1 {
 			t.Errorf("the head is %d, placement is at %d, and billing at %d in epoch %d",
 				head, placement.Last(), billing.Last(), billing.Epoch())
 		}
@@ -102,7 +103,8 @@ func TestANewEpochFencesOffTheOldWriter(t *testing.T) {
 func TestACommitThatIsTooLargeIsRefused(t *testing.T) {
 	onEachAdapter(t, func(t *testing.T, a adapter) {
 		writer := must(a.log.Lead(t.Context(), "placement", noon, events.Mark{}))
-		err := writer.Append(t.Context(), noon, events.Mark{}, cancellationBy(strings.Repeat("x", events.MaxCommitSize)))
+		huge := cancellationBy(strings.Repeat("x", events.MaxCommitSize))
+		err := writer.Append(t.Context(), noon, events.Mark{}, huge)
 		if head := must(a.log.Head(t.Context())); err == nil || head != 1 {
 			t.Errorf("the append returned %v, and the head is %d", err, head)
 		}
@@ -141,7 +143,8 @@ func TestARequestGetsTheFirstAnswer(t *testing.T) {
 			_ = msg.Reply([]byte("too late"))
 		}))
 		defer subscription.Close()
-		if answer := string(must(a.bus.Request(t.Context(), "echo", []byte("hello"), "a span"))); answer != "hello in a span" {
+		answer := string(must(a.bus.Request(t.Context(), "echo", []byte("hello"), "a span")))
+		if answer != "hello in a span" {
 			t.Errorf("the answer is %q", answer)
 		}
 	})
@@ -204,7 +207,8 @@ func TestALeaseRecordIsWrittenOnlyAtItsCurrentRevision(t *testing.T) {
 		first := must(a.leases.Swap(ctx, "placement", 0, []byte("ada")))
 		second := must(a.leases.Swap(ctx, "placement", first, []byte("grace")))
 		for _, stale := range []port.Revision{0, first} {
-			if _, err := a.leases.Swap(ctx, "placement", stale, []byte("alan")); !errors.Is(err, port.ErrStaleRevision) {
+			_, err := a.leases.Swap(ctx, "placement", stale, []byte("alan"))
+			if !errors.Is(err, port.ErrStaleRevision) {
 				t.Errorf("a write at revision %d returned %v", stale, err)
 			}
 		}
@@ -212,7 +216,8 @@ func TestALeaseRecordIsWrittenOnlyAtItsCurrentRevision(t *testing.T) {
 			t.Errorf("the record is %+v, want grace's at revision %d", got, second)
 		}
 		third := must(a.leases.Swap(ctx, "placement", second, nil))
-		if got := must(a.leases.Get(ctx, "placement")); len(got.Value) != 0 || got.Revision != third || third <= second {
+		got := must(a.leases.Get(ctx, "placement"))
+		if len(got.Value) != 0 || got.Revision != third || third <= second {
 			t.Errorf("the emptied record is %+v, after revision %d", got, second)
 		}
 		if got := must(a.leases.Get(ctx, "billing")); got.Revision != 0 {

@@ -27,7 +27,9 @@ func usualDelays() backoff.ExponentialBackOff {
 
 // While repeats an operation for as long as it fails with an error that is worth retrying, or until the context
 // ends. It returns the operation's last error. The options replace the usual delays, or limit the tries.
-func While(ctx context.Context, retryable func(error) bool, operation func() error, options ...backoff.RetryOption) error {
+func While(
+	ctx context.Context, retryable func(error) bool, operation func() error, options ...backoff.RetryOption,
+) error {
 	usual := []backoff.RetryOption{backoff.WithBackOff(new(usualDelays())), backoff.WithMaxElapsedTime(0)}
 	var last error // the library would return the context's error in its place
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {

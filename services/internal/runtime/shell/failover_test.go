@@ -16,13 +16,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
-// unreachableLeases lets a test stop one process from renewing its lease.
-type unreachableLeases struct {
+// flakyLeases lets a test stop one process from renewing its lease.
+type flakyLeases struct {
 	port.Leases
 	down atomic.Bool
 }
 
-func (l *unreachableLeases) Swap(ctx context.Context, name string, at port.Revision, value []byte) (port.Revision, error) {
+func (l *flakyLeases) Swap(ctx context.Context, name string, at port.Revision, value []byte) (port.Revision, error) {
 	if l.down.Load() {
 		return 0, errors.New("out of reach")
 	}
@@ -32,7 +32,7 @@ func (l *unreachableLeases) Swap(ctx context.Context, name string, at port.Revis
 func TestAStandbyTakesOverOnlyOnceTheLeaseHasRunOut(t *testing.T) {
 	inMemory(t, func(w *world) {
 		store := memory.NewLeases()
-		link := &unreachableLeases{Leases: store}
+		link := &flakyLeases{Leases: store}
 		first := w.start(lease.NewRegistry(link, w.clock, "first", time.Hour), newCounter)
 		second := w.start(lease.NewRegistry(store, w.clock, "second", time.Hour), newCounter)
 		w.expectNumber(1)

@@ -197,8 +197,8 @@ func (t *term) commit(ctx context.Context, now time.Time, decided []event.Event,
 	if errors.Is(err, events.ErrFenced) {
 		return ErrSuperseded
 	}
-	if witness, ok := t.service.(Witness); ok && err == nil {
-		witness.Committed(timing.began, decided)
+	if observer, ok := t.service.(CommitObserver); ok && err == nil {
+		observer.Committed(timing.began, decided)
 	}
 	return notWritten(err)
 }

@@ -114,7 +114,8 @@ func TestACommitWhoseAnswerIsLostIsStoredOnceAndTheEpochGoesOn(t *testing.T) {
 
 func expectNumber(t *testing.T, conn *nats.Conn, want uint64) {
 	t.Helper()
-	if reply, err := bus.Placement.Call(t.Context(), natsadapter.Caller(conn), &busv1.Command{}); reply.GetJob() != want {
+	reply, err := bus.Placement.Call(t.Context(), natsadapter.Caller(conn), &busv1.Command{})
+	if reply.GetJob() != want {
 		t.Fatalf("got %v, %v; want number %d", reply, err, want)
 	}
 }

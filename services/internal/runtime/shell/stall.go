@@ -9,8 +9,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
-// lagPatience is how long the ledger may be behind, as it is after every start, before that is worth a warning.
-const lagPatience = 30 * time.Second
+// lagTolerance is how long the ledger may be behind, as it is after every start, before that is worth a warning.
+const lagTolerance = 30 * time.Second
 
 // A stall is a run of failures to wake a service, which are failed questions to the ledger.
 type stall struct {
@@ -25,7 +25,7 @@ func (s *stall) fail(now time.Time, err error, logger *slog.Logger) {
 	if s.since.IsZero() {
 		s.since = now
 	}
-	if s.reported || (errors.Is(err, ledgerquery.ErrStale) && now.Sub(s.since) < lagPatience) {
+	if s.reported || (errors.Is(err, ledgerquery.ErrStale) && now.Sub(s.since) < lagTolerance) {
 		logger.Debug("nothing decided; trying again later", "error", err)
 		return
 	}

@@ -56,7 +56,7 @@ func (s *Shell) serveTerm(stopping context.Context) error {
 	}
 	defer t.lease.Release()
 	if s.Leases != nil {
-		snapshots.HoldBack()
+		snapshots.PreferStandby()
 	}
 	// Commands are taken from before the epoch is committed, so that the first follows it at once.
 	commands, err := t.openInbox()

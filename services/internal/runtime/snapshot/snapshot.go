@@ -76,17 +76,17 @@ type Store struct {
 	// turn is held while the log is read for snapshots.
 	turn *semaphore.Weighted
 
-	mu      sync.Mutex
-	charges map[*Charge]struct{}
-	spoilt  map[Kind]string // the id of an object that could not be loaded
-	cold    []*draft        // that wait for a turn to be folded from the start
+	mu         sync.Mutex
+	schedules  map[*Schedule]struct{}
+	unreadable map[Kind]string // the id of an object that could not be loaded
+	cold       []*draft        // that wait for a turn to be folded from the start
 }
 
 // NewStore returns the store of a log. Its bucket gets that many replicas, if it has to be made.
 func NewStore(conn *nats.Conn, log *events.Log, replicas int, room *diskspace.Gauge, logger *slog.Logger) *Store {
 	return &Store{
 		bucket: bucket{conn, replicas, room}, log: log, logger: logger, pace: usualPace, build: thisBuild,
-		turn: semaphore.NewWeighted(1), charges: map[*Charge]struct{}{}, spoilt: map[Kind]string{},
+		turn: semaphore.NewWeighted(1), schedules: map[*Schedule]struct{}{}, unreadable: map[Kind]string{},
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Store) restore(ctx context.Context, kind Kind, into State) (Point, erro
 	if err != nil && !events.Transient(err) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.spoilt[kind] = o.NUID
+		s.unreadable[kind] = o.NUID
 	}
 	return point, err
 }

@@ -133,7 +133,7 @@ func TestSnapshotsAreTakenAStrideApart(t *testing.T) {
 func TestALeaderLeavesSnapshotsToItsStandby(t *testing.T) {
 	s := newSite(t, "ada")
 	leader := snapshot.NewStore(s.conn, s.log, 1, nil, natstest.Logger(t)).AsBuild("one", stride)
-	leader.Keep(t.Context(), kind, func() snapshot.State { return &roll{} }).HoldBack()
+	leader.Keep(t.Context(), kind, func() snapshot.State { return &roll{} }).PreferStandby()
 	must(0, leader.Pass(t.Context()))
 
 	s.add(strings.Repeat("b", stride))

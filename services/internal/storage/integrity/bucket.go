@@ -25,13 +25,13 @@ type Bucket struct {
 	pending Mark
 }
 
-// NewBucket returns a keeper whose bucket gets that many replicas when it is first written.
+// NewBucket returns a mark store whose bucket gets that many replicas when it is first written.
 func NewBucket(conn *nats.Conn, replicas int) (*Bucket, error) {
 	js, err := jetstream.New(conn)
 	return &Bucket{js: js, replicas: replicas}, err
 }
 
-// Load implements Keeper.
+// Load implements MarkStore.
 func (b *Bucket) Load(ctx context.Context) (Mark, error) {
 	kv, err := b.js.KeyValue(ctx, bucketName)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
@@ -56,7 +56,7 @@ func read(ctx context.Context, kv jetstream.KeyValue) (mark Mark, revision uint6
 	return mark, entry.Revision(), nil
 }
 
-// Raise implements Keeper. To wait for NATS here would double the time of every commit.
+// Raise implements MarkStore. To wait for NATS here would double the time of every commit.
 func (b *Bucket) Raise(mark Mark) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -64,7 +64,7 @@ func (b *Bucket) Raise(mark Mark) error {
 	return nil
 }
 
-// Flush implements Keeper.
+// Flush implements MarkStore.
 func (b *Bucket) Flush(ctx context.Context) error {
 	b.mu.Lock()
 	mark := b.pending

@@ -57,14 +57,14 @@ func OpenFile(path string) (*File, error) {
 	return f, nil
 }
 
-// Load implements Keeper.
+// Load implements MarkStore.
 func (f *File) Load(context.Context) (Mark, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.mark, nil
 }
 
-// Raise implements Keeper.
+// Raise implements MarkStore.
 func (f *File) Raise(mark Mark) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -77,7 +77,7 @@ func (f *File) Raise(mark Mark) error {
 	return err
 }
 
-// Flush implements Keeper.
+// Flush implements MarkStore.
 func (f *File) Flush(context.Context) error {
 	f.mu.Lock()
 	dirty := f.dirty

@@ -27,7 +27,7 @@ const (
 // every append. It is safe for concurrent use, and the nil Guard finds nothing.
 type Guard struct {
 	log        *events.Log
-	keepers    []Keeper
+	markStores []MarkStore
 	replicated bool
 
 	mu      sync.Mutex
@@ -36,10 +36,10 @@ type Guard struct {
 	damaged chan struct{}
 }
 
-// NewGuard has the keepers mark every commit that is appended through the log. Beside, unless it is
+// NewGuard has the mark stores mark every commit that is appended through the log. Beside, unless it is
 // nil, returns the last sequences of the other streams that a commit relies on.
-func NewGuard(log *events.Log, replicated bool, beside func(context.Context, events.Entry) map[string]uint64, keepers ...Keeper) *Guard {
-	g := &Guard{log: log, keepers: keepers, replicated: replicated, damaged: make(chan struct{})}
+func NewGuard(log *events.Log, replicated bool, beside func(context.Context, events.Entry) map[string]uint64, markStores ...MarkStore) *Guard {
+	g := &Guard{log: log, markStores: markStores, replicated: replicated, damaged: make(chan struct{})}
 	log.Appended = func(ctx context.Context, entry events.Entry) error {
 		mark := markOf(entry, log)
 		if beside != nil {
@@ -57,8 +57,8 @@ func (g *Guard) raise(mark Mark) error {
 		return g.damage
 	}
 	g.newest = g.newest.Merge(mark)
-	for _, keeper := range g.keepers {
-		if err := keeper.Raise(mark); err != nil {
+	for _, markStore := range g.markStores {
+		if err := markStore.Raise(mark); err != nil {
 			return fmt.Errorf("mark how long the log is: %w", err)
 		}
 	}
@@ -76,8 +76,8 @@ func (g *Guard) Check(ctx context.Context) error {
 	if damage != nil {
 		return damage
 	}
-	for _, keeper := range g.keepers {
-		mark, err := keeper.Load(ctx)
+	for _, markStore := range g.markStores {
+		mark, err := markStore.Load(ctx)
 		if err != nil {
 			return err
 		}
@@ -132,9 +132,9 @@ func (g *Guard) confirm(ctx context.Context, check func() error, evidence Mark) 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.damage == nil {
-		for _, keeper := range g.keepers {
-			if keeper.Raise(evidence) == nil {
-				_ = keeper.Flush(ctx) // the witness still has its evidence
+		for _, markStore := range g.markStores {
+			if markStore.Raise(evidence) == nil {
+				_ = markStore.Flush(ctx) // the witness still has its evidence
 			}
 		}
 		g.damage = err
@@ -169,8 +169,8 @@ func (g *Guard) Watch(ctx context.Context) error {
 func (g *Guard) Flush(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	for _, keeper := range g.keepers {
-		_ = keeper.Flush(ctx)
+	for _, markStore := range g.markStores {
+		_ = markStore.Flush(ctx)
 	}
 }
 

@@ -59,8 +59,8 @@ func markOf(entry events.Entry, log *events.Log) Mark {
 	return m
 }
 
-// A Keeper keeps the highest mark that it has been given, outside the log. It is safe for concurrent use.
-type Keeper interface {
+// A MarkStore keeps the highest mark that it has been given, outside the log. It is safe for concurrent use.
+type MarkStore interface {
 	// Load returns the zero Mark if there is none.
 	Load(context.Context) (Mark, error)
 	// Raise may leave the mark in memory until the next Flush.

@@ -13,9 +13,9 @@ import (
 )
 
 // OpenLog opens the log, and makes it first only if nothing shows that there has been one.
-func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, keepers []Keeper) (*events.Log, error) {
+func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, markStores []MarkStore) (*events.Log, error) {
 	// The evidence is read first: another process may be making the log just now.
-	gone, err := evidenceOfALog(ctx, conn, keepers)
+	gone, err := evidenceOfALog(ctx, conn, markStores)
 	if err != nil {
 		return nil, err
 	}
@@ -37,9 +37,9 @@ func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, keepers []Keepe
 }
 
 // evidenceOfALog returns the damage that it would be if the log's stream were missing, or nil.
-func evidenceOfALog(ctx context.Context, conn *nats.Conn, keepers []Keeper) (*events.DamageError, error) {
-	for _, keeper := range keepers {
-		mark, err := keeper.Load(ctx)
+func evidenceOfALog(ctx context.Context, conn *nats.Conn, markStores []MarkStore) (*events.DamageError, error) {
+	for _, markStore := range markStores {
+		mark, err := markStore.Load(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -14,20 +14,20 @@ type place struct {
 	index    uint32
 }
 
-// An implication is the rows of one table that some commits imply, to be ticked off as they are found.
-type implication struct {
-	rows   []impliedRow
-	byText map[string]*impliedRow
+// expectedRows are the rows of one table that some commits imply, to be ticked off as they are found.
+type expectedRows struct {
+	rows   []expectedRow
+	byText map[string]*expectedRow
 	text   []byte
 }
 
-type impliedRow struct {
+type expectedRow struct {
 	row
 	found bool
 }
 
-func imply(rows []row) *implication {
-	m := &implication{rows: make([]impliedRow, len(rows)), byText: make(map[string]*impliedRow, len(rows))}
+func expect(rows []row) *expectedRows {
+	m := &expectedRows{rows: make([]expectedRow, len(rows)), byText: make(map[string]*expectedRow, len(rows))}
 	for i, r := range rows {
 		m.rows[i].row, m.text = r, r.appendText(m.text[:0])
 		m.byText[string(m.text)] = &m.rows[i]
@@ -35,8 +35,8 @@ func imply(rows []row) *implication {
 	return m
 }
 
-// tick reports whether a stored row is implied, and notes that it was found.
-func (m *implication) tick(stored row) bool {
+// match reports whether a stored row is implied, and notes that it was found.
+func (m *expectedRows) match(stored row) bool {
 	m.text = stored.appendText(m.text[:0])
 	implied, ok := m.byText[string(m.text)]
 	if ok {
@@ -45,8 +45,8 @@ func (m *implication) tick(stored row) bool {
 	return ok
 }
 
-// likest returns the row of the same event that differs in the fewest columns, if there is any.
-func (m *implication) likest(stored row) (likest *impliedRow, fewest []int) {
+// closest returns the row of the same event that differs in the fewest columns, if there is any.
+func (m *expectedRows) closest(stored row) (closest *expectedRow, fewest []int) {
 	at := stored.place()
 	for i := range m.rows {
 		if m.rows[i].place() != at {
@@ -58,11 +58,11 @@ func (m *implication) likest(stored row) (likest *impliedRow, fewest []int) {
 				differing = append(differing, column)
 			}
 		}
-		if likest == nil || len(differing) < len(fewest) {
-			likest, fewest = &m.rows[i], differing
+		if closest == nil || len(differing) < len(fewest) {
+			closest, fewest = &m.rows[i], differing
 		}
 	}
-	return likest, fewest
+	return closest, fewest
 }
 
 func (r row) place() place {

@@ -24,12 +24,12 @@ var (
 	putOffs      = observe.NewCounter[observe.Part]("ebb.inbox.put_offs", "Commands that found a leader's inbox full.")
 )
 
-// surveyPatience is how long a collection of metrics waits for a step to end. It then goes without the service's gauges.
-const surveyPatience = 2 * time.Second
+// surveyTimeout is how long a collection of metrics waits for a step to end. It then goes without the service's gauges.
+const surveyTimeout = 2 * time.Second
 
-// A Witness is a Service that counts what it decides. Only the leader is told, so that neither a
+// A CommitObserver is a Service that counts what it decides. Only the leader is told, so that neither a
 // standby nor a replay counts anything again.
-type Witness interface {
+type CommitObserver interface {
 	// Committed is given what was decided in a step that began at a time, once that is in the log.
 	Committed(began time.Time, decided []event.Event)
 }
@@ -58,7 +58,7 @@ func (t *term) watch(commands *inbox) (stop func()) {
 		select {
 		case t.surveys <- func() { surveyor.Survey(t.time.now(), r); close(done) }:
 			<-done
-		case <-t.Clock.After(surveyPatience):
+		case <-t.Clock.After(surveyTimeout):
 		case <-stopped:
 		}
 	})

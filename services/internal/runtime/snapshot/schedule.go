@@ -17,7 +17,7 @@ const Stride = 8 << 20
 
 type pace struct {
 	stride uint64
-	// After a pass the keeper rests for four times as long as that took, within these bounds.
+	// After a pass Run rests for four times as long as that took, within these bounds.
 	leastRest, mostRest time.Duration
 	// Chunks that belong to no object are removed once they are this old.
 	abandoned time.Duration
@@ -27,45 +27,45 @@ type pace struct {
 
 var usualPace = pace{stride: Stride, leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute, gather: 250 * time.Millisecond}
 
-// A Charge is a kind that this process takes snapshots of.
-type Charge struct {
-	kind     Kind
-	fresh    func() State
-	heldBack atomic.Bool
+// A Schedule says when this process next takes a snapshot of one kind.
+type Schedule struct {
+	kind          Kind
+	fresh         func() State
+	preferStandby atomic.Bool
 
 	// It is looked at again when the log has grown by the gap since it had so many bytes.
 	logBytes, gap uint64
 	failures      int // in a row
 }
 
-// HoldBack waits twice as long for each snapshot, so that a leader leaves them to its standby if it has one.
-func (c *Charge) HoldBack() { c.heldBack.Store(true) }
+// PreferStandby waits twice as long for each snapshot, so that a leader leaves them to its standby if it has one.
+func (c *Schedule) PreferStandby() { c.preferStandby.Store(true) }
 
-func (c *Charge) dueAt(logBytes uint64) bool {
-	if c.heldBack.Load() {
+func (c *Schedule) dueAt(logBytes uint64) bool {
+	if c.preferStandby.Load() {
 		return logBytes >= c.logBytes+2*c.gap
 	}
 	return logBytes >= c.logBytes+c.gap
 }
 
 // note takes in a snapshot of a size, from when the log had so many bytes.
-func (c *Charge) note(p pace, logBytes, size uint64) {
+func (c *Schedule) note(p pace, logBytes, size uint64) {
 	c.logBytes, c.gap = logBytes, max(p.stride, size/4)
 }
 
 // Keep has Run take snapshots of a kind, until the context ends. Fresh returns its state as of an empty log.
-func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Charge {
-	c := &Charge{kind: kind, fresh: fresh}
+func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedule {
+	c := &Schedule{kind: kind, fresh: fresh}
 	if s == nil {
 		return c
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.charges[c] = struct{}{}
+	s.schedules[c] = struct{}{}
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.charges, c)
+		delete(s.schedules, c)
 	})
 	return c
 }
@@ -95,7 +95,7 @@ func (s *Store) pass(ctx context.Context) error {
 		return err
 	}
 	due := s.dueAt(ctx, logBytes)
-	drafts := codec.Each(due, func(c *Charge) *draft {
+	drafts := codec.Each(due, func(c *Schedule) *draft {
 		_, d := load(ctx, s, c.kind, func() (State, State) { return nil, c.fresh() })
 		return d
 	})
@@ -113,16 +113,16 @@ func (s *Store) pass(ctx context.Context) error {
 	return nil
 }
 
-// dueAt returns the charges that have no snapshot that is recent enough. Another process may have taken one.
-func (s *Store) dueAt(ctx context.Context, logBytes uint64) []*Charge {
+// dueAt returns the schedules that have no snapshot that is recent enough. Another process may have taken one.
+func (s *Store) dueAt(ctx context.Context, logBytes uint64) []*Schedule {
 	s.mu.Lock()
-	charges, spoilt := slices.Collect(maps.Keys(s.charges)), maps.Clone(s.spoilt)
+	schedules, unreadable := slices.Collect(maps.Keys(s.schedules)), maps.Clone(s.unreadable)
 	s.mu.Unlock()
-	return slices.DeleteFunc(charges, func(c *Charge) bool {
+	return slices.DeleteFunc(schedules, func(c *Schedule) bool {
 		if !c.dueAt(logBytes) {
 			return true
 		}
-		if o, _ := s.find(ctx, c.kind); o != nil && o.NUID != spoilt[c.kind] && o.logBytes() <= logBytes {
+		if o, _ := s.find(ctx, c.kind); o != nil && o.NUID != unreadable[c.kind] && o.logBytes() <= logBytes {
 			c.note(s.pace, o.logBytes(), o.Size)
 		}
 		return !c.dueAt(logBytes)
