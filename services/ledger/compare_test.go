@@ -31,8 +31,14 @@ func (f *fixture) awaitWhole() {
 	}
 }
 
+func (f *fixture) empty() error {
+	command := &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}
+	_, err := bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), command)
+	return err
+}
+
 func (f *fixture) rebuild() {
-	must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}))
+	must(0, f.empty())
 	f.awaitWhole()
 }
 
@@ -91,6 +97,10 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 	if got := f.compare(); len(got) != 1 || got[0].GetTable() != "watermark" {
 		t.Errorf("got %v, want the watermark to be named", got)
 	}
+	if err := f.empty(); err == nil || !strings.Contains(err.Error(), "last copy") {
+		t.Errorf("emptying a ledger that is ahead of the log returned %v", err)
+	}
+	f.exec("DELETE FROM watermark WHERE position = 999")
 
 	f.exec("DROP TABLE charges")
 	f.exec("CREATE TABLE operators_own (n UInt8) ENGINE = Memory")
