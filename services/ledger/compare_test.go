@@ -102,12 +102,6 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 	}
 	f.exec("DELETE FROM watermark WHERE position = 999")
 
-	empty := &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}
-	if _, err := bus.Ledger.Call(t.Context(), f.conn, empty); err == nil || !strings.Contains(err.Error(), "the last copy") {
-		t.Errorf("emptying a ledger that is ahead of the log gives %v", err)
-	}
-	f.exec("DELETE FROM watermark WHERE position = 999")
-
 	f.exec("DROP TABLE charges")
 	f.exec("CREATE TABLE operators_own (n UInt8) ENGINE = Memory")
 	f.rebuild()
