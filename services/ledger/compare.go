@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
@@ -54,15 +54,11 @@ func (s *Service) compare(ctx context.Context, after, through events.Position) (
 func (s *Service) derive(ctx context.Context, after, through events.Position) (*batch, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	b, feed := &batch{through: events.Mark{Position: after}}, shell.Feed(ctx, s.Log, after)
-	for began := time.Now(); b.through.Position < through && b.size < maxStretchSize && time.Since(began) < maxStretchTime; {
-		select {
-		case d := <-feed:
-			if err := b.add(d); err != nil {
-				return nil, err
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	b, feed := &batch{through: events.Mark{Position: after}}, follow.Open(ctx, s.Log, after)
+	deadline := s.Clock.Monotonic().Add(maxStretchTime)
+	for b.through.Position < through && b.size < maxStretchSize && s.Clock.Monotonic().Before(deadline) {
+		if err := b.add(feed.Next(ctx)); err != nil {
+			return nil, err
 		}
 	}
 	return b, nil
@@ -90,10 +86,10 @@ func (c *comparison) reportRow(table string, at place, columns []string, problem
 // compareTable reads the table without FINAL, so that no version of a row can hide behind another.
 // A row that was written twice alike is no fault.
 func (c *comparison) compareTable(ctx context.Context, t table, after, through events.Position) error {
-	implied := imply(t.rows)
+	implied := expect(t.rows)
 	var strays []row
 	columns, err := c.scan(ctx, t.name, fmt.Sprintf("position > %d AND position <= %d", after, through), func(stored row) bool {
-		if !implied.tick(stored) {
+		if !implied.match(stored) {
 			strays = append(strays, stored.detach())
 		}
 		return len(strays) < audit.MaxFindings
@@ -117,18 +113,18 @@ func (c *comparison) compareTable(ctx context.Context, t table, after, through e
 	return nil
 }
 
-// explain reports a row that the log does not imply, as a change to the likest row of its event.
-func (c *comparison) explain(table string, columns []string, stray row, implied *implication) {
-	likest, differing := implied.likest(stray)
-	if likest == nil {
+// explain reports a row that the log does not imply, as a change to the closest row of its event.
+func (c *comparison) explain(table string, columns []string, stray row, implied *expectedRows) {
+	closest, differing := implied.closest(stray)
+	if closest == nil {
 		c.reportRow(table, stray.place(), nil, "the log implies no such row")
 		return
 	}
-	likest.found = true
+	closest.found = true
 	var names, problems []string
 	for _, i := range differing {
 		names = append(names, columns[i])
-		problems = append(problems, fmt.Sprintf("%s is %.100s, but the log implies %.100s", columns[i], appendCell(nil, stray[i]), appendCell(nil, likest.row[i])))
+		problems = append(problems, fmt.Sprintf("%s is %.100s, but the log implies %.100s", columns[i], appendCell(nil, stray[i]), appendCell(nil, closest.row[i])))
 	}
 	c.reportRow(table, stray.place(), names, strings.Join(problems, "; "))
 }

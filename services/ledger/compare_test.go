@@ -9,13 +9,14 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 func (f *fixture) compare() (findings []*ebbv1.Finding) {
 	for stretch := (&busv1.Stretch{Through: uint64(f.writer.Last())}); stretch.GetAfter() < stretch.GetThrough(); {
-		part := must(bus.Ledger.Call(f.t.Context(), f.conn, &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
+		part := must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
 		findings, stretch.After = append(findings, part.GetFindings()...), part.GetPosition()
 	}
 	return findings
@@ -30,8 +31,14 @@ func (f *fixture) awaitWhole() {
 	}
 }
 
+func (f *fixture) empty() error {
+	command := &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}
+	_, err := bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), command)
+	return err
+}
+
 func (f *fixture) rebuild() {
-	must(bus.Ledger.Call(f.t.Context(), f.conn, &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}))
+	must(0, f.empty())
 	f.awaitWhole()
 }
 
@@ -90,10 +97,8 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 	if got := f.compare(); len(got) != 1 || got[0].GetTable() != "watermark" {
 		t.Errorf("got %v, want the watermark to be named", got)
 	}
-
-	empty := &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: &ebbv1.RebuildLedgerRequest{}}}
-	if _, err := bus.Ledger.Call(t.Context(), f.conn, empty); err == nil || !strings.Contains(err.Error(), "the last copy") {
-		t.Errorf("emptying a ledger that is ahead of the log gives %v", err)
+	if err := f.empty(); err == nil || !strings.Contains(err.Error(), "last copy") {
+		t.Errorf("emptying a ledger that is ahead of the log returned %v", err)
 	}
 	f.exec("DELETE FROM watermark WHERE position = 999")
 

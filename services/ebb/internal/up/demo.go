@@ -15,14 +15,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/localnats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 )
 
 // demoMark is the file that tells a demo's data directory from a real one.
 const demoMark = "demo"
 
-// keepApart refuses a real directory for a demo, and a demo's for anything else.
-func keepApart(o Options) error {
+// checkDemoDirectory refuses a real directory for a demo, and a demo's for anything else.
+func checkDemoDirectory(o Options) error {
 	entries, _ := os.ReadDir(o.DataDir) // whoever opens it next says what is wrong
 	marked := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == demoMark && e.Type().IsRegular() })
 	if marked {

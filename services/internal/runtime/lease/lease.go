@@ -1,149 +1,119 @@
-// Package lease chooses which process of a service leads it.
-//
-// A lease is a key in a NATS bucket that its holder keeps rewriting. A standby that has seen the key
-// unchanged for the lease's duration takes it, by compare and swap. Each side counts on its own
-// monotonic clock, and the holder starts counting first, so it always stops before the other starts.
-// What is written stays safe even if that fails, since the log fences off an old epoch.
 package lease
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
+	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
-const (
-	// Usual lets a standby take over well within five seconds.
-	Usual = 3 * time.Second
+// ErrLost means that another process has taken the lease.
+var ErrLost = errors.New("another process has taken the lease")
 
-	bucket = "EBB_LEASES"
-	// In the span of one lease, its holder renews it and a standby looks at it this often.
-	renewals = 6
-	looks    = 20
-)
+// A Lease is renewed in the background until it is released or lost. The zero Lease is held for good.
+type Lease struct {
+	registry *Registry
+	name     string
+	revision port.Revision
+	until    atomic.Pointer[time.Time]
 
-// A claim is the value of a key. The empty value means that the lease was given up.
-type claim struct {
-	Holder   string        `json:"holder"`
-	Duration time.Duration `json:"duration_ns"`
+	lost  chan struct{}
+	stop  context.CancelFunc
+	ended chan struct{}
 }
 
-// A Registry hands out leases. The nil Registry is for a process that can have no rival: it
-// grants every lease at once and for good.
-type Registry struct {
-	kv       jetstream.KeyValue
-	duration time.Duration
-	claim    []byte
+// Held reports whether no other process can have the lease now. One that has lapsed, because this
+// process was paused or cut off, is held again if it is renewed before another takes it.
+func (l *Lease) Held() bool {
+	return l.registry == nil || l.registry.clock.Monotonic().Before(*l.until.Load())
 }
 
-// Open makes the bucket, with that many replicas, if there is none.
-func Open(ctx context.Context, conn *nats.Conn, replicas int, duration time.Duration) (*Registry, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return nil, err
-	}
-	kv, err := openBucket(ctx, js, replicas)
-	if err != nil {
-		return nil, fmt.Errorf("open the bucket of leases: %w", err)
-	}
-	host, _ := os.Hostname() // only for whoever looks in the bucket
-	own, err := json.Marshal(claim{Holder: fmt.Sprintf("%s/%d/%s", host, os.Getpid(), rand.Text()[:8]), Duration: duration})
-	return &Registry{kv: kv, duration: duration, claim: own}, err
-}
+// Lost returns a channel that closes once another process is known to have taken the lease.
+func (l *Lease) Lost() <-chan struct{} { return l.lost }
 
-// openBucket makes the bucket's stream by hand, so that only its leader answers reads. CreateKeyValue
-// lets any replica, and during an election a standby would see a lease that its holder cannot renew.
-func openBucket(ctx context.Context, js jetstream.JetStream, replicas int) (jetstream.KeyValue, error) {
-	for {
-		if kv, err := js.KeyValue(ctx, bucket); !errors.Is(err, jetstream.ErrBucketNotFound) {
-			return kv, err
-		}
-		if _, err := js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, Replicas: replicas,
-			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
-		}); err != nil {
-			return nil, err
+// Await returns nil once the lease is held, or else why it never will be.
+func (l *Lease) Await(ctx context.Context) error {
+	for !l.Held() {
+		select {
+		case <-l.registry.clock.After(l.registry.duration / looks):
+		case <-l.lost:
+			return ErrLost
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+	return nil
 }
 
-// AnyHeld reports whether any process leads a service, by watching for renewals.
-func AnyHeld(ctx context.Context, conn *nats.Conn) (bool, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return false, err
+// Release lets a standby take over without waiting.
+func (l *Lease) Release() {
+	if l.registry == nil {
+		return
 	}
-	var writes [2]uint64
-	for i := range writes {
-		retry.Sleep(ctx, time.Duration(i)*Usual)
-		stream, err := js.Stream(ctx, "KV_"+bucket)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, fmt.Errorf("read the bucket of leases: %w", err)
+	l.stop()
+	<-l.ended
+}
+
+func (l *Lease) keep() {
+	ctx, stop := context.WithCancel(context.Background())
+	l.lost, l.stop, l.ended = make(chan struct{}), stop, make(chan struct{})
+	go func() {
+		defer close(l.ended)
+		for {
+			clock.Sleep(ctx, l.registry.clock, l.registry.duration/renewals)
+			if ctx.Err() != nil {
+				l.giveUp()
+				return
+			}
+			// A renewal is not cut short, since giving up needs the revision that it leaves.
+			if errors.Is(l.renew(context.WithoutCancel(ctx)), ErrLost) {
+				l.until.Store(&time.Time{})
+				close(l.lost)
+				return
+			}
 		}
-		writes[i] = stream.CachedInfo().State.LastSeq
-	}
-	return writes[0] != writes[1], nil
+	}()
 }
 
-// Acquire waits until the named lease is this process's, or the context ends. The caller must release it.
-func (r *Registry) Acquire(ctx context.Context, name string) (*Lease, error) {
-	if r == nil {
-		return &Lease{}, nil
+func (l *Lease) renew(ctx context.Context) error {
+	refused := l.write(ctx)
+	if !errors.Is(refused, port.ErrStaleRevision) {
+		return refused
 	}
-	var seen sighting
-	for ; ctx.Err() == nil; retry.Sleep(ctx, r.duration/looks) {
-		if seen = r.look(ctx, name, seen); !seen.free() {
-			continue
-		}
-		l := &Lease{registry: r, name: name, revision: seen.revision}
-		if l.write(ctx) == nil {
-			l.keep()
-			return l, nil
-		}
-		seen = sighting{} // if NATS is down, the holder cannot renew either
-	}
-	return nil, ctx.Err()
-}
-
-// A sighting is one revision of a key. The zero sighting says that the key could not be read.
-type sighting struct {
-	revision uint64
-	runsOut  time.Time
-}
-
-func (s sighting) free() bool { return !s.runsOut.IsZero() && !time.Now().Before(s.runsOut) }
-
-// look counts afresh after a failure, so that an outage of NATS leaves the lease with its holder.
-func (r *Registry) look(ctx context.Context, name string, before sighting) sighting {
-	ctx, cancel := context.WithTimeout(ctx, r.duration/2)
+	ctx, cancel := l.registry.clock.WithTimeout(ctx, l.registry.duration/3)
 	defer cancel()
-	entry, err := r.kv.Get(ctx, name)
-	switch {
-	case errors.Is(err, jetstream.ErrKeyNotFound):
-		return sighting{runsOut: time.Now()}
-	case err != nil:
-		return sighting{}
-	case entry.Revision() <= before.revision:
-		return before
-	case len(entry.Value()) == 0 || r.wrote(entry):
-		return sighting{revision: entry.Revision(), runsOut: time.Now()}
+	switch record, err := l.registry.store.Get(ctx, l.name); {
+	case err == nil && record.Revision == 0:
+		return ErrLost
+	case err != nil || record.Revision <= l.revision:
+		return refused
+	case !l.registry.wrote(record):
+		return ErrLost
+	default: // a renewal landed, and its answer was lost
+		l.revision = record.Revision
+		return l.write(ctx)
 	}
-	theirs := claim{Duration: r.duration}
-	_ = json.Unmarshal(entry.Value(), &theirs) // one that cannot be read lasts as long as our own
-	return sighting{revision: entry.Revision(), runsOut: time.Now().Add(theirs.Duration)}
 }
 
-func (r *Registry) wrote(entry jetstream.KeyValueEntry) bool {
-	return string(entry.Value()) == string(r.claim)
+func (l *Lease) write(ctx context.Context) error {
+	r := l.registry
+	ctx, cancel := r.clock.WithTimeout(ctx, r.duration/3)
+	defer cancel()
+	until := r.clock.Monotonic().Add(r.duration)
+	revision, err := r.store.Swap(ctx, l.name, l.revision, r.claim)
+	if err == nil {
+		l.revision = revision
+		l.until.Store(&until)
+	}
+	return err
+}
+
+func (l *Lease) giveUp() {
+	l.until.Store(&time.Time{})
+	ctx, cancel := l.registry.clock.WithTimeout(context.Background(), l.registry.duration/3)
+	defer cancel()
+	_, _ = l.registry.store.Swap(ctx, l.name, l.revision, nil) // failing that, it runs out
 }

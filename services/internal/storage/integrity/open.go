@@ -9,38 +9,37 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/backup"
 )
 
 // OpenLog opens the log, and makes it first only if nothing shows that there has been one.
-func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, keepers []Keeper) (*events.Log, error) {
+func OpenLog(ctx context.Context, conn *nats.Conn, replicas int, markStores []MarkStore) (*events.Log, error) {
 	// The evidence is read first: another process may be making the log just now.
-	gone, err := evidenceOfALog(ctx, conn, keepers)
+	gone, err := evidenceOfALog(ctx, conn, markStores)
 	if err != nil {
 		return nil, err
 	}
 	if gone == nil {
 		return events.Create(ctx, conn, replicas)
 	}
-	for tries := 1; ; tries++ {
+	missing := func(err error) bool { return errors.Is(err, jetstream.ErrStreamNotFound) }
+	err = recheck(ctx, func(err error) bool { return missing(err) && conn.ConnectedClusterName() != "" }, func() error {
 		_, err := events.Open(ctx, conn)
-		switch {
-		case err == nil:
-			return events.Create(ctx, conn, replicas) // which checks the server's settings too
-		case !errors.Is(err, jetstream.ErrStreamNotFound):
-			return nil, err
-		case conn.ConnectedClusterName() == "" || tries == confirmations:
-			return nil, gone
-		}
-		retry.Sleep(ctx, confirmGap)
+		return err
+	})
+	switch {
+	case missing(err):
+		return nil, gone
+	case err != nil:
+		return nil, err
 	}
+	return events.Create(ctx, conn, replicas) // which checks the server's settings too
 }
 
 // evidenceOfALog returns the damage that it would be if the log's stream were missing, or nil.
-func evidenceOfALog(ctx context.Context, conn *nats.Conn, keepers []Keeper) (*events.DamageError, error) {
-	for _, keeper := range keepers {
-		mark, err := keeper.Load(ctx)
+func evidenceOfALog(ctx context.Context, conn *nats.Conn, markStores []MarkStore) (*events.DamageError, error) {
+	for _, markStore := range markStores {
+		mark, err := markStore.Load(ctx)
 		if err != nil {
 			return nil, err
 		}
