@@ -16,8 +16,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"slices"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/gpuwatch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
@@ -26,7 +29,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // SuperviseCommand is the argument with which this program must call Supervise.
@@ -99,7 +101,7 @@ type Agent struct {
 	cells      cells
 	sandboxes  sandboxes
 	scratchDir string
-	leases     *leaseKeeper
+	lease      *leaseFile
 	disk       *diskCheck
 	runtime    *container.Runtime // nil if the node runs no containers
 	root       workerdir.Root
@@ -136,7 +138,7 @@ func Open(o Options) (*Agent, error) {
 	if err := a.hide(o.HiddenPaths); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
-	a.leases = loadLeaseKeeper(a.root, a.logger)
+	a.lease = loadLeaseFile(a.root, a.logger)
 	a.disk = &diskCheck{dataDir: dir, scratchDir: a.scratchDir, logger: a.logger}
 	a.spare.sandbox = a.sandboxes.method
 	a.spare.replace()
@@ -208,10 +210,10 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 	offers.Go(func() { a.takeOffers(ctx, client) })
 
 	startFailures.Add(observe.Only{}, 0)
-	var backoff retry.Backoff
 	var trouble string
+	var refused error
 	accepted := sync.OnceFunc(a.keepName)
-	for {
+	clock.KeepRunning(ctx, func() {
 		err := a.attend(ctx, client, func() {
 			accepted()
 			a.health.Set(health.Serving)
@@ -224,13 +226,16 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 		a.health.Set(health.Cut)
 		switch problem := status.Convert(err); {
 		case ctx.Err() != nil:
-			return nil
-		case problem.Code() == codes.Unauthenticated || problem.Code() == codes.PermissionDenied || problem.Code() == codes.InvalidArgument:
-			return err
+		case slices.Contains(finalRefusals, problem.Code()):
+			refused = err
+			cancel()
 		case problem.Message() != trouble:
 			trouble = problem.Message()
 			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends", "error", trouble)
 		}
-		backoff.Wait(ctx)
-	}
+	})
+	return refused
 }
+
+// finalRefusals are the gateway's answers that trying again cannot change.
+var finalRefusals = []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.InvalidArgument}

@@ -91,17 +91,6 @@ func watched(id work.WorkerID, dir workerdir.Dir, devices []int) gpuwatch.Worker
 // owns reports whether a process is a worker's: a descendant of its supervisor.
 func owns(dir workerdir.Dir, pid int) bool { return process.Under(pid, string(dir)) }
 
-// shareWorkers tells the watch who has which GPU.
-func (s *session) shareWorkers() {
-	var workers []gpuwatch.Worker
-	for id, w := range s.workers {
-		if w.alive() {
-			workers = append(workers, watched(id, w.dir, w.devices))
-		}
-	}
-	s.gpus.Follow(workers)
-}
-
 // uuidsOf lists some of the node's devices. An order from before its inventory changed may name others.
 func (a *Agent) uuidsOf(devices []uint32) string {
 	var uuids []string

@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // guardVariable turns a supervisor into the guard of the agent's directory that it names.
@@ -23,11 +23,11 @@ func runGuard(root string) error {
 
 // keepGuard starts the node's guard, and starts it again if it dies, until the context ends.
 func (a *Agent) keepGuard(ctx context.Context) {
-	for backoff := new(retry.Backoff); ctx.Err() == nil; backoff.Wait(ctx) {
+	clock.KeepRunning(ctx, func() {
 		child, err := startSupervisor(append(container.Environment(), guardVariable+"="+string(a.root))...)
 		if err != nil {
 			a.logger.Warn("the node's guard process could not be started", "error", err)
-			continue
+			return
 		}
 		died := make(chan struct{})
 		go func() {
@@ -39,5 +39,5 @@ func (a *Agent) keepGuard(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		child.Line.Close()
-	}
+	})
 }

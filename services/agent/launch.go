@@ -7,7 +7,9 @@ import (
 	"path"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/agent/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -15,7 +17,7 @@ import (
 
 // launch writes a worker's files, and has a supervisor carry out its order. Once that has worked, a full disk can
 // keep neither a lease nor a stop from the worker, nor its exit from the agent.
-func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, l lease) error {
+func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, control core.Control) error {
 	lock, err := dir.Lock()
 	if err != nil {
 		return err
@@ -27,8 +29,8 @@ func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, l lease) err
 	}
 	if err := cmp.Or(
 		dir.Order().Store(prepared),
-		dir.Control().Store(workerdir.Control{Renewed: l.start, LeaseEnd: l.end}),
-		dir.Status().Store(workerdir.Status{}),
+		dir.Control().Store(control),
+		dir.Status().Store(core.Status{}),
 	); err != nil {
 		return err
 	}
@@ -99,7 +101,7 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 
 func (a *Agent) outputFile(order *ebbv1.WorkerOrder) string {
 	values := work.OutputValues{
-		WorkerID: work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())},
+		WorkerID: wire.WorkerID(order),
 		Array:    work.JobID(cmp.Or(order.GetArray().GetId(), order.GetAttempt().GetJob())),
 		Index:    int(order.GetArray().GetIndex()),
 		Name:     order.GetOutputName(),

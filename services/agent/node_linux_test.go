@@ -15,6 +15,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 )
 
@@ -136,7 +137,7 @@ func (n *node) workerDir(order *ebbv1.WorkerOrder) workerdir.Dir {
 	return workerdir.Dir(filepath.Join(n.options.Dir, "workers", fmt.Sprint(order.GetAttempt().GetJob(), ".1.0")))
 }
 
-func (n *node) status(order *ebbv1.WorkerOrder) workerdir.Status {
+func (n *node) status(order *ebbv1.WorkerOrder) core.Status {
 	status, _, _ := n.workerDir(order).Status().Load()
 	return status
 }

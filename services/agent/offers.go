@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // takeOffers puts clients through to the supervisors of the node's workers, until the context ends.
@@ -17,7 +17,7 @@ import (
 func (a *Agent) takeOffers(ctx context.Context, client ebbv1.AgentServiceClient) {
 	var open sync.WaitGroup
 	defer open.Wait()
-	for backoff := (retry.Backoff{}); ctx.Err() == nil; backoff.Wait(ctx) {
+	clock.KeepRunning(ctx, func() {
 		offers, err := client.AwaitSessions(ctx, &ebbv1.AwaitSessionsRequest{Node: string(a.Inventory.Node)})
 		for err == nil {
 			var offer *ebbv1.SessionOffer
@@ -25,7 +25,7 @@ func (a *Agent) takeOffers(ctx context.Context, client ebbv1.AgentServiceClient)
 				open.Go(func() { a.putThrough(ctx, client, offer) })
 			}
 		}
-	}
+	})
 }
 
 // putThrough reports no failure, since the client sees its session end.

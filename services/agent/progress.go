@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -65,5 +66,5 @@ func touchedAt(path string) time.Time {
 
 // worthTelling keeps a worker that reports in a tight loop from making its node do the same.
 func worthTelling(p, told work.Progress) bool {
-	return !p.WorkingAt.Equal(told.WorkingAt) || p.CheckpointedAt.Sub(told.CheckpointedAt) >= heartbeatEvery
+	return !p.WorkingAt.Equal(told.WorkingAt) || p.CheckpointedAt.Sub(told.CheckpointedAt) >= core.HeartbeatEvery
 }

@@ -9,10 +9,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const (
@@ -35,7 +35,7 @@ type shipper struct {
 	shippedAt time.Time
 }
 
-// resume goes on from where the last session was.
+// resume goes on from where the last connection was.
 func (s *shipper) resume() {
 	shipped, _, _ := s.dir.Shipped().Load() // without it, output is sent again, which does no harm
 	s.offset, s.shippedAt = shipped.Offset, time.Now()
@@ -59,7 +59,7 @@ func (s *shipper) ship(ctx context.Context) (drained bool) {
 		s.shippedAt = time.Now()
 		return true
 	}
-	retry.Sleep(ctx, lastPoll)
+	clock.Sleep(ctx, lastPoll)
 	return false
 }
 
@@ -70,7 +70,7 @@ func (s *shipper) advance(ctx context.Context, offset int64, length int) (draine
 	}
 	_ = s.dir.Shipped().Store(workerdir.Shipped{Offset: s.offset}) // see resume
 	if length == chunkSize && offset >= work.OutputHead {
-		retry.Sleep(ctx, floodPause)
+		clock.Sleep(ctx, floodPause)
 	}
 	return length < chunkSize && !workerdir.EndsSegment(s.offset)
 }

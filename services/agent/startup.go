@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
@@ -39,7 +39,7 @@ func (a *Agent) beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder) *startu
 }
 
 // after returns what is left of the startup, given how far the worker has got.
-func (s *startup) after(status workerdir.Status) *startup {
+func (s *startup) after(status core.Status) *startup {
 	if s == nil || (status.StartedAt.IsZero() && status.Exit == work.Alive) {
 		return s
 	}

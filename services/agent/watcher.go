@@ -5,13 +5,13 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/gpuwatch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // A new worker is looked at often, so that a short job is not kept waiting.
@@ -29,10 +29,9 @@ type watcher struct {
 	logger *slog.Logger
 
 	starting *startup
-	status   workerdir.Status // the last that could be read
+	status   core.Status // the last that could be read
 	// lastSeen is the last time that the supervisor was known to be alive, or else when the node last had an answer.
-	lastSeen   time.Time
-	lastSeenAt bootclock.Instant // zero unless this watcher has seen it
+	lastSeen core.Now // its Boot is zero unless this watcher has seen the supervisor
 }
 
 func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
@@ -43,15 +42,14 @@ func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
 		w.readStatus(ctx)
 		w.starting = w.starting.after(w.status)
 		drained := w.output.ship(ctx)
-		report := work.WorkerReport{
-			WorkerID: w.id, StartedAt: w.status.StartedAt, Progress: files.update(told.Progress), Freeze: w.status.PastFreezes,
+		status := w.status
+		if status.Exit == work.Alive || !drained { // an exit is reported only after the output
+			status = core.Status{StartedAt: status.StartedAt, PastFreezes: status.PastFreezes}
 		}
-		if w.status.Exit != work.Alive && drained {
-			report = exitReport(report, w.status)
-			if report.ExitCode != 0 {
-				w.gpus.Refresh(ctx) // so that a fault that killed it is reported no later than its exit
-			}
+		if status.ExitCode != 0 {
+			w.gpus.Refresh(ctx) // so that a fault that killed it is reported no later than its exit
 		}
+		report := status.Report(w.id, files.update(told.Progress))
 		if isNews(report, told) {
 			select {
 			case news <- report:
@@ -59,14 +57,9 @@ func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
 			case <-ctx.Done():
 			}
 		} else if drained {
-			retry.Sleep(ctx, pause)
+			clock.Sleep(ctx, pause)
 		}
 	}
-}
-
-func exitReport(report work.WorkerReport, status workerdir.Status) work.WorkerReport {
-	report.Exit, report.ExitedAt, report.ExitCode, report.Detail = status.Exit, status.ExitedAt, status.ExitCode, status.Detail
-	return report
 }
 
 func isNews(report, told work.WorkerReport) bool {
@@ -83,19 +76,19 @@ func (w *watcher) readStatus(ctx context.Context) {
 		w.status = status
 	}
 	if supervised {
-		w.lastSeen, w.lastSeenAt = time.Now(), bootclock.Now()
+		w.lastSeen = clock.Now()
 		return
 	}
 	if w.status.Exit != work.Alive || !w.sweep(ctx) {
 		return
 	}
-	w.status.EndFreeze(w.lastSeenAt)
-	w.status.Exit, w.status.ExitedAt = work.Lost, unit.Later(w.lastSeen, w.status.StartedAt)
+	w.status.EndFreeze(w.lastSeen)
+	w.status.Exit, w.status.ExitedAt = work.Lost, unit.Later(w.lastSeen.Wall, w.status.StartedAt)
 	w.status.Detail = "its supervisor vanished"
 	if damage != nil {
 		w.status.Detail = "how it ended is not known: " + damage.Error()
 	}
-	_ = w.dir.Status().Store(w.status) // the next session would come to the same answer
+	_ = w.dir.Status().Store(w.status) // the next watcher would come to the same answer
 }
 
 func (w *watcher) sweep(ctx context.Context) (gone bool) {
@@ -103,7 +96,7 @@ func (w *watcher) sweep(ctx context.Context) (gone bool) {
 	if err != nil && ctx.Err() == nil {
 		w.logger.Warn("a worker's container could not be removed, and its GPUs stay taken until it is",
 			"attempt", w.id.Attempt, "error", err)
-		retry.Sleep(ctx, 5*time.Second)
+		clock.Sleep(ctx, 5*time.Second)
 	}
 	return gone
 }

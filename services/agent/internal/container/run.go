@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // A State is what the runtime knows of a container.
@@ -69,9 +69,9 @@ func (c Container) Run(ctx context.Context, output io.Writer, device *os.File, s
 	attached, detach := context.WithCancelCause(ctx)
 	go func() { detach(cmp.Or(client.Run(), errors.New("the container did not start"))) }()
 
-	var backoff retry.Backoff
+	delays := clock.NewBackoff()
 	for state.StartedAt.IsZero() && attached.Err() == nil {
-		retry.Sleep(attached, min(backoff.Next(), time.Second))
+		clock.Sleep(attached, min(delays.NextBackOff(), time.Second))
 		state, _ = c.inspect(attached) // it is asked again below, when the client has ended
 	}
 	if !state.StartedAt.IsZero() {
@@ -80,7 +80,7 @@ func (c Container) Run(ctx context.Context, output io.Writer, device *os.File, s
 	<-attached.Done()
 
 	// The client's exit code may be its own, and a container can outlive it when an engine restarts.
-	for announced, answered := !state.StartedAt.IsZero(), time.Now(); ; backoff.Wait(ctx) {
+	for announced, answered := !state.StartedAt.IsZero(), time.Now(); ; clock.Sleep(ctx, delays.NextBackOff()) {
 		latest, err := c.inspect(ctx)
 		switch {
 		case err != nil && (ctx.Err() != nil || time.Since(answered) > answerWithin):

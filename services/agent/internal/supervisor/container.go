@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // runContainer is Run for a worker with an image. It records an end only once the container is gone.
@@ -22,8 +22,8 @@ func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	}
 	state, err := s.watchContainer(pipe, terminate)
 	s.closeSessions()
-	if s.status.ExitCode = state.ExitCode; state.ExitCode != 0 && (state.OOMKilled || s.order.Cgroup.OutOfMemory()) {
-		s.status.Detail = outOfMemory(s.order.Limits.Memory)
+	if s.state.Status.ExitCode = state.ExitCode; state.ExitCode != 0 && (state.OOMKilled || s.order.Cgroup.OutOfMemory()) {
+		s.state.Status.Detail = outOfMemory(s.order.Limits.Memory)
 	}
 	s.removeContainer(pipe)
 	s.removeCgroup()
@@ -31,10 +31,10 @@ func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	output.finish(s.order)
 
 	switch {
-	case s.status.StartedAt.IsZero():
+	case s.state.Status.StartedAt.IsZero():
 		return s.recordFailure(err)
 	case err != nil && s.lost == nil:
-		s.lost = &workerdir.Status{ExitedAt: time.Now(), Detail: "how its container ended is not known: " + err.Error()}
+		s.lost = &core.Status{ExitedAt: time.Now(), Detail: "how its container ended is not known: " + err.Error()}
 	}
 	return s.recordEnd()
 }
@@ -57,7 +57,7 @@ func (s *supervisor) watchContainer(output io.Writer, terminate <-chan os.Signal
 	}()
 	for ticks := time.Tick(pollEvery); ; {
 		select {
-		case s.status.StartedAt = <-started:
+		case s.state.Status.StartedAt = <-started:
 			s.recordStatus()
 			go worker.relay(ctx)
 		case <-ended:
@@ -85,7 +85,7 @@ func (s *supervisor) createContainer(ctx context.Context) error {
 
 // removeContainer tries for as long as it takes, since the GPUs are not free before.
 func (s *supervisor) removeContainer(output io.Writer) {
-	var backoff retry.Backoff
+	delays := clock.NewBackoff()
 	for first := true; ; first = false {
 		err := s.order.Container.Remove(context.Background())
 		if err == nil {
@@ -95,6 +95,6 @@ func (s *supervisor) removeContainer(output io.Writer) {
 			fmt.Fprintf(output, "\n[ebb: the worker ends once its container has been removed: %v]\n", err)
 		}
 		s.order.Cgroup.Kill()
-		backoff.Wait(context.Background())
+		time.Sleep(delays.NextBackOff())
 	}
 }

@@ -4,12 +4,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 )
 
 func TestATerminalIsNotIdleWhileNobodyCanAttach(t *testing.T) {
 	var timer idleTimer
-	var now, answered bootclock.Instant
+	var now, answered core.Instant
 	pass := func(d time.Duration, inTouch, attached bool) (idle time.Duration) {
 		for range d / time.Second {
 			now = now.Add(time.Second)

@@ -7,12 +7,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/terminal"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 const (
@@ -119,17 +119,17 @@ func (s *sessions) device() *os.File {
 }
 
 // tendTerminal ends an interactive job by hanging up, as shells expect: they ignore most other signals.
-func (s *supervisor) tendTerminal(now bootclock.Instant) {
+func (s *supervisor) tendTerminal(now core.Instant) {
 	switch {
 	case s.terminal == nil || s.hungUp || s.closed:
-	case s.notice.given():
-		s.terminal.Warn(s.notice.deadline.Add(-work.HangUpGrace))
-		if now >= s.notice.killAt.Add(-work.HangUpGrace) {
+	case s.state.Notice.Given():
+		s.terminal.Warn(s.deadline.Add(-work.HangUpGrace))
+		if now >= s.state.Notice.KillAt.Add(-work.HangUpGrace) {
 			s.hangUp()
 		}
-	case s.idle.update(now, s.control.Renewed, s.terminal.Attached()) > maxUnattended:
-		s.status.Detail = "nobody was attached to its terminal for an hour"
-		s.notice.killAt = now.Add(work.HangUpGrace)
+	case s.idle.update(now, s.state.Control.Renewed, s.terminal.Attached()) > maxUnattended:
+		s.state.Status.Detail = "nobody was attached to its terminal for an hour"
+		s.state.Notice.KillAt = now.Add(work.HangUpGrace)
 		s.hangUp()
 	}
 }
@@ -147,11 +147,11 @@ func (s *supervisor) closeSessions() {
 
 // finishTerminal follows the end of the worker's last process.
 func (s *supervisor) finishTerminal() {
-	if s.terminal == nil || s.status.StartedAt.IsZero() {
+	if s.terminal == nil || s.state.Status.StartedAt.IsZero() {
 		return
 	}
 	_ = s.terminal.Device.Close() // the last copy, so the output ends
-	if s.control.Stopping {
+	if s.state.Control.Stopping {
 		s.terminal.Linger(linger / 10)
 	} else {
 		s.terminal.Linger(linger)

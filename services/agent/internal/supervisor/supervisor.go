@@ -1,5 +1,5 @@
 // Package supervisor is the small process that one worker runs under. It outlives the agent, keeps the worker's
-// output and exit code, stops the worker when told to, and freezes it while it has no lease.
+// output and exit code, and signals, kills, freezes and thaws the worker when [core.Supervisor] says so.
 package supervisor
 
 import (
@@ -12,26 +12,25 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
 const pollEvery = 50 * time.Millisecond
 
 type supervisor struct {
-	dir     workerdir.Dir
-	order   workerdir.Order
-	control workerdir.Control // as it was last read
-	status  workerdir.Status
-	worker  worker
-	notice  notice
+	dir    workerdir.Dir
+	order  workerdir.Order
+	state  core.Supervisor
+	worker worker
+	// deadline is the end of the notice by the wall clock, as the job was told it.
+	deadline time.Time
 	// lost is set when the supervisor stops the worker of its own accord.
-	lost *workerdir.Status
-	// leaving is set once the supervisor has been told to end.
-	leaving bool
+	lost *core.Status
 	// appender is nil unless the worker has an output file.
 	appender *appender
 	sessions
@@ -82,6 +81,7 @@ func (s *supervisor) prepare() (err error) {
 	if s.order, _, err = s.dir.Order().Load(); err != nil {
 		return err
 	}
+	s.state.Leased = s.order.Leased
 	if s.order.WorkingDir == "" {
 		if s.order.WorkingDir, err = defaultWorkingDir(s.order); err != nil {
 			return fmt.Errorf("make its working directory: %w", err)
@@ -100,11 +100,11 @@ func (s *supervisor) runProcesses(entrant *process.Waiting, terminate <-chan os.
 		return s.recordFailure(err)
 	}
 	s.worker = &processes{cgroup: s.order.Cgroup, group: command, appender: s.appender}
-	s.status.StartedAt = time.Now()
+	s.state.Status.StartedAt = time.Now()
 	s.recordStatus()
 	s.watch(command, terminate)
-	if s.status.ExitCode != 0 && s.order.Cgroup.OutOfMemory() {
-		s.status.Detail = outOfMemory(s.order.Limits.Memory)
+	if s.state.Status.ExitCode != 0 && s.order.Cgroup.OutOfMemory() {
+		s.state.Status.Detail = outOfMemory(s.order.Limits.Memory)
 	}
 	s.removeCgroup()
 	output.finish(s.order)
@@ -112,22 +112,22 @@ func (s *supervisor) runProcesses(entrant *process.Waiting, terminate <-chan os.
 }
 
 // recordStatus needs no disk space. If it fails all the same, the next status includes this one.
-func (s *supervisor) recordStatus() { _ = s.dir.Status().Store(s.status) }
+func (s *supervisor) recordStatus() { _ = s.dir.Status().Store(s.state.Status) }
 
 func (s *supervisor) recordFailure(why error) error {
-	return s.dir.Status().Store(workerdir.NeverStarted(why.Error()))
+	return s.dir.Status().Store(core.NeverStarted(time.Now(), why.Error()))
 }
 
 func (s *supervisor) recordEnd() error {
-	s.status.EndFreeze(bootclock.Now())
-	s.status.Exit, s.status.ExitedAt = work.Exited, time.Now()
+	s.state.Status.EndFreeze(clock.Now())
+	s.state.Status.Exit, s.state.Status.ExitedAt = work.Exited, time.Now()
 	s.finishTerminal()
 	if s.lost != nil {
-		s.status.Exit, s.status.ExitedAt, s.status.Detail = work.Lost, s.lost.ExitedAt, s.lost.Detail
+		s.state.Status.Exit, s.state.Status.ExitedAt, s.state.Status.Detail = work.Lost, s.lost.ExitedAt, s.lost.Detail
 	}
 	// Without this record the job would run again, so it is worth waiting for a disk that refuses even to overwrite.
 	for {
-		err := s.dir.Status().StoreDurably(s.status)
+		err := s.dir.Status().StoreDurably(s.state.Status)
 		if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 			return err
 		}
@@ -175,10 +175,10 @@ func (s *supervisor) watch(command int, terminate <-chan os.Signal) {
 	exit, allGone := reap(command)
 	for ticks := time.Tick(pollEvery); ; {
 		select {
-		case s.status.ExitCode = <-exit:
+		case s.state.Status.ExitCode = <-exit:
 			s.closeSessions()
 			// What the command leaves behind gets its notice like a job that is stopped.
-			s.stop(workerdir.Stop{Notice: s.order.Notice, Outcome: outcomeOf(s.status.ExitCode), Reason: "its command has exited"})
+			s.stop(outcomeOf(s.state.Status.ExitCode), "its command has exited")
 		case <-allGone:
 			return
 		case <-terminate:
@@ -194,23 +194,4 @@ func outcomeOf(code work.ExitCode) work.Outcome {
 		return work.Succeeded
 	}
 	return work.Failed
-}
-
-// poll goes by what it last read when the control file cannot be read, so that a lease still runs out.
-func (s *supervisor) poll() {
-	if control, found, _ := s.dir.Control().Load(); found {
-		s.control = control
-	}
-	now := bootclock.Now()
-	s.followLease(now)
-	if !s.status.IsFrozen() {
-		if s.control.Stopping {
-			s.stop(s.control.Stop)
-		}
-		s.tendTerminal(now)
-	}
-	if s.mustDie(now) {
-		s.worker.kill()
-		s.appender.hurry()
-	}
 }

@@ -3,43 +3,23 @@ package workerdir
 import (
 	"time"
 
+	"errors"
+
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bootclock"
 )
 
-// A Control is what the agent wants of a worker now. Each worker has its own lease, so that renewing the lease of
-// one can never thaw another that is no longer wanted.
-type Control struct {
-	Renewed  bootclock.Instant // when the node sent the last report that was answered
-	LeaseEnd bootclock.Instant
-	Stopping bool
-	Stop     Stop
+// Status is first written by the agent, once it has the lock. That reserves the disk space for the exit.
+func (d Dir) Status() record.File[core.Status] {
+	return record.File[core.Status](d.file("status.json"))
 }
-
-// A Stop tells the supervisor to send the job's signal, and SIGKILL later.
-type Stop struct {
-	// Notice is the time between the two signals. Time spent frozen does not count.
-	Notice time.Duration
-	// KillBy, unless it is zero, is the latest time for SIGKILL, whether or not the worker is frozen.
-	KillBy  bootclock.Instant
-	Outcome work.Outcome
-	Reason  string
-}
-
-// Limit returns the earlier of a time and KillBy.
-func (s Stop) Limit(at bootclock.Instant) bootclock.Instant {
-	if s.KillBy == 0 {
-		return at
-	}
-	return min(at, s.KillBy)
-}
-
-// Overdue reports whether KillBy has come.
-func (s Stop) Overdue(now bootclock.Instant) bool { return s.KillBy != 0 && now >= s.KillBy }
 
 // Control is first written before the supervisor starts.
-func (d Dir) Control() record.File[Control] { return record.File[Control](d.file("control.json")) }
+func (d Dir) Control() record.File[core.Control] {
+	return record.File[core.Control](d.file("control.json"))
+}
 
 type firstReleaseStop struct {
 	KillAt  time.Time
@@ -47,11 +27,23 @@ type firstReleaseStop struct {
 	Reason  string
 }
 
-// StopFirstRelease passes a stop to a supervisor of the first release, which does not read the control file.
+// Deliver passes a control to the worker's supervisor.
+func (d Dir) Deliver(control core.Control) error {
+	err := d.Control().Store(control)
+	if !control.Stopping {
+		return err
+	}
+	if order, _, _ := d.Order().Load(); order.Version == 0 {
+		return errors.Join(err, d.stopFirstRelease(control.Stop))
+	}
+	return err
+}
+
+// stopFirstRelease passes a stop to a supervisor of the first release, which does not read the control file.
 // It never puts off an earlier kill.
-func (d Dir) StopFirstRelease(stop Stop) error {
-	file := record.File[firstReleaseStop](d.file("stop.json"))
-	killAt := stop.Limit(bootclock.Now().Add(stop.Notice)).WallTime()
+func (d Dir) stopFirstRelease(stop core.Stop) error {
+	file, now := record.File[firstReleaseStop](d.file("stop.json")), clock.Now()
+	killAt := now.WallTime(stop.Limit(now.Boot.Add(stop.Notice)))
 	if earlier, found, _ := file.Load(); found && earlier.KillAt.Before(killAt) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 )
 
@@ -36,7 +37,7 @@ func (f NoticeFile) Prepare() error {
 
 // Post makes the file appear whole, for the job's user alone. It does not wait for the disk, since
 // the signal waits for it.
-func (f NoticeFile) Post(deadline time.Time, stop Stop, user *account.Account) error {
+func (f NoticeFile) Post(deadline time.Time, stop core.Stop, user *account.Account) error {
 	data, err := json.Marshal(struct {
 		Deadline     time.Time `json:"deadline"`
 		DeadlineUnix int64     `json:"deadline_unix"`

@@ -1,0 +1,108 @@
+package core
+
+import (
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A Control is what the agent wants of a worker now. Each worker has its own lease, so that renewing the lease of
+// one can never thaw another that is no longer wanted. The agent stores it, so its fields must keep their names.
+type Control struct {
+	Renewed  Instant // when the node sent the last report that was answered
+	LeaseEnd Instant
+	Stopping bool
+	Stop     Stop
+}
+
+// A Stop tells the supervisor to send the job's signal, and SIGKILL later.
+type Stop struct {
+	// Notice is the time between the two signals. Time spent frozen does not count.
+	Notice time.Duration
+	// KillBy, unless it is zero, is the latest time for SIGKILL, whether or not the worker is frozen.
+	KillBy  Instant
+	Outcome work.Outcome
+	Reason  string
+}
+
+// Limit returns the earlier of a time and KillBy.
+func (s Stop) Limit(at Instant) Instant {
+	if s.KillBy == 0 {
+		return at
+	}
+	return min(at, s.KillBy)
+}
+
+func (s Stop) overdue(now Instant) bool { return s.KillBy != 0 && now >= s.KillBy }
+
+// A Notice is the time that a worker has left between its signal and SIGKILL.
+type Notice struct {
+	Cause  Stop
+	KillAt Instant
+}
+
+// Given reports whether the worker has been sent its signal.
+func (n Notice) Given() bool { return n.KillAt != 0 }
+
+// A Supervisor decides what happens to the processes of one worker. Its driver keeps Control up to date, and
+// records the worker's start and exit in Status.
+type Supervisor struct {
+	Leased  bool // whether the worker is frozen when its lease ends
+	Control Control
+	Status  Status
+	Notice  Notice
+	// Leaving is set once the supervisor itself must end, and so cannot wait for a frozen worker to be thawed.
+	Leaving bool
+}
+
+// Actions are what a Supervisor's driver must do, in the order of the fields.
+type Actions struct {
+	Freeze     bool
+	PostNotice bool // tell the job the Notice, which is new or has changed
+	Thaw       bool
+	Signal     bool // send the job's own signal
+	Kill       bool // repeated until the worker is gone
+}
+
+// Poll brings the worker into line with its Control.
+func (s *Supervisor) Poll(now Now) Actions {
+	do := s.followLease(now)
+	if s.Control.Stopping && !s.Status.IsFrozen() {
+		stop := s.Stop(now.Boot, s.Control.Stop)
+		do.PostNotice, do.Signal = do.PostNotice || stop.PostNotice, stop.Signal
+	}
+	// Even with a notice of zero, a job has until the next poll to act on its signal.
+	do.Kill = s.mustDie(now.Boot) && (!do.Signal || s.Control.Stop.overdue(now.Boot))
+	return do
+}
+
+// Stop gives notice once. Later calls can only bring the kill forward.
+func (s *Supervisor) Stop(now Instant, stop Stop) Actions {
+	first, killAt := !s.Notice.Given(), stop.Limit(now.Add(stop.Notice))
+	if !first && killAt >= s.Notice.KillAt {
+		return Actions{}
+	}
+	s.Notice = Notice{Cause: stop, KillAt: killAt}
+	return Actions{PostNotice: true, Signal: first}
+}
+
+// Due returns when Poll next has something to do if Control stays as it is, or zero for never.
+func (s *Supervisor) Due() Instant {
+	switch {
+	case s.Status.IsFrozen():
+		return s.Control.Stop.KillBy
+	case !s.Leased:
+		return s.Notice.KillAt
+	case s.Notice.Given():
+		return min(s.Notice.KillAt, s.Control.LeaseEnd)
+	}
+	return s.Control.LeaseEnd
+}
+
+// mustDie reports whether it is time for SIGKILL. A notice does not run out while the worker is frozen.
+func (s *Supervisor) mustDie(now Instant) bool {
+	if s.Status.IsFrozen() {
+		return s.Leaving || s.Control.Stop.overdue(now)
+	}
+	return s.Notice.Given() && now >= s.Notice.KillAt
+}
