@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/pretend"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -89,12 +90,14 @@ func (j *Job) request() work.Request {
 	}
 }
 
-// goneAt returns when the job's workers exit if they are told to now, and killed at some time.
-func (j *Job) goneAt(now, killAt time.Time) time.Time {
-	if j.Recorded == nil {
-		return killAt
+// program returns how each worker of the job's next attempt behaves. Unless a recording says otherwise, a worker
+// uses all of its notice.
+func (j *Job) program(workers int) pretend.Program {
+	program := pretend.Program{RunTime: Rescale(j.left, j.Workers, workers), LeaveTime: pretend.Forever}
+	if j.Recorded != nil {
+		program.LeaveTime = j.Recorded.Leave
 	}
-	return unit.Earlier(killAt, now.Add(j.Recorded.Leave))
+	return program
 }
 
 func toCancel(jobs []Job) (cancels []*Job) {

@@ -59,7 +59,7 @@ type run struct {
 	arrivals []Job
 	admitted []*Job // by id, from 1
 	cancels  []*Job // that are yet to be cancelled, by when
-	workers  *workers
+	nodes    *nodes
 }
 
 // Run returns what became of each of the trace's jobs, in the trace's order.
@@ -68,7 +68,7 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 	for i := range jobs {
 		jobs[i] = Job{Job: &t.Jobs[i], left: t.Jobs[i].Duration}
 	}
-	r := &run{Settings: s, now: s.Start, arrivals: jobs, workers: newWorkers()}
+	r := &run{Settings: s, now: s.Start, arrivals: jobs, nodes: newNodes()}
 	r.cancels = toCancel(jobs)
 	if s.Check {
 		r.checker = invariant.New()
@@ -86,7 +86,7 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 		if r.Progress != nil {
 			r.Progress(r.done(len(jobs)))
 		}
-		if len(r.arrivals) > 0 || !r.workers.due().IsZero() {
+		if len(r.arrivals) > 0 || !r.nodes.due(r.now).IsZero() {
 			busyAt = r.now
 		} else if r.Until == 0 && r.now.Sub(busyAt) > stallLimit {
 			return nil, fmt.Errorf("%d jobs wait for ever on an idle cluster", r.rig.Placement.State().LiveJobs())
@@ -128,7 +128,7 @@ func (r *run) advance() bool {
 	if len(r.arrivals) == 0 && r.rig.Placement.State().LiveJobs() == 0 {
 		return false
 	}
-	next := unit.Earlier(r.workers.due(), r.rig.Due())
+	next := unit.Earlier(r.nodes.due(r.now), r.rig.Due())
 	if len(r.arrivals) > 0 {
 		next = unit.Earlier(next, r.Start.Add(r.arrivals[0].Submit))
 	}
@@ -155,7 +155,7 @@ func (r *run) done(jobs int) float64 {
 
 // step lets everything of one instant happen before placement decides.
 func (r *run) step(ctx context.Context) error {
-	r.workers.report(r.now, r.rig.Placement)
+	r.nodes.report(r.now, r.rig.Placement)
 	for ; len(r.Script) > 0 && r.Script[0].At <= r.elapsed(); r.Script = r.Script[1:] {
 		if err := r.Script[0].Do(r.now, r.rig.Placement); err != nil {
 			return err
@@ -196,6 +196,10 @@ func (r *run) submit(j *Job) (err error) {
 	return err
 }
 
+func (r *run) stop(id work.AttemptID, killAt time.Time) {
+	r.nodes.stop(r.now, id, r.admitted[id.Job-1].Attempts[id.Number-1].Nodes, killAt)
+}
+
 func (r *run) listen(commit event.Commit) error {
 	state := r.rig.Placement.State()
 	for _, e := range commit.Events {
@@ -209,11 +213,11 @@ func (r *run) listen(commit event.Commit) error {
 				a.Nodes = append(a.Nodes, slot.Node)
 			}
 			j.Attempts, j.Pool = append(j.Attempts, a), a.Pool
-			r.workers.launch(e.Attempt, a.Nodes, r.now, r.now.Add(Rescale(j.left, j.Workers, len(a.Nodes))))
+			r.nodes.launch(r.now, e.Attempt, a.Nodes, j.program(len(a.Nodes)))
 		case event.AttemptEvicted:
-			r.workers.kill(e.Attempt, r.admitted[e.Attempt.Job-1].goneAt(r.now, e.KillAt))
+			r.stop(e.Attempt, e.KillAt)
 		case event.AttemptStopOrdered:
-			r.workers.kill(e.Attempt, r.admitted[e.Attempt.Job-1].goneAt(r.now, e.KillAt))
+			r.stop(e.Attempt, e.KillAt)
 		case event.AttemptEnded:
 			r.admitted[e.Attempt.Job-1].closeAttempt(r.elapsed(), e.Outcome, state.Config.Jobs)
 		case event.JobEnded:

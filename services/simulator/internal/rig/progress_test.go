@@ -17,13 +17,11 @@ type reporting struct {
 }
 
 // progress returns what a worker that has started has reported by now.
-func (r reporting) progress(p *process, now time.Time) work.Progress {
+func (r reporting) progress(p work.WorkerReport, now time.Time, signalled bool) work.Progress {
 	reported := p.Progress
-	if p.stopped || p.StartedAt.IsZero() {
+	if signalled && r.onNotice {
+		reported.CheckpointedAt = now
 		return reported
-	}
-	if !p.exitAt.IsZero() && p.exitAt.Before(now) {
-		now = p.exitAt
 	}
 	ran := now.Sub(p.StartedAt)
 	if r.workingIn > 0 && ran >= r.workingIn {

@@ -124,7 +124,7 @@ func (s *story) do(verb, rest string) (err error) {
 	case "clock-jump":
 		s.jumpClock(s.duration(name))
 	case "lost":
-		clear(s.agent(name).processes) // it is dead
+		s.boot(s.agent(name)) // it is dead
 		return s.rig.Placement.DeclareLost(s.now, work.NodeName(name), "ada")
 	case "remove":
 		if err := s.rig.Placement.RemoveNode(s.now, work.NodeName(name), "ada"); err != nil {

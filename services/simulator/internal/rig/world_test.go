@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/pretend"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -54,23 +55,14 @@ type habit struct {
 	reports  reporting
 }
 
+// An agent is a pretend node, together with what the gateway keeps of its connection.
 type agent struct {
 	work.Inventory
-	cut         bool
-	conditions  map[int]work.Condition // by device
-	leaseUntil  time.Time
-	leaseSerial uint64
-	processes   map[work.WorkerID]*process
-}
-
-type process struct {
-	work.WorkerReport
-	slot            work.Slot
-	spec            work.Spec
-	startAt, exitAt time.Time
-	exitsAs         work.Exit
-	stopped         bool
-	frozen          bool
+	node       *pretend.Node
+	cut        bool
+	conditions map[int]work.Condition // by device
+	grant      core.Grant             // the answer to its last report
+	slots      map[work.WorkerID]work.Slot
 }
 
 func newWorld(t failer) *world {
@@ -119,8 +111,15 @@ func (w *world) restart() {
 }
 
 func (w *world) addNode(inventory work.Inventory) {
-	w.agents = append(w.agents, &agent{Inventory: inventory, conditions: map[int]work.Condition{}, processes: map[work.WorkerID]*process{}})
+	a := &agent{Inventory: inventory, conditions: map[int]work.Condition{}}
+	w.boot(a)
+	w.agents = append(w.agents, a)
 	w.settle()
+}
+
+// boot gives an agent a machine on which nothing runs.
+func (w *world) boot(a *agent) {
+	a.node, a.slots = pretend.NewNode(w.now, w.program), map[work.WorkerID]work.Slot{}
 }
 
 func (w *world) submit(r work.Request, h habit) (work.JobID, error) {
@@ -143,7 +142,8 @@ func (w *world) settle() {
 		commits := len(w.log)
 		busy = false
 		for _, a := range w.agents {
-			if w.supervise(a); !a.cut {
+			a.node.Advance(w.now, nil)
+			if !a.cut {
 				w.report(a)
 			}
 		}
@@ -165,59 +165,15 @@ func (w *world) advance(d time.Duration, outage bool) {
 			next = unit.Earlier(next, unit.Earlier(w.beatAt, w.rig.Due()))
 		}
 		for _, a := range w.agents {
-			next = unit.Earlier(next, a.due(w.now))
+			next = unit.Earlier(next, a.node.Due())
 		}
 		if w.now = unit.Later(next, w.now.Add(time.Millisecond)); !outage {
 			w.settle()
 			continue
 		}
 		for _, a := range w.agents {
-			w.supervise(a)
+			a.node.Advance(w.now, nil)
 		}
-	}
-}
-
-func (a *agent) due(now time.Time) (next time.Time) {
-	for _, p := range a.processes {
-		for _, at := range []time.Time{p.startAt, p.exitAt, a.leaseUntil} {
-			if at.After(now) && p.Exit == work.Alive {
-				next = unit.Earlier(next, at)
-			}
-		}
-	}
-	return next
-}
-
-func (w *world) supervise(a *agent) {
-	for _, p := range a.processes {
-		if p.Exit != work.Alive {
-			continue
-		}
-		if p.StartedAt.IsZero() && !p.startAt.After(w.now) && p.exitsAs != work.NeverStarted {
-			p.StartedAt = p.startAt
-		}
-		unleased := p.spec.Requeue && !w.now.Before(a.leaseUntil)
-		switch {
-		case p.frozen:
-			p.skip(w.now.Sub(p.ThawedAt))
-			continue
-		case unleased && p.StartedAt.IsZero():
-			w.stop(p)
-		case unleased && (p.exitAt.IsZero() || p.exitAt.After(w.now)):
-			p.frozen, p.ThawedAt = true, w.now
-		}
-		p.Progress = w.habits[p.Attempt.Job].reports.progress(p, w.now)
-		if !p.exitAt.IsZero() && !p.exitAt.After(w.now) {
-			p.Exit, p.ExitedAt = p.exitsAs, p.exitAt
-		}
-	}
-}
-
-// skip lets time pass for a process that is frozen.
-func (p *process) skip(d time.Duration) {
-	p.Frozen, p.ThawedAt = p.Frozen+d, p.ThawedAt.Add(d)
-	if !p.exitAt.IsZero() {
-		p.exitAt = p.exitAt.Add(d)
 	}
 }
 
@@ -226,8 +182,9 @@ func (w *world) maintain(d time.Duration) {
 	w.rig.Placement.Resign(w.now)
 	w.must(w.rig.Step(context.Background(), w.now))
 	for _, a := range w.agents {
-		if n := w.state().Node(a.Node); !a.cut && n.Extension.Serial > a.leaseSerial {
-			a.leaseUntil = w.now.Add(n.Extension.Duration)
+		if n := w.state().Node(a.Node); !a.cut && n.Extension.Serial > a.grant.Serial {
+			a.grant.Duration = n.Extension.Duration
+			w.obey(a)
 		}
 	}
 	w.advance(d, true)
@@ -238,88 +195,55 @@ func (w *world) maintain(d time.Duration) {
 func (w *world) jumpClock(by time.Duration) {
 	w.now = w.now.Add(by)
 	for _, a := range w.agents {
-		a.leaseUntil = a.leaseUntil.Add(by)
-		for _, p := range a.processes {
-			for _, at := range []*time.Time{&p.startAt, &p.exitAt, &p.ThawedAt} {
-				if !at.IsZero() {
-					*at = at.Add(by)
-				}
-			}
-		}
+		a.node.ClockJumped(by)
 	}
 	w.rig.Placement.ClockJumped(w.now, by)
 }
 
-func (w *world) stop(p *process) {
-	p.stopped = true
-	if p.StartedAt.IsZero() {
-		p.exitAt, p.exitsAs = w.now, work.NeverStarted
-		return
-	}
-	if p.Exit == work.Alive && w.habits[p.Attempt.Job].reports.onNotice {
-		p.CheckpointedAt = w.now
-	}
-	p.exitAt = unit.Earlier(p.exitAt, w.now.Add(min(w.habits[p.Attempt.Job].lingers, p.spec.Notice)))
-}
-
 func (w *world) report(a *agent) {
-	ids := slices.SortedFunc(maps.Keys(a.processes), func(x, y work.WorkerID) int {
-		return cmp.Or(cmp.Compare(x.Attempt.Job, y.Attempt.Job), x.Attempt.Number-y.Attempt.Number, x.Rank-y.Rank)
-	})
-	reports := codec.Each(ids, func(id work.WorkerID) work.WorkerReport { return a.processes[id].WorkerReport })
 	conditions := make([]work.Condition, len(a.Devices))
 	for device := range conditions {
 		conditions[device] = a.conditions[device]
 	}
-	lease, err := w.rig.Placement.Heartbeat(w.now, placement.Report{Inventory: a.Inventory, Workers: reports, Conditions: conditions, LeaseSerial: a.leaseSerial})
+	report := a.node.Report(w.now)
+	lease, err := w.rig.Placement.Heartbeat(w.now, placement.Report{
+		Inventory: a.Inventory, Workers: report.Workers, Conditions: conditions, LeaseSerial: a.node.LeaseSerial(),
+	})
 	w.must(err)
-	a.leaseUntil, a.leaseSerial = w.now.Add(lease), w.state().LeaseSerial
+	a.grant = core.Grant{ReportTime: report.SentAt, Duration: lease, Serial: w.state().LeaseSerial}
 }
 
-// obey does what a real agent does with its assignment, and reports whether anything changed.
+// obey gives a node its assignment, as a gateway would, and reports whether the node has anything new to say.
 func (w *world) obey(a *agent) (changed bool) {
-	ordered := map[work.WorkerID]bool{}
+	assignment := core.Assignment{Position: uint64(len(w.log)), Grant: &a.grant}
 	for _, attempt := range w.state().Node(a.Node).Attempts {
 		for rank, slot := range attempt.Slots {
-			id := work.WorkerID{Attempt: attempt.ID, Rank: rank}
-			if ordered[id] = slot.Node == a.Node; !ordered[id] {
+			if slot.Node != a.Node {
 				continue
 			}
-			if a.processes[id] == nil {
-				a.processes[id], changed = w.launch(id, attempt), true
+			order := core.Order{WorkerID: work.WorkerID{Attempt: attempt.ID, Rank: rank}, Started: attempt.Started()}
+			if stop := attempt.Stop; stop != nil {
+				order.Stop = &core.StopOrder{Notice: attempt.Job.Notice, KillWithin: new(max(0, stop.KillAt.Sub(w.now)))}
 			}
-			p := a.processes[id]
-			p.frozen = false
-			if attempt.Stop == nil {
-				continue
-			}
-			if !p.stopped {
-				w.stop(p)
-				changed = true
-			}
-			p.exitAt = unit.Earlier(p.exitAt, unit.Later(w.now, attempt.Stop.KillAt))
+			assignment.Orders, a.slots[order.WorkerID] = append(assignment.Orders, order), slot
 		}
 	}
-	for id, p := range a.processes {
-		if !ordered[id] {
-			if changed = true; p.Exit != work.Alive {
-				delete(a.processes, id)
-			}
-			p.Exit, p.ExitedAt = work.Lost, w.now
-		}
-	}
-	return changed
+	a.node.Assign(w.now, assignment)
+	a.node.Advance(w.now, nil)
+	return a.node.ReportDue()
 }
 
-func (w *world) launch(id work.WorkerID, attempt *cluster.Attempt) *process {
+func (w *world) program(id work.WorkerID) pretend.Program {
 	h := w.habits[id.Attempt.Job]
-	p := &process{slot: attempt.Slots[id.Rank], spec: attempt.Job.Spec, startAt: w.now.Add(h.launch), exitsAs: work.Exited}
-	p.WorkerID, p.ExitCode = id, h.exitCode
+	p := pretend.Program{
+		Leased: w.state().Job(id.Attempt.Job).Requeue, Startup: h.launch, RunTime: pretend.Forever, LeaveTime: h.lingers,
+		ExitCode: h.exitCode, StoppedExitCode: h.exitCode, Progress: h.reports.progress,
+	}
 	if len(h.runs) > 0 {
-		p.exitAt = p.startAt.Add(h.runs[min(len(h.runs), id.Attempt.Number)-1])
+		p.RunTime = h.runs[min(len(h.runs), id.Attempt.Number)-1]
 	}
 	if slices.Contains(h.badRanks, id.Rank) {
-		p.exitAt, p.exitsAs, p.Detail = p.startAt, work.NeverStarted, "no such program"
+		p.Failure = "no such program"
 	}
 	return p
 }
@@ -330,16 +254,13 @@ func (w *world) checkProcesses() {
 	attempts := map[work.JobID]int{}
 	for _, a := range w.agents {
 		load := map[int]unit.GPUs{}
-		for id, p := range a.processes {
-			if p.Exit != work.Alive || p.StartedAt.IsZero() || p.frozen {
-				continue
-			}
+		for id := range a.node.Running() {
 			if other, ok := attempts[id.Attempt.Job]; ok && other != id.Attempt.Number {
 				w.must(fmt.Errorf("job %d runs as attempts %d and %d at once", id.Attempt.Job, other, id.Attempt.Number))
 			}
 			attempts[id.Attempt.Job] = id.Attempt.Number
-			for _, device := range p.slot.Devices {
-				if load[device] += min(unit.GPU, p.slot.GPUs); load[device] > unit.GPU {
+			for _, device := range a.slots[id].Devices {
+				if load[device] += min(unit.GPU, a.slots[id].GPUs); load[device] > unit.GPU {
 					w.must(fmt.Errorf("device %d of %s has two owners", device, a.Node))
 				}
 			}

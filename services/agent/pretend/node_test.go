@@ -1,0 +1,79 @@
+package pretend_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/pretend"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+var (
+	dawn = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+	id   = work.WorkerID{Attempt: work.AttemptID{Job: 1, Number: 1}}
+)
+
+func newNode(program pretend.Program) *pretend.Node {
+	return pretend.NewNode(dawn, func(work.WorkerID) pretend.Program { return program })
+}
+
+// heartbeat answers a report with an order and a lease of five minutes.
+func heartbeat(n *pretend.Node, at time.Duration, order core.Order) {
+	now := dawn.Add(at)
+	n.Advance(now, nil)
+	grant := &core.Grant{ReportTime: n.Report(now).SentAt, Duration: 5 * time.Minute}
+	n.Assign(now, core.Assignment{Grant: grant, Orders: []core.Order{order}})
+	n.Advance(now, nil)
+}
+
+// expectExit lets a day pass, and returns the worker's last report.
+func expectExit(t *testing.T, n *pretend.Node, exit work.Exit, at time.Duration) work.WorkerReport {
+	t.Helper()
+	later := dawn.Add(24 * time.Hour)
+	n.Advance(later, nil)
+	got := n.Report(later).Workers[0]
+	if got.Exit != exit || got.ExitedAt.Sub(dawn) != at || !n.Due().IsZero() {
+		t.Errorf("the worker reports %+v, want exit %d at %s", got, exit, at)
+	}
+	return got
+}
+
+func TestAWorkerIsFrozenThroughAnOutageAndARestartOfItsAgent(t *testing.T) {
+	n := newNode(pretend.Program{Leased: true, RunTime: 7 * time.Minute})
+	heartbeat(n, 0, core.Order{WorkerID: id})
+	n.Advance(dawn.Add(30*time.Minute), nil)
+	for range n.Running() {
+		t.Error("the worker runs without a lease")
+	}
+	n.Reconnect()
+	heartbeat(n, time.Hour, core.Order{WorkerID: id, Started: true})
+	if got := expectExit(t, n, work.Exited, 62*time.Minute); got.Frozen != 55*time.Minute {
+		t.Errorf("it was frozen for %s", got.Frozen)
+	}
+}
+
+func TestAStoppedWorkerLeavesOrIsKilled(t *testing.T) {
+	for leaveTime, want := range map[time.Duration]time.Duration{time.Second: time.Second, pretend.Forever: time.Minute} {
+		n := newNode(pretend.Program{RunTime: pretend.Forever, LeaveTime: leaveTime, StoppedExitCode: 143})
+		heartbeat(n, 0, core.Order{WorkerID: id})
+		heartbeat(n, time.Hour, core.Order{WorkerID: id, Stop: &core.StopOrder{Notice: time.Minute}})
+		if got := expectExit(t, n, work.Exited, time.Hour+want); got.ExitCode != 143 {
+			t.Errorf("its exit code is %d", got.ExitCode)
+		}
+	}
+}
+
+func TestAWorkerThatIsStoppedWhileStartingNeverStarts(t *testing.T) {
+	n := newNode(pretend.Program{Startup: time.Minute})
+	heartbeat(n, 0, core.Order{WorkerID: id})
+	heartbeat(n, time.Second, core.Order{WorkerID: id, Stop: &core.StopOrder{Notice: time.Minute}})
+	expectExit(t, n, work.NeverStarted, time.Second)
+}
+
+func TestAWorkerFromBeforeTheNodeGetsItsWholeNotice(t *testing.T) {
+	n := newNode(pretend.Program{})
+	n.Adopt(id, pretend.Program{RunTime: 2 * time.Hour, LeaveTime: pretend.Forever}, dawn.Add(-time.Hour))
+	heartbeat(n, 0, core.Order{WorkerID: id, Started: true, Stop: &core.StopOrder{Notice: time.Minute}})
+	expectExit(t, n, work.Exited, time.Minute)
+}
