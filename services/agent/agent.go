@@ -1,5 +1,9 @@
 // Package agent runs a node's workers. It is told the whole set that the node should have and
 // reports what it really has, so a lost message, a restart or a partition heals by comparing the two.
+//
+// The decisions are made in package core. This package is the driver for a real machine: a connection gives the
+// reconciler the gateway's assignments and the watchers' news, and carries out its plans through internal/launch and
+// the workers' directories.
 package agent
 
 import (
@@ -19,101 +23,30 @@ import (
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/gpuwatch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/launch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
 
-// SuperviseCommand is the argument with which this program must call Supervise.
-const SuperviseCommand = "supervise"
-
-// Supervise is the process that one worker runs under, or else the node's guard.
-func Supervise() error {
-	if root := os.Getenv(guardVariable); root != "" {
-		return runGuard(root)
-	}
-	return supervisor.Run()
-}
-
-// EnterCommand is the argument with which this program must call Enter.
-const EnterCommand = supervisor.EnterCommand
-
-// Enter is the process that confines itself, and then becomes a worker's command.
-func Enter() error { return supervisor.Enter() }
-
-// AppendCommand is the argument with which this program must call Append.
-const AppendCommand = supervisor.AppendCommand
-
-// Append is the process that writes a worker's output file, as the job's user.
-func Append(dir string) error { return supervisor.Append(workerdir.Dir(dir)) }
-
-// ExecCommand is the argument with which this program must call Exec.
-const ExecCommand = supervisor.ExecCommand
-
-// Exec is the process that runs a client's command inside a worker.
-func Exec(dir string) error { return supervisor.Exec(workerdir.Dir(dir)) }
-
-// Options say which node an agent is.
-type Options struct {
-	Dir string
-	// Name is kept in the directory once the cluster has accepted it. Left out, it is the one kept
-	// there, or else the host's.
-	Name work.NodeName
-	// FakeGPUs, unless nil, are offered in place of the real ones.
-	FakeGPUs *int
-	// FakeGPUsIfNone are offered by a machine that has no real ones.
-	FakeGPUsIfNone int
-	// FakeNVLink is the size of the islands of pretend GPUs.
-	FakeNVLink int
-	// NVML is nil for the machine's own.
-	NVML hardware.Library
-	// DeviceDir has the GPUs' device nodes. Left out, it is /dev.
-	DeviceDir string
-	// Traits are those that its operator gives the node. Its islands are found out, and so is an
-	// address that is left out.
-	Traits work.Traits
-	// Users is nil if every job runs as this process does, with a few of its variables.
-	Users *Users
-	// HiddenPaths are files and directories, besides Dir, that jobs must not reach although they run as the agent's
-	// own Unix user. Jobs of other Unix users are kept out by file permissions alone.
-	HiddenPaths []string
-	Confinement Confinement
-	Reserve     Reserve
-	// ContainerRuntime, left out, is none.
-	ContainerRuntime ContainerRuntime
-	Health           *health.Part
-	Logger           *slog.Logger
-}
-
 // An Agent serves one node.
 type Agent struct {
 	Inventory work.Inventory
 
-	users      *Users
-	accounts   *account.Directory // nil without users
-	cells      cells
-	sandboxes  sandboxes
-	scratchDir string
-	lease      *leaseFile
-	disk       *diskCheck
-	runtime    *container.Runtime // nil if the node runs no containers
-	root       workerdir.Root
-	lock       *flock.Flock
-	health     *health.Part
-	logger     *slog.Logger
-	spare      spare
-	stopGuard  func() // nil until the guard has started
-
-	gpus           *gpuwatch.Watch
-	gpusUnreadable bool
-	stopWatching   func() // nil until the watch has started
+	root     workerdir.Root
+	lock     *flock.Flock
+	launcher *launch.Launcher
+	gpus     *gpuwatch.Watch
+	lease    *leaseFile
+	disk     *diskCheck
+	health   *health.Part
+	logger   *slog.Logger
+	stop     context.CancelFunc // ends the GPU watch and the restarts of the guard
 }
 
 // Open takes the agent's directory for this process, and finds out what the node has.
@@ -126,41 +59,46 @@ func Open(o Options) (*Agent, error) {
 		return nil, err
 	}
 	a := &Agent{root: workerdir.Root(dir), lock: flock.New(filepath.Join(dir, "lock")), health: o.Health, logger: o.Logger}
-	if err := a.admit(o.Users); err != nil {
+	logins, err := launch.NewLogins(o.Users, a.root, a.logger)
+	if err != nil {
 		return nil, err
 	}
 	if locked, err := a.lock.TryLock(); !locked {
 		return nil, errors.Join(fmt.Errorf("another agent is using %s", dir), err)
 	}
-	if err := errors.Join(a.identify(o.Name), a.survey(o), a.findRuntime(o.ContainerRuntime)); err != nil {
-		return nil, errors.Join(err, a.Close())
+	ctx, stop := context.WithCancel(context.Background())
+	a.launcher, a.stop = &launch.Launcher{Logins: logins}, stop
+	if err := a.survey(ctx, o); err != nil {
+		stop()
+		return nil, errors.Join(err, a.lock.Close())
 	}
-	if err := a.hide(o.HiddenPaths); err != nil {
-		return nil, errors.Join(err, a.Close())
-	}
+	a.launcher.Node, a.launcher.Supervisors = a.Inventory, launch.NewSupervisors(a.launcher.Sandboxes.Method)
 	a.lease = loadLeaseFile(a.root, a.logger)
-	a.disk = &diskCheck{dataDir: dir, scratchDir: a.scratchDir, logger: a.logger}
-	a.spare.sandbox = a.sandboxes.method
-	a.spare.replace()
-	guarding, stopGuard := context.WithCancel(context.Background())
-	a.stopGuard = stopGuard
-	go a.keepGuard(guarding)
+	a.disk = &diskCheck{dataDir: dir, scratchDir: logins.ScratchDir, logger: a.logger}
+	go keepGuard(ctx, a.root, a.logger)
 	return a, nil
 }
 
 // Close gives the directory up. Workers carry on under their supervisors.
 func (a *Agent) Close() error {
-	if a.stopWatching != nil {
-		a.stopWatching()
-	}
-	if a.stopGuard != nil {
-		a.stopGuard()
-	}
-	a.spare.close()
+	a.stop()
+	a.launcher.Supervisors.Close()
 	return a.lock.Close()
 }
 
-func (a *Agent) survey(o Options) error {
+// survey finds out which node this is, what it has, and how it can confine workers.
+func (a *Agent) survey(ctx context.Context, o Options) error {
+	id, err := loadIdentity(a.root)
+	a.Inventory.Node, a.Inventory.AgentID = cmp.Or(o.Name, id.Node), id.AgentID
+	if err := errors.Join(err, a.surveyHardware(ctx, o), a.findRuntime(o.ContainerRuntime)); err != nil {
+		return err
+	}
+	hidden := append([]string{string(a.root)}, o.HiddenPaths...)
+	a.launcher.Sandboxes, err = launch.NewSandboxes(hidden, a.launcher.Logins, a.Inventory, a.logger)
+	return err
+}
+
+func (a *Agent) surveyHardware(ctx context.Context, o Options) error {
 	memory, err := hardware.Memory()
 	if err != nil {
 		return err
@@ -168,53 +106,52 @@ func (a *Agent) survey(o Options) error {
 	if a.Inventory.CPUs, a.Inventory.Memory, err = o.Reserve.leaves(hardware.CPUs(), memory); err != nil {
 		return err
 	}
-	gpus, err := a.findGPUs(o)
+	gpus, err := findGPUs(o, a.root, a.Inventory.Node)
 	if err != nil {
 		return err
 	}
 	a.Inventory.Pool, a.Inventory.Devices = gpus.Model, gpus.UUIDs
 	a.Inventory.Traits = o.Traits
 	a.Inventory.Ports = cmp.Or(o.Traits.Ports, DefaultPorts)
-	a.cells = probe(o.Confinement, gpus, cmp.Or(o.DeviceDir, "/dev"), a.logger)
-	a.Inventory.Enforced = a.cells.enforced
+	a.launcher.Cgroups = launch.ProbeCgroups(o.Confinement, gpus, cmp.Or(o.DeviceDir, "/dev"), a.logger)
+	a.Inventory.Enforced = a.launcher.Cgroups.Enforced
 	a.Inventory.Islands = gpus.Islands
 	if gpus.LinkTrouble != nil {
 		a.logger.Warn("GPUs whose NVLink could not be queried count as not joined", "error", gpus.LinkTrouble)
 	}
-	return a.watchGPUs(gpus)
+	a.gpus, err = watchGPUs(ctx, a.root, gpus)
+	a.launcher.IndicesHold = func() bool { return gpus.Unreadable == 0 && !a.gpus.AnyFault() }
+	return err
 }
 
-func (a *Agent) findGPUs(o Options) (hardware.GPUs, error) {
-	if o.FakeGPUs != nil {
-		return hardware.Fake(a.Inventory.Node, *o.FakeGPUs, o.FakeNVLink), nil
+// findRuntime labels the node if it can run containers.
+func (a *Agent) findRuntime(kind ContainerRuntime) (err error) {
+	if a.Inventory.Labels.Include(work.RunsContainers) {
+		return refusal.Invalid.Errorf("--label has %s, which the agent sets itself when it has a container runtime",
+			work.RunsContainers)
 	}
-	gpus, err := a.realGPUs(o.NVML)
-	if len(gpus.UUIDs) > 0 || (err != nil && !errors.Is(err, hardware.ErrNoDriver)) {
-		return gpus, err
+	a.launcher.Runtime, err = launch.FindRuntime(kind, a.logger)
+	if a.launcher.Runtime != nil {
+		a.Inventory.Labels = a.Inventory.Labels.With(work.RunsContainers)
 	}
-	offer := "its CPUs alone"
-	if o.FakeGPUsIfNone > 0 {
-		offer = fmt.Sprintf("%d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone)
-	}
-	a.logger.Info("no GPU was found, so this node offers "+offer, "cause", err)
-	return hardware.Fake(a.Inventory.Node, o.FakeGPUsIfNone, o.FakeNVLink), nil
+	return err
 }
 
 // Run serves the node until the context ends, or the gateway refuses it for good.
 // It calls heard whenever placement has answered a report.
 func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard func()) error {
 	ctx, cancel := context.WithCancel(ctx)
-	var offers sync.WaitGroup
-	defer offers.Wait()
+	var relaying sync.WaitGroup
+	defer relaying.Wait()
 	defer cancel()
-	offers.Go(func() { a.takeOffers(ctx, client) })
+	relaying.Go(func() { relay{client: client, node: a.Inventory.Node, root: a.root}.run(ctx) })
 
 	startFailures.Add(observe.Only{}, 0)
 	var trouble string
 	var refused error
-	accepted := sync.OnceFunc(a.keepName)
+	accepted := sync.OnceFunc(func() { keepName(a.root, a.Inventory, a.logger) })
 	clock.KeepRunning(ctx, func() {
-		err := a.attend(ctx, client, func() {
+		err := attend(ctx, a, client, func() {
 			accepted()
 			a.health.Set(health.Serving)
 			heard()

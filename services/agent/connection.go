@@ -8,6 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"net"
+
+	"google.golang.org/grpc/peer"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
@@ -34,7 +38,7 @@ type connection struct {
 }
 
 // attend makes one connection, and returns why it ended.
-func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, heard func()) error {
+func attend(ctx context.Context, a *Agent, client ebbv1.AgentServiceClient, heard func()) error {
 	c := &connection{
 		agent: a, client: client, inventory: a.Inventory,
 		devices: map[work.WorkerID][]int{}, news: make(chan work.WorkerReport),
@@ -73,7 +77,7 @@ func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, hea
 			c.reconciler.Observe(report)
 		case <-a.gpus.Changed():
 			c.reconciler.WantReport()
-		case <-a.accounts.Answered():
+		case <-a.launcher.Logins.Accounts.Answered():
 			c.reconciler.WantReport() // the answer to a report brings again the orders that waited
 		case <-beat.C:
 			c.reconciler.WantReport()
@@ -90,10 +94,11 @@ func (a *Agent) attend(ctx context.Context, client ebbv1.AgentServiceClient, hea
 
 // decode also starts to look up the Unix users of new workers, and delays those workers until the answers are in.
 func (c *connection) decode(assignment *ebbv1.Assignment) core.Assignment {
-	decoded := wire.DecodeAssignment(assignment)
+	decoded, logins := wire.DecodeAssignment(assignment), c.agent.launcher.Logins
+	logins.Accounts.Expire()
 	for i, order := range decoded.Orders {
 		if !order.Started && order.Stop == nil && !c.reconciler.Has(order.WorkerID) {
-			decoded.Orders[i].Delayed = c.agent.awaitsAccount(assignment.GetWorkers()[i].GetUnixUser())
+			decoded.Orders[i].Delayed = logins.AwaitsAccount(assignment.GetWorkers()[i].GetUnixUser())
 		}
 	}
 	return decoded
@@ -135,10 +140,10 @@ func (c *connection) carryOut(ctx context.Context, plan core.Plan, assignment *e
 }
 
 func (c *connection) launch(ctx context.Context, l core.Launch, order *ebbv1.WorkerOrder) {
-	starting := c.agent.beginStartup(l.WorkerID, order)
+	starting := beginStartup(l.WorkerID, order, c.inventory.Node, c.agent.logger)
 	dir, err := c.agent.root.Create(l.WorkerID)
 	if err == nil {
-		err = c.agent.launch(dir, order, l.Control)
+		err = c.agent.launcher.Launch(dir, order, l.Control)
 	}
 	if err == nil {
 		c.watch(ctx, l.WorkerID, starting)
@@ -205,4 +210,14 @@ func (c *connection) report() error {
 		return err
 	}
 	return nil // the stream has ended, and Recv says why
+}
+
+// localAddress returns this machine's end of a stream's connection.
+func localAddress(stream context.Context) work.Address {
+	if p, found := peer.FromContext(stream); found {
+		if local, ok := p.LocalAddr.(*net.TCPAddr); ok {
+			return work.Address(local.IP.String())
+		}
+	}
+	return ""
 }

@@ -6,24 +6,41 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
+
+	"log/slog"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/gpuwatch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // driverPatience allows for a driver that has to wake every GPU first.
 const driverPatience = time.Minute
 
+// findGPUs returns the GPUs that the node offers, which may be pretend ones.
+func findGPUs(o Options, root workerdir.Root, node work.NodeName) (hardware.GPUs, error) {
+	if o.FakeGPUs != nil {
+		return hardware.Fake(node, *o.FakeGPUs, o.FakeNVLink), nil
+	}
+	gpus, err := realGPUs(o.NVML, root, o.Logger)
+	if len(gpus.UUIDs) > 0 || (err != nil && !errors.Is(err, hardware.ErrNoDriver)) {
+		return gpus, err
+	}
+	offer := "its CPUs alone"
+	if o.FakeGPUsIfNone > 0 {
+		offer = fmt.Sprintf("%d pretend ones; --fake-gpus sets the number", o.FakeGPUsIfNone)
+	}
+	o.Logger.Info("no GPU was found, so this node offers "+offer, "cause", err)
+	return hardware.Fake(node, o.FakeGPUsIfNone, o.FakeNVLink), nil
+}
+
 // realGPUs returns the machine's GPUs, together with any that it had before and has lost.
-func (a *Agent) realGPUs(library hardware.Library) (hardware.GPUs, error) {
-	file := record.File[hardware.Roster](filepath.Join(string(a.root), "gpus.json"))
+func realGPUs(library hardware.Library, root workerdir.Root, logger *slog.Logger) (hardware.GPUs, error) {
+	file := record.File[hardware.Roster](filepath.Join(string(root), "gpus.json"))
 	roster, _, err := file.Load()
 	if _, missing := os.Stat(string(file)); errors.Is(missing, os.ErrNotExist) {
 		roster = hardware.Roster{} // deleting the file is how an operator says that GPUs are gone for good
@@ -35,7 +52,7 @@ func (a *Agent) realGPUs(library hardware.Library) (hardware.GPUs, error) {
 		return found, err
 	}
 	if found.Unreadable > 0 {
-		a.logger.Warn("the driver lists GPUs that it cannot describe", "count", found.Unreadable)
+		logger.Warn("the driver lists GPUs that it cannot describe", "count", found.Unreadable)
 	}
 	var standIn hardware.Probe
 	if !errors.Is(err, hardware.ErrOutOfReach) {
@@ -43,11 +60,11 @@ func (a *Agent) realGPUs(library hardware.Library) (hardware.GPUs, error) {
 	}
 	gpus := roster.Recall(found, standIn)
 	if missing := len(gpus.UUIDs) - len(found.UUIDs); missing > 0 {
-		a.logger.Warn("GPUs that this node had cannot be found, and get no work; if they are gone for good, delete the file",
+		logger.Warn("GPUs that this node had cannot be found, and get no work; if they are gone for good, delete the file",
 			"count", missing, "file", string(file), "cause", err)
 	}
 	if err := file.StoreDurably(hardware.Roster{Model: gpus.Model, UUIDs: gpus.UUIDs, Islands: gpus.Islands}); err != nil {
-		a.logger.Warn("the list of the node's GPUs could not be kept", "error", err)
+		logger.Warn("the list of the node's GPUs could not be kept", "error", err)
 	}
 	return gpus, nil
 }
@@ -69,19 +86,17 @@ func discover(library hardware.Library) (hardware.GPUs, error) {
 	}
 }
 
-// watchGPUs lasts until the agent is closed. It knows from the start the workers that outlived the last agent.
-func (a *Agent) watchGPUs(gpus hardware.GPUs) error {
-	dirs, err := a.root.List()
+// watchGPUs lasts until the context ends. It knows from the start the workers that outlived the last agent.
+func watchGPUs(ctx context.Context, root workerdir.Root, gpus hardware.GPUs) (*gpuwatch.Watch, error) {
+	dirs, err := root.List()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var workers []gpuwatch.Worker
 	for id, dir := range dirs {
 		workers = append(workers, watched(id, dir, nil))
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	a.gpus, a.stopWatching, a.gpusUnreadable = gpuwatch.Start(ctx, gpus.Probes, workers), stop, gpus.Unreadable > 0
-	return nil
+	return gpuwatch.Start(ctx, gpus.Probes, workers), nil
 }
 
 func watched(id work.WorkerID, dir workerdir.Dir, devices []int) gpuwatch.Worker {
@@ -90,17 +105,3 @@ func watched(id work.WorkerID, dir workerdir.Dir, devices []int) gpuwatch.Worker
 
 // owns reports whether a process is a worker's: a descendant of its supervisor.
 func owns(dir workerdir.Dir, pid int) bool { return process.Under(pid, string(dir)) }
-
-// uuidsOf lists some of the node's devices. An order from before its inventory changed may name others.
-func (a *Agent) uuidsOf(devices []uint32) string {
-	var uuids []string
-	for _, device := range codec.DecodeDevices(devices) {
-		if device < len(a.Inventory.Devices) {
-			uuids = append(uuids, a.Inventory.Devices[device])
-		}
-	}
-	return strings.Join(uuids, ",")
-}
-
-// indicesHold reports whether CUDA numbers the GPUs as the inventory does. It may skip one that is sick.
-func (a *Agent) indicesHold() bool { return !a.gpusUnreadable && !a.gpus.AnyFault() }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"os"
 
+	"log/slog"
+
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/launch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 )
@@ -22,11 +25,11 @@ func runGuard(root string) error {
 }
 
 // keepGuard starts the node's guard, and starts it again if it dies, until the context ends.
-func (a *Agent) keepGuard(ctx context.Context) {
+func keepGuard(ctx context.Context, root workerdir.Root, logger *slog.Logger) {
 	clock.KeepRunning(ctx, func() {
-		child, err := startSupervisor(append(container.Environment(), guardVariable+"="+string(a.root))...)
+		child, err := launch.StartSupervisor(append(container.Environment(), guardVariable+"="+string(root))...)
 		if err != nil {
-			a.logger.Warn("the node's guard process could not be started", "error", err)
+			logger.Warn("the node's guard process could not be started", "error", err)
 			return
 		}
 		died := make(chan struct{})

@@ -1,13 +1,15 @@
 package agent
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"log/slog"
+
 	"github.com/ebb-scheduler/ebb/services/agent/internal/record"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -17,37 +19,38 @@ type identity struct {
 	Node    work.NodeName
 }
 
-func (a *Agent) identityFile() record.File[identity] {
-	return record.File[identity](filepath.Join(string(a.root), "identity.json"))
+func identityFile(root workerdir.Root) record.File[identity] {
+	return record.File[identity](filepath.Join(string(root), "identity.json"))
 }
 
-func (a *Agent) identify(name work.NodeName) error {
-	file := a.identityFile()
+// loadIdentity makes a new identity if the directory has none.
+func loadIdentity(root workerdir.Root) (identity, error) {
+	file := identityFile(root)
 	id, found, err := file.Load()
 	if found && id.AgentID == "" {
 		err = fmt.Errorf("%s is damaged", file)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; delete it and its copy to have the node join as a new agent, "+
+		return identity{}, fmt.Errorf("%w; delete it and its copy to have the node join as a new agent, "+
 			"which requeues the jobs that it was running", err)
 	}
 	if !found {
 		host, err := os.Hostname()
 		if err != nil {
-			return err
+			return identity{}, err
 		}
 		id = identity{AgentID: rand.Text(), Node: work.NodeName(host)}
 	}
-	a.Inventory.Node, a.Inventory.AgentID = cmp.Or(name, id.Node), id.AgentID
 	// Storing a known identity only repairs its copy, which must not keep an agent with a full disk from starting.
 	if err := file.StoreDurably(id); err != nil && !found {
-		return err
+		return identity{}, err
 	}
-	return nil
+	return id, nil
 }
 
-func (a *Agent) keepName() {
-	if err := a.identityFile().StoreDurably(identity{AgentID: a.Inventory.AgentID, Node: a.Inventory.Node}); err != nil {
-		a.logger.Warn("the node's name could not be kept; give it again next time", "error", err)
+// keepName stores the name under which the cluster has accepted the node.
+func keepName(root workerdir.Root, node work.Inventory, logger *slog.Logger) {
+	if err := identityFile(root).StoreDurably(identity{AgentID: node.AgentID, Node: node.Node}); err != nil {
+		logger.Warn("the node's name could not be kept; give it again next time", "error", err)
 	}
 }

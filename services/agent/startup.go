@@ -28,11 +28,11 @@ type startup struct {
 }
 
 // beginStartup makes its span, if the job is traced, the one that the order passes on to the job.
-func (a *Agent) beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder) *startup {
-	s := &startup{time.Now(), context.Background(), a.logger.With("attempt", id.Attempt.String(), "worker", id.Rank)}
+func beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder, node work.NodeName, logger *slog.Logger) *startup {
+	s := &startup{time.Now(), context.Background(), logger.With("attempt", id.Attempt.String(), "worker", id.Rank)}
 	if order.GetTraceparent() != "" {
 		s.traced, _ = observe.Tracer.Start(observe.Join(s.traced, order.GetTraceparent(), ""), "start",
-			observe.OfWorker(id, a.Inventory.Node), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(s.began))
+			observe.OfWorker(id, node), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(s.began))
 		order.Traceparent = observe.Traceparent(s.traced)
 	}
 	return s

@@ -55,9 +55,17 @@ func (d *Directory) Answered() <-chan struct{} {
 	return d.answered
 }
 
-// Settled reports whether a user has a fresh answer, or has waited too long for one. If neither, one has been asked for.
-func (d *Directory) Settled(name string) bool {
+// Expire forgets the answers that are no longer fresh. Until it is called again, a user that has been settled stays
+// settled. A nil Directory has none.
+func (d *Directory) Expire() {
+	if d == nil {
+		return
+	}
 	maps.DeleteFunc(d.queries, func(_ string, q *query) bool { return q.isDone() && time.Since(q.answeredAt) > freshFor })
+}
+
+// Settled reports whether a user has an answer, or has waited too long for one. If neither, one has been asked for.
+func (d *Directory) Settled(name string) bool {
 	if q := d.queries[name]; q != nil {
 		return q.isDone() || time.Since(q.askedAt) >= patience
 	}

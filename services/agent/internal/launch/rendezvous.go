@@ -1,8 +1,7 @@
-package agent
+package launch
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -10,27 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/peer"
-
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
-
-// DefaultPorts lie below those that Linux gives to outgoing connections.
-var DefaultPorts = work.Ports{First: 28000, Last: 28999}
 
 // maxAddressList keeps EBB_ADDRESSES within what a container can be given.
 const maxAddressList = 60 << 10
-
-// localAddress returns this machine's end of a stream's connection.
-func localAddress(stream context.Context) work.Address {
-	if p, found := peer.FromContext(stream); found {
-		if local, ok := p.LocalAddr.(*net.TCPAddr); ok {
-			return work.Address(local.IP.String())
-		}
-	}
-	return ""
-}
 
 // checkPort refuses to launch workers that would wait for each other in vain.
 func checkPort(order *ebbv1.WorkerOrder) error {
@@ -45,9 +28,9 @@ func ownValue(order *ebbv1.WorkerOrder, name string) string {
 	return cmp.Or(order.GetEnv()[name], order.GetEnv()["PET_"+name])
 }
 
-// launcherVariables let a bare torchrun, which reads a flag --x from PET_X, find the rest of its
+// torchrunVariables let a bare torchrun, which reads a flag --x from PET_X, find the rest of its
 // gang. To torchrun each worker is a node. A job's own variables override these.
-func launcherVariables(order *ebbv1.WorkerOrder) map[string]string {
+func torchrunVariables(order *ebbv1.WorkerOrder) map[string]string {
 	env := map[string]string{
 		"PET_NNODES":         fmt.Sprint(order.GetWorkers()),
 		"PET_NODE_RANK":      fmt.Sprint(order.GetWorker()),

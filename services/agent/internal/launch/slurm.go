@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 // addSlurmVariables gives a script that was written for Slurm what only its node knows. It leaves out
 // SLURM_NTASKS and SLURM_PROCID, from which Lightning and others conclude that srun has started a
 // process for each GPU, and then wait for those.
-func (a *Agent) addSlurmVariables(env map[string]string, order *ebbv1.WorkerOrder) {
+func (l *Launcher) addSlurmVariables(env map[string]string, order *ebbv1.WorkerOrder) {
 	if !order.GetScript().GetSlurm() {
 		return
 	}
@@ -24,7 +24,7 @@ func (a *Agent) addSlurmVariables(env map[string]string, order *ebbv1.WorkerOrde
 		"SLURM_JOB_NUM_NODES": workers,
 		"SLURM_NNODES":        workers,
 		"SLURM_NODEID":        fmt.Sprint(order.GetWorker()),
-		"SLURMD_NODENAME":     string(a.Inventory.Node),
+		"SLURMD_NODENAME":     string(l.Node.Node),
 		"SLURM_CPUS_ON_NODE":  cpus,
 		"SLURM_CPUS_PER_TASK": cmp.Or(env["SLURM_CPUS_PER_TASK"], cpus),
 	})

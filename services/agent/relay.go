@@ -12,31 +12,37 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// takeOffers puts clients through to the supervisors of the node's workers, until the context ends.
-// It leaves it to Run to say that the gateway is out of reach.
-func (a *Agent) takeOffers(ctx context.Context, client ebbv1.AgentServiceClient) {
+// A relay puts the sessions of clients through to the supervisors of the node's workers.
+type relay struct {
+	client ebbv1.AgentServiceClient
+	node   work.NodeName
+	root   workerdir.Root
+}
+
+// run takes the gateway's offers of sessions until the context ends. Agent.Run reports a gateway that is out of reach.
+func (r relay) run(ctx context.Context) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	clock.KeepRunning(ctx, func() {
-		offers, err := client.AwaitSessions(ctx, &ebbv1.AwaitSessionsRequest{Node: string(a.Inventory.Node)})
+		offers, err := r.client.AwaitSessions(ctx, &ebbv1.AwaitSessionsRequest{Node: string(r.node)})
 		for err == nil {
 			var offer *ebbv1.SessionOffer
 			if offer, err = offers.Recv(); err == nil {
-				open.Go(func() { a.putThrough(ctx, client, offer) })
+				open.Go(func() { r.putThrough(ctx, offer) })
 			}
 		}
 	})
 }
 
 // putThrough reports no failure, since the client sees its session end.
-func (a *Agent) putThrough(ctx context.Context, client ebbv1.AgentServiceClient, offer *ebbv1.SessionOffer) {
+func (r relay) putThrough(ctx context.Context, offer *ebbv1.SessionOffer) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	gateway, err := client.ServeSession(ctx)
+	gateway, err := r.client.ServeSession(ctx)
 	if err != nil || gateway.Send(&ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_OfferId{OfferId: offer.GetId()}}) != nil {
 		return
 	}
-	supervisor, err := a.dialSupervisor(ctx, offer.GetRequest())
+	supervisor, err := r.dialSupervisor(ctx, offer.GetRequest())
 	if err != nil {
 		_ = gateway.CloseSend()
 		_, _ = gateway.Recv()
@@ -59,16 +65,16 @@ func pass(from, to link.Transport) {
 	}
 }
 
-func (a *Agent) dialSupervisor(ctx context.Context, r *ebbv1.SessionRequest) (workerdir.Conn, error) {
-	job, err := strconv.ParseUint(r.GetJobId(), 10, 64)
+func (r relay) dialSupervisor(ctx context.Context, request *ebbv1.SessionRequest) (workerdir.Conn, error) {
+	job, err := strconv.ParseUint(request.GetJobId(), 10, 64)
 	if err != nil {
 		return workerdir.Conn{}, err
 	}
 	socket := workerdir.TerminalSocket
-	if len(r.GetCommand()) > 0 {
+	if len(request.GetCommand()) > 0 {
 		socket = workerdir.ExecSocket
 	}
-	id := work.WorkerID{Attempt: work.AttemptID{Job: work.JobID(job), Number: int(r.GetAttempt())}, Rank: int(r.GetWorker())}
-	conn, err := a.root.Dir(id).Dial(ctx, socket)
+	id := work.WorkerID{Attempt: work.AttemptID{Job: work.JobID(job), Number: int(request.GetAttempt())}, Rank: int(request.GetWorker())}
+	conn, err := r.root.Dir(id).Dial(ctx, socket)
 	return workerdir.Framed(conn), err
 }

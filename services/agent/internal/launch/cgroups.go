@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"cmp"
@@ -38,35 +38,35 @@ type Confinement struct {
 	MaxProcesses int // of one worker; 0 for the default
 }
 
-// cells knows what this machine was found able to enforce, and confines workers by that alone.
-type cells struct {
+// Cgroups knows what this machine was found able to enforce, and confines workers by that alone.
+type Cgroups struct {
 	parent       cgroup.Group
-	enforced     work.Enforcement
+	Enforced     work.Enforcement
 	soft         bool
 	maxProcesses int
 	deviceDir    string
 	gpus         []string // each one's device node, which is empty if the GPU has vanished
 }
 
-// A cell is one worker's confinement.
-type cell struct {
+// A workerCgroup is one worker's confinement.
+type workerCgroup struct {
 	group   cgroup.Group
 	limits  cgroup.Limits
 	visible []int // its GPUs, as CUDA will number them inside
 }
 
-// probe tries each limit on an empty cgroup, and says which hold and why the others do not.
-func probe(asked Confinement, gpus hardware.GPUs, deviceDir string, logger *slog.Logger) cells {
+// ProbeCgroups tries each limit on an empty cgroup, and says which hold and why the others do not.
+func ProbeCgroups(asked Confinement, gpus hardware.GPUs, deviceDir string, logger *slog.Logger) Cgroups {
 	if asked.Limits == NoLimits {
 		logger.Info("no limit is enforced on workers, as --limits says")
-		return cells{}
+		return Cgroups{}
 	}
 	parent, err := cgroup.Own()
 	if err != nil {
 		logger.Warn("no limit is enforced on workers", "cause", err)
-		return cells{}
+		return Cgroups{}
 	}
-	c := cells{
+	c := Cgroups{
 		parent: parent, deviceDir: deviceDir, maxProcesses: cmp.Or(asked.MaxProcesses, DefaultMaxProcesses),
 		soft: asked.Limits == SoftLimits || (asked.Limits == "" && gpus.Model == hardware.FakeModel),
 	}
@@ -74,7 +74,7 @@ func probe(asked Confinement, gpus hardware.GPUs, deviceDir string, logger *slog
 		if obstacle != nil {
 			logger.Warn("a limit is not enforced on workers", "limit", limit, "cause", obstacle)
 		} else {
-			c.enforced = c.enforced.With(limit)
+			c.Enforced = c.Enforced.With(limit)
 		}
 	}
 	claim(work.CPUWeightLimit, c.try(cgroup.CPU, cgroup.Limits{CPUWeight: unit.CPU}))
@@ -86,15 +86,16 @@ func probe(asked Confinement, gpus hardware.GPUs, deviceDir string, logger *slog
 		claim(work.SwapLimit, c.try(cgroup.Memory, cgroup.Limits{Memory: unit.GiB, NoSwap: true}))
 	}
 	claim(work.ProcessLimit, c.try(cgroup.Processes, cgroup.Limits{Processes: c.maxProcesses}))
-	if c.gpus = c.deviceNodes(gpus.Minors); len(c.gpus) > 0 {
+	c.gpus = c.deviceNodes(gpus.Minors)
+	if len(c.gpus) > 0 {
 		all, err := devices(slices.DeleteFunc(slices.Clone(c.gpus), func(node string) bool { return node == "" }))
 		claim(work.DeviceLimit, cmp.Or(err, c.try(cgroup.Devices, cgroup.Limits{Hidden: all})))
 	}
-	logger.Info("each worker gets a cgroup of its own", "enforced", cmp.Or(c.enforced.String(), "no limit"))
+	logger.Info("each worker gets a cgroup of its own", "enforced", cmp.Or(c.Enforced.String(), "no limit"))
 	return c
 }
 
-func (c cells) try(controller cgroup.Controller, limits cgroup.Limits) error {
+func (c Cgroups) try(controller cgroup.Controller, limits cgroup.Limits) error {
 	if err := c.parent.Enable(controller); err != nil {
 		return err
 	}
@@ -104,28 +105,29 @@ func (c cells) try(controller cgroup.Controller, limits cgroup.Limits) error {
 }
 
 // group names a cgroup at random, since agents of several clusters may share a parent.
-func (c cells) group(name string) cgroup.Group {
+func (c Cgroups) group(name string) cgroup.Group {
 	return c.parent.Child("ebb-" + name + "-" + rand.Text()[:8])
 }
 
-func (c cells) make(dir workerdir.Dir, cpus unit.CPUs, memory unit.Bytes, gpus []int) (cell, error) {
-	limits := cgroup.Limits{NoSwap: c.enforced.Has(work.SwapLimit)}
-	if c.enforced.Has(work.ProcessLimit) {
+func (c Cgroups) plan(dir workerdir.Dir, cpus unit.CPUs, memory unit.Bytes, gpus []int) (workerCgroup, error) {
+	limits := cgroup.Limits{NoSwap: c.Enforced.Has(work.SwapLimit)}
+	if c.Enforced.Has(work.ProcessLimit) {
 		limits.Processes = c.maxProcesses
 	}
-	if c.enforced.Has(work.CPUWeightLimit) {
-		if limits.CPUWeight = cpus; c.soft {
+	if c.Enforced.Has(work.CPUWeightLimit) {
+		limits.CPUWeight = cpus
+		if c.soft {
 			limits.CPUWeight = max(cpus, unit.CPU) // lest it crawl beside whatever else a laptop runs
 		}
 	}
-	if c.enforced.Has(work.CPUCapLimit) {
+	if c.Enforced.Has(work.CPUCapLimit) {
 		limits.CPUCap = cpus
 	}
-	if c.enforced.Has(work.MemoryLimit) {
+	if c.Enforced.Has(work.MemoryLimit) {
 		limits.Memory = memory
 	}
 	var err error
-	if c.enforced.Has(work.DeviceLimit) {
+	if c.Enforced.Has(work.DeviceLimit) {
 		limits.Hidden, err = c.othersGPUs(gpus)
 		// CUDA counts only the devices that it can open.
 		gpus = slices.Clone(gpus)
@@ -133,11 +135,11 @@ func (c cells) make(dir workerdir.Dir, cpus unit.CPUs, memory unit.Bytes, gpus [
 			gpus[i] = i
 		}
 	}
-	return cell{group: c.group(filepath.Base(string(dir))), limits: limits, visible: gpus}, err
+	return workerCgroup{group: c.group(filepath.Base(string(dir))), limits: limits, visible: gpus}, err
 }
 
 // othersGPUs returns every GPU of the machine but these, whether or not the node offers it.
-func (c cells) othersGPUs(own []int) ([]cgroup.Device, error) {
+func (c Cgroups) othersGPUs(own []int) ([]cgroup.Device, error) {
 	nodes, err := filepath.Glob(filepath.Join(c.deviceDir, "nvidia[0-9]*"))
 	if err != nil {
 		return nil, err
@@ -151,7 +153,7 @@ func (c cells) othersGPUs(own []int) ([]cgroup.Device, error) {
 	return devices(nodes)
 }
 
-func (c cells) deviceNodes(minors []int) (nodes []string) {
+func (c Cgroups) deviceNodes(minors []int) (nodes []string) {
 	nodes = make([]string, len(minors))
 	for i, minor := range minors {
 		if minor != hardware.NoMinor {

@@ -1,4 +1,6 @@
-package agent
+// Package launch turns a worker's order into a running supervisor. It settles whom the worker runs as, within what
+// limits, in which sandbox or container, and with what environment.
+package launch
 
 import (
 	"cmp"
@@ -8,6 +10,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/core"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/agent/wire"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
@@ -15,15 +18,27 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// launch writes a worker's files, and has a supervisor carry out its order. Once that has worked, a full disk can
+// A Launcher starts the workers of one node.
+type Launcher struct {
+	Node        work.Inventory
+	Logins      *Logins
+	Cgroups     Cgroups
+	Sandboxes   Sandboxes
+	Runtime     *container.Runtime // nil if the node runs no containers
+	Supervisors *Supervisors
+	// IndicesHold reports whether CUDA numbers the GPUs as the inventory does. It may skip a GPU that is faulty.
+	IndicesHold func() bool
+}
+
+// Launch writes a worker's files, and has a supervisor carry out its order. Once that has worked, a full disk can
 // keep neither a lease nor a stop from the worker, nor its exit from the agent.
-func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, control core.Control) error {
+func (l *Launcher) Launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, control core.Control) error {
 	lock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	prepared, err := a.prepare(dir, order)
+	prepared, err := l.prepare(dir, order)
 	if err != nil {
 		return err
 	}
@@ -34,36 +49,37 @@ func (a *Agent) launch(dir workerdir.Dir, order *ebbv1.WorkerOrder, control core
 	); err != nil {
 		return err
 	}
-	if err := a.spare.supervise(dir, lock, prepared.Container != nil); err != nil {
+	if err := l.Supervisors.supervise(dir, lock, prepared.Container != nil); err != nil {
 		return fmt.Errorf("start its supervisor: %w", err)
 	}
 	return nil
 }
 
 // prepare settles whom a worker runs as, within what limits and with what environment.
-func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.Order, error) {
+func (l *Launcher) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.Order, error) {
 	if order.GetObstacle() != "" {
 		return workerdir.Order{}, errors.New(order.GetObstacle())
 	}
 	if err := checkPort(order); err != nil {
 		return workerdir.Order{}, err
 	}
-	box, err := a.sandboxes.forUser(order.GetUser())
+	box, err := l.Sandboxes.forUser(order.GetUser())
 	if err != nil {
 		return workerdir.Order{}, err
 	}
-	login, err := a.login(dir, order.GetUser(), order.GetUnixUser())
+	login, err := l.Logins.login(dir, order.GetUser(), order.GetUnixUser())
 	if err != nil {
 		return workerdir.Order{}, err
 	}
 	if err := login.noticeFile().Prepare(); err != nil {
 		return workerdir.Order{}, err
 	}
-	cell, err := a.cells.make(dir, unit.CPUs(order.GetCpuMillis()), unit.Bytes(order.GetMemoryBytes()), codec.DecodeDevices(order.GetDevices()))
+	cpus, memory := unit.CPUs(order.GetCpuMillis()), unit.Bytes(order.GetMemoryBytes())
+	confined, err := l.Cgroups.plan(dir, cpus, memory, codec.DecodeDevices(order.GetDevices()))
 	if err != nil {
 		return workerdir.Order{}, err
 	}
-	inside, err := a.contain(dir, order, login, cell)
+	inside, err := l.contain(dir, order, login, confined)
 	if err != nil {
 		return workerdir.Order{}, err
 	}
@@ -81,15 +97,15 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 	return workerdir.Order{
 		Version:    workerdir.Version,
 		Command:    command,
-		Env:        a.variables(dir, order, login, cell),
+		Env:        l.variables(dir, order, login, confined),
 		WorkingDir: order.GetWorkingDir(),
 		Home:       home,
 		ResultsDir: workerdir.ResultsBeside(login.scratch),
-		OutputFile: a.outputFile(order),
+		OutputFile: l.outputFile(order),
 		User:       login.user,
 		Sandbox:    box,
-		Cgroup:     cell.group,
-		Limits:     cell.limits,
+		Cgroup:     confined.group,
+		Limits:     confined.limits,
 		Container:  inside,
 		Terminal:   codec.DecodeTerminalSize(order.GetTerminal()),
 		Signal:     work.Signal(order.GetSignal()),
@@ -99,14 +115,14 @@ func (a *Agent) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder) (workerdir.
 	}, nil
 }
 
-func (a *Agent) outputFile(order *ebbv1.WorkerOrder) string {
+func (l *Launcher) outputFile(order *ebbv1.WorkerOrder) string {
 	values := work.OutputValues{
 		WorkerID: wire.WorkerID(order),
 		Array:    work.JobID(cmp.Or(order.GetArray().GetId(), order.GetAttempt().GetJob())),
 		Index:    int(order.GetArray().GetIndex()),
 		Name:     order.GetOutputName(),
 		User:     cmp.Or(order.GetUnixUser(), order.GetUser()),
-		Node:     a.Inventory.Node,
+		Node:     l.Node.Node,
 	}
 	if command := order.GetCommand(); values.Name == "" && len(command) > 0 {
 		values.Name = path.Base(command[0])

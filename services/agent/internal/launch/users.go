@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"log/slog"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
@@ -42,35 +44,47 @@ type login struct {
 
 func (l login) noticeFile() workerdir.NoticeFile { return workerdir.NoticeBeside(l.scratch) }
 
-// admit checks that the agent can keep what is its own from the users, and says how jobs will run.
-func (a *Agent) admit(users *Users) (err error) {
+// Logins gives each worker its Unix user, that user's variables and a scratch directory.
+type Logins struct {
+	Users      *Users             // nil if every job runs as this process does
+	Accounts   *account.Directory // nil without Users
+	ScratchDir string
+}
+
+// NewLogins checks that the agent can keep what is its own from the users, and logs how jobs will run.
+func NewLogins(users *Users, root workerdir.Root, logger *slog.Logger) (*Logins, error) {
 	if users == nil {
-		a.scratchDir, err = filepath.Abs(ownScratchDir())
-		return err
+		scratchDir, err := filepath.Abs(ownScratchDir())
+		return &Logins{ScratchDir: scratchDir}, err
 	}
-	a.users, a.accounts = new(*users), account.NewDirectory(account.Lookup)
-	if a.scratchDir, err = filepath.Abs(users.ScratchDir); err != nil {
-		return err
+	scratchDir, err := filepath.Abs(users.ScratchDir)
+	if err != nil {
+		return nil, err
 	}
-	if users.Default != "" {
-		if _, err := users.allow(account.Lookup(users.Default)); err != nil {
+	logins := &Logins{Users: new(*users), Accounts: account.NewDirectory(account.Lookup), ScratchDir: scratchDir}
+	return logins, users.check(root, scratchDir, logger)
+}
+
+func (u *Users) check(root workerdir.Root, scratchDir string, logger *slog.Logger) error {
+	if u.Default != "" {
+		if _, err := u.allow(account.Lookup(u.Default)); err != nil {
 			return refusal.Invalid.Errorf("--default-user: %v", err)
 		}
 	}
 	if os.Geteuid() != 0 {
-		a.logger.Warn("the agent is not root, so it runs only its own Unix user's jobs, which can lift their limits")
+		logger.Warn("the agent is not root, so it runs only its own Unix user's jobs, which can lift their limits")
 		return nil
 	}
-	if info, err := os.Stat(users.ScratchDir); err != nil || !info.IsDir() {
-		return refusal.Invalid.Errorf("--scratch-dir is %q, which is not a directory", users.ScratchDir)
+	if info, err := os.Stat(u.ScratchDir); err != nil || !info.IsDir() {
+		return refusal.Invalid.Errorf("--scratch-dir is %q, which is not a directory", u.ScratchDir)
 	}
-	if info, err := os.Stat(string(a.root)); err != nil || info.Mode()&0o022 != 0 {
-		return refusal.Invalid.Errorf("users other than root can change %s; give the agent a data directory of its own", a.root)
+	if info, err := os.Stat(string(root)); err != nil || info.Mode()&0o022 != 0 {
+		return refusal.Invalid.Errorf("users other than root can change %s; give the agent a data directory of its own", root)
 	}
-	if err := cmp.Or(rootsAlone(string(a.root)), rootsAlone(a.scratchDir)); err != nil {
+	if err := cmp.Or(checkRootOnly(string(root)), checkRootOnly(scratchDir)); err != nil {
 		return err
 	}
-	a.logger.Info("jobs run as their submitters' Unix users", "default_user", users.Default, "allow_root", users.AllowRoot)
+	logger.Info("jobs run as their submitters' Unix users", "default_user", u.Default, "allow_root", u.AllowRoot)
 	return nil
 }
 
@@ -82,8 +96,8 @@ func ownScratchDir() string {
 	return os.TempDir()
 }
 
-// rootsAlone checks that nobody but root can swap a directory, or what root keeps in it, for another.
-func rootsAlone(path string) error {
+// checkRootOnly checks that nobody but root can swap a directory, or what root keeps in it, for another.
+func checkRootOnly(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
@@ -97,45 +111,45 @@ func rootsAlone(path string) error {
 		if err != nil {
 			return err
 		}
-		if err := rootsAlone(target); err != nil {
+		if err := checkRootOnly(target); err != nil {
 			return err
 		}
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return rootsAlone(parent)
+		return checkRootOnly(parent)
 	}
 	return nil
 }
 
-// awaitsAccount reports whether a launch must wait for its Unix user to be looked up.
-func (a *Agent) awaitsAccount(unixUser string) bool {
-	if a.users == nil {
+// AwaitsAccount reports whether a launch must wait for its Unix user to be looked up.
+func (ls *Logins) AwaitsAccount(unixUser string) bool {
+	if ls.Users == nil {
 		return false
 	}
-	name := cmp.Or(unixUser, a.users.Default)
-	return name != "" && !a.accounts.Settled(name)
+	name := cmp.Or(unixUser, ls.Users.Default)
+	return name != "" && !ls.Accounts.Settled(name)
 }
 
-func (a *Agent) login(dir workerdir.Dir, submitter, unixUser string) (l login, err error) {
-	if a.users == nil {
-		l.env = variables(inherited)
-		return l.withScratch(dir, a.scratchDir)
+func (ls *Logins) login(dir workerdir.Dir, submitter, unixUser string) (l login, err error) {
+	if ls.Users == nil {
+		l.env = agentVariables(inherited)
+		return l.withScratch(dir, ls.ScratchDir)
 	}
-	name := cmp.Or(unixUser, a.users.Default)
+	name := cmp.Or(unixUser, ls.Users.Default)
 	if name == "" {
 		return l, fmt.Errorf("%q has no Unix user; give them one under users: in cluster.yaml, or start the agent with --default-user", submitter)
 	}
-	user, err := a.users.allow(a.accounts.Find(name))
+	user, err := ls.Users.allow(ls.Accounts.Find(name))
 	if err != nil {
 		return l, err
 	}
 	if os.Geteuid() == 0 {
 		l.user = user
 	}
-	l.env = variables(a.users.PassEnv)
-	l.env["PATH"] = a.users.Path
+	l.env = agentVariables(ls.Users.PassEnv)
+	l.env["PATH"] = ls.Users.Path
 	maps.Copy(l.env, user.Environment())
-	return l.withScratch(dir, a.scratchDir)
+	return l.withScratch(dir, ls.ScratchDir)
 }
 
 func (l login) withScratch(dir workerdir.Dir, scratchDir string) (_ login, err error) {
@@ -158,7 +172,7 @@ func (u *Users) allow(user *account.Account, err error) (*account.Account, error
 	return user, nil
 }
 
-func variables(names []string) map[string]string {
+func agentVariables(names []string) map[string]string {
 	env := map[string]string{}
 	for _, name := range names {
 		if value, set := os.LookupEnv(name); set {

@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"errors"

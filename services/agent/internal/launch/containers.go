@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"context"
@@ -10,54 +10,44 @@ import (
 	"strings"
 	"syscall"
 
+	"log/slog"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/account"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/hardware"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// A ContainerRuntime is an operator's choice of what runs jobs with an image.
-type ContainerRuntime = container.Kind
-
-// AnyContainerRuntime is whichever works, or else none.
-const AnyContainerRuntime = container.Auto
-
-// ParseContainerRuntime returns the choice of a name.
-func ParseContainerRuntime(text string) (ContainerRuntime, error) { return container.ParseKind(text) }
-
-// findRuntime labels the node if it can run containers, and says so either way.
-func (a *Agent) findRuntime(kind ContainerRuntime) error {
-	if a.Inventory.Labels.Include(work.RunsContainers) {
-		return refusal.Invalid.Errorf("--label has %s, which the agent sets itself when it has a container runtime", work.RunsContainers)
-	}
+// FindRuntime returns the container runtime of a kind, or nil if the node is to have none. It logs which.
+func FindRuntime(kind container.Kind, logger *slog.Logger) (*container.Runtime, error) {
 	if kind == "" || kind == container.None {
-		a.logger.Info("this node takes no jobs with an image, as --container-runtime says")
-		return nil
+		logger.Info("this node takes no jobs with an image, as --container-runtime says")
+		return nil, nil
 	}
 	found, err := container.Find(context.Background(), kind)
 	switch {
 	case err != nil && kind == container.Auto:
-		a.logger.Info("no container runtime was found, so this node takes no jobs with an image", "cause", err)
-		return nil
+		logger.Info("no container runtime was found, so this node takes no jobs with an image", "cause", err)
+		return nil, nil
 	case err != nil:
-		return fmt.Errorf("--container-runtime is %s, but %w", kind, err)
+		return nil, fmt.Errorf("--container-runtime is %s, but %w", kind, err)
 	}
-	a.runtime, a.Inventory.Labels = &found, a.Inventory.Labels.With(work.RunsContainers)
-	a.logger.Info("jobs with an image run through "+string(found.Kind), "version", found.Version)
-	return nil
+	logger.Info("jobs with an image run through "+string(found.Kind), "version", found.Version)
+	return &found, nil
 }
 
 // contain returns the container of a worker that has an image, and fits its login to that.
-func (a *Agent) contain(dir workerdir.Dir, order *ebbv1.WorkerOrder, l login, cell cell) (*container.Container, error) {
+func (l *Launcher) contain(
+	dir workerdir.Dir, order *ebbv1.WorkerOrder, login login, confined workerCgroup,
+) (*container.Container, error) {
 	if order.GetImage() == "" {
 		return nil, nil
 	}
-	if a.runtime == nil {
+	if l.Runtime == nil {
 		return nil, errors.New("this node no longer has a container runtime")
 	}
 	image, err := work.ParseImage(order.GetImage())
@@ -65,30 +55,30 @@ func (a *Agent) contain(dir workerdir.Dir, order *ebbv1.WorkerOrder, l login, ce
 		return nil, fmt.Errorf("its image is %.80q, %w", order.GetImage(), err)
 	}
 	c := &container.Container{
-		Runtime: *a.runtime,
+		Runtime: *l.Runtime,
 		// Agents of several clusters may share a runtime.
 		Name:         "ebb-" + strings.ReplaceAll(filepath.Base(string(dir)), ".", "-") + "-" + strings.ToLower(rand.Text()[:8]),
 		Image:        image,
-		User:         credential(l.user),
-		PretendGPUs:  a.Inventory.Pool == hardware.FakeModel,
-		Scratch:      l.scratch,
-		Notices:      l.noticeFile().Dir(),
+		User:         credential(login.user),
+		PretendGPUs:  l.Node.Pool == hardware.FakeModel,
+		Scratch:      login.scratch,
+		Notices:      login.noticeFile().Dir(),
 		SharedMemory: unit.Bytes(order.GetMemoryBytes()),
-		Cgroup:       cell.group,
-		Limits:       cell.limits,
+		Cgroup:       confined.group,
+		Limits:       confined.limits,
 	}
 	c.Runtime.Dir, c.Staging = string(dir), c.Runtime.StagingFor(c.Name)
 	for _, index := range codec.DecodeDevices(order.GetDevices()) {
-		if index >= len(a.Inventory.Devices) {
+		if index >= len(l.Node.Devices) {
 			return nil, fmt.Errorf("the node has no GPU %d", index)
 		}
-		c.GPUs = append(c.GPUs, a.Inventory.Devices[index])
+		c.GPUs = append(c.GPUs, l.Node.Devices[index])
 	}
 	// These name what the node has, and the image has its own.
 	for _, name := range []string{"PATH", "LD_LIBRARY_PATH", "SHELL", "TMPDIR", "LANG", "LC_ALL"} {
-		delete(l.env, name)
+		delete(login.env, name)
 	}
-	l.env["HOME"] = l.scratch
+	login.env["HOME"] = login.scratch
 	return c, nil
 }
 

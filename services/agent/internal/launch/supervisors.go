@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"os"
@@ -16,8 +16,11 @@ import (
 // spareAfter keeps the start of the next spare from slowing that of the worker which took the last.
 const spareAfter = 100 * time.Millisecond
 
-// A spare is a supervisor that waits for the node's next worker. It ends with the agent.
-type spare struct {
+// SuperviseCommand is the argument that makes this program a supervisor.
+const SuperviseCommand = "supervise"
+
+// Supervisors starts the supervisor of each worker. It keeps a spare one waiting, which ends with the agent.
+type Supervisors struct {
 	sandbox sandbox.Method
 
 	mu      sync.Mutex
@@ -25,8 +28,15 @@ type spare struct {
 	closed  bool
 }
 
-// startSupervisor gives it a session of its own, so that it outlives the agent.
-func startSupervisor(env ...string) (*process.Waiting, error) {
+// NewSupervisors starts the first spare.
+func NewSupervisors(method sandbox.Method) *Supervisors {
+	s := &Supervisors{sandbox: method}
+	s.replace()
+	return s
+}
+
+// StartSupervisor gives the new process a session of its own, so that it outlives the agent.
+func StartSupervisor(env ...string) (*process.Waiting, error) {
 	child, err := process.Self(SuperviseCommand)
 	if err != nil {
 		return nil, err
@@ -37,7 +47,7 @@ func startSupervisor(env ...string) (*process.Waiting, error) {
 
 // supervise hands a worker's directory and lock to the spare, or else to a new supervisor. That of
 // a container is always new, since it needs the runtime's variables.
-func (s *spare) supervise(dir workerdir.Dir, lock *os.File, contained bool) error {
+func (s *Supervisors) supervise(dir workerdir.Dir, lock *os.File, contained bool) error {
 	var ready *process.Waiting
 	env := s.environment()
 	if contained {
@@ -46,7 +56,7 @@ func (s *spare) supervise(dir workerdir.Dir, lock *os.File, contained bool) erro
 		ready = s.take()
 	}
 	task := process.Task{Dir: string(dir), File: lock}
-	child, err := process.Assign(task, ready, func() (*process.Waiting, error) { return startSupervisor(env...) })
+	child, err := process.Assign(task, ready, func() (*process.Waiting, error) { return StartSupervisor(env...) })
 	if err != nil {
 		return err
 	}
@@ -54,11 +64,11 @@ func (s *spare) supervise(dir workerdir.Dir, lock *os.File, contained bool) erro
 	return child.Line.Close()
 }
 
-func (s *spare) environment() []string {
+func (s *Supervisors) environment() []string {
 	return []string{supervisor.SandboxVariable + "=" + string(s.sandbox)}
 }
 
-func (s *spare) take() (taken *process.Waiting) {
+func (s *Supervisors) take() (taken *process.Waiting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken, s.waiting = s.waiting, nil
@@ -66,15 +76,16 @@ func (s *spare) take() (taken *process.Waiting) {
 	return taken
 }
 
-func (s *spare) replace() {
+func (s *Supervisors) replace() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting == nil && !s.closed {
-		s.waiting, _ = startSupervisor(s.environment()...) // the next launch tries again, and reports
+		s.waiting, _ = StartSupervisor(s.environment()...) // the next launch tries again, and reports
 	}
 }
 
-func (s *spare) close() {
+// Close dismisses the spare.
+func (s *Supervisors) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting.Dismiss()

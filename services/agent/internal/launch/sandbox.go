@@ -1,4 +1,4 @@
-package agent
+package launch
 
 import (
 	"context"
@@ -14,66 +14,66 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/supervisor"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // adminUser owns the cluster's first token, and so has nothing to gain from reading it.
 const adminUser = "admin"
 
-// sandboxes hide Ebb's files from jobs that run as the agent's own Unix user. The zero value hides nothing, which is
+// Sandboxes hide Ebb's files from jobs that run as the agent's own Unix user. The zero value hides nothing, which is
 // right where jobs run as other users.
-type sandboxes struct {
-	method sandbox.Method
+type Sandboxes struct {
+	Method sandbox.Method
 	// names has each hidden path as it was given, and as it resolved at start-up, since a link may change.
 	names []string
 }
 
-// hide keeps the agent's directory and some other paths from jobs, unless they run as other Unix users.
-func (a *Agent) hide(paths []string) error {
-	if a.users != nil && os.Geteuid() == 0 {
-		return nil
+// NewSandboxes hides some paths from jobs, unless jobs run as other Unix users.
+func NewSandboxes(paths []string, logins *Logins, node work.Inventory, logger *slog.Logger) (Sandboxes, error) {
+	if logins.Users != nil && os.Geteuid() == 0 {
+		return Sandboxes{}, nil
 	}
-	paths = append([]string{string(a.root)}, paths...)
-	if sandbox.Resolve(paths).Cover(a.scratchDir) {
-		return refusal.Invalid.Errorf("jobs get their scratch directories in %s, which is among Ebb's own files and "+
-			"is hidden from them; choose another data directory or scratch directory", a.scratchDir)
+	if sandbox.Resolve(paths).Cover(logins.ScratchDir) {
+		return Sandboxes{}, refusal.Invalid.Errorf("jobs get their scratch directories in %s, which is among Ebb's own "+
+			"files and is hidden from them; choose another data directory or scratch directory", logins.ScratchDir)
 	}
-	a.sandboxes = probeSandboxes(paths, a.logger)
-	if a.sandboxes.method != sandbox.None && len(a.Inventory.Devices) > 0 && a.Inventory.Pool != hardware.FakeModel {
-		loadCUDAModule(a.logger)
+	s := probeSandboxes(paths, logger)
+	if s.Method != sandbox.None && len(node.Devices) > 0 && node.Pool != hardware.FakeModel {
+		loadCUDAModule(logger)
 	}
-	return nil
+	return s, nil
 }
 
 // probeSandboxes finds the best method that works on this machine, and says what it means for jobs.
-func probeSandboxes(hidden []string, logger *slog.Logger) sandboxes {
+func probeSandboxes(hidden []string, logger *slog.Logger) Sandboxes {
 	paths := sandbox.Resolve(hidden)
-	s := sandboxes{names: slices.Concat(hidden, paths)}
+	s := Sandboxes{names: slices.Concat(hidden, paths)}
 	var causes error
 	for _, method := range sandbox.Methods() {
 		err := supervisor.TrySandbox(sandbox.Sandbox{Method: method, Hidden: paths})
 		if err == nil {
-			s.method = method
+			s.Method = method
 			break
 		}
 		causes = errors.Join(causes, err)
 	}
-	switch s.method {
+	switch s.Method {
 	case sandbox.None:
 		logger.Warn("Ebb's files cannot be hidden from jobs, so this node runs only the admin's jobs", "cause", causes)
 	case sandbox.Landlock:
 		logger.Warn("Ebb's files are hidden from jobs with Landlock alone, so jobs cannot create files directly in the "+
 			"directories above them", "hidden", paths, "cause", causes)
 	default:
-		logger.Info("Ebb's files are hidden from jobs", "method", s.method, "hidden", paths)
+		logger.Info("Ebb's files are hidden from jobs", "method", s.Method, "hidden", paths)
 	}
 	return s
 }
 
 // forUser returns the sandbox for a job of one of the cluster's users.
-func (s sandboxes) forUser(user string) (sandbox.Sandbox, error) {
+func (s Sandboxes) forUser(user string) (sandbox.Sandbox, error) {
 	switch {
-	case s.method != sandbox.None:
-		return sandbox.Sandbox{Method: s.method, Hidden: sandbox.Resolve(s.names)}, nil
+	case s.Method != sandbox.None:
+		return sandbox.Sandbox{Method: s.Method, Hidden: sandbox.Resolve(s.names)}, nil
 	case len(s.names) == 0 || user == adminUser:
 		return sandbox.Sandbox{}, nil
 	}
