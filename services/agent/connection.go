@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"sync"
 	"time"
-
-	"net"
 
 	"google.golang.org/grpc/peer"
 

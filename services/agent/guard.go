@@ -2,9 +2,8 @@ package agent
 
 import (
 	"context"
-	"os"
-
 	"log/slog"
+	"os"
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"

@@ -74,7 +74,8 @@ func (r relay) dialSupervisor(ctx context.Context, request *ebbv1.SessionRequest
 	if len(request.GetCommand()) > 0 {
 		socket = workerdir.ExecSocket
 	}
-	id := work.WorkerID{Attempt: work.AttemptID{Job: work.JobID(job), Number: int(request.GetAttempt())}, Rank: int(request.GetWorker())}
+	attempt := work.AttemptID{Job: work.JobID(job), Number: int(request.GetAttempt())}
+	id := work.WorkerID{Attempt: attempt, Rank: int(request.GetWorker())}
 	conn, err := r.root.Dir(id).Dial(ctx, socket)
 	return workerdir.Framed(conn), err
 }

@@ -96,7 +96,8 @@ func TestAWorkerIsLaunchedRenewedStoppedAndForgotten(t *testing.T) {
 func TestNothingIsLaunchedWithoutALease(t *testing.T) {
 	n := &node{t: t}
 	n.expect(orders(run(1)))
-	n.expect(core.Assignment{Grant: &core.Grant{ReportTime: at(0).Wall, Duration: leaseTime}, Orders: []core.Order{run(1)}})
+	forNoReport := &core.Grant{ReportTime: at(0).Wall, Duration: leaseTime}
+	n.expect(core.Assignment{Grant: forNoReport, Orders: []core.Order{run(1)}})
 	late := n.heartbeat(run(1))
 	n.now = leaseTime // a lease counts from the report, not from the answer
 	n.expect(late)

@@ -54,7 +54,8 @@ func TestAWorkerIsFrozenThroughAnOutageAndARestartOfItsAgent(t *testing.T) {
 }
 
 func TestAStoppedWorkerLeavesOrIsKilled(t *testing.T) {
-	for leaveTime, want := range map[time.Duration]time.Duration{time.Second: time.Second, pretend.Forever: time.Minute} {
+	exits := map[time.Duration]time.Duration{time.Second: time.Second, pretend.Forever: time.Minute}
+	for leaveTime, want := range exits {
 		n := newNode(pretend.Program{RunTime: pretend.Forever, LeaveTime: leaveTime, StoppedExitCode: 143})
 		heartbeat(n, 0, core.Order{WorkerID: id})
 		heartbeat(n, time.Hour, core.Order{WorkerID: id, Stop: &core.StopOrder{Notice: time.Minute}})

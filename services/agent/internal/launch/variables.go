@@ -1,14 +1,13 @@
 package launch
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
-	"strconv"
-	"strings"
-
-	"crypto/rand"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"

@@ -22,7 +22,8 @@ func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	}
 	state, err := s.watchContainer(pipe, terminate)
 	s.closeSessions()
-	if s.state.Status.ExitCode = state.ExitCode; state.ExitCode != 0 && (state.OOMKilled || s.order.Cgroup.OutOfMemory()) {
+	s.state.Status.ExitCode = state.ExitCode
+	if state.ExitCode != 0 && (state.OOMKilled || s.order.Cgroup.OutOfMemory()) {
 		s.state.Status.Detail = outOfMemory(s.order.Limits.Memory)
 	}
 	s.removeContainer(pipe)

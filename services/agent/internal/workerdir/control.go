@@ -1,9 +1,8 @@
 package workerdir
 
 import (
-	"time"
-
 	"errors"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"

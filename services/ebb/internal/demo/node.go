@@ -153,7 +153,9 @@ func (n *node) print(ctx context.Context, now time.Time) {
 		if printed.bytes == 0 {
 			line = "This is a demo: its nodes run no command, and only let the time pass.\n" + line
 		}
-		chunk := &ebbv1.OutputChunk{Attempt: codec.EncodeAttemptID(id.Attempt), Offset: printed.bytes, Data: []byte(line)}
+		chunk := &ebbv1.OutputChunk{
+			Attempt: codec.EncodeAttemptID(id.Attempt), Offset: printed.bytes, Data: []byte(line),
+		}
 		if _, err := n.agent.SaveOutput(ctx, &ebbv1.SaveOutputRequest{Node: string(n.Node), Chunk: chunk}); err == nil {
 			n.printed[id] = output{lastAt: now, bytes: printed.bytes + int64(len(line))}
 		}

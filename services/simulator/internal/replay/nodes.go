@@ -126,7 +126,8 @@ func (ns *nodes) report(now time.Time, to observer) {
 		ns.advance(now, n)
 	}
 	slices.SortFunc(ns.exits, func(a, b news) int {
-		return cmp.Or(a.report.ExitedAt.Compare(b.report.ExitedAt), core.CompareIDs(a.report.WorkerID, b.report.WorkerID))
+		x, y := &a.report, &b.report
+		return cmp.Or(x.ExitedAt.Compare(y.ExitedAt), core.CompareIDs(x.WorkerID, y.WorkerID))
 	})
 	for _, list := range [][]news{ns.starts, ns.exits} {
 		for _, item := range list {
