@@ -293,29 +293,36 @@ func TestAJobsFilesAreItsUsers(t *testing.T) {
 	}
 }
 
-// childOf waits until a process has a child that runs this program with an argument.
-func childOf(t *testing.T, parent int, argument string) int {
+// children lists the children of a process that run this program with an argument.
+func children(parent int, argument string) (pids []int) {
+	for _, path := range must(filepath.Glob("/proc/[0-9]*")) {
+		line, _ := os.ReadFile(path + "/cmdline")
+		status, _ := os.ReadFile(path + "/status")
+		if string(line) == "ebb\x00"+argument+"\x00" && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
+			pids = append(pids, must(strconv.Atoi(filepath.Base(path))))
+		}
+	}
+	return pids
+}
+
+// awaitSpares finds the spare supervisor by its waiting child. The guard has no such child, and neither has the last
+// worker's supervisor, which may still be ending.
+func awaitSpares(t *testing.T) (supervisor, entrant int) {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		for _, path := range must(filepath.Glob("/proc/[0-9]*")) {
-			line, _ := os.ReadFile(path + "/cmdline")
-			status, _ := os.ReadFile(path + "/status")
-			env, _ := os.ReadFile(path + "/environ")
-			isGuard := bytes.Contains(env, []byte("EBB_GUARD="))
-			if string(line) == "ebb\x00"+argument+"\x00" && !isGuard &&
-				bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
-				return must(strconv.Atoi(filepath.Base(path)))
+		for _, supervisor := range children(os.Getpid(), agent.SuperviseCommand) {
+			if entrants := children(supervisor, agent.EnterCommand); len(entrants) > 0 {
+				return supervisor, entrants[0]
 			}
 		}
 	}
-	t.Fatalf("process %d has no child that runs %s", parent, argument)
-	return 0
+	t.Fatal("the agent has no spare supervisor with a waiting child")
+	return 0, 0
 }
 
 func TestAWorkerTakesTheSpareProcessesOrDoesWithout(t *testing.T) {
 	h := newHost(t, agent.Users{Default: "root", AllowRoot: true}, agent.Confinement{})
 	for _, killed := range []string{"neither", agent.EnterCommand, agent.SuperviseCommand} {
-		supervisor := childOf(t, os.Getpid(), agent.SuperviseCommand)
-		entrant := childOf(t, supervisor, agent.EnterCommand)
+		supervisor, entrant := awaitSpares(t)
 		if pid := map[string]int{agent.SuperviseCommand: supervisor, agent.EnterCommand: entrant}[killed]; pid != 0 {
 			exited := must(unix.PidfdOpen(pid, 0))
 			check(unix.Kill(pid, unix.SIGKILL))
