@@ -2,13 +2,15 @@ package agent
 
 import (
 	"context"
+	"log/slog"
 	"os"
 
+	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/guard"
+	"github.com/ebb-scheduler/ebb/services/agent/internal/launch"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/process"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // guardVariable turns a supervisor into the guard of the agent's directory that it names.
@@ -22,12 +24,12 @@ func runGuard(root string) error {
 }
 
 // keepGuard starts the node's guard, and starts it again if it dies, until the context ends.
-func (a *Agent) keepGuard(ctx context.Context) {
-	for backoff := new(retry.Backoff); ctx.Err() == nil; backoff.Wait(ctx) {
-		child, err := startSupervisor(append(container.Environment(), guardVariable+"="+string(a.root))...)
+func keepGuard(ctx context.Context, root workerdir.Root, logger *slog.Logger) {
+	clock.KeepRunning(ctx, func() {
+		child, err := launch.StartSupervisor(append(container.Environment(), guardVariable+"="+string(root))...)
 		if err != nil {
-			a.logger.Warn("the node's guard process could not be started", "error", err)
-			continue
+			logger.Warn("the node's guard process could not be started", "error", err)
+			return
 		}
 		died := make(chan struct{})
 		go func() {
@@ -39,5 +41,5 @@ func (a *Agent) keepGuard(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		child.Line.Close()
-	}
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
+	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
@@ -28,18 +28,18 @@ type startup struct {
 }
 
 // beginStartup makes its span, if the job is traced, the one that the order passes on to the job.
-func (a *Agent) beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder) *startup {
-	s := &startup{time.Now(), context.Background(), a.logger.With("attempt", id.Attempt.String(), "worker", id.Rank)}
+func beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder, node work.NodeName, logger *slog.Logger) *startup {
+	s := &startup{time.Now(), context.Background(), logger.With("attempt", id.Attempt.String(), "worker", id.Rank)}
 	if order.GetTraceparent() != "" {
 		s.traced, _ = observe.Tracer.Start(observe.Join(s.traced, order.GetTraceparent(), ""), "start",
-			observe.OfWorker(id, a.Inventory.Node), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(s.began))
+			observe.OfWorker(id, node), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(s.began))
 		order.Traceparent = observe.Traceparent(s.traced)
 	}
 	return s
 }
 
 // after returns what is left of the startup, given how far the worker has got.
-func (s *startup) after(status workerdir.Status) *startup {
+func (s *startup) after(status core.Status) *startup {
 	if s == nil || (status.StartedAt.IsZero() && status.Exit == work.Alive) {
 		return s
 	}
