@@ -96,11 +96,6 @@ func (r Run) Displaced() bool {
 	return r.Outcome == Evicted && r.Cause != ByDrain && r.Cause != BySpendingLimit
 }
 
-// Broken reports whether the cluster took the attempt back before its guarantee ran out.
-func (r Run) Broken() bool {
-	return r.Ran() && r.Guarantee > 0 && r.Outcome.ClustersFault() && r.NoticeAt.Before(r.After(r.Guarantee))
-}
-
 // Used returns the time that counts as the job's use: from the start to the end, or to the
 // moment when the cluster took the attempt back, less its interruptions.
 func (r Run) Used() time.Duration {
