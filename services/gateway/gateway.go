@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/api"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/console"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/environment"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/output"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/environment"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/output"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
@@ -43,7 +43,7 @@ type Gateway struct {
 	Conn      *nats.Conn
 	Log       *events.Log
 	Snapshots *snapshot.Store
-	Ledger    api.Ledger
+	Ledger    rpc.Ledger
 	Health    *health.Part
 	Logger    *slog.Logger
 	// Replicas is for the streams of jobs' output and variables, if those have to be made.
@@ -82,7 +82,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	passes, err := pass.NewStore(g.Conn, g.Replicas)
+	passes, err := signin.NewStore(g.Conn, g.Replicas)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopHandling()
 	stopping := make(chan struct{})
-	front := &api.Server{
+	front := &rpc.Server{
 		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: stopping,
 		Headroom: g.Headroom, Passes: passes, Guard: g.Guard,
 	}
@@ -117,7 +117,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	mux.Handle("GET /readyz", ready)
-	entrance := api.UsualDoor().Entrance(front, mux, g.TLS, serverLog(g.Logger))
+	entrance := rpc.UsualDoor().Entrance(front, mux, g.TLS, serverLog(g.Logger))
 
 	group.Go(func() error { return model.Run(handling, g.Logger) })
 	go g.reportPosition(handling, model)
@@ -173,7 +173,7 @@ func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
 	}
 }
 
-func (g *Gateway) extendLeases(ctx context.Context, front *api.Server) {
+func (g *Gateway) extendLeases(ctx context.Context, front *rpc.Server) {
 	ctx, cancel := context.WithTimeout(ctx, extendPatience)
 	defer cancel()
 	if err := front.ExtendLeases(ctx); err != nil {

@@ -10,7 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -26,21 +27,21 @@ const maxTokensEach = 1000
 var ErrRevoked = errors.New("the token has expired or been revoked")
 
 // NewToken returns a token that is good for nothing until it is granted.
-func NewToken() string { return string(access.NewToken()) }
+func NewToken() string { return string(authn.NewToken()) }
 
 // WellFormed reports whether a text is one that NewToken could have made.
 func WellFormed(token string) bool {
-	return access.WithoutTokens(token) == access.WithoutTokens(NewToken())
+	return authn.WithoutTokens(token) == authn.WithoutTokens(NewToken())
 }
 
 // WithoutTokens returns a message with any token blanked out, as when it quotes one that was given
 // in the wrong place.
-func WithoutTokens(message string) string { return access.WithoutTokens(message) }
+func WithoutTokens(message string) string { return authn.WithoutTokens(message) }
 
 // Grant makes a token speak for a user or a node. It is for those who can reach NATS itself, as
 // whoever starts a cluster can; granting the same again changes nothing.
 func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role event.Role) error {
-	granted := codec.EncodeGrant(event.TokenGranted{Hash: access.Token(token).Hash(), Subject: subject, Role: role})
+	granted := codec.EncodeGrant(event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: subject, Role: role})
 	_, err := bus.Gateway.Call(ctx, conn, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
 	if status.Code(err) == codes.PermissionDenied {
 		return ErrRevoked
@@ -50,7 +51,7 @@ func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role eve
 
 // Registrar is the part of the gateway that writes the log. The shell runs it.
 type Registrar struct {
-	access.Grants
+	authn.Grants
 	decided []event.Event
 }
 
@@ -59,7 +60,7 @@ func (r *Registrar) Folded() event.Folder { return &r.Grants }
 
 // Handle decides a grant or a revocation.
 func (r *Registrar) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
-	caller := access.Caller{Name: command.GetActor(), Role: event.Role(command.GetRole())}
+	caller := authz.Caller{Name: command.GetActor(), Role: event.Role(command.GetRole())}
 	reply, err := &busv1.Reply{}, refusal.Invalid.Errorf("the gateway does not know this command")
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_Grant:
@@ -67,7 +68,7 @@ func (r *Registrar) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 		granted.Actor = caller.Name
 		err = r.grant(now, granted)
 	case *busv1.Command_Revoke:
-		err = r.revokeOne(now, caller, access.ID(kind.Revoke.GetId()))
+		err = r.revokeOne(now, caller, authn.ID(kind.Revoke.GetId()))
 	case *busv1.Command_RevokeAll:
 		revoked := &ebbv1.RevokeTokensResponse{}
 		revoked.Tokens, err = r.revokeAll(now, caller, kind.RevokeAll)
@@ -90,62 +91,62 @@ func (r *Registrar) grant(now time.Time, granted event.TokenGranted) error {
 	case granted.Actor == "": // ebb up must always be able to make its own
 		return r.emit(now, granted)
 	}
-	holder := access.Caller{Name: granted.Subject, Role: granted.Role}
+	holder := authz.Caller{Name: granted.Subject, Role: granted.Role}
 	var all, theirs int
 	for g := range r.InForce(now) {
-		if all++; holder.Is(g.Caller()) {
+		if all++; holder.Is(authz.HolderOf(g)) {
 			theirs++
 		}
 	}
 	switch {
-	case all >= access.MaxInForce:
-		return refusal.Full.Errorf("the cluster has its limit of %d tokens in force; revoke some", access.MaxInForce)
+	case all >= authn.MaxInForce:
+		return refusal.Full.Errorf("the cluster has its limit of %d tokens in force; revoke some", authn.MaxInForce)
 	case theirs >= maxTokensEach:
 		return refusal.Full.Errorf("%s has the limit of %d tokens in force; revoke some", holder.Name, maxTokensEach)
 	}
 	return r.emit(now, granted)
 }
 
-func (r *Registrar) revokeOne(now time.Time, caller access.Caller, id access.ID) error {
+func (r *Registrar) revokeOne(now time.Time, caller authz.Caller, id authn.ID) error {
 	switch grant, found := r.Named(id); {
 	case !found || !caller.Lists(grant):
 		return refusal.NotFound.Errorf("no token that %s may list has that id; ebb token list shows the ids", caller.Name) // it may be a secret, so it is not repeated
 	case !grant.InForce(now):
 		return nil
 	default:
-		return r.revoke(now, caller, []access.Grant{grant})
+		return r.revoke(now, caller, []authn.Grant{grant})
 	}
 }
 
-func (r *Registrar) revokeAll(now time.Time, caller access.Caller, request *ebbv1.RevokeTokensRequest) ([]*ebbv1.Token, error) {
-	holder := access.Caller{Name: request.GetUser()}
+func (r *Registrar) revokeAll(now time.Time, caller authz.Caller, request *ebbv1.RevokeTokensRequest) ([]*ebbv1.Token, error) {
+	holder := authz.Caller{Name: request.GetUser()}
 	if request.GetNode() != "" {
-		holder = access.Caller{Name: request.GetNode(), Role: event.RoleNode}
+		holder = authz.Caller{Name: request.GetNode(), Role: event.RoleNode}
 	}
 	if caller.Role != event.RoleAdmin && !caller.Is(holder) {
 		return nil, refusal.Denied.Errorf("%s may revoke only their own tokens; others' need the role admin", caller.Name)
 	}
-	var theirs []access.Grant
+	var theirs []authn.Grant
 	for g := range r.InForce(now) {
-		if holder.Is(g.Caller()) {
+		if holder.Is(authz.HolderOf(g)) {
 			theirs = append(theirs, g)
 		}
 	}
 	if len(theirs) == 0 { // a slip in the name must not pass for success
 		return nil, refusal.NotFound.Errorf("%s has no token in force; ebb token list shows who has", holder.Name)
 	}
-	return codec.Each(theirs, func(g access.Grant) *ebbv1.Token {
+	return codec.Each(theirs, func(g authn.Grant) *ebbv1.Token {
 		g.RevokedAt = now
 		return view.Token(g)
 	}), r.revoke(now, caller, theirs)
 }
 
 // revoke ends all of some tokens in force, or none.
-func (r *Registrar) revoke(now time.Time, caller access.Caller, grants []access.Grant) error {
+func (r *Registrar) revoke(now time.Time, caller authz.Caller, grants []authn.Grant) error {
 	var admins int
 	for _, g := range grants {
 		if !caller.Revokes(g) {
-			return refusal.Denied.Errorf("token %s is another's or an admin token, so revoking it needs the role admin", access.IDOf(g.Hash))
+			return refusal.Denied.Errorf("token %s is another's or an admin token, so revoking it needs the role admin", authn.IDOf(g.Hash))
 		}
 		if g.Role == event.RoleAdmin {
 			admins++

@@ -5,14 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
 func granted(token, user string, role event.Role, expiry time.Time) event.TokenGranted {
-	return event.TokenGranted{Hash: access.Token(token).Hash(), Subject: user, Role: role, Actor: "admin", ExpiresAt: expiry}
+	return event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: user, Role: role, Actor: "admin", ExpiresAt: expiry}
 }
 
 func TestSpentTokensFillNoLimit(t *testing.T) {
@@ -22,13 +23,13 @@ func TestSpentTokensFillNoLimit(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	own := event.TokenGranted{Hash: access.Token("own").Hash(), Subject: "admin", Role: event.RoleAdmin}
+	own := event.TokenGranted{Hash: authn.Token("own").Hash(), Subject: "admin", Role: event.RoleAdmin}
 	fold(noon, own)
 	fold(noon, event.TokenRevoked{Hash: own.Hash})
 	for round := range 2 {
 		now := noon.Add(time.Duration(round) * time.Hour)
-		for i := range access.MaxInForce {
-			name := strconv.Itoa(round*access.MaxInForce + i)
+		for i := range authn.MaxInForce {
+			name := strconv.Itoa(round*authn.MaxInForce + i)
 			fold(now, granted(name, name, event.RoleMember, now.Add(time.Hour)))
 		}
 		if r.grant(now, granted("more", "ada", event.RoleMember, time.Time{})) == nil {
@@ -39,7 +40,7 @@ func TestSpentTokensFillNoLimit(t *testing.T) {
 	if err := r.grant(later, granted("more", "ada", event.RoleMember, time.Time{})); err != nil {
 		t.Errorf("with all others expired: %v", err)
 	}
-	if _, remembered := r.Find(access.Token("0").Hash()); remembered {
+	if _, remembered := r.Find(authn.Token("0").Hash()); remembered {
 		t.Error("the oldest expired token is still in memory")
 	}
 	if r.grant(later, own) == nil {
@@ -55,7 +56,7 @@ func TestAnExpiredTokenIsNoOtherAdmin(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if r.revokeOne(noon.Add(time.Hour), access.Caller{Name: "admin", Role: event.RoleAdmin}, access.IDOf(lasting.Hash)) == nil {
+	if r.revokeOne(noon.Add(time.Hour), authz.Caller{Name: "admin", Role: event.RoleAdmin}, authn.IDOf(lasting.Hash)) == nil {
 		t.Error("the last admin token in force was revoked")
 	}
 }

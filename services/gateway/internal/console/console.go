@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/api"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // A Console keeps nothing between requests, so any gateway can answer any of them.
 type Console struct {
 	API    ebbv1.EbbServiceClient
-	Passes *pass.Store
+	Passes *signin.Store
 	Logger *slog.Logger
 	Demo   bool
 }
@@ -53,8 +53,8 @@ func (c *Console) Handler() http.Handler {
 		routes.Handle("GET "+root+pattern, c.signedIn(build))
 	}
 	routes.Handle("POST "+root+"jobs/{id}/cancel", c.signedIn((*visit).cancel))
-	routes.Handle("GET "+api.SignInPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
-	routes.Handle("POST "+api.SignInPath, c.toAnyone((*visit).signIn))
+	routes.Handle("GET "+rpc.SignInPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
+	routes.Handle("POST "+rpc.SignInPath, c.toAnyone((*visit).signIn))
 	routes.Handle("POST "+root+"sign-out", c.toAnyone((*visit).signOut))
 	routes.HandleFunc("GET "+root+"assets/{name}", serveAsset)
 	return withHeaders(http.MaxBytesHandler(routes, maxForm))

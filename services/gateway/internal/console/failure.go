@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 )
 
 // A problem is a failed call, for people.
@@ -18,7 +18,7 @@ func problemOf(err error) *problem {
 	if err == nil {
 		return nil
 	}
-	p := &problem{Heading: "Something has gone wrong", Cause: access.WithoutTokens(status.Convert(err).Message()), Advice: "The gateway's log may say more."}
+	p := &problem{Heading: "Something has gone wrong", Cause: authn.WithoutTokens(status.Convert(err).Message()), Advice: "The gateway's log may say more."}
 	switch status.Code(err) {
 	case codes.NotFound:
 		p.Heading, p.Advice = "Not found", "Check the id or the name in the address."

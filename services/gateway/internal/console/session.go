@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 )
 
 // sessionHeader carries a session's secret. The console sets no cookie, because a browser sends a cookie to every port
@@ -33,11 +33,11 @@ var anonymousPage = page{
 	template: "signin", status: http.StatusUnauthorized, Title: "Console", Still: true, Anonymous: true,
 }
 
-func (v *visit) secret() pass.Secret { return pass.Secret(v.r.Header.Get(sessionHeader)) }
+func (v *visit) secret() signin.Secret { return signin.Secret(v.r.Header.Get(sessionHeader)) }
 
 // resume takes up the session that the request names.
 func (v *visit) resume() error {
-	session, err := v.Passes.Find(v.ctx, pass.Session, v.secret())
+	session, err := v.Passes.Find(v.ctx, signin.Session, v.secret())
 	if err != nil {
 		return orUnknown(err, errEnded)
 	}
@@ -45,7 +45,7 @@ func (v *visit) resume() error {
 }
 
 // identify makes the visit's calls carry a token, if that is in force.
-func (v *visit) identify(token access.Token) error {
+func (v *visit) identify(token authn.Token) error {
 	v.ctx = metadata.AppendToOutgoingContext(v.ctx, "authorization", "Bearer "+string(token))
 	identity, err := v.API.GetIdentity(v.ctx, &ebbv1.GetIdentityRequest{})
 	if identity.GetToken().GetRole() == ebbv1.Role_ROLE_NODE {
@@ -56,16 +56,16 @@ func (v *visit) identify(token access.Token) error {
 }
 
 func orUnknown(err, unknown error) error {
-	if errors.Is(err, pass.ErrUnknown) {
+	if errors.Is(err, signin.ErrUnknown) {
 		return unknown
 	}
 	return status.Error(codes.Unavailable, err.Error())
 }
 
 func (v *visit) signIn() (page, error) {
-	token := access.Token(strings.TrimSpace(v.r.PostFormValue("token")))
+	token := authn.Token(strings.TrimSpace(v.r.PostFormValue("token")))
 	if secret := v.r.PostFormValue("link"); secret != "" {
-		link, err := v.Passes.Take(v.ctx, pass.Link, pass.Secret(secret))
+		link, err := v.Passes.Take(v.ctx, signin.Link, signin.Secret(secret))
 		if err != nil {
 			return page{}, orUnknown(err, errSpent)
 		}
@@ -77,7 +77,7 @@ func (v *visit) signIn() (page, error) {
 	if err := v.identify(token); err != nil {
 		return page{}, err
 	}
-	secret, err := v.Passes.Issue(v.ctx, pass.Session, pass.Pass{Token: token, ExpiresAt: v.Now.Add(pass.MaxLifetime)})
+	secret, err := v.Passes.Issue(v.ctx, signin.Session, signin.Pass{Token: token, ExpiresAt: v.Now.Add(signin.MaxLifetime)})
 	if err != nil {
 		return page{}, status.Error(codes.Unavailable, err.Error())
 	}
@@ -86,7 +86,7 @@ func (v *visit) signIn() (page, error) {
 }
 
 func (v *visit) signOut() (page, error) {
-	if _, err := v.Passes.Take(v.ctx, pass.Session, v.secret()); err != nil && !errors.Is(err, pass.ErrUnknown) {
+	if _, err := v.Passes.Take(v.ctx, signin.Session, v.secret()); err != nil && !errors.Is(err, signin.ErrUnknown) {
 		return page{}, status.Error(codes.Unavailable, err.Error())
 	}
 	return done, nil

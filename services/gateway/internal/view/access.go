@@ -4,21 +4,22 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // Grant returns what a token is good for, or was.
-func (v *View) Grant(token access.Token) (access.Grant, bool) {
+func (v *View) Grant(token authn.Token) (authn.Grant, bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.grants.Find(token.Hash())
 }
 
 // Revocation returns a channel that closes when a token is revoked.
-func (v *View) Revocation(id access.ID) <-chan struct{} {
+func (v *View) Revocation(id authn.ID) <-chan struct{} {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.streaming[id] == nil {
@@ -31,7 +32,7 @@ func (v *View) Revocation(id access.ID) <-chan struct{} {
 	return revoked
 }
 
-func (v *View) alertStreams(id access.ID) {
+func (v *View) alertStreams(id authn.ID) {
 	if revoked := v.streaming[id]; revoked != nil {
 		close(revoked)
 		delete(v.streaming, id)
@@ -39,7 +40,7 @@ func (v *View) alertStreams(id access.ID) {
 }
 
 // Token returns one that has been granted, without its secret.
-func (v *View) Token(id access.ID) *ebbv1.Token {
+func (v *View) Token(id authn.ID) *ebbv1.Token {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	grant, _ := v.grants.Named(id)
@@ -48,7 +49,7 @@ func (v *View) Token(id access.ID) *ebbv1.Token {
 
 // Tokens returns up to a number of the tokens in force that a caller may list, from a serial number
 // on, and that of the next, or 0.
-func (v *View) Tokens(c access.Caller, from, most int, now time.Time) (tokens []*ebbv1.Token, next int) {
+func (v *View) Tokens(c authz.Caller, from, most int, now time.Time) (tokens []*ebbv1.Token, next int) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for grant := range v.grants.InForce(now) {
@@ -64,9 +65,9 @@ func (v *View) Tokens(c access.Caller, from, most int, now time.Time) (tokens []
 }
 
 // Token returns a grant as the API shows it.
-func Token(g access.Grant) *ebbv1.Token {
+func Token(g authn.Grant) *ebbv1.Token {
 	token := &ebbv1.Token{
-		Id:         string(access.IDOf(g.Hash)),
+		Id:         string(authn.IDOf(g.Hash)),
 		User:       g.Subject,
 		Role:       ebbv1.Role(g.Role),
 		CreateTime: codec.EncodeTime(g.GrantedAt),
@@ -81,18 +82,18 @@ func Token(g access.Grant) *ebbv1.Token {
 }
 
 // Right returns what a caller may do with an owner's work.
-func (v *View) Right(c access.Caller, o access.Owner) access.Right {
+func (v *View) Right(c authz.Caller, o authz.Owner) authz.Right {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.RightTo(o, v.state)
 }
 
 // BudgetsSeenBy returns those all of whose work a caller may see.
-func (v *View) BudgetsSeenBy(c access.Caller) (seen []work.BudgetID) {
+func (v *View) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, b := range v.state.Config.Budgets {
-		if c.RightTo(access.Owner{Budget: b.ID}, v.state) >= access.See {
+		if c.RightTo(authz.Owner{Budget: b.ID}, v.state) >= authz.See {
 			seen = append(seen, b.ID)
 		}
 	}

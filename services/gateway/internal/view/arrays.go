@@ -5,7 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -145,7 +145,7 @@ func (v *View) Lasts(t work.Target) bool {
 }
 
 // Manages reports whether a caller is an admin, or manages a budget.
-func (v *View) Manages(c access.Caller, budget work.BudgetID) bool {
+func (v *View) Manages(c authz.Caller, budget work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.Role == event.RoleAdmin || c.Manages(v.state.Budget(budget))

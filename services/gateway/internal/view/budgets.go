@@ -3,7 +3,7 @@ package view
 import (
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -30,7 +30,7 @@ func (v *View) Under(id, ancestor work.BudgetID) bool {
 }
 
 // InOrganization reports whether a caller may see the work of any budget of an organization.
-func (v *View) InOrganization(c access.Caller, organization work.BudgetID) bool {
+func (v *View) InOrganization(c authz.Caller, organization work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.In(v.state.Budget(organization))

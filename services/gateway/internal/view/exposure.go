@@ -5,7 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
@@ -13,7 +13,7 @@ import (
 )
 
 // Exposure returns who could displace a job's attempt, or nil if it has none that is staying.
-func (v *View) Exposure(c access.Caller, id work.JobID, now time.Time) *ebbv1.Exposure {
+func (v *View) Exposure(c authz.Caller, id work.JobID, now time.Time) *ebbv1.Exposure {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	j := v.state.Job(id)
@@ -39,7 +39,7 @@ func (v *View) exposeToDrains(e *ebbv1.Exposure, a *cluster.Attempt, now time.Ti
 	e.DrainNoticeTime = codec.EncodeTime(first)
 }
 
-func (v *View) exposeToJobs(c access.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
+func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
 	for class := work.HP; class < j.Class; class++ {
 		e.ClassesAfterProtection = append(e.ClassesAfterProtection, ebbv1.Class(class))
 	}

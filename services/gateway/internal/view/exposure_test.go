@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -18,7 +18,7 @@ import (
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
-var admin = access.Caller{Role: event.RoleAdmin}
+var admin = authz.Caller{Role: event.RoleAdmin}
 
 func after(d time.Duration) *timestamppb.Timestamp { return timestamppb.New(noon.Add(d)) }
 
@@ -74,7 +74,7 @@ func TestExposureNamesAllWhoCouldDisplaceAnAttempt(t *testing.T) {
 		cmp.Diff(&ebbv1.Reservation{JobId: "3", Budget: "b", DueTime: after(time.Hour)}, v.Node(admin, "n1", now).GetReservation(), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
-	if r := v.Node(access.Caller{}, "n1", now).GetReservation(); r.GetJobId() != "3" || r.GetBudget() != "" {
+	if r := v.Node(authz.Caller{}, "n1", now).GetReservation(); r.GetJobId() != "3" || r.GetBudget() != "" {
 		t.Errorf("another team sees the reservation %v", r)
 	}
 }
@@ -90,7 +90,7 @@ func TestADrainSaysWhenItsNodeWillBeEmpty(t *testing.T) {
 	} {
 		want.State, want.BeginTime = ebbv1.DrainState_DRAIN_STATE_DRAINING, after(0)
 		v := busyNode(t, event.NodeDrainOrdered{Node: "n1", BeginsAt: noon, Deadline: deadline}, event.NodeDrainBegan{Node: "n1"})
-		if diff := cmp.Diff(want, v.Node(access.Caller{}, "n1", noon).GetDrain(), protocmp.Transform()); diff != "" {
+		if diff := cmp.Diff(want, v.Node(authz.Caller{}, "n1", noon).GetDrain(), protocmp.Transform()); diff != "" {
 			t.Error(diff)
 		}
 	}

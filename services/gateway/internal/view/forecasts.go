@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
@@ -37,7 +37,7 @@ func (f forecasts) Apply(at time.Time, e event.Event) error {
 
 // Forecasts returns the latest forecasts of a pool, or of all if it is empty, and perhaps those of
 // the organizations that the caller is in.
-func (v *View) Forecasts(c access.Caller, only work.Pool, byOrganization bool) (peaks []*ebbv1.PeakForecast) {
+func (v *View) Forecasts(c authz.Caller, only work.Pool, byOrganization bool) (peaks []*ebbv1.PeakForecast) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, pool := range slices.Sorted(maps.Keys(v.forecasts)) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -42,7 +42,7 @@ func (f fittings) name(a *ebbv1.Attempt) {
 }
 
 // gpuStates tells the class of no job that the caller may not see. Of two states, the lower applies.
-func (v *View) gpuStates(c access.Caller, n *cluster.Node) []ebbv1.GpuState {
+func (v *View) gpuStates(c authz.Caller, n *cluster.Node) []ebbv1.GpuState {
 	states := make([]ebbv1.GpuState, len(n.Devices))
 	for device := range states {
 		switch condition := n.Condition(device); {
@@ -56,7 +56,7 @@ func (v *View) gpuStates(c access.Caller, n *cluster.Node) []ebbv1.GpuState {
 	}
 	for _, a := range n.Attempts {
 		state := ebbv1.GpuState_GPU_STATE_TAKEN
-		if c.RightTo(access.Owner{Budget: a.Job.Budget, User: a.Job.User}, v.state) >= access.See {
+		if c.RightTo(authz.Owner{Budget: a.Job.Budget, User: a.Job.User}, v.state) >= authz.See {
 			state = ebbv1.GpuState_GPU_STATE_HP + ebbv1.GpuState(a.Job.Class-work.HP)
 		}
 		for _, slot := range a.SlotsOn(n.Node) {
@@ -69,7 +69,7 @@ func (v *View) gpuStates(c access.Caller, n *cluster.Node) []ebbv1.GpuState {
 }
 
 // GPUs returns a node's devices, with the load of those whose jobs the caller may all see.
-func (v *View) GPUs(c access.Caller, name work.NodeName, load func(work.NodeName, int) *ebbv1.GpuLoad) (gpus []*ebbv1.Gpu) {
+func (v *View) GPUs(c authz.Caller, name work.NodeName, load func(work.NodeName, int) *ebbv1.GpuLoad) (gpus []*ebbv1.Gpu) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	n := v.state.Node(name)
@@ -83,7 +83,7 @@ func (v *View) GPUs(c access.Caller, name work.NodeName, load func(work.NodeName
 		visible := len(holders) > 0 || c.SeesAll() // the reading of a free GPU may be of the job that has just left
 		for _, a := range holders {
 			gpu.JobIds = append(gpu.JobIds, a.ID.Job.String())
-			visible = visible && c.RightTo(access.Owner{Budget: a.Job.Budget, User: a.Job.User}, v.state) >= access.See
+			visible = visible && c.RightTo(authz.Owner{Budget: a.Job.Budget, User: a.Job.User}, v.state) >= authz.See
 		}
 		if visible {
 			gpu.Load = load(name, device)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -19,7 +19,7 @@ type Listing struct {
 }
 
 // Invoices lists those that a caller may read, by place. An empty organization or month selects all.
-func (v *View) Invoices(c access.Caller, organization string, month rating.Month) (listed []Listing) {
+func (v *View) Invoices(c authz.Caller, organization string, month rating.Month) (listed []Listing) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	offer := func(l Listing) {
@@ -65,7 +65,7 @@ func (v *View) Draft(key invoice.Key) invoice.Invoice {
 }
 
 // ReadsInvoicesOf reports whether a caller may read those of an organization.
-func (v *View) ReadsInvoicesOf(c access.Caller, organization work.BudgetID) bool {
+func (v *View) ReadsInvoicesOf(c authz.Caller, organization work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.ReadsInvoicesOf(organization, v.state)

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -21,30 +21,30 @@ func (v *View) JobUpTo(id work.JobID) work.JobID {
 // A Job is a copy of one as the API shows it, and whose it is.
 type Job struct {
 	*ebbv1.Job
-	Owner    access.Owner
-	moves    []access.Move
+	Owner    authz.Owner
+	moves    []authz.Move
 	Progress work.Tally
 	Indexes  work.Indexes // of the array that it is, or is in
 }
 
 // Ownership returns whose the job is and was.
-func (j *Job) Ownership() access.Ownership { return access.Ownership{Owner: j.Owner, Moves: j.moves} }
+func (j *Job) Ownership() authz.Ownership { return authz.Ownership{Owner: j.Owner, Moves: j.moves} }
 
 // Sees reports whether a caller may see an owner's work.
-func (v *View) Sees(c access.Caller, o access.Owner) bool {
+func (v *View) Sees(c authz.Caller, o authz.Owner) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.Sees(o, v.state)
 }
 
 // AsSeenBy removes from a job the attempts that it had under budgets that a caller may not see, and returns it.
-func (v *View) AsSeenBy(c access.Caller, job *Job) *ebbv1.Job {
+func (v *View) AsSeenBy(c authz.Caller, job *Job) *ebbv1.Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.withVisibleAttempts(c, job.Job, job.Ownership())
 }
 
-func (v *View) withVisibleAttempts(c access.Caller, job *ebbv1.Job, o access.Ownership) *ebbv1.Job {
+func (v *View) withVisibleAttempts(c authz.Caller, job *ebbv1.Job, o authz.Ownership) *ebbv1.Job {
 	job.Attempts = slices.DeleteFunc(job.GetAttempts(), func(a *ebbv1.Attempt) bool {
 		return !c.Sees(o.OfAttempt(int(a.GetNumber())), v.state)
 	})
@@ -88,12 +88,12 @@ func (v *View) Unfinished(id work.JobID) bool {
 
 // JobsThat returns up to a number of the jobs held here that pass a test and that a caller may see,
 // from an id down. The test must not keep the job.
-func (v *View) JobsThat(c access.Caller, pass func(job *ebbv1.Job, budget string) bool, from work.JobID, most int) (jobs []*ebbv1.Job) {
+func (v *View) JobsThat(c authz.Caller, pass func(job *ebbv1.Job, budget string) bool, from work.JobID, most int) (jobs []*ebbv1.Job) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	v.stories.byID.Descend(from, func(_ work.JobID, s *story) bool {
 		if pass(s.job, v.paths[s.owner.Budget]) && c.Sees(s.owner, v.state) {
-			ownership := access.Ownership{Owner: s.owner, Moves: s.moves}
+			ownership := authz.Ownership{Owner: s.owner, Moves: s.moves}
 			jobs = append(jobs, v.withVisibleAttempts(c, v.tell(s), ownership))
 		}
 		return len(jobs) < most
@@ -121,7 +121,7 @@ func (v *View) WasOn(id work.WorkerID, node work.NodeName) bool {
 }
 
 // Shows reports whether a job is unfinished or recent, and a caller may see it.
-func (v *View) Shows(c access.Caller, id work.JobID) bool {
+func (v *View) Shows(c authz.Caller, id work.JobID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	story, ok := v.stories.byID.Get(id)

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -25,7 +25,7 @@ func (f NodeFilter) picks(n *cluster.Node) bool {
 
 // Nodes returns up to a number of nodes from a place in the order of joining, and the place of the
 // next, or 0.
-func (v *View) Nodes(c access.Caller, filter NodeFilter, from, most int, now time.Time) (nodes []*ebbv1.Node, next int) {
+func (v *View) Nodes(c authz.Caller, filter NodeFilter, from, most int, now time.Time) (nodes []*ebbv1.Node, next int) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for all := v.state.Nodes(); from < len(all); from++ {
@@ -41,7 +41,7 @@ func (v *View) Nodes(c access.Caller, filter NodeFilter, from, most int, now tim
 }
 
 // Node returns the named node, or nil.
-func (v *View) Node(c access.Caller, name work.NodeName, now time.Time) *ebbv1.Node {
+func (v *View) Node(c authz.Caller, name work.NodeName, now time.Time) *ebbv1.Node {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if n := v.state.Node(name); n != nil {
@@ -50,7 +50,7 @@ func (v *View) Node(c access.Caller, name work.NodeName, now time.Time) *ebbv1.N
 	return nil
 }
 
-func (v *View) node(c access.Caller, n *cluster.Node, now time.Time) *ebbv1.Node {
+func (v *View) node(c authz.Caller, n *cluster.Node, now time.Time) *ebbv1.Node {
 	return &ebbv1.Node{
 		Name:            string(n.Node),
 		State:           ebbv1.NodeState(n.State),
@@ -116,12 +116,12 @@ func compareDeadlines(a, b time.Time) int {
 	return a.Compare(b)
 }
 
-func (v *View) reservation(c access.Caller, r *cluster.Reservation) *ebbv1.Reservation {
+func (v *View) reservation(c authz.Caller, r *cluster.Reservation) *ebbv1.Reservation {
 	if r == nil {
 		return nil
 	}
 	shown := &ebbv1.Reservation{JobId: r.Job.ID.String(), DueTime: codec.EncodeTime(r.DueAt), Estimated: r.Estimated}
-	if c.Sees(access.Owner{Budget: r.Job.Budget, User: r.Job.User}, v.state) {
+	if c.Sees(authz.Owner{Budget: r.Job.Budget, User: r.Job.User}, v.state) {
 		shown.Budget = r.Job.Payer.Path
 	}
 	return shown

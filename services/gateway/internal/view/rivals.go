@@ -5,7 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 )
@@ -42,10 +42,10 @@ func rivals(s *cluster.State, j *cluster.Job, now time.Time) []rival {
 }
 
 // asSeenBy lets a budget stand, once, for those of its users whose work a caller may not see.
-func asSeenBy(c access.Caller, s *cluster.State, all []rival) (seen []rival) {
+func asSeenBy(c authz.Caller, s *cluster.State, all []rival) (seen []rival) {
 	listed := map[*cluster.Budget]bool{}
 	for _, r := range all {
-		if r.user != "" && !c.Sees(access.Owner{Budget: r.budget.ID, User: r.user}, s) {
+		if r.user != "" && !c.Sees(authz.Owner{Budget: r.budget.ID, User: r.user}, s) {
 			if listed[r.budget] {
 				continue
 			}

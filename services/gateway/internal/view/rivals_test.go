@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
@@ -43,7 +43,7 @@ func TestARivalIsNamedOnlyToThoseWhoMaySeeTheirWork(t *testing.T) {
 	}
 	lab, a, b := &nested.Budgets[0], &nested.Budgets[1], &nested.Budgets[2]
 	lab.ID, a.ID, a.Parent, b.ID = 5, 1, 5, 3
-	ada := access.Caller{Name: "ada", Role: event.RoleMember}
+	ada := authz.Caller{Name: "ada", Role: event.RoleMember}
 	got := busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}).Exposure(ada, 1, noon.Add(time.Minute)).GetRivals()
 	want := []*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "val"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab"}}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -15,7 +15,7 @@ import (
 
 // Shares returns what each budget has had of a pool, or of all that have GPUs if it is empty.
 // It returns nil if that takes more than so many rows.
-func (v *View) Shares(c access.Caller, only work.Pool, byUser bool, most int, now time.Time) *ebbv1.Shares {
+func (v *View) Shares(c authz.Caller, only work.Pool, byUser bool, most int, now time.Time) *ebbv1.Shares {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	shares := &ebbv1.Shares{Window: durationpb.New(v.state.Config.FairShare.Window)}
@@ -24,7 +24,7 @@ func (v *View) Shares(c access.Caller, only work.Pool, byUser bool, most int, no
 			continue
 		}
 		for _, line := range fairshare.Statement(v.state, pool, now) {
-			if line.User == "" || (byUser && c.SeesUsageOf(access.Owner{Budget: line.Budget.ID, User: line.User}, v.state)) {
+			if line.User == "" || (byUser && c.SeesUsageOf(authz.Owner{Budget: line.Budget.ID, User: line.User}, v.state)) {
 				shares.Rows = append(shares.Rows, v.shareRow(pool.Name, line, now))
 			}
 		}

@@ -6,12 +6,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 )
 
 // Spending returns the month's spend of the budgets whose usage the caller may see.
-func (v *View) Spending(c access.Caller, now time.Time) *ebbv1.Spending {
+func (v *View) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	s := v.state
@@ -28,7 +28,7 @@ func (v *View) Spending(c access.Caller, now time.Time) *ebbv1.Spending {
 		if b.SpendingLimit != config.NoSpendingLimit {
 			row.LimitMicros = new(int64(b.SpendingLimit))
 		}
-		if (row.LimitMicros != nil || row.GetSpentMicros() > 0) && c.SeesUsageOf(access.Owner{Budget: b.ID}, s) {
+		if (row.LimitMicros != nil || row.GetSpentMicros() > 0) && c.SeesUsageOf(authz.Owner{Budget: b.ID}, s) {
 			spending.Budgets = append(spending.Budgets, row)
 		}
 	}

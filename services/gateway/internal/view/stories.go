@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -23,8 +23,8 @@ type Stories struct {
 
 type story struct {
 	job   *ebbv1.Job
-	owner access.Owner // the budget's path is looked up when the job is read
-	moves []access.Move
+	owner authz.Owner // the budget's path is looked up when the job is read
+	moves []authz.Move
 	array *array // nil for a lone job
 }
 
@@ -93,7 +93,7 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 	job := contract(e.Spec)
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
 	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at), codec.Each(e.Dependencies, dependency)
-	begun := &story{job: job, owner: access.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
+	begun := &story{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
 	if s.byID.Set(e.Job, begun); a != nil {
 		a.last = begun
 		a.count(job, +1)
@@ -122,7 +122,7 @@ func (s *story) update(at time.Time, e event.JobUpdated) {
 	job.Class, job.ChargesBudget, job.MinRuntime, job.Guarantee = to.GetClass(), to.GetChargesBudget(), to.GetMinRuntime(), to.GetGuarantee()
 	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(), to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
 	if e.Spec.Budget != s.owner.Budget {
-		s.moves = append(s.moves, access.Move{From: s.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
+		s.moves = append(s.moves, authz.Move{From: s.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
 		s.owner.Budget = e.Spec.Budget
 	}
 }

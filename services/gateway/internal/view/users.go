@@ -6,7 +6,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -62,14 +62,14 @@ func (v *View) ListedAsAnyManager(user string) bool {
 
 // ConfigSeenBy returns the config in force without other users' accounts, and without the people
 // and the spending limits of budgets whose work a caller may not see.
-func (v *View) ConfigSeenBy(c access.Caller) (config.Config, uint64) {
+func (v *View) ConfigSeenBy(c authz.Caller) (config.Config, uint64) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	seen := v.state.Config
 	seen.Users = slices.DeleteFunc(slices.Clone(seen.Users), func(u config.User) bool { return u.Name != c.Name })
 	seen.Budgets = slices.Clone(seen.Budgets)
 	for i := range seen.Budgets {
-		if b := &seen.Budgets[i]; c.RightTo(access.Owner{Budget: b.ID}, v.state) == access.None {
+		if b := &seen.Budgets[i]; c.RightTo(authz.Owner{Budget: b.ID}, v.state) == authz.None {
 			b.Members, b.Managers, b.SpendingLimit = nil, nil, config.NoSpendingLimit
 		}
 	}

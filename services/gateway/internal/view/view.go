@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/access"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/lending"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view/spothistory"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/books"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
@@ -35,15 +35,15 @@ type View struct {
 	finished     []work.JobID             // the tail, oldest first
 	paths        map[work.BudgetID]string // of every budget that there has been
 	revisions    map[uint64]uint64        // the position of each revision of the config
-	grants       access.Grants
+	grants       authn.Grants
 	forecasts    forecasts
 	fittings     fittings
-	lending      lending.Record
+	lending      spothistory.Record
 	metrics      *metrics.Recorder
 	chronology   chronology
 	environments map[work.EnvironmentKey]int     // how many unfinished jobs have each
 	watched      map[work.NodeName]chan struct{} `graph:"-"` // closed, and dropped, when the node's orders change
-	streaming    map[access.ID]chan struct{}     `graph:"-"` // closed, and dropped, when the token is revoked
+	streaming    map[authn.ID]chan struct{}      `graph:"-"` // closed, and dropped, when the token is revoked
 }
 
 // New returns the view of an empty log, which will keep that many finished jobs.
@@ -56,14 +56,14 @@ func New(log *events.Log, tail int) *View {
 		books:        books.New(),
 		forecasts:    forecasts{},
 		fittings:     fittings{},
-		lending:      lending.Record{},
+		lending:      spothistory.Record{},
 		metrics:      metrics.Hourly(),
 		chronology:   chronology{stride: 64},
 		paths:        map[work.BudgetID]string{},
 		revisions:    map[uint64]uint64{},
 		environments: map[work.EnvironmentKey]int{},
 		watched:      map[work.NodeName]chan struct{}{},
-		streaming:    map[access.ID]chan struct{}{},
+		streaming:    map[authn.ID]chan struct{}{},
 	}
 }
 
@@ -144,7 +144,7 @@ func (f *folder) Apply(at time.Time, e event.Event) error {
 	case event.LeasesExtended:
 		v.alertAllNodes()
 	case event.TokenRevoked:
-		v.alertStreams(access.IDOf(e.Hash))
+		v.alertStreams(authn.IDOf(e.Hash))
 	case event.JobEnded:
 		if v.finished = append(v.finished, e.Job); len(v.finished) > v.tail {
 			v.stories.forget(v.finished[0])

@@ -1,0 +1,112 @@
+// Package gpuload keeps each node's latest readings of its GPUs. They travel between gateways by
+// plain NATS and are never stored, so a new gateway has them within a heartbeat.
+package gpuload
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+const (
+	subject = "ebb.telemetry.gpus"
+	// staleAfter is some heartbeats.
+	staleAfter = 30 * time.Second
+	// idleAfter leaves a job time to load its data or write a checkpoint.
+	idleAfter = 10 * time.Minute
+)
+
+// A Readings has one entry for each node that has reported on GPUs. The zero Readings is empty.
+type Readings struct {
+	mu    sync.RWMutex
+	nodes map[work.NodeName]readings
+}
+
+type readings struct {
+	at      time.Time
+	gpus    []*ebbv1.GpuReport
+	workers map[work.WorkerID]*ebbv1.GpuUse
+}
+
+// Publish tells every gateway of a report that placement has accepted.
+func Publish(conn *nats.Conn, report *ebbv1.NodeReport) error {
+	if len(report.GetGpus()) == 0 {
+		return nil
+	}
+	data, err := proto.Marshal(&ebbv1.NodeReport{
+		Inventory: &ebbv1.Inventory{Node: report.GetInventory().GetNode()}, Gpus: report.GetGpus(), Workers: report.GetWorkers(),
+	})
+	if err != nil {
+		return err
+	}
+	return conn.Publish(subject, data)
+}
+
+// Follow fills the board until the context ends.
+func (b *Readings) Follow(ctx context.Context, conn *nats.Conn) error {
+	subscription, err := conn.Subscribe(subject, func(msg *nats.Msg) {
+		if report := new(ebbv1.NodeReport); proto.Unmarshal(msg.Data, report) == nil {
+			b.note(report)
+		}
+	})
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() }) // the connection may have closed first
+	}
+	return err
+}
+
+func (b *Readings) note(report *ebbv1.NodeReport) {
+	r := readings{at: time.Now(), gpus: report.GetGpus(), workers: map[work.WorkerID]*ebbv1.GpuUse{}}
+	for _, w := range report.GetWorkers() {
+		r.workers[work.WorkerID{Attempt: codec.DecodeAttemptID(w.GetAttempt()), Rank: int(w.GetWorker())}] = w.GetGpuUse()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.nodes == nil {
+		b.nodes = map[work.NodeName]readings{}
+	}
+	b.nodes[work.NodeName(report.GetInventory().GetNode())] = r
+}
+
+func (b *Readings) recent(node work.NodeName) readings {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if r := b.nodes[node]; time.Since(r.at) < staleAfter {
+		return r
+	}
+	return readings{}
+}
+
+// Load returns how busy a GPU is, or nil.
+func (b *Readings) Load(node work.NodeName, device int) *ebbv1.GpuLoad {
+	if gpus := b.recent(node).gpus; device < len(gpus) {
+		return gpus[device].GetLoad()
+	}
+	return nil
+}
+
+// Use returns what an attempt makes of its GPUs, or nil unless that is known of every worker.
+// It has been quiet for as long as its busiest worker has.
+func (b *Readings) Use(attempt work.AttemptID, workers []*ebbv1.Worker) (use *ebbv1.GpuUse, idle bool) {
+	var loads []*ebbv1.GpuLoad
+	var quiet time.Duration
+	for rank, w := range workers {
+		own := b.recent(work.NodeName(w.GetNode())).workers[work.WorkerID{Attempt: attempt, Rank: rank}]
+		if own == nil {
+			return nil, false
+		}
+		if d := own.GetQuietDuration().AsDuration(); rank == 0 || d < quiet {
+			quiet = d
+		}
+		loads = append(loads, own.GetLoad())
+	}
+	return &ebbv1.GpuUse{Load: codec.SumLoads(loads), QuietDuration: durationpb.New(quiet)}, quiet >= idleAfter
+}

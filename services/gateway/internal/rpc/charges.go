@@ -1,0 +1,73 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
+)
+
+// ListCharges implements ebb.v1.EbbService. A page token is the id to go on from.
+func (s *Server) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest) (*ebbv1.ListChargesResponse, error) {
+	size, _, err := page(r.GetPageSize(), "")
+	if err != nil {
+		return nil, err
+	}
+	from, err := chargeToken(r.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	listing, err := s.findInvoice(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	position, _ := s.View.Position()
+	charges, err := s.Ledger.Charges(ctx, position, warehouse.ChargeQuery{Invoice: listing.Key, WaivedOnly: r.GetWaived(), From: from, Most: size + 1})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	response := &ebbv1.ListChargesResponse{}
+	if len(charges) > size {
+		charges, response.NextPageToken = charges[:size], charges[size].ID.String()
+	}
+	response.Charges = codec.Each(charges, s.charge)
+	return response, nil
+}
+
+func chargeToken(token string) (id rating.PostingID, _ error) {
+	var attempt, number uint32
+	_, err := fmt.Sscanf(token, "%d.%d.%d", &id.Attempt.Job, &attempt, &number)
+	if id.Attempt.Number, id.Number = int(attempt), int(number); token != "" && (err != nil || id.String() != token) {
+		return id, invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
+	}
+	return id, nil
+}
+
+func (s *Server) charge(p rating.Posting) *ebbv1.Charge {
+	charge := &ebbv1.Charge{
+		Id:               p.ID.String(),
+		Month:            p.Month.String(),
+		Budget:           s.View.BudgetPath(p.Budget),
+		User:             p.User,
+		Pool:             string(p.Pool),
+		Class:            ebbv1.Class(p.Class),
+		Guarantee:        codec.EncodeDuration(p.Guarantee),
+		Gpus:             p.GPUs.Float(),
+		StartTime:        codec.EncodeTime(p.Start),
+		Duration:         codec.EncodeDuration(p.Duration),
+		Currency:         p.Currency,
+		PerGpuHourMicros: int64(p.PerGPUHour),
+		AmountMicros:     int64(p.Amount),
+		Waiver:           ebbv1.Waiver(p.Waiver),
+		ForgoneMicros:    int64(p.Forgone),
+		Outcome:          ebbv1.Outcome(p.Outcome),
+		SelfEvicted:      p.SelfEvicted,
+	}
+	if p.Reverses != 0 {
+		charge.Reverses = rating.PostingID{Attempt: p.ID.Attempt, Number: p.Reverses}.String()
+	}
+	return charge
+}

@@ -1,0 +1,51 @@
+package rpc
+
+import (
+	"slices"
+	"strings"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+)
+
+// A jobFilter is what a request for a list asks of each job. The caller's rights are another matter.
+type jobFilter struct {
+	*ebbv1.ListJobsRequest
+	caller string
+}
+
+func (f jobFilter) passesAll() bool {
+	return len(f.GetStates())+len(f.GetUsers())+len(f.GetClasses()) == 0 && f.GetBudget()+f.GetName()+f.GetNode() == ""
+}
+
+func (f jobFilter) passes(job *ebbv1.Job, budget string) bool {
+	return noneOrOneOf(f.GetStates(), job.GetState()) && noneOrOneOf(f.GetClasses(), job.GetClass()) &&
+		(noneOrOneOf(f.GetUsers(), job.GetUser()) || job.GetUser() == f.caller && slices.Contains(f.GetUsers(), "me")) &&
+		(f.GetBudget() == "" || strings.HasPrefix(budget+"/", strings.TrimSuffix(f.GetBudget(), "/")+"/")) &&
+		(f.GetName() == "" || fitsPattern(job.GetName(), f.GetName())) &&
+		(f.GetNode() == "" || lastRanOn(job, f.GetNode()))
+}
+
+func noneOrOneOf[T comparable](wanted []T, value T) bool {
+	return len(wanted) == 0 || slices.Contains(wanted, value)
+}
+
+// fitsPattern differs from path.Match in that * crosses slashes, and nothing else is special.
+func fitsPattern(text, pattern string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, fits := strings.CutPrefix(text, parts[0])
+	if len(parts) == 1 {
+		return text == pattern
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if !fits {
+			break
+		}
+		_, rest, fits = strings.Cut(rest, part)
+	}
+	return fits && strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+func lastRanOn(job *ebbv1.Job, node string) bool {
+	attempts := job.GetAttempts()
+	return len(attempts) > 0 && slices.ContainsFunc(attempts[len(attempts)-1].GetWorkers(), func(w *ebbv1.Worker) bool { return w.GetNode() == node })
+}
