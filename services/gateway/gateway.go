@@ -1,4 +1,8 @@
-// Package gateway is the cluster's front door: gRPC, REST and the console on one port, for users and agents.
+// Package gateway serves gRPC, REST and the web console on one port, for users and agents.
+//
+// A call arrives in internal/transport. Then authn checks its token, authz checks its role, and admission applies the
+// user's limits. Users' calls go on to rpc, and agents' calls to nodesession. Both read from view, and send changes
+// through command. The console is a client of the same API.
 package gateway
 
 import (
@@ -9,18 +13,19 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/console"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/environment"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/output"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
@@ -74,15 +79,7 @@ func CreateStreams(ctx context.Context, conn *nats.Conn, replicas int) error {
 
 // Serve answers on a listener until the context ends, and then finishes the calls under way.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
-	store, err := output.Open(ctx, g.Conn, g.Replicas)
-	if err != nil {
-		return err
-	}
-	environments, err := environment.Open(ctx, g.Conn, g.Replicas)
-	if err != nil {
-		return err
-	}
-	passes, err := signin.NewStore(g.Conn, g.Replicas)
+	data, err := g.openStores(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,31 +90,28 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopHandling()
 	stopping := make(chan struct{})
-	front := &rpc.Server{
-		Conn: g.Conn, Log: g.Log, View: model, Output: store, Environments: environments, Ledger: g.Ledger, Logger: g.Logger, Stopping: stopping,
-		Headroom: g.Headroom, Passes: passes, Guard: g.Guard,
-	}
-	if err := front.Telemetry.Follow(handling, g.Conn); err != nil {
+	api, leases := g.newAPI(model, data, stopping)
+	if err := data.gpuLoad.Follow(handling, g.Conn); err != nil {
 		return err
 	}
-	handler, err := front.Handler(handling)
+	handler, err := api.Handler(handling)
 	if err != nil {
 		return err
 	}
-	client, err := front.Client(handling)
+	client, err := api.Client(handling)
 	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", handler)
-	mux.Handle("/console/", (&console.Console{API: client, Passes: passes, Logger: g.Logger, Demo: g.Demo}).Handler())
+	mux.Handle("/console/", (&console.Console{API: client, Passes: data.passes, Logger: g.Logger, Demo: g.Demo}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	ready := &readiness{Gateway: g, model: model}
 	if err := ready.follow(handling); err != nil {
 		return err
 	}
 	mux.Handle("GET /readyz", ready)
-	entrance := rpc.UsualDoor().Entrance(front, mux, g.TLS, serverLog(g.Logger))
+	server := transport.NewServer(transport.DefaultLimits(), api, mux, g.TLS)
 
 	group.Go(func() error { return model.Run(handling, g.Logger) })
 	go g.reportPosition(handling, model)
@@ -128,12 +122,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		})
 	}
 	group.Go(func() error {
-		environments.KeepSwept(ctx, model, g.Logger)
+		data.environments.KeepSwept(ctx, model, g.Logger)
 		return nil
 	})
 	group.Go(func() error {
 		if g.catchUp(ctx, model) {
-			entrance.Serve(listener)
+			server.Serve(listener)
 		}
 		return nil
 	})
@@ -141,11 +135,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		defer stopHandling()
 		<-ctx.Done()
 		g.Health.Set(health.Stopping)
-		g.extendLeases(handling, front)
+		g.extendLeases(handling, leases)
 		close(stopping)
 		finishing, cancel := context.WithTimeout(handling, shutdownGrace)
 		defer cancel()
-		entrance.Shutdown(finishing)
+		server.Shutdown(finishing)
 		return nil
 	})
 	return group.Wait()
@@ -153,13 +147,16 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 
 // catchUp keeps callers, who may have another gateway to go to, from one that is far behind.
 func (g *Gateway) catchUp(ctx context.Context, model *view.View) bool {
-	for backoff := new(retry.Backoff); ctx.Err() == nil; backoff.Wait(ctx) {
-		if model.Sync(ctx) == nil {
-			g.Health.Set(health.Serving)
-			return true
-		}
+	delays := &backoff.ExponentialBackOff{
+		InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
 	}
-	return false
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, model.Sync(ctx) },
+		backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		return false
+	}
+	g.Health.Set(health.Serving)
+	return true
 }
 
 func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
@@ -173,10 +170,10 @@ func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
 	}
 }
 
-func (g *Gateway) extendLeases(ctx context.Context, front *rpc.Server) {
+func (g *Gateway) extendLeases(ctx context.Context, leases *nodesession.Leases) {
 	ctx, cancel := context.WithTimeout(ctx, extendPatience)
 	defer cancel()
-	if err := front.ExtendLeases(ctx); err != nil {
+	if err := leases.Extend(ctx); err != nil {
 		g.Logger.Info("the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so", "error", err)
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
-var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
-
 func granted(token, user string, role event.Role, expiry time.Time) event.TokenGranted {
 	return event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: user, Role: role, Actor: "admin", ExpiresAt: expiry}
 }

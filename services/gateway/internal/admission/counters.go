@@ -1,5 +1,3 @@
-// Package admission counts what callers have asked for and what they hold. It remembers only those who
-// are asking or holding now.
 package admission
 
 import (

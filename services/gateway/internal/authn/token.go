@@ -1,5 +1,5 @@
-// Package authn knows whose each token is.
-// Only a token's hash is ever stored.
+// Package authn finds out who is calling. It makes API tokens, keeps the list of those that have been granted, and
+// checks the token of every call. Only a token's hash is ever stored.
 package authn
 
 import (

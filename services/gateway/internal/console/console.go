@@ -13,7 +13,6 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 )
 
 const (
@@ -53,8 +52,8 @@ func (c *Console) Handler() http.Handler {
 		routes.Handle("GET "+root+pattern, c.signedIn(build))
 	}
 	routes.Handle("POST "+root+"jobs/{id}/cancel", c.signedIn((*visit).cancel))
-	routes.Handle("GET "+rpc.SignInPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
-	routes.Handle("POST "+rpc.SignInPath, c.toAnyone((*visit).signIn))
+	routes.Handle("GET "+signin.LinkPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
+	routes.Handle("POST "+signin.LinkPath, c.toAnyone((*visit).signIn))
 	routes.Handle("POST "+root+"sign-out", c.toAnyone((*visit).signOut))
 	routes.HandleFunc("GET "+root+"assets/{name}", serveAsset)
 	return withHeaders(http.MaxBytesHandler(routes, maxForm))

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 )
 
 // A visit is one request. What it exports is for the templates.
@@ -29,7 +29,7 @@ type visit struct {
 	Who *ebbv1.Token // nil for a stranger
 }
 
-func (v *visit) may(method string) bool { return rpc.MayCall(v.Who.GetRole(), method) }
+func (v *visit) may(method string) bool { return authz.MayCall(v.Who.GetRole(), method) }
 
 // SeesJobs reports whether a link to a job could lead anywhere.
 func (v *visit) SeesJobs() bool { return v.may(ebbv1.EbbService_GetJob_FullMethodName) }

@@ -5,13 +5,14 @@ import (
 	"fmt"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
 // ListCharges implements ebb.v1.EbbService. A page token is the id to go on from.
-func (s *Server) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest) (*ebbv1.ListChargesResponse, error) {
+func (s *invoices) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest) (*ebbv1.ListChargesResponse, error) {
 	size, _, err := page(r.GetPageSize(), "")
 	if err != nil {
 		return nil, err
@@ -24,10 +25,10 @@ func (s *Server) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest) (
 	if err != nil {
 		return nil, err
 	}
-	position, _ := s.View.Position()
-	charges, err := s.Ledger.Charges(ctx, position, warehouse.ChargeQuery{Invoice: listing.Key, WaivedOnly: r.GetWaived(), From: from, Most: size + 1})
+	position, _ := s.view.Position()
+	charges, err := s.ledger.Charges(ctx, position, warehouse.ChargeQuery{Invoice: listing.Key, WaivedOnly: r.GetWaived(), From: from, Most: size + 1})
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, apierror.Unavailable(err)
 	}
 	response := &ebbv1.ListChargesResponse{}
 	if len(charges) > size {
@@ -41,16 +42,16 @@ func chargeToken(token string) (id rating.PostingID, _ error) {
 	var attempt, number uint32
 	_, err := fmt.Sscanf(token, "%d.%d.%d", &id.Attempt.Job, &attempt, &number)
 	if id.Attempt.Number, id.Number = int(attempt), int(number); token != "" && (err != nil || id.String() != token) {
-		return id, invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
+		return id, apierror.Invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
 	}
 	return id, nil
 }
 
-func (s *Server) charge(p rating.Posting) *ebbv1.Charge {
+func (s *invoices) charge(p rating.Posting) *ebbv1.Charge {
 	charge := &ebbv1.Charge{
 		Id:               p.ID.String(),
 		Month:            p.Month.String(),
-		Budget:           s.View.BudgetPath(p.Budget),
+		Budget:           s.view.BudgetPath(p.Budget),
 		User:             p.User,
 		Pool:             string(p.Pool),
 		Class:            ebbv1.Class(p.Class),

@@ -5,6 +5,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
@@ -13,11 +14,11 @@ import (
 
 // disclose returns as much of an owner's event as a caller may see, or nil. A new kind that is of
 // no job is for admins and auditors alone until it is listed here.
-func (s *Server) disclose(c authz.Caller, owner authz.Owner, e event.Event, whole *ebbv1.Event) *ebbv1.Event {
+func disclose(v *view.View, c authz.Caller, owner authz.Owner, e event.Event, whole *ebbv1.Event) *ebbv1.Event {
 	if c.SeesAll() {
 		return whole
 	}
-	if event.JobOf(e) != 0 && s.View.Sees(c, owner) {
+	if event.JobOf(e) != 0 && v.Sees(c, owner) {
 		return withoutVictimsCosts(e, whole)
 	}
 	switch e := e.(type) {
@@ -28,11 +29,11 @@ func (s *Server) disclose(c authz.Caller, owner authz.Owner, e event.Event, whol
 		event.QuotaPublished, event.CostModelPublished:
 		return whole
 	case event.InvoiceClosed, event.CreditIssued:
-		if s.View.ReadsInvoicesOf(c, owner.Budget) {
+		if v.ReadsInvoicesOf(c, owner.Budget) {
 			return whole
 		}
 	case event.ChargePosted:
-		if s.View.ReadsInvoicesOf(c, e.Organization) { // which it is invoiced to, wherever its budget has moved since
+		if v.ReadsInvoicesOf(c, e.Organization) { // which it is invoiced to, wherever its budget has moved since
 			return whole
 		}
 	case event.ConfigApplied:
@@ -43,12 +44,12 @@ func (s *Server) disclose(c authz.Caller, owner authz.Owner, e event.Event, whol
 		return &ebbv1.Event{Kind: &ebbv1.Event_ConfigApplied{ConfigApplied: &ebbv1.ConfigApplied{Revision: e.Revision, Actor: e.Actor}}}
 	case event.DemandSampled:
 		e.Organizations = slices.DeleteFunc(slices.Clone(e.Organizations), func(o event.OrganizationDemand) bool {
-			return !s.View.InOrganization(c, o.Organization)
+			return !v.InOrganization(c, o.Organization)
 		})
 		return codec.EncodeEvent(e)
 	case event.ForecastPublished:
 		e.Organizations = slices.DeleteFunc(slices.Clone(e.Organizations), func(o forecast.OfOrganization) bool {
-			return !s.View.InOrganization(c, o.Organization)
+			return !v.InOrganization(c, o.Organization)
 		})
 		return codec.EncodeEvent(e)
 	}
@@ -67,10 +68,10 @@ func withoutVictimsCosts(e event.Event, whole *ebbv1.Event) *ebbv1.Event {
 }
 
 // concealOthers leaves only the ids of the jobs in an explanation that a caller may not see.
-func (s *Server) concealOthers(c authz.Caller, e *ebbv1.Explanation) {
+func concealOthers(v *view.View, c authz.Caller, e *ebbv1.Explanation) {
 	hidden := func(job *ebbv1.JobSummary) bool {
 		name, ok := work.ParseJobName(job.GetJobId())
-		return !ok || !s.View.Shows(c, name.ID)
+		return !ok || !v.Shows(c, name.ID)
 	}
 	place := e.GetPlace()
 	for i, job := range place.GetAhead() {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -21,7 +23,8 @@ const maxRemembered = 100_000
 // An eventFilter picks the events that one caller has asked for, and may see. What it remembers
 // only spares it questions, so a stream that is resumed passes the same events.
 type eventFilter struct {
-	server *Server
+	view   *view.View
+	finder *jobFinder
 	caller authz.Caller
 	// Each of these is zero for all.
 	job, lastJob work.JobID // an array has all between
@@ -33,25 +36,25 @@ type eventFilter struct {
 	onNode map[work.AttemptID]bool
 }
 
-func (s *Server) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest) (_ *eventFilter, err error) {
+func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest) (_ *eventFilter, err error) {
 	f := &eventFilter{
-		server: s, caller: caller(ctx), node: work.NodeName(r.GetNode()),
+		view: s.view, finder: s.finder, caller: authz.CallerOf(ctx), node: work.NodeName(r.GetNode()),
 		owners: map[work.JobID]authz.Ownership{}, onNode: map[work.AttemptID]bool{},
 	}
 	for _, text := range r.GetTypes() {
 		name, err := codec.ParseEventType(text)
 		if err != nil {
-			return nil, invalid("types has %.60q, %v", text, err)
+			return nil, apierror.Invalid("types has %.60q, %v", text, err)
 		}
 		f.types = append(f.types, name)
 	}
 	if path := r.GetBudget(); path != "" {
-		if f.budget = s.View.BudgetAt(path); f.budget == 0 {
-			return nil, invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them", path)
+		if f.budget = s.view.BudgetAt(path); f.budget == 0 {
+			return nil, apierror.Invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them", path)
 		}
 	}
 	if f.node != "" {
-		if _, err := s.node(ctx, r.GetNode()); err != nil {
+		if _, err := findNode(ctx, s.view, r.GetNode()); err != nil {
 			return nil, err
 		}
 	}
@@ -62,11 +65,11 @@ func (s *Server) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest)
 }
 
 func (f *eventFilter) keepToJobs(ctx context.Context, id string) error {
-	t, err := f.server.target(ctx, "job_id", id, authz.See)
+	t, err := f.finder.target(ctx, "job_id", id, authz.See)
 	if f.job, f.lastJob = t.Job, t.Job; err != nil || !t.Whole {
 		return err
 	}
-	array, err := f.server.find(ctx, t)
+	array, err := f.finder.find(ctx, t)
 	if err == nil {
 		f.lastJob += work.JobID(array.GetArray().GetSize() - 1)
 	}
@@ -86,7 +89,7 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 	}
 	e, err := codec.DecodeEvent(encoded)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, apierror.Unavailable(err)
 	}
 	if placed, ok := e.(event.AttemptPlaced); ok && f.node != "" {
 		remember(f.onNode, placed.Attempt, slices.Contains(event.NodesOf(e), f.node))
@@ -94,8 +97,8 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 	if !wantedType || (f.job != 0 && !f.wants(event.JobOf(e)) && !f.wants(work.JobID(encoded.GetAttemptEvicted().GetForJob()))) {
 		return nil, nil
 	}
-	if err := f.server.View.Reach(ctx, uint64(entry.Position)); err != nil {
-		return nil, unavailable(err)
+	if err := f.view.Reach(ctx, uint64(entry.Position)); err != nil {
+		return nil, apierror.Unavailable(err)
 	}
 	if here, err := f.ofNode(ctx, e); !here || err != nil {
 		return nil, err
@@ -104,10 +107,10 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 		return encoded, nil
 	}
 	owner, err := f.owner(ctx, entry.Time(), e)
-	if err != nil || (f.budget != 0 && !f.server.View.Under(owner.Budget, f.budget)) {
+	if err != nil || (f.budget != 0 && !f.view.Under(owner.Budget, f.budget)) {
 		return nil, err
 	}
-	return f.server.disclose(f.caller, owner, e, encoded), nil
+	return disclose(f.view, f.caller, owner, e, encoded), nil
 }
 
 // learnOwners spares a stream from looking up the jobs whose submission it has read, until their budget changes.
@@ -154,7 +157,7 @@ func (f *eventFilter) ownership(ctx context.Context, id work.JobID) (authz.Owner
 	if ownership, known := f.owners[id]; known {
 		return ownership, nil
 	}
-	jobs, err := f.server.jobs(ctx, []work.JobID{id})
+	jobs, err := f.finder.jobs(ctx, []work.JobID{id})
 	if err != nil {
 		return authz.Ownership{}, err
 	}
@@ -169,7 +172,7 @@ func (f *eventFilter) ofNode(ctx context.Context, e event.Event) (bool, error) {
 	if here, known := f.onNode[id]; known {
 		return here, nil
 	}
-	jobs, err := f.server.jobs(ctx, []work.JobID{id.Job})
+	jobs, err := f.finder.jobs(ctx, []work.JobID{id.Job})
 	if err != nil {
 		return false, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -14,12 +15,12 @@ import (
 const searchTime = time.Second
 
 // ListEvents implements ebb.v1.EbbService. A page token is the place of the last event that was looked at.
-func (s *Server) ListEvents(ctx context.Context, r *ebbv1.ListEventsRequest) (*ebbv1.ListEventsResponse, error) {
+func (s *eventLog) ListEvents(ctx context.Context, r *ebbv1.ListEventsRequest) (*ebbv1.ListEventsResponse, error) {
 	size, _, err := page(r.GetPageSize(), "")
 	if err != nil {
 		return nil, err
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
 	filter, err := s.newEventFilter(ctx, &ebbv1.ReadEventsRequest{JobId: r.GetJobId(), Budget: r.GetBudget(), Node: r.GetNode(), Types: r.GetTypes()})
@@ -34,14 +35,14 @@ func (s *Server) ListEvents(ctx context.Context, r *ebbv1.ListEventsRequest) (*e
 }
 
 // endOfPage returns the first place that is too late for a page.
-func (s *Server) endOfPage(ctx context.Context, r *ebbv1.ListEventsRequest) (place, error) {
-	head, _ := s.View.Position()
+func (s *eventLog) endOfPage(ctx context.Context, r *ebbv1.ListEventsRequest) (place, error) {
+	head, _ := s.view.Position()
 	switch token := r.GetPageToken(); {
 	case token != "":
 		if end, ok := parsePlace(token, head); ok {
 			return end, nil
 		}
-		return place{}, invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
+		return place{}, apierror.Invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
 	case r.GetEndTime() != nil:
 		position, _, err := s.seek(ctx, r.GetEndTime())
 		return place{position: position}, err
@@ -49,15 +50,15 @@ func (s *Server) endOfPage(ctx context.Context, r *ebbv1.ListEventsRequest) (pla
 	return place{position: events.Position(head + 1)}, nil
 }
 
-func (s *Server) listBefore(ctx context.Context, end place, filter *eventFilter, size int) (*ebbv1.ListEventsResponse, error) {
+func (s *eventLog) listBefore(ctx context.Context, end place, filter *eventFilter, size int) (*ebbv1.ListEventsResponse, error) {
 	response, began, position := &ebbv1.ListEventsResponse{}, time.Now(), end.position
 	if end.index == 0 {
 		position--
 	}
 	for ; position > 0; position-- {
-		entry, err := s.Log.Get(ctx, position)
+		entry, err := s.log.Get(ctx, position)
 		if err != nil {
-			return nil, unavailable(err)
+			return nil, apierror.Unavailable(err)
 		}
 		all := entry.Commit.GetEvents()
 		if position == end.position {

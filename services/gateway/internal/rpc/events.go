@@ -8,22 +8,33 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
+// eventLog serves the events that a caller may see.
+type eventLog struct {
+	view   *view.View
+	log    *events.Log
+	finder *jobFinder
+}
+
 // ReadEvents implements ebb.v1.EbbService.
-func (s *Server) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStreamingServer[ebbv1.LoggedEvent]) error {
+func (s *eventLog) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStreamingServer[ebbv1.LoggedEvent]) error {
 	ctx := stream.Context()
-	if c := caller(ctx); r.GetUnredacted() && !c.SeesAll() {
-		return status.Errorf(codes.PermissionDenied, "%s's token has the role %s, but the whole log needs the role %s", c.Name, roleNames(c.Role), roleNames(auditors...))
+	if r.GetUnredacted() {
+		if err := authz.CheckWholeLog(authz.CallerOf(ctx)); err != nil {
+			return err
+		}
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return err
 	}
 	filter, err := s.newEventFilter(ctx, r)
@@ -34,16 +45,16 @@ func (s *Server) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStream
 	if err != nil {
 		return err
 	}
-	read := s.Log.Read
+	read := s.log.Read
 	if r.GetFollow() {
-		if read, err = s.Log.Follow, beginFollowing(stream); err != nil {
+		if read, err = s.log.Follow, transport.BeginFollowing(stream); err != nil {
 			return err
 		}
 	}
 	for entry, err := range read(ctx, span.first.position-1) {
 		switch {
 		case err != nil:
-			return unavailable(err)
+			return apierror.Unavailable(err)
 		case !entry.Time().Before(span.end):
 			return nil
 		case entry.Time().Before(span.awaited):
@@ -101,13 +112,13 @@ func firstPlace(r *ebbv1.ReadEventsRequest, head uint64) (place, error) {
 	token := r.GetResumeToken()
 	if token == "" {
 		if r.GetAfterPosition() > head {
-			return place{}, invalid("after_position is %d, expected at most %d, the end of the log", r.GetAfterPosition(), head)
+			return place{}, apierror.Invalid("after_position is %d, expected at most %d, the end of the log", r.GetAfterPosition(), head)
 		}
 		return place{position: events.Position(r.GetAfterPosition() + 1)}, nil
 	}
 	last, ok := parsePlace(token, head)
 	if !ok {
-		return place{}, invalid("resume_token is %.40q, expected that of an event of this cluster", token)
+		return place{}, apierror.Invalid("resume_token is %.40q, expected that of an event of this cluster", token)
 	}
 	return place{last.position, last.index + 1}, nil
 }
@@ -123,15 +134,15 @@ type span struct {
 	end     time.Time
 }
 
-func (s *Server) spanOf(ctx context.Context, r *ebbv1.ReadEventsRequest) (span, error) {
+func (s *eventLog) spanOf(ctx context.Context, r *ebbv1.ReadEventsRequest) (span, error) {
 	start, end := codec.DecodeTime(r.GetStartTime()), never
 	if r.GetEndTime() != nil {
 		end = r.GetEndTime().AsTime()
 	}
 	if end.Before(start) {
-		return span{}, invalid("end_time is %s, expected a time after start_time", end.Format(time.RFC3339))
+		return span{}, apierror.Invalid("end_time is %s, expected a time after start_time", end.Format(time.RFC3339))
 	}
-	head, _ := s.View.Position()
+	head, _ := s.view.Position()
 	first, err := firstPlace(r, head)
 	if err != nil || r.GetStartTime() == nil {
 		return span{first: first, end: end}, err
@@ -148,11 +159,11 @@ func (s *Server) spanOf(ctx context.Context, r *ebbv1.ReadEventsRequest) (span, 
 
 // seek returns the position of the first commit that is at or after a time, or else the one after
 // the end of the log.
-func (s *Server) seek(ctx context.Context, t *timestamppb.Timestamp) (_ events.Position, reached bool, _ error) {
-	passed := events.Position(s.View.Before(t.AsTime()))
-	for entry, err := range s.Log.Read(ctx, passed) {
+func (s *eventLog) seek(ctx context.Context, t *timestamppb.Timestamp) (_ events.Position, reached bool, _ error) {
+	passed := events.Position(s.view.Before(t.AsTime()))
+	for entry, err := range s.log.Read(ctx, passed) {
 		if err != nil || !entry.Time().Before(t.AsTime()) {
-			return entry.Position, true, unavailable(err)
+			return entry.Position, true, apierror.Unavailable(err)
 		}
 		passed = entry.Position
 	}

@@ -11,16 +11,35 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/command"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
 
+// InvoiceLedger has closed invoices, and all charges.
+type InvoiceLedger interface {
+	Invoices(ctx context.Context, asOf uint64, numbers []invoice.Number) ([]invoice.Invoice, error)
+	Invoice(ctx context.Context, asOf uint64, number invoice.Number) (invoice.Invoice, error)
+	Charges(ctx context.Context, asOf uint64, q warehouse.ChargeQuery) ([]rating.Posting, error)
+}
+
+// invoices serves invoices and the charges behind them.
+type invoices struct {
+	view     *view.View
+	commands *command.Sender
+	ledger   InvoiceLedger
+}
+
 // ListInvoices implements ebb.v1.EbbService. A page token is the place to go on from.
-func (s *Server) ListInvoices(ctx context.Context, r *ebbv1.ListInvoicesRequest) (*ebbv1.ListInvoicesResponse, error) {
+func (s *invoices) ListInvoices(ctx context.Context, r *ebbv1.ListInvoicesRequest) (*ebbv1.ListInvoicesResponse, error) {
 	size, from, err := page(r.GetPageSize(), r.GetPageToken())
 	if err != nil {
 		return nil, err
@@ -44,47 +63,47 @@ func (s *Server) ListInvoices(ctx context.Context, r *ebbv1.ListInvoicesRequest)
 			drafts = append(drafts, i)
 		}
 	}
-	position, _ := s.View.Position()
-	closed, err := s.Ledger.Invoices(ctx, position, numbers)
+	position, _ := s.view.Position()
+	closed, err := s.ledger.Invoices(ctx, position, numbers)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, apierror.Unavailable(err)
 	}
 	response.Invoices = codec.Each(append(closed, drafts...), codec.EncodeInvoice)
 	return response, nil
 }
 
 // standing returns the whole of a draft, or only the number of an invoice that is closed by now.
-func (s *Server) standing(l view.Listing) invoice.Invoice {
+func (s *invoices) standing(l view.Listing) invoice.Invoice {
 	if l.Number != 0 {
 		return invoice.Invoice{Number: l.Number}
 	}
-	return s.View.Draft(l.Key)
+	return s.view.Draft(l.Key)
 }
 
 // GetInvoice implements ebb.v1.EbbService.
-func (s *Server) GetInvoice(ctx context.Context, r *ebbv1.GetInvoiceRequest) (*ebbv1.Invoice, error) {
+func (s *invoices) GetInvoice(ctx context.Context, r *ebbv1.GetInvoiceRequest) (*ebbv1.Invoice, error) {
 	listing, err := s.findInvoice(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	found := s.standing(listing)
 	if found.Number != 0 {
-		position, _ := s.View.Position()
-		if found, err = s.Ledger.Invoice(ctx, position, found.Number); err != nil {
-			return nil, unavailable(err)
+		position, _ := s.view.Position()
+		if found, err = s.ledger.Invoice(ctx, position, found.Number); err != nil {
+			return nil, apierror.Unavailable(err)
 		}
 	}
 	return codec.EncodeInvoice(found), nil
 }
 
 // CloseInvoices implements ebb.v1.EbbService.
-func (s *Server) CloseInvoices(ctx context.Context, r *ebbv1.CloseInvoicesRequest) (*ebbv1.CloseInvoicesResponse, error) {
+func (s *invoices) CloseInvoices(ctx context.Context, r *ebbv1.CloseInvoicesRequest) (*ebbv1.CloseInvoicesResponse, error) {
 	if err := s.checkOrganization(ctx, r.GetOrganization()); err != nil {
 		return nil, err
 	}
 	all := &ebbv1.CloseInvoicesResponse{SamplePrices: s.samplePrices()}
 	for more := true; more; {
-		reply, err := s.commandTo(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: r}})
+		reply, err := s.commands.To(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: r}})
 		if err != nil && len(all.GetInvoices()) > 0 {
 			return nil, status.Errorf(status.Code(err), "%d invoices were closed, but not the rest: %s", len(all.GetInvoices()), bus.Message(err))
 		} else if err != nil {
@@ -99,33 +118,33 @@ func (s *Server) CloseInvoices(ctx context.Context, r *ebbv1.CloseInvoicesReques
 }
 
 // CreditInvoice implements ebb.v1.EbbService.
-func (s *Server) CreditInvoice(ctx context.Context, r *ebbv1.CreditInvoiceRequest) (*ebbv1.CreditInvoiceResponse, error) {
-	reply, err := s.commandTo(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CreditInvoice{CreditInvoice: r}})
+func (s *invoices) CreditInvoice(ctx context.Context, r *ebbv1.CreditInvoiceRequest) (*ebbv1.CreditInvoiceResponse, error) {
+	reply, err := s.commands.To(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CreditInvoice{CreditInvoice: r}})
 	return reply.GetCredited(), err
 }
 
-func (s *Server) samplePrices() bool {
-	inForce, _ := s.View.Config()
+func (s *invoices) samplePrices() bool {
+	inForce, _ := s.view.Config()
 	return inForce.Prices.Sample
 }
 
 // checkOrganization passes the empty name, and one whose invoices the caller may read. It leaves
 // the view up to date.
-func (s *Server) checkOrganization(ctx context.Context, name string) error {
-	if err := s.sync(ctx); err != nil || name == "" {
+func (s *invoices) checkOrganization(ctx context.Context, name string) error {
+	if err := syncView(ctx, s.view); err != nil || name == "" {
 		return err
 	}
-	switch named := s.View.OrganizationsNamed(name); {
+	switch named := s.view.OrganizationsNamed(name); {
 	case len(named) == 0:
 		return status.Errorf(codes.NotFound, "there is no organization %.140q; an organization is a budget at the top level", name)
-	case !slices.ContainsFunc(named, func(id work.BudgetID) bool { return s.View.ReadsInvoicesOf(caller(ctx), id) }):
+	case !slices.ContainsFunc(named, func(id work.BudgetID) bool { return s.view.ReadsInvoicesOf(authz.CallerOf(ctx), id) }):
 		return status.Errorf(codes.PermissionDenied, "%s may not read the invoices of %s, which are for its managers: %s",
-			caller(ctx).Name, name, s.whyNotManager(caller(ctx), named[0]))
+			authz.CallerOf(ctx).Name, name, authz.WhyNotManager(s.view, authz.CallerOf(ctx), named[0]))
 	}
 	return nil
 }
 
-func (s *Server) listInvoices(ctx context.Context, organization, monthText string) ([]view.Listing, error) {
+func (s *invoices) listInvoices(ctx context.Context, organization, monthText string) ([]view.Listing, error) {
 	month, err := parseMonth(monthText)
 	if err != nil {
 		return nil, err
@@ -133,7 +152,7 @@ func (s *Server) listInvoices(ctx context.Context, organization, monthText strin
 	if err := s.checkOrganization(ctx, organization); err != nil {
 		return nil, err
 	}
-	return s.View.Invoices(caller(ctx), organization, month), nil
+	return s.view.Invoices(authz.CallerOf(ctx), organization, month), nil
 }
 
 // An invoiceName is a request that names one invoice.
@@ -145,29 +164,29 @@ type invoiceName interface {
 }
 
 // findInvoice returns one that exists, and that the caller may read.
-func (s *Server) findInvoice(ctx context.Context, r invoiceName) (view.Listing, error) {
+func (s *invoices) findInvoice(ctx context.Context, r invoiceName) (view.Listing, error) {
 	switch {
 	case r.GetNumber() == 0 && r.GetOrganization() != "":
 		return s.latestInvoice(ctx, r)
 	case r.GetNumber() == 0 || r.GetOrganization()+r.GetMonth()+r.GetCurrency() != "":
-		return view.Listing{}, invalid("expected an invoice's number alone, or an organization and perhaps a month")
+		return view.Listing{}, apierror.Invalid("expected an invoice's number alone, or an organization and perhaps a month")
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return view.Listing{}, err
 	}
-	switch closed, ok := s.View.ClosedInvoice(invoice.Number(r.GetNumber())); {
+	switch closed, ok := s.view.ClosedInvoice(invoice.Number(r.GetNumber())); {
 	case !ok:
 		return view.Listing{}, status.Errorf(codes.NotFound, "there is no invoice %d", r.GetNumber())
-	case !s.View.ReadsInvoicesOf(caller(ctx), closed.Organization):
+	case !s.view.ReadsInvoicesOf(authz.CallerOf(ctx), closed.Organization):
 		return view.Listing{}, status.Errorf(codes.PermissionDenied,
 			"%s may not read invoice %d; it is for its organization's managers: %s",
-			caller(ctx).Name, r.GetNumber(), s.whyNotManager(caller(ctx), closed.Organization))
+			authz.CallerOf(ctx).Name, r.GetNumber(), authz.WhyNotManager(s.view, authz.CallerOf(ctx), closed.Organization))
 	default:
 		return closed, nil
 	}
 }
 
-func (s *Server) latestInvoice(ctx context.Context, r invoiceName) (view.Listing, error) {
+func (s *invoices) latestInvoice(ctx context.Context, r invoiceName) (view.Listing, error) {
 	listed, err := s.listInvoices(ctx, r.GetOrganization(), r.GetMonth())
 	if err != nil {
 		return view.Listing{}, err
@@ -187,7 +206,7 @@ func (s *Server) latestInvoice(ctx context.Context, r invoiceName) (view.Listing
 	latest := slices.MaxFunc(listed, func(a, b view.Listing) int { return a.Compare(b.Key) })
 	for _, other := range listed {
 		if other.Month == latest.Month && other.Currency != latest.Currency {
-			return view.Listing{}, invalid("%s has invoices for %s in both %s and %s; name a currency", r.GetOrganization(), latest.Month, other.Currency, latest.Currency)
+			return view.Listing{}, apierror.Invalid("%s has invoices for %s in both %s and %s; name a currency", r.GetOrganization(), latest.Month, other.Currency, latest.Currency)
 		}
 	}
 	return latest, nil

@@ -7,87 +7,64 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/command"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession/gpuload"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
 
-func (s *Server) permit(ctx context.Context, id work.JobID, needed authz.Right) error {
-	c := caller(ctx)
-	if c.Role == admin || (c.SeesAll() && needed == authz.See) { // whose job it is need not be looked up
-		return nil
-	}
-	jobs, err := s.jobs(ctx, []work.JobID{id})
-	if err != nil {
-		return err
-	}
-	switch right := s.View.Right(c, jobs[0].Owner); {
-	case right == authz.None:
-		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of", id, c.Name)
-	case right < needed:
-		return status.Errorf(codes.PermissionDenied, "job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
-			id, jobs[0].GetUser(), s.whyNotManager(c, jobs[0].Owner.Budget))
-	}
-	return nil
+// jobReader shows, lists, explains and waits for jobs.
+type jobReader struct {
+	view     *view.View
+	finder   *jobFinder
+	commands *command.Sender
+	gpuLoad  *gpuload.Readings
 }
 
 // GetJob implements ebb.v1.EbbService.
-func (s *Server) GetJob(ctx context.Context, r *ebbv1.GetJobRequest) (*ebbv1.Job, error) {
-	t, err := s.target(ctx, "id", r.GetId(), authz.See)
+func (s *jobReader) GetJob(ctx context.Context, r *ebbv1.GetJobRequest) (*ebbv1.Job, error) {
+	t, err := s.finder.target(ctx, "id", r.GetId(), authz.See)
 	if err != nil {
 		return nil, err
 	}
-	job, err := s.job(ctx, t)
+	job, err := s.finder.describe(ctx, t)
 	if state := job.GetState(); !t.Whole && (state == ebbv1.State_STATE_STARTING || state == ebbv1.State_STATE_RUNNING) {
-		job.Exposure = s.View.Exposure(caller(ctx), t.Job, time.Now())
+		job.Exposure = s.view.Exposure(authz.CallerOf(ctx), t.Job, time.Now())
 		s.addUse(job)
 	}
 	return job, err
 }
 
 // WaitJob implements ebb.v1.EbbService.
-func (s *Server) WaitJob(ctx context.Context, r *ebbv1.WaitJobRequest) (*ebbv1.Job, error) {
-	t, err := s.target(ctx, "id", r.GetId(), authz.See)
+func (s *jobReader) WaitJob(ctx context.Context, r *ebbv1.WaitJobRequest) (*ebbv1.Job, error) {
+	t, err := s.finder.target(ctx, "id", r.GetId(), authz.See)
 	if err != nil {
 		return nil, err
 	}
-	for position, _ := s.View.Position(); s.View.Lasts(t); position, _ = s.View.Position() {
-		if err := s.View.Reach(ctx, position+1); err != nil {
+	for position, _ := s.view.Position(); s.view.Lasts(t); position, _ = s.view.Position() {
+		if err := s.view.Reach(ctx, position+1); err != nil {
 			return nil, status.FromContextError(err).Err()
 		}
 	}
-	return s.job(ctx, t)
-}
-
-// CancelJob implements ebb.v1.EbbService.
-func (s *Server) CancelJob(ctx context.Context, r *ebbv1.CancelJobRequest) (*ebbv1.Job, error) {
-	t, err := s.target(ctx, "id", r.GetId(), authz.Cancel)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Cancel{Cancel: uint64(t.Job)}, WholeArray: t.Whole}); err != nil {
-		return nil, err
-	}
-	return s.job(ctx, t)
+	return s.finder.describe(ctx, t)
 }
 
 // ListJobs implements ebb.v1.EbbService. A page token is the id to go on from.
-func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1.ListJobsResponse, error) {
+func (s *jobReader) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1.ListJobsResponse, error) {
 	size, token, err := page(r.GetPageSize(), r.GetPageToken())
 	if err != nil {
 		return nil, err
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	from := s.View.JobUpTo(work.JobID(cmp.Or(token, math.MaxUint64)))
-	filter := jobFilter{r, caller(ctx).Name}
+	from := s.view.JobUpTo(work.JobID(cmp.Or(token, math.MaxUint64)))
+	filter := jobFilter{r, authz.CallerOf(ctx).Name}
 	if r.GetIdle() {
 		return s.listIdle(ctx, filter, from, size), nil
 	}
@@ -106,7 +83,7 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 			return nil, err
 		}
 	}
-	s.addReasons(ctx, response.GetJobs())
+	s.finder.addReasons(ctx, response.GetJobs())
 	for _, job := range response.GetJobs() {
 		s.addUse(job)
 	}
@@ -115,82 +92,103 @@ func (s *Server) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*ebbv1
 
 // list returns jobs from an id down, perhaps more than a page, and the id after the last that it
 // looked at. The view knows which ids name jobs, and so which to ask the ledger for.
-func (s *Server) list(ctx context.Context, filter jobFilter, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
-	c := caller(ctx)
+func (s *jobReader) list(ctx context.Context, filter jobFilter, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
+	c := authz.CallerOf(ctx)
 	if states := filter.GetStates(); len(states) > 0 && !slices.ContainsFunc(states, view.Ended) {
-		return s.View.JobsThat(c, filter.passes, from, size+1), 0, nil
+		return s.view.JobsThat(c, filter.passes, from, size+1), 0, nil
 	}
 	if !filter.passesAll() || !c.SeesAll() {
 		size = maxPageSize
 	}
 	var ids []work.JobID
-	for ; from > 0 && len(ids) < size; from = s.View.JobUpTo(from - 1) {
+	for ; from > 0 && len(ids) < size; from = s.view.JobUpTo(from - 1) {
 		ids = append(ids, from)
 	}
-	jobs, err := s.jobs(ctx, ids)
+	jobs, err := s.finder.jobs(ctx, ids)
 	var wanted []*ebbv1.Job
 	for _, job := range jobs {
-		if filter.passes(job.Job, job.GetBudget()) && s.View.Sees(c, job.Owner) {
-			wanted = append(wanted, s.View.AsSeenBy(c, job))
+		if filter.passes(job.Job, job.GetBudget()) && s.view.Sees(c, job.Owner) {
+			wanted = append(wanted, s.view.AsSeenBy(c, job))
 		}
 	}
 	return wanted, from, err
 }
 
-func (s *Server) job(ctx context.Context, t work.Target) (*ebbv1.Job, error) {
-	job, err := s.find(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	s.addReasons(ctx, []*ebbv1.Job{job.Job})
-	return s.View.AsSeenBy(caller(ctx), job), nil
-}
-
-// jobs returns jobs that exist, from the view if it still has them and else from the ledger.
-func (s *Server) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, error) {
-	jobs := codec.Each(ids, s.View.Job)
-	var old []work.JobID
-	for i, job := range jobs {
-		if job == nil {
-			old = append(old, ids[i])
-		}
-	}
-	if len(old) == 0 {
-		return jobs, nil
-	}
-	stories, err := s.oldStories(ctx, old)
-	if err != nil {
-		return nil, err
-	}
-	for i, id := range ids {
-		if jobs[i] != nil {
-			continue
-		}
-		if jobs[i] = s.View.JobFrom(stories, id); jobs[i] == nil {
-			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt", id)
-		}
-	}
-	return jobs, nil
-}
-
-// oldStories asks the ledger for some jobs, and for the first jobs of their arrays.
-func (s *Server) oldStories(ctx context.Context, ids []work.JobID) (*view.Stories, error) {
-	position, _ := s.View.Position()
-	read := func(ids []work.JobID) (*view.Stories, error) {
-		stories := &view.Stories{}
-		for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxPageSize) {
-			if err := s.Ledger.Stories(ctx, position, some, stories); err != nil {
-				return nil, unavailable(err)
+// collapseArrays puts each array in place of its jobs on a page. The next page begins below the last array.
+func (s *jobReader) collapseArrays(ctx context.Context, page *ebbv1.ListJobsResponse) error {
+	var jobs []*ebbv1.Job
+	var last work.JobID
+	for _, job := range page.GetJobs() {
+		switch id := work.JobID(job.GetArrayPlace().GetId()); id {
+		case 0:
+			jobs = append(jobs, job)
+		case last:
+		default:
+			array, err := s.finder.find(ctx, work.Target{Job: id, Whole: true})
+			if err != nil {
+				return err
 			}
+			jobs, last = append(jobs, array.Job), id
 		}
-		return stories, nil
 	}
-	stories, err := read(ids)
+	switch next, _ := work.ParseJobName(page.GetNextPageToken()); {
+	case last == 1:
+		page.NextPageToken = ""
+	case last != 0 && next.ID >= last:
+		page.NextPageToken = (last - 1).String()
+	}
+	page.Jobs = jobs
+	return nil
+}
+
+// addUse tells of a running job what it makes of its GPUs.
+func (s *jobReader) addUse(job *ebbv1.Job) {
+	if job.GetArray() != nil || job.GetState() != ebbv1.State_STATE_RUNNING {
+		return
+	}
+	a := job.GetAttempts()[len(job.GetAttempts())-1]
+	job.GpuUse, job.Idle = s.gpuLoad.Use(work.AttemptID{Job: numberOf(job), Number: int(a.GetNumber())}, a.GetWorkers())
+}
+
+// listIdle returns the idle ones among a page of running jobs.
+func (s *jobReader) listIdle(ctx context.Context, filter jobFilter, from work.JobID, size int) *ebbv1.ListJobsResponse {
+	response := &ebbv1.ListJobsResponse{}
+	running := func(job *ebbv1.Job, budget string) bool {
+		return job.GetState() == ebbv1.State_STATE_RUNNING && filter.passes(job, budget)
+	}
+	for i, job := range s.view.JobsThat(authz.CallerOf(ctx), running, from, maxPageSize+1) {
+		if i == maxPageSize || len(response.GetJobs()) == size {
+			response.NextPageToken = numberOf(job).String()
+			break
+		}
+		if s.addUse(job); job.GetIdle() {
+			response.Jobs = append(response.Jobs, job)
+		}
+	}
+	return response
+}
+
+// ExplainJob implements ebb.v1.EbbService.
+func (s *jobReader) ExplainJob(ctx context.Context, r *ebbv1.ExplainJobRequest) (*ebbv1.Explanation, error) {
+	t, err := s.finder.target(ctx, "id", r.GetId(), authz.See)
 	if err != nil {
 		return nil, err
 	}
-	if firsts := stories.Orphans(); len(firsts) > 0 {
-		return read(append(firsts, ids...))
+	if first := s.view.FirstWaiting(t.Job); t.Whole && first != 0 {
+		t = work.Target{Job: first}
 	}
-	return stories, nil
+	reply, err := s.commands.ToPlacement(ctx, &busv1.Command{Kind: &busv1.Command_Explain{Explain: uint64(t.Job)}})
+	if err != nil {
+		return nil, err
+	}
+	job, err := s.finder.find(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if e := reply.GetExplanation(); e != nil {
+		e.JobId, e.State = job.GetId(), ebbv1.State_STATE_QUEUED
+		concealOthers(s.view, authz.CallerOf(ctx), e)
+		return e, nil
+	}
+	return &ebbv1.Explanation{JobId: job.GetId(), State: job.GetState(), Reason: job.GetReason()}, nil
 }

@@ -7,29 +7,38 @@ import (
 	"google.golang.org/grpc"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/output"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const outputPoll = 100 * time.Millisecond
 
+// jobOutput serves what jobs have printed.
+type jobOutput struct {
+	view   *view.View
+	finder *jobFinder
+	store  *output.Store
+}
+
 // ReadOutput implements ebb.v1.EbbService.
-func (s *Server) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStreamingServer[ebbv1.OutputChunk]) error {
+func (s *jobOutput) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStreamingServer[ebbv1.OutputChunk]) error {
 	ctx := stream.Context()
-	id, err := s.existing(ctx, "id", r.GetId(), authz.See)
+	id, err := s.finder.oneJob(ctx, "id", r.GetId(), authz.See)
 	if err != nil {
 		return err
 	}
 	stream = s.onlyVisibleOutput(stream, id, r.GetAttempt())
-	job := s.View.Job(id)
+	job := s.view.Job(id)
 	if job != nil {
 		if r.Worker != nil && r.GetWorker() >= job.GetWorkers() {
-			return invalid("worker is %d, expected 0 to %d", r.GetWorker(), job.GetWorkers()-1)
+			return apierror.Invalid("worker is %d, expected 0 to %d", r.GetWorker(), job.GetWorkers()-1)
 		}
 		if made := len(job.GetAttempts()); int(r.GetAttempt()) > made && !r.GetFollow() {
-			return invalid("attempt is %d, but job %d has had %d", r.GetAttempt(), id, made)
+			return apierror.Invalid("attempt is %d, but job %d has had %d", r.GetAttempt(), id, made)
 		}
 	}
 	reader, err := s.outputReader(ctx, id, r)
@@ -37,40 +46,43 @@ func (s *Server) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStream
 		return err
 	}
 	if r.GetFollow() {
-		if err := beginFollowing(stream); err != nil {
+		if err := transport.BeginFollowing(stream); err != nil {
 			return err
 		}
 	}
 	for {
 		// An agent stores the last output before it reports the exit, so ask in this order.
-		more := r.GetFollow() && s.View.Unfinished(id)
+		more := r.GetFollow() && s.view.Unfinished(id)
 		switch chunk, err := reader.Next(ctx); {
 		case err != nil:
-			return unavailable(err)
+			return apierror.Unavailable(err)
 		case ctx.Err() != nil:
-			return unavailable(ctx.Err())
+			return apierror.Unavailable(ctx.Err())
 		case chunk != nil:
-			if job != nil && s.View.Right(caller(ctx), job.Owner) < authz.See { // the caller may have left its budget since
-				return s.permit(ctx, id, authz.See)
+			if job != nil && s.view.Right(authz.CallerOf(ctx), job.Owner) < authz.See { // the caller may have left its budget since
+				return s.finder.permit(ctx, id, authz.See)
 			}
 			if err := stream.Send(chunk); err != nil {
 				return err
 			}
 		case more:
-			retry.Sleep(ctx, outputPoll)
+			select {
+			case <-time.After(outputPoll):
+			case <-ctx.Done():
+			}
 		default:
 			return nil
 		}
 	}
 }
 
-func (s *Server) outputReader(ctx context.Context, id work.JobID, r *ebbv1.ReadOutputRequest) (*output.Reader, error) {
-	reader := s.Output.NewReader(id, r.GetAttempt(), r.Worker)
+func (s *jobOutput) outputReader(ctx context.Context, id work.JobID, r *ebbv1.ReadOutputRequest) (*output.Reader, error) {
+	reader := s.store.NewReader(id, r.GetAttempt(), r.Worker)
 	switch {
 	case r.GetTailBytes() == 0:
 		return reader, nil
 	case r.GetAttempt() == 0 || r.Worker == nil:
-		return nil, invalid("tail_bytes is given without an attempt and a worker, expected both")
+		return nil, apierror.Invalid("tail_bytes is given without an attempt and a worker, expected both")
 	}
-	return reader, unavailable(reader.SkipToLast(ctx, int64(r.GetTailBytes())))
+	return reader, apierror.Unavailable(reader.SkipToLast(ctx, int64(r.GetTailBytes())))
 }

@@ -8,25 +8,28 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // visibleOutput is a stream that leaves out the attempts that a job had under budgets that the caller may not see.
 type visibleOutput struct {
 	grpc.ServerStreamingServer[ebbv1.OutputChunk]
-	server  *Server
+	view    *view.View
+	finder  *jobFinder
 	job     work.JobID
 	asked   uint32          // the one attempt that was asked for, or 0
 	visible map[uint32]bool // by attempt
 }
 
-func (s *Server) onlyVisibleOutput(
+func (s *jobOutput) onlyVisibleOutput(
 	stream grpc.ServerStreamingServer[ebbv1.OutputChunk], job work.JobID, attempt uint32,
 ) grpc.ServerStreamingServer[ebbv1.OutputChunk] {
-	if caller(stream.Context()).SeesAll() {
+	if authz.CallerOf(stream.Context()).SeesAll() {
 		return stream
 	}
-	return visibleOutput{stream, s, job, attempt, map[uint32]bool{}}
+	return visibleOutput{stream, s.view, s.finder, job, attempt, map[uint32]bool{}}
 }
 
 func (o visibleOutput) Send(chunk *ebbv1.OutputChunk) error {
@@ -46,13 +49,13 @@ func (o visibleOutput) sees(ctx context.Context, attempt uint32) (bool, error) {
 	if visible, known := o.visible[attempt]; known {
 		return visible, nil
 	}
-	if err := o.server.sync(ctx); err != nil {
+	if err := syncView(ctx, o.view); err != nil {
 		return false, err
 	}
-	job, err := o.server.find(ctx, work.Target{Job: o.job})
+	job, err := o.finder.find(ctx, work.Target{Job: o.job})
 	if err != nil {
 		return false, err
 	}
-	o.visible[attempt] = o.server.View.Sees(caller(ctx), job.Ownership().OfAttempt(int(attempt)))
+	o.visible[attempt] = o.view.Sees(authz.CallerOf(ctx), job.Ownership().OfAttempt(int(attempt)))
 	return o.visible[attempt], nil
 }

@@ -2,61 +2,81 @@ package rpc
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/command"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/environment"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
+// jobSubmitter takes new jobs.
+type jobSubmitter struct {
+	view         *view.View
+	finder       *jobFinder
+	commands     *command.Sender
+	dependent    *dependentCommands
+	environments *environment.Store
+	disk         *diskspace.Gauge
+}
+
 // SubmitJob implements ebb.v1.EbbService.
-func (s *Server) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
-	if !r.GetDryRun() && !s.Headroom.TakesWork() {
+func (s *jobSubmitter) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
+	if !r.GetDryRun() && !s.disk.TakesWork() {
 		return s.submittedBefore(ctx, r)
 	}
 	variables, err := s.takeVariables(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := s.commandAfter(ctx, r.GetDependencies(), &busv1.Command{Kind: &busv1.Command_Submit{Submit: r}, Environment: variables})
+	reply, err := s.dependent.send(ctx, r.GetDependencies(), &busv1.Command{Kind: &busv1.Command_Submit{Submit: r}, Environment: variables})
 	switch {
 	case err != nil:
 		return nil, err
 	case r.GetDryRun():
-		job := s.View.Contract(codec.DecodeSpec(reply.GetDryRun().GetContract()))
+		job := s.view.Contract(codec.DecodeSpec(reply.GetDryRun().GetContract()))
 		job.Prospect, job.Dependencies = reply.GetDryRun().GetProspect(), r.GetDependencies()
 		job.Array = askedArray(r)
-		s.concealOthers(caller(ctx), job.GetProspect())
+		concealOthers(s.view, authz.CallerOf(ctx), job.GetProspect())
 		return job, nil
 	}
 	return s.submitted(ctx, reply)
 }
 
 // submitted returns the job of a reply. That of a lone job needs no second question to placement.
-func (s *Server) submitted(ctx context.Context, reply *busv1.Reply) (*ebbv1.Job, error) {
+func (s *jobSubmitter) submitted(ctx context.Context, reply *busv1.Reply) (*ebbv1.Job, error) {
 	id := work.JobID(reply.GetJob())
-	if job := s.View.Job(id); job != nil && job.GetArrayPlace() == nil {
+	if job := s.view.Job(id); job != nil && job.GetArrayPlace() == nil {
 		if job.GetState() == ebbv1.State_STATE_QUEUED {
 			job.Reason = reply.GetReason()
 		}
 		return job.Job, nil
 	}
-	t, err := s.lookUp(ctx, work.JobName{ID: id})
+	t, err := s.finder.lookUp(ctx, work.JobName{ID: id})
 	if err != nil {
 		return nil, err
 	}
-	return s.job(ctx, t)
+	return s.finder.describe(ctx, t)
 }
 
 // submittedBefore refuses new work, but not the repeat of a request whose answer was lost.
-func (s *Server) submittedBefore(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
-	room := s.Headroom.Room()
+func (s *jobSubmitter) submittedBefore(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
+	room := s.disk.Room()
 	if r.GetRequestId() != "" && room > 0 { // with none at all, placement cannot answer
 		repeat := &ebbv1.SubmitJobRequest{RequestId: r.GetRequestId()}
-		reply, err := s.command(ctx, &busv1.Command{Kind: &busv1.Command_Submit{Submit: repeat}, RepeatOnly: true})
+		reply, err := s.commands.ToPlacement(ctx, &busv1.Command{Kind: &busv1.Command_Submit{Submit: repeat}, RepeatOnly: true})
 		if err != nil {
 			return nil, err
 		}
@@ -65,5 +85,32 @@ func (s *Server) submittedBefore(ctx context.Context, r *ebbv1.SubmitJobRequest)
 		}
 	}
 	return nil, status.Errorf(codes.ResourceExhausted,
-		"the cluster takes no new jobs, since the store of its log has less than its reserve of %s free; an operator must make room", s.Headroom.Reserve)
+		"the cluster takes no new jobs, since the store of its log has less than its reserve of %s free; an operator must make room", s.disk.Reserve)
+}
+
+// takeVariables moves the values and the script out of a request, so that they go no further than the gateway.
+// Those of a request that makes no job are swept up with the rest.
+func (s *jobSubmitter) takeVariables(ctx context.Context, r *ebbv1.SubmitJobRequest) (*ebbv1.Environment, error) {
+	variables := environment.Variables(r.GetEnv())
+	taken, err := work.Environment{Names: variables.Names()}, variables.Check()
+	if script := r.GetScript(); err == nil && script != nil {
+		variables, err = variables.With(script)
+	}
+	if r.Env, r.Script = nil, nil; err == nil && len(variables) > 0 && !r.GetDryRun() {
+		taken.Key, err = s.environments.Put(ctx, time.Now(), variables)
+	}
+	if _, refused := errors.AsType[*refusal.Error](err); refused {
+		return nil, bus.Status(err)
+	}
+	return codec.EncodeEnvironment(taken), apierror.Unavailable(err)
+}
+
+// askedArray describes that of a request that placement has accepted, if it has one.
+func askedArray(r *ebbv1.SubmitJobRequest) *ebbv1.ArraySummary {
+	array, err := work.ParseArray(r.GetArray())
+	if err != nil {
+		return nil
+	}
+	indexes, _ := array.Indexes.List()
+	return &ebbv1.ArraySummary{Indexes: string(array.Indexes), Size: uint32(len(indexes)), Limit: uint32(array.Limit)}
 }

@@ -7,7 +7,11 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/command"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -19,21 +23,27 @@ import (
 
 const usualLifetime = 90 * unit.Day
 
+// tokens creates, lists and revokes API tokens.
+type tokens struct {
+	view     *view.View
+	commands *command.Sender
+}
+
 // holderOf checks a request that names a user or a node, and returns the name.
 func holderOf(user, node string) (string, error) {
 	switch {
 	case user != "" && node != "":
-		return "", invalid("user is given with node, expected one or the other")
+		return "", apierror.Invalid("user is given with node, expected one or the other")
 	case authn.LooksLikeToken(user + node):
-		return "", invalid("the name looks like a token, expected a user's or a node's") // it must reach neither the log nor the error
+		return "", apierror.Invalid("the name looks like a token, expected a user's or a node's") // it must reach neither the log nor the error
 	case node != "":
 		if err := work.NodeName(node).Check(); err != nil {
-			return "", invalid("node is %.140q, %v", node, err)
+			return "", apierror.Invalid("node is %.140q, %v", node, err)
 		}
 		return node, nil
 	}
 	if _, err := config.ParseUser(user); err != nil {
-		return "", invalid("user is %.140q, %v", user, err)
+		return "", apierror.Invalid("user is %.140q, %v", user, err)
 	}
 	return user, nil
 }
@@ -44,7 +54,7 @@ func roleOf(r *ebbv1.CreateTokenRequest) (event.Role, error) {
 		role = cmp.Or(r.GetRole(), ebbv1.Role_ROLE_NODE)
 	}
 	if ebbv1.Role_name[int32(role)] == "" || forNode != (role == ebbv1.Role_ROLE_NODE) {
-		return 0, invalid("role is %s, expected ROLE_NODE for a node, or another role for a user", role)
+		return 0, apierror.Invalid("role is %s, expected ROLE_NODE for a node, or another role for a user", role)
 	}
 	return event.Role(role), nil
 }
@@ -57,16 +67,16 @@ func expiryOf(r *ebbv1.CreateTokenRequest, now time.Time) (time.Time, error) {
 	case r.GetLifetime() == nil:
 		return now.Add(usualLifetime), nil
 	case r.GetNeverExpires():
-		return time.Time{}, invalid("lifetime is given with never_expires, expected one or the other")
+		return time.Time{}, apierror.Invalid("lifetime is given with never_expires, expected one or the other")
 	case lifetime <= 0 || lifetime > unit.MaxDuration:
-		return time.Time{}, invalid("lifetime is %s, expected a duration above zero and of at most %s", unit.FormatDuration(lifetime), unit.FormatDuration(unit.MaxDuration))
+		return time.Time{}, apierror.Invalid("lifetime is %s, expected a duration above zero and of at most %s", unit.FormatDuration(lifetime), unit.FormatDuration(unit.MaxDuration))
 	default:
 		return now.Add(lifetime), nil
 	}
 }
 
 // CreateToken implements ebb.v1.EbbService. The secret goes to the caller and nowhere else.
-func (s *Server) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (*ebbv1.Token, error) {
+func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (*ebbv1.Token, error) {
 	holder, errHolder := holderOf(r.GetUser(), r.GetNode())
 	role, errRole := roleOf(r)
 	expiry, errExpiry := expiryOf(r, time.Now())
@@ -75,24 +85,24 @@ func (s *Server) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 	}
 	secret := authn.NewToken()
 	granted := codec.EncodeGrant(event.TokenGranted{Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry})
-	if _, err := s.commandTo(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
+	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
 		return nil, err
 	}
-	token := s.View.Token(authn.IDOf(secret.Hash()))
+	token := s.view.Token(authn.IDOf(secret.Hash()))
 	token.Secret = string(secret)
 	return token, nil
 }
 
 // ListTokens implements ebb.v1.EbbService.
-func (s *Server) ListTokens(ctx context.Context, r *ebbv1.ListTokensRequest) (*ebbv1.ListTokensResponse, error) {
+func (s *tokens) ListTokens(ctx context.Context, r *ebbv1.ListTokensRequest) (*ebbv1.ListTokensResponse, error) {
 	size, from, err := page(r.GetPageSize(), r.GetPageToken())
 	if err != nil {
 		return nil, err
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	tokens, next := s.View.Tokens(caller(ctx), int(from), size, time.Now())
+	tokens, next := s.view.Tokens(authz.CallerOf(ctx), int(from), size, time.Now())
 	response := &ebbv1.ListTokensResponse{Tokens: tokens}
 	if next != 0 {
 		response.NextPageToken = strconv.Itoa(next)
@@ -101,18 +111,18 @@ func (s *Server) ListTokens(ctx context.Context, r *ebbv1.ListTokensRequest) (*e
 }
 
 // RevokeToken implements ebb.v1.EbbService.
-func (s *Server) RevokeToken(ctx context.Context, r *ebbv1.RevokeTokenRequest) (*ebbv1.Token, error) {
-	if _, err := s.commandTo(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Revoke{Revoke: r}}); err != nil {
+func (s *tokens) RevokeToken(ctx context.Context, r *ebbv1.RevokeTokenRequest) (*ebbv1.Token, error) {
+	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Revoke{Revoke: r}}); err != nil {
 		return nil, err
 	}
-	return s.View.Token(authn.ID(r.GetId())), nil
+	return s.view.Token(authn.ID(r.GetId())), nil
 }
 
 // RevokeTokens implements ebb.v1.EbbService.
-func (s *Server) RevokeTokens(ctx context.Context, r *ebbv1.RevokeTokensRequest) (*ebbv1.RevokeTokensResponse, error) {
+func (s *tokens) RevokeTokens(ctx context.Context, r *ebbv1.RevokeTokensRequest) (*ebbv1.RevokeTokensResponse, error) {
 	if _, err := holderOf(r.GetUser(), r.GetNode()); err != nil {
 		return nil, err
 	}
-	reply, err := s.commandTo(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_RevokeAll{RevokeAll: r}})
+	reply, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_RevokeAll{RevokeAll: r}})
 	return reply.GetRevoked(), err
 }

@@ -11,33 +11,47 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery/warehouse"
 )
 
+// UsageLedger adds up usage.
+type UsageLedger interface {
+	Usage(ctx context.Context, asOf uint64, q warehouse.UsageQuery) ([]warehouse.UsageRow, error)
+}
+
+// usage reports the GPU time and money that have been spent.
+type usage struct {
+	view   *view.View
+	ledger UsageLedger
+}
+
 // GetUsage implements ebb.v1.EbbService.
-func (s *Server) GetUsage(ctx context.Context, r *ebbv1.GetUsageRequest) (*ebbv1.Usage, error) {
-	if err := s.sync(ctx); err != nil {
+func (s *usage) GetUsage(ctx context.Context, r *ebbv1.GetUsageRequest) (*ebbv1.Usage, error) {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
 	q, err := s.usageQuery(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	position, _ := s.View.Position()
-	rows, err := s.Ledger.Usage(ctx, position, q)
+	position, _ := s.view.Position()
+	rows, err := s.ledger.Usage(ctx, position, q)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return nil, invalid("%v", refused)
+		return nil, apierror.Invalid("%v", refused)
 	} else if err != nil {
-		return nil, unavailable(err)
+		return nil, apierror.Unavailable(err)
 	}
 	if q.Month != 0 {
 		q.From, q.To = q.Month.Start(q.Zone), q.Month.End(q.Zone)
 	}
 	s.sortUsage(rows, q.By)
-	inForce, _ := s.View.Config()
+	inForce, _ := s.view.Config()
 	return &ebbv1.Usage{
 		Issuer:    inForce.Invoices.Issuer,
 		GroupBy:   codec.Each(q.By, func(d warehouse.Dimension) ebbv1.Dimension { return ebbv1.Dimension(d) }),
@@ -49,8 +63,8 @@ func (s *Server) GetUsage(ctx context.Context, r *ebbv1.GetUsageRequest) (*ebbv1
 	}, nil
 }
 
-func (s *Server) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q warehouse.UsageQuery, err error) {
-	inForce, _ := s.View.Config()
+func (s *usage) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q warehouse.UsageQuery, err error) {
+	inForce, _ := s.view.Config()
 	q.Zone = inForce.Calendar.Location()
 	if q.By, err = dimensions(r.GetGroupBy()); err != nil {
 		return q, err
@@ -66,17 +80,17 @@ func (s *Server) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q wa
 	}
 	switch {
 	case q.Month != 0 && (!q.From.IsZero() || !q.To.IsZero()):
-		return q, invalid("a month is given with a start or an end, expected one or the other")
+		return q, apierror.Invalid("a month is given with a start or an end, expected one or the other")
 	case !q.To.IsZero() && q.To.Before(q.From):
-		return q, invalid("the period ends at %s, expected a time after its start", q.To.In(q.Zone).Format(time.RFC3339))
+		return q, apierror.Invalid("the period ends at %s, expected a time after its start", q.To.In(q.Zone).Format(time.RFC3339))
 	}
 	if r.GetBudget() != "" {
-		if q.Budgets = s.View.BudgetsUnder(r.GetBudget()); q.Budgets == nil {
+		if q.Budgets = s.view.BudgetsUnder(r.GetBudget()); q.Budgets == nil {
 			return q, status.Errorf(codes.NotFound, "there is no budget %.140q", r.GetBudget())
 		}
 	}
-	if c := caller(ctx); !c.SeesAllUsage() {
-		q.Only = &warehouse.Scope{User: c.Name, Budgets: s.View.BudgetsSeenBy(c)}
+	if c := authz.CallerOf(ctx); !c.SeesAllUsage() {
+		q.Only = &warehouse.Scope{User: c.Name, Budgets: s.view.BudgetsSeenBy(c)}
 	}
 	return q, nil
 }
@@ -87,7 +101,7 @@ func dimensions(asked []ebbv1.Dimension) (by []warehouse.Dimension, _ error) {
 	}
 	for _, d := range asked {
 		if d == ebbv1.Dimension_DIMENSION_UNSPECIFIED || ebbv1.Dimension_name[int32(d)] == "" {
-			return nil, invalid("group_by has %s, expected a dimension such as DIMENSION_BUDGET or DIMENSION_DAY", d)
+			return nil, apierror.Invalid("group_by has %s, expected a dimension such as DIMENSION_BUDGET or DIMENSION_DAY", d)
 		}
 		if !slices.Contains(by, warehouse.Dimension(d)) {
 			by = append(by, warehouse.Dimension(d))
@@ -100,16 +114,16 @@ func dimensions(asked []ebbv1.Dimension) (by []warehouse.Dimension, _ error) {
 func moment(end string, t *timestamppb.Timestamp, date string, zone *time.Location) (time.Time, error) {
 	if date == "" {
 		if t != nil && !t.IsValid() {
-			return time.Time{}, invalid("%s_time is out of range, expected a time such as 2026-01-31T22:00:00Z", end)
+			return time.Time{}, apierror.Invalid("%s_time is out of range, expected a time such as 2026-01-31T22:00:00Z", end)
 		}
 		return codec.DecodeTime(t), nil
 	}
 	day, err := rating.ParseDay(date)
 	switch {
 	case err != nil:
-		return time.Time{}, invalid("%s_date is %.40q, %v", end, date, err)
+		return time.Time{}, apierror.Invalid("%s_date is %.40q, %v", end, date, err)
 	case t != nil:
-		return time.Time{}, invalid("%s_date is given with %[1]s_time, expected one or the other", end)
+		return time.Time{}, apierror.Invalid("%s_date is given with %[1]s_time, expected one or the other", end)
 	}
 	return day.Start(zone), nil
 }
@@ -118,7 +132,7 @@ func moment(end string, t *timestamppb.Timestamp, date string, zone *time.Locati
 func parseMonth(text string) (rating.Month, error) {
 	month, err := rating.ParseMonth(text)
 	if err != nil && text != "" {
-		return 0, invalid("month is %.40q, %v", text, err)
+		return 0, apierror.Invalid("month is %.40q, %v", text, err)
 	}
 	return month, nil
 }

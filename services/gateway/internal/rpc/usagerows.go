@@ -10,7 +10,7 @@ import (
 )
 
 // sortUsage orders rows by each dimension in turn. Budgets go by their paths, which the ledger lacks.
-func (s *Server) sortUsage(rows []warehouse.UsageRow, by []warehouse.Dimension) {
+func (s *usage) sortUsage(rows []warehouse.UsageRow, by []warehouse.Dimension) {
 	slices.SortStableFunc(rows, func(a, b warehouse.UsageRow) int {
 		for _, dimension := range by {
 			if order := s.compareUsage(&a, &b, dimension); order != 0 {
@@ -21,12 +21,12 @@ func (s *Server) sortUsage(rows []warehouse.UsageRow, by []warehouse.Dimension) 
 	})
 }
 
-func (s *Server) compareUsage(a, b *warehouse.UsageRow, by warehouse.Dimension) int {
+func (s *usage) compareUsage(a, b *warehouse.UsageRow, by warehouse.Dimension) int {
 	switch by {
 	case warehouse.ByOrganization:
-		return cmp.Compare(s.View.BudgetPath(a.Organization), s.View.BudgetPath(b.Organization))
+		return cmp.Compare(s.view.BudgetPath(a.Organization), s.view.BudgetPath(b.Organization))
 	case warehouse.ByBudget:
-		return cmp.Compare(s.View.BudgetPath(a.Budget), s.View.BudgetPath(b.Budget))
+		return cmp.Compare(s.view.BudgetPath(a.Budget), s.view.BudgetPath(b.Budget))
 	case warehouse.ByUser:
 		return cmp.Compare(a.User, b.User)
 	case warehouse.ByPool:
@@ -48,13 +48,13 @@ func (s *Server) compareUsage(a, b *warehouse.UsageRow, by warehouse.Dimension) 
 	}
 }
 
-func (s *Server) usageRow(r warehouse.UsageRow, by []warehouse.Dimension) *ebbv1.UsageRow {
+func (s *usage) usageRow(r warehouse.UsageRow, by []warehouse.Dimension) *ebbv1.UsageRow {
 	const milliSecondsPerHour = 3_600_000
 	row := &ebbv1.UsageRow{
 		Month:            r.Month.String(),
-		Organization:     s.View.BudgetPath(r.Organization),
+		Organization:     s.view.BudgetPath(r.Organization),
 		OrganizationId:   uint32(r.Organization),
-		Budget:           s.View.BudgetPath(r.Budget),
+		Budget:           s.view.BudgetPath(r.Budget),
 		BudgetId:         uint32(r.Budget),
 		User:             r.User,
 		Pool:             string(r.Pool),

@@ -5,19 +5,25 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 )
 
+// users lists users, and tells callers who they are.
+type users struct {
+	view *view.View
+}
+
 // ListUsers implements ebb.v1.EbbService. A page token is the name to go on from.
-func (s *Server) ListUsers(ctx context.Context, r *ebbv1.ListUsersRequest) (*ebbv1.ListUsersResponse, error) {
+func (s *users) ListUsers(ctx context.Context, r *ebbv1.ListUsersRequest) (*ebbv1.ListUsersResponse, error) {
 	size, _, err := page(r.GetPageSize(), "")
 	if err != nil {
 		return nil, err
 	}
-	if err := s.sync(ctx); err != nil {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	found := s.View.Users(func(name string) bool { return name >= r.GetPageToken() }, time.Now())
+	found := s.view.Users(func(name string) bool { return name >= r.GetPageToken() }, time.Now())
 	if len(found) > size {
 		return &ebbv1.ListUsersResponse{Users: found[:size], NextPageToken: found[size].GetName()}, nil
 	}
@@ -25,12 +31,12 @@ func (s *Server) ListUsers(ctx context.Context, r *ebbv1.ListUsersRequest) (*ebb
 }
 
 // GetIdentity implements ebb.v1.EbbService.
-func (s *Server) GetIdentity(ctx context.Context, _ *ebbv1.GetIdentityRequest) (*ebbv1.Identity, error) {
-	if err := s.sync(ctx); err != nil {
+func (s *users) GetIdentity(ctx context.Context, _ *ebbv1.GetIdentityRequest) (*ebbv1.Identity, error) {
+	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	identity := &ebbv1.Identity{Token: view.Token(grantOf(ctx))}
-	if found := s.View.Users(func(name string) bool { return name == identity.GetToken().GetUser() }, time.Now()); len(found) > 0 {
+	identity := &ebbv1.Identity{Token: view.Token(authn.GrantOf(ctx))}
+	if found := s.view.Users(func(name string) bool { return name == identity.GetToken().GetUser() }, time.Now()); len(found) > 0 {
 		identity.User = found[0]
 	}
 	return identity, nil

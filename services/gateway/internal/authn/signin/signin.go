@@ -28,6 +28,8 @@ const (
 	streamName    = "EBB_CONSOLE"
 	subjectPrefix = "ebb.console."
 
+	// LinkPath is the console's page that takes a link.
+	LinkPath = "/console/sign-in"
 	// MaxLifetime is that of any pass.
 	MaxLifetime = 12 * time.Hour
 	// Beyond so many of one kind for a token, or so many in all, the oldest goes.

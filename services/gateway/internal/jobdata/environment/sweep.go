@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const (
@@ -37,7 +36,10 @@ func (s *Store) KeepSwept(ctx context.Context, jobs Jobs, logger *slog.Logger) {
 		if err != nil && ctx.Err() == nil {
 			logger.Warn("the variables of jobs that have ended are not erased yet", "error", err)
 		}
-		retry.Sleep(ctx, min(max(sweepEvery, 100*listing), 10*time.Minute))
+		select {
+		case <-time.After(min(max(sweepEvery, 100*listing), 10*time.Minute)):
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -24,13 +24,13 @@ const (
 	idleAfter = 10 * time.Minute
 )
 
-// A Readings has one entry for each node that has reported on GPUs. The zero Readings is empty.
+// Readings has one entry for each node that has reported on GPUs. The zero Readings is empty.
 type Readings struct {
 	mu    sync.RWMutex
-	nodes map[work.NodeName]readings
+	nodes map[work.NodeName]nodeReadings
 }
 
-type readings struct {
+type nodeReadings struct {
 	at      time.Time
 	gpus    []*ebbv1.GpuReport
 	workers map[work.WorkerID]*ebbv1.GpuUse
@@ -51,10 +51,10 @@ func Publish(conn *nats.Conn, report *ebbv1.NodeReport) error {
 }
 
 // Follow fills the board until the context ends.
-func (b *Readings) Follow(ctx context.Context, conn *nats.Conn) error {
+func (all *Readings) Follow(ctx context.Context, conn *nats.Conn) error {
 	subscription, err := conn.Subscribe(subject, func(msg *nats.Msg) {
 		if report := new(ebbv1.NodeReport); proto.Unmarshal(msg.Data, report) == nil {
-			b.note(report)
+			all.note(report)
 		}
 	})
 	if err == nil {
@@ -63,31 +63,31 @@ func (b *Readings) Follow(ctx context.Context, conn *nats.Conn) error {
 	return err
 }
 
-func (b *Readings) note(report *ebbv1.NodeReport) {
-	r := readings{at: time.Now(), gpus: report.GetGpus(), workers: map[work.WorkerID]*ebbv1.GpuUse{}}
+func (all *Readings) note(report *ebbv1.NodeReport) {
+	r := nodeReadings{at: time.Now(), gpus: report.GetGpus(), workers: map[work.WorkerID]*ebbv1.GpuUse{}}
 	for _, w := range report.GetWorkers() {
 		r.workers[work.WorkerID{Attempt: codec.DecodeAttemptID(w.GetAttempt()), Rank: int(w.GetWorker())}] = w.GetGpuUse()
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.nodes == nil {
-		b.nodes = map[work.NodeName]readings{}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.nodes == nil {
+		all.nodes = map[work.NodeName]nodeReadings{}
 	}
-	b.nodes[work.NodeName(report.GetInventory().GetNode())] = r
+	all.nodes[work.NodeName(report.GetInventory().GetNode())] = r
 }
 
-func (b *Readings) recent(node work.NodeName) readings {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if r := b.nodes[node]; time.Since(r.at) < staleAfter {
+func (all *Readings) recent(node work.NodeName) nodeReadings {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	if r := all.nodes[node]; time.Since(r.at) < staleAfter {
 		return r
 	}
-	return readings{}
+	return nodeReadings{}
 }
 
 // Load returns how busy a GPU is, or nil.
-func (b *Readings) Load(node work.NodeName, device int) *ebbv1.GpuLoad {
-	if gpus := b.recent(node).gpus; device < len(gpus) {
+func (all *Readings) Load(node work.NodeName, device int) *ebbv1.GpuLoad {
+	if gpus := all.recent(node).gpus; device < len(gpus) {
 		return gpus[device].GetLoad()
 	}
 	return nil
@@ -95,11 +95,11 @@ func (b *Readings) Load(node work.NodeName, device int) *ebbv1.GpuLoad {
 
 // Use returns what an attempt makes of its GPUs, or nil unless that is known of every worker.
 // It has been quiet for as long as its busiest worker has.
-func (b *Readings) Use(attempt work.AttemptID, workers []*ebbv1.Worker) (use *ebbv1.GpuUse, idle bool) {
+func (all *Readings) Use(attempt work.AttemptID, workers []*ebbv1.Worker) (use *ebbv1.GpuUse, idle bool) {
 	var loads []*ebbv1.GpuLoad
 	var quiet time.Duration
 	for rank, w := range workers {
-		own := b.recent(work.NodeName(w.GetNode())).workers[work.WorkerID{Attempt: attempt, Rank: rank}]
+		own := all.recent(work.NodeName(w.GetNode())).workers[work.WorkerID{Attempt: attempt, Rank: rank}]
 		if own == nil {
 			return nil, false
 		}

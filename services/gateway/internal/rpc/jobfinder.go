@@ -1,0 +1,216 @@
+package rpc
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+)
+
+// A read goes without the reasons why its jobs wait rather than wait longer than this for them.
+const reasonsTimeout = time.Second
+
+// JobLedger has the jobs that are too old for the view.
+type JobLedger interface {
+	Stories(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error
+}
+
+// A jobFinder looks jobs up by name in the view, or in the ledger if they are old, and checks the caller's rights.
+type jobFinder struct {
+	view   *view.View
+	conn   *nats.Conn
+	ledger JobLedger
+}
+
+func numberOf(job *ebbv1.Job) work.JobID { return work.JobID(job.GetNumber()) }
+
+// target returns the job or array that an id names, if the caller has a right to it, with the view up to date.
+func (s *jobFinder) target(ctx context.Context, field, text string, needed authz.Right) (work.Target, error) {
+	name, ok := work.ParseJobName(text)
+	if !ok {
+		return work.Target{}, apierror.Invalid("%s is %.40q, expected a job's id, such as 17", field, text)
+	}
+	if err := syncView(ctx, s.view); err != nil {
+		return work.Target{}, err
+	}
+	if s.view.JobUpTo(name.ID) != name.ID {
+		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s", name)
+	}
+	if err := s.permit(ctx, name.ID, needed); err != nil { // an array's jobs have one owner
+		return work.Target{}, err
+	}
+	return s.lookUp(ctx, name)
+}
+
+// oneJob is like target, but refuses a whole array.
+func (s *jobFinder) oneJob(ctx context.Context, field, text string, needed authz.Right) (work.JobID, error) {
+	t, err := s.target(ctx, field, text, needed)
+	if err == nil && t.Whole {
+		return 0, apierror.Invalid("%s is %d, which is an array; name one of its jobs, as in %[2]d_INDEX", field, t.Job)
+	}
+	return t.Job, err
+}
+
+func (s *jobFinder) lookUp(ctx context.Context, name work.JobName) (work.Target, error) {
+	job := s.view.Array(name.ID)
+	if job == nil {
+		var err error
+		if job, err = s.find(ctx, work.Target{Job: name.ID}); err != nil {
+			return work.Target{}, err
+		}
+	}
+	isArray := job.GetArray() != nil || job.GetArrayPlace().GetId() == uint64(name.ID)
+	if !name.Indexed {
+		return work.Target{Job: name.ID, Whole: isArray}, nil
+	}
+	if !isArray {
+		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s: %d is not an array", name, name.ID)
+	}
+	indexes, err := job.Indexes.List()
+	offset, found := slices.BinarySearch(indexes, name.Index)
+	if err != nil || !found {
+		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s: the indexes of array %d are %.80s", name, name.ID, job.Indexes)
+	}
+	return work.Target{Job: name.ID + work.JobID(offset)}, nil
+}
+
+// find returns a job that exists, or an array as one job.
+func (s *jobFinder) find(ctx context.Context, t work.Target) (*view.Job, error) {
+	if array := s.view.Array(t.Job); t.Whole && array != nil {
+		return array, nil
+	}
+	jobs, err := s.jobs(ctx, []work.JobID{t.Job})
+	if err != nil {
+		return nil, err
+	}
+	if !t.Whole {
+		return jobs[0], nil
+	}
+	ids := make([]work.JobID, jobs[0].GetArrayPlace().GetSize())
+	for i := range ids {
+		ids[i] = t.Job + work.JobID(i)
+	}
+	stories, err := s.oldStories(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	if array := s.view.ArrayFrom(stories, t.Job); array != nil {
+		return array, nil
+	}
+	return nil, status.Errorf(codes.DataLoss, "the ledger lacks jobs of array %d; drop its database to have it rebuilt", t.Job)
+}
+
+func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Right) error {
+	c := authz.CallerOf(ctx)
+	if c.Role == event.RoleAdmin || (c.SeesAll() && needed == authz.See) { // whose job it is need not be looked up
+		return nil
+	}
+	jobs, err := s.jobs(ctx, []work.JobID{id})
+	if err != nil {
+		return err
+	}
+	switch right := s.view.Right(c, jobs[0].Owner); {
+	case right == authz.None:
+		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of", id, c.Name)
+	case right < needed:
+		return status.Errorf(codes.PermissionDenied, "job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
+			id, jobs[0].GetUser(), authz.WhyNotManager(s.view, c, jobs[0].Owner.Budget))
+	}
+	return nil
+}
+
+// describe returns a job or an array as the caller may see it, with the reason why it waits.
+func (s *jobFinder) describe(ctx context.Context, t work.Target) (*ebbv1.Job, error) {
+	job, err := s.find(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	s.addReasons(ctx, []*ebbv1.Job{job.Job})
+	return s.view.AsSeenBy(authz.CallerOf(ctx), job), nil
+}
+
+// jobs returns jobs that exist, from the view if it still has them and else from the ledger.
+func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, error) {
+	jobs := codec.Each(ids, s.view.Job)
+	var old []work.JobID
+	for i, job := range jobs {
+		if job == nil {
+			old = append(old, ids[i])
+		}
+	}
+	if len(old) == 0 {
+		return jobs, nil
+	}
+	stories, err := s.oldStories(ctx, old)
+	if err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
+		if jobs[i] != nil {
+			continue
+		}
+		if jobs[i] = s.view.JobFrom(stories, id); jobs[i] == nil {
+			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt", id)
+		}
+	}
+	return jobs, nil
+}
+
+// oldStories asks the ledger for some jobs, and for the first jobs of their arrays.
+func (s *jobFinder) oldStories(ctx context.Context, ids []work.JobID) (*view.Stories, error) {
+	position, _ := s.view.Position()
+	read := func(ids []work.JobID) (*view.Stories, error) {
+		stories := &view.Stories{}
+		for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxPageSize) {
+			if err := s.ledger.Stories(ctx, position, some, stories); err != nil {
+				return nil, apierror.Unavailable(err)
+			}
+		}
+		return stories, nil
+	}
+	stories, err := read(ids)
+	if err != nil {
+		return nil, err
+	}
+	if firsts := stories.Orphans(); len(firsts) > 0 {
+		return read(append(firsts, ids...))
+	}
+	return stories, nil
+}
+
+// addReasons asks placement why the queued jobs wait.
+func (s *jobFinder) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
+	queued, ids := map[uint64]*ebbv1.Job{}, &busv1.JobIds{}
+	for _, job := range jobs {
+		if id := numberOf(job); job.GetState() == ebbv1.State_STATE_QUEUED {
+			if job.GetArray() != nil {
+				id = s.view.FirstWaiting(id)
+			}
+			queued[uint64(id)], ids.Jobs = job, append(ids.Jobs, uint64(id))
+		}
+	}
+	if len(queued) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reasonsTimeout)
+	defer cancel()
+	reply, err := bus.Placement.Call(ctx, s.conn, &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
+	for id, job := range queued {
+		if job.Reason = reply.GetReasons().GetByJob()[id]; err != nil {
+			job.Reason = "placement does not answer"
+		}
+	}
+}
