@@ -40,8 +40,8 @@ func EmptyView(recentJobs int) snapshot.State { return view.New(nil, recentJobs)
 // shutdownGrace is how long the calls under way may take once the gateway is told to stop.
 const shutdownGrace = 3 * time.Second
 
-// extendPatience is how long it first waits for placement to extend the nodes' leases.
-const extendPatience = 3 * time.Second
+// extendTimeout is how long it first waits for placement to extend the nodes' leases.
+const extendTimeout = 3 * time.Second
 
 // Gateway serves the API.
 type Gateway struct {
@@ -171,7 +171,7 @@ func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
 }
 
 func (g *Gateway) extendLeases(ctx context.Context, leases *nodesession.Leases) {
-	ctx, cancel := context.WithTimeout(ctx, extendPatience)
+	ctx, cancel := context.WithTimeout(ctx, extendTimeout)
 	defer cancel()
 	if err := leases.Extend(ctx); err != nil {
 		g.Logger.Info("the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so", "error", err)

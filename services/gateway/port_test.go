@@ -3,10 +3,13 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +52,9 @@ func expectStatus(t *testing.T, err error, code codes.Code, part string) {
 }
 
 func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
-	address := newStage(t).behind(&transport.Limits{Connections: 9, PerAddress: 1, Arrival: time.Minute, Stall: time.Minute}, nil)
+	limits := transport.DefaultLimits()
+	limits.PerAddress = 1
+	address := newStage(t).behind(limits, nil)
 	first := must(new(net.Dialer).DialContext(t.Context(), "tcp", address))
 	t.Cleanup(func() { _ = first.Close() })
 	expect(t, ask(t, &http.Client{}, http.MethodGet, "http://"+address, "", ""), "429 [1]", "127.0.0.1 has 1 connections open")
@@ -58,7 +63,8 @@ func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 }
 
 func TestACallThatSendsNoRequestIsEndedAndAStrangersAtOnce(t *testing.T) {
-	impatient := &transport.Limits{Connections: 9, PerAddress: 9, Arrival: 300 * time.Millisecond, Stall: time.Minute}
+	impatient := transport.DefaultLimits()
+	impatient.Arrival = 300 * time.Millisecond
 	conn := dial(t, newStage(t).behind(impatient, nil), insecure.NewCredentials())
 	for _, method := range []string{ebbv1.EbbService_ListNodes_FullMethodName, ebbv1.EbbService_ReadEvents_FullMethodName} {
 		silent := func(token string) error {
@@ -88,5 +94,47 @@ func TestEveryKindOfClientSharesOneEncryptedPort(t *testing.T) {
 		conn := dial(t, address, credentials.NewTLS(&tls.Config{RootCAs: trust, NextProtos: offered}))
 		_, err := ebbv1.NewEbbServiceClient(conn).ListNodes(bearing(t, "admin"), &ebbv1.ListNodesRequest{})
 		expectStatus(t, err, codes.OK, "")
+	}
+}
+
+// A helloOnlyConn sends the first message of a TLS handshake, and drops the rest.
+type helloOnlyConn struct {
+	net.Conn
+	sent bool
+}
+
+func (c *helloOnlyConn) Write(data []byte) (int, error) {
+	if c.sent {
+		return len(data), nil
+	}
+	c.sent = true
+	return c.Conn.Write(data)
+}
+
+func TestAHandshakeThatStallsIsClosed(t *testing.T) {
+	authority := httptest.NewTLSServer(nil)
+	defer authority.Close()
+	limits := transport.DefaultLimits()
+	limits.Handshake = 300 * time.Millisecond
+	address := newStage(t).behind(limits, authority.TLS)
+	sendHello := func(protocols ...string) func(net.Conn) {
+		return func(conn net.Conn) {
+			config := &tls.Config{InsecureSkipVerify: true, NextProtos: protocols} //nolint:gosec // nothing is sent
+			_ = tls.Client(&helloOnlyConn{Conn: conn}, config).HandshakeContext(t.Context())
+		}
+	}
+	for name, begin := range map[string]func(net.Conn){
+		"silence":           func(net.Conn) {},
+		"part of a hello":   func(conn net.Conn) { must(conn.Write([]byte{22, 3, 1})) },
+		"gRPC's hello":      sendHello("h2"),
+		"a browser's hello": sendHello("h2", "http/1.1"),
+	} {
+		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", address))
+		must(0, conn.SetDeadline(time.Now().Add(8*time.Second)))
+		begin(conn)
+		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("after %s, the connection stays open", name)
+		}
+		_ = conn.Close()
 	}
 }

@@ -27,8 +27,8 @@ const (
 	// maxExportChunk is well within the 4 MiB that gRPC clients take by default.
 	maxExportChunk = 1 << 20
 	// A rebuild is waited for until it has made no progress for this long.
-	rebuildPatience = time.Minute
-	rebuildPoll     = 100 * time.Millisecond
+	rebuildTimeout = time.Minute
+	rebuildPoll    = 100 * time.Millisecond
 )
 
 // AuditLedger says how far the ledger has read the log.
@@ -120,7 +120,7 @@ func (s *auditing) RebuildLedger(ctx context.Context, r *ebbv1.RebuildLedgerRequ
 			return nil, apierror.Unavailable(ctx.Err())
 		case err == nil && mark.Position != reached:
 			reached, movedAt = mark.Position, time.Now()
-		case time.Since(movedAt) > rebuildPatience:
+		case time.Since(movedAt) > rebuildTimeout:
 			return nil, status.Errorf(codes.Unavailable, "the ledger has stalled at commit %d of %d; it keeps trying, and the server's log says why", reached, head)
 		}
 		select {

@@ -23,14 +23,14 @@ const (
 )
 
 // grpc returns a server for gRPC's own transport, within the limits that guard sets for net/http's.
-func (l *Limits) grpc(a *API) *grpc.Server {
-	server := grpc.NewServer(append([]grpc.ServerOption{
-		grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(handshakeTimeout),
+func (l *Limits) grpc(a *API, more ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(slices.Concat([]grpc.ServerOption{
+		grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(l.Handshake),
 		grpc.StaticStreamWindowSize(callWindow), grpc.StaticConnWindowSize(connectionWindow), grpc.ReadBufferSize(connectionBuffer),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: l.Stall, MaxConnectionIdle: idleTime}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.ChainStreamInterceptor(l.timeStream),
-	}, a.grpcOptions()...)...)
+	}, a.grpcOptions(), more)...)
 	for service, implementation := range a.services {
 		service.Methods = slices.Clone(service.Methods)
 		for i, method := range service.Methods {

@@ -2,14 +2,11 @@ package transport
 
 import (
 	"context"
-	"crypto/tls"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -26,18 +23,16 @@ const (
 	maxHeaders = 64 << 10
 	// maxCallsPerConnection is above a user's streams, who so gets a refusal rather than a silent wait.
 	maxCallsPerConnection = 2048
-	// So many connections beyond a limit are kept for so long, to be told why. Any more are closed.
-	maxTurnedAway  = 64
-	turnedAwayTime = 2 * time.Second
 
-	handshakeTimeout = 10 * time.Second
-	pingAfter        = time.Minute
-	idleTime         = 10 * time.Minute
+	pingAfter = time.Minute
+	idleTime  = 10 * time.Minute
 )
 
 // Limits bound what clients can hold before, and apart from, any call.
 type Limits struct {
 	Connections, PerAddress int
+	// Handshake is how long a TLS handshake, or the headers of an HTTP/1 request, may take.
+	Handshake time.Duration
 	// Arrival is how long a request may take to arrive, and Stall how long an answer may lie unread.
 	Arrival, Stall time.Duration
 
@@ -50,21 +45,21 @@ func DefaultLimits() *Limits {
 	if files := new(syscall.Rlimit); syscall.Getrlimit(syscall.RLIMIT_NOFILE, files) == nil {
 		connections = min(connections, files.Cur/4*3)
 	}
-	return &Limits{Connections: int(connections), PerAddress: min(8192, int(connections)/2), Arrival: 30 * time.Second, Stall: 5 * time.Minute}
+	return &Limits{
+		Connections: int(connections), PerAddress: min(8192, int(connections)/2),
+		Handshake: 10 * time.Second, Arrival: 30 * time.Second, Stall: 5 * time.Minute,
+	}
 }
 
 // web returns a server of HTTP/1 and HTTP/2 within the limits.
 func (l *Limits) web(handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: l.guard(handler), Protocols: &http.Protocols{},
-		MaxHeaderBytes: maxHeaders, ReadHeaderTimeout: handshakeTimeout, ReadTimeout: l.Arrival, IdleTimeout: idleTime,
+		MaxHeaderBytes: maxHeaders, ReadHeaderTimeout: l.Handshake, ReadTimeout: l.Arrival, IdleTimeout: idleTime,
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxCallsPerConnection, SendPingTimeout: pingAfter, PingTimeout: l.Stall, WriteByteTimeout: l.Stall},
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if secure, ok := conn.(*tls.Conn); ok {
-				conn = secure.NetConn()
-			}
-			if v, ok := conn.(*countedConn); ok && v.turnedAway != "" {
-				return context.WithValue(ctx, turnedAwayKey{}, v.turnedAway)
+			if reason := counted(conn).turnedAway; reason != "" {
+				return context.WithValue(ctx, turnedAwayKey{}, reason)
 			}
 			return ctx
 		},
@@ -75,39 +70,7 @@ func (l *Limits) web(handler http.Handler) *http.Server {
 	return server
 }
 
-// A countedConn is a connection that is counted until it is closed.
-type countedConn struct {
-	*net.TCPConn
-	turnedAway string // why, if it is
-	release    func()
-}
-
 type turnedAwayKey struct{}
-
-func (v *countedConn) Close() error {
-	v.release()
-	return v.TCPConn.Close()
-}
-
-func (l *Limits) admit(conn *net.TCPConn) *countedConn {
-	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String()) // a TCP address has both
-	v := &countedConn{TCPConn: conn, release: sync.OnceFunc(func() { l.open.Release(host) })}
-	own, total := l.open.Add(host)
-	switch {
-	case own > l.PerAddress:
-		v.turnedAway = fmt.Sprintf("%s has %d connections open, the most for one address; close some, or share one between calls", host, l.PerAddress)
-	case total > l.Connections:
-		v.turnedAway = fmt.Sprintf("the gateway has %d connections open, the most that it takes; try again later", l.Connections)
-	default:
-		return v
-	}
-	stay := turnedAwayTime
-	if max(own-l.PerAddress, total-l.Connections) > maxTurnedAway {
-		stay = 0
-	}
-	time.AfterFunc(stay, func() { _ = v.Close() }) // it may be closed already
-	return v
-}
 
 // endlessBodies are those of the calls in which the caller goes on sending.
 var endlessBodies = map[string]bool{

@@ -6,144 +6,100 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/soheilhy/cmux"
 	"google.golang.org/grpc"
-
+	"google.golang.org/grpc/credentials"
 )
 
-// A Server serves gRPC and REST on one port. A client that speaks nothing but HTTP/2, as gRPC's
-// libraries do, is served by gRPC's own transport, which takes half the time of net/http's for a call.
+// A Server serves gRPC and HTTP on one port. A client that speaks nothing but HTTP/2, as gRPC's libraries do, is
+// served by gRPC's own transport, which takes half the time of net/http's for a call.
 type Server struct {
 	limits *Limits
 	web    *http.Server
-	calls  *grpc.Server
-	secure *tls.Config // nil to serve in clear
+	grpc   *grpc.Server
+	secure bool
 }
 
-// NewServer returns a Server within the limits. The handler takes all but those clients.
-func NewServer(l *Limits, a *API, handler http.Handler, secure *tls.Config) *Server {
-	e := &Server{limits: l, web: l.web(handler), calls: l.grpc(a), secure: secure}
-	e.web.ErrorLog = errorLog(a.Logger)
-	return e
+// NewServer returns a Server that gives all other clients to the handler. With a nil config, it serves without TLS.
+func NewServer(limits *Limits, api *API, handler http.Handler, config *tls.Config) *Server {
+	s := &Server{limits: limits, web: limits.web(handler), secure: config != nil}
+	s.web.ErrorLog = errorLog(api.Logger)
+	var options []grpc.ServerOption
+	if s.secure {
+		s.web.TLSConfig = config.Clone()
+		s.web.TLSConfig.SessionTicketsDisabled = true
+		s.web.TLSConfig.GetConfigForClient = keepHandshakeDeadline
+		options = append(options, grpc.Creds(credentials.NewTLS(s.web.TLSConfig)))
+	}
+	s.grpc = limits.grpc(api, options...)
+	return s
 }
 
 // Serve returns once Shutdown has been called, or the listener is closed.
-func (e *Server) Serve(listener net.Listener) {
-	web, calls := newLane(listener), newLane(listener)
-	defer web.shut()
-	defer calls.shut()
-	go e.web.Serve(web)     //nolint:errcheck // it ends with its lane
-	go e.calls.Serve(calls) //nolint:errcheck // the same
-	for delays := backoff.NewExponentialBackOff(); ; {
-		conn, err := listener.Accept()
-		switch tcp, ok := conn.(*net.TCPConn); {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case !ok: // as when the process is out of files
-			e.web.ErrorLog.Print("Accept error: ", err)
-			time.Sleep(delays.NextBackOff())
-		default:
-			delays.Reset()
-			go e.sort(e.limits.admit(tcp), web, calls)
-		}
+func (s *Server) Serve(listener net.Listener) {
+	port := cmux.New(countingListener{listener, s.limits, s.web.ErrorLog})
+	port.SetReadTimeout(s.limits.Handshake)
+	grpcClients, webClients := port.MatchWithWriters(s.isGRPCClient), port.MatchWithWriters(isInTime)
+	go port.Serve()              //nolint:errcheck // it ends when the listener is closed
+	go s.grpc.Serve(grpcClients) //nolint:errcheck // the same
+	if s.secure {
+		_ = s.web.ServeTLS(webClients, "", "") // the same
+	} else {
+		_ = s.web.Serve(webClients)
 	}
-}
-
-func (e *Server) sort(v *countedConn, web, calls *lane) {
-	_ = v.SetDeadline(time.Now().Add(handshakeTimeout)) // it fails for one that is closed, as then does the rest
-	conn, onlyHTTP2, err := e.greet(web.open, v)
-	_ = v.SetDeadline(time.Time{})
-	switch {
-	case err != nil:
-		_ = v.Close() // nothing was asked
-	case onlyHTTP2 && v.turnedAway == "":
-		calls.take(conn)
-	default:
-		web.take(conn)
-	}
-}
-
-// greet finds out what a client speaks, and reads none of its request.
-func (e *Server) greet(ctx context.Context, v *countedConn) (_ net.Conn, onlyHTTP2 bool, _ error) {
-	if e.secure == nil {
-		onlyHTTP2, err := beginsHTTP2(v)
-		return v, onlyHTTP2, err
-	}
-	config := e.secure.Clone()
-	config.NextProtos, config.SessionTicketsDisabled = []string{"h2", "http/1.1"}, true // a clone's tickets would be of no use to the next
-	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		onlyHTTP2 = slices.Contains(hello.SupportedProtos, "h2") && !slices.Contains(hello.SupportedProtos, "http/1.1")
-		return config, nil
-	}
-	conn := tls.Server(v, config)
-	shaken := conn.HandshakeContext(ctx) == nil // net/http meets a failure again, and explains it
-	return conn, shaken && onlyHTTP2, nil
-}
-
-// beginsHTTP2 peeks for the method that begins its preface.
-func beginsHTTP2(conn syscall.Conn) (bool, error) {
-	const method = "PRI"
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false, err
-	}
-	var first [len(method)]byte
-	err = raw.Read(func(socket uintptr) (done bool) {
-		n, _, err := syscall.Recvfrom(int(socket), first[:], syscall.MSG_PEEK)
-		return !errors.Is(err, syscall.EAGAIN) && (n <= 0 || n == len(first))
-	})
-	return string(first[:]) == method, err
 }
 
 // Shutdown lets the calls under way finish until the context ends, and closes every connection.
-func (e *Server) Shutdown(ctx context.Context) {
-	defer context.AfterFunc(ctx, e.calls.Stop)()
+func (s *Server) Shutdown(ctx context.Context) {
+	defer context.AfterFunc(ctx, s.grpc.Stop)()
 	var finishing sync.WaitGroup
-	finishing.Go(e.calls.GracefulStop)
-	_, _ = e.web.Shutdown(ctx), e.web.Close() // what the first leaves, the second closes
+	finishing.Go(s.grpc.GracefulStop)
+	_, _ = s.web.Shutdown(ctx), s.web.Close() // what the first leaves, the second closes
 	finishing.Wait()
 }
 
-// A lane is a listener for some of another's connections. Closing it closes that one.
-type lane struct {
-	net.Listener
-	conns chan net.Conn
-	open  context.Context
-	shut  context.CancelFunc
-}
-
-func newLane(of net.Listener) *lane {
-	l := &lane{Listener: of, conns: make(chan net.Conn)}
-	l.open, l.shut = context.WithCancel(context.Background())
-	return l
-}
-
-func (l *lane) take(conn net.Conn) {
-	select {
-	case l.conns <- conn:
-	case <-l.open.Done():
-		_ = conn.Close() // its client tries another gateway
+// isGRPCClient leaves a connection that is over a limit to net/http, which can refuse it in any protocol.
+func (s *Server) isGRPCClient(w io.Writer, start io.Reader) bool {
+	switch conn := counted(w); {
+	case conn.turnedAway != "":
+		return false
+	case s.secure:
+		return offersOnlyHTTP2(conn, start)
+	default:
+		return cmux.HTTP2()(start)
 	}
 }
 
-func (l *lane) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.open.Done():
-		return nil, net.ErrClosed
-	}
+// isInTime has cmux close a connection that has used up its time for the handshake.
+func isInTime(w io.Writer, _ io.Reader) bool { return time.Now().Before(counted(w).handshakeBy) }
+
+// keepHandshakeDeadline counts the time that the ClientHello took, since each server starts its own clock after it.
+func keepHandshakeDeadline(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	return nil, hello.Conn.SetDeadline(counted(hello.Conn).handshakeBy)
 }
 
-func (l *lane) Close() error {
-	l.shut()
-	_ = l.Listener.Close() // the other lane may have been first
-	return nil
+// offersOnlyHTTP2 reads a TLS ClientHello without answering it. A browser also offers HTTP/1.1.
+func offersOnlyHTTP2(conn net.Conn, start io.Reader) bool {
+	var offered []string
+	config := &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		offered = hello.SupportedProtos
+		return nil, errors.ErrUnsupported
+	}}
+	_ = tls.Server(readOnlyConn{conn, start}, config).HandshakeContext(context.Background()) // it always fails
+	return slices.Contains(offered, "h2") && !slices.Contains(offered, "http/1.1")
 }
+
+type readOnlyConn struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c readOnlyConn) Read(data []byte) (int, error) { return c.reader.Read(data) }
+func (readOnlyConn) Write([]byte) (int, error)       { return 0, errors.ErrUnsupported }

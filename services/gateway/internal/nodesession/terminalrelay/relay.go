@@ -24,7 +24,7 @@ import (
 const (
 	heartbeatEvery = 2 * time.Second
 	// After this silence the other gateway counts as gone.
-	patience = 15 * time.Second
+	silenceTimeout = 15 * time.Second
 	// backlog has room for a window of frames, their acknowledgements and some minutes of heartbeats.
 	backlog  = 16 * link.Window
 	maxFrame = link.MaxData + 1<<10
@@ -53,7 +53,7 @@ func Call(ctx context.Context, conn *nats.Conn, node work.NodeName, request *ebb
 	}
 	toClient, toWorker := subjects(node, offer.GetId())
 	return subscribed(conn, toClient, func(inbox <-chan *nats.Msg) error {
-		asking, cancel := context.WithTimeout(ctx, patience)
+		asking, cancel := context.WithTimeout(ctx, silenceTimeout)
 		defer cancel()
 		if _, err := conn.RequestWithContext(asking, offers(node), data); err != nil {
 			return status.Errorf(codes.Unavailable, "the agent of node %s is out of touch", node)
@@ -193,7 +193,7 @@ func (r *receiver) next(ctx context.Context) (*ebbv1.SessionFrame, error) {
 		}
 		frame := &ebbv1.SessionFrame{}
 		return frame, proto.Unmarshal(msg.Data, frame)
-	case <-time.After(patience):
+	case <-time.After(silenceTimeout):
 		return nil, errBroken
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
