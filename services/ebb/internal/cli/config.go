@@ -14,6 +14,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
@@ -75,15 +76,12 @@ func applyCommand() *cobra.Command {
 
 // readConfig reads and checks a cluster.yaml. Each line of its error begins with the file's name.
 func readConfig(path string) ([]byte, config.Config, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
-		}
-		defer file.Close()
+	file, err := textfile.Open(path)
+	if err != nil {
+		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
 	}
-	text, err := decodeText(file)
+	defer file.Close()
+	text, err := textfile.Read(file, maxTextBytes)
 	document := []byte(text)
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)

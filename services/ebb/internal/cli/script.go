@@ -18,6 +18,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/sbatch"
+	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 )
 
 // readScript makes a script travel with the job, and reads its directives. Any other program is left to the node.
@@ -69,7 +70,7 @@ func scriptAt(path string) (text string, isScript bool, _ error) {
 		return "", false, err
 	}
 	defer file.Close()
-	text, err = decodeText(file)
+	text, err = textfile.Read(file, maxTextBytes)
 	hasDirectives := strings.HasPrefix(text, "#SBATCH") || (strings.Contains(text, "\n#SBATCH") && !strings.ContainsRune(text, 0))
 	return text, named || hasDirectives || strings.HasPrefix(text, "#!"), err
 }

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 )
 
 // MaxBytes is the most text that a file may hold, once it is unpacked.
@@ -23,14 +21,14 @@ type Text struct{ Name, Body string }
 
 // Load reads a file, or standard input for "-".
 func Load(path string) (Text, error) {
-	if path == "-" {
-		return Decode("standard input", os.Stdin)
-	}
-	file, err := os.Open(path)
+	file, err := textfile.Open(path)
 	if err != nil {
 		return Text{}, err
 	}
 	defer file.Close()
+	if path == textfile.Stdin {
+		path = "standard input"
+	}
 	return Decode(path, file)
 }
 
@@ -43,11 +41,10 @@ func Decode(name string, r io.Reader) (_ Text, err error) {
 			return Text{}, fmt.Errorf("unpack %s: %w", name, err)
 		}
 	}
-	var decoded strings.Builder
-	if _, err := io.Copy(&decoded, io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1)); err != nil {
+	body, err := textfile.Read(r, MaxBytes)
+	if err != nil {
 		return Text{}, fmt.Errorf("read %s: %w", name, err)
 	}
-	body := decoded.String()
 	switch {
 	case len(body) > MaxBytes:
 		return Text{}, fmt.Errorf("%s has more than %d GiB of text; give a shorter period, or fewer columns", name, MaxBytes>>30)
