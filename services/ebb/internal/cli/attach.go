@@ -15,7 +15,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/tty"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 func attachCommand() *cobra.Command {
@@ -78,7 +77,7 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 // stayAttached connects to an attempt's terminal, and again whenever the connection is lost.
 func (f *follower) stayAttached(ctx context.Context, terminal *tty.Terminal, attempt uint32) error {
 	s := &session{request: &ebbv1.SessionRequest{JobId: f.id, Attempt: attempt}, input: terminal.Frames}
-	var backoff retry.Backoff
+	delays := newBackoff()
 	var lost bool
 	s.opened = func(offset int64) {
 		switch missed := offset - s.offset; {
@@ -88,7 +87,7 @@ func (f *follower) stayAttached(ctx context.Context, terminal *tty.Terminal, att
 			interject("connected again")
 		}
 		s.request.Offset, lost = &offset, false
-		backoff.Reset()
+		delays.Reset()
 	}
 	s.closesIn = func(left time.Duration) {
 		now := time.Now()
@@ -98,7 +97,7 @@ func (f *follower) stayAttached(ctx context.Context, terminal *tty.Terminal, att
 		f.stopping = attempt
 		interject("\a" + show.TerminalCloses(f.id, job.GetReason(), left, now))
 	}
-	for ; ; backoff.Wait(ctx) {
+	for ; ; sleep(ctx, delays.NextBackOff()) {
 		s.request.Terminal, _ = tty.Size() // without one, the size stays as it is
 		if _, err := s.run(ctx, f.remote); status.Code(err) != codes.Unavailable {
 			return err

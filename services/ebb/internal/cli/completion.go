@@ -17,8 +17,8 @@ import (
 
 const (
 	// A shell is frozen while it waits for completions.
-	completionPatience = 2 * time.Second
-	completedJobs      = 50
+	completionTimeout = 2 * time.Second
+	completedJobs     = 50
 )
 
 // A source lists what a word may be. It has nothing to offer if the cluster does not answer.
@@ -83,7 +83,7 @@ func (from source) completer(target *client.Target) cobra.CompletionFunc {
 			return nil, directive
 		}
 		defer conn.Close()
-		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		return slices.DeleteFunc(from(ctx, ebbv1.NewEbbServiceClient(conn)), unsafeWord), directive
 	}

@@ -12,7 +12,6 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const (
@@ -63,7 +62,7 @@ func (f *follower) until(ctx context.Context, done func(*ebbv1.Job) bool) (job *
 		if job.GetState() != before {
 			pause = firstLook
 		}
-		retry.Sleep(ctx, pause)
+		sleep(ctx, pause)
 	}
 }
 
@@ -115,7 +114,7 @@ func (f *follower) tellWait(ctx context.Context, job *ebbv1.Job) {
 // outlast repeats a call for as long as the cluster is away, since the job goes on meanwhile.
 func outlast(ctx context.Context, onOutage func(), call func() error) error {
 	onOutage = sync.OnceFunc(onOutage)
-	for backoff := (retry.Backoff{}); ; backoff.Wait(ctx) {
+	for delays := newBackoff(); ; sleep(ctx, delays.NextBackOff()) {
 		if err := call(); status.Code(err) != codes.Unavailable || ctx.Err() != nil {
 			return err
 		}

@@ -23,7 +23,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 // A format is a value of -o.
@@ -79,7 +78,7 @@ func onCluster(command *cobra.Command, run func(context.Context, *remote, []stri
 		if err != nil {
 			return err
 		}
-		conn, err := target.Dial(patience().Options()...)
+		conn, err := target.Dial(rateLimitRetry().Options()...)
 		if err != nil {
 			return err
 		}
@@ -93,8 +92,8 @@ func onCluster(command *cobra.Command, run func(context.Context, *remote, []stri
 	return command
 }
 
-// patience says once why a command is slow.
-func patience() client.Patience {
+// rateLimitRetry says once why a command is slow.
+func rateLimitRetry() client.RateLimitRetry {
 	var once sync.Once
 	return func(reason string) { once.Do(func() { fmt.Fprintln(os.Stderr, "ebb: waiting, since", reason) }) }
 }
@@ -158,13 +157,13 @@ func forEach[M proto.Message](ctx context.Context, r *remote, args []string, lin
 	return nil
 }
 
-// outagePatience is how long a command that was under way waits for its cluster to come back.
-const outagePatience = 5 * time.Minute
+// maxOutage is how long a command that was under way waits for its cluster to come back.
+const maxOutage = 5 * time.Minute
 
 // persist repeats a call that is safe to repeat while the cluster restarts. A cluster that was not
 // there to begin with is reported at once.
 func persist(ctx context.Context, call func() error) error {
-	var backoff retry.Backoff
+	delays := newBackoff()
 	var lostAt time.Time
 	for {
 		calledAt := time.Now()
@@ -174,12 +173,13 @@ func persist(ctx context.Context, call func() error) error {
 		}
 		if lostAt.IsZero() || time.Since(calledAt) > time.Minute {
 			lostAt = time.Now()
+			delays.Reset()
 			fmt.Fprintln(os.Stderr, "ebb: the cluster is not answering; trying again")
 		}
-		if time.Since(lostAt) > outagePatience {
+		if time.Since(lostAt) > maxOutage {
 			return err
 		}
-		backoff.Wait(ctx)
+		sleep(ctx, delays.NextBackOff())
 	}
 }
 

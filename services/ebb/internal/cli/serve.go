@@ -72,10 +72,10 @@ func serviceCommand(service bus.Service) *cobra.Command {
 	natsPassword, clickHousePassword := addPasswordFlag(flags, "nats"), addPasswordFlag(flags, "clickhouse")
 	flags.DurationVar(&o.Lease, "lease", o.Lease, "how long a leader may be silent before a standby takes over")
 	addMonitorFlag(flags, &o.Monitor)
-	var door *doorFlags
+	var listen *listenFlags
 	var tokenFile string
 	if service == bus.Gateway {
-		door = addDoorFlags(command, "a cluster.yaml `FILE` to apply, if the cluster has had none")
+		listen = addListenFlags(command, "a cluster.yaml `FILE` to apply, if the cluster has had none")
 		flags.StringVar(&tokenFile, "admin-token-file", "", "grant the token in this `FILE` to the user admin, making one if there is no such file")
 	}
 	var logs logFlags
@@ -93,8 +93,8 @@ func serviceCommand(service bus.Service) *cobra.Command {
 		case o.Lease < shortestLease || o.Lease > longestLease:
 			return refusal.Invalid.Errorf("--lease is %s, expected %s to %s", o.Lease, shortestLease, longestLease)
 		}
-		if door != nil {
-			if o.API, err = door.read(o.Logger); err != nil {
+		if listen != nil {
+			if o.API, err = listen.read(o.Logger); err != nil {
 				return err
 			}
 			if o.API.AdminToken, err = adminToken(tokenFile); err != nil {

@@ -75,7 +75,7 @@ default, and after a crash for five minutes. Then they are frozen until you star
 	server, flags := addServerFlags(command, "data"), command.Flags()
 	flags.BoolVar(&noNode, "no-node", false, "run no jobs on this machine, but only on nodes that join with ebb agent")
 	server.nodeFlags.VisitAll(func(f *pflag.Flag) { command.MarkFlagsMutuallyExclusive("no-node", f.Name) })
-	door := addDoorFlags(command, "a cluster.yaml `FILE` to apply")
+	listen := addListenFlags(command, "a cluster.yaml `FILE` to apply")
 	addNATSFlags(flags, &o.NATS, "to use in place of the embedded one")
 	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` of a ClickHouse server to use in place of the embedded one")
 	addMonitorFlag(flags, &o.Monitor)
@@ -89,7 +89,7 @@ default, and after a crash for five minutes. Then they are frozen until you star
 		if o.Demo {
 			server.subdir, noNode = "demo", true
 		}
-		api, err := door.read(server.logger())
+		api, err := listen.read(server.logger())
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ default, and after a crash for five minutes. Then they are frozen until you star
 		o.Logger = server.logger()
 		next := "To add a node, make its token: ebb token create --node NAME"
 		if !noNode {
-			server.node.HiddenPaths = []string{door.pair.Key, o.NATS.Credentials, o.NATS.Key}
+			server.node.HiddenPaths = []string{listen.pair.Key, o.NATS.Credentials, o.NATS.Key}
 			o.Node, next = &server.node, "In another terminal, try: ebb submit -- echo hello"
 		}
 		o.Ready = func(local client.Local) {

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
 const watchEvery = time.Second
@@ -34,7 +33,7 @@ func watchable(command *cobra.Command, run func(context.Context, *remote, []stri
 			return run(ctx, r, args)
 		}
 		return persist(ctx, func() error {
-			for ; ctx.Err() == nil; retry.Sleep(ctx, watchEvery) {
+			for ; ctx.Err() == nil; sleep(ctx, watchEvery) {
 				if err := run(ctx, r, args); err != nil {
 					return err
 				}

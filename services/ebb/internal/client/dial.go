@@ -59,7 +59,7 @@ func (t Target) dial(name string, options []grpc.DialOption) (*grpc.ClientConn, 
 	target := "passthrough:///" + l.address
 	options = append(options, grpc.WithTransportCredentials(l))
 	if len(gateways) > 1 {
-		target, options = rotaScheme+":///"+l.address, append(options, newRota(gateways, l).options()...)
+		target, options = failoverScheme+":///"+l.address, append(options, newFailover(gateways, l).options()...)
 	}
 	return grpc.NewClient(target, append(options,
 		grpc.WithChainUnaryInterceptor(l.explainCall),

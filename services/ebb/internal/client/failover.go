@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const rotaScheme = "gateways"
+const failoverScheme = "gateways"
 
-// A rota is the order in which gateways are tried. gRPC leaves one only when its connection breaks,
+// A failover keeps the order in which gateways are tried. gRPC leaves one only when its connection breaks,
 // so it would stay for good with a gateway that is up but cut off from NATS.
-type rota struct {
+type failover struct {
 	credentials.TransportCredentials
 	list *manual.Resolver
 
@@ -29,15 +29,15 @@ type rota struct {
 	moves    int
 }
 
-// newRota shuffles the gateways, which spreads the clients over them.
-func newRota(gateways []resolver.Address, security credentials.TransportCredentials) *rota {
+// newFailover shuffles the gateways, which spreads the clients over them.
+func newFailover(gateways []resolver.Address, security credentials.TransportCredentials) *failover {
 	rand.Shuffle(len(gateways), func(i, j int) { gateways[i], gateways[j] = gateways[j], gateways[i] })
-	r := &rota{TransportCredentials: security, list: manual.NewBuilderWithScheme(rotaScheme), gateways: gateways}
+	r := &failover{TransportCredentials: security, list: manual.NewBuilderWithScheme(failoverScheme), gateways: gateways}
 	r.list.InitialState(resolver.State{Addresses: gateways})
 	return r
 }
 
-func (r *rota) options() []grpc.DialOption {
+func (r *failover) options() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithResolvers(r.list), grpc.WithTransportCredentials(r),
 		grpc.WithChainUnaryInterceptor(r.watchCall), grpc.WithChainStreamInterceptor(r.watchStream),
@@ -45,7 +45,7 @@ func (r *rota) options() []grpc.DialOption {
 }
 
 // ClientHandshake notes which gateway gRPC has reached.
-func (r *rota) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r *failover) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := r.TransportCredentials.ClientHandshake(ctx, authority, raw)
 	if err == nil {
 		r.mu.Lock()
@@ -55,18 +55,18 @@ func (r *rota) ClientHandshake(ctx context.Context, authority string, raw net.Co
 	return conn, info, err
 }
 
-func (r *rota) watchCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (r *failover) watchCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	return call(ctx, method, request, reply, conn, append(options, r.watch())...)
 }
 
-func (r *rota) watchStream(
+func (r *failover) watchStream(
 	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
 	return open(ctx, desc, conn, method, append(options, r.watch())...)
 }
 
 // watch moves on if a call finds its gateway unavailable, unless another has since it began.
-func (r *rota) watch() grpc.CallOption {
+func (r *failover) watch() grpc.CallOption {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	moves := r.moves
@@ -83,7 +83,7 @@ func (r *rota) watch() grpc.CallOption {
 }
 
 // demote puts the current gateway last and returns the new order, or nil if there is nothing to do.
-func (r *rota) demote(moves int) []resolver.Address {
+func (r *failover) demote(moves int) []resolver.Address {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	i := slices.IndexFunc(r.gateways, func(a resolver.Address) bool { return a.ServerName == r.current })

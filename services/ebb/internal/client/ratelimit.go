@@ -10,21 +10,19 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 )
 
-// Patience repeats calls that the gateway has put off, and so has not carried out. It is called
+// RateLimitRetry repeats the calls that the gateway has refused for now, and so has not carried out. It is called
 // with the reason before each wait.
-type Patience func(reason string)
+type RateLimitRetry func(reason string)
 
-// Options give a connection that patience.
-func (p Patience) Options() []grpc.DialOption {
+// Options make a connection retry in this way.
+func (p RateLimitRetry) Options() []grpc.DialOption {
 	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(p.call), grpc.WithChainStreamInterceptor(p.stream)}
 }
 
 // waited reports whether an error asked for a wait, which is now over.
-func (p Patience) waited(ctx context.Context, err error) bool {
+func (p RateLimitRetry) waited(ctx context.Context, err error) bool {
 	if status.Code(err) != codes.ResourceExhausted {
 		return false
 	}
@@ -33,14 +31,17 @@ func (p Patience) waited(ctx context.Context, err error) bool {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
 			p(refusal.Message())
 			delay := max(info.GetRetryDelay().AsDuration(), 20*time.Millisecond)
-			retry.Sleep(ctx, delay+rand.N(delay/2)) //nolint:gosec // only so that callers do not return together
+			select {
+			case <-time.After(delay + rand.N(delay/2)): //nolint:gosec // only so that callers do not return together
+			case <-ctx.Done():
+			}
 			return ctx.Err() == nil
 		}
 	}
 	return false
 }
 
-func (p Patience) call(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (p RateLimitRetry) call(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	for {
 		if err := call(ctx, method, request, reply, conn, options...); !p.waited(ctx, err) {
 			return err
@@ -48,7 +49,7 @@ func (p Patience) call(ctx context.Context, method string, request, reply any, c
 	}
 }
 
-func (p Patience) stream(
+func (p RateLimitRetry) stream(
 	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
 	reopen := func() (grpc.ClientStream, error) { return open(ctx, desc, conn, method, options...) }
@@ -56,23 +57,23 @@ func (p Patience) stream(
 	if err != nil || desc.ClientStreams {
 		return stream, err
 	}
-	return &patientStream{ClientStream: stream, reopen: reopen, waited: func(err error) bool { return p.waited(ctx, err) }}, nil
+	return &retryingStream{ClientStream: stream, reopen: reopen, waited: func(err error) bool { return p.waited(ctx, err) }}, nil
 }
 
-// A patientStream has one request. If it is put off, that is before its first message.
-type patientStream struct {
+// A retryingStream has one request. If it is put off, that is before its first message.
+type retryingStream struct {
 	grpc.ClientStream
 	request any
 	reopen  func() (grpc.ClientStream, error)
 	waited  func(error) bool
 }
 
-func (s *patientStream) SendMsg(request any) error {
+func (s *retryingStream) SendMsg(request any) error {
 	s.request = request
 	return s.ClientStream.SendMsg(request)
 }
 
-func (s *patientStream) RecvMsg(message any) error {
+func (s *retryingStream) RecvMsg(message any) error {
 	err := s.ClientStream.RecvMsg(message)
 	for ; s.waited(err); err = s.ClientStream.RecvMsg(message) {
 		stream, err := s.reopen()

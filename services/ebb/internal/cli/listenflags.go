@@ -15,8 +15,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
-// doorFlags are those of a process that serves the API.
-type doorFlags struct {
+// listenFlags are those of a process that serves the API.
+type listenFlags struct {
 	listen   string
 	pair     certs.Files
 	insecure bool
@@ -24,8 +24,8 @@ type doorFlags struct {
 	reserve  unit.Bytes
 }
 
-func addDoorFlags(command *cobra.Command, configUsage string) *doorFlags {
-	f, flags := &doorFlags{reserve: diskspace.UsualReserve}, command.Flags()
+func addListenFlags(command *cobra.Command, configUsage string) *listenFlags {
+	f, flags := &listenFlags{reserve: diskspace.UsualReserve}, command.Flags()
 	flags.StringVar(&f.listen, "listen", client.DefaultAddress, "the `ADDRESS` for REST and gRPC")
 	flags.StringVar(&f.pair.Cert, "tls-cert", "", "serve TLS with the certificate and chain in this PEM `FILE`, which may be renewed in place")
 	flags.StringVar(&f.pair.Key, "tls-key", "", "the PEM `FILE` of that certificate's key")
@@ -36,7 +36,7 @@ func addDoorFlags(command *cobra.Command, configUsage string) *doorFlags {
 	return f
 }
 
-func (f *doorFlags) read(logger *slog.Logger) (api serve.API, err error) {
+func (f *listenFlags) read(logger *slog.Logger) (api serve.API, err error) {
 	api.Listen, api.Reserve = f.listen, f.reserve
 	if f.pair != (certs.Files{}) {
 		if api.TLS, err = certs.Keep(f.pair, logger); err != nil {
