@@ -85,7 +85,8 @@ func (a *Authenticator) Authenticate(ctx context.Context) (Grant, error) {
 func (a *Authenticator) catchUp(ctx context.Context) error {
 	defer a.waiting.Add(-1)
 	if a.waiting.Add(1) > maxWaiting {
-		return status.Error(codes.Unavailable, "too many calls wait for their tokens to be looked up; try again shortly")
+		return status.Error(codes.Unavailable,
+			"too many calls wait for their tokens to be looked up; try again shortly")
 	}
 	answer, err, _ := a.lookups.Do("", func() (any, error) {
 		time.Sleep(a.lookupRate.Reserve().Delay())

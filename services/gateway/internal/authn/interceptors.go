@@ -79,7 +79,8 @@ func (a *Authenticator) whileInForce(ctx context.Context, grant Grant, call func
 		}
 	}()
 	err := call(ctx)
-	if cause := context.Cause(ctx); status.Code(cause) == codes.Unauthenticated || errors.Is(cause, apierror.ErrStopping) {
+	cause := context.Cause(ctx)
+	if status.Code(cause) == codes.Unauthenticated || errors.Is(cause, apierror.ErrStopping) {
 		return cause
 	}
 	return err

@@ -56,13 +56,15 @@ func CheckWholeLog(c Caller) error {
 		return nil
 	}
 	return status.Errorf(codes.PermissionDenied,
-		"%s's token has the role %s, but the whole log needs the role %s", c.Name, roleNames(c.Role), roleNames(auditors...))
+		"%s's token has the role %s, but the whole log needs the role %s",
+		c.Name, roleNames(c.Role), roleNames(auditors...))
 }
 
 // CheckNode refuses a call about a node that is made with another node's token.
 func CheckNode(ctx context.Context, node string) error {
 	if c := CallerOf(ctx); c.Name != node {
-		return status.Errorf(codes.PermissionDenied, "the token is for node %s, not %.70q; ebb agent takes its name from --name", c.Name, node)
+		return status.Errorf(codes.PermissionDenied,
+			"the token is for node %s, not %.70q; ebb agent takes its name from --name", c.Name, node)
 	}
 	return nil
 }
@@ -74,10 +76,12 @@ func (a Authorizer) checkRole(c Caller, needed []event.Role) error {
 		return nil
 	case slices.Equal(needed, nodes):
 		more = "; ebb token create --node NAME makes a node's"
-	case c.Role == event.RoleMember && slices.Contains(needed, event.RoleManager) && !a.Managers.ListedAsAnyManager(c.Name):
+	case c.Role == event.RoleMember && slices.Contains(needed, event.RoleManager) &&
+		!a.Managers.ListedAsAnyManager(c.Name):
 		more = "; nor does any budget list them among its managers"
 	}
-	return status.Errorf(codes.PermissionDenied, "%s's token has the role %s, but this needs the role %s%s", c.Name, roleNames(c.Role), roleNames(needed...), more)
+	return status.Errorf(codes.PermissionDenied, "%s's token has the role %s, but this needs the role %s%s",
+		c.Name, roleNames(c.Role), roleNames(needed...), more)
 }
 
 // WhyNotManager says which of the two things that managing a budget needs a caller lacks.
@@ -86,7 +90,8 @@ func WhyNotManager(config Managers, c Caller, budget work.BudgetID) string {
 	case c.Role == event.RoleManager:
 		return "the config does not list " + c.Name + " as one"
 	case config.ListedAsManager(c.Name, budget):
-		return "the config lists " + c.Name + " as one, but this token has the role " + roleNames(c.Role) + ", not manager"
+		return "the config lists " + c.Name + " as one, but this token has the role " +
+			roleNames(c.Role) + ", not manager"
 	}
 	return "the config does not list " + c.Name + " as one, and this token has the role " + roleNames(c.Role)
 }

@@ -39,7 +39,7 @@ func MayCall(role ebbv1.Role, method string) bool {
 
 // rules says which roles may call each route. A route that is not here is closed to all.
 var rules = map[string][]event.Role{
-	// These show and touch only the work that access.Caller.RightTo allows.
+	// These show and touch only the work that Caller.RightTo allows.
 	ebbv1.EbbService_GetJob_FullMethodName:     jobReaders,
 	ebbv1.EbbService_ExplainJob_FullMethodName: jobReaders,
 	ebbv1.EbbService_ListJobs_FullMethodName:   jobReaders,
@@ -62,7 +62,7 @@ var rules = map[string][]event.Role{
 	ebbv1.EbbService_GetForecast_FullMethodName: users,
 	ebbv1.EbbService_GetConfig_FullMethodName:   users,
 
-	// These show only the invoices that access.Caller.ReadsInvoicesOf allows.
+	// These show only the invoices that Caller.ReadsInvoicesOf allows.
 	ebbv1.EbbService_ListInvoices_FullMethodName: invoiceReaders,
 	ebbv1.EbbService_GetInvoice_FullMethodName:   invoiceReaders,
 	ebbv1.EbbService_ListCharges_FullMethodName:  invoiceReaders,
@@ -93,7 +93,7 @@ var rules = map[string][]event.Role{
 	// Only admins make tokens, so that nobody outlasts an expiry or a revocation by making another.
 	ebbv1.EbbService_CreateToken_FullMethodName: admins,
 
-	// These reach only the tokens that access.Caller.Lists and Revokes allow.
+	// These reach only the tokens that Caller.Lists and Revokes allow.
 	ebbv1.EbbService_ListTokens_FullMethodName:   users,
 	ebbv1.EbbService_RevokeToken_FullMethodName:  users,
 	ebbv1.EbbService_RevokeTokens_FullMethodName: users,

@@ -20,7 +20,9 @@ const maxOfferID = 64
 type Terminals struct{ Conn *nats.Conn }
 
 // AwaitSessions implements ebb.v1.AgentService.
-func (s Terminals) AwaitSessions(r *ebbv1.AwaitSessionsRequest, stream grpc.ServerStreamingServer[ebbv1.SessionOffer]) error {
+func (s Terminals) AwaitSessions(
+	r *ebbv1.AwaitSessionsRequest, stream grpc.ServerStreamingServer[ebbv1.SessionOffer],
+) error {
 	if r.GetNode() == "" {
 		return apierror.Invalid("node is empty, expected the agent's")
 	}
@@ -39,5 +41,6 @@ func (s Terminals) ServeSession(stream grpc.BidiStreamingServer[ebbv1.SessionFra
 	if id := first.GetOfferId(); id == "" || len(id) > maxOfferID {
 		return apierror.Invalid("offer_id is %.70q, expected that of an offer", id)
 	}
-	return terminalrelay.Answer(stream.Context(), s.Conn, work.NodeName(authz.CallerOf(stream.Context()).Name), first.GetOfferId(), stream)
+	node := work.NodeName(authz.CallerOf(stream.Context()).Name)
+	return terminalrelay.Answer(stream.Context(), s.Conn, node, first.GetOfferId(), stream)
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
 
+const maxShareRows = 200_000
+
 // capacity shows how the pools are used: quota, forecasts, shares and metrics. It also imports past demand.
 type capacity struct {
 	view     *view.View

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// maxReplays bounds the calls that fold the log afresh, each of which holds a whole cluster in memory.
+	// maxReplays bounds the calls that replay the log from its start, each of which holds a whole cluster in memory.
 	maxReplays = 4
 	// maxMemberReplays leaves room for an auditor.
 	maxMemberReplays = maxReplays - 1
 )
 
-// replayLimit counts those calls. A member has one at a time, so that no one's loop shuts the others out.
+// replayLimit counts the replays under way. A member has one at a time, so that no one's loop shuts the others out.
 type replayLimit struct {
 	mu      sync.Mutex
 	running int
@@ -24,29 +24,29 @@ type replayLimit struct {
 }
 
 // begin admits a call, which must then be ended.
-func (f *replayLimit) begin(c authz.Caller) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (l *replayLimit) begin(c authz.Caller) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	member := !c.SeesAll()
 	switch {
-	case member && f.members[c.Name]:
+	case member && l.members[c.Name]:
 		return status.Errorf(codes.ResourceExhausted, "the gateway is folding the log for %s already; try again when that call has ended", c.Name)
-	case f.running == maxReplays || (member && len(f.members) == maxMemberReplays):
-		return status.Errorf(codes.ResourceExhausted, "the gateway is folding the log for %d other calls; try again when one has ended", f.running)
+	case l.running == maxReplays || (member && len(l.members) == maxMemberReplays):
+		return status.Errorf(codes.ResourceExhausted, "the gateway is folding the log for %d other calls; try again when one has ended", l.running)
 	}
-	if f.members == nil {
-		f.members = map[string]bool{}
+	if l.members == nil {
+		l.members = map[string]bool{}
 	}
-	if f.running++; member {
-		f.members[c.Name] = true
+	if l.running++; member {
+		l.members[c.Name] = true
 	}
 	return nil
 }
 
-func (f *replayLimit) end(c authz.Caller) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.running--; !c.SeesAll() {
-		delete(f.members, c.Name)
+func (l *replayLimit) end(c authz.Caller) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running--; !c.SeesAll() {
+		delete(l.members, c.Name)
 	}
 }

@@ -27,7 +27,6 @@ import (
 const (
 	defaultPageSize = 100
 	maxPageSize     = 1000
-	maxShareRows    = 200_000
 )
 
 // Ledger is everything that the API asks of the ledger.
@@ -133,7 +132,8 @@ func durationUpTo(field string, given *durationpb.Duration, usual, most time.Dur
 	case given == nil:
 		return usual, nil
 	case d <= 0 || d > most:
-		return 0, apierror.Invalid("%s is %s, expected a duration above zero and of at most %s", field, unit.FormatDuration(d), unit.FormatDuration(most))
+		return 0, apierror.Invalid("%s is %s, expected a duration above zero and of at most %s",
+			field, unit.FormatDuration(d), unit.FormatDuration(most))
 	default:
 		return d, nil
 	}

@@ -29,7 +29,9 @@ type countingListener struct {
 
 // Accept fails only when the listener is closed. It waits out other errors, such as having too many open files.
 func (l countingListener) Accept() (net.Conn, error) {
-	delays := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2}
+	delays := backoff.ExponentialBackOff{
+		InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2,
+	}
 	for {
 		conn, err := l.Listener.Accept()
 		switch {
@@ -78,7 +80,8 @@ func (l *Limits) count(conn net.Conn) *countedConn {
 	switch {
 	case own > l.PerAddress:
 		c.turnedAway = fmt.Sprintf(
-			"%s has %d connections open, the most for one address; close some, or share one between calls", host, l.PerAddress)
+			"%s has %d connections open, the most for one address; close some, or share one between calls",
+			host, l.PerAddress)
 	case total > l.Connections:
 		c.turnedAway = fmt.Sprintf(
 			"the gateway has %d connections open, the most that it takes; try again later", l.Connections)

@@ -28,7 +28,7 @@ const (
 	idleTime  = 10 * time.Minute
 )
 
-// Limits bound what clients can hold before, and apart from, any call.
+// Limits bound the connections that clients may hold, and how slowly they may use them.
 type Limits struct {
 	Connections, PerAddress int
 	// Handshake is how long a TLS handshake, or the headers of an HTTP/1 request, may take.
