@@ -59,6 +59,10 @@ var whoMayCall = map[string]string{
 	"DrainNode":   "admin",
 	"ResumeNode":  "admin",
 
+	"DeclareNodeLost": "admin",
+	"RemoveNode":      "admin",
+	"CreateBackup":    "admin",
+
 	"ListEvents":        "admin manager member auditor billing",
 	"GetSpotHistory":    "admin manager member auditor billing",
 	"CreateConsoleLink": "admin manager member auditor billing",
