@@ -12,8 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/api"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/pass"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 // A Console keeps nothing between requests, so any gateway can answer any of them.
 type Console struct {
 	API    ebbv1.EbbServiceClient
-	Passes *pass.Store
+	Passes *signin.Store
 	Logger *slog.Logger
 	Demo   bool
 }
@@ -53,8 +52,8 @@ func (c *Console) Handler() http.Handler {
 		routes.Handle("GET "+root+pattern, c.signedIn(build))
 	}
 	routes.Handle("POST "+root+"jobs/{id}/cancel", c.signedIn((*visit).cancel))
-	routes.Handle("GET "+api.SignInPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
-	routes.Handle("POST "+api.SignInPath, c.toAnyone((*visit).signIn))
+	routes.Handle("GET "+signin.LinkPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
+	routes.Handle("POST "+signin.LinkPath, c.toAnyone((*visit).signIn))
 	routes.Handle("POST "+root+"sign-out", c.toAnyone((*visit).signOut))
 	routes.HandleFunc("GET "+root+"assets/{name}", serveAsset)
 	return withHeaders(http.MaxBytesHandler(routes, maxForm))
