@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -42,9 +43,9 @@ func (v *View) exposeToDrains(e *ebbv1.Exposure, a *cluster.Attempt, now time.Ti
 func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
 	for class := work.HP; class < j.Class; class++ {
 		e.ClassesAfterProtection = append(e.ClassesAfterProtection, ebbv1.Class(class))
-	}
-	if j.Class == work.Spot {
-		e.ClassesWhileProtected = []ebbv1.Class{ebbv1.Class_CLASS_HP}
+		if eviction.BreaksGuarantees(class, j.Class) {
+			e.ClassesWhileProtected = append(e.ClassesWhileProtected, ebbv1.Class(class))
+		}
 	}
 	for _, name := range j.Attempt.Nodes() {
 		r := v.state.Node(name).Reserved
