@@ -214,7 +214,8 @@ func (r *exportReader) record() (Record, error) {
 		return Record{}, r.end(stated)
 	}
 	mark := markOf(at, data)
-	if r.hash.add(mark.Hash); r.hash.sum != stated {
+	r.hash.add(mark.Hash)
+	if r.hash.sum != stated {
 		return Record{}, fmt.Errorf("commit %d is not the one that was exported there: it has been changed, dropped or moved", at)
 	}
 	return Record{Entry{Mark: mark}, data}, nil

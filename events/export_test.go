@@ -63,7 +63,8 @@ func TestARestoredLogIsTheSameAndCanBeLed(t *testing.T) {
 		}
 		log := must(events.Open(t.Context(), conn))
 		var again bytes.Buffer
-		if must(log.Export(t.Context(), &again)); !bytes.Equal(again.Bytes(), file) {
+		must(log.Export(t.Context(), &again))
+		if !bytes.Equal(again.Bytes(), file) {
 			t.Error("the restored log exports differently")
 		}
 		if epoch := must(log.Lead(t.Context(), "billing", noon, events.Mark{})).Epoch(); epoch != 2 {

@@ -12,7 +12,8 @@ func (l *Log) Follow(ctx context.Context, after Position) iter.Seq2[Entry, error
 		at := after
 		for data, err := range l.FollowStored(ctx, after) {
 			var entry Entry
-			if at++; err == nil {
+			at++
+			if err == nil {
 				entry, err = Decode(at, data)
 			}
 			if !yield(entry, err) || err != nil {

@@ -102,7 +102,8 @@ func TestFollowSeesLaterCommitsOfAnySizeAndEndsWithItsContext(t *testing.T) {
 		if errors.Is(err, context.Canceled) {
 			continue
 		}
-		if seen = append(seen, must(entry, err).Position); len(seen) == 4 {
+		seen = append(seen, must(entry, err).Position)
+		if len(seen) == 4 {
 			cancel()
 		} else if err := w.Append(ctx, noon, entry.Mark, large); err != nil {
 			t.Fatal(err)
@@ -122,7 +123,8 @@ func TestFollowOutlastsItsConsumerAndItsConnectionButNotAClose(t *testing.T) {
 		if errors.Is(err, nats.ErrConnectionClosed) {
 			break
 		}
-		switch seen = append(seen, must(entry, err).Position); len(seen) {
+		seen = append(seen, must(entry, err).Position)
+		switch len(seen) {
 		case 1:
 			for name := range stream.ConsumerNames(ctx).Name() {
 				must(0, stream.DeleteConsumer(ctx, name))

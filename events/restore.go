@@ -133,7 +133,8 @@ func store(ctx context.Context, js jetstream.JetStream, export io.Reader) error 
 		if err != nil {
 			return fmt.Errorf("store commit %d: %w", record.Position, err)
 		}
-		if pending, size = append(pending, ack), size+len(record.Data); len(pending) == restoreWindow || size >= MaxCommitSize {
+		pending, size = append(pending, ack), size+len(record.Data)
+		if len(pending) == restoreWindow || size >= MaxCommitSize {
 			if err := acknowledged(ctx, pending); err != nil {
 				return err
 			}

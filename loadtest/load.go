@@ -69,7 +69,8 @@ The nodes, the jobs and their charges stay in its log for good.`,
 
 func (o *loadOptions) complete() error {
 	o.target.Servers = strings.FieldsFunc(cmp.Or(o.servers, os.Getenv("EBB_SERVER")), func(r rune) bool { return r == ',' })
-	if o.target.Token = os.Getenv("EBB_TOKEN"); o.tokenFile != "" {
+	o.target.Token = os.Getenv("EBB_TOKEN")
+	if o.tokenFile != "" {
 		token, err := os.ReadFile(o.tokenFile)
 		if err != nil {
 			return err

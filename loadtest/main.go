@@ -49,7 +49,8 @@ func (s *scratch) lend(use func(dir string) error) error {
 	if err := absolute(&dir); err != nil {
 		return err
 	}
-	if err = use(dir); err == nil && !s.keep {
+	err = use(dir)
+	if err == nil && !s.keep {
 		return os.RemoveAll(dir)
 	}
 	if empty := os.Remove(dir) == nil; !empty {

@@ -78,7 +78,8 @@ func TestNewsGathersWhileAReportIsUnanswered(t *testing.T) {
 		orders = append(orders, &ebbv1.WorkerOrder{Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Worker: rank, Stop: true})
 	}
 	serve(t, t.TempDir(), "n", func(g *gateway) {
-		if g.answer(orders...); len(g.reports) != 1 {
+		g.answer(orders...)
+		if len(g.reports) != 1 {
 			t.Errorf("%d reports are on their way, want 1", len(g.reports))
 			return
 		}

@@ -50,7 +50,8 @@ func tryWriting(kind, dir string) string {
 	file, err := os.CreateTemp(dir, ".ebb-disk-check-")
 	if err == nil {
 		defer file.Close()
-		if err = os.Remove(file.Name()); err == nil {
+		err = os.Remove(file.Name())
+		if err == nil {
 			_, err = file.Write(make([]byte, launchSpace))
 		}
 	}

@@ -27,7 +27,8 @@ func (r relay) run(ctx context.Context) {
 		offers, err := r.client.AwaitSessions(ctx, &ebbv1.AwaitSessionsRequest{Node: string(r.node)})
 		for err == nil {
 			var offer *ebbv1.SessionOffer
-			if offer, err = offers.Recv(); err == nil {
+			offer, err = offers.Recv()
+			if err == nil {
 				open.Go(func() { r.putThrough(ctx, offer) })
 			}
 		}

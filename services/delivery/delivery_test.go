@@ -65,7 +65,8 @@ func TestAChargeThatStripeMayHaveForgottenIsNotSentAgain(t *testing.T) {
 	r.billedOnce(1)
 
 	r.resend(true)
-	if r.settle("stripe", 1, 0); r.stripe.bill()[1] != 2 {
+	r.settle("stripe", 1, 0)
+	if r.stripe.bill()[1] != 2 {
 		t.Error("force did not send it")
 	}
 }

@@ -55,7 +55,8 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	case *busv1.Command_DeleteDestination:
 		destination, err = s.remove(ctx, now, kind.DeleteDestination, actor)
 	case *busv1.Command_SwitchDeliveries:
-		if err = s.turn(ctx, now, kind.SwitchDeliveries, actor); err == nil {
+		err = s.turn(ctx, now, kind.SwitchDeliveries, actor)
+		if err == nil {
 			reply, err = s.listDestinations(ctx)
 		}
 	case *busv1.Command_ListDestinations:
@@ -92,7 +93,8 @@ func (s *service) create(ctx context.Context, now time.Time, r *ebbv1.CreateDest
 	switch r.GetKind() {
 	case ebbv1.DestinationKind_DESTINATION_KIND_STRIPE:
 	case ebbv1.DestinationKind_DESTINATION_KIND_WEBHOOK:
-		if kind = event.ToWebhook; r.GetSecret() == "" {
+		kind = event.ToWebhook
+		if r.GetSecret() == "" {
 			made = webhook.NewSecret()
 		}
 	default:

@@ -109,7 +109,8 @@ func (s *standIn) decide(r *http.Request) (answer, fault) {
 			a = counted
 		}
 	}
-	if a.form = r.Form.Encode(); key != "" {
+	a.form = r.Form.Encode()
+	if key != "" {
 		s.answers[key] = a
 	}
 	return a, f

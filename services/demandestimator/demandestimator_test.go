@@ -46,7 +46,8 @@ func (e *estimator) sample(bursts ...unit.GPUs) forecast.Forecast {
 	e.now = e.now.Add(30 * time.Minute)
 	s := event.DemandSampled{Pool: "A", Capacity: 64 * unit.GPU}
 	for i, burst := range bursts {
-		if s.Peak += burst; burst > 0 {
+		s.Peak += burst
+		if burst > 0 {
 			s.Organizations = append(s.Organizations, event.OrganizationDemand{Organization: work.BudgetID(i + 1), Peak: burst})
 		}
 	}
@@ -98,11 +99,13 @@ func TestOrganizationsMayComeLateFallIdleAndMissHours(t *testing.T) {
 
 func TestForecastsGoOnWhileOneTrainingIsUnderWay(t *testing.T) {
 	e := newEstimator(t)
-	if e.samples(3*48, 8*unit.GPU); len(e.trainings) != 1 {
+	e.samples(3*48, 8*unit.GPU)
+	if len(e.trainings) != 1 {
 		t.Fatalf("%d trainings were started, although the first never ended", len(e.trainings))
 	}
 	e.trainings[0]()
-	if e.samples(2, 8*unit.GPU); len(e.trainings) != 2 {
+	e.samples(2, 8*unit.GPU)
+	if len(e.trainings) != 2 {
 		t.Errorf("%d trainings were started, want the overdue one too", len(e.trainings))
 	}
 }

@@ -76,7 +76,8 @@ func TestABadDayIsRefused(t *testing.T) {
 		"expected at most 2": func(r *ebbv1.ImportDemandRequest) { r.Organizations = slices.Repeat(r.GetOrganizations(), 251) },
 	} {
 		r := e.day(1, 8)
-		if spoil(r); !strings.Contains(e.send(r).GetRefusal().GetMessage(), cause) {
+		spoil(r)
+		if !strings.Contains(e.send(r).GetRefusal().GetMessage(), cause) {
 			t.Errorf("it replies %v, expected %s", e.send(r), cause)
 		}
 	}

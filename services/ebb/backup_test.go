@@ -87,7 +87,8 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 	if attempts := c.rated(running); len(attempts) != 2 || attempts[0].GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST {
 		t.Errorf("the job that was running has the attempts %v", attempts)
 	}
-	if c.try("wait", withVariables); c.job(withVariables).GetState() != ebbv1.State_STATE_FAILED || !strings.Contains(c.job(withVariables).GetReason(), "variables") {
+	c.try("wait", withVariables)
+	if c.job(withVariables).GetState() != ebbv1.State_STATE_FAILED || !strings.Contains(c.job(withVariables).GetReason(), "variables") {
 		t.Errorf("the job whose variables were not in the export is %v", c.job(withVariables))
 	}
 	if diff := cmp.Diff(before, state()); diff != "" {

@@ -21,13 +21,15 @@ import (
 func (s *stack) collectTraces() {
 	var batches atomic.Int64
 	collector := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if batches.Add(1); r.URL.Path != "/v1/traces" {
+		batches.Add(1)
+		if r.URL.Path != "/v1/traces" {
 			s.t.Errorf("the collector was sent %s, for which it has no pipeline", r.URL.Path)
 		}
 	})}
 	go collector.Serve(must(new(net.ListenConfig).Listen(s.t.Context(), "tcp", s.loopback("collector", "4318")))) //nolint:errcheck // it ends with Close
 	s.t.Cleanup(func() {
-		if must(0, collector.Close()); batches.Load() == 0 {
+		must(0, collector.Close())
+		if batches.Load() == 0 {
 			s.t.Error("no trace reached the collector")
 		}
 	})

@@ -85,7 +85,8 @@ func (c *cluster) listsTheEventsThatItStreams(token string) {
 		page := decode[ebbv1.ListEventsResponse](c.t, body)
 		listed, next = append(listed, page.GetEvents()...), page.GetNextPageToken()
 	}
-	if slices.Reverse(listed); len(listed) == 0 || !slices.EqualFunc(streamed, listed, func(a, b *ebbv1.LoggedEvent) bool { return proto.Equal(a, b) }) {
+	slices.Reverse(listed)
+	if len(listed) == 0 || !slices.EqualFunc(streamed, listed, func(a, b *ebbv1.LoggedEvent) bool { return proto.Equal(a, b) }) {
 		c.t.Errorf("streamed %v, but listed %v", streamed, listed)
 	}
 }

@@ -66,7 +66,8 @@ func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 				if err != nil {
 					return
 				}
-				if ids[i] = append(ids[i], job.GetId()); acknowledged.Add(1) == 20 {
+				ids[i] = append(ids[i], job.GetId())
+				if acknowledged.Add(1) == 20 {
 					c.up.end(syscall.SIGKILL)
 				}
 			}
@@ -94,7 +95,8 @@ func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 	if started := strings.Fields(c.read("started")); !slices.Equal(slices.Sorted(slices.Values(started)), slices.Sorted(slices.Values(all))) {
 		t.Errorf("these jobs started: %v; want each of these once: %v", started, all)
 	}
-	if <-waiter.done; waiter.ProcessState.ExitCode() != 7 || c.ebb("logs", survivor) != "before\nafter" {
+	<-waiter.done
+	if waiter.ProcessState.ExitCode() != 7 || c.ebb("logs", survivor) != "before\nafter" {
 		t.Errorf("ebb wait ended with %v: %s", waiter.ProcessState, waiter.said())
 	}
 	if job := c.job(meanwhile); job.GetExitCode() != 3 || c.ebb("logs", meanwhile) != "unheard" {
@@ -154,7 +156,8 @@ func TestClientsCarryOnThroughARestart(t *testing.T) {
 	c.up.end(syscall.SIGINT)
 	c.start().write("restarted", "")
 	for _, follower := range followers {
-		if <-follower.done; !follower.ProcessState.Success() || !strings.HasSuffix(follower.said(), "after\n") {
+		<-follower.done
+		if !follower.ProcessState.Success() || !strings.HasSuffix(follower.said(), "after\n") {
 			t.Errorf("ebb logs -f ended with %v: %s", follower.ProcessState, follower.said())
 		}
 	}

@@ -143,7 +143,8 @@ func (c *cluster) repair(flags ...string) *ebbv1.Repair {
 func (c *cluster) givesNewIDs(a acknowledged) {
 	c.t.Helper()
 	id := c.submit("--budget speech", "true")
-	if c.ebb("wait", id); must(strconv.Atoi(id)) <= a.last {
+	c.ebb("wait", id)
+	if must(strconv.Atoi(id)) <= a.last {
 		c.t.Errorf("the id %s is used again", id)
 	}
 	if !strings.Contains(c.ebb("events", "--type", "log_repaired"), "log_repaired") {

@@ -60,7 +60,8 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 	// What has been accepted goes on, out of the reserve.
 	c.write("finish", "")
 	c.ebb("wait", queued)
-	if c.rated(running); c.ebb("logs", running) != "spared" {
+	c.rated(running)
+	if c.ebb("logs", running) != "spared" {
 		t.Errorf("the output is %q", c.ebb("logs", running))
 	}
 	leave(64 << 20)

@@ -140,7 +140,8 @@ func (c *cluster) detach(command *exec.Cmd) *daemon {
 func (c *cluster) launch(command *exec.Cmd) *daemon {
 	d := c.detach(command)
 	c.t.Cleanup(func() {
-		if d.end(syscall.SIGTERM); c.t.Failed() || strings.Contains(d.said(), "DATA RACE") {
+		d.end(syscall.SIGTERM)
+		if c.t.Failed() || strings.Contains(d.said(), "DATA RACE") {
 			c.t.Errorf("%s said:\n%s", strings.Join(d.Args, " "), d.said())
 		}
 	})
@@ -262,7 +263,8 @@ func (c *cluster) events() (all []*ebbv1.LoggedEvent) {
 // stopAndAudit stops the cluster, and checks the hash chains and the invariants of what it stored.
 func (c *cluster) stopAndAudit() {
 	c.t.Helper()
-	if c.up.end(syscall.SIGTERM); !c.up.ProcessState.Success() {
+	c.up.end(syscall.SIGTERM)
+	if !c.up.ProcessState.Success() {
 		c.t.Fatalf("ebb up ended with %v", c.up.ProcessState)
 	}
 	server := must(localnats.Start(c.path("data/nats"), natstest.Logger(c.t)))

@@ -15,7 +15,8 @@ func (c *cluster) quotaAfter(position uint64) (found *ebbv1.QuotaPublished) {
 	c.t.Helper()
 	eventually(c.t, "a quota is published", func() bool {
 		for _, logged := range c.events() {
-			if found = logged.GetEvent().GetQuotaPublished(); found.GetLedgerPosition() >= position {
+			found = logged.GetEvent().GetQuotaPublished()
+			if found.GetLedgerPosition() >= position {
 				return true
 			}
 		}

@@ -82,7 +82,8 @@ func TestADeadNodeIsDeclaredLostAndRemoved(t *testing.T) {
 	agent = c.joinFar(flags...)
 	c.ebb("wait", id)
 	c.ebb("node", "remove", "far")
-	if <-agent.done; !strings.Contains(agent.said(), "has been removed") || strings.Contains(c.ebb("nodes"), "far") {
+	<-agent.done
+	if !strings.Contains(agent.said(), "has been removed") || strings.Contains(c.ebb("nodes"), "far") {
 		t.Errorf("the agent said %q, and the nodes are:\n%s", agent.said(), c.ebb("nodes"))
 	}
 	c.ebb("metrics")
@@ -95,7 +96,8 @@ func TestAChangeOfMemoryStopsNoJobThatFits(t *testing.T) {
 	c.awaitState(id, ebbv1.State_STATE_RUNNING)
 	c.up.end(syscall.SIGTERM)
 	c.start("--reserve-memory", "2G").write("finish", "")
-	if c.ebb("wait", id); len(c.job(id).GetAttempts()) != 1 || !strings.Contains(c.ebb("events"), "node_resized") {
+	c.ebb("wait", id)
+	if len(c.job(id).GetAttempts()) != 1 || !strings.Contains(c.ebb("events"), "node_resized") {
 		t.Errorf("the job is %v", c.job(id))
 	}
 	c.stopAndAudit()

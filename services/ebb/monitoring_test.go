@@ -35,7 +35,8 @@ func (c *collector) checkTrace(t *testing.T, submitter, worker string) []span {
 	})
 	var names []string
 	for i, s := range line {
-		if names = append(names, s.service+": "+s.name); s.trace != caller[1] || s.end < s.start || (i > 0 && s.start < line[0].start) {
+		names = append(names, s.service+": "+s.name)
+		if s.trace != caller[1] || s.end < s.start || (i > 0 && s.start < line[0].start) {
 			t.Errorf("%+v is out of place in the trace %s", s, caller[1])
 		}
 	}
@@ -130,7 +131,8 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 
 	// Each stops cleanly, although billing's collector has never answered.
 	for _, p := range []*service{node, gateway, billing, ledger} {
-		if p.end(syscall.SIGTERM); !p.ProcessState.Success() {
+		p.end(syscall.SIGTERM)
+		if !p.ProcessState.Success() {
 			t.Errorf("%s ended with %v", p.Args, p.ProcessState)
 		}
 	}

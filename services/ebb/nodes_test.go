@@ -48,7 +48,8 @@ func TestARestartedAgentAdoptsItsJobs(t *testing.T) {
 
 	whole := c.submit("--gpus-per-worker 8", `! kill -0 $(cat first)`)
 	beside := c.submit("--gpus 4 --node-label node=far --class hp", `echo $CUDA_VISIBLE_DEVICES`)
-	if c.ebb("wait", beside); c.ebb("logs", beside) != "4,5,6,7" || len(c.job(whole).GetAttempts()) != 0 {
+	c.ebb("wait", beside)
+	if c.ebb("logs", beside) != "4,5,6,7" || len(c.job(whole).GetAttempts()) != 0 {
 		t.Errorf("beside the adopted job, one got the GPUs %s, and one that needs all is %v", c.ebb("logs", beside), c.job(whole))
 	}
 	c.write("finish", "")
@@ -133,7 +134,8 @@ func TestARootAgentConfinesJobs(t *testing.T) {
 		return c.ebb("submit", "-q", "--node-label", "node=far", "--memory", "64M", "--chdir", open, "--", "sh", "-c", script)
 	}
 	curious := submit(fmt.Sprintf(`exec 2>&-; id -un; cat token data/identity.json /proc/%d/environ; echo $SECRET`, agent.Process.Pid))
-	if c.ebb("wait", curious); c.ebb("logs", curious) != "nobody" {
+	c.ebb("wait", curious)
+	if c.ebb("logs", curious) != "nobody" {
 		t.Errorf("the job wrote %q", c.ebb("logs", curious))
 	}
 	roottest.Supported(t, c.farEnforces("memory"), "limit memory")

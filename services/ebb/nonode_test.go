@@ -30,7 +30,8 @@ func TestAControlPlaneNeedsNoNodeOfItsOwn(t *testing.T) {
 	}
 	c.stopAndAudit()
 
-	if c.start(); strings.Contains(c.up.said(), "jobs run as root") != (os.Geteuid() == 0) {
+	c.start()
+	if strings.Contains(c.up.said(), "jobs run as root") != (os.Geteuid() == 0) {
 		t.Errorf("with a node, as uid %d, it says: %s", os.Geteuid(), c.up.said())
 	}
 }

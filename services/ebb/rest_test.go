@@ -130,7 +130,8 @@ func TestJobsThatHaveLeftMemoryComeFromTheLedgerUnchanged(t *testing.T) {
 	list := func(states ...ebbv1.State) (jobs []*ebbv1.Job) {
 		for request := (&ebbv1.ListJobsRequest{PageSize: 1, States: states}); ; {
 			page := must(api.ListJobs(ctx, request))
-			if jobs, request.PageToken = append(jobs, page.GetJobs()...), page.GetNextPageToken(); request.GetPageToken() == "" {
+			jobs, request.PageToken = append(jobs, page.GetJobs()...), page.GetNextPageToken()
+			if request.GetPageToken() == "" {
 				return jobs
 			}
 		}

@@ -69,7 +69,8 @@ func (c *cluster) measureRestarts(b *testing.B, signal syscall.Signal) {
 			}
 		}
 		cpu += cpuTime(r.Process.Pid)
-		if r.end(signal); !r.saidOfEverySnapshot("starting from a snapshot") || strings.Contains(r.said(), "took a snapshot") {
+		r.end(signal)
+		if !r.saidOfEverySnapshot("starting from a snapshot") || strings.Contains(r.said(), "took a snapshot") {
 			b.Fatalf("the snapshots are not as they were left:\n%s", r.said())
 		}
 	}

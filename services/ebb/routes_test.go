@@ -119,7 +119,8 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 
 	for _, method := range c.servedMethods(conn) {
 		name := string(method.Name())
-		if delete(unused, name); whoMayCall[name] == "" {
+		delete(unused, name)
+		if whoMayCall[name] == "" {
 			t.Errorf("whoMayCall does not say who may call %s", method.FullName())
 		}
 		for _, b := range bearers {

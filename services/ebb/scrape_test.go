@@ -115,7 +115,8 @@ func (s scrape) checkAlerts(t *testing.T, manual string) {
 	must(0, yaml.Unmarshal(must(os.ReadFile("../../deploy/prometheus/alerts.yaml")), &file))
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
-			if s.checkQuery(t, rule.Expr, rule.Annotations.Summary); !strings.Contains(manual, "`"+rule.Alert+"`") {
+			s.checkQuery(t, rule.Expr, rule.Annotations.Summary)
+			if !strings.Contains(manual, "`"+rule.Alert+"`") {
 				t.Errorf("the manual does not say what to do about %s", rule.Alert)
 			}
 		}

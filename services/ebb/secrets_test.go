@@ -54,7 +54,8 @@ func TestNoTokenOrValueOfAVariableIsRecorded(t *testing.T) {
 		records["the log"] += c.read(must(filepath.Rel(c.home, block)))
 	}
 	for _, name := range []string{"the log", "the export", "the ledger"} {
-		if said[name] = records[name]; !strings.Contains(records[name], "API_KEY") {
+		said[name] = records[name]
+		if !strings.Contains(records[name], "API_KEY") {
 			t.Errorf("%s does not have the variable's name, so the test cannot read it", name)
 		}
 	}

@@ -135,7 +135,8 @@ func TestServicesRunApartAndHandOver(t *testing.T) {
 
 	// Each stops cleanly, and the job runs on. A gateway that comes back does not undo the apply.
 	for i, s := range append(gateways, first) {
-		if s.end(syscall.SIGTERM); !s.ProcessState.Success() {
+		s.end(syscall.SIGTERM)
+		if !s.ProcessState.Success() {
 			t.Errorf("%s ended with %v", s.Args[2], s.ProcessState)
 		}
 		if s == first {

@@ -48,7 +48,8 @@ func TestARestartGoesOnFromSnapshots(t *testing.T) {
 	before := c.ebb("job", "7", "-o", "json")
 	c.up.end(syscall.SIGKILL)
 
-	if c.start("--verbose"); !c.up.saidOfEverySnapshot("starting from a snapshot") || strings.Contains(c.up.said(), "snapshot is ignored") {
+	c.start("--verbose")
+	if !c.up.saidOfEverySnapshot("starting from a snapshot") || strings.Contains(c.up.said(), "snapshot is ignored") {
 		t.Error("a part did not start from its snapshot")
 	}
 	if after := c.ebb("job", "7", "-o", "json"); after != before {

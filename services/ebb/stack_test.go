@@ -101,7 +101,8 @@ func (s *stack) await(name, condition string) {
 		case "service_healthy":
 			r.awaitHealth()
 		case "service_completed_successfully":
-			if <-r.process.done; !r.process.ProcessState.Success() {
+			<-r.process.done
+			if !r.process.ProcessState.Success() {
 				s.t.Fatalf("%s ended with %v", name, r.process.ProcessState)
 			}
 		default:

@@ -66,7 +66,8 @@ func (s *screen) shows(texts ...string) (before string) {
 		for deadline, found := time.Now().Add(patience), false; !found; time.Sleep(5 * time.Millisecond) {
 			s.mu.Lock()
 			var after string
-			if before, after, found = strings.Cut(s.unread, text); found {
+			before, after, found = strings.Cut(s.unread, text)
+			if found {
 				s.unread = after
 			}
 			s.mu.Unlock()

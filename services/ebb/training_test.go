@@ -67,7 +67,8 @@ func TestAGangMeetsCheckpointsAndResumes(t *testing.T) {
 		"--output fifo": "is not a regular file", "--output no/such": "its output file: open no/such", "--chdir /no/such": "name one with --chdir",
 	} {
 		id := c.submit(flags, "true")
-		if c.try("wait", id); !strings.Contains(c.job(id).GetReason(), want) {
+		c.try("wait", id)
+		if !strings.Contains(c.job(id).GetReason(), want) {
 			t.Errorf("with %s it is %v", flags, c.job(id))
 		}
 	}

@@ -49,7 +49,8 @@ func newWorkload(start time.Time) *workload {
 // open serves a store without syncing each write, which leaves the same files sooner.
 func (w *workload) open(t testing.TB, dir string) (closeLog func()) {
 	srv := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: events.MaxCommitSize}))
-	if srv.Start(); !srv.ReadyForConnections(patience) {
+	srv.Start()
+	if !srv.ReadyForConnections(patience) {
 		t.Fatal("NATS did not start")
 	}
 	conn := must(nats.Connect("", nats.InProcessServer(srv)))
@@ -102,7 +103,8 @@ func (w *workload) wave(gap time.Duration) {
 	}
 	w.report(workers)
 	w.step(gap)
-	if w.finished += jobsInAWave; w.place.State().LiveJobs() > 0 {
+	w.finished += jobsInAWave
+	if w.place.State().LiveJobs() > 0 {
 		panic("a job of the workload has not ended")
 	}
 }

@@ -50,7 +50,8 @@ func TestABadBodyNamesItsFieldAndNoSecret(t *testing.T) {
 	} {
 		path, body, _ := strings.Cut(request, " ")
 		got := ask(t, http.DefaultClient, http.MethodPost, s.url+"/v1/"+path, "admin", body)
-		if expect(t, got, "400", want); strings.Contains(got, "7777") {
+		expect(t, got, "400", want)
+		if strings.Contains(got, "7777") {
 			t.Errorf("the value is echoed: %.300s", got)
 		}
 	}

@@ -95,7 +95,8 @@ func (r *Registrar) grant(now time.Time, granted event.TokenGranted) error {
 	holder := authz.Caller{Name: granted.Subject, Role: granted.Role}
 	var all, theirs int
 	for g := range r.InForce(now) {
-		if all++; holder.Is(authz.HolderOf(g)) {
+		all++
+		if holder.Is(authz.HolderOf(g)) {
 			theirs++
 		}
 	}

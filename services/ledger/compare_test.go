@@ -79,7 +79,8 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 	}
 	var got []string
 	for _, finding := range f.compare() {
-		if got = append(got, finding.GetMessage()); finding.GetPosition() == 5 && fmt.Sprint(finding.GetTable(), finding.GetColumns()) != "attempts[budget user]" {
+		got = append(got, finding.GetMessage())
+		if finding.GetPosition() == 5 && fmt.Sprint(finding.GetTable(), finding.GetColumns()) != "attempts[budget user]" {
 			t.Errorf("the finding is not placed: %v", finding)
 		}
 	}

@@ -33,7 +33,8 @@ func Inspect(ctx context.Context, w *warehouse.Warehouse, schemaPath string) err
 	if err := checkParts(ctx, w); err != nil {
 		return err
 	}
-	if schema, err = schemaHash(ctx, w); err != nil || schema == string(remembered) {
+	schema, err = schemaHash(ctx, w)
+	if err != nil || schema == string(remembered) {
 		return err
 	}
 	return atomicfile.Write(schemaPath, []byte(schema))

@@ -58,7 +58,8 @@ func (f *fixture) record(decided ...event.Event) {
 }
 
 func (f *fixture) usage(q warehouse.UsageQuery, by ...warehouse.Dimension) []warehouse.UsageRow {
-	if q.By = by; q.Zone == nil {
+	q.By = by
+	if q.Zone == nil {
 		q.Zone = time.UTC
 	}
 	rows := must(f.Usage(f.t.Context(), uint64(f.writer.Last()), q))

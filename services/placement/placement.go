@@ -131,7 +131,8 @@ func (s Service) submit(now time.Time, command *busv1.Command, r *ebbv1.SubmitJo
 		return nil, err
 	}
 	request.Environment, request.Dependencies = codec.DecodeEnvironment(command.GetEnvironment()), dependencies(command)
-	if request.Trace = codec.DecodeTrace(command.GetTraceparent()); r.GetDryRun() {
+	request.Trace = codec.DecodeTrace(command.GetTraceparent())
+	if r.GetDryRun() {
 		spec, prospect, err := s.Rehearse(now, request)
 		return &busv1.Reply{Kind: &busv1.Reply_DryRun{DryRun: &busv1.DryRun{Contract: codec.EncodeSpec(spec), Prospect: codec.EncodeExplanation(prospect)}}}, err
 	}

@@ -98,7 +98,8 @@ func surveyGPUs(r observe.Readings, pool *cluster.Pool) {
 			rest -= n.Staying(class)
 		}
 		sick := min(rest, n.Size.GPUs-n.Usable())
-		if unusable, rest = unusable+sick, rest-sick; !n.TakesWork() {
+		unusable, rest = unusable+sick, rest-sick
+		if !n.TakesWork() {
 			offline += rest
 			continue
 		}

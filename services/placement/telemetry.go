@@ -104,7 +104,8 @@ func placed(began time.Time, a *cluster.Attempt) {
 
 func ended(run work.Run) {
 	where := inPool{run.Pool, run.Class}
-	if endings.Add(ending{where, run.Outcome}, 1); run.Outcome == work.Evicted {
+	endings.Add(ending{where, run.Outcome}, 1)
+	if run.Outcome == work.Evicted {
 		evictions.Add(eviction{where, run.Cause}, 1)
 	}
 	if run.Broken() {

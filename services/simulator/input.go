@@ -93,7 +93,8 @@ func fit(log *joblog.Log, nodes []work.Inventory, withCPUs bool) {
 			renamed[j.Models] = modelsAmong(j.Models, pools)
 		}
 		ignored = ignored || (anyModel && !j.Accepts(trace.AnyModel))
-		if j.Models = renamed[j.Models]; !withCPUs {
+		j.Models = renamed[j.Models]
+		if !withCPUs {
 			j.CPUs = 0
 		}
 	}

@@ -40,7 +40,8 @@ func (m *meter) add(c change) {
 func (m *meter) sample(pool work.Pool) event.DemandSampled {
 	s := event.DemandSampled{Pool: pool}
 	for i, d := range *m {
-		if (*m)[i].Peak = d.Level; i == 0 {
+		(*m)[i].Peak = d.Level
+		if i == 0 {
 			s.Level, s.Peak = d.Level, d.Peak
 		} else if d.Peak > 0 {
 			s.Organizations = append(s.Organizations, d)

@@ -92,7 +92,8 @@ func ParseSweep(text string) (sweep []Setting, _ error) {
 			continue
 		}
 		s := Setting{all.Key, strings.TrimSpace(value.String())}
-		if value.Reset(); s.Value == "" || len(s.folder()) > maxFolderName {
+		value.Reset()
+		if s.Value == "" || len(s.folder()) > maxFolderName {
 			return nil, errors.New("expected values that are not empty, and are short enough to name a folder")
 		}
 		if !slices.Contains(sweep, s) {
@@ -153,7 +154,8 @@ func (o Options) with(s Setting) (_ Options, err error) {
 	case "notice":
 		o.Notice, err = unit.ParseDuration(s.Value)
 	case "guarantee":
-		if o.Guarantee, err = unit.ParseDuration(s.Value); err == nil && o.Guarantee == 0 {
+		o.Guarantee, err = unit.ParseDuration(s.Value)
+		if err == nil && o.Guarantee == 0 {
 			err = errors.New("expected a duration above zero")
 		}
 	case "without":

@@ -122,7 +122,8 @@ func (o PackingOptions) read() (s packingStudy, err error) {
 	for _, node := range s.nodes {
 		s.capacity += node.Capacity().GPUs
 	}
-	switch s.demand = s.capacity.Scale(o.Load); {
+	s.demand = s.capacity.Scale(o.Load)
+	switch {
 	case s.capacity == 0:
 		return s, fmt.Errorf("%s has no node with a GPU, expected some", o.NodesPath)
 	case !slices.ContainsFunc(s.tasks, func(t trace.Task) bool { return t.GPUs > 0 }):

@@ -53,7 +53,8 @@ func newPlan(o Options) (_ *plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Start = base.start; o.Frontier && !o.lends(base) {
+	o.Start = base.start
+	if o.Frontier && !o.lends(base) {
 		return nil, errors.New("--frontier varies how much is lent to spot jobs, and the workload has none; --spot-fraction makes some, and --sweep varies any setting")
 	}
 	p := &plan{options: o, input: base}

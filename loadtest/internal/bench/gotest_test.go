@@ -10,7 +10,8 @@ func TestAFigureThatWasNotPrintedIsAnError(t *testing.T) {
 	if p99, peak := r.duration("gpus=10000", "p99-ms", time.Millisecond), r.value("", "peak-MB"); p99 != 250*time.Microsecond || peak != 640 || r.err != nil {
 		t.Errorf("read %v and %v, with the error %v", p99, peak, r.err)
 	}
-	if r.value("gpus=10000", "p50-ms"); r.err == nil {
+	r.value("gpus=10000", "p50-ms")
+	if r.err == nil {
 		t.Error("a missing figure passes for zero")
 	}
 }

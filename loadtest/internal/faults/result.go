@@ -56,7 +56,8 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 		if err != nil {
 			return err
 		}
-		if log, books = read, slices.Concat(read.CheckCharges(), read.CheckUsage(usage)); len(books) > 0 {
+		log, books = read, slices.Concat(read.CheckCharges(), read.CheckUsage(usage))
+		if len(books) > 0 {
 			return errors.New(books[0])
 		}
 		return nil

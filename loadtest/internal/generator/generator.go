@@ -123,7 +123,8 @@ func Drained(ctx context.Context, api ebbv1.EbbServiceClient) error {
 		if jobs := page.GetJobs(); len(jobs) > 0 {
 			return fmt.Errorf("job %s is in %v: %s", jobs[0].GetId(), jobs[0].GetState(), jobs[0].GetReason())
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return nil
 		}
 	}

@@ -51,7 +51,8 @@ func (r *Report) add(receipt Receipt, took time.Duration, err error) {
 	}
 	problem := status.Convert(err)
 	failures := r.Failed[problem.Code()]
-	if failures.Count++; failures.Count == 1 {
+	failures.Count++
+	if failures.Count == 1 {
 		failures.First = problem.Message()
 	}
 	r.Failed[problem.Code()] = failures

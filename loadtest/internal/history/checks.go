@@ -30,7 +30,8 @@ func (h *History) CheckReceipts(receipts []generator.Receipt) []string {
 			f.add("request %s is in the log %d times, as jobs %v", request, len(jobs), jobs)
 		}
 		for _, job := range jobs {
-			if requests[job]++; requests[job] == 2 {
+			requests[job]++
+			if requests[job] == 2 {
 				f.add("job %d was submitted more than once", job)
 			}
 		}
@@ -62,7 +63,8 @@ func (h *History) CheckWorkers(record fleet.Record) []string {
 	ran := map[Attempt]bool{}
 	for _, life := range record {
 		attempt := Attempt{life.Worker.Job, life.Worker.Attempt}
-		if ran[attempt] = true; !h.Placed[attempt] {
+		ran[attempt] = true
+		if !h.Placed[attempt] {
 			f.add("%v ran on %s, but the log never placed it", life.Worker, life.Node)
 		}
 	}

@@ -29,7 +29,8 @@ func (t *tenancy) take(attempt Attempt, slots []*ebbv1.Slot) {
 	}
 	t.slots[attempt] = append(t.slots[attempt], slots...)
 	for g, share := range shares(slots) {
-		if t.taken[g] += share; t.taken[g] > program.WholeGPU {
+		t.taken[g] += share
+		if t.taken[g] > program.WholeGPU {
 			t.doubled.add("attempt %v was placed on GPU %d of %s, which had no room", attempt, g.device, g.node)
 		}
 	}

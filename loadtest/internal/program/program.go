@@ -29,8 +29,10 @@ func (p Program) Command() []string {
 // Parse reads what Command wrote.
 func Parse(command []string) (p Program, err error) {
 	if len(command) == 4 && command[0] == "env" && command[2] == "sleep" {
-		if _, err = fmt.Sscanf(command[1], "GPU_SHARE=%d", &p.Share); err == nil {
-			if p.RunTime, err = time.ParseDuration(command[3] + "s"); err == nil {
+		_, err = fmt.Sscanf(command[1], "GPU_SHARE=%d", &p.Share)
+		if err == nil {
+			p.RunTime, err = time.ParseDuration(command[3] + "s")
+			if err == nil {
 				return p, nil
 			}
 		}

@@ -159,7 +159,8 @@ func (c *Cluster) Jobs(ctx context.Context) (int, error) {
 func (c *Cluster) AwaitIdle(ctx context.Context) error {
 	return process.Await(ctx, patience, func(ctx context.Context) error {
 		state, err := c.run(ctx, "sinfo", "--noheader", "--format=%T")
-		if state = strings.TrimSpace(state); err == nil && state != "idle" {
+		state = strings.TrimSpace(state)
+		if err == nil && state != "idle" {
 			err = fmt.Errorf("the node is %s", state)
 		}
 		return err

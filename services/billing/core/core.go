@@ -127,7 +127,8 @@ func (c *Core) note(p rating.Posting) error {
 	if t == nil || p.ID.Number != t.postings+1 || (p.Reverses != 0 && len(t.standing) == 0) {
 		return fmt.Errorf("charge %s is posted twice, or out of turn", p.ID)
 	}
-	if t.postings++; p.Reverses != 0 {
+	t.postings++
+	if p.Reverses != 0 {
 		t.standing = t.standing[:len(t.standing)-1]
 	} else {
 		t.standing = append(t.standing, p)

@@ -33,7 +33,8 @@ type Closing struct {
 
 // Close numbers drafts and fixes them for good, after the charges that are due.
 func (c *Core) Close(now time.Time, order CloseOrder) (Closing, error) {
-	if c.Charge(now); !c.Due().IsZero() || slices.ContainsFunc(c.decided, closes) {
+	c.Charge(now)
+	if !c.Due().IsZero() || slices.ContainsFunc(c.decided, closes) {
 		return Closing{More: true}, nil
 	}
 	keys, err := c.closable(order)
@@ -43,7 +44,8 @@ func (c *Core) Close(now time.Time, order CloseOrder) (Closing, error) {
 	var closing Closing
 	for rows := 0; len(keys) > 0; keys = keys[1:] {
 		closed, _ := c.books.Draft(keys[0])
-		if rows += 1 + len(closed.Lines) + len(closed.Credits); rows > books.MaxLines && len(closing.Invoices) > 0 {
+		rows += 1 + len(closed.Lines) + len(closed.Credits)
+		if rows > books.MaxLines && len(closing.Invoices) > 0 {
 			closing.More = true
 			break
 		}

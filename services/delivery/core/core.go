@@ -34,7 +34,8 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.ConfigApplied:
 		c.paths, c.current = maps.Clone(c.paths), map[string]work.BudgetID{}
 		for _, b := range e.Config.Budgets {
-			if c.paths[b.ID] = b.Path; b.Parent == 0 {
+			c.paths[b.ID] = b.Path
+			if b.Parent == 0 {
 				c.current[b.Path] = b.ID
 			}
 		}

@@ -129,7 +129,8 @@ func (d *Destination) record(at time.Time, deliveries []event.Delivery) error {
 
 func (d *Destination) resend(at time.Time, places []event.Place, forced bool) error {
 	return d.changeFailed(at, places, func(r *Record) {
-		if r.State, r.Reason = event.DeliveryPending, ""; forced {
+		r.State, r.Reason = event.DeliveryPending, ""
+		if forced {
 			r.DoubtSince = time.Time{}
 		}
 	})

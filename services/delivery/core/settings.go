@@ -58,7 +58,8 @@ func (c *Core) Add(now time.Time, a Addition) (event.DestinationSet, error) {
 	}
 	topics := []event.Topic{event.TopicCharges, event.TopicInvoices, event.TopicJobs}
 	if a.Kind == event.ToStripe {
-		if topics = topics[:1]; c.hadStripe && a.After < a.Head {
+		topics = topics[:1]
+		if c.hadStripe && a.After < a.Head {
 			set.SuspectBefore = now
 		}
 	}

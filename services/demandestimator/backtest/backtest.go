@@ -131,7 +131,8 @@ func (t *trial) score(forecasts peaks, actual unit.GPUs) {
 	t.scored++
 	for i, forecast := range forecasts {
 		over := (actual - forecast).Float()
-		if t.loss[i] += max(t.quantile*over, (t.quantile-1)*over); over <= 0 {
+		t.loss[i] += max(t.quantile*over, (t.quantile-1)*over)
+		if over <= 0 {
 			t.covered[i]++
 		}
 	}

@@ -60,7 +60,8 @@ func check(now time.Time, p event.PastDemand) error {
 	}
 	all := []event.DemandSeries{p.DemandSeries}
 	for i, o := range p.Organizations {
-		if all = append(all, o.DemandSeries); i > 0 && o.Organization == p.Organizations[i-1].Organization {
+		all = append(all, o.DemandSeries)
+		if i > 0 && o.Organization == p.Organizations[i-1].Organization {
 			return refusal.Invalid.Errorf("organizations names one twice")
 		}
 	}
@@ -84,7 +85,8 @@ func (c *Core) applyImport(at time.Time, e event.DemandImported) {
 	}
 	tooOld := at.Add(-ledgerquery.MaxPastAge - unit.Day).Unix()
 	maps.DeleteFunc(c.imported, func(day ledgerquery.PoolDay, _ digest) bool { return day.Day < tooOld })
-	if c.imported[ledgerquery.PoolDayOf(e.Pool, e.Start)] = digestOf(e.PastDemand); c.settings != nil {
+	c.imported[ledgerquery.PoolDayOf(e.Pool, e.Start)] = digestOf(e.PastDemand)
+	if c.settings != nil {
 		c.outlook, c.due = outlook.New(*c.settings), at.Add(importLull)
 	}
 }

@@ -19,7 +19,8 @@ func ChangedFields(r *ebbv1.UpdateJobRequest) ([]work.Field, error) {
 		if name == "id" || name == "update_mask" {
 			continue
 		}
-		if known = append(known, name); slices.Contains(mask, name) || (len(mask) == 0 && message.Has(fields.Get(i))) {
+		known = append(known, name)
+		if slices.Contains(mask, name) || (len(mask) == 0 && message.Has(fields.Get(i))) {
 			changed = append(changed, work.Field(name))
 		}
 	}

@@ -63,7 +63,8 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 		request.MinWorkers = new(int(r.GetMinWorkers()))
 	}
 	if r.MemoryBytes != nil {
-		if request.Memory = new(unit.Bytes(r.GetMemoryBytes())); *request.Memory < 0 || *request.Memory > unit.MaxBytes {
+		request.Memory = new(unit.Bytes(r.GetMemoryBytes()))
+		if *request.Memory < 0 || *request.Memory > unit.MaxBytes {
 			problem = errors.Join(problem, refusal.Invalid.Errorf("memory_bytes is %d, expected 0 to %s", r.GetMemoryBytes(), unit.MaxBytes))
 		}
 	}

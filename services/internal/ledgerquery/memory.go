@@ -61,7 +61,8 @@ func (m *Memory) Record(c event.Commit) {
 		case event.AttemptBeganWork:
 			m.reports = m.reports.with(c, Habit{Pool: e.Pool, Organization: e.Organization, Restart: e.Restart})
 		case event.AttemptEnded:
-			if m.runs = m.runs.with(c, e.Run); e.Class == work.Spot && e.Displaced() {
+			m.runs = m.runs.with(c, e.Run)
+			if e.Class == work.Spot && e.Displaced() {
 				m.evictions = m.evictions.with(c, e)
 			}
 		}
@@ -76,7 +77,8 @@ func (m *Memory) Demand(_ context.Context, asOf uint64, after time.Time) ([]Samp
 	var samples []Sample
 	taken := map[work.Pool]int{}
 	for _, r := range slices.Backward(m.samples.between(after, asOf)) {
-		if taken[r.value.Pool]++; taken[r.value.Pool] <= MaxSamples {
+		taken[r.value.Pool]++
+		if taken[r.value.Pool] <= MaxSamples {
 			samples = append(samples, Sample{At: r.at, DemandSampled: r.value})
 		}
 	}
@@ -96,8 +98,10 @@ func (m *Memory) SpotFeedback(_ context.Context, asOf uint64, after time.Time) (
 			continue
 		}
 		f := pools[run.Pool]
-		if f.Attempts++; run.Displaced() {
-			if f.Evictions++; run.Broken() {
+		f.Attempts++
+		if run.Displaced() {
+			f.Evictions++
+			if run.Broken() {
 				f.Broken++
 				f.BrokenGPUs += run.GPUs
 			}
@@ -146,7 +150,8 @@ func (m *Memory) Evictions(_ context.Context, asOf uint64, now time.Time) ([]Nod
 			if !found {
 				nodes = slices.Insert(nodes, i, key)
 			}
-			if nodes[i].LastDay, nodes[i].Latest = nodes[i].LastDay+1, r.at; now.Sub(r.at) < time.Hour {
+			nodes[i].LastDay, nodes[i].Latest = nodes[i].LastDay+1, r.at
+			if now.Sub(r.at) < time.Hour {
 				nodes[i].LastHour++
 			}
 		}

@@ -194,7 +194,8 @@ func (e *Engine) runChild(ctx context.Context, library string, inspect bool) err
 	var watcher sync.WaitGroup
 	var damage error
 	watcher.Go(func() {
-		if damage = e.announce(starting, net.JoinHostPort("127.0.0.1", port), inspect); damage != nil {
+		damage = e.announce(starting, net.JoinHostPort("127.0.0.1", port), inspect)
+		if damage != nil {
 			stopChild()
 		}
 	})

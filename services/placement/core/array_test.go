@@ -23,7 +23,8 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 		for _, e := range events {
 			size += proto.Size(codec.EncodeEvent(e))
 		}
-		if t.Logf("%s: %d events, %d bytes", what, len(events), size); err != nil || size > commitLimit/2 {
+		t.Logf("%s: %d events, %d bytes", what, len(events), size)
+		if err != nil || size > commitLimit/2 {
 			t.Fatalf("%s takes %d bytes: %v", what, size, err)
 		}
 	}
@@ -37,7 +38,8 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 	}
 	rename := work.Change{Fields: []work.Field{work.FieldName}, To: work.Request{Name: strings.Repeat("x", 256)}}
 	fits("renaming", c.Update(now, work.Target{Job: id, Whole: true}, rename, "ada"))
-	if fits("cancelling", c.CancelArray(now, id, "ada")); c.State().LiveJobs() != 0 {
+	fits("cancelling", c.CancelArray(now, id, "ada"))
+	if c.State().LiveJobs() != 0 {
 		t.Errorf("%d jobs are left", c.State().LiveJobs())
 	}
 }

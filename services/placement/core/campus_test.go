@@ -63,7 +63,8 @@ func campusNode(i int) work.Inventory {
 		Node: work.NodeName(fmt.Sprint("n", i)), AgentID: "agent", CPUs: 128 * unit.CPU, Memory: 1024 * unit.GiB,
 		Pool: [...]work.Pool{"H100", "A100", "H100", "L40", "A100", "H100"}[rack%6],
 	}
-	if n.Rack = work.Group(fmt.Sprint("r", rack)); i%4 == 0 {
+	n.Rack = work.Group(fmt.Sprint("r", rack))
+	if i%4 == 0 {
 		n.Labels = "disk=nvme"
 	}
 	for device := range 8 {

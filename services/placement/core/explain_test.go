@@ -28,7 +28,8 @@ func crowded(b *testing.B, now time.Time, queues int) *core.Core {
 		if _, err := c.Submit(now, r); err != nil {
 			b.Fatal(err)
 		}
-		if c.Take(); i < 4000 {
+		c.Take()
+		if i < 4000 {
 			c.Tick(now)
 		}
 	}

@@ -42,7 +42,8 @@ func TestQuickRoundsKeepTheRulesAndTheClusterFull(t *testing.T) {
 		return mean / smallCampus
 	}
 	quick, full := allocation(0), allocation(math.MaxInt)
-	if t.Logf("allocation is %.3f with quick rounds, and %.3f with full ones", quick, full); quick < full-0.02 {
+	t.Logf("allocation is %.3f with quick rounds, and %.3f with full ones", quick, full)
+	if quick < full-0.02 {
 		t.Error("that is more than 2 points less")
 	}
 }

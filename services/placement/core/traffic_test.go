@@ -189,7 +189,8 @@ func (t *traffic) report(name work.NodeName) {
 			r.Exit, r.ExitedAt = work.Exited, exit
 		}
 		for rank, slot := range a.Slots {
-			if r.WorkerID = (work.WorkerID{Attempt: a.ID, Rank: rank}); slot.Node == name {
+			r.WorkerID = (work.WorkerID{Attempt: a.ID, Rank: rank})
+			if slot.Node == name {
 				workers = append(workers, r)
 			}
 		}

@@ -70,7 +70,8 @@ func TestTheCircuitBreakerClosesTheWorstNodes(t *testing.T) {
 	} {
 		got := ""
 		for _, risk := range review(t, c.policy, c.nodes, evictions).Risks {
-			if got += fmt.Sprintf("%s %v%% ", risk.Node, math.Round(100*risk.Health)); !risk.ReopensAt.IsZero() {
+			got += fmt.Sprintf("%s %v%% ", risk.Node, math.Round(100*risk.Health))
+			if !risk.ReopensAt.IsZero() {
 				got += risk.ReopensAt.Format("until 15:04 ")
 			}
 		}

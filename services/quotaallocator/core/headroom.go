@@ -40,7 +40,8 @@ func headroom(c *config.Config, rise forecast.Rise, capacity unit.GPUs, f quota.
 			gpus = gpus.Scale(1 - relief)
 		}
 		// A sliver of headroom would keep a whole device idle.
-		if gpus = gpus.Rounded(); step == 0 || (gpus < a.Steps[len(a.Steps)-1].Headroom && c.Uses(config.Easing)) {
+		gpus = gpus.Rounded()
+		if step == 0 || (gpus < a.Steps[len(a.Steps)-1].Headroom && c.Uses(config.Easing)) {
 			a.Steps = append(a.Steps, quota.Step{Waited: patience * time.Duration(step) / steps, Headroom: gpus})
 		}
 	}

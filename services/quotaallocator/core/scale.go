@@ -43,7 +43,8 @@ func (s scale) next(now time.Time, confidence float64, f quota.Feedback, longest
 func (s scale) allowance(c *config.Config, rise forecast.Rise, capacity unit.GPUs) quota.Allowance {
 	inventory := capacity.Scale(c.Spot.StaticShare)
 	if c.Policy == config.GFS {
-		if inventory = capacity; c.Uses(config.Forecast) {
+		inventory = capacity
+		if c.Uses(config.Forecast) {
 			inventory -= min(capacity, rise.OrgLinearPeak)
 		}
 	}

@@ -80,7 +80,8 @@ func meanTable(cells []Cell) Table {
 	for _, c := range cells {
 		mean, deviation := "-", "-"
 		if c.Completion != nil {
-			if mean = fmt.Sprintf("%.2f", c.Completion.Mean); c.Verdict == Unknown {
+			mean = fmt.Sprintf("%.2f", c.Completion.Mean)
+			if c.Verdict == Unknown {
 				mean = "(" + mean + ")"
 			}
 			if len(c.Completion.BySeed) > 1 {

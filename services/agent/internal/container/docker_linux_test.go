@@ -42,7 +42,8 @@ func dockerWith(t *testing.T, engine map[string]http.HandlerFunc) Container {
 
 	c := worker(Docker)
 	c.User = syscall.Credential{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())}
-	if c.Runtime, err = Find(t.Context(), Docker); err != nil || c.Runtime.Version != "25.0.0" || c.Runtime.Nests {
+	c.Runtime, err = Find(t.Context(), Docker)
+	if err != nil || c.Runtime.Version != "25.0.0" || c.Runtime.Nests {
 		t.Fatalf("found %+v, %v", c.Runtime, err)
 	}
 	return c

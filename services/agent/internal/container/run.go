@@ -92,7 +92,8 @@ func (c Container) Run(ctx context.Context, output io.Writer, device *os.File, s
 		case !announced:
 			started(latest.StartedAt)
 		}
-		if state, announced, answered = latest, true, time.Now(); !state.Running && !state.Paused {
+		state, announced, answered = latest, true, time.Now()
+		if !state.Running && !state.Paused {
 			return state, nil
 		}
 	}

@@ -91,7 +91,8 @@ func (w *Watch) read(g *gpu) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	before := g.condition(s.at)
-	if g.note(s); g.condition(time.Now()).Usable() != before.Usable() || (s.Fault == "") != (before.Fault == "") {
+	g.note(s)
+	if g.condition(time.Now()).Usable() != before.Usable() || (s.Fault == "") != (before.Fault == "") {
 		select {
 		case w.changed <- struct{}{}:
 		default:

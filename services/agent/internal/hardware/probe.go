@@ -90,7 +90,8 @@ func (p *probe) register() {
 		return
 	}
 	code = p.handle.RegisterEvents(nvml.EventTypeXidCriticalError, events)
-	if p.registered = code == nvml.SUCCESS || code == nvml.ERROR_NOT_SUPPORTED; code == nvml.SUCCESS {
+	p.registered = code == nvml.SUCCESS || code == nvml.ERROR_NOT_SUPPORTED
+	if code == nvml.SUCCESS {
 		p.events = events
 	} else {
 		_ = events.Free() // it is of no use either way

@@ -48,7 +48,8 @@ func torchrunVariables(order *ebbv1.WorkerOrder) map[string]string {
 	if port == "" && order.GetPort() != 0 {
 		port = fmt.Sprint(order.GetPort())
 	}
-	if address = strings.Trim(address, "[]"); address != "" {
+	address = strings.Trim(address, "[]")
+	if address != "" {
 		env["MASTER_ADDR"], env["PET_MASTER_ADDR"] = address, strings.TrimSuffix(net.JoinHostPort(address, ""), ":") // IPv6 in brackets
 	}
 	if port != "" {

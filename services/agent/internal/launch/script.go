@@ -32,7 +32,8 @@ func writeScript(path string, script work.Script, user *account.Account) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteString(string(script)); err == nil && user != nil {
+	_, err = file.WriteString(string(script))
+	if err == nil && user != nil {
 		err = file.Chown(user.UID, user.GID)
 	}
 	return errors.Join(err, file.Close())

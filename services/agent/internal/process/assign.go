@@ -102,7 +102,8 @@ func AwaitTask() (Task, *os.File, error) {
 	messages, err := syscall.ParseSocketControlMessage(control[:controlled])
 	if len(messages) > 0 {
 		var descriptors []int
-		if descriptors, err = syscall.ParseUnixRights(&messages[0]); len(descriptors) > 0 {
+		descriptors, err = syscall.ParseUnixRights(&messages[0])
+		if len(descriptors) > 0 {
 			syscall.CloseOnExec(descriptors[0])
 			task.File = os.NewFile(uintptr(descriptors[0]), "assigned")
 		}

@@ -57,7 +57,8 @@ func Strays(group int) (strays []int) {
 	}
 	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
 		pid := queue[0]
-		if queue = append(queue, children[pid]...); groups[pid] != group {
+		queue = append(queue, children[pid]...)
+		if groups[pid] != group {
 			strays = append(strays, pid)
 		}
 		delete(children, pid)

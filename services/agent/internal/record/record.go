@@ -56,7 +56,8 @@ func overwrite(path string, data []byte, durably bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = file.Truncate(int64(len(data)))
 	}
 	if err == nil && durably {

@@ -49,7 +49,8 @@ func (s Sandbox) enter() error {
 	}
 	var err error
 	if s.Method.UsesMounts() {
-		if err = coverWithMounts(s.Hidden); err == nil {
+		err = coverWithMounts(s.Hidden)
+		if err == nil {
 			err = lockMounts()
 		}
 	} else {

@@ -48,7 +48,8 @@ func startAppender(dir workerdir.Dir, order workerdir.Order, note func(string)) 
 	childInput, input, inputErr := os.Pipe()
 	reports, childReports, reportsErr := os.Pipe()
 	child.Stdin, child.Stdout = childInput, childReports
-	if err = errors.Join(inputErr, reportsErr); err == nil {
+	err = errors.Join(inputErr, reportsErr)
+	if err == nil {
 		err = child.Start()
 	}
 	if err := errors.Join(err, childInput.Close(), childReports.Close()); err != nil {
@@ -83,7 +84,8 @@ func (a *appender) Write(data []byte) (int, error) {
 	}
 	_ = a.input.SetWriteDeadline(time.Now().Add(patience)) // pipes support it
 	_, err := a.input.Write(data)
-	if a.stalled = err != nil; a.stalled && !a.warned {
+	a.stalled = err != nil
+	if a.stalled && !a.warned {
 		a.warned = true
 		a.note("the output file lacks some of the output: it has stopped taking any")
 	}

@@ -52,7 +52,8 @@ func (s *supervisor) watchContainer(output io.Writer, terminate <-chan os.Signal
 	s.worker = worker
 	go func() {
 		defer close(ended)
-		if err = s.createContainer(creating); err == nil {
+		err = s.createContainer(creating)
+		if err == nil {
 			state, err = c.Run(ctx, output, s.device(), func(at time.Time) { started <- at })
 		}
 	}()

@@ -52,7 +52,8 @@ func (f NoticeFile) Post(deadline time.Time, stop core.Stop, user *account.Accou
 	if err != nil {
 		return err
 	}
-	if _, err = draft.Write(append(data, '\n')); err == nil && user != nil {
+	_, err = draft.Write(append(data, '\n'))
+	if err == nil && user != nil {
 		err = draft.Chown(user.UID, user.GID)
 	}
 	if err := errors.Join(err, draft.Close()); err != nil {

@@ -100,7 +100,8 @@ func (d Dir) ReadOutput(from, limit int64) (data []byte, offset int64, err error
 	}
 	for _, start := range starts {
 		offset = max(from, start)
-		if data, err = readPart(d.segment(start), offset-start, limit); err != nil || len(data) > 0 {
+		data, err = readPart(d.segment(start), offset-start, limit)
+		if err != nil || len(data) > 0 {
 			return data, offset, err
 		}
 	}

@@ -85,7 +85,8 @@ func (c *Courier) Run(ctx context.Context) error {
 	go func() {
 		defer close(flushed)
 		for running.Err() == nil {
-			if retry.Sleep(running, c.Pace.Gather); running.Err() == nil {
+			retry.Sleep(running, c.Pace.Gather)
+			if running.Err() == nil {
 				if err := c.recorder.flush(running); err != nil {
 					stop(err)
 				}
@@ -105,7 +106,8 @@ func (c *Courier) Run(ctx context.Context) error {
 // handle makes one try.
 func (c *Courier) handle(msg *message.Message) ([]*message.Message, error) {
 	ctx, p := msg.Context(), parcelOf(msg)
-	if retry.Sleep(ctx, time.Until(c.holdOff)); ctx.Err() != nil || !c.recorder.begin(p) {
+	retry.Sleep(ctx, time.Until(c.holdOff))
+	if ctx.Err() != nil || !c.recorder.begin(p) {
 		return nil, context.Canceled
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Pace.Timeout)
@@ -123,7 +125,8 @@ func (c *Courier) handle(msg *message.Message) ([]*message.Message, error) {
 		return []*message.Message{msg}, nil
 	}
 	p.Reason, c.holdOff = failure.Reason, time.Now().Add(failure.RetryAfter)
-	if c.recorder.note(p); failure.Verdict == endpoint.Gone {
+	c.recorder.note(p)
+	if failure.Verdict == endpoint.Gone {
 		c.stop(failure)
 	}
 	return nil, failure

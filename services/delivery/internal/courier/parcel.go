@@ -33,7 +33,8 @@ func wrap(entry events.Entry, index int, e event.Event) *parcel {
 	}
 	switch e := e.(type) {
 	case event.ChargePosted:
-		if p.budget = e.Budget; e.Billable() {
+		p.budget = e.Budget
+		if e.Billable() {
 			label(event.TopicCharges, "charge.posted", e.ID)
 		}
 	case event.InvoiceClosed:

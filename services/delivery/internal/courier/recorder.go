@@ -58,7 +58,8 @@ func (r *recorder) note(p *parcel) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unwritten[p.Place], r.trying = p.claimed(r.claimedAt), event.Place{}
-	if delete(r.claims, p.Place); p.State == event.DeliveryPending && !r.claimedAt.IsZero() {
+	delete(r.claims, p.Place)
+	if p.State == event.DeliveryPending && !r.claimedAt.IsZero() {
 		r.claims[p.Place] = p.Delivery
 	}
 }

@@ -113,7 +113,8 @@ func (s *subscriber) gather(ctx context.Context, feed follow.Feed, queue []*parc
 func (s *subscriber) parcels(next follow.Record) (parcels []*parcel) {
 	for i, e := range next.Commit.Events {
 		if p := wrap(next.Entry, i, e); p.Compare(s.Cursor) > 0 && p.wantedBy(s.Destination) {
-			if parcels = append(parcels, p); p.committedAt.Before(s.Destination.SuspectBefore) {
+			parcels = append(parcels, p)
+			if p.committedAt.Before(s.Destination.SuspectBefore) {
 				p.DoubtSince = p.committedAt
 			}
 			if charge, ok := e.(event.ChargePosted); ok && s.Rewrites.Hide(p.Place, charge) {

@@ -68,7 +68,8 @@ func TestLearnsTheDayAndTheDaysOfRest(t *testing.T) {
 		for h, g := range m.Predict(until(s, hour), calendar) {
 			missed += math.Abs(s.Peaks[hour+h] - g.Mean)
 			missedByPersistence += math.Abs(s.Peaks[hour+h] - s.Peaks[hour-1])
-			if count++; s.Peaks[hour+h] <= g.Mean+1.2816*g.Deviation {
+			count++
+			if s.Peaks[hour+h] <= g.Mean+1.2816*g.Deviation {
 				covered++
 			}
 		}

@@ -47,7 +47,8 @@ func (s *trainingSet) add(t *timeline) {
 	end := len(t.Peaks)
 	split := end - min(validationHours, (end-t.first)/validationPart)
 	before := len(s.training)
-	if s.training = appendCuts(s.training, len(s.timelines), t.Peaks[:split], 1); len(s.training) > before {
+	s.training = appendCuts(s.training, len(s.timelines), t.Peaks[:split], 1)
+	if len(s.training) > before {
 		s.validation = appendCuts(s.validation, len(s.timelines), t.Peaks, split)
 		s.timelines = append(s.timelines, t)
 	}

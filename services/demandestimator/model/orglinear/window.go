@@ -41,7 +41,8 @@ func (s Series) last(n int) Series {
 
 func newTimeline(s Series) *timeline {
 	t := &timeline{Series: s, filled: make([]float64, Lookback+len(s.Peaks)), energy: make([]float64, 1+len(s.Peaks))}
-	if t.first = slices.IndexFunc(s.Peaks, sampled); t.first < 0 {
+	t.first = slices.IndexFunc(s.Peaks, sampled)
+	if t.first < 0 {
 		return t
 	}
 	previous := s.Peaks[t.first]

@@ -70,7 +70,8 @@ func (o *Outlook) Add(s ledgerquery.Sample) *Pool {
 	if o.pools[s.Pool] == nil {
 		o.pools[s.Pool] = &Pool{outlook: o, whole: o.newForecaster()}
 	}
-	if o.Through = s.At; o.trainAt.IsZero() {
+	o.Through = s.At
+	if o.trainAt.IsZero() {
 		o.trainAt = s.At.Add(trainEvery)
 	}
 	o.pools[s.Pool].add(s)

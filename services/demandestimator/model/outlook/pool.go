@@ -65,7 +65,8 @@ func (p *Pool) add(s ledgerquery.Sample) {
 	}
 	for _, org := range p.organizations {
 		d := present[org.id]
-		if org.level, org.thisHour = d.Level, max(org.thisHour, d.Peak); d.Peak > 0 {
+		org.level, org.thisHour = d.Level, max(org.thisHour, d.Peak)
+		if d.Peak > 0 {
 			org.busyAt = s.At
 		}
 		point := rise.Point{At: s.At, Level: d.Level, Peak: org.thisHour}

@@ -78,7 +78,8 @@ func (h *horizon) learn(p Point) {
 	closed, forgotten := h.windows.Advance(p)
 	h.score(closed, h.ratios.add, +1)
 	h.score(forgotten, h.ratios.remove, -1)
-	if h.closed += len(closed); h.closed > h.fitted && h.closed >= h.fitted+min(h.fitted, refitEvery) {
+	h.closed += len(closed)
+	if h.closed > h.fitted && h.closed >= h.fitted+min(h.fitted, refitEvery) {
 		h.weights, h.fitted = fit(h.weights, h.windows.Closed), h.closed
 	}
 }
@@ -86,7 +87,8 @@ func (h *horizon) learn(p Point) {
 func (h *horizon) score(windows []Window[note], record func(ratio float64), sign int) {
 	for i := range windows {
 		if w := &windows[i]; w.Note.scale > 0 {
-			if record(w.Rise.Float() / w.Note.scale); w.Rise <= w.Note.bound {
+			record(w.Rise.Float() / w.Note.scale)
+			if w.Rise <= w.Note.bound {
 				h.covered += sign
 			}
 		}
@@ -108,7 +110,8 @@ func (l *Learned) Rises() []forecast.Rise {
 	rises := make([]forecast.Rise, len(l.horizons))
 	for i, h := range l.horizons {
 		rise := &rises[i]
-		if rise.Horizon, rise.Evidence = h.windows.Horizon, len(h.ratios); rise.Evidence == 0 {
+		rise.Horizon, rise.Evidence = h.windows.Horizon, len(h.ratios)
+		if rise.Evidence == 0 {
 			continue
 		}
 		rise.Coverage = float64(h.covered) / float64(rise.Evidence)

@@ -52,7 +52,8 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 	for terminal, seenOut := tty.New(), uint32(0); ; {
 		job, err := f.until(ctx, func(job *ebbv1.Job) bool { return hasEnded(job) || runningAttempt(job).GetNumber() > seenOut })
 		if ctx.Err() != nil && cancel != nil {
-			if err = cancel(); err == nil {
+			err = cancel()
+			if err == nil {
 				job, err = f.until(context.WithoutCancel(ctx), hasEnded)
 			}
 		}

@@ -131,7 +131,8 @@ func addInstallationFlags(command *cobra.Command, purpose string) func() (up.Ins
 	addNATSFlags(flags, &i.NATS, purpose)
 	return func() (_ up.Installation, err error) {
 		i.Logger = slog.Default()
-		if i.DataDir, err = server.dir(); err == nil {
+		i.DataDir, err = server.dir()
+		if err == nil {
 			i.DataDir, err = filepath.Abs(i.DataDir)
 		}
 		return i, err

@@ -21,7 +21,8 @@ func readEnvFiles(paths []string) (map[string]string, error) {
 			return nil, refusal.Invalid.Errorf("--env-file %s: %v", path, err)
 		}
 		for i, line := range strings.Split(text, "\n") {
-			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			line = strings.TrimSpace(line)
+			if line == "" || line[0] == '#' {
 				continue
 			}
 			match := envLine.FindStringSubmatch(line)
@@ -30,7 +31,8 @@ func readEnvFiles(paths []string) (map[string]string, error) {
 			}
 			name, value, set := match[1], match[3]+match[4]+match[5], match[2] != ""
 			if !set {
-				if value, set = os.LookupEnv(name); !set {
+				value, set = os.LookupEnv(name)
+				if !set {
 					return nil, refusal.Invalid.Errorf("%s line %d: names no variable that is set here, expected NAME=VALUE", path, i+1)
 				}
 			}

@@ -27,7 +27,8 @@ with the command's exit code. The command is killed when the job ends, or when t
 	command.Flags().BoolVar(&pty, "pty", false, "run in a terminal, by default your login shell")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
-		if request.JobId, request.Command = args[0], args[1:]; len(args) == 1 {
+		request.JobId, request.Command = args[0], args[1:]
+		if len(args) == 1 {
 			if !pty {
 				return errNoCommand
 			}
@@ -65,7 +66,8 @@ func standardInput() <-chan *ebbv1.SessionFrame {
 	go func() {
 		for err := error(nil); err == nil; {
 			data, n := make([]byte, link.MaxData), 0
-			if n, err = os.Stdin.Read(data); n > 0 {
+			n, err = os.Stdin.Read(data)
+			if n > 0 {
 				frames <- link.Input(data[:n])
 			}
 		}

@@ -56,7 +56,8 @@ func (f *follower) until(ctx context.Context, done func(*ebbv1.Job) bool) (job *
 		}); err != nil {
 			return nil, err
 		}
-		if f.tell(ctx, job); done(job) {
+		f.tell(ctx, job)
+		if done(job) {
 			return job, nil
 		}
 		if job.GetState() != before {

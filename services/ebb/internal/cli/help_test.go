@@ -47,7 +47,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			t.Errorf("%s has no example", documented.CommandPath())
 		}
 		for line := range strings.Lines(strings.ReplaceAll(documented.Example, "\\\n", "")) {
-			if line = strings.TrimSpace(line); !strings.Contains(line, "ebb ") {
+			line = strings.TrimSpace(line)
+			if !strings.Contains(line, "ebb ") {
 				continue
 			}
 			command, rest, err := newRoot().Find(arguments(line))

@@ -108,7 +108,8 @@ func whatIfCommand() *cobra.Command {
 		if err := r.resolve(ctx, log, &from, &to); err != nil {
 			return err
 		}
-		if o.From, o.To = from.time, to.time; log == nil {
+		o.From, o.To = from.time, to.time
+		if log == nil {
 			log = r.commits(ctx)
 		}
 		comparison, err := simulator.WhatIf(ctx, log, o)

@@ -67,7 +67,8 @@ It is safe to repeat. A day that is imported again replaces the earlier import o
 		}
 		o.Path = args[0]
 		days, sentences, err := simulator.PastDemand(o)
-		if tell(sentences); err != nil {
+		tell(sentences)
+		if err != nil {
 			return err
 		}
 		summary, err := sendDays(ctx, r, days, o.Budgets, dryRun)
@@ -85,7 +86,8 @@ func parsePools(flags []string, pools []work.Pool) (map[string]work.Pool, error)
 		if !found {
 			model, pool = "", text
 		}
-		if poolOf[strings.ToLower(model)] = work.Pool(pool); !slices.Contains(pools, work.Pool(pool)) {
+		poolOf[strings.ToLower(model)] = work.Pool(pool)
+		if !slices.Contains(pools, work.Pool(pool)) {
 			return nil, refusal.Invalid.Errorf("--pool names %.80q, expected one of the cluster's GPU models: %s", pool, pools)
 		}
 	}
@@ -103,7 +105,8 @@ func sendDays(ctx context.Context, r *remote, days []event.PastDemand, budgets c
 		}
 		request := demandRequest(day, budgets)
 		p.EndTime, p.PeakGpus = codec.EncodeTime(day.End()), slices.Max(append([]float64{p.GetPeakGpus()}, request.GetPeakGpus()...))
-		if p.Days++; dryRun {
+		p.Days++
+		if dryRun {
 			continue
 		}
 		answer, err := r.ImportDemand(ctx, request)

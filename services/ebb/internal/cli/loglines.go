@@ -24,7 +24,8 @@ func (p prefixer) write(w io.Writer, from outputSource, data []byte) error {
 	var out []byte
 	held := p[from]
 	for line := range bytes.Lines(data) {
-		if held = append(held, line...); bytes.HasSuffix(held, []byte("\n")) || len(held) > maxHeldLine {
+		held = append(held, line...)
+		if bytes.HasSuffix(held, []byte("\n")) || len(held) > maxHeldLine {
 			out, held = fmt.Appendf(out, "[%d.%d] %s\n", from.attempt, from.worker, bytes.TrimSuffix(held, []byte("\n"))), held[:0]
 		}
 	}
@@ -64,7 +65,8 @@ func (p *outputPrinter) printTails(ctx context.Context, request *ebbv1.ReadOutpu
 		return err
 	}
 	for _, from := range slices.SortedFunc(maps.Keys(tails), outputSource.compare) {
-		if p.ends[from] = tails[from].GetOffset(); lines > 0 {
+		p.ends[from] = tails[from].GetOffset()
+		if lines > 0 {
 			if err := p.print(tails[from]); err != nil {
 				return err
 			}

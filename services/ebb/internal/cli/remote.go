@@ -84,7 +84,8 @@ func onCluster(command *cobra.Command, run func(context.Context, *remote, []stri
 		}
 		defer conn.Close()
 		r.EbbServiceClient, r.target = ebbv1.NewEbbServiceClient(conn), target
-		if err = run(command.Context(), r, args); unreachable(err) {
+		err = run(command.Context(), r, args)
+		if unreachable(err) {
 			return fmt.Errorf("nothing answers at %s: is ebb up running, or should EBB_SERVER name another?", target.Server)
 		}
 		return err
@@ -187,7 +188,8 @@ func persist(ctx context.Context, call func() error) error {
 func receive[T any](stream grpc.ServerStreamingClient[T], err error, handle func(*T) error) error {
 	for err == nil {
 		var message *T
-		if message, err = stream.Recv(); err == nil {
+		message, err = stream.Recv()
+		if err == nil {
 			err = handle(message)
 		}
 	}

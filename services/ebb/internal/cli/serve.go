@@ -85,7 +85,8 @@ func serviceCommand(service bus.Service) *cobra.Command {
 		if err := cmp.Or(fromEnvironment(flags), natsPassword.fill(&o.NATS.URL), clickHousePassword.fill(&o.ClickHouse)); err != nil {
 			return err
 		}
-		switch o.Logger = logs.logger(); {
+		o.Logger = logs.logger()
+		switch {
 		case o.NATS.URL == "":
 			return refusal.Invalid.Errorf("expected --nats or EBB_NATS; ebb up runs a cluster that needs neither")
 		case o.ClickHouse == "" && serve.UsesLedger(service):

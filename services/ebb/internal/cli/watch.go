@@ -29,7 +29,8 @@ func watchable(command *cobra.Command, run func(context.Context, *remote, []stri
 	command.Flags().BoolVarP(&d.watch, "watch", "w", false, "keep it up to date until Ctrl-C")
 	command.Flags().BoolVar(&d.wide, "wide", false, "cut nothing to fit the terminal")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
-		if r.display = d; !d.watch {
+		r.display = d
+		if !d.watch {
 			return run(ctx, r, args)
 		}
 		return persist(ctx, func() error {

@@ -28,7 +28,8 @@ func (t Target) Resolve() (_ Target, err error) {
 	if t.Token, err = t.givenToken(); err != nil {
 		return t, err
 	}
-	if t, err = t.withLogin(); err != nil || (t.Server != "" && t.Token != "") {
+	t, err = t.withLogin()
+	if err != nil || (t.Server != "" && t.Token != "") {
 		return t, err
 	}
 	local, found, err := findLocal()

@@ -19,7 +19,8 @@ type stubGateway struct {
 }
 
 func (g *stubGateway) answer() error {
-	if g.lastAsked.Store(g); g.cutOff.Load() == g {
+	g.lastAsked.Store(g)
+	if g.cutOff.Load() == g {
 		return status.Error(codes.Unavailable, "placement does not answer")
 	}
 	return nil

@@ -144,7 +144,8 @@ func LogOut(server string) (string, error) {
 	if _, found := kept.Servers[server]; !found {
 		return "", refusal.NotFound.Errorf("you are not logged in to %s", cmp.Or(server, "a default server; to log out of another, name it"))
 	}
-	if delete(kept.Servers, server); kept.Current == server {
+	delete(kept.Servers, server)
+	if kept.Current == server {
 		kept.Current = ""
 	}
 	return server, kept.store()

@@ -45,7 +45,8 @@ func (d Demo) Run(ctx context.Context, ready func()) error {
 		})
 	}
 	group.Go(func() error {
-		if joining.Wait(); ctx.Err() != nil {
+		joining.Wait()
+		if ctx.Err() != nil {
 			return nil
 		}
 		if err := tend(ctx, admin); err != nil {

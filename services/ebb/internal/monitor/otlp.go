@@ -79,7 +79,8 @@ func (s signal) protocol() (protocol, error) {
 // setting returns the signal's own, or else the one that signals share.
 func (s signal) setting(name string) (variable, value string) {
 	for _, variable = range []string{"OTEL_EXPORTER_OTLP_" + string(s) + "_" + name, "OTEL_EXPORTER_OTLP_" + name} {
-		if value = strings.TrimSpace(os.Getenv(variable)); value != "" {
+		value = strings.TrimSpace(os.Getenv(variable))
+		if value != "" {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func (h *Host) WatchLog() (stop func()) {
 			if !follows {
 				continue
 			}
-			if logPosition.Set(r, observe.Part(part.Name), float64(position)); unreachable == nil {
+			logPosition.Set(r, observe.Part(part.Name), float64(position))
+			if unreachable == nil {
 				h.readLag(ctx, r, observe.Part(part.Name), events.Position(position), head)
 			}
 		}
@@ -40,7 +41,8 @@ func (h *Host) WatchLog() (stop func()) {
 }
 
 func (h *Host) readLag(ctx context.Context, r observe.Readings, part observe.Part, position, head events.Position) {
-	if lagCommits.Set(r, part, float64(head-min(position, head))); position >= head {
+	lagCommits.Set(r, part, float64(head-min(position, head)))
+	if position >= head {
 		lagTime.Set(r, part, 0)
 	} else if next, err := h.Log.Get(ctx, position+1); err == nil {
 		lagTime.Set(r, part, max(0, time.Since(next.Time())).Seconds())

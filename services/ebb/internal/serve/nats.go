@@ -55,7 +55,8 @@ func (n NATS) Connect(name string, state *health.Part, logger *slog.Logger) (*na
 		nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.PingInterval(pingEvery),
 		nats.IgnoreAuthErrorAbort(), // the credentials' file is read again each time, and may be renewed
 		nats.DisconnectErrHandler(func(conn *nats.Conn, err error) {
-			if state.Set(health.Cut); !conn.IsClosed() {
+			state.Set(health.Cut)
+			if !conn.IsClosed() {
 				logger.Warn("the connection to NATS is lost", "error", err)
 			}
 		}),

@@ -105,7 +105,8 @@ func drawRuns(random *rand.Rand) []work.Run {
 		r.Organization = work.BudgetID(1 + random.IntN(organizations))
 		r.Budget, r.User, r.Pool = r.Organization, fmt.Sprint("user", random.IntN(40)), []work.Pool{"A100", "H100"}[random.IntN(2)]
 		r.GPUs = []unit.GPUs{130, 500, unit.GPU, 8 * unit.GPU, 64 * unit.GPU}[random.IntN(5)]
-		if r.Class = []work.Class{work.Spot, work.Spot, work.HP, work.Budgeted}[random.IntN(4)]; r.Class == work.Spot {
+		r.Class = []work.Class{work.Spot, work.Spot, work.HP, work.Budgeted}[random.IntN(4)]
+		if r.Class == work.Spot {
 			r.Guarantee = time.Hour << random.IntN(3)
 		}
 		r.PlacedAt = opening.Add(within(closing.Sub(opening) - unit.Day))

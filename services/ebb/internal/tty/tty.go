@@ -106,7 +106,8 @@ type escaper struct{ escaped bool }
 func (e *escaper) filter(typed []byte) (keys []byte, detach bool) {
 	for _, key := range typed {
 		escaped := e.escaped
-		switch e.escaped = !escaped && key == escapeKey; {
+		e.escaped = !escaped && key == escapeKey
+		switch {
 		case escaped && key == 'd':
 			return keys, true
 		case escaped && key != escapeKey:

@@ -164,7 +164,8 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 	if c.embedded != nil {
 		group.Go(func() error { return c.embedded.Watch(running) })
 	}
-	if err = group.Wait(); c.host.Warehouse != nil {
+	err = group.Wait()
+	if c.host.Warehouse != nil {
 		defer c.host.Warehouse.Close()
 	}
 	if ctx.Err() == nil {
@@ -252,7 +253,8 @@ func (c *cluster) prepare(ctx, servicesCtx context.Context, listener net.Listene
 	if front.TLS, local, err = c.secure(ctx, listener); err != nil {
 		return nil, local, err
 	}
-	if _, err = c.token(ctx, local.TokenFile, serve.Admin, event.RoleAdmin); err == nil && c.Config != nil {
+	_, err = c.token(ctx, local.TokenFile, serve.Admin, event.RoleAdmin)
+	if err == nil && c.Config != nil {
 		err = c.applyConfig(ctx)
 	}
 	return front, local, err

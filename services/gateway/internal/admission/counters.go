@@ -70,7 +70,8 @@ func (h *Counts) Release(holder string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.total--
-	if h.each[holder]--; h.each[holder] == 0 {
+	h.each[holder]--
+	if h.each[holder] == 0 {
 		delete(h.each, holder)
 	}
 }

@@ -16,7 +16,8 @@ func TestEachUserHasABucketUntilItIsFullAgain(t *testing.T) {
 	if r.Take("sam", 4, 2, now) != 0 || r.Take("ada", 4, 2, now.Add(time.Second/4)) != 0 {
 		t.Error("another user, or one who has waited, is refused")
 	}
-	if r.Take("mia", 4, 2, now.Add(time.Hour)); len(r.buckets) != 1 {
+	r.Take("mia", 4, 2, now.Add(time.Hour))
+	if len(r.buckets) != 1 {
 		t.Errorf("%d buckets are kept, want 1", len(r.buckets))
 	}
 }

@@ -19,7 +19,8 @@ func TestEveryRouteHasARule(t *testing.T) {
 	for service, info := range server.GetServiceInfo() {
 		for _, method := range info.Methods {
 			route := "/" + service + "/" + method.Name
-			if delete(unused, route); len(rules[route]) == 0 {
+			delete(unused, route)
+			if len(rules[route]) == 0 {
 				t.Errorf("no rule says who may call %s", route)
 			}
 		}

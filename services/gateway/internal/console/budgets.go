@@ -59,7 +59,8 @@ func (v *visit) budgets() (page, error) {
 	for _, row := range shares.GetRows() {
 		pools = append(pools, row.GetPool())
 	}
-	if pools = slices.Compact(pools); len(pools) > 1 {
+	pools = slices.Compact(pools)
+	if len(pools) > 1 {
 		pools = slices.Insert(pools, 0, allPools)
 	}
 	pool, links, err := choose(v, "pool", pools, itself)

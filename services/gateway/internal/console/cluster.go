@@ -59,14 +59,16 @@ func (v *visit) cluster() (page, error) {
 		pool.add(t.Uses)
 		p.add(t.Uses)
 		if t.Flag != "" {
-			if p.AllTroubled++; len(p.Troubled) < maxTroubled {
+			p.AllTroubled++
+			if len(p.Troubled) < maxTroubled {
 				p.Troubled = append(p.Troubled, n)
 			}
 		}
 		if !t.matches(wanted, only) {
 			continue
 		}
-		if p.Matching++; p.Matching > first && drawn < maxTiles {
+		p.Matching++
+		if p.Matching > first && drawn < maxTiles {
 			pool.Tiles, drawn = append(pool.Tiles, t), drawn+1
 		}
 	}
@@ -94,7 +96,8 @@ func (v *visit) allNodes() (nodes []*ebbv1.Node, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if nodes, request.PageToken = append(nodes, listed.GetNodes()...), listed.GetNextPageToken(); request.GetPageToken() == "" {
+		nodes, request.PageToken = append(nodes, listed.GetNodes()...), listed.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			break
 		}
 	}

@@ -69,7 +69,8 @@ func (v *visit) invoices() (page, error) {
 			p.Months = append(p.Months, &invoiceMonth{Month: i.GetMonth()})
 		}
 		m := p.Months[len(p.Months)-1]
-		if m.Invoices = append(m.Invoices, i); i.GetNumber() == 0 {
+		m.Invoices = append(m.Invoices, i)
+		if i.GetNumber() == 0 {
 			m.Drafts++
 		}
 	}

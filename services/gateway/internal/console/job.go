@@ -49,7 +49,8 @@ func (v *visit) job() (page, error) {
 	}
 	if job.GetState() == ebbv1.State_STATE_QUEUED {
 		explanation, err := v.API.ExplainJob(v.ctx, &ebbv1.ExplainJobRequest{Id: job.GetId()})
-		if p.Unexplained = problemOf(err); explanation.GetState() == ebbv1.State_STATE_QUEUED {
+		p.Unexplained = problemOf(err)
+		if explanation.GetState() == ebbv1.State_STATE_QUEUED {
 			p.Outlook = show.Wait(explanation, v.Now)
 		}
 	}

@@ -46,7 +46,8 @@ func (v *visit) spot() (page, error) {
 	pools := slices.SortedStableFunc(slices.Values(quota.GetPools()), func(a, b *ebbv1.PoolQuota) int { return cmp.Compare(b.GetCapacityGpus(), a.GetCapacityGpus()) })
 	p := &spotPage{}
 	shown := page{template: "spot", Title: "Spot", Data: p}
-	if p.Quota, p.Pools, err = choose(v, "pool", pools, (*ebbv1.PoolQuota).GetPool); err != nil || p.Quota == nil {
+	p.Quota, p.Pools, err = choose(v, "pool", pools, (*ebbv1.PoolQuota).GetPool)
+	if err != nil || p.Quota == nil {
 		return shown, err
 	}
 	if p.Offer, p.Guarantees, err = choose(v, "guarantee", p.Quota.GetGuarantees(), func(g *ebbv1.GuaranteeQuota) string { return duration(g.GetGuarantee()) }); err != nil {

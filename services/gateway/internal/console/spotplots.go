@@ -75,7 +75,8 @@ func (t timeline) kept(x chart.Axis, promise float64) chart.Plot {
 	var soFar outcomes
 	lowest := promise
 	rate := t.line(func(s *ebbv1.SpotStep) *float64 {
-		if soFar.add(s); soFar.Attempts == 0 {
+		soFar.add(s)
+		if soFar.Attempts == 0 {
 			return nil
 		}
 		lowest = min(lowest, soFar.Kept())

@@ -62,7 +62,8 @@ func choose[T any](v *visit, name string, values []T, label func(T) string) (cho
 	}
 	at := 0
 	if given := v.Given(name); given != "" {
-		if at = slices.Index(labels, given); at < 0 {
+		at = slices.Index(labels, given)
+		if at < 0 {
 			return chosen, nil, status.Errorf(codes.InvalidArgument, "%s is %.60q, expected one of: %.300s", name, given, strings.Join(labels, ", "))
 		}
 	}

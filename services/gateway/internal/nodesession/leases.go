@@ -222,7 +222,8 @@ func (s *Leases) giveVariables(ctx context.Context, orders view.Orders) error {
 		}
 		variables, script := variables.Split()
 		for _, w := range workers {
-			if w.Env, w.Script = variables, script; err != nil {
+			w.Env, w.Script = variables, script
+			if err != nil {
 				w.Obstacle = err.Error()
 			}
 		}

@@ -41,7 +41,8 @@ func (s *invoices) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest)
 func chargeToken(token string) (id rating.PostingID, _ error) {
 	var attempt, number uint32
 	_, err := fmt.Sscanf(token, "%d.%d.%d", &id.Attempt.Job, &attempt, &number)
-	if id.Attempt.Number, id.Number = int(attempt), int(number); token != "" && (err != nil || id.String() != token) {
+	id.Attempt.Number, id.Number = int(attempt), int(number)
+	if token != "" && (err != nil || id.String() != token) {
 		return id, apierror.Invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
 	}
 	return id, nil

@@ -41,7 +41,8 @@ func (s *dependentCommands) send(ctx context.Context, asked []*ebbv1.Dependency,
 		}
 		sent, command.Dependencies = dependencies, codec.Each(dependencies, codec.EncodeDependency)
 		reply, err := s.commands.ToPlacement(ctx, command)
-		if refused = err; status.Code(err) != codes.FailedPrecondition {
+		refused = err
+		if status.Code(err) != codes.FailedPrecondition {
 			return reply, err
 		}
 	}

@@ -49,7 +49,8 @@ func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsReques
 		f.types = append(f.types, name)
 	}
 	if path := r.GetBudget(); path != "" {
-		if f.budget = s.view.BudgetAt(path); f.budget == 0 {
+		f.budget = s.view.BudgetAt(path)
+		if f.budget == 0 {
 			return nil, apierror.Invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them", path)
 		}
 	}
@@ -66,7 +67,8 @@ func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsReques
 
 func (f *eventFilter) keepToJobs(ctx context.Context, id string) error {
 	t, err := f.finder.target(ctx, "job_id", id, authz.See)
-	if f.job, f.lastJob = t.Job, t.Job; err != nil || !t.Whole {
+	f.job, f.lastJob = t.Job, t.Job
+	if err != nil || !t.Whole {
 		return err
 	}
 	array, err := f.finder.find(ctx, t)

@@ -47,7 +47,8 @@ func (s *eventLog) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStre
 	}
 	read := s.log.Read
 	if r.GetFollow() {
-		if read, err = s.log.Follow, transport.BeginFollowing(stream); err != nil {
+		read, err = s.log.Follow, transport.BeginFollowing(stream)
+		if err != nil {
 			return err
 		}
 	}

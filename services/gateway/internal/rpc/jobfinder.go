@@ -163,7 +163,8 @@ func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, er
 		if jobs[i] != nil {
 			continue
 		}
-		if jobs[i] = s.view.JobFrom(stories, id); jobs[i] == nil {
+		jobs[i] = s.view.JobFrom(stories, id)
+		if jobs[i] == nil {
 			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt", id)
 		}
 	}
@@ -210,7 +211,8 @@ func (s *jobFinder) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
 	defer cancel()
 	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.conn), &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
 	for id, job := range queued {
-		if job.Reason = reply.GetReasons().GetByJob()[id]; err != nil {
+		job.Reason = reply.GetReasons().GetByJob()[id]
+		if err != nil {
 			job.Reason = "placement does not answer"
 		}
 	}

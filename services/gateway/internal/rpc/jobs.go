@@ -161,7 +161,8 @@ func (s *jobReader) listIdle(ctx context.Context, filter jobFilter, from work.Jo
 			response.NextPageToken = numberOf(job).String()
 			break
 		}
-		if s.addUse(job); job.GetIdle() {
+		s.addUse(job)
+		if job.GetIdle() {
 			response.Jobs = append(response.Jobs, job)
 		}
 	}

@@ -37,7 +37,8 @@ func (l *replayLimit) begin(c authz.Caller) error {
 	if l.members == nil {
 		l.members = map[string]bool{}
 	}
-	if l.running++; member {
+	l.running++
+	if member {
 		l.members[c.Name] = true
 	}
 	return nil
@@ -46,7 +47,8 @@ func (l *replayLimit) begin(c authz.Caller) error {
 func (l *replayLimit) end(c authz.Caller) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.running--; !c.SeesAll() {
+	l.running--
+	if !c.SeesAll() {
 		delete(l.members, c.Name)
 	}
 }

@@ -96,7 +96,8 @@ func (s *jobSubmitter) takeVariables(ctx context.Context, r *ebbv1.SubmitJobRequ
 	if script := r.GetScript(); err == nil && script != nil {
 		variables, err = variables.With(script)
 	}
-	if r.Env, r.Script = nil, nil; err == nil && len(variables) > 0 && !r.GetDryRun() {
+	r.Env, r.Script = nil, nil
+	if err == nil && len(variables) > 0 && !r.GetDryRun() {
 		taken.Key, err = s.environments.Put(ctx, time.Now(), variables)
 	}
 	if _, refused := errors.AsType[*refusal.Error](err); refused {

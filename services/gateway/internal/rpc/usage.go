@@ -85,7 +85,8 @@ func (s *usage) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q war
 		return q, apierror.Invalid("the period ends at %s, expected a time after its start", q.To.In(q.Zone).Format(time.RFC3339))
 	}
 	if r.GetBudget() != "" {
-		if q.Budgets = s.view.BudgetsUnder(r.GetBudget()); q.Budgets == nil {
+		q.Budgets = s.view.BudgetsUnder(r.GetBudget())
+		if q.Budgets == nil {
 			return q, status.Errorf(codes.NotFound, "there is no budget %.140q", r.GetBudget())
 		}
 	}

@@ -20,7 +20,8 @@ func diagnose(body []byte, message proto.Message) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(json.RawMessage))); ok {
 		return fmt.Errorf("the body is not JSON at byte %d", syntax.Offset)
 	}
-	if body = bytes.TrimSpace(body); body[0] != '{' {
+	body = bytes.TrimSpace(body)
+	if body[0] != '{' {
 		return errors.New("the body is not a JSON object")
 	}
 	given := map[protoreflect.Descriptor]string{} // fields, and the oneofs that they fill

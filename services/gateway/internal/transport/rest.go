@@ -86,7 +86,8 @@ func findField(message proto.Message, name string) (protoreflect.FieldDescriptor
 	known := make([]string, fields.Len())
 	for i := range known {
 		field := fields.Get(i)
-		if known[i] = field.TextName(); name == field.TextName() || name == field.JSONName() {
+		known[i] = field.TextName()
+		if name == field.TextName() || name == field.JSONName() {
 			return field, nil
 		}
 	}

@@ -47,7 +47,8 @@ func (a *array) count(job *ebbv1.Job, sign int) {
 	if a == nil {
 		return
 	}
-	if a.states[job.GetState()] += sign; job.GetHeldBy() != "" {
+	a.states[job.GetState()] += sign
+	if job.GetHeldBy() != "" {
 		a.paused += sign
 	}
 	p := progress(job)

@@ -51,7 +51,8 @@ func (v *View) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
 }
 
 func (o Orders) add(order *ebbv1.WorkerOrder, key work.EnvironmentKey) {
-	if o.Workers = append(o.Workers, order); key != "" && !order.GetStarted() && !order.GetStop() {
+	o.Workers = append(o.Workers, order)
+	if key != "" && !order.GetStarted() && !order.GetStop() {
 		o.Environments[key] = append(o.Environments[key], order)
 	}
 }
@@ -89,7 +90,8 @@ func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 			o.KillWithin = durationpb.New(max(0, a.Stop.KillAt.Sub(v.state.Now())))
 		}
 	}
-	if o.Terminal = codec.EncodeTerminalSize(a.Job.Terminal); o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
+	o.Terminal = codec.EncodeTerminalSize(a.Job.Terminal)
+	if o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
 		o.Notice = durationpb.New(min(a.Job.Notice, work.HangUpGrace)) // a shell would sit out all its notice
 	}
 	return o

@@ -19,10 +19,12 @@ type chronology struct {
 }
 
 func (c *chronology) observe(position uint64, at time.Time) {
-	if c.latest = unit.Later(c.latest, at); position%c.stride != 0 {
+	c.latest = unit.Later(c.latest, at)
+	if position%c.stride != 0 {
 		return
 	}
-	if c.milestones = append(c.milestones, c.latest); len(c.milestones) == maxMilestones {
+	c.milestones = append(c.milestones, c.latest)
+	if len(c.milestones) == maxMilestones {
 		for i := range maxMilestones / 2 {
 			c.milestones[i] = c.milestones[2*i+1]
 		}

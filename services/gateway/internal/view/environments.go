@@ -14,7 +14,8 @@ func (v *View) countEnvironment(e event.Event) {
 		}
 	case event.JobEnded:
 		if j := v.state.Job(e.Job); j != nil && j.Environment.Key != "" {
-			if v.environments[j.Environment.Key]--; v.environments[j.Environment.Key] == 0 {
+			v.environments[j.Environment.Key]--
+			if v.environments[j.Environment.Key] == 0 {
 				delete(v.environments, j.Environment.Key)
 			}
 		}

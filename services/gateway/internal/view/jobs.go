@@ -70,7 +70,8 @@ func (v *View) JobFrom(stories *Stories, id work.JobID) *Job {
 
 func (v *View) tell(s *story) *ebbv1.Job {
 	job := proto.CloneOf(s.job)
-	if job.Budget = v.paths[s.owner.Budget]; s.array != nil {
+	job.Budget = v.paths[s.owner.Budget]
+	if s.array != nil {
 		job.Dependencies = codec.Each(s.array.dependencies, dependency)
 	}
 	for _, a := range job.GetAttempts() {

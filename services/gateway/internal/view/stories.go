@@ -94,7 +94,8 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
 	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at), codec.Each(e.Dependencies, dependency)
 	begun := &story{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
-	if s.byID.Set(e.Job, begun); a != nil {
+	s.byID.Set(e.Job, begun)
+	if a != nil {
 		a.last = begun
 		a.count(job, +1)
 	}
@@ -102,7 +103,8 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 
 func (s *Stories) forget(id work.JobID) {
 	if story, ok := s.byID.Delete(id); ok && story.array != nil {
-		if story.array.held--; story.array.held == 0 {
+		story.array.held--
+		if story.array.held == 0 {
 			delete(s.arrays, story.array.id)
 		}
 	}
@@ -134,7 +136,8 @@ func dependency(d work.Dependency) *ebbv1.Dependency {
 func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.AttemptStarted:
-		if a.StartTime = codec.EncodeTime(e.At); job.GetState() == ebbv1.State_STATE_STARTING {
+		a.StartTime = codec.EncodeTime(e.At)
+		if job.GetState() == ebbv1.State_STATE_STARTING {
 			job.State = ebbv1.State_STATE_RUNNING
 		}
 	case event.AttemptCheckpointed:
@@ -145,7 +148,8 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 		a.Restart = durationpb.New(e.Restart)
 	case event.AttemptEvicted:
 		job.State, job.Reason = ebbv1.State_STATE_STOPPING, e.Reason
-		if a.NoticeTime, a.EvictionCause = codec.EncodeTime(at), ebbv1.Cause(e.Cause); e.For != 0 {
+		a.NoticeTime, a.EvictionCause = codec.EncodeTime(at), ebbv1.Cause(e.Cause)
+		if e.For != 0 {
 			a.EvictedFor = e.For.String()
 		}
 	case event.AttemptStopOrdered:
@@ -154,7 +158,8 @@ func advance(job *ebbv1.Job, a *ebbv1.Attempt, at time.Time, e event.Event) {
 		job.State, job.Reason = ebbv1.State_STATE_QUEUED, ""
 		a.LostWork = codec.EncodeLoss(e.LostWork)
 		a.Outcome, a.Reason, a.ExitCode = ebbv1.Outcome(e.Outcome), e.Reason, codec.EncodeExitCode(e.ExitCode)
-		if a.NoticeTime, a.EndTime = codec.EncodeTime(e.NoticeAt), codec.EncodeTime(e.EndedAt); e.Outcome != work.Evicted {
+		a.NoticeTime, a.EndTime = codec.EncodeTime(e.NoticeAt), codec.EncodeTime(e.EndedAt)
+		if e.Outcome != work.Evicted {
 			a.EvictedFor, a.EvictionCause = "", ebbv1.Cause_CAUSE_UNSPECIFIED
 		}
 	}

@@ -128,7 +128,8 @@ func (f *folder) Apply(at time.Time, e event.Event) error {
 	case event.TokenRevoked:
 		v.alertStreams(authn.IDOf(e.Hash))
 	case event.JobEnded:
-		if v.finished = append(v.finished, e.Job); len(v.finished) > v.tail {
+		v.finished = append(v.finished, e.Job)
+		if len(v.finished) > v.tail {
 			v.stories.forget(v.finished[0])
 			v.finished = v.finished[1:]
 		}

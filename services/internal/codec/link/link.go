@@ -98,7 +98,8 @@ func (l *Link) Recv() (*ebbv1.SessionFrame, error) {
 	if !open {
 		return nil, l.err
 	}
-	if l.taken++; l.taken%acknowledgeEvery == 0 {
+	l.taken++
+	if l.taken%acknowledgeEvery == 0 {
 		// If the transport has failed, reading from it says why.
 		_ = l.send(&ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_Acknowledged{Acknowledged: acknowledgeEvery}})
 	}

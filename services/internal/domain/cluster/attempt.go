@@ -248,7 +248,8 @@ func (s *State) end(a *Attempt, run work.Run) {
 	case j.Class == work.Spot && run.Ran():
 		j.Pool.SpotCompleted++
 	}
-	if j.QuickLosses++; run.Outcome != work.NodeLost || run.Used() >= quickLoss {
+	j.QuickLosses++
+	if run.Outcome != work.NodeLost || run.Used() >= quickLoss {
 		j.QuickLosses = 0
 	}
 	j.Attempt, j.Pool, j.Workers, j.Debug, j.Ran = nil, j.home, j.least, false, j.Ran+run.Used()

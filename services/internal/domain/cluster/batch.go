@@ -124,7 +124,8 @@ func (j *Job) tallyBatch(sign int) {
 		b.deferred.Delete(j.ID)
 		b.unpaused.Delete(j.ID)
 	} else if j.Deferred {
-		if b.deferred.Insert(j.ID); j.Pause == nil {
+		b.deferred.Insert(j.ID)
+		if j.Pause == nil {
 			b.unpaused.Insert(j.ID)
 		}
 	}
@@ -168,7 +169,8 @@ func (s *State) amend(at time.Time, j *Job, e event.JobUpdated) error {
 	j.Payer.Jobs--
 	payer.Jobs++
 	j.Spec, j.Payer, j.least, j.account, j.home = spec, payer, spec.Workers, nil, s.ensurePool(e.Home)
-	if j.Pool = j.home; queued {
+	j.Pool = j.home
+	if queued {
 		s.enqueue(j)
 	}
 	return nil

@@ -138,7 +138,8 @@ func (s *State) replaceBudgets(tree config.Budgets) error {
 		b := cmp.Or(before[entry.ID], s.retired[entry.ID], &Budget{})
 		delete(s.retired, entry.ID)
 		delete(s.formerPaths, entry.Path)
-		if b.Budget, b.Parent, b.Children = entry, s.budgets[entry.Parent], nil; b.Parent == nil {
+		b.Budget, b.Parent, b.Children = entry, s.budgets[entry.Parent], nil
+		if b.Parent == nil {
 			s.organizations = append(s.organizations, b)
 		} else {
 			b.Parent.Children = append(b.Parent.Children, b)

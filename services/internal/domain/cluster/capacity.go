@@ -79,7 +79,8 @@ func (p *Pool) Count(shape work.Shape, enough int, fits func(*Node) int) (most i
 		}
 		group, _ := n.Group(shape.Within)
 		workers[group] += fits(n)
-		if most = max(most, workers[group]); most >= enough {
+		most = max(most, workers[group])
+		if most >= enough {
 			break
 		}
 	}

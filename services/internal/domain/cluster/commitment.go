@@ -94,7 +94,8 @@ func (s *State) commitmentOf(at time.Time, j *Job) *commitment {
 	case a.Stop != nil:
 		c.until, c.grace = a.Stop.KillAt, time.Second
 	}
-	if c.phase = promised; !c.until.After(s.now) {
+	c.phase = promised
+	if !c.until.After(s.now) {
 		c.phase = runningOn
 	}
 	return c

@@ -9,7 +9,8 @@ import (
 
 // tally adds the job to every running total that it belongs in, or with -1 takes it out.
 func (j *Job) tally(at time.Time, sign unit.GPUs) {
-	if j.meter(at, sign); j.Batch != nil {
+	j.meter(at, sign)
+	if j.Batch != nil {
 		j.tallyBatch(int(sign))
 	}
 	gpus, claims := sign*j.GPUs(), j.claims()
@@ -19,11 +20,13 @@ func (j *Job) tally(at time.Time, sign unit.GPUs) {
 	if claims {
 		j.Pool.state.commit(at, j, sign)
 		j.Pool.claimed[j.Class] += gpus
-		if j.Pool.claimants[j.Class] += int(sign); j.Class == work.HP && j.TimeLimit > 0 {
+		j.Pool.claimants[j.Class] += int(sign)
+		if j.Class == work.HP && j.TimeLimit > 0 {
 			j.Pool.timedHP += int(sign)
 		}
 		for b := range j.Payer.Lineage() {
-			if b.InUse += gpus; j.Class == work.HP {
+			b.InUse += gpus
+			if j.Class == work.HP {
 				b.HP += gpus
 			}
 		}

@@ -37,7 +37,8 @@ func (s *State) Progress(t work.Target) (work.Tally, bool) {
 func (s *State) await(b *Batch, dependencies []work.Dependency) {
 	for _, d := range b.Awaits {
 		key := awaited{d.On, d.Until}
-		if delete(s.dependents[key], b); len(s.dependents[key]) == 0 {
+		delete(s.dependents[key], b)
+		if len(s.dependents[key]) == 0 {
 			delete(s.dependents, key)
 		}
 	}

@@ -46,7 +46,8 @@ func (s *State) setCondition(at time.Time, gpu work.GPU, change func(*work.Condi
 	}
 	condition := &n.conditions[gpu.Index]
 	wasUsable := condition.Usable()
-	if change(condition); condition.Usable() == wasUsable {
+	change(condition)
+	if condition.Usable() == wasUsable {
 		return nil
 	}
 	lost := unit.GPU
@@ -58,7 +59,8 @@ func (s *State) setCondition(at time.Time, gpu work.GPU, change func(*work.Condi
 	n.Now.Devices[gpu.Index] -= lost
 	n.Soon.Devices[gpu.Index] -= lost
 	n.unusable += lost
-	if p.impaired = without(p.impaired, n); n.unusable > 0 {
+	p.impaired = without(p.impaired, n)
+	if n.unusable > 0 {
 		p.impaired = append(p.impaired, n)
 	}
 	p.refile(n)

@@ -96,7 +96,8 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
-	if s.enrol(j, e); !j.Deferred {
+	s.enrol(j, e)
+	if !j.Deferred {
 		s.enqueue(j)
 	}
 	j.tally(at, +1)
@@ -139,7 +140,8 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 		if !idle {
 			return errOutOfTurn
 		}
-		if j.BackoffUntil, j.Retrying = e.Until, e.Retry; e.Retry {
+		j.BackoffUntil, j.Retrying = e.Until, e.Retry
+		if e.Retry {
 			j.Retried++
 		}
 	case event.JobDeferred:

@@ -217,7 +217,8 @@ func (p *Pool) refile(n *Node) {
 			profile.Split = true
 		}
 	}
-	if n.cell = p.cellOf[profile]; n.cell == nil {
+	n.cell = p.cellOf[profile]
+	if n.cell == nil {
 		n.cell = &Cell{Profile: profile}
 		p.cells, p.cellOf[profile] = append(p.cells, n.cell), n.cell
 	}

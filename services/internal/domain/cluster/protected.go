@@ -33,7 +33,8 @@ func (n *Node) countProtected(now time.Time) protectedCount {
 			s.until = s.from
 			continue
 		}
-		if s.until = min(s.until, a.ProtectedUntil(now).UnixNano()); a.Job.Class == work.Spot {
+		s.until = min(s.until, a.ProtectedUntil(now).UnixNano())
+		if a.Job.Class == work.Spot {
 			s.spot += a.GPUsOn(n.Node)
 		} else {
 			s.budgeted += a.GPUsOn(n.Node)

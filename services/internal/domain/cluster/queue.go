@@ -137,7 +137,8 @@ func (s *State) dequeue(j *Job) {
 func (s *State) leaveQueue(j *Job) {
 	q := j.queue
 	j.queue = nil
-	if q.jobs.Delete(j); q.Len() == 0 {
+	q.jobs.Delete(j)
+	if q.Len() == 0 {
 		last := s.queues[len(s.queues)-1]
 		s.queues[q.index], last.index = last, q.index
 		s.queues = s.queues[:len(s.queues)-1]

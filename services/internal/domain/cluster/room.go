@@ -74,7 +74,8 @@ func (r *Room) Fits(need work.Resources) int {
 // holds it, which keeps whole devices whole. Whole devices come from one island if any holds them.
 func (r *Room) Carve(node work.NodeName, need work.Resources) work.Slot {
 	slot := work.SlotFor(node, need)
-	if slot.Devices = r.fromOneIsland(need.GPUs); slot.Devices != nil {
+	slot.Devices = r.fromOneIsland(need.GPUs)
+	if slot.Devices != nil {
 		r.Take(slot)
 		return slot
 	}

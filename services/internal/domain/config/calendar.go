@@ -44,7 +44,8 @@ func (c *Calendar) read(v yamlwalk.Value) {
 		"time_zone": yamlwalk.Into(&c.TimeZone, parseZone),
 		"weekend":   func(list yamlwalk.Value) { c.Weekend = readSet(list, parseWeekday) },
 		"holidays": func(list yamlwalk.Value) {
-			if c.Holidays = readSet(list, parseDate); len(c.Holidays) > maxHolidays {
+			c.Holidays = readSet(list, parseDate)
+			if len(c.Holidays) > maxHolidays {
 				list.Problem("has %d dates, expected at most %d", len(c.Holidays), maxHolidays)
 			}
 		},

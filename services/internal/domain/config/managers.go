@@ -38,7 +38,8 @@ func (d Diff) CheckManager(user string) error {
 func (tree Budgets) domains(managed map[work.BudgetID]bool) map[work.BudgetID]work.BudgetID {
 	domains := make(map[work.BudgetID]work.BudgetID, len(tree))
 	for _, b := range tree {
-		if domains[b.ID] = domains[b.Parent]; domains[b.ID] == 0 && managed[b.Parent] {
+		domains[b.ID] = domains[b.Parent]
+		if domains[b.ID] == 0 && managed[b.Parent] {
 			domains[b.ID] = b.Parent
 		}
 	}

@@ -140,7 +140,8 @@ func (r *NodeRules) read(v yamlwalk.Value) {
 }
 
 func (r *JobRules) readImagePrefixes(list yamlwalk.Value) {
-	if r.ImagePrefixes = readSet(list, work.ParseImagePrefix); len(r.ImagePrefixes) > maxImagePrefixes {
+	r.ImagePrefixes = readSet(list, work.ParseImagePrefix)
+	if len(r.ImagePrefixes) > maxImagePrefixes {
 		list.Problem("has %d prefixes, expected at most %d", len(r.ImagePrefixes), maxImagePrefixes)
 	}
 }

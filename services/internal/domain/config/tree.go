@@ -122,13 +122,15 @@ func (b *Budget) readPoolShares(v yamlwalk.Value) {
 
 // An empty list of classes or members reads as none, but would mean all.
 func (b *Budget) readClasses(list yamlwalk.Value) {
-	if b.Classes = readSet(list, work.ParseClass); list.Empty() {
+	b.Classes = readSet(list, work.ParseClass)
+	if list.Empty() {
 		list.Problem("is empty; leave it out to allow every class")
 	}
 }
 
 func (b *Budget) readMembers(list yamlwalk.Value) {
-	if b.Members = readUsers(list, maxMembers); list.Empty() {
+	b.Members = readUsers(list, maxMembers)
+	if list.Empty() {
 		list.Problem("is empty; name a user, or leave it out, which opens the budget to all who may use its parent")
 	}
 }

@@ -68,7 +68,8 @@ func (st *statement) add(b *cluster.Budget) (Line, []unit.GPUTime) {
 	for _, a := range accounts {
 		user := st.line(b, a.User, st.PlaceFor(b, a.User).leaf)
 		user.Delivered, user.Promised, user.Unallocated = a.Held.Between(st.from, st.now), a.Promised(st.now), a.Unallocated.Between(st.from, st.now)
-		if total.include(user); !a.Former && a.User != "" && (st.accounts[a] != nil || user.Unallocated > 0) {
+		total.include(user)
+		if !a.Former && a.User != "" && (st.accounts[a] != nil || user.Unallocated > 0) {
 			st.lines = append(st.lines, user)
 		}
 		wanted = st.addPeriods(wanted, &a.Wanted)

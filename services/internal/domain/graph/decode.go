@@ -125,7 +125,8 @@ func (d *decoder) value(l *layout, value unsafe.Pointer) {
 			d.bytes(unsafe.Slice((*byte)(p), c.size))
 		case integerCell:
 			n, err := binary.ReadVarint(d.in)
-			if d.fail(err); c.size == 4 {
+			d.fail(err)
+			if c.size == 4 {
 				store(p, int32(n))
 			} else {
 				store(p, n)
@@ -200,12 +201,14 @@ func (d *decoder) reference(c *cell, p unsafe.Pointer) {
 func (d *decoder) table(c *cell, p unsafe.Pointer) {
 	var entries uintptr
 	m, isNew := recall(d, &d.maps, func() reflect.Value {
-		if entries = d.number(); !d.afford(entries, len(c.key.cells)+len(c.elem.cells)) {
+		entries = d.number()
+		if !d.afford(entries, len(c.key.cells)+len(c.elem.cells)) {
 			entries = 0
 		}
 		return reflect.MakeMapWithSize(c.typ, int(entries))
 	})
-	if d.assign(c, p, m); !isNew {
+	d.assign(c, p, m)
+	if !isNew {
 		return
 	}
 	key, value := reflect.New(c.key.Type), reflect.New(c.elem.Type)

@@ -155,7 +155,8 @@ func (e *encoder) reference(c *cell, to region) {
 	default:
 		number := e.find(to)
 		e.number(firstNumber + number)
-		if e.number(int(to.start() - e.regions[number].start())); c.kind == sliceCell {
+		e.number(int(to.start() - e.regions[number].start()))
+		if c.kind == sliceCell {
 			e.number(int(to.count))
 		}
 	}

@@ -96,7 +96,8 @@ func TestCompareNoticesDifferences(t *testing.T) {
 		"a field that is not stored": func(s *sample) { s.total = 0 },
 	} {
 		changed := newSample(t)
-		if change(changed); graphtest.Compare(newSample(t), changed) == nil {
+		change(changed)
+		if graphtest.Compare(newSample(t), changed) == nil {
 			t.Errorf("%s goes unnoticed", name)
 		}
 	}

@@ -77,7 +77,8 @@ func (s *schema) flatten(l *layout, t reflect.Type, offset uintptr, name string)
 	case t.Size() > 0:
 		c := cell{offset: offset, size: t.Size(), typ: t, name: name}
 		err = s.classify(&c)
-		if l.cells = append(l.cells, c); c.elem != nil {
+		l.cells = append(l.cells, c)
+		if c.elem != nil {
 			l.links = append(l.links, c)
 		}
 	}
@@ -93,19 +94,22 @@ func (s *schema) classify(c *cell) (err error) {
 	case reflect.String:
 		c.kind = stringCell
 	case reflect.Func:
-		if c.kind = functionCell; !slices.ContainsFunc(functions, func(f reflect.Value) bool { return f.Type() == t }) {
+		c.kind = functionCell
+		if !slices.ContainsFunc(functions, func(f reflect.Value) bool { return f.Type() == t }) {
 			err = unregistered(c)
 		}
 	case reflect.Map:
 		c.kind = mapCell
-		if c.key, err = s.layoutOf(t.Key(), c.name); err == nil {
+		c.key, err = s.layoutOf(t.Key(), c.name)
+		if err == nil {
 			c.elem, err = s.layoutOf(t.Elem(), c.name)
 		}
 	case reflect.Slice:
 		c.kind = sliceCell
 		c.elem, err = s.layoutOf(t.Elem(), c.name)
 	case reflect.Pointer:
-		if c.kind = zoneCell; t != reflect.TypeFor[*time.Location]() {
+		c.kind = zoneCell
+		if t != reflect.TypeFor[*time.Location]() {
 			c.kind = pointerCell
 			c.elem, err = s.layoutOf(t.Elem(), c.name)
 		}

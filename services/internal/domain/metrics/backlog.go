@@ -51,7 +51,8 @@ func (b *backlog) move(from *line, to lineKey) *line {
 			return from
 		}
 		from.jobs--
-		if from.recount(); from.jobs == 0 {
+		from.recount()
+		if from.jobs == 0 {
 			b.release(from)
 			delete(b.lines, from.lineKey)
 		}
@@ -94,7 +95,8 @@ func (b *backlog) subject(l *line) {
 func (b *backlog) release(l *line) {
 	for _, over := range l.limits {
 		lines, _ := over.Get(l.gpus)
-		if delete(lines, l); len(lines) == 0 {
+		delete(lines, l)
+		if len(lines) == 0 {
 			over.Delete(l.gpus)
 		}
 		if over.Len() == 0 {
@@ -153,7 +155,8 @@ type demand struct {
 }
 
 func (d *demand) add(class work.Class, size unit.GPUs, jobs int) {
-	if d.all += size * unit.GPUs(jobs); class == work.Spot {
+	d.all += size * unit.GPUs(jobs)
+	if class == work.Spot {
 		d.spot += size * unit.GPUs(jobs)
 	}
 	if d.bySize.fits(size) {

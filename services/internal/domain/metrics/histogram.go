@@ -47,7 +47,8 @@ func (h *histogram) mean() time.Duration {
 func (h *histogram) percentile(percent int) time.Duration {
 	seen := 0
 	for _, bound := range slices.Sorted(maps.Keys(h.bins)) {
-		if seen += h.bins[bound]; 100*seen >= percent*h.count {
+		seen += h.bins[bound]
+		if 100*seen >= percent*h.count {
 			return time.Duration(min(bound, h.longest)) * time.Millisecond
 		}
 	}

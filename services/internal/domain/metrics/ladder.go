@@ -18,7 +18,8 @@ func (l *ladder[T]) fits(size unit.GPUs) bool { return size <= l.mark }
 // move sets the mark, and then shows each rung that has come to fit, or ceased to.
 func (l *ladder[T]) move(to unit.GPUs, passed func(size unit.GPUs, rung T)) {
 	low, high := min(l.mark, to), max(l.mark, to)
-	if l.mark = to; low == high {
+	l.mark = to
+	if low == high {
 		return
 	}
 	l.Ascend(low+1, func(size unit.GPUs, rung T) bool {

@@ -190,7 +190,8 @@ func (r *Recorder) settle() {
 	for _, p := range r.changed {
 		surveyed := p.space.survey()
 		p.relevel(r.now)
-		if p.changed = !surveyed; p.changed {
+		p.changed = !surveyed
+		if p.changed {
 			unsettled = append(unsettled, p)
 		}
 	}

@@ -67,7 +67,8 @@ func (l *log) submit(budget string, class work.Class, pool work.Pool, workers in
 // slots returns room for all of a job's workers on one node, or nil.
 func (l *log) slots(j *cluster.Job, n *cluster.Node) (slots []work.Slot) {
 	var room cluster.Room
-	if room.CopyFrom(&n.Open); room.Fits(j.Worker.On(n.Size)) >= j.Workers {
+	room.CopyFrom(&n.Open)
+	if room.Fits(j.Worker.On(n.Size)) >= j.Workers {
 		for range j.Workers {
 			slots = append(slots, room.Carve(n.Node, j.Worker.On(n.Size)))
 		}

@@ -43,7 +43,8 @@ func naiveLevel(s *cluster.State, pool work.Pool, submitted []work.Shape) (l lev
 		if waits := j.Hold != nil || (j.Queued() && j.Payer.Limiting(j.Shape) == nil); !waits || j.Pool.Name != pool {
 			continue
 		}
-		if wanted += j.GPUs(); j.Class != work.Spot {
+		wanted += j.GPUs()
+		if j.Class != work.Spot {
 			notBySpot += j.GPUs()
 		}
 		if 0 < j.GPUs() && j.GPUs() <= l.idle {

@@ -96,7 +96,8 @@ func (s *space) remove(n *node) {
 func (s *space) update(n *node, now *cluster.Node) {
 	s.count(n, -1)
 	n.room.CopyFrom(&now.Now)
-	if n.size, n.idle = now.Size, 0; now.TakesWork() {
+	n.size, n.idle = now.Size, 0
+	if now.TakesWork() {
 		n.idle = n.room.GPUs()
 	}
 	s.count(n, +1)
@@ -112,12 +113,14 @@ func (s *space) expect(shape work.Shape) {
 		i, s.workers = len(s.workers), append(s.workers, &worker{need: shape.Worker})
 	}
 	s.workers[i].asked += shape.GPUs()
-	if s.recent = append(s.recent, submission{s.workers[i], shape.GPUs()}); len(s.recent) <= recentJobs {
+	s.recent = append(s.recent, submission{s.workers[i], shape.GPUs()})
+	if len(s.recent) <= recentJobs {
 		return
 	}
 	oldest := s.recent[0]
 	s.recent = s.recent[1:]
-	if oldest.worker.asked -= oldest.gpus; oldest.worker.asked == 0 {
+	oldest.worker.asked -= oldest.gpus
+	if oldest.worker.asked == 0 {
 		s.workers = slices.DeleteFunc(s.workers, func(w *worker) bool { return w == oldest.worker })
 	}
 }

@@ -34,7 +34,8 @@ func (t *tally) hold(l level, length instant) {
 }
 
 func (t *tally) countAttempt(outcome work.Outcome) {
-	if t.attempts++; outcome == work.Evicted {
+	t.attempts++
+	if outcome == work.Evicted {
 		t.evictions++
 	}
 }

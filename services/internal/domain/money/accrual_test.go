@@ -23,10 +23,12 @@ func TestAnAccrualGrowsAndGivesItsPartsBackExactly(t *testing.T) {
 	if got := a.Reaches(7_400_000).Sub(start); got != 2*time.Hour {
 		t.Errorf("it reaches 7.40 after %s, expected 2h", got)
 	}
-	if a.AddSince(2*money.Unit, -unit.GPU, start); !a.Reaches(7_400_000).IsZero() {
+	a.AddSince(2*money.Unit, -unit.GPU, start)
+	if !a.Reaches(7_400_000).IsZero() {
 		t.Errorf("it still grows")
 	}
-	if a.AddFor(1_000_000*money.Unit, 100_000*unit.GPU, 30*unit.Day); a.At(start) != math.MaxInt64 {
+	a.AddFor(1_000_000*money.Unit, 100_000*unit.GPU, 30*unit.Day)
+	if a.At(start) != math.MaxInt64 {
 		t.Errorf("a total beyond the range is %s", a.At(start))
 	}
 }

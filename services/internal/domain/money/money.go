@@ -43,7 +43,8 @@ func (m Micros) For(gpus unit.GPUs, held time.Duration) Micros {
 	const gpuHour = uint64(unit.GPU) * 3600
 	hi, lo := bits.Mul64(uint64(m), uint64(gpus)*uint64(held/time.Second))
 	lo, carry := bits.Add64(lo, gpuHour/2, 0)
-	if hi += carry; hi >= gpuHour/2 {
+	hi += carry
+	if hi >= gpuHour/2 {
 		return math.MaxInt64
 	}
 	amount, _ := bits.Div64(hi, lo, gpuHour)

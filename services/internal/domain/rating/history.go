@@ -28,7 +28,8 @@ func (h *History) Charge(run work.Run) Charge { return h.At(began(run)).charge(r
 // At returns the list that was in force at a time.
 func (h *History) At(t time.Time) (list PriceList) {
 	for _, p := range slices.Backward(h.periods) {
-		if list = p.list; !p.from.After(t) {
+		list = p.list
+		if !p.from.After(t) {
 			break
 		}
 	}

@@ -24,7 +24,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil || n/1000 > int64(MaxDuration/Day) {
 			return 0, errDuration
 		}
-		if total, text = time.Duration(n)*(Day/1000), rest; rest == "" {
+		total, text = time.Duration(n)*(Day/1000), rest
+		if rest == "" {
 			text = "0"
 		}
 	}

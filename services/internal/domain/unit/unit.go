@@ -80,7 +80,8 @@ func ParseDecimal(text string, places int) (int64, error) {
 	if whole+fraction == "" {
 		return 0, errDecimal
 	}
-	if fraction = strings.TrimRight(fraction, "0"); len(fraction) > places {
+	fraction = strings.TrimRight(fraction, "0")
+	if len(fraction) > places {
 		return 0, errDecimal
 	}
 	n, err := strconv.ParseUint("0"+whole+fraction+strings.Repeat("0", places-len(fraction)), 10, 63)

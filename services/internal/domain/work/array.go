@@ -29,7 +29,8 @@ func ParseArray(text string) (Array, error) {
 	a := Array{Indexes: Indexes(indexes)}
 	if limited {
 		var ok bool
-		if a.Limit, ok = parseIndex(limit); !ok || a.Limit == 0 {
+		a.Limit, ok = parseIndex(limit)
+		if !ok || a.Limit == 0 {
 			return Array{}, errors.New("expected 1 or more after the %")
 		}
 	}

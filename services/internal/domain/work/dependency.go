@@ -58,7 +58,8 @@ type Tally struct {
 
 // End counts the end of one of the jobs.
 func (p *Tally) End(how Ending, started bool) {
-	if p.Ended++; how != JobSucceeded {
+	p.Ended++
+	if how != JobSucceeded {
 		p.Unsuccessful++
 	}
 	if !started {

@@ -30,7 +30,8 @@ func (s Script) Check() error {
 func (s Script) Interpreter() []string {
 	line, _, _ := strings.Cut(string(s), "\n")
 	line, found := strings.CutPrefix(line, "#!")
-	if line = strings.TrimSpace(line); !found || line == "" {
+	line = strings.TrimSpace(line)
+	if !found || line == "" {
 		return nil
 	}
 	if end := strings.IndexAny(line, " \t"); end >= 0 {

@@ -77,7 +77,8 @@ func (l Labels) With(more Labels) Labels { return LabelsOf(append(l.Pairs(), mor
 func (l Labels) Include(wanted Labels) bool {
 	for rest := string(wanted); rest != ""; {
 		var pair string
-		if pair, rest, _ = strings.Cut(rest, ","); !inSet(string(l), pair) {
+		pair, rest, _ = strings.Cut(rest, ",")
+		if !inSet(string(l), pair) {
 			return false
 		}
 	}
@@ -98,7 +99,8 @@ func splitSet(set string) []string {
 func inSet(set, item string) bool {
 	for set != "" {
 		var first string
-		if first, set, _ = strings.Cut(set, ","); first == item {
+		first, set, _ = strings.Cut(set, ",")
+		if first == item {
 			return true
 		}
 	}

@@ -119,7 +119,8 @@ func (d *draft) notes(file string) []string {
 	users := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(d.accounts)) {
 		a := d.accounts[name]
-		if maps.Copy(users, a.members); len(a.members) == 0 {
+		maps.Copy(users, a.members)
+		if len(a.members) == 0 {
 			open = append(open, a.Path)
 		}
 	}

@@ -85,7 +85,8 @@ func (o *outline) place(a *association, indent int) error {
 	case depth < 0 || (depth == 0 && o.open[0] == root) || depth > len(o.open) || (a.user != "" && (depth == 0 || o.open[depth-1] != a.account)):
 		return errors.New("its indentation fits no account above it; the tree is read from the spaces before the accounts, so keep them as Slurm prints them")
 	case a.user == "":
-		if o.open = append(o.open[:depth], a.account); depth > 0 {
+		o.open = append(o.open[:depth], a.account)
+		if depth > 0 {
 			a.parent = o.open[depth-1]
 		}
 	}
@@ -145,7 +146,8 @@ func (a association) budget() (b config.Budget, inherits bool, _ error) {
 	b = config.OpenBudget(config.NameFor(a.account))
 	b.HPLimit = 0
 	// A dump has the number that stands for "parent".
-	if inherits = strings.EqualFold(a.share, "parent") || a.share == "2147483647"; !inherits && a.share != "" {
+	inherits = strings.EqualFold(a.share, "parent") || a.share == "2147483647"
+	if !inherits && a.share != "" {
 		n, err := unit.ParseDecimal(strings.TrimSuffix(a.share, ".0"), 0)
 		if err != nil || n > 1_000_000_000 || strings.Contains(strings.TrimSuffix(a.share, ".0"), ".") {
 			return b, false, fmt.Errorf("the share is %.40q, expected parent, or a whole number up to 1000000000 with no mark for thousands", a.share)

@@ -102,7 +102,8 @@ func next(words []string) (d directive, rest []string, err error) {
 		d.option, err = byName(name)
 	default:
 		d.option, err = byLetter(word[1])
-		if d.value, attached = word[2:], len(word) > 2; attached && d.takes == nothing {
+		d.value, attached = word[2:], len(word) > 2
+		if attached && d.takes == nothing {
 			return d, append([]string{"-" + d.value}, rest...), err
 		}
 	}

@@ -75,7 +75,8 @@ func divideUp(a, b int) int { return (a + b - 1) / b }
 
 func count(into *int, text string) error {
 	n, err := strconv.ParseUint(text, 10, 16)
-	if *into = int(n); err != nil || n == 0 {
+	*into = int(n)
+	if err != nil || n == 0 {
 		return errors.New("expected a whole number from 1 to 65535")
 	}
 	return nil
@@ -99,7 +100,8 @@ func (r *reader) typedGPUs(into *int, text string) error {
 	if match == nil {
 		return errors.New("expected a number of GPUs of one type, such as 4 or a100:4")
 	}
-	if *into = digits(match[2]); match[1] != "" {
+	*into = digits(match[2])
+	if match[1] != "" {
 		r.Request.GpuModels = []string{strings.ToUpper(match[1])}
 	}
 	return nil
@@ -127,7 +129,8 @@ func (r *reader) megabytes(into *float64, text string) error {
 	if match == nil {
 		return errors.New("expected whole megabytes, or a size such as 64G")
 	}
-	if *into = math.Ldexp(float64(digits(match[1])), 10*strings.Index(" KMGT", cmp.Or(match[2], "M"))); *into == 0 {
+	*into = math.Ldexp(float64(digits(match[1])), 10*strings.Index(" KMGT", cmp.Or(match[2], "M")))
+	if *into == 0 {
 		r.ignore("0 gets the GPUs' share of a node's memory, not all of it; use --memory")
 	}
 	return nil

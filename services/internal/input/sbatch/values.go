@@ -17,7 +17,8 @@ import (
 var timeFormat = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6}(?::\d{1,6}){0,2})$`)
 
 func (r *reader) timeLimit(text string) error {
-	if r.Request.TimeLimit = nil; slices.Contains([]string{"UNLIMITED", "INFINITE", "-1"}, strings.ToUpper(text)) {
+	r.Request.TimeLimit = nil
+	if slices.Contains([]string{"UNLIMITED", "INFINITE", "-1"}, strings.ToUpper(text)) {
 		return nil
 	}
 	match := timeFormat.FindStringSubmatch(text)

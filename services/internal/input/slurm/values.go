@@ -25,7 +25,8 @@ func ParseTRES(text string) (t TRES, ok bool) {
 	var typed int
 	for item := range strings.SplitSeq(strings.ToLower(text), ",") {
 		name, value, found := strings.Cut(item, "=")
-		if name = strings.TrimSpace(name); !found && name != "" {
+		name = strings.TrimSpace(name)
+		if !found && name != "" {
 			return t, false
 		}
 		n, isCount := parseCount(strings.TrimSpace(value))

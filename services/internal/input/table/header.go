@@ -44,7 +44,8 @@ type Header struct {
 func (t Text) FindHeader(layouts ...Layout) Header {
 	var lines []Line
 	for l := range t.Lines() {
-		if lines = append(lines, l); len(lines) > maxLinesAbove || len(l.Text) > maxHeaderBytes {
+		lines = append(lines, l)
+		if len(lines) > maxLinesAbove || len(l.Text) > maxHeaderBytes {
 			break
 		}
 	}
@@ -58,7 +59,8 @@ func (t Text) FindHeader(layouts ...Layout) Header {
 			}
 			for h.Layout, h.wanted = range layouts {
 				missing := h.missing()
-				if h.Found = len(h.wanted) - len(missing); len(missing) == 0 {
+				h.Found = len(h.wanted) - len(missing)
+				if len(missing) == 0 {
 					return h
 				} else if h.Found > best.Found {
 					best = h

@@ -22,7 +22,8 @@ func (t Text) Sample() [][]string {
 func (t Text) sample() (dialect, [][]string) {
 	var lines []string
 	for l := range t.Lines() {
-		if lines = append(lines, l.Text[:min(len(l.Text), maxHeaderBytes)]); len(lines) == sampleLines {
+		lines = append(lines, l.Text[:min(len(l.Text), maxHeaderBytes)])
+		if len(lines) == sampleLines {
 			break
 		}
 	}
@@ -31,7 +32,8 @@ func (t Text) sample() (dialect, [][]string) {
 		d, byWidth, width := dialect{separator: separator, quoted: quoted || separator != '|'}, map[int][][]string{}, 0
 		for _, line := range lines {
 			if cells := d.cells(line); !isTitle(cells) {
-				if byWidth[len(cells)] = append(byWidth[len(cells)], cells); len(byWidth[len(cells)]) > len(byWidth[width]) {
+				byWidth[len(cells)] = append(byWidth[len(cells)], cells)
+				if len(byWidth[len(cells)]) > len(byWidth[width]) {
 					width = len(cells)
 				}
 			}

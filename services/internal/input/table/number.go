@@ -57,7 +57,8 @@ func (t *Table) isDecimalMark(c columnMark) bool {
 // Number reads one from 0 to some limit.
 func (r *Row) Number(column string, most float64, expected string) float64 {
 	x, ok := r.Float(column)
-	if ok = ok && x >= 0 && x <= most; !ok {
+	ok = ok && x >= 0 && x <= most
+	if !ok {
 		r.Expect(false, column, expected)
 		return 0
 	}
@@ -67,7 +68,8 @@ func (r *Row) Number(column string, most float64, expected string) float64 {
 // Whole reads a whole number within limits.
 func (r *Row) Whole(column string, least, most int) int {
 	x, ok := r.Float(column)
-	if ok = ok && x == math.Trunc(x) && x >= float64(least) && x <= float64(most); !ok {
+	ok = ok && x == math.Trunc(x) && x >= float64(least) && x <= float64(most)
+	if !ok {
 		r.Expect(false, column, fmt.Sprintf("a whole number from %d to %d", least, most))
 		return 0
 	}

@@ -59,7 +59,8 @@ func (t *Table) Unread() (names []string) {
 func (t *Table) index(column string) int {
 	i, ok := t.asked[column]
 	if !ok {
-		if i, ok = t.columns[key(column)]; !ok || column == "" {
+		i, ok = t.columns[key(column)]
+		if !ok || column == "" {
 			i = -1
 		}
 		t.asked[column] = i

@@ -32,7 +32,8 @@ func parseTime(text string, zone *time.Location, dates ...string) (time.Time, bo
 	if at := strings.IndexAny(text, "Tt"); at > 0 && allDigits(text[at-1:at]) {
 		between = "T"
 	}
-	if text = strings.ToUpper(text); strings.HasSuffix(text, "UTC") {
+	text = strings.ToUpper(text)
+	if strings.HasSuffix(text, "UTC") {
 		zone = time.UTC
 	}
 	for _, date := range dates {

@@ -11,7 +11,8 @@ func hint(document []byte) string {
 	for line := range strings.Lines(string(document)) {
 		number++
 		code, _, _ := strings.Cut(line, "#")
-		switch code = strings.TrimLeft(code, " "); {
+		code = strings.TrimLeft(code, " ")
+		switch {
 		case strings.HasPrefix(code, "\t") && strings.TrimSpace(code) != "":
 			return fmt.Sprintf("; line %d is indented with a tab, expected spaces", number)
 		case strings.Contains(code, "\u00a0"):

@@ -121,7 +121,8 @@ func (w *Warehouse) Usage(ctx context.Context, asOf uint64, q UsageQuery) ([]Usa
 	var days calendar
 	if slices.Contains(q.By, ByDay) {
 		var err error
-		if days, err = w.daysOf(ctx, asOf, q); err != nil || days.starts == nil {
+		days, err = w.daysOf(ctx, asOf, q)
+		if err != nil || days.starts == nil {
 			return nil, err
 		}
 	}

@@ -78,7 +78,8 @@ func rivals(e *ebbv1.Exposure, now time.Time) string {
 	if len(e.GetRivals()) == 0 {
 		return text + ": nobody's, as things stand"
 	}
-	if text += ": now those of " + strings.Join(codec.Each(e.GetRivals(), rival), ", "); e.GetOmittedRivals() > 0 {
+	text += ": now those of " + strings.Join(codec.Each(e.GetRivals(), rival), ", ")
+	if e.GetOmittedRivals() > 0 {
 		text += fmt.Sprintf(" and %d more", e.GetOmittedRivals())
 	}
 	return text

@@ -223,7 +223,8 @@ func where(a *ebbv1.Attempt) string {
 	for _, worker := range a.GetWorkers() {
 		nodes = append(nodes, worker.GetNode())
 	}
-	if nodes = slices.Compact(nodes); len(nodes) > 3 {
+	nodes = slices.Compact(nodes)
+	if len(nodes) > 3 {
 		return fmt.Sprintf("%s and %d more", nodes[0], len(nodes)-1)
 	}
 	return strings.Join(nodes, ",")

@@ -148,7 +148,8 @@ func shellWords(command []string) string {
 	}
 	words := make([]string, len(command))
 	for i, word := range command {
-		if words[i] = word; word == "" || strings.ContainsFunc(word, special) {
+		words[i] = word
+		if word == "" || strings.ContainsFunc(word, special) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

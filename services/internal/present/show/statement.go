@@ -47,7 +47,8 @@ func Document(w io.Writer, d statement.Document) error {
 		return err
 	}
 	for _, section := range d.Sections {
-		if fmt.Fprintln(w); section.Heading != "" {
+		fmt.Fprintln(w)
+		if section.Heading != "" {
 			fmt.Fprintln(w, section.Heading)
 		}
 		if err := Listing(w, section.Table); err != nil {

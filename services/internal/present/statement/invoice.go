@@ -65,7 +65,8 @@ func Invoice(i *ebbv1.Invoice) Document {
 	var charged, waived []line
 	amounts := []int64{i.GetChargedMicros(), i.GetCreditedMicros()}
 	for _, l := range i.GetLines() {
-		if amounts = append(amounts, l.GetAmountMicros(), l.GetForgoneMicros()); l.GetWaiver() == 0 {
+		amounts = append(amounts, l.GetAmountMicros(), l.GetForgoneMicros())
+		if l.GetWaiver() == 0 {
 			charged = append(charged, l)
 		} else {
 			waived = append(waived, l)

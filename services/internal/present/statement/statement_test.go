@@ -95,7 +95,8 @@ func TestNamesStayTextInEveryCSV(t *testing.T) {
 			for _, row := range read(t, table) {
 				for _, column := range table.Columns {
 					cell := row[column.Name]
-					if found = found || cell == want; column.Numeric && cell != "" {
+					found = found || cell == want
+					if column.Numeric && cell != "" {
 						number(t, cell)
 					} else if strings.IndexAny(cell, "=+-@\t") == 0 {
 						t.Errorf("table %d has the formula %q in %s", n, cell, column.Name)

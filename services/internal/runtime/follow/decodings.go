@@ -37,7 +37,8 @@ func (all *decodings) decode(at events.Position, data []byte) Record {
 }
 
 func decode(at events.Position, data []byte) (d Record) {
-	if d.Entry, d.Err = events.Decode(at, data); d.Err == nil {
+	d.Entry, d.Err = events.Decode(at, data)
+	if d.Err == nil {
 		d.Commit, d.Err = codec.DecodeCommit(d.Entry)
 	}
 	return d

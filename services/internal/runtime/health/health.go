@@ -133,7 +133,8 @@ func (b *Board) ServeReadiness(w http.ResponseWriter, _ *http.Request) {
 	code := http.StatusOK
 	for _, p := range b.Parts() {
 		state := p.State()
-		if fmt.Fprintf(&lines, "%s: %s\n", p.Name, state); !state.Ready() {
+		fmt.Fprintf(&lines, "%s: %s\n", p.Name, state)
+		if !state.Ready() {
 			code = http.StatusServiceUnavailable
 		}
 	}

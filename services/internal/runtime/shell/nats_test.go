@@ -47,7 +47,8 @@ func startOnNATS(t *testing.T, conn *nats.Conn, duration time.Duration, pause fu
 	ended := make(chan error)
 	go func() { ended <- s.Run(ctx) }()
 	p.stop = sync.OnceFunc(func() {
-		if cancel(); <-ended != nil {
+		cancel()
+		if <-ended != nil {
 			t.Error("the shell ended with an error")
 		}
 	})
@@ -88,7 +89,8 @@ func TestALeaderThatWasCutOffAnswersNothingAndStandsBy(t *testing.T) {
 	before := first.steps.Load()
 	restore()
 	first.becomes(t, health.Standby)
-	if expectNumber(t, conn, 3); first.steps.Load() != before || second.health.State() != health.Leader {
+	expectNumber(t, conn, 3)
+	if first.steps.Load() != before || second.health.State() != health.Leader {
 		t.Errorf("the old leader took %d steps after it was replaced, and the new one is %s", first.steps.Load()-before, second.health.State())
 	}
 }

@@ -31,7 +31,8 @@ type counter struct {
 }
 
 func (c *counter) Apply(_ time.Time, e event.Event) error {
-	if c.count++; event.JobOf(e) != c.count {
+	c.count++
+	if event.JobOf(e) != c.count {
 		return errors.New("a number is skipped or repeated")
 	}
 	return nil

@@ -101,7 +101,8 @@ func (w *stopwatch) answered(msg *port.Message, reply *busv1.Reply, batch int) {
 		_, child := observe.Tracer.Start(trace.ContextWithSpan(context.Background(), span), name, trace.WithTimestamp(from))
 		child.End(trace.WithTimestamp(to))
 	}
-	if stage("decide", w.began, w.decided); !w.committed.IsZero() {
+	stage("decide", w.began, w.decided)
+	if !w.committed.IsZero() {
 		stage("commit", w.decided, w.committed)
 	}
 	span.SetAttributes(attribute.Int("ebb.batch", batch), attribute.Int64("ebb.position", int64(reply.GetPosition())))
@@ -116,7 +117,8 @@ func (w *stopwatch) answered(msg *port.Message, reply *busv1.Reply, batch int) {
 
 func (w *stopwatch) record(batch int) {
 	part := observe.Part(w.service)
-	if decisionTime.Record(part, w.decided.Sub(w.began).Seconds()); batch > 0 {
+	decisionTime.Record(part, w.decided.Sub(w.began).Seconds())
+	if batch > 0 {
 		batchSize.Record(part, float64(batch))
 	}
 	if !w.committed.IsZero() {

@@ -81,7 +81,8 @@ func (b bucket) list(ctx context.Context, kind string) (l listing, err error) {
 	if err != nil {
 		return l, err
 	}
-	if l.stream, err = js.Stream(ctx, streamName); errors.Is(err, jetstream.ErrStreamNotFound) {
+	l.stream, err = js.Stream(ctx, streamName)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return l, nil
 	} else if err != nil {
 		return l, err
@@ -193,7 +194,8 @@ type pacedWriter struct {
 }
 
 func (w *pacedWriter) Write(p []byte) (int, error) {
-	if w.written += int64(len(p)); w.written > maxSize {
+	w.written += int64(len(p))
+	if w.written > maxSize {
 		return 0, fmt.Errorf("it would have more than %d GiB", maxSize>>30)
 	}
 	if !w.room.TakesExtras() {

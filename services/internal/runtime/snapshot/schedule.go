@@ -73,7 +73,8 @@ func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedu
 // Run takes the snapshots that are due, until the context ends. No failure of its own stops it.
 func (s *Store) Run(ctx context.Context) {
 	for rest := s.pace.leastRest; ; {
-		if retry.Sleep(ctx, rest); ctx.Err() != nil {
+		retry.Sleep(ctx, rest)
+		if ctx.Err() != nil {
 			return
 		}
 		began := time.Now()

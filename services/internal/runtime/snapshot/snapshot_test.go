@@ -156,7 +156,8 @@ func TestTheFirstProcessOfABuildLeavesASnapshotOfALongLog(t *testing.T) {
 	s.expect(s.start("new"), 3)
 	s.add("di")
 	s.expect(s.start("new"), 3)
-	if s.expect(s.start("old"), 2); strings.Count(s.said.String(), "folding the whole log") != 2 {
+	s.expect(s.start("old"), 2)
+	if strings.Count(s.said.String(), "folding the whole log") != 2 {
 		t.Errorf("the stores said:\n%s", &s.said)
 	}
 }
@@ -172,7 +173,8 @@ func TestProcessesThatTakeTheSameSnapshotAtOnceLeaveASoundOne(t *testing.T) {
 			passes.Go(func() { must(0, store.Pass(t.Context())) })
 		}
 		passes.Wait()
-		if s.expect(s.start("one"), round+1); s.said.Len() > 0 {
+		s.expect(s.start("one"), round+1)
+		if s.said.Len() > 0 {
 			t.Fatalf("the store said:\n%s", &s.said)
 		}
 	}
@@ -242,11 +244,13 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 			d.do(s, bucket, must(bucket.List(t.Context()))[0])
 
 			store := s.start("one").AsBuild("one", 1<<20).Impatient() // to it the log is short, so loading takes none
-			if s.expect(store, 0); !strings.Contains(s.said.String(), d.said) {
+			s.expect(store, 0)
+			if !strings.Contains(s.said.String(), d.said) {
 				t.Errorf("the store said %q, want %q", &s.said, d.said)
 			}
 			must(0, store.Pass(t.Context()))
-			if s.expect(store, 2); len(s.subjects()) != 2 {
+			s.expect(store, 2)
+			if len(s.subjects()) != 2 {
 				t.Errorf("the bucket has %v", s.subjects())
 			}
 		})
@@ -258,7 +262,8 @@ func TestEachBuildTrustsOnlyItsOwnAndTwoAreKept(t *testing.T) {
 	for i := range 3 {
 		s.add(fmt.Sprint("user", i))
 		store := s.start(fmt.Sprint("build", i)).Impatient()
-		if s.expect(store, 0); strings.Contains(s.said.String(), "another build") != (i > 0) {
+		s.expect(store, 0)
+		if strings.Contains(s.said.String(), "another build") != (i > 0) {
 			t.Errorf("build %d said %q", i, &s.said)
 		}
 		must(0, store.Pass(t.Context()))
@@ -266,7 +271,8 @@ func TestEachBuildTrustsOnlyItsOwnAndTwoAreKept(t *testing.T) {
 	}
 	s.expect(s.start("build1"), 2)
 	s.expect(s.start("build2"), 3)
-	if s.expect(s.start("build0"), 0); len(s.subjects()) != 5 || s.subjects()["$O."+snapshot.Bucket+".C.stray"] != 1 {
+	s.expect(s.start("build0"), 0)
+	if len(s.subjects()) != 5 || s.subjects()["$O."+snapshot.Bucket+".C.stray"] != 1 {
 		t.Errorf("the bucket has %v", s.subjects())
 	}
 }
@@ -296,7 +302,8 @@ func TestAStateThatCannotBeStoredHindersNoOther(t *testing.T) {
 	store.Keep(ctx, snapshot.Kind{Name: "unfit"}, func() snapshot.State { return &unfit{} })
 	must(0, store.Pass(ctx))
 	must(0, store.Pass(ctx))
-	if s.expect(store, 1); strings.Count(s.said.String(), "chan int") != 1 {
+	s.expect(store, 1)
+	if strings.Count(s.said.String(), "chan int") != 1 {
 		t.Errorf("the store said:\n%s", &s.said)
 	}
 }

@@ -157,7 +157,8 @@ func (f *File) Stream(name string) Messages {
 		entry, err := f.archive.Open(streamsPrefix + name)
 		for in := bufio.NewReader(entry); err == nil; {
 			var m Message
-			if m, err = readMessage(in); err == nil && !yield(m, nil) {
+			m, err = readMessage(in)
+			if err == nil && !yield(m, nil) {
 				return
 			}
 		}

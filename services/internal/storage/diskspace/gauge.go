@@ -62,7 +62,8 @@ func (g *Gauge) Watch(ctx context.Context, logger *slog.Logger) {
 	defer ticker.Stop()
 	for {
 		had := g.TakesWork()
-		switch g.look(ctx); {
+		g.look(ctx)
+		switch {
 		case had && !g.TakesWork():
 			logger.Error("the log's store is nearly full, so submissions are refused", "room", g.Room(), "reserve", g.Reserve)
 		case !had && g.TakesWork():

@@ -43,7 +43,8 @@ func TestAnAccountsRoomIsWhatNATSWillTake(t *testing.T) {
 			must(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "s", Replicas: 1}))
 			for refused := error(nil); refused == nil; {
 				room := must(probe(t.Context()))
-				if _, refused = js.Publish(t.Context(), "s", make([]byte, chunk)); (refused == nil) != (room > chunk) {
+				_, refused = js.Publish(t.Context(), "s", make([]byte, chunk))
+				if (refused == nil) != (room > chunk) {
 					t.Fatalf("with %s of room, storing %s gave %v", room, chunk, refused)
 				}
 			}

@@ -65,7 +65,8 @@ type earpiece struct {
 func (e *earpiece) Read(into []byte) (int, error) {
 	if len(e.rest) == 0 {
 		var open bool
-		if e.rest, open = <-e.heard; !open {
+		e.rest, open = <-e.heard
+		if !open {
 			return 0, net.ErrClosed
 		}
 	}

@@ -109,9 +109,11 @@ func (c *chains) follow(ctx context.Context, export io.Reader, batches chan<- []
 		if err != nil {
 			return err
 		}
-		if batch, size = append(batch, commit), size+len(commit.Events); len(batch) == batchCommits || size >= batchEvents {
+		batch, size = append(batch, commit), size+len(commit.Events)
+		if len(batch) == batchCommits || size >= batchEvents {
 			batches <- batch
-			if batch, size = make([]event.Commit, 0, batchCommits), 0; ctx.Err() != nil {
+			batch, size = make([]event.Commit, 0, batchCommits), 0
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

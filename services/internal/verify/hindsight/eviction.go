@@ -31,7 +31,8 @@ func (t *teller) choiceOf(job work.JobID, has func(choice) bool) (c choice, foun
 			if e.Job != job {
 				continue
 			}
-			if c.HoldPlaced = e; has(c) {
+			c.HoldPlaced = e
+			if has(c) {
 				return c, true
 			}
 			c = choice{}

@@ -42,7 +42,8 @@ func State(log codec.Commits, r *ebbv1.GetClusterStateRequest) (*ebbv1.ClusterSt
 		if err := event.ApplyAll(state, commit.Time, commit.Events); err != nil {
 			return nil, fmt.Errorf("commit %d: %w", commit.Position, err)
 		}
-		if position, latest = commit.Position, unit.Later(latest, commit.Time); position == wanted {
+		position, latest = commit.Position, unit.Later(latest, commit.Time)
+		if position == wanted {
 			break
 		}
 	}

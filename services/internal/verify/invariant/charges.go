@@ -151,7 +151,8 @@ func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
 func (t *openAttempt) takeBack(p rating.Posting) error {
 	if last := len(t.standing) - 1; last >= 0 && t.run.Outcome != 0 {
 		reversal := t.standing[last].Reversal()
-		if reversal.ID = p.ID; reversal == p {
+		reversal.ID = p.ID
+		if reversal == p {
 			t.standing = t.standing[:last]
 			return nil
 		}

@@ -94,7 +94,8 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 			another := n.Reserved != nil && n.Reserved.Job != j && n.Reserved.Job.Class == work.HP
 			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) && groupOf(j, n) != "" {
 				room := loadOf(n, true, stays).left(n)
-				if workers[groupOf(j, n)] += room.Fits(j.Worker.On(n.Size)); workers[groupOf(j, n)] >= j.Workers {
+				workers[groupOf(j, n)] += room.Fits(j.Worker.On(n.Size))
+				if workers[groupOf(j, n)] >= j.Workers {
 					return true
 				}
 			}

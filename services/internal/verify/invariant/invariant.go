@@ -155,7 +155,8 @@ func (c *Checker) checkRequest(at time.Time, e event.JobSubmitted) error {
 	if first, seen := c.requests[key]; seen && at.Sub(first) <= work.RequestMemory {
 		return fmt.Errorf("job %d repeats the request %q", e.Job, e.RequestID)
 	}
-	if c.requests[key] = at; len(c.requests) > c.sweepAt {
+	c.requests[key] = at
+	if len(c.requests) > c.sweepAt {
 		maps.DeleteFunc(c.requests, func(_ request, first time.Time) bool { return at.Sub(first) > work.RequestMemory })
 		c.sweepAt = 2 * len(c.requests)
 	}

@@ -39,7 +39,8 @@ func recountBatches(s *cluster.State) error {
 		if j.Batch == nil {
 			continue
 		}
-		if active[j.Batch] += 0; j.Queued() || j.Hold != nil || j.Attempt != nil {
+		active[j.Batch] += 0
+		if j.Queued() || j.Hold != nil || j.Attempt != nil {
 			active[j.Batch]++
 		}
 	}

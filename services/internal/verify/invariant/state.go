@@ -79,7 +79,8 @@ func recount(s *cluster.State) error {
 		}
 		claimed[claim{j.Pool, j.Class}] += j.GPUs()
 		for b := range j.Payer.Lineage() {
-			if inUse[b.ID] += j.GPUs(); j.Class == work.HP {
+			inUse[b.ID] += j.GPUs()
+			if j.Class == work.HP {
 				hp[b.ID] += j.GPUs()
 			}
 		}

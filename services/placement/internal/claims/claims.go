@@ -64,7 +64,8 @@ func (c *Claims) Cleared(slots []work.Slot) bool {
 			room.CopyFrom(&c.State.Node(slot.Node).Now)
 			room.Floor()
 		}
-		if room.Take(slot); room.Overdrawn() {
+		room.Take(slot)
+		if room.Overdrawn() {
 			return false
 		}
 	}

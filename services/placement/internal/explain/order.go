@@ -80,7 +80,8 @@ func (x *Explainer) blockerInLine(j policy.Waiting) *cluster.Job {
 		if slices.Contains(closed.Admitted, first.Pool) || first.Payer.Limiting(first.Shape) != nil {
 			continue
 		}
-		if x.planner.Admit(first, &closed); slices.Contains(closed.Admitted, j.Pool) {
+		x.planner.Admit(first, &closed)
+		if slices.Contains(closed.Admitted, j.Pool) {
 			return first.Job
 		}
 	}

@@ -78,7 +78,8 @@ func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]string {
 			if ofQueue[j.Queue()] == "" {
 				_, ofQueue[j.Queue()] = x.obstacle(head, x.trial(head))
 			}
-			if reasons[id] = ofQueue[j.Queue()]; head.Job != j {
+			reasons[id] = ofQueue[j.Queue()]
+			if head.Job != j {
 				reasons[id] = fmt.Sprintf("behind job %d: %s", head.ID, reasons[id])
 			}
 		}

@@ -29,7 +29,8 @@ func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *clus
 		for i := range starts {
 			starts[i] = x.future(i+1).start(j, pool, l)
 		}
-		if slices.SortFunc(starts, why.Start.Compare); starts[planner.Futures/2].Compare(best) < 0 {
+		slices.SortFunc(starts, why.Start.Compare)
+		if starts[planner.Futures/2].Compare(best) < 0 {
 			best, where = starts[planner.Futures/2], pool
 		}
 	}

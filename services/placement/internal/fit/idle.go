@@ -47,7 +47,8 @@ func Idle(need Need, p Packer) (fit Fit) {
 	first := list[0].node
 	fit.rank, fit.joined = p.Prefer(need.Shape, first.Cell().Profile), first.Order()
 	if first.Risk != nil {
-		if fit.health = +1; need.Shape.Class.Owner() {
+		fit.health = +1
+		if need.Shape.Class.Owner() {
 			fit.health = -1
 		}
 	}
@@ -59,7 +60,8 @@ func Idle(need Need, p Packer) (fit Fit) {
 		}
 		worker := need.Shape.Worker.On(o.node.Size)
 		fit.Slots, fit.score = append(fit.Slots, o.carve(worker)), fit.score+o.Score
-		if o.workers--; o.workers == 0 {
+		o.workers--
+		if o.workers == 0 {
 			list = list[1:]
 			continue
 		}
@@ -120,7 +122,8 @@ func (p Packer) shortlist(need *Need) (list []prospect) {
 			if at, _ := slices.BinarySearchFunc(list, o, compareProspects); at < wanted {
 				list = slices.Insert(list[:min(len(list), wanted-1)], at, o)
 			}
-			if found, order, nodesOfRank = found+workers, order+1, nodesOfRank+1; p.Scorer == nil && found >= wanted {
+			found, order, nodesOfRank = found+workers, order+1, nodesOfRank+1
+			if p.Scorer == nil && found >= wanted {
 				return list
 			}
 			if nodesOfRank >= p.Shortlist && found-foundBefore >= wanted {

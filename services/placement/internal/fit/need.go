@@ -64,7 +64,8 @@ func (need *Need) mayEvict(a *cluster.Attempt) bool { return need.rights().Allow
 
 // view copies one of a node's rooms, less the devices that the job must leave alone.
 func (need *Need) view(into *cluster.Room, node *cluster.Node, room *cluster.Room) {
-	if into.CopyFrom(room); !need.InLane {
+	into.CopyFrom(room)
+	if !need.InLane {
 		need.Lane.close(node, into)
 	}
 	need.spareIslands(node, into)

@@ -102,7 +102,8 @@ func roomyCells(pool *cluster.Pool, shape work.Shape) (cells []*cluster.Cell) {
 		if cell.Count == 0 || (cell.Free < devices && (whole || !cell.Split)) {
 			continue
 		}
-		if cells = append(cells, cell); whole {
+		cells = append(cells, cell)
+		if whole {
 			workers += cell.Count * (cell.Free / devices)
 		}
 	}

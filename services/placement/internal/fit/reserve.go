@@ -143,7 +143,8 @@ func (l *openingList) add(need *Need, node *cluster.Node, most int) {
 			l.openings, held = append(l.openings, opening{at, node, fits - held}), fits
 		}
 	}
-	if note(need.Now); held == most {
+	note(need.Now)
+	if held == most {
 		return
 	}
 	l.departures = need.departures(node, l.departures)

@@ -36,7 +36,8 @@ func (need *Need) scopes(nodes []*cluster.Node, liked work.Topology) (all []*sco
 			continue
 		}
 		if s == nil || s.groups != g { // neighbours are mostly in one
-			if s = known[g]; s == nil {
+			s = known[g]
+			if s == nil {
 				s = &scope{liked: liked, groups: g}
 				known[g], all = s, append(all, s)
 			}

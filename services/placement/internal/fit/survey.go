@@ -96,7 +96,8 @@ func mightFit(need Need) bool {
 	workers := 0
 	for _, node := range need.Nodes {
 		if reach := need.reach(node); reach >= perWorker && !need.barred(node) {
-			if workers += int(reach / perWorker); workers >= need.Shape.Workers {
+			workers += int(reach / perWorker)
+			if workers >= need.Shape.Workers {
 				return true
 			}
 		}
@@ -149,7 +150,8 @@ func (need *Need) visit(node *cluster.Node) *site {
 	for _, t := range st.tenants {
 		t.leave()
 	}
-	if st.most = min(st.room.Fits(st.need), need.allowance(node)); st.most == 0 {
+	st.most = min(st.room.Fits(st.need), need.allowance(node))
+	if st.most == 0 {
 		return nil
 	}
 	need.view(&st.room, node, &node.Soon)

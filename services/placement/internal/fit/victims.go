@@ -110,7 +110,8 @@ func (s *survey) tryNeighbours(r *ranking) {
 			if !taken && len(c.parts) == 1 {
 				continue
 			}
-			if trials--; trials < 0 {
+			trials--
+			if trials < 0 {
 				return
 			}
 			if taken {
@@ -156,7 +157,8 @@ func (s *survey) spareWhile(workers int) {
 	}
 	slices.SortFunc(victims, func(a, b *candidate) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), a.order-b.order) })
 	for _, c := range victims {
-		if s.choose(c, false); s.fits < workers {
+		s.choose(c, false)
+		if s.fits < workers {
 			s.choose(c, true)
 		}
 	}

@@ -25,7 +25,8 @@ func (s *survey) complete(price pricing) {
 		if o.workers > 0 {
 			offers.Delete(o)
 		}
-		if s.quote(o, price); o.workers > 0 {
+		s.quote(o, price)
+		if o.workers > 0 {
 			offers.Set(o)
 		}
 	}

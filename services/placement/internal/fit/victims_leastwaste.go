@@ -65,7 +65,8 @@ func (st *site) unspared() (victims []*tenant) {
 		t.leave()
 	}
 	for _, t := range present {
-		if t.stay(); st.room.Fits(st.need) <= st.fits {
+		t.stay()
+		if st.room.Fits(st.need) <= st.fits {
 			t.leave()
 			victims = append(victims, t)
 		}

@@ -60,7 +60,8 @@ func (s *subsetSearch) search(rest []item, spent float64, short, freeable unit.G
 		s.best, s.bestCost = append(s.best[:0], s.taken...), spent
 		return
 	}
-	if s.steps++; len(rest) == 0 || s.steps > maxSteps || spent+float64(max(0, short))*rest[0].perGPU >= s.bestCost {
+	s.steps++
+	if len(rest) == 0 || s.steps > maxSteps || spent+float64(max(0, short))*rest[0].perGPU >= s.bestCost {
 		return
 	}
 	next := rest[0]

@@ -52,7 +52,8 @@ func (s *scene) run(class work.Class, worker work.Resources, nodes []int, ran ti
 	var slots []work.Slot
 	var room cluster.Room
 	for _, i := range nodes {
-		if room.CopyFrom(&s.Nodes()[i].Open); room.Fits(worker) == 0 {
+		room.CopyFrom(&s.Nodes()[i].Open)
+		if room.Fits(worker) == 0 {
 			return
 		}
 		slots = append(slots, room.Carve(s.Nodes()[i].Node, worker))

@@ -27,7 +27,8 @@ func (f *Fleet) Resume(name work.NodeName, actor string) error {
 	if n == nil {
 		return claims.NoSuchNode(name)
 	}
-	if f.recoverGPUs(n); n.Drain != nil {
+	f.recoverGPUs(n)
+	if n.Drain != nil {
 		f.Emit(event.NodeResumed{Node: name, Actor: actor})
 	}
 	return nil

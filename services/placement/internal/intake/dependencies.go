@@ -61,7 +61,8 @@ func cycle(first, last work.JobID, neededBy map[work.JobID]work.JobID) string {
 	for id := last; id != 0; id = neededBy[id] {
 		names = append(names, id.String())
 	}
-	if slices.Reverse(names); len(names) > shown {
+	slices.Reverse(names)
+	if len(names) > shown {
 		names = slices.Replace(names, shown-2, len(names)-1, "…")
 	}
 	return strings.Join(names, " waits for ")

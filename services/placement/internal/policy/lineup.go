@@ -45,7 +45,8 @@ func (l *Lineup) Add(j Waiting) {
 	at, _ := slices.BinarySearchFunc(own.jobs, j, func(a, b Waiting) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.tier(), a.tier()), l.fronts.policy.Order(b, a))
 	})
-	if own.jobs = slices.Insert(own.jobs, at, j); len(own.jobs) == 1 {
+	own.jobs = slices.Insert(own.jobs, at, j)
+	if len(own.jobs) == 1 {
 		heap.Push(&l.fronts, own)
 	} else if at == len(own.jobs)-1 {
 		heap.Fix(&l.fronts, own.index)
@@ -74,7 +75,8 @@ const linesPerChange = 1000
 
 // Reorder must follow a change of standings.
 func (l *Lineup) Reorder() {
-	if l.changes++; l.changes*linesPerChange >= l.fronts.Len() {
+	l.changes++
+	if l.changes*linesPerChange >= l.fronts.Len() {
 		heap.Init(&l.fronts)
 		l.changes = 0
 	}

@@ -85,7 +85,8 @@ func (s *Scheduler) noteMinorChange() bool {
 
 // NoteFreed is for nodes where GPUs have come free, or have lost their protection.
 func (s *Scheduler) NoteFreed(nodes []work.NodeName) {
-	if s.needsFullRound = s.needsFullRound || len(s.backlog.freed)+len(nodes) > maxFreed; s.noteMinorChange() {
+	s.needsFullRound = s.needsFullRound || len(s.backlog.freed)+len(nodes) > maxFreed
+	if s.noteMinorChange() {
 		for _, name := range nodes {
 			s.backlog.freed = with(s.backlog.freed, s.State.Node(name))
 		}

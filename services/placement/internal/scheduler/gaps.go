@@ -52,7 +52,8 @@ func (all gaps) takers(queues iter.Seq[*cluster.Queue]) (heads []*cluster.Job) {
 		if all.suit(q) && q.Len() > 0 && !limited(q) {
 			heads = append(heads, q.Head())
 		}
-		if depth++; depth == quickDepth || len(heads) == quickTries {
+		depth++
+		if depth == quickDepth || len(heads) == quickTries {
 			break
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Scheduler) round() {
 		clear(s.planner.Cache)
 		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), anyJob)
 	}
-	if s.needsFullRound = s.CommitFull(); s.backlog.deep() {
+	s.needsFullRound = s.CommitFull()
+	if s.backlog.deep() {
 		s.nextRound = s.backlog.since.Add(fullRoundEvery)
 	}
 }
@@ -62,7 +63,8 @@ func (s *Scheduler) tryInTurn(heads []*cluster.Job, worth func(*cluster.Job) boo
 		case j.AsDebug && !s.planner.GoesFirst(j.Job): // the allowance has run out in this round
 			lineup.Add(s.planner.Waiting(j.Job))
 		case s.try(j, &stuck):
-			if started = true; s.planner.Policy.ByStanding(j.Class) {
+			started = true
+			if s.planner.Policy.ByStanding(j.Class) {
 				lineup.Reorder()
 			}
 			if queue.Len() > 0 {
@@ -76,7 +78,8 @@ func (s *Scheduler) tryInTurn(heads []*cluster.Job, worth func(*cluster.Job) boo
 }
 
 func (s *Scheduler) arrive(j *cluster.Job) {
-	if s.needsFullRound = s.needsFullRound || s.planner.Policy.InLine || (len(s.limitWaits) > 0 && !s.backlog.deep()); !s.needsFullRound {
+	s.needsFullRound = s.needsFullRound || s.planner.Policy.InLine || (len(s.limitWaits) > 0 && !s.backlog.deep())
+	if !s.needsFullRound {
 		s.arrivals = append(s.arrivals, j)
 	}
 }
@@ -103,7 +106,8 @@ func (s *Scheduler) try(j policy.Waiting, stuck *obstacles) bool {
 		s.carryOut(j, d)
 		return true
 	}
-	if s.nextRound = unit.Earlier(s.nextRound, d.RetryAt); s.planner.Policy.InLine {
+	s.nextRound = unit.Earlier(s.nextRound, d.RetryAt)
+	if s.planner.Policy.InLine {
 		stuck.pools = append(stuck.pools, d.Admitted...)
 	}
 	if ordinary && !d.PricedOut {

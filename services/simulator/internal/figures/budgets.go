@@ -61,14 +61,16 @@ func (b *BudgetFigures) measureStarts(jobs []replay.Job, w Window) {
 			continue
 		}
 		if j.TotalGPUs() >= largeGPUs {
-			if large++; len(j.Attempts) > 0 {
+			large++
+			if len(j.Attempts) > 0 {
 				largeStarted++
 			}
 		}
 		if j.Submit < w.From {
 			continue
 		}
-		if budgetedWaits = append(budgetedWaits, wait(j, w.To).Seconds()); isDebug(j) {
+		budgetedWaits = append(budgetedWaits, wait(j, w.To).Seconds())
+		if isDebug(j) {
 			debugWaits = append(debugWaits, firstWait(j, w.To).Seconds())
 		}
 	}
@@ -79,7 +81,8 @@ func (b *BudgetFigures) measureUse(jobs []replay.Job, w Window) {
 	var held, unallocated float64
 	for _, j := range jobs {
 		hours, loss := heldHours(j, w), &b.LostResumable
-		if held += hours; j.Class == work.Unallocated {
+		held += hours
+		if j.Class == work.Unallocated {
 			unallocated += hours
 		}
 		if j.NoRequeue {

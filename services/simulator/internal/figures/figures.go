@@ -115,7 +115,8 @@ func (s *Summary) measureTime(nodes []work.Inventory, jobs []replay.Job, restart
 	var held, useful, lost, recovered float64
 	for _, j := range jobs {
 		kept := usefulHours(j, restart, w)
-		if useful += kept; !j.Class.Owner() {
+		useful += kept
+		if !j.Class.Owner() {
 			recovered += kept
 		}
 		held += heldHours(j, w)

@@ -84,7 +84,8 @@ func (b *BudgetFigures) sumUp(teams map[string]*Team) {
 	for _, path := range slices.Sorted(maps.Keys(teams)) {
 		t := teams[path]
 		owed, met = owed+t.Owed, met+t.met
-		if t.OwedDelivered = share(t.met, t.Owed); t.OwedDelivered != nil && (b.OwedDeliveredWorst == nil || *t.OwedDelivered < *b.OwedDeliveredWorst) {
+		t.OwedDelivered = share(t.met, t.Owed)
+		if t.OwedDelivered != nil && (b.OwedDeliveredWorst == nil || *t.OwedDelivered < *b.OwedDeliveredWorst) {
 			b.OwedDeliveredWorst = t.OwedDelivered
 		}
 		t.Share, t.Owed, t.Delivered, t.Unallocated = round(t.Share, 4), round(t.Owed, 1), round(t.Delivered, 1), round(t.Unallocated, 1)

@@ -36,7 +36,8 @@ func MeasureStarts(jobs []replay.Job, began time.Time, w Window) (all []StartEst
 			if j.Class != class || j.Foretold == nil || !w.contains(j.Submit) {
 				continue
 			}
-			if s.Jobs++; j.Foretold.Basis == 0 {
+			s.Jobs++
+			if j.Foretold.Basis == 0 {
 				continue
 			}
 			s.Estimated++

@@ -31,7 +31,8 @@ func Arrivals(tasks []trace.Task, demand unit.GPUs, seed uint64) ([]trace.Task, 
 		if i == len(arrivals) {
 			arrivals = append(arrivals, tasks[random.IntN(len(tasks))])
 		}
-		if left -= arrivals[i].GPUs; left < 0 {
+		left -= arrivals[i].GPUs
+		if left < 0 {
 			return arrivals[:i], nil
 		}
 	}
@@ -103,7 +104,8 @@ func (c *Cluster) offer(task trace.Task) (placed bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	if c.core.Tick(instant); c.core.State().Job(id).Attempt != nil {
+	c.core.Tick(instant)
+	if c.core.State().Job(id).Attempt != nil {
 		return true, nil
 	}
 	return false, c.core.Cancel(instant, id, "")

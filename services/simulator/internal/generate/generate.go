@@ -50,7 +50,8 @@ func Workload(nodes []work.Inventory, start time.Time, span time.Duration, seed 
 				// Each stream draws from a source of its own, so that a longer span only adds to the end.
 				s := stream{rand.New(rand.NewPCG(random.Uint64(), random.Uint64())), p, k, organizations[i], perHour * share}
 				for j := range s.jobs(start, span) {
-					if t.Jobs = append(t.Jobs, j); len(t.Jobs) > MaxJobs {
+					t.Jobs = append(t.Jobs, j)
+					if len(t.Jobs) > MaxJobs {
 						return nil, errTooMany
 					}
 				}

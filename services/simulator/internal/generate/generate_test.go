@@ -76,7 +76,8 @@ func TestEveryPoolIsBusyFromTheStart(t *testing.T) {
 		capacity[n.Pool] += n.Capacity().GPUs.Float()
 	}
 	for _, j := range w.Jobs {
-		if hours[work.Pool(j.Models)] += gpuHours(j); j.Submit == 0 {
+		hours[work.Pool(j.Models)] += gpuHours(j)
+		if j.Submit == 0 {
 			atStart[work.Pool(j.Models)] += j.TotalGPUs().Float()
 		}
 	}
@@ -97,7 +98,8 @@ func TestCyclesDifferByOrganizationAndFollowTheCalendar(t *testing.T) {
 				}
 				at := start.Add(j.Submit)
 				sin, cos := math.Sincos(2 * math.Pi * float64(at.Hour()) / 24)
-				if east, north = east+sin, north+cos; at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
+				east, north = east+sin, north+cos
+				if at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
 					onWeekends++
 				} else {
 					onWeekdays++

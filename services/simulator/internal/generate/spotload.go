@@ -37,7 +37,8 @@ func SpotLoad(t *trace.Trace, load float64, seed uint64) (*trace.Trace, error) {
 				jitter := seconds(2*copyJitter*random.Float64()) - seconds(copyJitter)
 				c.Submit = min(max(j.Submit+jitter, 0), t.LastSubmit())
 			}
-			if scaled.Jobs = append(scaled.Jobs, c); len(scaled.Jobs) > max(MaxJobs, len(t.Jobs)) {
+			scaled.Jobs = append(scaled.Jobs, c)
+			if len(scaled.Jobs) > max(MaxJobs, len(t.Jobs)) {
 				return nil, errTooMany
 			}
 		}

@@ -46,7 +46,8 @@ func (b *builder) finish(err error) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.Kept = len(b.jobs); b.Kept == 0 {
+	b.Kept = len(b.jobs)
+	if b.Kept == 0 {
 		return nil, b.nothingKept()
 	}
 	budgets := nameApart(b.jobs)
@@ -82,7 +83,8 @@ func nameApart(jobs []trace.Job) int {
 	runs, budgets := make(map[string]int, len(jobs)), map[string]bool{}
 	for i := range jobs {
 		j := &jobs[i]
-		if runs[j.Name]++; runs[j.Name] > 1 {
+		runs[j.Name]++
+		if runs[j.Name] > 1 {
 			j.Name += "#" + strconv.Itoa(runs[j.Name])
 		}
 		budgets[j.Budget] = true

@@ -97,7 +97,8 @@ func (l *Log) Adopt(tree config.Budgets) {
 	for i := range l.Jobs {
 		j := &l.Jobs[i]
 		if b := byName[j.Budget]; b != nil && l.Format != Native {
-			if j.Budget = b.Path; j.Class == work.HP && b.HPLimit == 0 {
+			j.Budget = b.Path
+			if j.Class == work.HP && b.HPLimit == 0 {
 				j.Class = work.Budgeted
 				budgeted++
 			}

@@ -66,7 +66,8 @@ func (s sample) nameID(names []string) (doubt string) {
 		return strings.Contains(cell, "_") || strings.HasSuffix(cell, ".batch") || strings.HasSuffix(cell, ".extern")
 	})
 	if len(found) == 0 {
-		if found = s[:1].columns(jobID.MatchString, jobID.MatchString); len(found) == 0 {
+		found = s[:1].columns(jobID.MatchString, jobID.MatchString)
+		if len(found) == 0 {
 			return "no column can be told to be JobID"
 		}
 	}
@@ -168,7 +169,8 @@ func (s sample) nameElapsed(names []string, start, end timeColumn) bool {
 		}
 	}
 	if len(found) == 1 {
-		if names[found[0]] = "ElapsedRaw"; strings.Contains(strings.Join(s[found[0]], ""), ":") {
+		names[found[0]] = "ElapsedRaw"
+		if strings.Contains(strings.Join(s[found[0]], ""), ":") {
 			names[found[0]] = "Elapsed"
 		}
 	}

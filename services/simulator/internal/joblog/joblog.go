@@ -96,7 +96,8 @@ func Parse(text table.Text, o Options) (*Log, error) {
 // readNative takes the file at its word, and points out what is likely to be a slip.
 func (b *builder) readNative(t *table.Table) (*Log, error) {
 	jobs, err := trace.JobsOf(t)
-	if b.Kept = len(jobs); err != nil {
+	b.Kept = len(jobs)
+	if err != nil {
 		return nil, err
 	}
 	if unread := t.Unread(); len(unread) > 0 {

@@ -65,7 +65,8 @@ func (b *builder) readSacct(t *table.Table) error {
 		return err
 	}
 	// sacct lists the jobs that were still there at its --starttime, which the first end is soon after.
-	if b.dated = true; !s.firstEnd.IsZero() {
+	b.dated = true
+	if !s.firstEnd.IsZero() {
 		b.wholeFrom = sinceEpoch(s.firstEnd)
 	}
 	for i := range s.unfinished {
@@ -110,7 +111,8 @@ func (s *sacctReader) read(r *table.Row) {
 		return
 	}
 	tres, ok := slurm.ParseTRES(r.Text(s.tres))
-	if r.Expect(ok, s.tres, "a list such as cpu=8,gres/gpu=2,node=1"); tres.GPUs == 0 {
+	r.Expect(ok, s.tres, "a list such as cpu=8,gres/gpu=2,node=1")
+	if tres.GPUs == 0 {
 		s.skip(r.Line, noGPUs)
 		return
 	}
@@ -118,7 +120,8 @@ func (s *sacctReader) read(r *table.Row) {
 	ready := unit.Earlier(unit.Later(submit, eligible), start)
 	j := sacctJob(r, tres)
 	j.Name, j.Submit, j.Waited = strings.Clone(id), sinceEpoch(ready), start.Sub(ready)
-	if j.Duration = sacctDuration(r, start, end); j.Duration < 0 || j.Duration > unit.MaxDuration {
+	j.Duration = sacctDuration(r, start, end)
+	if j.Duration < 0 || j.Duration > unit.MaxDuration {
 		s.skip(r.Line, "jobs that end before they start, or ten years after")
 		return
 	}

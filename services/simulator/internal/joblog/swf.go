@@ -29,7 +29,8 @@ func parseSWFRecord(line string) (r swfRecord, ok bool) {
 	}
 	for i, field := range fields {
 		x, err := strconv.ParseFloat(field, 64)
-		if r[i] = x; err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
+		r[i] = x
+		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
 			return r, false
 		}
 	}
@@ -46,7 +47,8 @@ func isSWF(text table.Text) bool {
 			return true
 		}
 		if _, ok := swfComment(l.Text); !ok {
-			if others++; others > patience {
+			others++
+			if others > patience {
 				break
 			}
 		}
@@ -65,7 +67,8 @@ func (b *builder) readSWF() error {
 			}
 		} else if name, value, _ := strings.Cut(comment, ":"); strings.EqualFold(strings.TrimSpace(name), "UnixStartTime") {
 			start, known := table.ParseTime(strings.TrimSpace(value), time.UTC)
-			if b.dated = known; known {
+			b.dated = known
+			if known {
 				origin = sinceEpoch(start)
 			}
 		}

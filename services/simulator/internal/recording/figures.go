@@ -70,7 +70,8 @@ func (r *Recording) Measure(s *Schedule, from time.Time) Figures {
 }
 
 func (f *Figures) add(j *scheduled, end time.Time) {
-	if f.Jobs++; !j.endedAt.IsZero() {
+	f.Jobs++
+	if !j.endedAt.IsZero() {
 		f.Ended++
 	}
 	class := f.ByClass[j.class.String()]

@@ -50,7 +50,8 @@ func Read(log codec.Commits, to time.Time) (*Recording, error) {
 			}
 			r.note(commit.Time, e)
 		}
-		if r.End = unit.Later(r.End, commit.Time); r.covers(commit.Time) {
+		r.End = unit.Later(r.End, commit.Time)
+		if r.covers(commit.Time) {
 			r.Schedule.Observe(commit)
 		}
 		if len(r.jobs) > generate.MaxJobs {

@@ -80,7 +80,8 @@ func (r *Recording) script(v Variant, t *trace.Trace) (script []replay.Change) {
 		switch e := c.Event.(type) {
 		case event.ConfigApplied:
 			next := e.Config
-			if next.Budgets = renamed(before, next.Budgets); v.Config != nil {
+			next.Budgets = renamed(before, next.Budgets)
+			if v.Config != nil {
 				if before != nil {
 					continue
 				}
@@ -133,7 +134,8 @@ func configure(now time.Time, p placement.Service, next config.Config) error {
 				busy.Jobs = append(busy.Jobs, trace.Job{Budget: b.Path})
 			}
 		}
-		if next.Budgets = slices.Clone(next.Budgets); len(busy.Jobs) > 0 {
+		next.Budgets = slices.Clone(next.Budgets)
+		if len(busy.Jobs) > 0 {
 			next.Budgets = busy.Budgets(next.Budgets)
 		}
 		for i := range next.Budgets {

@@ -44,7 +44,8 @@ func (r *Recording) workload(v Variant) *trace.Trace {
 			recorded.CancelAt = new(j.cancelledAt.Sub(r.Start))
 		}
 		if v.Config != nil {
-			if path = r.paths[j.budget]; j.request.Guarantee != nil {
+			path = r.paths[j.budget]
+			if j.request.Guarantee != nil {
 				recorded.Request.Guarantee = new(nearestOffer(v.Config.Spot.Guarantees, *j.request.Guarantee))
 			}
 		}
@@ -91,7 +92,8 @@ func (r *Recording) guesser() guesser {
 			leaves = append(leaves, *j.leave)
 		}
 	}
-	if slices.Sort(g.finished); len(leaves) > 0 {
+	slices.Sort(g.finished)
+	if len(leaves) > 0 {
 		slices.Sort(leaves)
 		g.leave = leaves[len(leaves)/2]
 	}

@@ -101,7 +101,8 @@ func TestNoTrickGainsATeamGPUTime(t *testing.T) {
 		{name: "as many, by twenty users", jobs: each(flood, func(i int, j *trace.Job) { j.User = fmt.Sprint("sly", i%20) })},
 		{name: "top priority", jobs: each(honest, func(_ int, j *trace.Job) { j.Priority = 1000 })},
 		{name: "top priority and hp", jobs: each(honest, func(i int, j *trace.Job) {
-			if j.Priority = 1000; i%2 == 0 {
+			j.Priority = 1000
+			if i%2 == 0 {
 				j.Class, j.MinRuntime = work.HP, nil
 			}
 		})},

@@ -66,7 +66,8 @@ var command = []string{"simulated"}
 func (j *Job) request() work.Request {
 	if j.Recorded != nil {
 		request := j.Recorded.Request
-		if request.Budget = j.Budget; request.Command == nil {
+		request.Budget = j.Budget
+		if request.Command == nil {
 			request.Command = command
 		}
 		return request

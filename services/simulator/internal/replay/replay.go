@@ -73,7 +73,8 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 	if s.Check {
 		r.checker = invariant.New()
 	}
-	if r.rig = rig.New(r.listen); s.Train != nil {
+	r.rig = rig.New(r.listen)
+	if s.Train != nil {
 		r.rig.Train = s.Train
 	}
 	if err := r.setUp(t); err != nil {

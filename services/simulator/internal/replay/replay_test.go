@@ -53,7 +53,8 @@ func record(t *testing.T, w *trace.Trace, s replay.Settings) (jobs []replay.Job,
 	t.Helper()
 	watch := s.Watch
 	s.Watch = func(commit event.Commit, p placement.Service) {
-		if commits = append(commits, commit); watch != nil {
+		commits = append(commits, commit)
+		if watch != nil {
 			watch(commit, p)
 		}
 	}

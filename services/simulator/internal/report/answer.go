@@ -68,7 +68,8 @@ func (p Page) Answer() *Answer {
 	add("Mean wait of owners", false, span, func(s figures.Summary) *float64 { return s.OwnerWaitMean })
 	add(earnings(s), true, whole, func(s figures.Summary) *float64 { return new(float64(s.RevenueMicros) / 1e6) })
 	if len(runs) > 1 {
-		if a.Baseline = runs[1].Policy; baselines[a.Baseline] != "" {
+		a.Baseline = runs[1].Policy
+		if baselines[a.Baseline] != "" {
 			a.Sentences = append(a.Sentences, fmt.Sprintf("The baseline, %s, %s.", a.Baseline, baselines[a.Baseline]))
 		}
 	}
@@ -83,11 +84,13 @@ func earnings(s figures.Summary) string {
 }
 
 func (p *Point) compare(value float64, baseline *float64, moreIsBetter bool, format func(float64) string) {
-	if p.Baseline = optional(baseline, format); baseline == nil || *baseline == 0 || p.Baseline == p.Value {
+	p.Baseline = optional(baseline, format)
+	if baseline == nil || *baseline == 0 || p.Baseline == p.Value {
 		return
 	}
 	change := value / *baseline - 1
-	switch p.Change = fmt.Sprintf("%+.0f%%", 100*change); {
+	p.Change = fmt.Sprintf("%+.0f%%", 100*change)
+	switch {
 	case p.Change[1:] == "0%":
 		p.Change = ""
 	case -noise < change && change < noise:

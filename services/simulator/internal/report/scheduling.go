@@ -31,7 +31,8 @@ func tabulateScheduling(summaries []figures.Summary) Table {
 	}
 	byPool := !slices.ContainsFunc(summaries, func(s figures.Summary) bool { return len(s.Pools) < 2 || len(s.Pools) > maxPoolsListed })
 	for _, s := range summaries {
-		if add(runName(s), s.Scheduling); byPool {
+		add(runName(s), s.Scheduling)
+		if byPool {
 			for _, p := range s.Pools {
 				add("\u2003"+p.Pool.String(), p.Scheduling)
 			}

@@ -37,7 +37,8 @@ func (s *story) dryRun(o options) error {
 	if err != nil {
 		return err
 	}
-	if s.sayExplanation(e); e.Quote.Total != nil && *e.Quote.Total > 0 {
+	s.sayExplanation(e)
+	if e.Quote.Total != nil && *e.Quote.Total > 0 {
 		s.say("  costs %s an hour, %s in all", e.Quote.Hourly, *e.Quote.Total)
 	}
 	return nil

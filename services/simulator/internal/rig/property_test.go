@@ -71,7 +71,8 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		if !reflect.DeepEqual(w.log, twin.log) {
 			t.Fatalf("the same inputs gave another log, with restarts from snapshots")
 		}
-		if heal(w); twin.cuts.IntN(8) == 0 { // it is too slow for every case
+		heal(w)
+		if twin.cuts.IntN(8) == 0 { // it is too slow for every case
 			checkSnapshots(w, twin.cuts)
 		}
 	})

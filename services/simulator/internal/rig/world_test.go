@@ -99,7 +99,8 @@ func (w *world) restart() {
 		cut = len(w.log) - 1 - w.cuts.IntN(len(w.log))/(1+w.cuts.IntN(8))
 	}
 	for i, commit := range w.log {
-		if w.must(w.rig.Replay(commit)); i == cut {
+		w.must(w.rig.Replay(commit))
+		if i == cut {
 			for _, state := range w.rig.States() {
 				w.must(graphtest.Reload(state))
 			}
@@ -167,7 +168,8 @@ func (w *world) advance(d time.Duration, outage bool) {
 		for _, a := range w.agents {
 			next = unit.Earlier(next, a.node.Due())
 		}
-		if w.now = unit.Later(next, w.now.Add(time.Millisecond)); !outage {
+		w.now = unit.Later(next, w.now.Add(time.Millisecond))
+		if !outage {
 			w.settle()
 			continue
 		}
@@ -260,7 +262,8 @@ func (w *world) checkProcesses() {
 			}
 			attempts[id.Attempt.Job] = id.Attempt.Number
 			for _, device := range a.slots[id].Devices {
-				if load[device] += min(unit.GPU, a.slots[id].GPUs); load[device] > unit.GPU {
+				load[device] += min(unit.GPU, a.slots[id].GPUs)
+				if load[device] > unit.GPU {
 					w.must(fmt.Errorf("device %d of %s has two owners", device, a.Node))
 				}
 			}

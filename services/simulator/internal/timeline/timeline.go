@@ -99,7 +99,8 @@ func (t *Timeline) Watch(commit event.Commit, p placement.Service) {
 }
 
 func (s *Step) countEviction(broken bool) {
-	if s.Evictions++; broken {
+	s.Evictions++
+	if broken {
 		s.Broken++
 	}
 }

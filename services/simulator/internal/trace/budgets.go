@@ -39,7 +39,8 @@ func (t *Trace) Budgets(configured config.Budgets) config.Budgets {
 				continue
 			}
 			path := j.Budget[:end]
-			if named[path] = true; !present[path] {
+			named[path] = true
+			if !present[path] {
 				tree, present[path] = append(tree, config.OpenBudget(path)), true
 			}
 		}

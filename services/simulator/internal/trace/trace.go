@@ -170,7 +170,8 @@ func JobsOf(t *table.Table) (jobs []Job, err error) {
 		r.Expect(!seen[j.Name], "job_name", "a name that no earlier row has")
 		seen[j.Name] = true
 		if r.Text("min_runtime") != "" && j.Class == work.Budgeted {
-			if j.MinRuntime = new(r.Seconds("min_runtime")); *j.MinRuntime == 0 {
+			j.MinRuntime = new(r.Seconds("min_runtime"))
+			if *j.MinRuntime == 0 {
 				j.Class, j.MinRuntime = work.Unallocated, nil
 			}
 		}

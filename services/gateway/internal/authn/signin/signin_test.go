@@ -32,7 +32,8 @@ func TestOneOfManyGatewaysGetsALink(t *testing.T) {
 			}
 		})
 	}
-	if gateways.Wait(); admitted.Load() != 1 {
+	gateways.Wait()
+	if admitted.Load() != 1 {
 		t.Errorf("the link worked %d times", admitted.Load())
 	}
 }

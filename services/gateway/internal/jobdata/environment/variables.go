@@ -29,7 +29,8 @@ func (v Variables) Check() error {
 	}
 	size := 0
 	for _, name := range v.Names() {
-		switch size += len(name) + len("=") + len(v[name]) + len("\x00"); {
+		size += len(name) + len("=") + len(v[name]) + len("\x00")
+		switch {
 		case !validName.MatchString(name): // it may be a value in the wrong place
 			return refusal.Invalid.Errorf("env has a name that is none, expected up to 255 letters, digits and underscores, and no digit first")
 		case reserved(name):

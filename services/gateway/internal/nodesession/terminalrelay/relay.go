@@ -185,7 +185,8 @@ type receiver struct {
 func (r *receiver) next(ctx context.Context) (*ebbv1.SessionFrame, error) {
 	select {
 	case msg := <-r.inbox:
-		if r.received++; msg.Header.Get(serialHeader) != strconv.Itoa(r.received) {
+		r.received++
+		if msg.Header.Get(serialHeader) != strconv.Itoa(r.received) {
 			return nil, errBroken
 		}
 		if msg.Header.Get(lastHeader) != "" {

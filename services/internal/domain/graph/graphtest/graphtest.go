@@ -41,7 +41,8 @@ func Compare(a, b any) error {
 		tables, known := c.tables, len(c.twin)
 		c.tables = nil
 		for _, t := range tables {
-			if err = c.table(t[0], t[1]); errors.Is(err, errStranger) {
+			err = c.table(t[0], t[1])
+			if errors.Is(err, errStranger) {
 				c.tables, err = append(c.tables, t), nil
 			} else if err != nil {
 				return err
@@ -200,7 +201,8 @@ func (c *comparison) table(a, b reflect.Value) error {
 
 // translate replaces the pointers in a key with their twins, if all are known.
 func (c *comparison) translate(key reflect.Value) (known bool) {
-	switch known = true; {
+	known = true
+	switch {
 	case key.Kind() == reflect.Pointer && !key.IsNil():
 		var twin pointer
 		twin, known = c.twin[pointer{key.Type(), key.UnsafePointer()}]

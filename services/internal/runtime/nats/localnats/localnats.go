@@ -66,7 +66,8 @@ func start(dir string, synced bool, logger *slog.Logger) (*Server, error) {
 	srv.SetLogger(log, false, false)
 	srv.Start()
 	s := &Server{server: srv, dir: dir, log: log}
-	if err = log.fatal; err == nil && !srv.ReadyForConnections(startTimeout) {
+	err = log.fatal
+	if err == nil && !srv.ReadyForConnections(startTimeout) {
 		err = errors.New("it did not become ready")
 	}
 	if err == nil {

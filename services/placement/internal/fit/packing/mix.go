@@ -35,7 +35,8 @@ func (m *Mix) Learn(job work.Shape) {
 		m.forgetKinds()
 	}
 	learnt := entry{m.intern(size{Worker: job.Worker, Constraints: job.Constraints}), job.Workers}
-	if m.pending = append(m.pending, learnt); len(m.pending)*batches > len(m.recent) {
+	m.pending = append(m.pending, learnt)
+	if len(m.pending)*batches > len(m.recent) {
 		m.recent, m.pending = append(m.recent, m.pending...), m.pending[:0]
 		m.recent = m.recent[max(0, len(m.recent)-window):]
 		m.revision++

@@ -42,7 +42,8 @@ func naiveFGD(sizes []size, node *cluster.Node, room *cluster.Room, worker work.
 	best := Choice{Score: math.MaxInt}
 	for device, free := range room.Devices {
 		var after cluster.Room
-		switch after.CopyFrom(room); {
+		after.CopyFrom(room)
+		switch {
 		case worker.GPUs.Whole():
 			after.Carve(node.Node, worker)
 			device = AnyDevices

@@ -47,11 +47,13 @@ func newStranding(sizes []size, node model) gauge {
 		}
 		count, gpus = count+weight, gpus+weight*float64(worker.GPUs)
 		s.cpus, s.memory = s.cpus+weight*float64(worker.CPUs), s.memory+weight*float64(worker.Memory)
-		if s.tooSmall[min(worker.GPUs, unit.GPU)-1] += weight; worker.GPUs == node.size.GPUs {
+		s.tooSmall[min(worker.GPUs, unit.GPU)-1] += weight
+		if worker.GPUs == node.size.GPUs {
 			s.wholeNode += weight
 		}
 	}
-	if s.elsewhere /= max(1, s.elsewhere+count); count == 0 {
+	s.elsewhere /= max(1, s.elsewhere+count)
+	if count == 0 {
 		return s
 	}
 	s.cpus, s.memory, s.wholeNode = s.cpus/gpus, s.memory/gpus, s.wholeNode/count

@@ -9,7 +9,8 @@ import (
 // interact settles a job that runs in a terminal. Somebody is waiting for it, so it is made a debug
 // job if it is small enough and has asked for no particular minimum runtime.
 func interact(debug config.DebugRules, r work.Request, spec *work.Spec) error {
-	if spec.Terminal = r.Terminal; !r.Terminal.Exists() {
+	spec.Terminal = r.Terminal
+	if !r.Terminal.Exists() {
 		return nil
 	}
 	switch {

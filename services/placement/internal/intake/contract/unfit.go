@@ -34,11 +34,13 @@ func unfit(s *cluster.State, shape work.Shape, splits bool) error {
 	never := func(cause string) error {
 		return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s) %s", settled.Workers, describe(settled.Worker), cause)
 	}
-	if trial.Labels = shape.Labels; !fits() {
+	trial.Labels = shape.Labels
+	if !fits() {
 		settled.Labels = shape.Labels
 		return never(lacksLabels(s, settled))
 	}
-	if trial.Within = shape.Within; !fits() {
+	trial.Within = shape.Within
+	if !fits() {
 		settled.Within = shape.Within
 		return never(lacksGroup(s, settled))
 	}

@@ -48,7 +48,8 @@ func (m *Memory) Len() int { return int(m.all - m.expired) }
 
 // Remember takes in a submission, which may have no ID.
 func (m *Memory) Remember(at time.Time, user, id string, job work.JobID) {
-	if m.Expire(at); id == "" {
+	m.Expire(at)
+	if id == "" {
 		return
 	}
 	if m.Len() >= maxChain*len(m.buckets) {
@@ -91,7 +92,8 @@ func (m *Memory) Recall(user, id string) work.JobID {
 // Expire forgets the requests that are too old at a time.
 func (m *Memory) Expire(now time.Time) {
 	for oldest := now.Add(-work.RequestMemory).UnixNano(); m.Len() > 0 && m.request(m.expired+1).at < oldest; {
-		if m.expired++; m.expired%pageSize == 0 {
+		m.expired++
+		if m.expired%pageSize == 0 {
 			m.pages[0] = nil
 			m.pages = m.pages[1:]
 		}
@@ -112,7 +114,8 @@ func (m *Memory) bucket(k key) *uint64 {
 func (m *Memory) link(number uint64) {
 	r := m.request(number)
 	newest := m.bucket(r.key)
-	if r.back = 0; *newest > m.expired {
+	r.back = 0
+	if *newest > m.expired {
 		r.back = uint32(number - *newest)
 	}
 	*newest = number

@@ -60,7 +60,8 @@ func (b backlog) remove(id work.JobID) {
 		return
 	}
 	delete(b.entries, id)
-	if e.line.Delete(e); e.line.Len() == 0 {
+	e.line.Delete(e)
+	if e.line.Len() == 0 {
 		delete(b.lines, e.line.shape)
 	}
 }

@@ -54,7 +54,8 @@ func (b *board) seat(j *cluster.Job, pool *cluster.Pool, behind []entry) bool {
 	}
 	fits := newCount(j)
 	for _, n := range pool.Nodes {
-		if fits.add(n, b.holds(n, j)); fits.enough() {
+		fits.add(n, b.holds(n, j))
+		if fits.enough() {
 			break
 		}
 	}
@@ -95,7 +96,8 @@ func (b *board) add(j *cluster.Job, pool *cluster.Pool, group work.Group) {
 		}
 	}
 	for budget := range j.Payer.Lineage() {
-		if b.charged[charge{budget, false}] += j.GPUs(); j.Class == work.HP {
+		b.charged[charge{budget, false}] += j.GPUs()
+		if j.Class == work.HP {
 			b.charged[charge{budget, true}] += j.GPUs()
 		}
 	}
@@ -129,7 +131,8 @@ func (b *board) putBack(a *cluster.Attempt) {
 	}
 	change((*cluster.Room).Take)
 	crowded := func(slot work.Slot) bool { return !b.sites[b.state.Node(slot.Node)].arrange(nil) }
-	if b.lifted[a] = slices.ContainsFunc(a.Slots, crowded); b.lifted[a] {
+	b.lifted[a] = slices.ContainsFunc(a.Slots, crowded)
+	if b.lifted[a] {
 		change((*cluster.Room).Give)
 	}
 }

@@ -80,7 +80,8 @@ func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, group work.Group
 			if outlasts != nil && !outlasts.cede(n, slot) {
 				break
 			}
-			if slots = append(slots, slot); len(slots) == j.Workers {
+			slots = append(slots, slot)
+			if len(slots) == j.Workers {
 				return slots
 			}
 		}
@@ -95,7 +96,8 @@ func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, group work.Group
 func openTo(j *cluster.Job, pool *cluster.Pool) []work.Group {
 	fits := newCount(j)
 	for _, n := range pool.Nodes {
-		if fits.add(n, holds(n, &n.Open, j)); fits.enough() && j.Within == work.Anywhere {
+		fits.add(n, holds(n, &n.Open, j))
+		if fits.enough() && j.Within == work.Anywhere {
 			break
 		}
 	}
@@ -149,7 +151,8 @@ func (r easyRound) foresee(j *cluster.Job, pool *cluster.Pool) *reservation {
 
 // cede gives up a slot, unless the reserving job needs it.
 func (r *reservation) cede(n *cluster.Node, slot work.Slot) bool {
-	if r.change(n, slot, (*cluster.Room).Take); r.enough() {
+	r.change(n, slot, (*cluster.Room).Take)
+	if r.enough() {
 		return true
 	}
 	r.change(n, slot, (*cluster.Room).Give)

@@ -110,7 +110,8 @@ func (p *Planner) withinReach(j *cluster.Job, pool *cluster.Pool, nodes []*clust
 // NoteStart keeps the round's cache true for a job that is about to get its GPUs.
 func (p *Planner) NoteStart(j *cluster.Job, pool *cluster.Pool, workers int) {
 	o := p.cacheOf(pool)
-	if o.laneKnown = false; !p.DeepBacklog { // a deep backlog leaves what this brings within reach to its next round
+	o.laneKnown = false
+	if !p.DeepBacklog { // a deep backlog leaves what this brings within reach to its next round
 		clear(o.looseFor)
 	}
 	if p.Policy.ByStanding(j.Class) {

@@ -32,11 +32,13 @@ func (p *Planner) decideLeast(j policy.Waiting) Decision {
 		return d
 	}
 	p.Admit(j, &d)
-	if p.findIdle(j, &d); d.Idle {
+	p.findIdle(j, &d)
+	if d.Idle {
 		return d
 	}
 	for _, need := range p.ways(j) {
-		if p.makeRoom(j, &d, need); d.Plan != nil {
+		p.makeRoom(j, &d, need)
+		if d.Plan != nil {
 			return d
 		}
 	}
@@ -52,7 +54,8 @@ func (p *Planner) decideLeast(j policy.Waiting) Decision {
 // HeldBack notes the budget whose limit is in the job's way, and reports whether there is one.
 // Money goes first, so that a job which cannot be paid for has no claim on a limit of GPUs.
 func (p *Planner) HeldBack(j *cluster.Job, d *Decision) bool {
-	if d.Short = p.State.Short(j); d.Short != nil {
+	d.Short = p.State.Short(j)
+	if d.Short != nil {
 		d.PricedOut = true
 		return true
 	}
@@ -107,7 +110,8 @@ func (p *Planner) Admit(j policy.Waiting, d *Decision) {
 				continue
 			}
 		}
-		if d.Admitted = append(d.Admitted, pool); j.Class == work.Spot {
+		d.Admitted = append(d.Admitted, pool)
+		if j.Class == work.Spot {
 			d.RetryAt = unit.Earlier(d.RetryAt, nextReopening(pool, p.Now))
 		}
 	}

@@ -71,10 +71,12 @@ func TestABusyPoolBacksOffAndResumesAtHalfTheLimit(t *testing.T) {
 	if e, _ := verdicts[0].(event.PreemptionBackedOff); e.LostShare <= limit || e.MinSlice != 10*(30*time.Minute+40*time.Second) {
 		t.Errorf("it backed off with %+v", verdicts[0])
 	}
-	if verdicts = w.run(96, 4*time.Minute); len(verdicts) > 0 {
+	verdicts = w.run(96, 4*time.Minute)
+	if len(verdicts) > 0 {
 		t.Fatalf("losing a fifteenth gave %+v, want no change", verdicts)
 	}
-	if verdicts = w.run(48, 0); len(verdicts) != 1 || w.pool().MinSlice != 0 {
+	verdicts = w.run(48, 0)
+	if len(verdicts) != 1 || w.pool().MinSlice != 0 {
 		t.Fatalf("losing nothing gave %+v, want it to resume", verdicts)
 	}
 }
