@@ -99,7 +99,8 @@ func (c *cursor) subscribe(ctx context.Context) error {
 	}
 	// What was on its way when a connection broke is lost, and no later commit may come to show the gap.
 	reconnected := conn.StatusChanged(nats.CONNECTED)
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(readAhead), jetstream.PullHeartbeat(heartbeat), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(readAhead), jetstream.PullHeartbeat(heartbeat),
+		jetstream.WithMessagesErrOnMissingHeartbeat(true))
 	if err != nil {
 		conn.RemoveStatusListener(reconnected)
 		return err

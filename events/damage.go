@@ -47,7 +47,10 @@ func (l *Log) Holds(ctx context.Context, mark Mark, witness string) error {
 	case err != nil:
 		return fmt.Errorf("read commit %d: %w", mark.Position, err)
 	case !bytes.Equal(markOf(mark.Position, msg.Data).Hash, mark.Hash):
-		return &DamageError{mark.Position, mark.Position, witness + " shows that another commit stood there; earlier ones may be lost too"}
+		return &DamageError{
+			mark.Position, mark.Position,
+			witness + " shows that another commit stood there; earlier ones may be lost too",
+		}
 	}
 	return nil
 }

@@ -216,7 +216,8 @@ func (r *exportReader) record() (Record, error) {
 	mark := markOf(at, data)
 	r.hash.add(mark.Hash)
 	if r.hash.sum != stated {
-		return Record{}, fmt.Errorf("commit %d is not the one that was exported there: it has been changed, dropped or moved", at)
+		return Record{}, fmt.Errorf(
+			"commit %d is not the one that was exported there: it has been changed, dropped or moved", at)
 	}
 	return Record{Entry{Mark: mark}, data}, nil
 }
@@ -224,7 +225,8 @@ func (r *exportReader) record() (Record, error) {
 // end returns io.EOF if the closing record is that of the commits before it, and is the last.
 func (r *exportReader) end(stated [sha256.Size]byte) error {
 	if stated != r.hash.sum {
-		return fmt.Errorf("the export ends after commit %d, but that is not the last that was exported", r.hash.position)
+		return fmt.Errorf("the export ends after commit %d, but that is not the last that was exported",
+			r.hash.position)
 	}
 	if _, err := r.ReadByte(); err != nil {
 		return err

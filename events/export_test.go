@@ -51,10 +51,17 @@ func verify(file []byte) (events.Mark, error) {
 }
 
 func TestARestoredLogIsTheSameAndCanBeLed(t *testing.T) {
-	large := []*ebbv1.Event{{Kind: &ebbv1.Event_NodeReturned{NodeReturned: &ebbv1.NodeReturned{Node: strings.Repeat("n", events.MaxCommitSize-4096)}}}}
+	large := []*ebbv1.Event{
+		{
+			Kind: &ebbv1.Event_NodeReturned{
+				NodeReturned: &ebbv1.NodeReturned{Node: strings.Repeat("n", events.MaxCommitSize-4096)},
+			},
+		},
+	}
 	for commits, decided := range map[int][]*ebbv1.Event{600: slices.Repeat(requeued(1), 100), 2: large} {
 		file, head := exportOf(t, commits, decided)
-		if verified := must(verify(file)); verified.Position != events.Position(commits+2) || !bytes.Equal(verified.Hash, head.Hash) {
+		if verified := must(verify(file)); verified.Position != events.Position(commits+2) ||
+			!bytes.Equal(verified.Hash, head.Hash) {
 			t.Errorf("the export's head is %v, and the verifier's %v", head, verified)
 		}
 		conn := connect(t, events.MaxCommitSize)
@@ -136,7 +143,9 @@ func TestAnInterruptedRestoreCannotBeOpenedButCanBeRepeated(t *testing.T) {
 
 func TestARestoreRefusesEbbsBucketsAndMindsNoOthers(t *testing.T) {
 	file, _ := exportOf(t, 0, nil)
-	for bucket, want := range map[string]error{"EBB_SECRETS": events.ErrNotEmpty, "ebb-secrets": events.ErrNotEmpty, "pebbles": nil} {
+	for bucket, want := range map[string]error{
+		"EBB_SECRETS": events.ErrNotEmpty, "ebb-secrets": events.ErrNotEmpty, "pebbles": nil,
+	} {
 		conn := connect(t, events.MaxCommitSize)
 		must(must(jetstream.New(conn)).CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: bucket}))
 		if err := events.Restore(t.Context(), conn, 1, bytes.NewReader(file)); !errors.Is(err, want) {

@@ -129,7 +129,8 @@ func store(ctx context.Context, js jetstream.JetStream, export io.Reader) error 
 		if err != nil {
 			return err
 		}
-		ack, err := js.PublishAsync(subjectPrefix+record.Commit.GetWriter(), record.Data, jetstream.WithExpectLastSequence(uint64(record.Position-1)))
+		ack, err := js.PublishAsync(subjectPrefix+record.Commit.GetWriter(), record.Data,
+			jetstream.WithExpectLastSequence(uint64(record.Position-1)))
 		if err != nil {
 			return fmt.Errorf("store commit %d: %w", record.Position, err)
 		}

@@ -13,9 +13,10 @@ func benchCommand() *cobra.Command {
 	var b bench.Bench
 	var scratch scratch
 	command := &cobra.Command{
-		Use:     "bench [NAME]...",
-		Short:   "Measure each speed target beside its peer or floor",
-		Long:    "Measure each speed target beside its peer or floor.\nThe benchmarks are " + strings.Join(bench.Names(), ", ") + ".",
+		Use:   "bench [NAME]...",
+		Short: "Measure each speed target beside its peer or floor",
+		Long: "Measure each speed target beside its peer or floor.\nThe benchmarks are " +
+			strings.Join(bench.Names(), ", ") + ".",
 		Example: "  loadtest bench submit place --no-peer",
 		RunE: func(command *cobra.Command, only []string) error {
 			if err := absolute(&b.Ebb, &b.Source); err != nil {

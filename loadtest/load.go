@@ -58,17 +58,22 @@ The nodes, the jobs and their charges stay in its log for good.`,
 	flags.Float64Var(&o.plan.Rate, "rate", 20, "jobs a second")
 	flags.DurationVar(&o.plan.Duration, "duration", 30*time.Second, "how long jobs arrive for")
 	flags.DurationVar(&o.plan.Mix.RunTime, "run-time", 5*time.Second, "how long a job runs, on average")
-	flags.StringSliceVar(&o.classes, "classes", []string{"budgeted", "spot", "unallocated"}, "the jobs' classes; repeat one to weigh it")
+	flags.StringSliceVar(&o.classes, "classes", []string{"budgeted", "spot", "unallocated"},
+		"the jobs' classes; repeat one to weigh it")
 	flags.StringSliceVar(&o.plan.Mix.Budgets, "budgets", nil, "the budgets that they name (default: the token's own)")
 	flags.Uint64Var(&o.plan.Seed, "seed", 1, "of the arrivals and the jobs")
-	flags.IntVar(&o.plan.InFlight, "in-flight", 1024, "submissions that may await an answer; arrivals beyond it are dropped")
+	flags.IntVar(&o.plan.InFlight, "in-flight", 1024,
+		"submissions that may await an answer; arrivals beyond it are dropped")
 	flags.DurationVar(&o.plan.Patience, "patience", 30*time.Second, "how long a submission is retried")
-	flags.DurationVar(&o.drain, "drain", 2*time.Minute, "how long the nodes stay afterwards, for the jobs to end; 0 to leave at once")
+	flags.DurationVar(&o.drain, "drain", 2*time.Minute,
+		"how long the nodes stay afterwards, for the jobs to end; 0 to leave at once")
 	return command
 }
 
 func (o *loadOptions) complete() error {
-	o.target.Servers = strings.FieldsFunc(cmp.Or(o.servers, os.Getenv("EBB_SERVER")), func(r rune) bool { return r == ',' })
+	o.target.Servers = strings.FieldsFunc(cmp.Or(o.servers, os.Getenv("EBB_SERVER")), func(r rune) bool {
+		return r == ','
+	})
 	o.target.Token = os.Getenv("EBB_TOKEN")
 	if o.tokenFile != "" {
 		token, err := os.ReadFile(o.tokenFile)
@@ -88,7 +93,8 @@ func (o *loadOptions) complete() error {
 		o.plan.Mix.Classes = append(o.plan.Mix.Classes, class)
 	}
 	if o.plan.Duration+o.drain >= fleet.Lifetime {
-		return fmt.Errorf("--duration and --drain must come to less than %v, after which the nodes' tokens expire", fleet.Lifetime)
+		return fmt.Errorf("--duration and --drain must come to less than %v, after which the nodes' tokens expire",
+			fleet.Lifetime)
 	}
 	return o.plan.Check()
 }
@@ -114,7 +120,9 @@ func (o *loadOptions) run(ctx context.Context, out io.Writer) error {
 	})
 	fmt.Fprintln(out, report)
 	if o.drain > 0 {
-		if err := process.Await(ctx, o.drain, func(ctx context.Context) error { return generator.Drained(ctx, admin.API()) }); err != nil {
+		if err := process.Await(ctx, o.drain, func(ctx context.Context) error {
+			return generator.Drained(ctx, admin.API())
+		}); err != nil {
 			fmt.Fprintln(out, "jobs are left in the cluster:", err)
 		}
 	}

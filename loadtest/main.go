@@ -36,7 +36,8 @@ type scratch struct {
 }
 
 func (s *scratch) addFlags(command *cobra.Command) {
-	command.Flags().StringVar(&s.parent, "dir", "", "the `DIR` under which to put data and logs, and so the disk to use (default: the temporary one)")
+	command.Flags().StringVar(&s.parent, "dir", "",
+		"the `DIR` under which to put data and logs, and so the disk to use (default: the temporary one)")
 	command.Flags().BoolVar(&s.keep, "keep", false, "keep them even if all goes well")
 }
 

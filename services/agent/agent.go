@@ -57,7 +57,9 @@ func Open(o Options) (*Agent, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	a := &Agent{root: workerdir.Root(dir), lock: flock.New(filepath.Join(dir, "lock")), health: o.Health, logger: o.Logger}
+	a := &Agent{
+		root: workerdir.Root(dir), lock: flock.New(filepath.Join(dir, "lock")), health: o.Health, logger: o.Logger,
+	}
 	logins, err := launch.NewLogins(o.Users, a.root, a.logger)
 	if err != nil {
 		return nil, err
@@ -167,7 +169,8 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 			cancel()
 		case problem.Message() != trouble:
 			trouble = problem.Message()
-			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends", "error", trouble)
+			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends", "error",
+				trouble)
 		}
 	})
 	return refused

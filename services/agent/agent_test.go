@@ -30,7 +30,9 @@ func (g *gateway) Attend(ctx context.Context, _ ...grpc.CallOption) (ebbv1.Agent
 }
 
 func (g *gateway) Context() context.Context { return context.Background() }
-func (g *gateway) AwaitSessions(ctx context.Context, _ *ebbv1.AwaitSessionsRequest, _ ...grpc.CallOption) (ebbv1.AgentService_AwaitSessionsClient, error) {
+func (g *gateway) AwaitSessions(
+	ctx context.Context, _ *ebbv1.AwaitSessionsRequest, _ ...grpc.CallOption,
+) (ebbv1.AgentService_AwaitSessionsClient, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
@@ -75,7 +77,9 @@ func serve(t *testing.T, dir string, name work.NodeName, meanwhile func(*gateway
 func TestNewsGathersWhileAReportIsUnanswered(t *testing.T) {
 	var orders []*ebbv1.WorkerOrder
 	for rank := range uint32(16) { // as many as it takes up at once; each is news, and needs no process
-		orders = append(orders, &ebbv1.WorkerOrder{Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Worker: rank, Stop: true})
+		orders = append(orders, &ebbv1.WorkerOrder{
+			Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Worker: rank, Stop: true,
+		})
 	}
 	serve(t, t.TempDir(), "n", func(g *gateway) {
 		g.answer(orders...)

@@ -31,7 +31,8 @@ import (
 // The agent starts this very binary as its supervisors.
 func TestMain(m *testing.M) {
 	children := map[string]func() error{
-		agent.SuperviseCommand: agent.Supervise, agent.EnterCommand: agent.Enter, agent.AppendCommand: func() error { return agent.Append(os.Args[2]) },
+		agent.SuperviseCommand: agent.Supervise, agent.EnterCommand: agent.Enter,
+		agent.AppendCommand: func() error { return agent.Append(os.Args[2]) },
 	}
 	if len(os.Args) > 1 && children[os.Args[1]] != nil {
 		check(children[os.Args[1]]())
@@ -51,7 +52,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (g *gateway) SaveOutput(context.Context, *ebbv1.SaveOutputRequest, ...grpc.CallOption) (*ebbv1.SaveOutputResponse, error) {
+func (g *gateway) SaveOutput(
+	context.Context, *ebbv1.SaveOutputRequest, ...grpc.CallOption,
+) (*ebbv1.SaveOutputResponse, error) {
 	return &ebbv1.SaveOutputResponse{}, nil
 }
 
@@ -155,12 +158,16 @@ func TestAJobRunsAsItsUserWithNothingOfTheAgent(t *testing.T) {
 		return strings.TrimSpace(string(must(exec.CommandContext(t.Context(), "sh", "-c", script).Output())))
 	}
 
-	h.expect(&ebbv1.WorkerOrder{UnixUser: "daemon"}, `id; echo $USER:$HOME:$SHELL`, says(`id daemon; getent passwd daemon | cut -d: -f1,6,7`))
-	h.expect(&ebbv1.WorkerOrder{}, `echo $LOGNAME $PATH $PASSED $SECRET > $EBB_SCRATCH/file; cat $EBB_SCRATCH/file > /dev/stdout`,
+	h.expect(&ebbv1.WorkerOrder{UnixUser: "daemon"}, `id; echo $USER:$HOME:$SHELL`,
+		says(`id daemon; getent passwd daemon | cut -d: -f1,6,7`))
+	h.expect(&ebbv1.WorkerOrder{},
+		`echo $LOGNAME $PATH $PASSED $SECRET > $EBB_SCRATCH/file; cat $EBB_SCRATCH/file > /dev/stdout`,
 		"nobody "+agent.DefaultPath+" on")
 	h.expect(&ebbv1.WorkerOrder{}, `ls /proc/$$/fd; true`, "0\n1\n2")
-	h.expect(&ebbv1.WorkerOrder{}, `exec 2>&-; ls $EBB_WORKER_DIR/../.. || touch $EBB_WORKER_DIR/stop.json || mv $PWD $PWD.x || kill -0 $PPID || echo refused`, "refused")
-	for deadline, ticks := time.Now().Add(time.Minute), time.Tick(10*time.Millisecond); must(filepath.Glob(h.dir+"/ebb-1.1.0-*")) != nil; <-ticks {
+	h.expect(&ebbv1.WorkerOrder{},
+		`exec 2>&-; ls $EBB_WORKER_DIR/../.. || touch $EBB_WORKER_DIR/stop.json || mv $PWD $PWD.x || kill -0 $PPID || echo refused`, "refused")
+	for deadline, ticks := time.Now().Add(time.Minute), time.Tick(10*time.Millisecond); must(filepath.Glob(h.dir+
+		"/ebb-1.1.0-*")) != nil; <-ticks {
 		if time.Now().After(deadline) {
 			t.Fatal("the first job's scratch directory is left behind")
 		}
@@ -179,21 +186,27 @@ func TestALaunchThatIsRefusedSaysWhy(t *testing.T) {
 		`has no Unix user "no-such"`:   {UnixUser: "no-such"},
 		"its variables are gone":       {UnixUser: "nobody", Obstacle: "its variables are gone"},
 		"agent: permission denied":     {UnixUser: "nobody", WorkingDir: filepath.Join(h.dir, "agent")},
-		"not found in $PATH":           {UnixUser: "nobody", Command: []string{"sh"}, Env: map[string]string{"PATH": "/hush"}},
+		"not found in $PATH": {
+			UnixUser: "nobody", Command: []string{"sh"}, Env: map[string]string{"PATH": "/hush"},
+		},
 	} {
 		got := h.run(order, "true")
-		if got.GetExit() != ebbv1.Exit_EXIT_NEVER_STARTED || !strings.Contains(got.GetDetail(), want) || strings.Contains(got.GetDetail(), "hush") {
+		if got.GetExit() != ebbv1.Exit_EXIT_NEVER_STARTED || !strings.Contains(got.GetDetail(), want) ||
+			strings.Contains(got.GetDetail(), "hush") {
 			t.Errorf("it ended as %v, want a refusal with %q", got.WorkerReport, want)
 		}
 	}
-	newHost(t, agent.Users{AllowRoot: true}, agent.Confinement{}).expect(&ebbv1.WorkerOrder{UnixUser: "root"}, "id -u", "0")
+	newHost(t, agent.Users{AllowRoot: true}, agent.Confinement{}).expect(&ebbv1.WorkerOrder{UnixUser: "root"}, "id -u",
+		"0")
 }
 
 func TestADataDirectoryThatAJobCouldSwapIsRefused(t *testing.T) {
 	dir := roottest.Dir(t)
 	for mode, data := range map[os.FileMode]string{0o777: dir + "/agent", 0o777 | os.ModeSticky: dir} {
 		check(os.Chmod(dir, mode))
-		_, err := agent.Open(agent.Options{Dir: data, FakeGPUs: new(1), Users: &agent.Users{ScratchDir: "/tmp"}, Logger: slog.New(slog.DiscardHandler)})
+		_, err := agent.Open(agent.Options{
+			Dir: data, FakeGPUs: new(1), Users: &agent.Users{ScratchDir: "/tmp"}, Logger: slog.New(slog.DiscardHandler),
+		})
 		if err == nil || !strings.Contains(err.Error(), "can change "+dir) {
 			t.Errorf("with mode %v it opened with %v", mode, err)
 		}
@@ -206,7 +219,8 @@ func TestNothingOutlivesAKilledSupervisor(t *testing.T) {
 	got := h.run(&ebbv1.WorkerOrder{}, `env -i setsid sh -c ': > hidden; exec sleep 60' &
 		echo $! > `+h.dir+`/pid; until [ -e hidden ]; do sleep 0.01; done; kill -9 $PPID`)
 	pid := strings.TrimSpace(string(must(os.ReadFile(h.dir + "/pid"))))
-	if command, _ := os.ReadFile("/proc/" + pid + "/cmdline"); got.GetExit() != ebbv1.Exit_EXIT_LOST || len(command) > 0 {
+	if command, _ := os.ReadFile("/proc/" + pid + "/cmdline"); got.GetExit() != ebbv1.Exit_EXIT_LOST ||
+		len(command) > 0 {
 		t.Errorf("it ended as %v, and left %q", got.WorkerReport, command)
 	}
 }
@@ -231,7 +245,8 @@ func limitingHost(t *testing.T, limit string) *host {
 
 func TestAJobIsHeldToItsMemory(t *testing.T) {
 	h := limitingHost(t, "memory")
-	if got := h.run(&ebbv1.WorkerOrder{MemoryBytes: int64(64 * unit.MiB)}, hog); got.GetExitCode() != 137 || !strings.Contains(got.GetDetail(), "memory") {
+	if got := h.run(&ebbv1.WorkerOrder{MemoryBytes: int64(64 * unit.MiB)}, hog); got.GetExitCode() != 137 ||
+		!strings.Contains(got.GetDetail(), "memory") {
 		t.Errorf("beyond its memory it ended as %v", got.WorkerReport)
 	}
 	h.expect(&ebbv1.WorkerOrder{MemoryBytes: int64(512 * unit.MiB)}, hog+" && echo fits", "fits")
@@ -248,7 +263,8 @@ func TestAJobIsHeldToItsCPUs(t *testing.T) {
 
 func TestAJobIsHeldToItsProcesses(t *testing.T) {
 	h := limitingHost(t, "processes")
-	if got := h.run(&ebbv1.WorkerOrder{}, `for i in $(seq 80); do sleep 30 & done`); got.GetExitCode() == 0 || !strings.Contains(got.output, "fork") {
+	if got := h.run(&ebbv1.WorkerOrder{}, `for i in $(seq 80); do sleep 30 & done`); got.GetExitCode() == 0 ||
+		!strings.Contains(got.output, "fork") {
 		t.Errorf("with too many processes it wrote %q, and ended as %v", got.output, got.WorkerReport)
 	}
 	h.expect(&ebbv1.WorkerOrder{}, `exec 2>&-; echo max > `+ownFile(cgroup.Processes, "pids.max")+` ||
@@ -266,12 +282,16 @@ func TestPretendGPUsBringNoCaps(t *testing.T) {
 func TestAJobOpensOnlyItsOwnGPUs(t *testing.T) {
 	h := newHost(t, agent.Users{Default: "nobody"}, agent.Confinement{})
 	for n, harmless := range []uint32{5, 7, 8, 9} { // zero, full, random and urandom
-		roottest.Supported(t, unix.Mknod(fmt.Sprint(h.dir, "/nvidia", n), unix.S_IFCHR|0o444, int(unix.Mkdev(1, harmless))) == nil, "make device nodes")
+		roottest.Supported(t,
+			unix.Mknod(fmt.Sprint(h.dir, "/nvidia", n), unix.S_IFCHR|0o444, int(unix.Mkdev(1, harmless))) == nil,
+			"make device nodes")
 	}
-	roottest.Supported(t, exec.CommandContext(t.Context(), "head", "-c1", h.dir+"/nvidia0").Run() == nil, "open device nodes in "+h.dir)
+	roottest.Supported(t, exec.CommandContext(t.Context(), "head", "-c1", h.dir+"/nvidia0").Run() == nil,
+		"open device nodes in "+h.dir)
 	h.UseDevices(h.dir, 2, 0, 3) // the node does not offer nvidia1
 	h.needClaim("GPU devices")
-	script := `exec 2>&-; for n in 0 1 2 3; do head -c1 ` + h.dir + `/nvidia$n > /dev/null && printf "$n "; done; echo as $CUDA_VISIBLE_DEVICES`
+	script := `exec 2>&-; for n in 0 1 2 3; do head -c1 ` + h.dir +
+		`/nvidia$n > /dev/null && printf "$n "; done; echo as $CUDA_VISIBLE_DEVICES`
 
 	unconfined := newHost(t, agent.Users{Default: "nobody"}, agent.Confinement{})
 	unconfined.UseDevices(h.dir, 2, 0, 17)
@@ -286,9 +306,11 @@ func TestAJobOpensOnlyItsOwnGPUs(t *testing.T) {
 
 func TestAJobsFilesAreItsUsers(t *testing.T) {
 	h := newHost(t, agent.Users{Default: "nobody"}, agent.Confinement{})
-	h.expect(&ebbv1.WorkerOrder{Output: "out"}, `stat -c %U out; rm out; exec 2>&-; touch $EBB_NOTICE_FILE || echo refused`,
+	h.expect(&ebbv1.WorkerOrder{Output: "out"},
+		`stat -c %U out; rm out; exec 2>&-; touch $EBB_NOTICE_FILE || echo refused`,
 		"nobody\nrefused")
-	if got := h.run(&ebbv1.WorkerOrder{Output: h.dir + "/out"}, "true"); !strings.Contains(got.GetDetail(), "out: permission denied") {
+	if got := h.run(&ebbv1.WorkerOrder{Output: h.dir + "/out"}, "true"); !strings.Contains(got.GetDetail(),
+		"out: permission denied") {
 		t.Errorf("with an output file in root's directory it ended as %v", got.WorkerReport)
 	}
 }
@@ -298,7 +320,8 @@ func children(parent int, argument string) (pids []int) {
 	for _, path := range must(filepath.Glob("/proc/[0-9]*")) {
 		line, _ := os.ReadFile(path + "/cmdline")
 		status, _ := os.ReadFile(path + "/status")
-		if string(line) == "ebb\x00"+argument+"\x00" && bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
+		if string(line) == "ebb\x00"+argument+"\x00" &&
+			bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", parent)) {
 			pids = append(pids, must(strconv.Atoi(filepath.Base(path))))
 		}
 	}
@@ -334,7 +357,8 @@ func TestAWorkerTakesTheSpareProcessesOrDoesWithout(t *testing.T) {
 		got := h.run(&ebbv1.WorkerOrder{}, `echo $PPID $$`)
 		spares := got.output == fmt.Sprint(supervisor, entrant)
 		if got.GetExit() != ebbv1.Exit_EXIT_EXITED || got.GetExitCode() != 0 || spares != (killed == "neither") {
-			t.Errorf("with %s killed, it ended as %v and printed %q; the spares were %d and %d", killed, got.WorkerReport, got.output, supervisor, entrant)
+			t.Errorf("with %s killed, it ended as %v and printed %q; the spares were %d and %d",
+				killed, got.WorkerReport, got.output, supervisor, entrant)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func TestAFullDiskLosesNoLeaseNoStopAndNoExit(t *testing.T) {
 	n.stop()
 	n.start()
 	filled := time.Now()
-	n.until("the lease has had to be renewed", func() bool { return time.Since(filled) > 2*shortLease }, finisher, stopped)
+	n.until("the lease has had to be renewed", func() bool { return time.Since(filled) > 2*shortLease }, finisher,
+		stopped)
 	if !strings.Contains(n.report.GetTrouble(), "no space left") || n.status(finisher).IsFrozen() {
 		t.Errorf("with a full disk the node reports %v", n.report)
 	}
@@ -64,7 +65,8 @@ func TestADamagedFileCostsNoWorker(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t).start()
-			ended, running := n.order(1, "echo 1 >> ran; await first; exit 3"), n.order(2, "echo 2 >> ran; await second; exit 4")
+			ended, running := n.order(1, "echo 1 >> ran; await first; exit 3"),
+				n.order(2, "echo 2 >> ran; await second; exit 4")
 			ended.Requeue = false
 			n.until("both run", func() bool { return len(n.read("ran")) == 4 }, ended, running)
 			id := n.report.GetInventory().GetAgentId()
@@ -78,7 +80,8 @@ func TestADamagedFileCostsNoWorker(t *testing.T) {
 				}
 			}
 			check(os.WriteFile(n.path("second"), nil, 0o600))
-			n.start().until("both have ended", func() bool { return n.ended(ended)() && n.ended(running)() }, ended, running)
+			n.start().until("both have ended", func() bool { return n.ended(ended)() && n.ended(running)() }, ended,
+				running)
 			if n.worker(ended).GetExitCode() != 3 || n.worker(running).GetExitCode() != 4 ||
 				len(n.read("ran")) != 4 || n.report.GetInventory().GetAgentId() != id {
 				t.Errorf("these ran: %q; the agent was %s, and reports %v", n.read("ran"), id, n.report)

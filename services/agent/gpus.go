@@ -59,7 +59,8 @@ func realGPUs(library hardware.Library, root workerdir.Root, logger *slog.Logger
 	}
 	gpus := roster.Recall(found, standIn)
 	if missing := len(gpus.UUIDs) - len(found.UUIDs); missing > 0 {
-		logger.Warn("GPUs that this node had cannot be found, and get no work; if they are gone for good, delete the file",
+		logger.Warn(
+			"GPUs that this node had cannot be found, and get no work; if they are gone for good, delete the file",
 			"count", missing, "file", string(file), "cause", err)
 	}
 	if err := file.StoreDurably(hardware.Roster{Model: gpus.Model, UUIDs: gpus.UUIDs, Islands: gpus.Islands}); err != nil {

@@ -55,11 +55,14 @@ func TestAWorkerIsFrozenWithoutALeaseAndThawedWithOne(t *testing.T) {
 		n.stop()
 		ticks := n.outage(order, time.Second)
 		check(os.WriteFile(n.path("finish"), nil, 0o600))
-		eventually(t, "the worker that needs no lease has run on", func() bool { return !n.status(unleased).ExitedAt.IsZero() })
+		eventually(t, "the worker that needs no lease has run on", func() bool {
+			return !n.status(unleased).ExitedAt.IsZero()
+		})
 
 		first := n.start().worker(order)
 		sinceThaw := n.report.GetSendTime().AsTime().Sub(first.GetThawTime().AsTime())
-		if first.GetFrozen().AsDuration() < time.Second || sinceThaw.Abs() > time.Second || first.GetStartTime() == nil {
+		if first.GetFrozen().AsDuration() < time.Second || sinceThaw.Abs() > time.Second ||
+			first.GetStartTime() == nil {
 			t.Errorf("the first report of a session says %v", first)
 		}
 		n.until("it runs again", func() bool { return n.read("ticks") != ticks }, order)
@@ -176,11 +179,13 @@ func TestAWorkerOfTheFirstReleaseIsAdopted(t *testing.T) {
 		return json.Unmarshal([]byte(n.read("data/agent/lease.json")), &lease) == nil && lease.Until.After(time.Now())
 	}, order)
 	order.Stop, order.Notice = true, durationpb.New(time.Hour)
-	n.until("it is told to stop", func() bool { return json.Unmarshal([]byte(n.read(dir+"stop.json")), &stop) == nil }, order)
+	n.until("it is told to stop", func() bool { return json.Unmarshal([]byte(n.read(dir+"stop.json")), &stop) == nil },
+		order)
 	if time.Until(stop.KillAt).Round(time.Minute) != time.Hour || n.ended(order)() {
 		t.Errorf("it is to be killed at %v, and is reported as %v", stop.KillAt, n.worker(order))
 	}
-	check(os.WriteFile(n.path(dir+"status.json"), []byte(`{"StartedAt":"2026-01-01T00:00:00Z","Exit":1,"ExitCode":5}`), 0o600))
+	check(os.WriteFile(n.path(dir+"status.json"), []byte(`{"StartedAt":"2026-01-01T00:00:00Z","Exit":1,"ExitCode":5}`),
+		0o600))
 	n.run(order)
 	if w := n.worker(order); w.GetExitCode() != 5 {
 		t.Errorf("it ended as %v", w)

@@ -34,7 +34,9 @@ type node struct {
 func newNode(t *testing.T) *node {
 	t.Parallel()
 	n := &node{t: t, dir: t.TempDir()}
-	n.options = agent.Options{Dir: n.path("data/agent"), Name: "n", FakeGPUs: new(1), Logger: slog.New(slog.DiscardHandler)}
+	n.options = agent.Options{
+		Dir: n.path("data/agent"), Name: "n", FakeGPUs: new(1), Logger: slog.New(slog.DiscardHandler),
+	}
 	return n
 }
 

@@ -40,7 +40,8 @@ func (r relay) putThrough(ctx context.Context, offer *ebbv1.SessionOffer) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	gateway, err := r.client.ServeSession(ctx)
-	if err != nil || gateway.Send(&ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_OfferId{OfferId: offer.GetId()}}) != nil {
+	if err != nil ||
+		gateway.Send(&ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_OfferId{OfferId: offer.GetId()}}) != nil {
 		return
 	}
 	supervisor, err := r.dialSupervisor(ctx, offer.GetRequest())

@@ -27,7 +27,8 @@ func (r Reserve) leaves(cpus unit.CPUs, memory unit.Bytes) (unit.CPUs, unit.Byte
 	case r.CPUs >= cpus:
 		return 0, 0, refusal.Invalid.Errorf("--reserve-cpus is %s, expected less than this machine's %s", r.CPUs, cpus)
 	case reserved >= memory:
-		return 0, 0, refusal.Invalid.Errorf("--reserve-memory is %s, expected less than this machine's %s", reserved, memory)
+		return 0, 0, refusal.Invalid.Errorf("--reserve-memory is %s, expected less than this machine's %s",
+			reserved, memory)
 	}
 	return cpus - r.CPUs, memory - reserved, nil
 }

@@ -21,7 +21,9 @@ func TestANodeOffersWhatItsReserveLeaves(t *testing.T) {
 			t.Errorf("of %s it offers %s CPUs and %s, want %s: %v", c.memory, cpus, memory, c.want, err)
 		}
 	}
-	for flag, all := range map[string]Reserve{"--reserve-cpus": {CPUs: 8 * unit.CPU}, "--reserve-memory": {Memory: new(unit.GiB)}} {
+	for flag, all := range map[string]Reserve{
+		"--reserve-cpus": {CPUs: 8 * unit.CPU}, "--reserve-memory": {Memory: new(unit.GiB)},
+	} {
 		if _, _, err := all.leaves(8*unit.CPU, unit.GiB); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("with all of %s the error is %v", flag, err)
 		}

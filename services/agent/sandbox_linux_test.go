@@ -83,7 +83,9 @@ func TestWithoutASandboxOnlyTheAdminsJobsRun(t *testing.T) {
 func TestAJobWithNoWorkingDirectoryAndNoHomeKeepsItsResults(t *testing.T) {
 	dir := roottest.Dir(t)
 	n := newNode(t)
-	n.options.Dir, n.options.Users = dir+"/agent", &agent.Users{Default: "nobody", Path: agent.DefaultPath, ScratchDir: dir}
+	n.options.Dir, n.options.Users = dir+"/agent", &agent.Users{
+		Default: "nobody", Path: agent.DefaultPath, ScratchDir: dir,
+	}
 	productive, idle := n.order(1, `echo 42 > result; touch "$EBB_SCRATCH/waste"`), n.order(2, "true")
 	productive.WorkingDir, idle.WorkingDir = "", ""
 	words := strings.Fields(n.start().run(productive))

@@ -15,9 +15,11 @@ import (
 )
 
 var (
-	startTime = observe.NewHistogram[observe.Only]("ebb.worker.start.duration", observe.Seconds, "How long a worker takes from its order to its process.",
+	startTime = observe.NewHistogram[observe.Only]("ebb.worker.start.duration", observe.Seconds,
+		"How long a worker takes from its order to its process.",
 		.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 30, 120, 600)
-	startFailures = observe.NewCounter[observe.Only]("ebb.worker.start.failures", "Workers whose process was never started.")
+	startFailures = observe.NewCounter[observe.Only]("ebb.worker.start.failures",
+		"Workers whose process was never started.")
 )
 
 // A startup is the time from a worker's order to its process. The nil startup is over.

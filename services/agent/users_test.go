@@ -43,7 +43,8 @@ func TestAHungUserDatabaseHoldsUpOnlyItsOwnLaunches(t *testing.T) {
 			for told := false; !told; g.answer(orders...) {
 				since, report := time.Now(), <-g.reports
 				if time.Since(since) > 5*time.Second || time.Since(start) > want.after+time.Second {
-					t.Fatalf("a report came after %s, and %q is still not told after %s", time.Since(since), want.detail, time.Since(start))
+					t.Fatalf("a report came after %s, and %q is still not told after %s",
+						time.Since(since), want.detail, time.Since(start))
 				}
 				for _, w := range report.GetWorkers() {
 					told = told || strings.Contains(w.GetDetail(), want.detail)

@@ -54,7 +54,9 @@ func (s Service) close(now time.Time, actor string, r *ebbv1.CloseInvoicesReques
 	if err != nil && r.GetMonth() != "" {
 		return bus.Refuse(refusal.Invalid.Errorf("month is %.40q, %v", r.GetMonth(), err))
 	}
-	closing, err := s.Close(now, core.CloseOrder{Month: month, Organization: r.GetOrganization(), Actor: actor, Before: *s.trusted})
+	closing, err := s.Close(now, core.CloseOrder{
+		Month: month, Organization: r.GetOrganization(), Actor: actor, Before: *s.trusted,
+	})
 	if err != nil {
 		return bus.Refuse(err)
 	}
@@ -67,12 +69,16 @@ func (s Service) close(now time.Time, actor string, r *ebbv1.CloseInvoicesReques
 }
 
 func (s Service) credit(now time.Time, actor string, r *ebbv1.CreditInvoiceRequest) *busv1.Reply {
-	credit := invoice.Credit{Corrects: invoice.Number(r.GetNumber()), Amount: money.Micros(r.GetAmountMicros()), Reason: r.GetReason(), Actor: actor}
+	credit := invoice.Credit{
+		Corrects: invoice.Number(r.GetNumber()), Amount: money.Micros(r.GetAmountMicros()), Reason: r.GetReason(),
+		Actor: actor,
+	}
 	issued, err := s.Credit(now, credit, r.GetRequestId())
 	if err != nil {
 		return bus.Refuse(err)
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Credited{Credited: &ebbv1.CreditInvoiceResponse{
-		Credit: codec.EncodeCredit(issued.Credit), Organization: s.Addressee(issued.Draft), Month: issued.Draft.Month.String(), Currency: issued.Draft.Currency,
+		Credit: codec.EncodeCredit(issued.Credit), Organization: s.Addressee(issued.Draft),
+		Month: issued.Draft.Month.String(), Currency: issued.Draft.Currency,
 	}}}
 }

@@ -23,7 +23,10 @@ type charge struct {
 }
 
 func (s charge) Labels() []attribute.KeyValue {
-	return []attribute.KeyValue{attribute.Stringer("class", s.class), attribute.String("currency", s.currency), attribute.Bool("reversal", s.reversal)}
+	return []attribute.KeyValue{
+		attribute.Stringer("class", s.class), attribute.String("currency", s.currency),
+		attribute.Bool("reversal", s.reversal),
+	}
 }
 
 // Committed counts the charges that have been posted.

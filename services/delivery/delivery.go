@@ -22,7 +22,8 @@ import (
 
 // UsualPace tries a delivery for about an hour.
 var UsualPace = courier.Pace{
-	Timeout: 20 * time.Second, Retries: 14, FirstWait: time.Second, LongestWait: 10 * time.Minute, Gather: 5 * time.Second, Now: time.Now,
+	Timeout: 20 * time.Second, Retries: 14, FirstWait: time.Second, LongestWait: 10 * time.Minute,
+	Gather: 5 * time.Second, Now: time.Now,
 }
 
 // Deliveries is the service.

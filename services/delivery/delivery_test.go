@@ -127,7 +127,13 @@ func TestFailuresAreListedAndResent(t *testing.T) {
 	r.update(&ebbv1.UpdateDestinationRequest{Name: "stripe", Customers: map[string]string{"speech": "cus_2"}})
 	r.resend(false)
 	r.settle("stripe", 2, 1)
-	r.call(&busv1.Command{Kind: &busv1.Command_DismissDeliveries{DismissDeliveries: &ebbv1.DismissDeliveriesRequest{Destination: "stripe", Ids: []string{r.failed()[0].GetId()}}}})
+	r.call(&busv1.Command{
+		Kind: &busv1.Command_DismissDeliveries{
+			DismissDeliveries: &ebbv1.DismissDeliveriesRequest{
+				Destination: "stripe", Ids: []string{r.failed()[0].GetId()},
+			},
+		},
+	})
 	r.settle("stripe", 2, 0)
 	r.billedOnce(1, 2)
 	for entry, err := range r.log.Read(t.Context(), 0) {
@@ -157,13 +163,16 @@ func TestNoWebhookHoldsUpAnother(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, name := range []string{"busy", "gone", "moved", "well"} {
-		r.add(&ebbv1.CreateDestinationRequest{Name: name, Kind: ebbv1.DestinationKind_DESTINATION_KIND_WEBHOOK, Url: server.URL + "/" + name})
+		r.add(&ebbv1.CreateDestinationRequest{
+			Name: name, Kind: ebbv1.DestinationKind_DESTINATION_KIND_WEBHOOK, Url: server.URL + "/" + name,
+		})
 	}
 	r.commit(event.JobEnded{Job: 1}, charge(1, 1), event.InvoiceClosed{}, event.CreditIssued{}, event.AttemptRated{})
 	r.settle("well", 4, 0)
 	r.settle("moved", 0, 4)
 	r.until(func() bool {
-		return r.destinations()["gone"].GetState() == ebbv1.DestinationState_DESTINATION_STATE_DISABLED && r.destinations()["busy"].GetReason() != ""
+		return r.destinations()["gone"].GetState() == ebbv1.DestinationState_DESTINATION_STATE_DISABLED &&
+			r.destinations()["busy"].GetReason() != ""
 	})
 	if busy.Load() != 1 || redirected.Load() != 0 {
 		t.Errorf("%d requests despite Retry-After, and %d redirects followed", busy.Load()-1, redirected.Load())

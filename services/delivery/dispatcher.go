@@ -170,7 +170,8 @@ func (d *dispatcher) startCourier(ctx context.Context, c *courier.Courier) {
 	d.couriers[c.Destination.Name] = r
 	go func() {
 		if err := c.Run(ctx); err != nil && ctx.Err() == nil {
-			d.Logger.Warn("a destination's deliveries start afresh from the log", "destination", c.Destination.Name, "error", err)
+			d.Logger.Warn("a destination's deliveries start afresh from the log", "destination", c.Destination.Name,
+				"error", err)
 			clock.Sleep(ctx, d.Clock, restartDelay)
 		}
 		close(r.done)

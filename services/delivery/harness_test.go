@@ -52,7 +52,8 @@ func newRig(t *testing.T, retries int) *rig {
 	r.conn, r.log = natstest.Start(t)
 	r.writer = must(r.log.Lead(t.Context(), "test", time.Now(), events.Mark{}))
 	r.pace = courier.Pace{
-		Timeout: 500 * time.Millisecond, Retries: retries, FirstWait: time.Millisecond, LongestWait: 10 * time.Millisecond, Gather: 20 * time.Millisecond,
+		Timeout: 500 * time.Millisecond, Retries: retries, FirstWait: time.Millisecond,
+		LongestWait: 10 * time.Millisecond, Gather: 20 * time.Millisecond,
 		Now: func() time.Time { return time.Now().Add(time.Duration(r.skipped.Load())) },
 	}
 	r.stripe = newStandIn(t, r.pace.Now)
@@ -123,7 +124,11 @@ func (r *rig) update(request *ebbv1.UpdateDestinationRequest) {
 }
 
 func (r *rig) resend(force bool) {
-	r.call(&busv1.Command{Kind: &busv1.Command_ResendDeliveries{ResendDeliveries: &ebbv1.ResendDeliveriesRequest{Destination: "stripe", All: true, Force: force}}})
+	r.call(&busv1.Command{
+		Kind: &busv1.Command_ResendDeliveries{
+			ResendDeliveries: &ebbv1.ResendDeliveriesRequest{Destination: "stripe", All: true, Force: force},
+		},
+	})
 }
 
 func (r *rig) destinations() map[string]*ebbv1.Destination {

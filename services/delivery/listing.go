@@ -53,7 +53,9 @@ func (s *service) describe(ctx context.Context, name string) (*ebbv1.Destination
 
 func (s *service) listDestinations(ctx context.Context) (*busv1.Reply, error) {
 	position, err := s.vault.Switch(ctx)
-	list := &ebbv1.ListDestinationsResponse{Paused: position == vault.Off || (position == vault.Unset && len(s.Destinations()) > 0)}
+	list := &ebbv1.ListDestinationsResponse{
+		Paused: position == vault.Off || (position == vault.Unset && len(s.Destinations()) > 0),
+	}
 	for _, d := range s.Destinations() {
 		described, err := s.describe(ctx, d.Name)
 		if err != nil {
@@ -88,14 +90,17 @@ func (s *service) listDeliveries(r *ebbv1.ListDeliveriesRequest) (*busv1.Reply, 
 		destinations = []*core.Destination{d}
 	}
 	var last listed
-	if _, err := fmt.Sscanf(r.GetPageToken(), pageToken, &last.Position, &last.Index, &last.destination); err != nil && r.GetPageToken() != "" {
-		return nil, refusal.Invalid.Errorf("page_token is %.40q, expected the next_page_token of an earlier page", r.GetPageToken())
+	if _, err := fmt.Sscanf(r.GetPageToken(), pageToken, &last.Position, &last.Index, &last.destination); err != nil &&
+		r.GetPageToken() != "" {
+		return nil, refusal.Invalid.Errorf("page_token is %.40q, expected the next_page_token of an earlier page",
+			r.GetPageToken())
 	}
 	var found []listed
 	for _, d := range destinations {
 		for _, record := range slices.Concat(d.Open, d.Recent) {
 			l := listed{record, d.Name}
-			if (r.GetState() == 0 || r.GetState() == ebbv1.DeliveryState(l.State)) && (last.destination == "" || newestFirst(last, l) < 0) {
+			if (r.GetState() == 0 || r.GetState() == ebbv1.DeliveryState(l.State)) &&
+				(last.destination == "" || newestFirst(last, l) < 0) {
 				found = append(found, l)
 			}
 		}
@@ -108,8 +113,10 @@ func (s *service) listDeliveries(r *ebbv1.ListDeliveriesRequest) (*busv1.Reply, 
 	}
 	page.Deliveries = codec.Each(found, func(l listed) *ebbv1.Delivery {
 		return &ebbv1.Delivery{
-			Id: l.ID(), Destination: l.destination, Type: l.Type, Subject: l.Subject, State: ebbv1.DeliveryState(l.State),
-			Tries: uint32(l.Tries), Reason: l.Reason, DoubtTime: codec.EncodeTime(l.DoubtSince), UpdateTime: codec.EncodeTime(l.UpdatedAt),
+			Id: l.ID(), Destination: l.destination, Type: l.Type, Subject: l.Subject,
+			State: ebbv1.DeliveryState(l.State),
+			Tries: uint32(l.Tries), Reason: l.Reason, DoubtTime: codec.EncodeTime(l.DoubtSince),
+			UpdateTime: codec.EncodeTime(l.UpdatedAt),
 		}
 	})
 	return &busv1.Reply{Kind: &busv1.Reply_Deliveries{Deliveries: page}}, nil

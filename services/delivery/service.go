@@ -65,16 +65,21 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 		reply, err = s.listDeliveries(kind.ListDeliveries)
 	case *busv1.Command_ResendDeliveries:
 		r, resent, withheld := kind.ResendDeliveries, 0, 0
-		resent, withheld, err = s.Resend(now, core.Choice{Destination: r.GetDestination(), IDs: r.GetIds(), All: r.GetAll()}, r.GetForce(), actor)
-		reply.Kind = &busv1.Reply_Resent{Resent: &ebbv1.ResendDeliveriesResponse{Resent: uint32(resent), Withheld: uint32(withheld)}}
+		resent, withheld, err = s.Resend(now,
+			core.Choice{Destination: r.GetDestination(), IDs: r.GetIds(), All: r.GetAll()}, r.GetForce(), actor)
+		reply.Kind = &busv1.Reply_Resent{
+			Resent: &ebbv1.ResendDeliveriesResponse{Resent: uint32(resent), Withheld: uint32(withheld)},
+		}
 	case *busv1.Command_DismissDeliveries:
 		r, dismissed := kind.DismissDeliveries, 0
-		dismissed, err = s.Dismiss(now, core.Choice{Destination: r.GetDestination(), IDs: r.GetIds(), All: r.GetAll()}, actor)
+		dismissed, err = s.Dismiss(now, core.Choice{Destination: r.GetDestination(), IDs: r.GetIds(), All: r.GetAll()},
+			actor)
 		reply.Kind = &busv1.Reply_Dismissed{Dismissed: &ebbv1.DismissDeliveriesResponse{Dismissed: uint32(dismissed)}}
 	case *busv1.Command_CourierReport:
 		r := kind.CourierReport
 		err = s.Record(now, core.Report{
-			Destination: r.GetDestination(), Revision: r.GetRevision(), Deliveries: codec.Each(r.GetDeliveries(), codec.DecodeDelivery), Gone: r.GetGone(),
+			Destination: r.GetDestination(), Revision: r.GetRevision(),
+			Deliveries: codec.Each(r.GetDeliveries(), codec.DecodeDelivery), Gone: r.GetGone(),
 		})
 	default:
 		err = refusal.Invalid.Errorf("delivery does not know this command")
@@ -88,7 +93,9 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	return reply
 }
 
-func (s *service) create(ctx context.Context, now time.Time, r *ebbv1.CreateDestinationRequest, actor string) (*ebbv1.Destination, error) {
+func (s *service) create(
+	ctx context.Context, now time.Time, r *ebbv1.CreateDestinationRequest, actor string,
+) (*ebbv1.Destination, error) {
 	kind, made := event.ToStripe, ""
 	switch r.GetKind() {
 	case ebbv1.DestinationKind_DESTINATION_KIND_STRIPE:
@@ -128,7 +135,9 @@ func (s *service) create(ctx context.Context, now time.Time, r *ebbv1.CreateDest
 	return destination, err
 }
 
-func (s *service) update(ctx context.Context, now time.Time, r *ebbv1.UpdateDestinationRequest, actor string) (*ebbv1.Destination, error) {
+func (s *service) update(
+	ctx context.Context, now time.Time, r *ebbv1.UpdateDestinationRequest, actor string,
+) (*ebbv1.Destination, error) {
 	d, err := s.Destination(r.GetName())
 	if err != nil {
 		return nil, err
@@ -137,7 +146,8 @@ func (s *service) update(ctx context.Context, now time.Time, r *ebbv1.UpdateDest
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	address, restored := endpoint.Address{URL: cmp.Or(r.GetUrl(), old.URL), Secret: cmp.Or(r.GetSecret(), old.Secret)}, old.URL == ""
+	address, restored := endpoint.Address{URL: cmp.Or(r.GetUrl(), old.URL), Secret: cmp.Or(r.GetSecret(), old.Secret)},
+		old.URL == ""
 	if restored && (address.URL == "" || address.Secret == "") {
 		return nil, refusal.Unfit.Errorf("%s was restored without its URL and its secret; give both", d.Name)
 	}
@@ -163,7 +173,9 @@ type settings interface {
 	GetCustomers() map[string]string
 }
 
-func (s *service) change(ctx context.Context, r settings, kind event.DestinationKind, address endpoint.Address, actor string) (core.Change, error) {
+func (s *service) change(
+	ctx context.Context, r settings, kind event.DestinationKind, address endpoint.Address, actor string,
+) (core.Change, error) {
 	check := webhook.Check
 	if kind == event.ToStripe {
 		check = stripe.Check
@@ -174,12 +186,15 @@ func (s *service) change(ctx context.Context, r settings, kind event.Destination
 	}
 	head, err := s.log.Head(ctx)
 	return core.Change{
-		Name: r.GetName(), Origin: origin, Meter: r.GetMeter(), Customers: r.GetCustomers(), Head: uint64(head), Actor: actor,
+		Name: r.GetName(), Origin: origin, Meter: r.GetMeter(), Customers: r.GetCustomers(), Head: uint64(head),
+		Actor:  actor,
 		Topics: codec.Each(r.GetTopics(), func(t ebbv1.Topic) event.Topic { return event.Topic(min(max(t, 0), 255)) }),
 	}, unavailable(err)
 }
 
-func (s *service) set(ctx context.Context, now time.Time, set event.DestinationSet, address endpoint.Address) (*ebbv1.Destination, error) {
+func (s *service) set(
+	ctx context.Context, now time.Time, set event.DestinationSet, address endpoint.Address,
+) (*ebbv1.Destination, error) {
 	if err := s.vault.SetAddress(ctx, set.Revision, address); err != nil {
 		return nil, unavailable(err)
 	}

@@ -83,7 +83,9 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func refuse(status int, message string) answer {
-	return answer{status: status, body: fmt.Sprintf(`{"error": {"type": "invalid_request_error", "message": %q}}`, message)}
+	return answer{
+		status: status, body: fmt.Sprintf(`{"error": {"type": "invalid_request_error", "message": %q}}`, message),
+	}
 }
 
 func (s *standIn) decide(r *http.Request) (answer, fault) {
@@ -121,7 +123,8 @@ func (s *standIn) count(r *http.Request) answer {
 	value, notWhole := strconv.ParseInt(r.FormValue("payload[value]"), 10, 64)
 	stamp, badStamp := strconv.ParseInt(r.FormValue("timestamp"), 10, 64)
 	switch age := now.Sub(time.Unix(stamp, 0)); {
-	case r.FormValue("event_name") != meter || r.FormValue("payload[stripe_customer_id]") == "" || notWhole != nil || len(id) > 100:
+	case r.FormValue("event_name") != meter || r.FormValue("payload[stripe_customer_id]") == "" || notWhole != nil ||
+		len(id) > 100:
 		return refuse(http.StatusBadRequest, "Invalid meter event")
 	case r.Form.Has("timestamp") && (badStamp != nil || age > 35*day || age < -5*time.Minute):
 		return refuse(http.StatusBadRequest, "Invalid timestamp")

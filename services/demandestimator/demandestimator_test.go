@@ -48,7 +48,9 @@ func (e *estimator) sample(bursts ...unit.GPUs) forecast.Forecast {
 	for i, burst := range bursts {
 		s.Peak += burst
 		if burst > 0 {
-			s.Organizations = append(s.Organizations, event.OrganizationDemand{Organization: work.BudgetID(i + 1), Peak: burst})
+			s.Organizations = append(s.Organizations, event.OrganizationDemand{
+				Organization: work.BudgetID(i + 1), Peak: burst,
+			})
 		}
 	}
 	e.commit(s)
@@ -90,7 +92,8 @@ func TestOrganizationsMayComeLateFallIdleAndMissHours(t *testing.T) {
 	}
 	idle, late := f.Organizations[0].Rises[0], f.Organizations[1].Rises[0]
 	if idle.At(0.9) > 4*unit.GPU || !near(late.At(0.9), 2) || f.Within(time.Hour).OrgLinearPeak/(2*unit.GPU) != 1 {
-		t.Errorf("the idle one may rise by %s, the late one by %s, and OrgLinear expects %s", idle.At(0.9), late.At(0.9), f.Within(time.Hour).OrgLinearPeak)
+		t.Errorf("the idle one may rise by %s, the late one by %s, and OrgLinear expects %s",
+			idle.At(0.9), late.At(0.9), f.Within(time.Hour).OrgLinearPeak)
 	}
 	if f := e.sample(0, unit.GPU); len(f.Organizations) > 0 {
 		t.Error("the organizations' forecasts are published within the hour")

@@ -41,13 +41,19 @@ func (s *Service) decode(r *ebbv1.ImportDemandRequest) (past event.PastDemand, e
 	series := func(levels, peaks []float64) event.DemandSeries {
 		return event.DemandSeries{Levels: codec.Each(levels, gpus), Peaks: codec.Each(peaks, gpus)}
 	}
-	past = event.PastDemand{Pool: work.Pool(r.GetPool()), Start: codec.DecodeTime(r.GetStartTime()), DemandSeries: series(r.GetLevelGpus(), r.GetPeakGpus())}
+	past = event.PastDemand{
+		Pool: work.Pool(r.GetPool()), Start: codec.DecodeTime(r.GetStartTime()),
+		DemandSeries: series(r.GetLevelGpus(), r.GetPeakGpus()),
+	}
 	for _, o := range r.GetOrganizations() {
 		id := s.Organization(o.GetOrganization())
 		if id == 0 {
-			return past, refusal.Invalid.Errorf("organization is %.80q, expected a budget at the top level", o.GetOrganization())
+			return past, refusal.Invalid.Errorf("organization is %.80q, expected a budget at the top level",
+				o.GetOrganization())
 		}
-		past.Organizations = append(past.Organizations, event.OrganizationSeries{Organization: id, DemandSeries: series(o.GetLevelGpus(), o.GetPeakGpus())})
+		past.Organizations = append(past.Organizations, event.OrganizationSeries{
+			Organization: id, DemandSeries: series(o.GetLevelGpus(), o.GetPeakGpus()),
+		})
 	}
 	return past, err
 }

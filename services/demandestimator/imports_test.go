@@ -18,8 +18,11 @@ import (
 func (e *estimator) day(daysAgo int, burst float64) *ebbv1.ImportDemandRequest {
 	levels, peaks := make([]float64, 288), slices.Repeat([]float64{burst}, 288)
 	return &ebbv1.ImportDemandRequest{
-		Pool: "A", StartTime: codec.EncodeTime(e.now.Truncate(unit.Day).AddDate(0, 0, -daysAgo)), LevelGpus: levels, PeakGpus: peaks,
-		Organizations: []*ebbv1.OrganizationSamples{{Organization: config.DefaultBudget, LevelGpus: levels, PeakGpus: peaks}},
+		Pool: "A", StartTime: codec.EncodeTime(e.now.Truncate(unit.Day).AddDate(0, 0, -daysAgo)), LevelGpus: levels,
+		PeakGpus: peaks,
+		Organizations: []*ebbv1.OrganizationSamples{
+			{Organization: config.DefaultBudget, LevelGpus: levels, PeakGpus: peaks},
+		},
 	}
 }
 
@@ -42,7 +45,8 @@ func TestTheLatestImportOfADayHoldsOverEarlierOnesAndOverAnIdleCluster(t *testin
 		changed bool
 	}{{8, true}, {8, false}, {2, true}, {8, true}} {
 		for _, daysAgo := range []int{1, 2} {
-			if reply := e.send(e.day(daysAgo, step.burst)); reply.GetImported() == nil || reply.GetImported().GetChanged() != step.changed {
+			if reply := e.send(e.day(daysAgo, step.burst)); reply.GetImported() == nil ||
+				reply.GetImported().GetChanged() != step.changed {
 				t.Fatalf("at %+v it replies %v", step, reply)
 			}
 		}
@@ -64,16 +68,20 @@ func TestABadDayIsRefused(t *testing.T) {
 	e := newEstimator(t)
 	e.sample()
 	for cause, spoil := range map[string]func(*ebbv1.ImportDemandRequest){
-		"multiple of five":   func(r *ebbv1.ImportDemandRequest) { r.StartTime.Seconds++ },
-		"in the last 42d":    func(r *ebbv1.ImportDemandRequest) { r.StartTime = e.day(43, 0).GetStartTime() },
-		"into the future":    func(r *ebbv1.ImportDemandRequest) { r.StartTime = e.day(0, 0).GetStartTime() },
-		"into the next day":  func(r *ebbv1.ImportDemandRequest) { r.StartTime.Seconds += 300 },
-		"288 of each":        func(r *ebbv1.ImportDemandRequest) { r.Organizations[0].PeakGpus = nil },
-		"a sample is -1":     func(r *ebbv1.ImportDemandRequest) { r.PeakGpus[7] = -1 },
-		"above its peak":     func(r *ebbv1.ImportDemandRequest) { r.LevelGpus[7] = 9 },
-		"at the top level":   func(r *ebbv1.ImportDemandRequest) { r.Organizations[0].Organization = "nobody" },
-		"one twice":          func(r *ebbv1.ImportDemandRequest) { r.Organizations = slices.Repeat(r.GetOrganizations(), 2) },
-		"expected at most 2": func(r *ebbv1.ImportDemandRequest) { r.Organizations = slices.Repeat(r.GetOrganizations(), 251) },
+		"multiple of five":  func(r *ebbv1.ImportDemandRequest) { r.StartTime.Seconds++ },
+		"in the last 42d":   func(r *ebbv1.ImportDemandRequest) { r.StartTime = e.day(43, 0).GetStartTime() },
+		"into the future":   func(r *ebbv1.ImportDemandRequest) { r.StartTime = e.day(0, 0).GetStartTime() },
+		"into the next day": func(r *ebbv1.ImportDemandRequest) { r.StartTime.Seconds += 300 },
+		"288 of each":       func(r *ebbv1.ImportDemandRequest) { r.Organizations[0].PeakGpus = nil },
+		"a sample is -1":    func(r *ebbv1.ImportDemandRequest) { r.PeakGpus[7] = -1 },
+		"above its peak":    func(r *ebbv1.ImportDemandRequest) { r.LevelGpus[7] = 9 },
+		"at the top level":  func(r *ebbv1.ImportDemandRequest) { r.Organizations[0].Organization = "nobody" },
+		"one twice": func(r *ebbv1.ImportDemandRequest) {
+			r.Organizations = slices.Repeat(r.GetOrganizations(), 2)
+		},
+		"expected at most 2": func(r *ebbv1.ImportDemandRequest) {
+			r.Organizations = slices.Repeat(r.GetOrganizations(), 251)
+		},
 	} {
 		r := e.day(1, 8)
 		spoil(r)

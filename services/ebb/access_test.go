@@ -53,14 +53,17 @@ func TestANodesTokenSpeaksForItAlone(t *testing.T) {
 		t.Errorf("a stream that changed its name ended with %v", err)
 	}
 	stream = attend(c.ebb("token", "create", "--node", "brief", "--expires", "3s"), "brief")
-	if err := endOf(stream.Recv); status.Code(err) != codes.Unauthenticated || !strings.Contains(err.Error(), "the token expired at") {
+	if err := endOf(stream.Recv); status.Code(err) != codes.Unauthenticated ||
+		!strings.Contains(err.Error(), "the token expired at") {
 		t.Errorf("a stream whose token expired ended with %v", err)
 	}
 
 	agent := c.spawn(append(flags, c.path("far.token"), "--name", "far")...)
 	eventually(t, "the node joins", func() bool { return strings.Contains(agent.said(), "has joined") })
 	c.ebb("token", "revoke", "--node", "far")
-	eventually(t, "the agent is refused", func() bool { return strings.Contains(agent.said(), "ebb: the token has been revoked") })
+	eventually(t, "the agent is refused", func() bool {
+		return strings.Contains(agent.said(), "ebb: the token has been revoked")
+	})
 
 	c.ebb("token", "revoke", "--node", own)
 	eventually(t, "ebb up loses its node", func() bool { return strings.Contains(c.up.said(), "gets no more orders") })
@@ -69,7 +72,10 @@ func TestANodesTokenSpeaksForItAlone(t *testing.T) {
 }
 
 func reportOf(node string) *ebbv1.NodeReport {
-	return &ebbv1.NodeReport{SendTime: timestamppb.Now(), Inventory: &ebbv1.Inventory{Node: node, AgentId: "a", CpuMillis: 1000, MemoryBytes: 1 << 30}}
+	return &ebbv1.NodeReport{
+		SendTime:  timestamppb.Now(),
+		Inventory: &ebbv1.Inventory{Node: node, AgentId: "a", CpuMillis: 1000, MemoryBytes: 1 << 30},
+	}
 }
 
 func endOf[M any](receive func() (M, error)) (err error) {
@@ -85,7 +91,8 @@ func TestARevokedTokenStaysRevoked(t *testing.T) {
 	stream := must(c.dial().ReadEvents(t.Context(), &ebbv1.ReadEventsRequest{Follow: true}))
 	must(stream.Recv())
 
-	c.ebb("token", "revoke", decode[ebbv1.ListTokensResponse](t, c.ebb("token", "list", "-o", "json")).GetTokens()[0].GetId())
+	c.ebb("token", "revoke",
+		decode[ebbv1.ListTokensResponse](t, c.ebb("token", "list", "-o", "json")).GetTokens()[0].GetId())
 	if err := endOf(stream.Recv); status.Code(err) != codes.Unauthenticated {
 		t.Errorf("its open stream ended with %v", err)
 	}

@@ -23,7 +23,8 @@ import (
 func (c *cluster) fails(code int, want string, args ...string) {
 	c.t.Helper()
 	if stdout, stderr, got := c.try(args...); got != code || !strings.Contains(stdout+stderr, want) {
-		c.t.Errorf("ebb %s exited with %d and said %q, want %d and %q", strings.Join(args, " "), got, stdout+stderr, code, want)
+		c.t.Errorf("ebb %s exited with %d and said %q, want %d and %q",
+			strings.Join(args, " "), got, stdout+stderr, code, want)
 	}
 }
 
@@ -52,7 +53,8 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 	if diff := cmp.Diff(before, state()); diff != "" {
 		t.Errorf("the rebuild changed the state:\n%s", diff)
 	}
-	if v := decode[ebbv1.Verification](t, c.ebb("audit", "verify", "-o", "json")); !v.GetSound() || v.GetLedger().GetRows() == 0 {
+	if v := decode[ebbv1.Verification](t, c.ebb("audit", "verify", "-o", "json")); !v.GetSound() ||
+		v.GetLedger().GetRows() == 0 {
 		t.Errorf("the cluster gives %v", v)
 	}
 	head := audit.FormatHead(decode[ebbv1.Head](t, c.ebb("audit", "export", "backup", "-o", "json")))
@@ -61,7 +63,8 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 	c.fails(1, "needs the role admin", "audit", "rebuild-ledger", "--token", member)
 	c.up.end(syscall.SIGTERM)
 
-	if said := c.ebb("audit", "verify", "--file", "backup", "--head", head); !strings.Contains(said, "agrees with 1 kept head") || !strings.Contains(said, head) {
+	if said := c.ebb("audit", "verify", "--file", "backup", "--head", head); !strings.Contains(said,
+		"agrees with 1 kept head") || !strings.Contains(said, head) {
 		t.Errorf("verify says %s", said)
 	}
 	c.fails(2, "64 hexadecimal digits", "audit", "verify", "--file", "backup", "--head", "7")
@@ -88,7 +91,8 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 		t.Errorf("the job that was running has the attempts %v", attempts)
 	}
 	c.try("wait", withVariables)
-	if c.job(withVariables).GetState() != ebbv1.State_STATE_FAILED || !strings.Contains(c.job(withVariables).GetReason(), "variables") {
+	if c.job(withVariables).GetState() != ebbv1.State_STATE_FAILED ||
+		!strings.Contains(c.job(withVariables).GetReason(), "variables") {
 		t.Errorf("the job whose variables were not in the export is %v", c.job(withVariables))
 	}
 	if diff := cmp.Diff(before, state()); diff != "" {
@@ -102,7 +106,8 @@ func listeningNATS(t *testing.T) string { return startNATS(t, t.TempDir()).Clien
 
 func startNATS(t *testing.T, dir string) *server.Server {
 	nats := must(server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: events.MaxCommitSize,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: dir,
+		MaxPayload: events.MaxCommitSize,
 	}))
 	nats.Start()
 	t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })

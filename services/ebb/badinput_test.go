@@ -97,7 +97,8 @@ func TestNoConsoleAddressGivesAServerError(t *testing.T) {
 
 func TestAJobFileThatRepeatsAnAliasIsRefused(t *testing.T) {
 	c := newCluster(t).start()
-	c.write("job.yaml", "name: [&x "+strings.Repeat("x", 10_000)+strings.Repeat(", *x", 10_000)+"]\ncommand: nvidia-smi\n")
+	c.write("job.yaml",
+		"name: [&x "+strings.Repeat("x", 10_000)+strings.Repeat(", *x", 10_000)+"]\ncommand: nvidia-smi\n")
 	_, complaint, code := c.try("submit", "-f", "job.yaml")
 	if code != 2 || !strings.Contains(complaint, "more than 16 MiB") {
 		t.Errorf("exit code %d: %.300s", code, complaint)
@@ -109,7 +110,8 @@ func (c *cluster) showsNoControlCharacters(args ...string) {
 	c.t.Helper()
 	stdout, stderr, _ := c.try(args...)
 	text := stdout + stderr
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
+	if !utf8.ValidString(text) ||
+		strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 		c.t.Errorf("ebb %q printed %.2000q", args, text)
 	}
 }

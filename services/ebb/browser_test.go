@@ -34,8 +34,10 @@ func findChromium(t *testing.T) string {
 
 func newBrowser(t *testing.T, program string) *browser {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience),
-		chromedp.WindowSize(1200, 500), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox,
+		chromedp.WSURLReadTimeout(patience),
+		chromedp.WindowSize(1200, 500), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules",
+			"MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, _ := chromedp.NewContext(allocator)
 	t.Cleanup(func() {
@@ -72,7 +74,8 @@ func (b *browser) open(url string) {
 // typeInto finds its element by script, since the ids of chromedp's nodes go stale while a page loads.
 func (b *browser) typeInto(selector, keys string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("document.readyState == 'complete' && (e => (e?.focus(), e === document.activeElement))(document.querySelector(%q))", selector))
+	b.await(fmt.Sprintf(
+		"document.readyState == 'complete' && (e => (e?.focus(), e === document.activeElement))(document.querySelector(%q))", selector))
 	b.do(chromedp.KeyEvent(keys))
 }
 

@@ -81,10 +81,14 @@ func overHTTP[M, R any, P interface {
 }
 
 func serviceName(resource []*common.KeyValue) string {
-	return resource[slices.IndexFunc(resource, func(a *common.KeyValue) bool { return a.GetKey() == "service.name" })].GetValue().GetStringValue()
+	return resource[slices.IndexFunc(resource, func(a *common.KeyValue) bool {
+		return a.GetKey() == "service.name"
+	})].GetValue().GetStringValue()
 }
 
-func (c spanReceiver) Export(_ context.Context, r *traceservice.ExportTraceServiceRequest) (*traceservice.ExportTraceServiceResponse, error) {
+func (c spanReceiver) Export(
+	_ context.Context, r *traceservice.ExportTraceServiceRequest,
+) (*traceservice.ExportTraceServiceResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, process := range r.GetResourceSpans() {
@@ -93,7 +97,8 @@ func (c spanReceiver) Export(_ context.Context, r *traceservice.ExportTraceServi
 				id := hex.EncodeToString(s.GetSpanId())
 				c.spans[id] = span{
 					serviceName(process.GetResource().GetAttributes()), s.GetName(),
-					hex.EncodeToString(s.GetTraceId()), id, hex.EncodeToString(s.GetParentSpanId()), s.GetStartTimeUnixNano(), s.GetEndTimeUnixNano(),
+					hex.EncodeToString(s.GetTraceId()), id, hex.EncodeToString(s.GetParentSpanId()),
+					s.GetStartTimeUnixNano(), s.GetEndTimeUnixNano(),
 				}
 			}
 		}
@@ -101,7 +106,9 @@ func (c spanReceiver) Export(_ context.Context, r *traceservice.ExportTraceServi
 	return &traceservice.ExportTraceServiceResponse{}, nil
 }
 
-func (c metricReceiver) Export(_ context.Context, r *metricsservice.ExportMetricsServiceRequest) (*metricsservice.ExportMetricsServiceResponse, error) {
+func (c metricReceiver) Export(
+	_ context.Context, r *metricsservice.ExportMetricsServiceRequest,
+) (*metricsservice.ExportMetricsServiceResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, process := range r.GetResourceMetrics() {

@@ -68,11 +68,13 @@ func TestComposeRunsAJobThroughToItsCharge(t *testing.T) {
 	s.env = s.started["gateway-1"][0].command("ebb").Env
 	s.url = "http://" + s.loopback("gateway-2", "7433")
 	must(0, os.Symlink("volumes/admin", s.path("data")))
-	s.fails(2, "NATS refuses this client", "serve", "placement", "--monitor=", "--nats-password-file", s.write("guess", "sesame"))
+	s.fails(2, "NATS refuses this client", "serve", "placement", "--monitor=", "--nats-password-file",
+		s.write("guess", "sesame"))
 
 	id := s.submit("--class hp --workers 2 --gpus-per-worker 8", "echo on $EBB_NODE")
 	s.ebb("wait", id)
-	if output := s.ebb("logs", "--worker=0", id) + s.ebb("logs", "--worker=1", id); !strings.Contains(output, "on node-1") || !strings.Contains(output, "on node-2") {
+	if output := s.ebb("logs", "--worker=0", id) + s.ebb("logs", "--worker=1", id); !strings.Contains(output,
+		"on node-1") || !strings.Contains(output, "on node-2") {
 		t.Errorf("the gang wrote %q", output)
 	}
 	id = s.submit("--class spot --gpus 1", "sleep 1")
@@ -80,7 +82,9 @@ func TestComposeRunsAJobThroughToItsCharge(t *testing.T) {
 	if charge := s.rated(id)[0].GetChargeMicros(); charge <= 0 {
 		t.Errorf("the spot job was charged %d", charge)
 	}
-	eventually(t, "the ledger has the job", func() bool { return strings.Contains(s.ebb("usage", "--by", "class"), "spot") })
+	eventually(t, "the ledger has the job", func() bool {
+		return strings.Contains(s.ebb("usage", "--by", "class"), "spot")
+	})
 	s.ebb("audit", "verify")
 }
 

@@ -77,7 +77,9 @@ func TestConsoleKeepsMarkupOutAndCancelsAndSignsOut(t *testing.T) {
 	c, b := signedInBrowser(t)
 	const markup = `"></title></pre><img id=planted src=x onerror="window.ran=1"><script>window.ran=1</script>`
 	c.write("markup", markup+"\n")
-	id := c.ebb("submit", "-q", "--name", markup, "--", "sh", "-c", `cat markup; while [ -e data ]; do [ -e more ] && rm more && echo "live $(cat markup)"; sleep 0.05; done`, markup)
+	id := c.ebb("submit", "-q", "--name", markup, "--", "sh", "-c",
+		`cat markup; while [ -e data ]; do [ -e more ] && rm more && echo "live $(cat markup)"; sleep 0.05; done`,
+		markup)
 	page := c.url + "/console/jobs/" + id
 	inert := func() {
 		t.Helper()

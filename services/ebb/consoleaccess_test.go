@@ -32,12 +32,17 @@ func TestConsoleShowsWhatTheAPIWould(t *testing.T) {
 	array := c.submit("--token "+tokens["ada"]+" --array 5-7 --hold", "true")
 	c.awaitState(id, ebbv1.State_STATE_RUNNING)
 	job, node := "/console/jobs/"+id, "/console/nodes/"+c.job(id).GetAttempts()[0].GetWorkers()[0].GetNode()
-	admin, ada, bob, fin := c.visitorWith(tokens["admin"]), c.visitorWith(tokens["ada"]), c.visitorWith(tokens["bob"]), c.visitorWith(tokens["fin"])
+	admin, ada, bob, fin := c.visitorWith(tokens["admin"]), c.visitorWith(tokens["ada"]), c.visitorWith(tokens["bob"]),
+		c.visitorWith(tokens["fin"])
 
-	for _, path := range []string{"/console/", node, "/console/spot", "/console/budgets", "/console/jobs", job, job + "/story", "/console/invoices", "/console/events"} {
+	for _, path := range []string{
+		"/console/", node, "/console/spot", "/console/budgets", "/console/jobs", job, job + "/story",
+		"/console/invoices", "/console/events",
+	} {
 		(&visitor{cluster: c}).sees(path, http.StatusUnauthorized, "Sign in", "!vision")
 		admin.sees(path, http.StatusOK, "!Demo")
-		if policy := admin.last.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+		if policy := admin.last.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 	}
@@ -78,7 +83,9 @@ func (c *cluster) listsTheEventsThatItStreams(token string) {
 	var streamed, listed []*ebbv1.LoggedEvent
 	_, lines := c.request(http.MethodGet, "/v1/events?"+types, token, "")
 	for line := range strings.Lines(lines) {
-		streamed = append(streamed, decode[ebbv1.LoggedEvent](c.t, strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(line), `{"result":`), "}")))
+		streamed = append(streamed,
+			decode[ebbv1.LoggedEvent](c.t,
+				strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(line), `{"result":`), "}")))
 	}
 	for next, more := "", true; more; more = next != "" {
 		_, body := c.request(http.MethodGet, "/v1/events:list?page_size=2&page_token="+next+"&"+types, token, "")
@@ -86,7 +93,8 @@ func (c *cluster) listsTheEventsThatItStreams(token string) {
 		listed, next = append(listed, page.GetEvents()...), page.GetNextPageToken()
 	}
 	slices.Reverse(listed)
-	if len(listed) == 0 || !slices.EqualFunc(streamed, listed, func(a, b *ebbv1.LoggedEvent) bool { return proto.Equal(a, b) }) {
+	if len(listed) == 0 ||
+		!slices.EqualFunc(streamed, listed, func(a, b *ebbv1.LoggedEvent) bool { return proto.Equal(a, b) }) {
 		c.t.Errorf("streamed %v, but listed %v", streamed, listed)
 	}
 }
@@ -109,7 +117,8 @@ func TestConsoleSessions(t *testing.T) {
 	if code, _ := c.request(http.MethodGet, "/v1/identity", v.session, ""); code != http.StatusUnauthorized {
 		t.Errorf("the session as a token: %d", code)
 	}
-	if kept := c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(kept, secret) || strings.Contains(kept+link+v.session, token) {
+	if kept := c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(kept, secret) ||
+		strings.Contains(kept+link+v.session, token) {
 		t.Error("a secret has leaked")
 	}
 	for says, form := range map[string]url.Values{
@@ -119,13 +128,15 @@ func TestConsoleSessions(t *testing.T) {
 		"not one of":     {"token": {"ebb_ABCDEFGHIJKLMNOPQRSTUVWXYZ"}},
 		"needs a user":   {"token": {c.ebb("token", "create", "--node", "far")}},
 	} {
-		if code, body := (&visitor{cluster: c}).post("/console/sign-in", form); code != http.StatusUnauthorized || !strings.Contains(body, says) {
+		if code, body := (&visitor{cluster: c}).post("/console/sign-in", form); code != http.StatusUnauthorized ||
+			!strings.Contains(body, says) {
 			t.Errorf("%s: %d %s", says, code, body)
 		}
 	}
 
 	c.ebb("invoice", "close", "2026-01")
-	c.visitorWith(c.token("admin")).sees("/console/invoices", http.StatusServiceUnavailable, "The ledger is not answering")
+	c.visitorWith(c.token("admin")).sees("/console/invoices", http.StatusServiceUnavailable,
+		"The ledger is not answering")
 
 	copied := *v
 	v.post("/console/sign-out", nil)

@@ -46,7 +46,9 @@ func (s *jobServer) replays() (all []http.Header) {
 		header.Set("Sec-Fetch-Site", "same-origin")
 		all = append(all, header)
 		for _, values := range received {
-			for value := range strings.FieldsFuncSeq(values[0], func(r rune) bool { return strings.ContainsRune("=;/#", r) }) {
+			for value := range strings.FieldsFuncSeq(values[0], func(r rune) bool {
+				return strings.ContainsRune("=;/#", r)
+			}) {
 				forged := header.Clone()
 				forged.Set("Ebb-Session", value)
 				all = append(all, forged)
@@ -71,11 +73,15 @@ func TestAServerOnAnotherPortCannotUseTheConsole(t *testing.T) {
 	b.await("location.pathname.endsWith('/cancel') && document.readyState == 'complete'")
 
 	replays := server.replays()
-	if !slices.ContainsFunc(replays, func(h http.Header) bool { return strings.Contains(h.Get("User-Agent"), "Chrome") }) {
+	if !slices.ContainsFunc(replays, func(h http.Header) bool {
+		return strings.Contains(h.Get("User-Agent"), "Chrome")
+	}) {
 		t.Fatal("the browser sent the other server nothing")
 	}
 	for _, header := range replays {
-		for method, url := range map[string]string{http.MethodGet: server.jobPage, http.MethodPost: server.jobPage + "/cancel"} {
+		for method, url := range map[string]string{
+			http.MethodGet: server.jobPage, http.MethodPost: server.jobPage + "/cancel",
+		} {
 			request := must(http.NewRequestWithContext(t.Context(), method, url, nil))
 			request.Header = header
 			response, err := http.DefaultClient.Do(request)

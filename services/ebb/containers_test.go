@@ -61,8 +61,9 @@ func newPodman(t *testing.T) *podman {
 	podmanTurn.Lock()
 	t.Cleanup(podmanTurn.Unlock)
 	for name, content := range map[string]string{
-		"containers.conf":  fmt.Sprintf(podmanConfig, p.dir),
-		"storage.conf":     fmt.Sprintf("[storage]\ndriver = \"vfs\"\ngraphroot = \"%[1]s/store\"\nrunroot = \"%[1]s/run\"\n", p.dir),
+		"containers.conf": fmt.Sprintf(podmanConfig, p.dir),
+		"storage.conf": fmt.Sprintf(
+			"[storage]\ndriver = \"vfs\"\ngraphroot = \"%[1]s/store\"\nrunroot = \"%[1]s/run\"\n", p.dir),
 		"bin/podman":       fmt.Sprintf(podmanShim, p.dir, p.program),
 		"root/bin/busybox": string(must(os.ReadFile(must(exec.LookPath("busybox"))))),
 	} {
@@ -75,7 +76,8 @@ func newPodman(t *testing.T) *podman {
 	p.env = append(p.env, "PATH="+p.file("bin")+":"+os.Getenv("PATH"),
 		"CONTAINERS_CONF="+p.file("containers.conf"), "CONTAINERS_STORAGE_CONF="+p.file("storage.conf"))
 	p.tar("-C", p.file("root"), "-cf", p.file("root.tar"), ".")
-	p.run("import", "--change=ENV NVIDIA_VISIBLE_DEVICES=all", "--change=ENV PATH=/bin", "--change=ENTRYPOINT /absent", p.file("root.tar"), probeImage)
+	p.run("import", "--change=ENV NVIDIA_VISIBLE_DEVICES=all", "--change=ENV PATH=/bin", "--change=ENTRYPOINT /absent",
+		p.file("root.tar"), probeImage)
 	t.Cleanup(func() { p.run("rm", "--all", "--force", "--time=0") })
 	return p
 }
@@ -101,7 +103,9 @@ func (p *podman) directory(name string) string {
 
 // submit runs a script in the image. Later flags override earlier ones.
 func (p *podman) submit(script string, flags ...string) string {
-	args := []string{"submit", "-q", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5", "--memory", "128M"}
+	args := []string{
+		"submit", "-q", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5", "--memory", "128M",
+	}
 	return p.ebb(append(append(args, flags...), "--", "sh", "-c", script)...)
 }
 
@@ -115,8 +119,10 @@ func (p *podman) ends(id string, code int, reason string) {
 	p.t.Helper()
 	p.try("wait", id)
 	job := p.job(id)
-	if got := job.GetAttempts()[0].GetReason(); !strings.Contains(got, reason) || (code >= 0 && int(job.GetExitCode()) != code) {
-		p.t.Errorf("job %s ended with %d and %q, want %d and %q; it said:\n%.2000s", id, job.GetExitCode(), got, code, reason, p.ebb("logs", id))
+	if got := job.GetAttempts()[0].GetReason(); !strings.Contains(got, reason) ||
+		(code >= 0 && int(job.GetExitCode()) != code) {
+		p.t.Errorf("job %s ended with %d and %q, want %d and %q; it said:\n%.2000s",
+			id, job.GetExitCode(), got, code, reason, p.ebb("logs", id))
 	}
 	if left := p.run("ps", "--all", "--quiet", "--filter=name=ebb-"+id+"-"); left != "" {
 		p.t.Errorf("job %s has ended, but its container is still there", id)
@@ -142,14 +148,19 @@ func TestJobsRunInPodman(t *testing.T) {
 	p.fails(2, "expected one under jobs.image_prefixes: localhost", "submit", "--image", "ubuntu", "--", "true")
 	p.fails(2, "dir: names a transport", "submit", "--image", "dir:/srv/image", "--", "true")
 
-	flags := []string{"--fake-gpus", "4", "--container-runtime", "podman", "--default-user", "nobody", "--limits", "hard", "--scratch-dir", p.dir}
+	flags := []string{
+		"--fake-gpus", "4", "--container-runtime", "podman", "--default-user", "nobody", "--limits", "hard",
+		"--scratch-dir", p.dir,
+	}
 	agent := p.joinFar(flags...)
 	if !strings.Contains(agent.said(), "jobs with an image run through podman") {
 		t.Errorf("the agent does not name its runtime: %s", agent.said())
 	}
 
 	// This one stays on the first GPU through all that follows.
-	survivor := p.submit(`trap 'grep -q cancelled $EBB_NOTICE_FILE && echo told; exit 5' USR1; echo ready; sleep 120 & wait`, "--signal", "USR1", "--cpus", "0.1")
+	survivor := p.submit(
+		`trap 'grep -q cancelled $EBB_NOTICE_FILE && echo told; exit 5' USR1; echo ready; sleep 120 & wait`, "--signal",
+		"USR1", "--cpus", "0.1")
 	p.awaitOutput(survivor, "ready")
 
 	p.seesOnlyWhatIsItsOwn()
@@ -213,15 +224,18 @@ func TestAContainerIsFrozenWithoutALease(t *testing.T) {
 			must(0, agent.Process.Signal(syscall.SIGCONT))
 			eventually(t, "it is gone", func() bool { return len(must(os.ReadDir(p.path("far/workers")))) == 0 })
 			if attempts := p.job(job).GetAttempts(); len(attempts) != 1 || lastTick().After(frozenAt) {
-				t.Errorf("it last ran %s after it was frozen, and its attempts are %v", lastTick().Sub(frozenAt), attempts)
+				t.Errorf("it last ran %s after it was frozen, and its attempts are %v",
+					lastTick().Sub(frozenAt), attempts)
 			}
 		})
 	}
 }
 
 func (p *podman) runsAScriptThatIsItsUsersAlone() {
-	script := p.write("job.sh", "#!/bin/sh\n#SBATCH --mem=128M\n"+`[ "$(stat -c %a:%u "$0")" = "700:$(id -u)" ] && exit "$1"`)
-	p.ends(p.ebb("submit", "-q", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5", script, "9"), 9, "")
+	script := p.write("job.sh",
+		"#!/bin/sh\n#SBATCH --mem=128M\n"+`[ "$(stat -c %a:%u "$0")" = "700:$(id -u)" ] && exit "$1"`)
+	p.ends(p.ebb("submit", "-q", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5", script, "9"),
+		9, "")
 }
 
 func (p *podman) seesOnlyWhatIsItsOwn() {
@@ -233,7 +247,8 @@ func (p *podman) seesOnlyWhatIsItsOwn() {
 	output := p.ebb("logs", id)
 	for _, want := range []string{
 		"65534\n", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", must(os.Readlink("/proc/self/ns/net")), " 131072 ",
-		"\nPATH=/bin\n", "\nKEY= s3\"cret $x\n", "CUDA_VISIBLE_DEVICES=0,1\n", "NVIDIA_VISIBLE_DEVICES=void\n", "PWD=" + dir + "\n",
+		"\nPATH=/bin\n", "\nKEY= s3\"cret $x\n", "CUDA_VISIBLE_DEVICES=0,1\n", "NVIDIA_VISIBLE_DEVICES=void\n",
+		"PWD=" + dir + "\n",
 		"\n300000", "last",
 	} {
 		if !strings.Contains(output, want) {
@@ -241,13 +256,15 @@ func (p *podman) seesOnlyWhatIsItsOwn() {
 		}
 	}
 	// Where v2 is alone, a container has a cgroup namespace, and cannot tell where it is.
-	if strings.Contains(output, ":pids:") && p.farEnforces("processes") && !strings.Contains(output, "/ebb-"+id+".1.0-") {
+	if strings.Contains(output, ":pids:") && p.farEnforces("processes") &&
+		!strings.Contains(output, "/ebb-"+id+".1.0-") {
 		p.t.Errorf("the container is outside its worker's cgroup:\n%.3000s", output)
 	}
 	if strings.Contains(output, "SECRET") || strings.Contains(output, "STORAGE_CONF") {
 		p.t.Errorf("the job sees the agent's variables:\n%.3000s", output)
 	}
-	if calls := string(must(os.ReadFile(p.file("calls")))); strings.Contains(calls, `s3"cret`) || strings.Contains(calls, "=/s3") {
+	if calls := string(must(os.ReadFile(p.file("calls")))); strings.Contains(calls, `s3"cret`) ||
+		strings.Contains(calls, "=/s3") {
 		p.t.Errorf("the client was given the job's variables:\n%s", calls)
 	}
 	if made, err := os.Stat(filepath.Join(dir, "made")); err != nil || made.Sys().(*syscall.Stat_t).Uid != 65534 {
@@ -269,7 +286,10 @@ func (p *podman) failsToLaunch() {
 	p.neverRuns(p.submit("true", "--chdir", closed), "permission denied")
 
 	slow := p.submit("true", "--image", "localhost/slow:1")
-	eventually(p.t, "the image is being pulled", func() bool { _, err := os.Stat(p.file("pulling")); return err == nil })
+	eventually(p.t, "the image is being pulled", func() bool {
+		_, err := os.Stat(p.file("pulling"))
+		return err == nil
+	})
 	p.ebb("cancel", slow)
 	p.neverRuns(slow, "")
 }

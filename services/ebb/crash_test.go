@@ -60,7 +60,9 @@ func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 	for i := range requests {
 		submitters.Go(func() {
 			for range 100 {
-				request := &ebbv1.SubmitJobRequest{Command: []string{"sh", "-c", once}, WorkingDir: c.home, RequestId: rand.Text()}
+				request := &ebbv1.SubmitJobRequest{
+					Command: []string{"sh", "-c", once}, WorkingDir: c.home, RequestId: rand.Text(),
+				}
 				requests[i] = append(requests[i], request)
 				job, err := api.SubmitJob(context.Background(), request)
 				if err != nil {
@@ -92,7 +94,8 @@ func TestSIGKILLLosesNoAcknowledgedJobAndRunsNoneTwice(t *testing.T) {
 	for _, id := range all {
 		must(api.WaitJob(t.Context(), &ebbv1.WaitJobRequest{Id: id}))
 	}
-	if started := strings.Fields(c.read("started")); !slices.Equal(slices.Sorted(slices.Values(started)), slices.Sorted(slices.Values(all))) {
+	if started := strings.Fields(c.read("started")); !slices.Equal(slices.Sorted(slices.Values(started)),
+		slices.Sorted(slices.Values(all))) {
 		t.Errorf("these jobs started: %v; want each of these once: %v", started, all)
 	}
 	<-waiter.done
@@ -150,7 +153,9 @@ func TestClientsCarryOnThroughARestart(t *testing.T) {
 	var followers []*daemon
 	for range 6 { // the order in which things stop is a race, which one client might win
 		follower := c.spawn("logs", "-f", job)
-		eventually(t, "the output is being followed", func() bool { return strings.Contains(follower.said(), "before") })
+		eventually(t, "the output is being followed", func() bool {
+			return strings.Contains(follower.said(), "before")
+		})
 		followers = append(followers, follower)
 	}
 	c.up.end(syscall.SIGINT)

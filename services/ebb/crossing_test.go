@@ -32,25 +32,38 @@ func TestBillingIsJudgedByWhatItHadRead(t *testing.T) {
 	for name, meanwhile := range map[string]func(*placement.Core, time.Time){
 		"a rename":     reconfigure("name: speech", "name: voice, formerly: speech"),
 		"another zone": reconfigure("Europe/Berlin", "America/Chicago"),
-		"a node lost since before the guarantee ran out": func(p *placement.Core, now time.Time) { p.Tick(now.Add(unit.Day)) },
+		"a node lost since before the guarantee ran out": func(p *placement.Core, now time.Time) {
+			p.Tick(now.Add(unit.Day))
+		},
 	} {
 		var log forgery
 		now, place, bill := began, placement.New(), billing.New()
 		record := func(writer string, decided []event.Event) []event.Event {
-			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: codec.Each(decided, codec.EncodeEvent)})
+			log = append(log, &ebbv1.Commit{
+				Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now),
+				Events: codec.Each(decided, codec.EncodeEvent),
+			})
 			return decided
 		}
 		step := func(workers ...work.WorkerReport) {
-			must(place.Heartbeat(now, placement.Report{Inventory: work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: unit.CPU, Memory: unit.GiB}, Workers: workers}))
+			must(place.Heartbeat(now, placement.Report{
+				Inventory: work.Inventory{
+					Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: unit.CPU, Memory: unit.GiB,
+				}, Workers: workers,
+			}))
 			place.Tick(now)
 			must(0, event.ApplyAll(bill, now, record("placement", place.Take())))
 		}
 		place.Lead(now)
 		must(place.Configure(now, must(config.Parse([]byte(pricedCluster+"nodes: {lease: 10m}"))), "admin", ""))
 		step()
-		job := must(place.Submit(now, work.Request{Budget: "speech", User: "sam", Class: work.Spot, Command: []string{"train"}}))
+		job := must(place.Submit(now, work.Request{
+			Budget: "speech", User: "sam", Class: work.Spot, Command: []string{"train"},
+		}))
 		step()
-		worker := work.WorkerReport{WorkerID: work.WorkerID{Attempt: work.AttemptID{Job: job, Number: 1}}, StartedAt: now}
+		worker := work.WorkerReport{
+			WorkerID: work.WorkerID{Attempt: work.AttemptID{Job: job, Number: 1}}, StartedAt: now,
+		}
 		step(worker)
 		now = began.Add(59 * time.Minute)
 		step(worker)

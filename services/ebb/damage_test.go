@@ -40,10 +40,13 @@ func (c *cluster) acknowledgeWork(jobs int) acknowledged {
 	c.ebb("destination", "add", "erp", "--url", "http://127.0.0.1:1/secret-path", "--topics", "invoices")
 	c.ebb("deliveries", "pause")
 	script := c.write("held.sh", "#!/bin/sh\necho \"$WORD\"\n")
-	a := acknowledged{held: c.ebb("submit", "-q", "--hold", "--budget", "speech", "--chdir", "/", "--env", "WORD=sesame", script)}
+	a := acknowledged{
+		held: c.ebb("submit", "-q", "--hold", "--budget", "speech", "--chdir", "/", "--env", "WORD=sesame", script),
+	}
 	var ids []string
 	for i := range jobs {
-		id := c.ebb("submit", "-q", "--budget", "speech", "--class", "spot", "--chdir", "/", "--", "echo", fmt.Sprint("job ", i))
+		id := c.ebb("submit", "-q", "--budget", "speech", "--class", "spot", "--chdir", "/", "--", "echo",
+			fmt.Sprint("job ", i))
 		c.ebb("wait", id)
 		c.rated(id)
 		ids = append(ids, id)
@@ -52,7 +55,8 @@ func (c *cluster) acknowledgeWork(jobs int) acknowledged {
 	a.last, a.answers = must(strconv.Atoi(ids[len(ids)-1])), map[string]string{}
 	until := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, command := range []string{
-		"jobs -o json", "config", "invoice -o json", "invoice show 1 -o json", "usage -o json --by attempt --to " + until,
+		"jobs -o json", "config", "invoice -o json", "invoice show 1 -o json",
+		"usage -o json --by attempt --to " + until,
 		"logs " + ids[0], "logs " + ids[len(ids)-1],
 	} {
 		a.answers[command] = c.ebb(strings.Fields(command)...)
@@ -129,7 +133,8 @@ var damageReport = regexp.MustCompile(`(?s)the log is damaged: commits? \d+.*ebb
 // refusesTheLog checks that ebb up reports a damaged log, with the ways out.
 func (c *cluster) refusesTheLog(flags ...string) {
 	c.t.Helper()
-	_, said, code := c.try(append([]string{"up", "--data-dir", "data", "--listen", "127.0.0.1:0", "--fake-gpus", "4"}, flags...)...)
+	_, said, code := c.try(append([]string{"up", "--data-dir", "data", "--listen", "127.0.0.1:0", "--fake-gpus", "4"},
+		flags...)...)
 	if code != 1 || !damageReport.MatchString(said) || announcement.MatchString(said) {
 		c.t.Fatalf("ebb up exited with %d, and said: %s", code, said)
 	}
@@ -170,7 +175,8 @@ func TestADamagedLogIsRefusedAndRepairedFromTheLedger(t *testing.T) {
 			story.damage(c.path(block))
 			before := files(c.path("data/nats"))
 			c.refusesTheLog()
-			if dry := c.repair("--dry-run"); len(dry.GetLostCommits()) != 1 || !maps.Equal(before, files(c.path("data/nats"))) {
+			if dry := c.repair("--dry-run"); len(dry.GetLostCommits()) != 1 ||
+				!maps.Equal(before, files(c.path("data/nats"))) {
 				t.Fatalf("the files have changed, or the dry run gives %v", dry)
 			}
 
@@ -190,11 +196,14 @@ func TestADamagedLogIsRefusedAndRepairedFromTheLedger(t *testing.T) {
 func TestARepairWithoutTheLedgerListsWhatIsLost(t *testing.T) {
 	c, a := busyCluster(t, syscall.SIGKILL)
 	must(0, os.RemoveAll(c.path("data/clickhouse")))
-	flip(c.path(streamsDir+"EBB_LOG/msgs/1.blk"), func(content []byte) int { return bytes.Index(content, []byte("job 1")) })
+	flip(c.path(streamsDir+"EBB_LOG/msgs/1.blk"), func(content []byte) int {
+		return bytes.Index(content, []byte("job 1"))
+	})
 	c.refusesTheLog()
 
 	lost := a.last - 2
-	if said := c.ebb("repair", "--data-dir", "data"); !regexp.MustCompile(fmt.Sprintf(`%d +admin +lost +0\.000\d+ EUR`, lost)).MatchString(said) {
+	if said := c.ebb("repair", "--data-dir", "data"); !regexp.MustCompile(fmt.Sprintf(`%d +admin +lost +0\.000\d+ EUR`,
+		lost)).MatchString(said) {
 		t.Errorf("the repair said:\n%s", said)
 	}
 	c.start().fails(2, "there is no job", "job", fmt.Sprint(lost))
@@ -270,7 +279,9 @@ func TestAnAgentsReceiptShowsThatTheLogWasLonger(t *testing.T) {
 	c.start().ebb("wait", c.submit("", "true"))
 	c.up.end(syscall.SIGTERM)
 
-	must(0, errors.Join(os.RemoveAll(c.path("data/nats")), os.RemoveAll(c.path("data/clickhouse")), os.Remove(c.path("data/log.mark"))))
+	must(0,
+		errors.Join(os.RemoveAll(c.path("data/nats")), os.RemoveAll(c.path("data/clickhouse")),
+			os.Remove(c.path("data/log.mark"))))
 	must(0, os.Rename(c.path("earlier"), c.path("data/nats")))
 	c.refusesTheLog()
 }
@@ -297,7 +308,8 @@ func TestAnOutsideNATSThatHasLostCommitsIsRefused(t *testing.T) {
 			c.fails(1, "the log is damaged", "serve", "placement", "--nats", url) // which has no mark of its own
 			c.refusesTheLog("--nats", url)
 
-			if report := c.repair("--nats", url); len(report.GetLostCommits()) == 0 || report.GetNextJob() <= uint64(a.last) {
+			if report := c.repair("--nats", url); len(report.GetLostCommits()) == 0 ||
+				report.GetNextJob() <= uint64(a.last) {
 				t.Errorf("the repair gives %v", report)
 			}
 			c.start("--nats", url).ebb("audit", "verify")
@@ -309,7 +321,8 @@ func TestABackupIsCompleteAndTheExportHasNoSecret(t *testing.T) {
 	c := newCluster(t)
 	c.writePast()
 	a := c.start().acknowledgeWork(2)
-	c.fails(1, "needs the role admin", "backup", "ebb.backup", "--token", c.ebb("token", "create", "--user", "aud", "--role", "auditor"))
+	c.fails(1, "needs the role admin", "backup", "ebb.backup", "--token",
+		c.ebb("token", "create", "--user", "aud", "--role", "auditor"))
 	c.ebb("backup", "ebb.backup")
 	c.ebb("audit", "export", "ebb.export")
 	if mode := must(os.Stat(c.path("ebb.backup"))).Mode(); mode != 0o600 {

@@ -34,12 +34,15 @@ func TestWebhooksAreSignedAndResent(t *testing.T) {
 	if code, body := c.request(http.MethodPost, "/v1/destinations", member, `{"name":"mine"}`); code != http.StatusForbidden {
 		t.Errorf("a member got %d %s", code, body)
 	}
-	if _, complaint, code := c.try("destination", "add", "plain", "--url", "http://hook.invalid/hush"); code != 2 || !strings.Contains(complaint, "must be https") {
+	if _, complaint, code := c.try("destination", "add", "plain", "--url", "http://hook.invalid/hush"); code != 2 ||
+		!strings.Contains(complaint, "must be https") {
 		t.Errorf("plain http gave %d: %s", code, complaint)
 	}
 	secret := c.ebb("destination", "add", "erp", "--url-file", c.write("url", receiver.URL+"/hush?key=hush"))
 	c.ebb("wait", c.submit("--gpus 1", "true"))
-	eventually(t, "the job's end has failed", func() bool { return strings.Contains(c.ebb("deliveries", "--failed"), "job.ended 1") })
+	eventually(t, "the job's end has failed", func() bool {
+		return strings.Contains(c.ebb("deliveries", "--failed"), "job.ended 1")
+	})
 
 	mu.Lock()
 	verifier = must(standardwebhooks.NewWebhook(secret))
@@ -51,11 +54,13 @@ func TestWebhooksAreSignedAndResent(t *testing.T) {
 		return strings.Contains(received, `"type":"job.ended"`)
 	})
 	shown := c.ebb("deliveries", "pause") + "\n" + c.ebb("deliveries")
-	if all := shown + c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(all, secret) || strings.Contains(all, "hush") {
+	if all := shown + c.ebb("events", "-o", "json") + c.up.said(); strings.Contains(all, secret) ||
+		strings.Contains(all, "hush") {
 		t.Error("a secret is in a log")
 	}
 	c.ebb("wait", c.submit("--gpus 1", "true"))
-	if _, complaint, code := c.try("destination", "remove", "erp"); code != 2 || !strings.Contains(complaint, "--discard") {
+	if _, complaint, code := c.try("destination", "remove", "erp"); code != 2 ||
+		!strings.Contains(complaint, "--discard") {
 		t.Errorf("removing a destination with unsent events gave %d: %s", code, complaint)
 	}
 	c.ebb("destination", "remove", "erp", "--discard")
@@ -88,10 +93,13 @@ func TestStripeGetsEachChargeOnceThroughARenameAndARestore(t *testing.T) {
 	defer stripe.Close()
 	c.writePast()
 	c.start()
-	eventually(t, "the past is charged", func() bool { return strings.Contains(c.ebb("events", "--type", "charge_posted"), "charge 3.1.2") })
+	eventually(t, "the past is charged", func() bool {
+		return strings.Contains(c.ebb("events", "--type", "charge_posted"), "charge 3.1.2")
+	})
 
 	address := []string{"--url", stripe.URL, "--secret-file", c.write("key", "sk_test_hush\n")}
-	add := slices.Concat(strings.Fields("destination add stripe --kind stripe --meter ebb_charges --currency EUR"), address)
+	add := slices.Concat(strings.Fields("destination add stripe --kind stripe --meter ebb_charges --currency EUR"),
+		address)
 	for flags, want := range map[string]string{
 		"--after 99999":                   "the end of the log",
 		"--currency eur":                  "currency should be",
@@ -103,7 +111,8 @@ func TestStripeGetsEachChargeOnceThroughARenameAndARestore(t *testing.T) {
 		"--kind webhook":                  "a signing secret is",
 		"--url " + stripe.URL + "?k=hush": "use --url-file",
 	} {
-		if _, said, code := c.try(slices.Concat(add, strings.Fields(flags))...); code != 2 || !strings.Contains(said, want) || strings.Contains(said, "hush") {
+		if _, said, code := c.try(slices.Concat(add, strings.Fields(flags))...); code != 2 ||
+			!strings.Contains(said, want) || strings.Contains(said, "hush") {
 			t.Errorf("%s gave %d: %s", flags, code, said)
 		}
 	}
@@ -111,7 +120,8 @@ func TestStripeGetsEachChargeOnceThroughARenameAndARestore(t *testing.T) {
 	// The charges that --after reaches back for wait, while their organization is renamed.
 	c.ebb("deliveries", "pause")
 	c.ebb(slices.Concat(add, strings.Fields("--after 0 --customer vision=cus_1"))...)
-	c.ebb("apply", "-f", c.write("renamed.yaml", strings.Replace(pricedCluster, "name: vision", "name: sight, formerly: vision", 1)))
+	c.ebb("apply", "-f",
+		c.write("renamed.yaml", strings.Replace(pricedCluster, "name: vision", "name: sight, formerly: vision", 1)))
 	c.ebb("deliveries", "resume")
 	eventually(t, "sight's charges are sent", func() bool { return received.has("cus_1 19753072", "cus_1 29629608") })
 	c.ebb("deliveries", "pause") // which has the outcomes recorded at once
@@ -133,6 +143,8 @@ func TestStripeGetsEachChargeOnceThroughARenameAndARestore(t *testing.T) {
 	}
 	c.ebb("deliveries", "resend", "stripe", "--all")
 	c.ebb("deliveries", "resume")
-	eventually(t, "speech's charge alone follows", func() bool { return received.has("cus_1 19753072", "cus_1 29629608", "cus_2 8000000") })
+	eventually(t, "speech's charge alone follows", func() bool {
+		return received.has("cus_1 19753072", "cus_1 29629608", "cus_2 8000000")
+	})
 	c.stopAndAudit()
 }

@@ -38,10 +38,15 @@ func busyLog(jobs int) (log forgery) {
 	record := func(writer string, decided []event.Event, reader event.Folder) {
 		if len(decided) > 0 {
 			must(0, event.ApplyAll(reader, now, decided))
-			log = append(log, &ebbv1.Commit{Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now), Events: codec.Each(decided, codec.EncodeEvent)})
+			log = append(log, &ebbv1.Commit{
+				Format: events.Format, Writer: writer, Epoch: 1, Time: timestamppb.New(now),
+				Events: codec.Each(decided, codec.EncodeEvent),
+			})
 		}
 	}
-	node := work.Inventory{Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: 8 * unit.CPU, Memory: 1 << 36}
+	node := work.Inventory{
+		Node: "n1", AgentID: "a", Pool: "A100", Devices: []string{"0"}, CPUs: 8 * unit.CPU, Memory: 1 << 36,
+	}
 	step := func(workers ...work.WorkerReport) {
 		must(place.Heartbeat(now, placement.Report{Inventory: node, Workers: workers}))
 		record("placement", must(place.Wake(context.Background(), now, uint64(len(log)))), bill)
@@ -51,9 +56,13 @@ func busyLog(jobs int) (log forgery) {
 	place.Lead(now)
 	step()
 	for i := range jobs {
-		job := must(place.Submit(now, work.Request{ID: fmt.Sprint("request ", i), User: "ada", Command: []string{"python", "train.py"}}))
+		job := must(place.Submit(now, work.Request{
+			ID: fmt.Sprint("request ", i), User: "ada", Command: []string{"python", "train.py"},
+		}))
 		step()
-		worker := work.WorkerReport{WorkerID: work.WorkerID{Attempt: work.AttemptID{Job: job, Number: 1}}, StartedAt: now}
+		worker := work.WorkerReport{
+			WorkerID: work.WorkerID{Attempt: work.AttemptID{Job: job, Number: 1}}, StartedAt: now,
+		}
 		step(worker)
 		worker.Exit, worker.ExitedAt = work.Exited, now
 		step(worker)
@@ -106,8 +115,11 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 	if !honest.GetSound() || int(honest.GetCommits()) != len(original) {
 		t.Fatalf("the honest log gives %v", honest)
 	}
-	heads := codec.Each(honest.GetHeads(), func(h *ebbv1.Head) events.Mark { return must(audit.ParseHead(audit.FormatHead(h))) })
-	if v := must(audit.Verify(t.Context(), busyLog(jobs+1).export(), heads)); !v.GetSound() || v.GetHeadsMatched() != 3 {
+	heads := codec.Each(honest.GetHeads(), func(h *ebbv1.Head) events.Mark {
+		return must(audit.ParseHead(audit.FormatHead(h)))
+	})
+	if v := must(audit.Verify(t.Context(), busyLog(jobs+1).export(), heads)); !v.GetSound() ||
+		v.GetHeadsMatched() != 3 {
 		t.Errorf("a longer log does not agree with the heads of its start: %v", v)
 	}
 	_, submitted, submission := find[*ebbv1.Event_JobSubmitted](original)
@@ -125,11 +137,22 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 		kept  []events.Mark
 		want  string // empty if only a kept head could tell
 	}{
-		"an event changed":    {rename, nil, fmt.Sprintf("does not chain to its writer's previous commit, %d", submitted)},
-		"and the chains too":  {func(log forgery) forgery { return rename(log).rechain() }, nil, ""},
-		"against a kept head": {func(log forgery) forgery { return rename(log).rechain() }, heads[:1], fmt.Sprintf("commit %d does not match the kept head", last)},
-		"the end cut off":     {func(log forgery) forgery { return log[:last-1] }, heads[:1], fmt.Sprintf("the log ends at commit %d, before the kept head", last-1)},
-		"a commit dropped":    {func(log forgery) forgery { return slices.Delete(log, rated-1, rated) }, nil, fmt.Sprintf("commit %d, by placement: it claims to have read commit %[1]d", rated)},
+		"an event changed": {
+			rename, nil, fmt.Sprintf("does not chain to its writer's previous commit, %d", submitted),
+		},
+		"and the chains too": {func(log forgery) forgery { return rename(log).rechain() }, nil, ""},
+		"against a kept head": {
+			func(log forgery) forgery { return rename(log).rechain() }, heads[:1],
+			fmt.Sprintf("commit %d does not match the kept head", last),
+		},
+		"the end cut off": {
+			func(log forgery) forgery { return log[:last-1] }, heads[:1],
+			fmt.Sprintf("the log ends at commit %d, before the kept head", last-1),
+		},
+		"a commit dropped": {
+			func(log forgery) forgery { return slices.Delete(log, rated-1, rated) }, nil,
+			fmt.Sprintf("commit %d, by placement: it claims to have read commit %[1]d", rated),
+		},
 		"a writer's last changed": {func(log forgery) forgery {
 			log[last-1].Epoch++
 			return log
@@ -160,7 +183,8 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 		}, nil, fmt.Sprint("commit ", placed)},
 	} {
 		v := must(audit.Verify(t.Context(), c.forge(busyLog(jobs)).export(), c.kept))
-		if v.GetSound() != (c.want == "") || (c.want != "" && !strings.Contains(v.GetFindings()[0].GetMessage(), c.want)) {
+		if v.GetSound() != (c.want == "") ||
+			(c.want != "" && !strings.Contains(v.GetFindings()[0].GetMessage(), c.want)) {
 			t.Errorf("%s: got %v, want %q", name, v.GetFindings(), c.want)
 		}
 	}
@@ -169,7 +193,8 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 func TestVerifyCountsTheAttemptsThatAreYetToBeCharged(t *testing.T) {
 	t.Parallel()
 	unbilled := slices.DeleteFunc(busyLog(3), func(c *ebbv1.Commit) bool { return c.GetWriter() == "billing" })
-	if v := must(audit.Verify(t.Context(), unbilled.rechain().export(), nil)); !v.GetSound() || v.GetUnchargedAttempts() != 3 {
+	if v := must(audit.Verify(t.Context(), unbilled.rechain().export(), nil)); !v.GetSound() ||
+		v.GetUnchargedAttempts() != 3 {
 		t.Errorf("a log without billing gives %v", v)
 	}
 }
@@ -196,7 +221,8 @@ func BenchmarkVerify(b *testing.B) {
 		})
 	}
 	measure("raw", func() (read uint64) {
-		consumer := must(must(jetstream.New(server.Conn)).OrderedConsumer(ctx, "EBB_LOG", jetstream.OrderedConsumerConfig{}))
+		consumer := must(must(jetstream.New(server.Conn)).OrderedConsumer(ctx, "EBB_LOG",
+			jetstream.OrderedConsumerConfig{}))
 		messages := must(consumer.Messages(jetstream.PullMaxBytes(2 * events.MaxCommitSize)))
 		defer messages.Stop()
 		for ; read < commits; read++ {

@@ -51,13 +51,15 @@ func TestAnOutageCostsAJobNoWork(t *testing.T) {
 				a := attempts[0]
 				frozen, charged := a.GetInterrupted().AsDuration(), time.Duration(a.GetChargeMicros())*time.Microsecond
 				ran := a.GetEndTime().AsTime().Sub(a.GetStartTime().AsTime()) - frozen
-				t.Logf("job %s paused for %s, was frozen for %s, ran for %s and paid for %s", id, pause, frozen, ran, charged)
+				t.Logf("job %s paused for %s, was frozen for %s, ran for %s and paid for %s",
+					id, pause, frozen, ran, charged)
 				switch {
 				case len(attempts) != 1 || (charged-ran).Abs() > 2*time.Second:
 					t.Errorf("the attempts of job %s are %v", id, attempts)
 				case signal == syscall.SIGTERM && (frozen != 0 || pause > lease):
 					t.Errorf("job %s paused although the control plane stopped cleanly", id)
-				case signal == syscall.SIGKILL && (frozen < outage-lease-time.Second || (frozen-pause).Abs() > 3*time.Second):
+				case signal == syscall.SIGKILL &&
+					(frozen < outage-lease-time.Second || (frozen-pause).Abs() > 3*time.Second):
 					t.Errorf("job %s was not frozen from the end of its lease until the end of the outage", id)
 				}
 			}

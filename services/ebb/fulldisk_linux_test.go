@@ -25,7 +25,8 @@ func (c *cluster) smallDisk() (leave func(free int64)) {
 		defer filler.Close()
 		var disk syscall.Statfs_t
 		must(0, syscall.Statfs(dir, &disk))
-		if _, err := filler.Write(make([]byte, max(0, int64(disk.Bavail)*disk.Bsize-free))); !errors.Is(err, syscall.ENOSPC) {
+		if _, err := filler.Write(make([]byte, max(0, int64(disk.Bavail)*disk.Bsize-free))); !errors.Is(err,
+			syscall.ENOSPC) {
 			must(0, err)
 		}
 	}
@@ -37,7 +38,8 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 	c.start("--log-reserve", "32M")
 	acknowledged := map[string]string{}
 	submit := func(request string) (int, string) {
-		code, body := c.request(http.MethodPost, "/v1/jobs", c.token("admin"), fmt.Sprintf(`{"gpus_per_worker":4,"command":["true"],"request_id":%q}`, request))
+		code, body := c.request(http.MethodPost, "/v1/jobs", c.token("admin"),
+			fmt.Sprintf(`{"gpus_per_worker":4,"command":["true"],"request_id":%q}`, request))
 		if code == http.StatusOK {
 			acknowledged[request] = decode[ebbv1.Job](t, body).GetId()
 		}
@@ -65,7 +67,10 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 		t.Errorf("the output is %q", c.ebb("logs", running))
 	}
 	leave(64 << 20)
-	eventually(t, "submissions are taken again", func() bool { code, _ := submit("between"); return code == http.StatusOK })
+	eventually(t, "submissions are taken again", func() bool {
+		code, _ := submit("between")
+		return code == http.StatusOK
+	})
 
 	// Something else takes the reserve too, and a write fails.
 	large := "budgets:\n- {name: default, share: 1}\n"
@@ -74,14 +79,18 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 	}
 	leave(0)
 	apply := c.spawn("apply", "-f", c.write("large.yaml", large))
-	eventually(t, "NATS has found the disk full", func() bool { return strings.Contains(c.up.said(), syscall.ENOSPC.Error()) })
+	eventually(t, "NATS has found the disk full", func() bool {
+		return strings.Contains(c.up.said(), syscall.ENOSPC.Error())
+	})
 	apply.end(syscall.SIGTERM)
 	eventually(t, "/readyz says that the log cannot be written", func() bool {
 		code, body := c.request(http.MethodGet, "/readyz", "", "")
 		return code == http.StatusServiceUnavailable && strings.Contains(body, "cannot be written")
 	})
 	leave(64 << 20)
-	eventually(t, "ebb up has started afresh", func() bool { return len(announcement.FindAllString(c.up.said(), -1)) == 2 })
+	eventually(t, "ebb up has started afresh", func() bool {
+		return len(announcement.FindAllString(c.up.said(), -1)) == 2
+	})
 	if code, body := submit("after"); code != http.StatusOK {
 		t.Fatalf("with room again, a request got %d: %s", code, body)
 	}

@@ -33,7 +33,8 @@ func (c *cluster) onGPU(name string) (id string) {
 func (c *cluster) awaitRequeue(id, reason string) {
 	c.t.Helper()
 	c.awaitState(id, ebbv1.State_STATE_QUEUED)
-	if a := c.rated(id)[0]; a.GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST || a.GetWaiver() == ebbv1.Waiver_WAIVER_UNSPECIFIED || !strings.Contains(a.GetReason(), reason) {
+	if a := c.rated(id)[0]; a.GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST ||
+		a.GetWaiver() == ebbv1.Waiver_WAIVER_UNSPECIFIED || !strings.Contains(a.GetReason(), reason) {
 		c.t.Errorf("job %s ended its attempt as %v, want it lost for free to %q", id, a, reason)
 	}
 	c.ebb("cancel", id)
@@ -57,7 +58,8 @@ func TestGPUsAreKnownByUUIDThroughFaultsAndRestarts(t *testing.T) {
 		t.Errorf("these are idle: %v", idle)
 	}
 	member := decode[ebbv1.Token](t, c.ebb("token", "create", "--user", "eve", "-o", "json")).GetSecret()
-	if _, body := c.request(http.MethodGet, "/v1/nodes/far", member, ""); !strings.Contains(body, uuidAt(0)) || strings.Contains(body, "utilization") {
+	if _, body := c.request(http.MethodGet, "/v1/nodes/far", member, ""); !strings.Contains(body, uuidAt(0)) ||
+		strings.Contains(body, "utilization") {
 		t.Errorf("a member with no jobs sees %s", body)
 	}
 
@@ -86,7 +88,8 @@ func TestGPUsAreKnownByUUIDThroughFaultsAndRestarts(t *testing.T) {
 	m.change(7, func(c *card) { c.vanished = true })
 	m.change(6, func(c *card) { c.eccErrors = 1 })
 	c.serve(agent.Options{NVML: m})
-	expectText(t, c.ebb("node", "far"), "draining", `0 +`+uuidAt(0)+` +ok +`+jobs[0], `1 +`+uuidAt(1)+` +it has vanished`,
+	expectText(t, c.ebb("node", "far"), "draining", `0 +`+uuidAt(0)+` +ok +`+jobs[0],
+		`1 +`+uuidAt(1)+` +it has vanished`,
 		`2 +`+uuidAt(2)+` +Xid 79`, `6 +`+uuidAt(6)+` +uncorrectable ECC`, `7 +`+uuidAt(7)+` +it has vanished`)
 
 	// A resume brings back the GPU that is well again. CUDA would now count it as the second.
@@ -99,7 +102,8 @@ func TestGPUsAreKnownByUUIDThroughFaultsAndRestarts(t *testing.T) {
 	}
 	log := c.ebb("events")
 	expectText(t, log, "far: GPU 1, "+uuidAt(1)+": it has vanished")
-	if faults, withheld := strings.Count(log, "gpu_faulted"), strings.Count(log, "gpu_withheld"); faults != 4 || withheld != 1 {
+	if faults, withheld := strings.Count(log, "gpu_faulted"), strings.Count(log, "gpu_withheld"); faults != 4 ||
+		withheld != 1 {
 		t.Errorf("the log has %d faults and %d withholdings, want 4 and 1:\n%s", faults, withheld, log)
 	}
 	c.ebb("cancel", jobs[0], jobs[2])
@@ -120,16 +124,19 @@ func TestAWorkerOpensTheDeviceOfItsUUIDAlone(t *testing.T) {
 	devices := roottest.Dir(t)
 	for minor := range 8 { // those of the GPUs on buses 0 and 1 are harmless ones, and no job opens the rest
 		number := cmp.Or(map[int]uint64{7: unix.Mkdev(1, 5), 6: unix.Mkdev(1, 7)}[minor], unix.Mkdev(60, uint32(minor)))
-		roottest.Supported(t, unix.Mknod(fmt.Sprint(devices, "/nvidia", minor), unix.S_IFCHR|0o444, int(number)) == nil, "make device nodes")
+		roottest.Supported(t, unix.Mknod(fmt.Sprint(devices, "/nvidia", minor), unix.S_IFCHR|0o444, int(number)) == nil,
+			"make device nodes")
 	}
-	roottest.Supported(t, exec.CommandContext(t.Context(), "head", "-c1", devices+"/nvidia7").Run() == nil, "open device nodes in "+devices)
+	roottest.Supported(t, exec.CommandContext(t.Context(), "head", "-c1", devices+"/nvidia7").Run() == nil,
+		"open device nodes in "+devices)
 	c := newCluster(t).start("--fake-gpus", "0")
 	c.serve(agent.Options{NVML: newMachine(), DeviceDir: devices})
 	roottest.Supported(t, c.farEnforces("GPU devices"), "hide devices")
 
 	var jobs []string
 	for bus := range 2 {
-		id := c.submit("--gpus 1", `exec 2>&-; for n in 6 7; do head -c1 `+devices+`/nvidia$n > /dev/null && printf "nvidia$n "; done
+		id := c.submit("--gpus 1",
+			`exec 2>&-; for n in 6 7; do head -c1 `+devices+`/nvidia$n > /dev/null && printf "nvidia$n "; done
 			echo $CUDA_VISIBLE_DEVICES $EBB_GPU_UUIDS; await finish`)
 		eventually(t, "job "+id+" has written", func() bool { return strings.Contains(c.ebb("logs", id), "GPU") })
 		expectText(t, c.ebb("logs", id), fmt.Sprintf("^nvidia%d 0 %s$", 7-bus, uuidAt(bus)))

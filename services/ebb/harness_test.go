@@ -40,7 +40,9 @@ func TestMain(m *testing.M) {
 // patience is how long a condition may take on a busy machine. No test waits it out unless it fails.
 const patience = 2 * time.Minute
 
-var engineLibrary = sync.OnceValues(func() (string, error) { return engine.Library(context.Background(), slog.Default()) })
+var engineLibrary = sync.OnceValues(func() (string, error) {
+	return engine.Library(context.Background(), slog.Default())
+})
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -157,7 +159,8 @@ func (c *cluster) start(flags ...string) *cluster {
 	if c.url != "" {
 		address = strings.TrimPrefix(c.url, "http://")
 	}
-	c.up = c.spawn(append([]string{"up", "--data-dir", c.path("data"), "--listen", address, "--fake-gpus", "4"}, flags...)...)
+	c.up = c.spawn(append([]string{"up", "--data-dir", c.path("data"), "--listen", address, "--fake-gpus", "4"},
+		flags...)...)
 	c.awaitReady()
 	return c
 }

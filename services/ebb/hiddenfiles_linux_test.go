@@ -71,7 +71,8 @@ func (c *cluster) expectHidden(server *daemon, dataDir string, files ...string) 
 	}
 	c.write("finish", "")
 	c.ebb("wait", job)
-	if before := c.inTerminal("run", member, "--pty", "--", "sh", script).shows("fine"); strings.Contains(before, files[0]) {
+	if before := c.inTerminal("run", member, "--pty", "--", "sh", script).shows("fine"); strings.Contains(before,
+		files[0]) {
 		c.t.Errorf("a terminal showed:\n%s", before)
 	}
 	spoiler := c.submit(member+" --output "+files[0], "echo spoiled")
@@ -102,7 +103,8 @@ func TestJobsCannotReachTheFilesOfAnAgentThatIsNotRoot(t *testing.T) {
 		"--config", c.write("cluster.yaml", oneLaunchTry))
 	c.awaitReady()
 	token := c.write("far.token", c.ebb("token", "create", "--node", "far"))
-	agent := run("agent", "--name", "far", "--data-dir", c.path("far"), "--token-file", token, "--default-user", ordinaryUser)
+	agent := run("agent", "--name", "far", "--data-dir", c.path("far"), "--token-file", token, "--default-user",
+		ordinaryUser)
 	eventually(t, "the node joins", func() bool { return strings.Contains(agent.said(), "has joined") })
 	c.expectHidden(agent, "far", "far.token", "far/identity.json", "data/admin.token")
 }

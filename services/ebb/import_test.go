@@ -14,7 +14,8 @@ func TestImportedDemandFeedsForecastsAndNothingElse(t *testing.T) {
 	c.quotaAfter(1)
 	records := "JobID|Account|Start|ElapsedRaw|AllocTRES\n"
 	for i := range 2 * 48 {
-		records += fmt.Sprintf("%d|default|%d|60|gres/gpu=3\n", i+1, time.Now().Add(-time.Duration(i+1)*30*time.Minute).Unix())
+		records += fmt.Sprintf("%d|default|%d|60|gres/gpu=3\n",
+			i+1, time.Now().Add(-time.Duration(i+1)*30*time.Minute).Unix())
 	}
 	file := c.write("sacct.txt", records)
 	imported := func(args ...string) *ebbv1.PoolImport {
@@ -22,7 +23,8 @@ func TestImportedDemandFeedsForecastsAndNothingElse(t *testing.T) {
 		return decode[ebbv1.DemandImport](t, printed).GetPools()[0]
 	}
 	dry, first, again := imported(file, "--dry-run"), imported(file), imported(file)
-	if dry.GetDaysChanged() != 0 || first.GetDaysChanged() < 2 || first.GetDaysChanged() != first.GetDays() || first.GetPeakGpus() != 3 || again.GetDaysChanged() != 0 {
+	if dry.GetDaysChanged() != 0 || first.GetDaysChanged() < 2 || first.GetDaysChanged() != first.GetDays() ||
+		first.GetPeakGpus() != 3 || again.GetDaysChanged() != 0 {
 		t.Fatalf("a dry run gives %v, the import %v, and its repeat %v", dry, first, again)
 	}
 	eventually(t, "the forecast expects the bursts", func() bool {

@@ -24,7 +24,8 @@ func TestShell(t *testing.T) {
 	t.Cleanup(func() { c.try("cancel", "1", "2") })
 	cable := c.cable()
 
-	s := c.inTerminal("run", "--pty", "--server", cable.url, "--token", c.token("admin"), "--gpus", "2", "--min-runtime", "1s", "--notice", "3s", "-e", "SHELL=/bin/sh")
+	s := c.inTerminal("run", "--pty", "--server", cable.url, "--token", c.token("admin"), "--gpus", "2",
+		"--min-runtime", "1s", "--notice", "3s", "-e", "SHELL=/bin/sh")
 	s.shows("job 1 is running", "detaches")
 	s.press("kept=40; echo $((kept+1)) $TERM $CUDA_VISIBLE_DEVICES; stty size\r")
 	s.shows("41 vt220 0,1", "30 100")
@@ -68,7 +69,8 @@ func TestShell(t *testing.T) {
 	s.shows("job 1 must stop (evicted", "This terminal closes at", "job 1 failed")
 	s.exits(7)
 	if c.read("hung-up") != "cleanly\n" || c.ebb("logs", "1") != "" {
-		t.Errorf("the shell left %q, and its output is %q; want a hang-up and none", c.read("hung-up"), c.ebb("logs", "1"))
+		t.Errorf("the shell left %q, and its output is %q; want a hang-up and none",
+			c.read("hung-up"), c.ebb("logs", "1"))
 	}
 
 	s = c.inTerminal("run", "--pty", "--", "sh", "-c", "stty size; exit 3") // it ends before it is attached to
@@ -83,7 +85,8 @@ func TestShell(t *testing.T) {
 func TestRunAndExec(t *testing.T) {
 	c := newCluster(t).start()
 
-	run := c.command(t.Context(), "run", "--gpus", "4", "--min-runtime", "1s", "--notice", "1s", "--", "sh", "-c", awaiting+"echo attempt $EBB_ATTEMPT; await finish; exit 5")
+	run := c.command(t.Context(), "run", "--gpus", "4", "--min-runtime", "1s", "--notice", "1s", "--", "sh", "-c",
+		awaiting+"echo attempt $EBB_ATTEMPT; await finish; exit 5")
 	var output, progress bytes.Buffer
 	run.Stdout, run.Stderr = &output, &progress
 	must(0, run.Start())
@@ -99,7 +102,8 @@ func TestRunAndExec(t *testing.T) {
 	c.up.end(syscall.SIGTERM)
 	c.start().write("finish", "")
 	_ = run.Wait() // the exit code says
-	if code := run.ProcessState.ExitCode(); code != 5 || output.String() != "attempt 1\nattempt 2\n" || !strings.Contains(progress.String(), "requeued after attempt 1: evicted") {
+	if code := run.ProcessState.ExitCode(); code != 5 || output.String() != "attempt 1\nattempt 2\n" ||
+		!strings.Contains(progress.String(), "requeued after attempt 1: evicted") {
 		t.Errorf("ebb run exited with %d, wrote %q and said %q", code, &output, &progress)
 	}
 
@@ -119,7 +123,8 @@ func TestRunAndExec(t *testing.T) {
 
 	for _, holder := range []string{"--user bo", "--user mia --role manager"} {
 		token := c.ebb(strings.Fields("token create " + holder)...)
-		if _, said, code := c.try("exec", id, "--token", token, "--", "true"); code != 1 || !strings.Contains(said, "only they or an admin") {
+		if _, said, code := c.try("exec", id, "--token", token, "--", "true"); code != 1 ||
+			!strings.Contains(said, "only they or an admin") {
 			t.Errorf("exec as %s exited with %d: %s", holder, code, said)
 		}
 	}
@@ -137,7 +142,8 @@ func TestRunAndExec(t *testing.T) {
 		t.Errorf("the gateway's log lacks who ran a command: %s", c.up.said())
 	}
 
-	guest := c.inTerminal("exec", id, "--pty", "--", "sh", "-c", awaiting+"trap '' TERM; echo $TERM; stty size; await never")
+	guest := c.inTerminal("exec", id, "--pty", "--", "sh", "-c",
+		awaiting+"trap '' TERM; echo $TERM; stty size; await never")
 	guest.shows("vt220", "30 100")
 	c.write("done", "")
 	guest.shows("the job has ended")
@@ -145,7 +151,8 @@ func TestRunAndExec(t *testing.T) {
 	c.ebb("wait", id)
 
 	for args, want := range map[string]string{
-		"exec " + id + " -- true": "is not running", "attach " + id: "has no terminal", "run --pty": "not a terminal", "run": "expected the command",
+		"exec " + id + " -- true": "is not running", "attach " + id: "has no terminal", "run --pty": "not a terminal",
+		"run": "expected the command",
 	} {
 		if _, said, code := c.try(strings.Fields(args)...); code != 2 || !strings.Contains(said, want) {
 			t.Errorf("ebb %s exited with %d: %s", args, code, said)
@@ -159,7 +166,8 @@ func TestRunTakesJobFilesAndScripts(t *testing.T) {
 	c.write("job.yaml", "output: unwanted\nnotice: 3s\nmin-runtime: 0s\nenv: {SHELL: /bin/sh, WORD: sesame}\n")
 	c.write("job.sh", "#!/bin/sh\n#SBATCH --job-name=batch\necho $SLURM_JOB_NAME $1; exit 3\n")
 
-	if stdout, _, code := c.try("run", "job.sh", "first"); stdout != "batch first\n" || code != 3 || c.read("slurm-1.out") != stdout {
+	if stdout, _, code := c.try("run", "job.sh", "first"); stdout != "batch first\n" || code != 3 ||
+		c.read("slurm-1.out") != stdout {
 		t.Errorf("the script wrote %q, and %q to its file, and exited with %d", stdout, c.read("slurm-1.out"), code)
 	}
 	s := c.inTerminal("run", "--pty", "job.sh", "second")
@@ -176,7 +184,8 @@ func TestRunTakesJobFilesAndScripts(t *testing.T) {
 	if name := c.job("3").GetName(); name != "shell" {
 		t.Errorf("a shell is named %q", name)
 	}
-	if left := must(filepath.Glob(c.path("*"))); slices.Contains(left, c.path("unwanted")) || slices.Contains(left, c.path("slurm-2.out")) {
+	if left := must(filepath.Glob(c.path("*"))); slices.Contains(left, c.path("unwanted")) ||
+		slices.Contains(left, c.path("slurm-2.out")) {
 		t.Errorf("a terminal has left an output file: %v", left)
 	}
 
@@ -196,10 +205,12 @@ func (c *cluster) checkExec(id, token string) {
 	input := make([]byte, 5<<20)
 	must(rand.Read(input))
 	var stdout, stderr bytes.Buffer
-	command := c.command(c.t.Context(), "exec", id, "--token", token, "--worker", "1", "--", "sh", "-c", "cat; echo $EBB_RANK $WORD $PWD >&2; exit 9")
+	command := c.command(c.t.Context(), "exec", id, "--token", token, "--worker", "1", "--", "sh", "-c",
+		"cat; echo $EBB_RANK $WORD $PWD >&2; exit 9")
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(input), &stdout, &stderr
 	_ = command.Run() // the exit code says
-	if code := command.ProcessState.ExitCode(); code != 9 || !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "1 sesame "+c.home+"\n" {
+	if code := command.ProcessState.ExitCode(); code != 9 || !bytes.Equal(stdout.Bytes(), input) ||
+		stderr.String() != "1 sesame "+c.home+"\n" {
 		c.t.Errorf("exec exited with %d, echoed %d bytes and said %q", code, stdout.Len(), &stderr)
 	}
 
@@ -210,7 +221,8 @@ func (c *cluster) checkExec(id, token string) {
 	eventually(c.t, "it has ended with its client", func() bool { return syscall.Kill(child, 0) != nil })
 
 	for args, want := range map[string]string{"-- absent": "not found", "--worker 2 -- true": "expected 0 to 1"} {
-		if _, said, code := c.try(strings.Fields("exec " + id + " " + args)...); code == 0 || !strings.Contains(said, want) {
+		if _, said, code := c.try(strings.Fields("exec " + id + " " + args)...); code == 0 ||
+			!strings.Contains(said, want) {
 			c.t.Errorf("exec %s exited with %d: %s", args, code, said)
 		}
 	}
@@ -219,13 +231,15 @@ func (c *cluster) checkExec(id, token string) {
 func TestShellInAContainer(t *testing.T) {
 	p := newPodman(t)
 	p.start("--container-runtime=podman")
-	s := p.inTerminal("run", "--pty", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5", "--memory", "128M", "-e", "WORD=sesame")
+	s := p.inTerminal("run", "--pty", "--image", probeImage, "--chdir", p.directory("work"), "--cpus", "0.5",
+		"--memory", "128M", "-e", "WORD=sesame")
 	s.shows("detaches")
 	s.resize(50, 132)
 	s.press("until [ \"$(busybox stty size)\" = '50 132' ]; do sleep 0.1; done; touch /dev/shm/mark; echo $((40+2)) $TERM\r")
 	s.shows("42 vt220")
 
-	p.ebb("exec", "1", "--", "sh", "-c", `"$EBB_BIN" report working && "$EBB_BIN" report checkpoint && ! "$EBB_BIN" jobs`)
+	p.ebb("exec", "1", "--", "sh", "-c",
+		`"$EBB_BIN" report working && "$EBB_BIN" report checkpoint && ! "$EBB_BIN" jobs`)
 	eventually(t, "the reports arrive", func() bool {
 		a := p.job("1").GetAttempts()[0]
 		return a.GetCheckpointTime() != nil && a.GetRestart() != nil

@@ -50,13 +50,19 @@ func (p *past) commit() {
 }
 
 func (p *past) hear(workers ...work.WorkerReport) {
-	node := work.Inventory{Node: "old", AgentID: "a", Pool: "=1+1", Devices: strings.Fields("a b c d e f g h"), CPUs: 8 * unit.CPU, Memory: 8 * unit.GiB}
+	node := work.Inventory{
+		Node: "old", AgentID: "a", Pool: "=1+1", Devices: strings.Fields("a b c d e f g h"), CPUs: 8 * unit.CPU,
+		Memory: 8 * unit.GiB,
+	}
 	must(p.Heartbeat(p.now, placement.Report{Inventory: node, Workers: workers}))
 	p.commit()
 }
 
 func (p *past) submit(budget, user string, class work.Class) {
-	must(p.Submit(p.now, work.Request{Budget: budget, User: user, Class: class, TotalGPUs: new(8 * unit.GPU), NoRequeue: true, Command: []string{"train"}}))
+	must(p.Submit(p.now, work.Request{
+		Budget: budget, User: user, Class: class, TotalGPUs: new(8 * unit.GPU), NoRequeue: true,
+		Command: []string{"train"},
+	}))
 	p.commit()
 }
 
@@ -77,7 +83,8 @@ func (c *cluster) writePast() {
 	server := must(localnats.Start(c.path("data/nats"), natstest.Logger(c.t)))
 	defer server.Stop()
 	p := &past{Core: placement.New(), t: c.t, now: must(time.Parse(time.RFC3339, "2026-01-31T19:30:00+01:00"))}
-	p.writer = must(must(events.Create(c.t.Context(), server.Conn, 1)).Lead(c.t.Context(), string(bus.Placement), p.now, events.Mark{}))
+	p.writer = must(must(events.Create(c.t.Context(), server.Conn, 1)).Lead(c.t.Context(), string(bus.Placement), p.now,
+		events.Mark{}))
 	p.Lead(p.now)
 	must(p.Configure(p.now, must(config.Parse([]byte(pricedCluster))), "admin", ""))
 	p.hear()
@@ -106,7 +113,8 @@ func TestInvoicesFromDraftToRebuiltLedger(t *testing.T) {
 	}
 
 	reports := func() string {
-		return c.ebb("invoice", "-o", "focus") + c.ebb("invoice", "-o", "html") + c.ebb("invoice", "charges", "1") + c.ebb("usage", "-o", "focus")
+		return c.ebb("invoice", "-o", "focus") + c.ebb("invoice", "-o", "html") + c.ebb("invoice", "charges", "1") +
+			c.ebb("usage", "-o", "focus")
 	}
 	before := reports()
 	c.stopAndAudit()
@@ -129,7 +137,8 @@ func (c *cluster) pageThrough(path string) (listed []string) {
 		_, body := c.request(http.MethodGet, path+"&page_token="+token, c.token("admin"), "")
 		if strings.Contains(path, "/charges") {
 			page := decode[ebbv1.ListChargesResponse](c.t, body)
-			listed, token = append(listed, codec.Each(page.GetCharges(), (*ebbv1.Charge).GetId)...), page.GetNextPageToken()
+			listed, token = append(listed, codec.Each(page.GetCharges(), (*ebbv1.Charge).GetId)...),
+				page.GetNextPageToken()
 			continue
 		}
 		page := decode[ebbv1.ListInvoicesResponse](c.t, body)

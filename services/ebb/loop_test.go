@@ -35,14 +35,16 @@ func TestTheLoopCloses(t *testing.T) {
 		t.Fatalf("the first quota is %v", before)
 	}
 
-	spot := c.submit("--class spot --gpus 4", `echo "attempt $EBB_ATTEMPT has $CUDA_VISIBLE_DEVICES"; [ $EBB_ATTEMPT = 2 ] || await never`)
+	spot := c.submit("--class spot --gpus 4",
+		`echo "attempt $EBB_ATTEMPT has $CUDA_VISIBLE_DEVICES"; [ $EBB_ATTEMPT = 2 ] || await never`)
 	if len(c.job(spot).GetAttempts()) != 1 {
 		t.Fatal("the spot job was not placed at once")
 	}
 	eventually(t, "the spot job has begun", func() bool { return c.ebb("logs", spot) != "" })
 	hp := c.submit("--class hp --gpus 4", "await release")
 	c.awaitState(hp, ebbv1.State_STATE_RUNNING)
-	if job := c.job(spot); job.GetState() != ebbv1.State_STATE_QUEUED || !strings.Contains(job.GetReason(), "spot quota") {
+	if job := c.job(spot); job.GetState() != ebbv1.State_STATE_QUEUED ||
+		!strings.Contains(job.GetReason(), "spot quota") {
 		t.Errorf("while hp runs, the spot job is %v: %s", job.GetState(), job.GetReason())
 	}
 	c.write("release", "")
@@ -50,7 +52,8 @@ func TestTheLoopCloses(t *testing.T) {
 	c.ebb("wait", spot)
 
 	attempts := c.rated(spot)
-	if first := attempts[0]; len(attempts) != 2 || first.GetOutcome() != ebbv1.Outcome_OUTCOME_EVICTED || first.GetEvictedFor() != hp ||
+	if first := attempts[0]; len(attempts) != 2 || first.GetOutcome() != ebbv1.Outcome_OUTCOME_EVICTED ||
+		first.GetEvictedFor() != hp ||
 		first.GetChargeMicros() != 0 || first.GetWaiver() != ebbv1.Waiver_WAIVER_GUARANTEE_BROKEN {
 		t.Fatalf("the attempts are %v", attempts)
 	}
@@ -89,7 +92,8 @@ func TestJobsRunWithoutTheEngineAndTheLedgerCatchesUp(t *testing.T) {
 
 	_, complaint, code := c.try("usage")
 	for _, said := range []string{complaint, c.up.said()} {
-		if code != 1 || !strings.Contains(said, "/nowhere/libchdb.so, where there is no file") || !strings.Contains(said, "--clickhouse") {
+		if code != 1 || !strings.Contains(said, "/nowhere/libchdb.so, where there is no file") ||
+			!strings.Contains(said, "--clickhouse") {
 			t.Errorf("exit code %d, and no cause or remedy in: %s", code, said)
 		}
 	}
@@ -98,7 +102,8 @@ func TestJobsRunWithoutTheEngineAndTheLedgerCatchesUp(t *testing.T) {
 	c.env = withEngine
 	c.start()
 	c.quotaAfter(1)
-	if usage := decode[ebbv1.Usage](t, c.ebb("usage", "-o", "json")).GetRows(); len(usage) != 1 || usage[0].GetChargeMicros() != charge {
+	if usage := decode[ebbv1.Usage](t, c.ebb("usage", "-o", "json")).GetRows(); len(usage) != 1 ||
+		usage[0].GetChargeMicros() != charge {
 		t.Errorf("the usage is %v, want a charge of %d", usage, charge)
 	}
 }

@@ -82,7 +82,9 @@ func (m *machine) fit(d *server.Device, bus int) {
 	d.GetTotalEccErrorsFunc = func(nvml.MemoryErrorType, nvml.EccCounterType) (uint64, nvml.Return) {
 		return m.card(bus).eccErrors, nvml.SUCCESS
 	}
-	d.GetProcessUtilizationFunc = func(uint64) ([]nvml.ProcessUtilizationSample, nvml.Return) { return nil, nvml.ERROR_NOT_FOUND }
+	d.GetProcessUtilizationFunc = func(uint64) ([]nvml.ProcessUtilizationSample, nvml.Return) {
+		return nil, nvml.ERROR_NOT_FOUND
+	}
 	d.GetComputeRunningProcessesFunc = func() (infos []nvml.ProcessInfo, _ nvml.Return) {
 		for _, pid := range m.card(bus).pids {
 			infos = append(infos, nvml.ProcessInfo{Pid: pid})
@@ -94,7 +96,9 @@ func (m *machine) fit(d *server.Device, bus int) {
 			code = nvml.ERROR_TIMEOUT
 			m.change(bus, func(c *card) {
 				if len(c.xids) > 0 {
-					e, code, c.xids = nvml.EventData{Device: d, EventType: nvml.EventTypeXidCriticalError, EventData: c.xids[0]}, nvml.SUCCESS, c.xids[1:]
+					e, code, c.xids = nvml.EventData{
+						Device: d, EventType: nvml.EventTypeXidCriticalError, EventData: c.xids[0],
+					}, nvml.SUCCESS, c.xids[1:]
 				}
 			})
 			return e, code

@@ -25,7 +25,8 @@ func TestAFileWithOneSettingRemovesNothingUnasked(t *testing.T) {
 	}
 	charge()
 	before, small := c.ebb("config"), c.write("small.yaml", "jobs: {notice: 1m}\n")
-	c.fails(2, "would remove budget vision, budget vision/robots, budget speech, the price of spot, the price of hp", "apply", "-f", small)
+	c.fails(2, "would remove budget vision, budget vision/robots, budget speech, the price of spot, the price of hp",
+		"apply", "-f", small)
 	c.fails(0, "--prune", "apply", "-f", small, "--dry-run")
 	if now := c.ebb("config"); now != before {
 		t.Fatalf("the config is now:\n%s", now)
@@ -72,7 +73,8 @@ func TestADeadNodeIsDeclaredLostAndRemoved(t *testing.T) {
 
 	c.fails(1, "needs the role admin", "node", "lost", "far", "--token", c.ebb("token", "create", "--user", "eve"))
 	c.ebb("node", "lost", "far")
-	if job := c.job(id); job.GetState() != ebbv1.State_STATE_QUEUED || job.GetAttempts()[0].GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST {
+	if job := c.job(id); job.GetState() != ebbv1.State_STATE_QUEUED ||
+		job.GetAttempts()[0].GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST {
 		t.Errorf("the job is %v", job)
 	}
 	c.ebb("node", "remove", "far")
@@ -128,13 +130,15 @@ func TestACommitFromAFastClockEndsNoLeaseOrGuarantee(t *testing.T) {
 
 	conn := must(nats.Connect(url))
 	defer conn.Close()
-	must(must(events.Open(t.Context(), conn)).Lead(t.Context(), "fast-clock", time.Now().Add(90*time.Minute), events.Mark{}))
+	must(must(events.Open(t.Context(), conn)).Lead(t.Context(), "fast-clock", time.Now().Add(90*time.Minute),
+		events.Mark{}))
 	eventually(t, "the skew is reported", func() bool { return strings.Contains(c.up.said(), "writer=fast-clock") })
 	c.ebb("why", next) // which has placement take a step
 	c.write("finish", "")
 	c.ebb("wait", next)
 	attempts := c.rated(borrower)
-	if len(attempts) != 1 || attempts[0].GetOutcome() != ebbv1.Outcome_OUTCOME_SUCCEEDED || attempts[0].GetChargeMicros() > 4*600_000/30 {
+	if len(attempts) != 1 || attempts[0].GetOutcome() != ebbv1.Outcome_OUTCOME_SUCCEEDED ||
+		attempts[0].GetChargeMicros() > 4*600_000/30 {
 		t.Errorf("the job has the attempts %v, want one that succeeded and is charged for under two minutes", attempts)
 	}
 	if events := c.ebb("events"); strings.Contains(events, "node_withdrawn") || strings.Contains(events, "node_lost") {

@@ -40,7 +40,10 @@ func (c *collector) checkTrace(t *testing.T, submitter, worker string) []span {
 			t.Errorf("%+v is out of place in the trace %s", s, caller[1])
 		}
 	}
-	want := []string{"ebb-gateway: ebb.v1.EbbService/SubmitJob", "ebb-placement: placement submit", "ebb-placement: place", "ebb-gateway: order", "node: start"}
+	want := []string{
+		"ebb-gateway: ebb.v1.EbbService/SubmitJob", "ebb-placement: placement submit", "ebb-placement: place",
+		"ebb-gateway: order", "node: start",
+	}
 	if !slices.Equal(names, want) {
 		t.Fatalf("the spans are %q, expected %q", names, want)
 	}
@@ -54,11 +57,14 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 	silent := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { silent.Close() })
 	c.url = "http://" + address
-	c.env = append(c.env, "EBB_CLICKHOUSE=http://ledger:sesame@"+freeAddress(t)+"/ebb", "EBB_SERVER="+c.url, "EBB_TOKEN_FILE=data/admin.token",
-		"OTEL_EXPORTER_OTLP_ENDPOINT="+collector.url, "OTEL_EXPORTER_OTLP_HEADERS=key=sesame", "OTEL_BSP_SCHEDULE_DELAY=50", "OTEL_METRIC_EXPORT_INTERVAL=500")
+	c.env = append(c.env, "EBB_CLICKHOUSE=http://ledger:sesame@"+freeAddress(t)+"/ebb", "EBB_SERVER="+c.url,
+		"EBB_TOKEN_FILE=data/admin.token",
+		"OTEL_EXPORTER_OTLP_ENDPOINT="+collector.url, "OTEL_EXPORTER_OTLP_HEADERS=key=sesame",
+		"OTEL_BSP_SCHEDULE_DELAY=50", "OTEL_METRIC_EXPORT_INTERVAL=500")
 	must(0, os.Mkdir(c.path("data"), 0o700))
 
-	first := c.with("OTEL_EXPORTER_OTLP_PROTOCOL=grpc").service("placement", "--lease", "1m").says(t, "200", "placement: leader")
+	first := c.with("OTEL_EXPORTER_OTLP_PROTOCOL=grpc").service("placement", "--lease", "1m").says(t, "200",
+		"placement: leader")
 	second := c.service("placement", "--lease", "1m")
 	gateway := c.service("gateway", "--listen", address, "--admin-token-file", "data/admin.token")
 	billing := c.with("OTEL_EXPORTER_OTLP_ENDPOINT=http://"+silent.Addr().String()).service("billing", "--lease", "1m")
@@ -66,8 +72,10 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 	ledger := c.with("OTEL_SDK_DISABLED=true").service("ledger", "--lease", "1m")
 	gateway.says(t, "200", "api: serving")
 	node := &service{monitor: freeAddress(t)}
-	node.daemon = c.with("OTEL_SERVICE_NAME=node").spawn("agent", "--name", "n1", "--data-dir", "agent", "--fake-gpus", "4", "--container-runtime", "none",
-		"--allow-root", "--default-user", must(user.Current()).Username, "--token-file", c.write("node.token", c.ebb("token", "create", "--node", "n1")),
+	node.daemon = c.with("OTEL_SERVICE_NAME=node").spawn("agent", "--name", "n1", "--data-dir", "agent", "--fake-gpus",
+		"4", "--container-runtime", "none",
+		"--allow-root", "--default-user", must(user.Current()).Username, "--token-file", c.write("node.token",
+			c.ebb("token", "create", "--node", "n1")),
 		"--monitor", node.monitor, "--log-format", "json", "--verbose")
 	node.says(t, "200", "agent: serving")
 
@@ -75,7 +83,8 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 	const byREST, byGRPC = "00-11111111111111111111111111111111-aaaaaaaaaaaaaaaa-01", "00-22222222222222222222222222222222-bbbbbbbbbbbbbbbb-01"
 	const script = `echo $TRACEPARENT > $EBB_JOB_ID.$EBB_ATTEMPT; while [ -e data ] && [ ! -e finish$EBB_JOB_ID ]; do sleep 0.05; done`
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, c.url+"/v1/jobs",
-		strings.NewReader(`{"class": "CLASS_SPOT", "gpus": 4, "working_dir": "`+c.home+`", "command": ["sh", "-c", "`+script+`"]}`)))
+		strings.NewReader(`{"class": "CLASS_SPOT", "gpus": 4, "working_dir": "`+c.home+`", "command": ["sh", "-c", "`+
+			script+`"]}`)))
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token("admin")}, "Traceparent": {byREST}}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
@@ -88,12 +97,14 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 	before := collector.checkTrace(t, byREST, given("1.1"))
 	c.awaitState("1", ebbv1.State_STATE_RUNNING)
 	second.says(t, "200", "placement: standby")
-	if s := scrapeOf(t, first, second, gateway); s.sum("ebb_gpus") != 4 || s.sum(`ebb_gpus{class="spot"}`) != 4 || s.sum("ebb_jobs_submitted_total") != 1 {
+	if s := scrapeOf(t, first, second, gateway); s.sum("ebb_gpus") != 4 || s.sum(`ebb_gpus{class="spot"}`) != 4 ||
+		s.sum("ebb_jobs_submitted_total") != 1 {
 		t.Errorf("with a standby, there are %v and %v", s.matching("ebb_gpus"), s.matching("ebb_jobs_submitted_total"))
 	}
 	eventually(t, "metrics have come by both protocols", func() bool {
 		return slices.Contains(collector.metricsOf("ebb-placement"), "ebb.gpus") &&
-			slices.Contains(collector.metricsOf("ebb-gateway"), "ebb.api.calls") && slices.Contains(collector.metricsOf("node"), "go.goroutine.count")
+			slices.Contains(collector.metricsOf("ebb-gateway"), "ebb.api.calls") &&
+			slices.Contains(collector.metricsOf("node"), "go.goroutine.count")
 	})
 	first.end(syscall.SIGTERM)
 	c.with("TRACEPARENT="+byGRPC).submit("--class hp --gpus 3", script)
@@ -104,12 +115,15 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 	var s scrape
 	eventually(t, "the eviction is charged for, and all have caught up", func() bool {
 		s = scrapeOf(t, second, gateway, billing, ledger, node)
-		return s.sum("ebb_charges_total") > 0 && len(s.matching("ebb_log_lag_commits")) == 6 && s.sum("ebb_log_lag_commits") == 0
+		return s.sum("ebb_charges_total") > 0 && len(s.matching("ebb_log_lag_commits")) == 6 &&
+			s.sum("ebb_log_lag_commits") == 0
 	})
 	for selector, want := range map[string]float64{
-		`ebb_gpus{class="hp", state="claimed"}`: 3, `ebb_gpus{state="free"}`: 1, `ebb_gpus`: 4, `ebb_nodes{state="ready"}`: 1,
+		`ebb_gpus{class="hp", state="claimed"}`: 3, `ebb_gpus{state="free"}`: 1, `ebb_gpus`: 4,
+		`ebb_nodes{state="ready"}`:     1,
 		`ebb_queue_jobs{class="spot"}`: 1, `ebb_queue_gpus`: 4, `ebb_jobs_submitted_total`: 1, // the first is not counted again
-		`ebb_evictions_total{cause="class"}`: 1, `ebb_guarantees_broken_total`: 1, `ebb_worker_start_duration_seconds_count`: 2,
+		`ebb_evictions_total{cause="class"}`: 1, `ebb_guarantees_broken_total`: 1,
+		`ebb_worker_start_duration_seconds_count`:            2,
 		`ebb_api_calls_total{method="SubmitJob", code="OK"}`: 2, `ebb_part_state{part="placement", state="leader"}`: 1,
 	} {
 		if got := s.sum(selector); got != want {
@@ -123,7 +137,8 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 
 	c.write("finish2", "")
 	after := collector.checkTrace(t, byREST, given("1.2"))
-	if children := collector.children(before[1].id); after[1] != before[1] || !slices.Equal(children, []string{"commit", "decide", "place", "place", "wait", "wait"}) {
+	if children := collector.children(before[1].id); after[1] != before[1] ||
+		!slices.Equal(children, []string{"commit", "decide", "place", "place", "wait", "wait"}) {
 		t.Errorf("the attempts descend from %+v, which has %q, and from %+v", before[1], children, after[1])
 	}
 	c.write("finish1", "")
@@ -156,7 +171,9 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 func TestWrongSettingsOfMonitoringAreRefused(t *testing.T) {
 	c := newCluster(t)
 	serve := []string{"serve", "billing", "--nats", "nats://" + freeAddress(t)}
-	c.with("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=collector:4317").fails(2, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT is not a URL", serve...)
-	c.with("OTEL_EXPORTER_OTLP_ENDPOINT=http://"+freeAddress(t), "OTEL_EXPORTER_OTLP_PROTOCOL=udp").fails(2, "expected grpc or http/protobuf", serve...)
+	c.with("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=collector:4317").fails(2,
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT is not a URL", serve...)
+	c.with("OTEL_EXPORTER_OTLP_ENDPOINT=http://"+freeAddress(t), "OTEL_EXPORTER_OTLP_PROTOCOL=udp").fails(2,
+		"expected grpc or http/protobuf", serve...)
 	c.fails(2, "expected text or json", append(serve, "--log-format", "xml")...)
 }

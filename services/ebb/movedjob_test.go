@@ -16,7 +16,8 @@ prices:
   rates: [{class: budgeted, per_gpu_hour: 3600}, {class: spot, per_gpu_hour: 1.80}]
 `
 
-// startTwoTeams starts a cluster in which vic is in vision, sam is in speech, and ada is in both. It returns their tokens.
+// startTwoTeams starts a cluster in which vic is in vision, sam is in speech, and ada is in both. It returns their
+// tokens.
 func startTwoTeams(t *testing.T) (c *cluster, ada, vic, sam string) {
 	c = newCluster(t)
 	c.start("--config", c.write("cluster.yaml", twoTeams))

@@ -27,7 +27,9 @@ func asOurselves() []string {
 func (c *cluster) joinFar(flags ...string) *daemon {
 	c.t.Helper()
 	token := c.write("far.token", c.ebb("token", "create", "--node", "far"))
-	agent := c.spawn(append([]string{"agent", "--name", "far", "--label", "node=far", "--data-dir", c.path("far"), "--token-file", token}, flags...)...)
+	agent := c.spawn(append([]string{
+		"agent", "--name", "far", "--label", "node=far", "--data-dir", c.path("far"), "--token-file", token,
+	}, flags...)...)
 	eventually(c.t, "the node joins", func() bool { return strings.Contains(agent.said(), "has joined") })
 	return agent
 }
@@ -40,7 +42,8 @@ func TestARestartedAgentAdoptsItsJobs(t *testing.T) {
 	c := newCluster(t).start()
 	flags := append(asOurselves(), "--fake-gpus", "8")
 	agent := c.joinFar(flags...)
-	first := c.submit("--gpus 4 --node-label node=far", `echo $$ >> first; echo before; await finish; echo after; exit 7`)
+	first := c.submit("--gpus 4 --node-label node=far",
+		`echo $$ >> first; echo before; await finish; echo after; exit 7`)
 	c.pid("first")
 	c.awaitState(first, ebbv1.State_STATE_RUNNING)
 	agent.end(syscall.SIGKILL)
@@ -50,11 +53,13 @@ func TestARestartedAgentAdoptsItsJobs(t *testing.T) {
 	beside := c.submit("--gpus 4 --node-label node=far --class hp", `echo $CUDA_VISIBLE_DEVICES`)
 	c.ebb("wait", beside)
 	if c.ebb("logs", beside) != "4,5,6,7" || len(c.job(whole).GetAttempts()) != 0 {
-		t.Errorf("beside the adopted job, one got the GPUs %s, and one that needs all is %v", c.ebb("logs", beside), c.job(whole))
+		t.Errorf("beside the adopted job, one got the GPUs %s, and one that needs all is %v",
+			c.ebb("logs", beside), c.job(whole))
 	}
 	c.write("finish", "")
 	c.ebb("wait", whole)
-	if job := c.job(first); job.GetExitCode() != 7 || len(job.GetAttempts()) != 1 || c.ebb("logs", first) != "before\nafter" {
+	if job := c.job(first); job.GetExitCode() != 7 || len(job.GetAttempts()) != 1 ||
+		c.ebb("logs", first) != "before\nafter" {
 		t.Errorf("the adopted job wrote %q, and is %v", c.ebb("logs", first), job)
 	}
 	c.stopAndAudit()
@@ -80,7 +85,8 @@ func TestACutOffNodeFreezesItsWorkBeforeThatStartsElsewhere(t *testing.T) {
 	else cp ticks before; sleep 0.5; cmp ticks before; fi`)
 	c.pid("first")
 	c.awaitState(job, ebbv1.State_STATE_RUNNING)
-	next := c.submit("--gpus 2 --node-label node=far", `! kill -0 $(cat stayer) && ! kill -0 $(cat first) && cmp ticks before`)
+	next := c.submit("--gpus 2 --node-label node=far",
+		`! kill -0 $(cat stayer) && ! kill -0 $(cat first) && cmp ticks before`)
 	agent.end(syscall.SIGKILL)
 	c.ebb("wait", job)
 	if attempts := c.rated(job); len(attempts) != 2 || attempts[0].GetOutcome() != ebbv1.Outcome_OUTCOME_NODE_LOST {
@@ -128,19 +134,23 @@ func TestARootAgentConfinesJobs(t *testing.T) {
 	if err := os.Chmod(tokenFile, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	agent := c.joinFar("--fake-gpus", "1", "--limits", "hard", "--token-file", tokenFile, "--scratch-dir", open, "--data-dir", open+"/data")
+	agent := c.joinFar("--fake-gpus", "1", "--limits", "hard", "--token-file", tokenFile, "--scratch-dir", open,
+		"--data-dir", open+"/data")
 
 	submit := func(script string) string {
-		return c.ebb("submit", "-q", "--node-label", "node=far", "--memory", "64M", "--chdir", open, "--", "sh", "-c", script)
+		return c.ebb("submit", "-q", "--node-label", "node=far", "--memory", "64M", "--chdir", open, "--", "sh", "-c",
+			script)
 	}
-	curious := submit(fmt.Sprintf(`exec 2>&-; id -un; cat token data/identity.json /proc/%d/environ; echo $SECRET`, agent.Process.Pid))
+	curious := submit(fmt.Sprintf(`exec 2>&-; id -un; cat token data/identity.json /proc/%d/environ; echo $SECRET`,
+		agent.Process.Pid))
 	c.ebb("wait", curious)
 	if c.ebb("logs", curious) != "nobody" {
 		t.Errorf("the job wrote %q", c.ebb("logs", curious))
 	}
 	roottest.Supported(t, c.farEnforces("memory"), "limit memory")
 	greedy := submit(`head -c 128M /dev/zero | tail -c 128M > /dev/null`)
-	if _, _, code := c.try("wait", greedy); code != 137 || !strings.Contains(c.job(greedy).GetReason(), "for want of memory; its limit was 64") {
+	if _, _, code := c.try("wait", greedy); code != 137 ||
+		!strings.Contains(c.job(greedy).GetReason(), "for want of memory; its limit was 64") {
 		t.Errorf("the job that passed its memory is %v", c.job(greedy))
 	}
 }

@@ -27,7 +27,9 @@ func TestReportsOutliveAnAgentAndSayWhatAnEvictionCost(t *testing.T) {
 
 	agent.end(syscall.SIGKILL)
 	c.write("away", "")
-	eventually(t, "both ranks report with no agent", func() bool { return c.read("reported.0") != "" && c.read("reported.1") != "" })
+	eventually(t, "both ranks report with no agent", func() bool {
+		return c.read("reported.0") != "" && c.read("reported.1") != ""
+	})
 	c.joinFar(flags...)
 	eventually(t, "the reports arrive", func() bool {
 		a := c.job(job).GetAttempts()[0]
@@ -41,7 +43,8 @@ func TestReportsOutliveAnAgentAndSayWhatAnEvictionCost(t *testing.T) {
 		`Checkpoint .* ago\), in attempt 1`, `Restart .* from start to working, in attempt 1`, `1 evicted: .* nothing `,
 		`said that it was working`, `checkpoint on its notice, and so lost no work`,
 	} {
-		if !regexp.MustCompile(strings.ReplaceAll(want, " ", `\s+`)).MatchString(strings.Join(strings.Fields(told), "  ")) {
+		if !regexp.MustCompile(strings.ReplaceAll(want, " ", `\s+`)).MatchString(strings.Join(strings.Fields(told),
+			"  ")) {
 			t.Errorf("nothing matches %q in\n%s", want, told)
 		}
 	}
@@ -67,7 +70,8 @@ func TestReportsOutliveAnAgentAndSayWhatAnEvictionCost(t *testing.T) {
 		t.Errorf("outside a job it says %q, with code %d", said, code)
 	}
 	c.env = append(c.env, "EBB_CHECKPOINT_FILE="+file)
-	if _, said, code := c.try("report", "checkpoint"); code != 1 || !strings.Contains(said, "may have ended") || strings.Contains(said, file) {
+	if _, said, code := c.try("report", "checkpoint"); code != 1 || !strings.Contains(said, "may have ended") ||
+		strings.Contains(said, file) {
 		t.Errorf("after the attempt it says %q, with code %d", said, code)
 	}
 	c.ebb("audit", "verify")

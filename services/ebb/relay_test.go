@@ -17,7 +17,10 @@ import (
 // gatewayBeside runs one that no agent talks to, and returns its URL.
 func gatewayBeside(t *testing.T, natsURL string) string {
 	conn := must(nats.Connect(natsURL))
-	g := &gateway.Gateway{Conn: conn, Log: must(events.Open(t.Context(), conn)), Logger: natstest.Logger(t), Replicas: 1, RecentJobs: gateway.RecentJobs}
+	g := &gateway.Gateway{
+		Conn: conn, Log: must(events.Open(t.Context(), conn)), Logger: natstest.Logger(t), Replicas: 1,
+		RecentJobs: gateway.RecentJobs,
+	}
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup

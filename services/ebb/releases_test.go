@@ -152,20 +152,25 @@ func keepRelease(t *testing.T) {
 	} {
 		kept.Answers[route] = json.RawMessage(c.answer(route))
 	}
-	kept.Head = audit.FormatHead(decode[ebbv1.Head](t, c.ebb("audit", "export", filepath.Join(dir, "export"), "-o", "json")))
+	kept.Head = audit.FormatHead(decode[ebbv1.Head](t,
+		c.ebb("audit", "export", filepath.Join(dir, "export"), "-o", "json")))
 	c.ebb("backup", filepath.Join(dir, "backup"))
 	c.ebb("audit", "verify")
 	c.up.end(syscall.SIGTERM)
-	c.tar("--exclude=*.token", "--exclude=*.xml", "--exclude=*.yaml", "--owner=0", "--group=0", "-czf", filepath.Join(dir, "data.tar.gz"), "data")
-	must(0, os.WriteFile(filepath.Join(dir, "record.json"), append(must(json.MarshalIndent(kept, "", " ")), '\n'), 0o644))
+	c.tar("--exclude=*.token", "--exclude=*.xml", "--exclude=*.yaml", "--owner=0", "--group=0", "-czf",
+		filepath.Join(dir, "data.tar.gz"), "data")
+	must(0,
+		os.WriteFile(filepath.Join(dir, "record.json"), append(must(json.MarshalIndent(kept, "", " ")), '\n'), 0o644))
 }
 
 func (c *cluster) storeABitOfEverything() {
 	c.ebb("token", "revoke", decode[ebbv1.Token](c.t, c.ebb("token", "create", "--user", "ada", "-o", "json")).GetId())
 	c.ebb("node", "drain", "old", "--reason", "retired")
-	spot := c.ebb("submit", "-q", "--chdir", "/", "--budget", "speech", "--class", "spot", "--gpus", "4", "--", "sleep", "60")
+	spot := c.ebb("submit", "-q", "--chdir", "/", "--budget", "speech", "--class", "spot", "--gpus", "4", "--", "sleep",
+		"60")
 	c.awaitState(spot, ebbv1.State_STATE_RUNNING)
-	hp := c.ebb("submit", "-q", "--chdir", "/", "--budget", "vision", "--class", "hp", "--gpus", "4", "--", "echo", "hello")
+	hp := c.ebb("submit", "-q", "--chdir", "/", "--budget", "vision", "--class", "hp", "--gpus", "4", "--", "echo",
+		"hello")
 	c.ebb("wait", hp)
 	c.ebb("cancel", spot)
 	c.awaitState(spot, ebbv1.State_STATE_CANCELLED)
@@ -173,9 +178,11 @@ func (c *cluster) storeABitOfEverything() {
 	c.ebb("invoice", "close", "2026-01")
 	c.ebb("invoice", "credit", "1", "--amount", "1.50", "--reason", "an outage")
 	c.ebb("invoice", "close", "2026-02")
-	c.write("past.csv", "job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,duration,job_type\n"+
-		"a,vision,,1,2,1,0,3600,HP\nb,speech,,1,1,1,7200,600,HP\n")
-	c.ebb("import", "demand", "past.csv", "--pool", "FAKE", "--start", time.Now().AddDate(0, 0, -2).Format(time.DateOnly))
+	c.write("past.csv",
+		"job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,duration,job_type\n"+
+			"a,vision,,1,2,1,0,3600,HP\nb,speech,,1,1,1,7200,600,HP\n")
+	c.ebb("import", "demand", "past.csv", "--pool", "FAKE", "--start",
+		time.Now().AddDate(0, 0, -2).Format(time.DateOnly))
 }
 
 // storeARepair leaves a log that has been restored from a backup, and has a gap in its job ids.

@@ -22,7 +22,9 @@ func TestREST(t *testing.T) {
 	c := newCluster(t).start()
 	admin := c.token("admin")
 
-	for token, want := range map[string]int{"": http.StatusUnauthorized, "ebb_guess": http.StatusUnauthorized, c.token("node"): http.StatusForbidden} {
+	for token, want := range map[string]int{
+		"": http.StatusUnauthorized, "ebb_guess": http.StatusUnauthorized, c.token("node"): http.StatusForbidden,
+	} {
 		for _, path := range []string{"/v1/jobs", "/v1/events"} {
 			if code, body := c.request(http.MethodGet, path, token, ""); code != want {
 				t.Errorf("%s with token %.6q: %d %s, want %d", path, token, code, body, want)
@@ -64,11 +66,13 @@ func TestREST(t *testing.T) {
 		parts := strings.SplitN(request, " ", 3)
 		code, body := c.request(parts[0], parts[1], admin, parts[2])
 		var answer struct{ Message string }
-		if err := json.Unmarshal([]byte(body), &answer); err != nil || code != http.StatusBadRequest || !strings.Contains(answer.Message, want) {
+		if err := json.Unmarshal([]byte(body), &answer); err != nil || code != http.StatusBadRequest ||
+			!strings.Contains(answer.Message, want) {
 			t.Errorf("%.80s\n got: %d %s\nwant: %s", request, code, body, want)
 		}
 	}
-	if _, stderr, code := c.try("events", "-f", "--after", "1000000"); code != 2 || !strings.Contains(stderr, "the end of the log") {
+	if _, stderr, code := c.try("events", "-f", "--after", "1000000"); code != 2 ||
+		!strings.Contains(stderr, "the end of the log") {
 		t.Errorf("following from beyond the end of the log exited with %d: %s", code, stderr)
 	}
 	for _, logged := range c.events() {
@@ -80,7 +84,8 @@ func TestREST(t *testing.T) {
 	const submit = `{"budget":"default","class":"CLASS_SPOT","gpus_per_worker":4,"workers":1,"guarantee":"3600s","command":["sleep","600"],"request_id":"r"}`
 	for range 2 {
 		code, body := c.request(http.MethodPost, "/v1/jobs", admin, submit)
-		if code != http.StatusOK || decode[ebbv1.Job](t, body).GetId() != "1" || !strings.Contains(body, `"no_requeue"`) || strings.Contains(body, "charge_micros") {
+		if code != http.StatusOK || decode[ebbv1.Job](t, body).GetId() != "1" ||
+			!strings.Contains(body, `"no_requeue"`) || strings.Contains(body, "charge_micros") {
 			t.Fatalf("%d %s", code, body)
 		}
 	}
@@ -118,7 +123,9 @@ func TestJobsThatHaveLeftMemoryComeFromTheLedgerUnchanged(t *testing.T) {
 
 	var newestFirst []*ebbv1.Job
 	for _, command := range []string{"false", "true", "false", "true", "true"} {
-		id := must(api.SubmitJob(ctx, &ebbv1.SubmitJobRequest{Class: ebbv1.Class_CLASS_SPOT, Command: []string{command}})).GetId()
+		id := must(api.SubmitJob(ctx, &ebbv1.SubmitJobRequest{
+			Class: ebbv1.Class_CLASS_SPOT, Command: []string{command},
+		})).GetId()
 		must(api.WaitJob(ctx, &ebbv1.WaitJobRequest{Id: id}))
 		c.rated(id)
 		newestFirst = append([]*ebbv1.Job{c.job(id)}, newestFirst...)
@@ -137,7 +144,8 @@ func TestJobsThatHaveLeftMemoryComeFromTheLedgerUnchanged(t *testing.T) {
 		}
 	}
 	failed := []*ebbv1.Job{newestFirst[2], newestFirst[4]}
-	if diff := cmp.Diff(newestFirst, list(), protocmp.Transform()) + cmp.Diff(failed, list(ebbv1.State_STATE_FAILED), protocmp.Transform()); diff != "" {
+	if diff := cmp.Diff(newestFirst, list(), protocmp.Transform()) +
+		cmp.Diff(failed, list(ebbv1.State_STATE_FAILED), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
 

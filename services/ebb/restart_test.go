@@ -47,7 +47,8 @@ func (c *cluster) age(b *testing.B, jobs int) {
 	for w.logBytes() < snapshotAt+stale {
 		w.wave(time.Millisecond)
 	}
-	b.Logf("%d jobs took %d commits and %d MB. Without snapshots, a start took %v", w.finished, must(w.log.Head(w.ctx)), w.logBytes()/1e6, first.ready)
+	b.Logf("%d jobs took %d commits and %d MB. Without snapshots, a start took %v",
+		w.finished, must(w.log.Head(w.ctx)), w.logBytes()/1e6, first.ready)
 	closeLog()
 	second := c.restart(b)
 	second.awaitLedger(c)
@@ -92,7 +93,8 @@ type restart struct {
 
 func (c *cluster) restart(b *testing.B) *restart {
 	r := &restart{service: service{monitor: freeAddress(b)}, b: b, began: time.Now()}
-	r.daemon = c.detach(c.command(context.Background(), "up", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0", "--monitor", r.monitor, "--no-node", "--verbose"))
+	r.daemon = c.detach(c.command(context.Background(), "up", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0",
+		"--monitor", r.monitor, "--no-node", "--verbose"))
 	b.Cleanup(func() { r.end(syscall.SIGTERM) })
 	r.until("placement: leader", "demand-estimator: leader", "quota-allocator: leader", "preemption-cost: leader",
 		"billing: leader", "delivery: leader", "gateway: leader", "api: serving")
@@ -128,7 +130,8 @@ func (r *restart) awaitLedger(c *cluster) {
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 func peakMegabytes(pid string) float64 {
-	return must(strconv.ParseFloat(string(highWaterMark.FindSubmatch(must(os.ReadFile("/proc/" + pid + "/status")))[1]), 64)) * 1024 / 1e6
+	return must(strconv.ParseFloat(string(highWaterMark.FindSubmatch(must(os.ReadFile("/proc/" + pid + "/status")))[1]),
+		64)) * 1024 / 1e6
 }
 
 func cpuTime(pid int) time.Duration {

@@ -113,7 +113,8 @@ type bearer struct{ token, role, reason string }
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	c := newCluster(t).start()
 	bearers := c.bearers()
-	conn := must(grpc.NewClient(strings.TrimPrefix(c.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	conn := must(grpc.NewClient(strings.TrimPrefix(c.url, "http://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer conn.Close()
 	bindings, unused := restBindings(), maps.Clone(whoMayCall)
 
@@ -141,7 +142,8 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			t.Errorf("plainHandlers does not say who may ask for %q", pattern)
 		}
 		for _, b := range bearers {
-			if code, _ := c.request(http.MethodGet, strings.TrimSuffix(strings.TrimPrefix(pattern, "GET "), "{$}"), b.token, ""); open != (code == http.StatusOK) {
+			if code, _ := c.request(http.MethodGet, strings.TrimSuffix(strings.TrimPrefix(pattern, "GET "), "{$}"),
+				b.token, ""); open != (code == http.StatusOK) {
 				t.Errorf("%s as %s%s: %d", pattern, b.role, b.reason, code)
 			}
 		}
@@ -191,8 +193,10 @@ func (c *cluster) judge(method, route string, b bearer, got *status.Status) {
 	case !slices.Contains(strings.Fields(whoMayCall[method]), b.role):
 		want, says = []codes.Code{codes.PermissionDenied}, "has the role "+b.role+", but this needs the role"
 	}
-	if !slices.Contains(want, got.Code()) || !strings.Contains(got.Message(), says) || (b.token != "" && strings.Contains(got.Message(), b.token)) {
-		c.t.Errorf("%s by %s as %s%s: %v, want one of %v that says %q and has no token", method, route, b.role, b.reason, got, want, says)
+	if !slices.Contains(want, got.Code()) || !strings.Contains(got.Message(), says) ||
+		(b.token != "" && strings.Contains(got.Message(), b.token)) {
+		c.t.Errorf("%s by %s as %s%s: %v, want one of %v that says %q and has no token",
+			method, route, b.role, b.reason, got, want, says)
 	}
 }
 
@@ -200,7 +204,10 @@ func (c *cluster) judge(method, route string, b bearer, got *status.Status) {
 func (c *cluster) servedMethods(conn *grpc.ClientConn) (methods []protoreflect.MethodDescriptor) {
 	ctx := metadata.AppendToOutgoingContext(c.t.Context(), "authorization", "Bearer "+c.token("admin"))
 	stream := must(reflectionv1.NewServerReflectionClient(conn).ServerReflectionInfo(ctx))
-	must(0, stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}))
+	must(0,
+		stream.Send(&reflectionv1.ServerReflectionRequest{
+			MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{},
+		}))
 	for _, service := range must(stream.Recv()).GetListServicesResponse().GetService() {
 		described := must(protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.GetName()))).(protoreflect.ServiceDescriptor)
 		for i := range described.Methods().Len() {

@@ -29,7 +29,8 @@ func TestNoTokenOrValueOfAVariableIsRecorded(t *testing.T) {
 		stdout, stderr, _ := c.try(args...)
 		said[fmt.Sprint("answer ", len(said), ", of ebb ", args[0])] = stdout + stderr
 	}
-	c.ebb("wait", c.submit("--env API_KEY --env EBB_TOKEN="+member+" --token "+member, `printf %s "$API_KEY $EBB_TOKEN" > seen`))
+	c.ebb("wait",
+		c.submit("--env API_KEY --env EBB_TOKEN="+member+" --token "+member, `printf %s "$API_KEY $EBB_TOKEN" > seen`))
 	if got := c.read("seen"); got != value+" "+member {
 		t.Fatalf("the job was given %q", got)
 	}
@@ -41,7 +42,8 @@ func TestNoTokenOrValueOfAVariableIsRecorded(t *testing.T) {
 	say("jobs", "--token", wrong)
 	say("token", "revoke", member)
 	for _, env := range []string{`{"KEY": "%s"}`, `{"KEY": ["%s"]}`, `{"KEY": %s}`, `"%s"`, `{"%s!": "x"}`} {
-		_, said[env] = c.request(http.MethodPost, "/v1/jobs", member, fmt.Sprintf(`{"command": ["true"], "env": `+env+`}`, value))
+		_, said[env] = c.request(http.MethodPost, "/v1/jobs", member,
+			fmt.Sprintf(`{"command": ["true"], "env": `+env+`}`, value))
 	}
 	say("jobs", "-o", "json")
 	say("events", "-o", "json")
@@ -82,11 +84,13 @@ func (c *cluster) dumpLedger() (dump string) {
 	defer ledger.Close()
 
 	var tables []string
-	must(0, ledger.Conn.QueryRow(ctx, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()").Scan(&tables))
+	must(0,
+		ledger.Conn.QueryRow(ctx, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()").Scan(&tables))
 	for _, table := range tables {
 		var rows []string
 		named := clickhouse.Context(ctx, clickhouse.WithParameters(clickhouse.Parameters{"table": table}))
-		must(0, ledger.Conn.QueryRow(named, "SELECT groupArray(formatRow('TSVRaw', *)) FROM {table:Identifier}").Scan(&rows))
+		must(0,
+			ledger.Conn.QueryRow(named, "SELECT groupArray(formatRow('TSVRaw', *)) FROM {table:Identifier}").Scan(&rows))
 		dump += strings.Join(rows, "")
 	}
 	return dump

@@ -43,7 +43,8 @@ func (c *cluster) service(name string, flags ...string) *service {
 
 // probe returns the status and the body, or nothing while the process does not listen.
 func (s *service) probe(ctx context.Context, path string) string {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.monitor+path, nil)))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet,
+		"http://"+s.monitor+path, nil)))
 	if err != nil {
 		return ""
 	}
@@ -64,27 +65,37 @@ func (s *service) says(t *testing.T, code, words string) *service {
 // guardedNATS returns a server, not yet started, that wants a client's certificate and a user's
 // credentials. The services find both through their environment.
 func (c *cluster) guardedNATS() *server.Server {
-	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()),
+		must(nkeys.CreateAccount()), must(nkeys.CreateUser())
 	trusted := must(jwt.DecodeOperatorClaims(must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator))))
 	accounts, ebb := &server.MemAccResolver{}, jwt.NewAccountClaims(must(account.PublicKey()))
-	ebb.Limits.JetStreamLimits = jwt.JetStreamLimits{DiskStorage: jwt.NoLimit, MemoryStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
+	ebb.Limits.JetStreamLimits = jwt.JetStreamLimits{
+		DiskStorage: jwt.NoLimit, MemoryStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit,
+	}
 	for _, claims := range []*jwt.AccountClaims{ebb, jwt.NewAccountClaims(must(system.PublicKey()))} {
 		must(0, accounts.Store(claims.Subject, must(claims.Encode(operator))))
 	}
-	c.write("ebb.creds", string(must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))))
+	c.write("ebb.creds",
+		string(must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)),
+			must(user.Seed())))))
 
 	c.certify("nats", "127.0.0.1", time.Now().Add(time.Hour))
 	authority, pair := x509.NewCertPool(), must(tls.LoadX509KeyPair(c.path("nats.pem"), c.path("nats.key")))
 	authority.AddCert(pair.Leaf)
 	address := must(net.ResolveTCPAddr("tcp", freeAddress(c.t)))
 	nats := must(server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: address.Port, NoSigs: true, JetStream: true, StoreDir: c.path("nats"), MaxPayload: events.MaxCommitSize,
-		TrustedOperators: []*jwt.OperatorClaims{trusted}, AccountResolver: accounts, SystemAccount: must(system.PublicKey()),
-		TLSConfig:  &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: authority, ClientAuth: tls.RequireAndVerifyClientCert},
+		Host: "127.0.0.1", Port: address.Port, NoSigs: true, JetStream: true, StoreDir: c.path("nats"),
+		MaxPayload:       events.MaxCommitSize,
+		TrustedOperators: []*jwt.OperatorClaims{trusted}, AccountResolver: accounts,
+		SystemAccount: must(system.PublicKey()),
+		TLSConfig: &tls.Config{
+			Certificates: []tls.Certificate{pair}, ClientCAs: authority, ClientAuth: tls.RequireAndVerifyClientCert,
+		},
 		TLSTimeout: patience.Seconds(), AuthTimeout: patience.Seconds(),
 	}))
 	c.t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
-	c.env = append(c.env, "EBB_NATS=tls://"+address.String(), "EBB_NATS_CREDS=ebb.creds", "EBB_NATS_CA_FILE=nats.pem", "EBB_NATS_CERT=nats.pem", "EBB_NATS_KEY=nats.key")
+	c.env = append(c.env, "EBB_NATS=tls://"+address.String(), "EBB_NATS_CREDS=ebb.creds", "EBB_NATS_CA_FILE=nats.pem",
+		"EBB_NATS_CERT=nats.pem", "EBB_NATS_KEY=nats.key")
 	return nats
 }
 
@@ -93,7 +104,8 @@ func TestServicesRunApartAndHandOver(t *testing.T) {
 	nats := c.guardedNATS()
 	addresses := []string{freeAddress(t), freeAddress(t)}
 	c.url = "http://" + addresses[1]
-	c.env = append(c.env, "EBB_CLICKHOUSE=http://ledger:sesame@"+freeAddress(t)+"/ebb", "EBB_SERVER=http://"+addresses[0]+","+c.url)
+	c.env = append(c.env, "EBB_CLICKHOUSE=http://ledger:sesame@"+freeAddress(t)+"/ebb",
+		"EBB_SERVER=http://"+addresses[0]+","+c.url)
 	must(0, os.Mkdir(c.path("data"), 0o700))
 
 	first := c.service("placement", "--lease", "1m", "--verbose").says(t, "503", "nats: starting")
@@ -112,7 +124,8 @@ func TestServicesRunApartAndHandOver(t *testing.T) {
 	}
 	config := c.write("cluster.yaml", "budgets: [{name: default, share: 1}, {name: seeded, share: 1}]")
 	gateway := func(i int) *service {
-		return c.service("gateway", "--listen", addresses[i], "--admin-token-file", "data/admin.token", "--config", config)
+		return c.service("gateway", "--listen", addresses[i], "--admin-token-file", "data/admin.token", "--config",
+			config)
 	}
 	gateways := []*service{gateway(0), gateway(1)}
 	c.service("clickhouse", "--data-dir", "clickhouse").says(t, "200", "serving")
@@ -126,12 +139,15 @@ func TestServicesRunApartAndHandOver(t *testing.T) {
 	elsewhere := &visitor{cluster: c}
 	elsewhere.post("/console/sign-in", url.Values{"link": {link}})
 	elsewhere.sees("/console/", http.StatusOK, "No node has joined yet")
-	c.spawn("agent", "--name", "n1", "--data-dir", "agent", "--fake-gpus", "4", "--allow-root", "--default-user", must(user.Current()).Username,
+	c.spawn("agent", "--name", "n1", "--data-dir", "agent", "--fake-gpus", "4", "--allow-root", "--default-user",
+		must(user.Current()).Username,
 		"--token-file", c.write("node.token", c.ebb("token", "create", "--node", "n1")))
 	eventually(t, "the node has joined", func() bool { return strings.Contains(c.ebb("nodes"), "n1") })
 	id := c.submit("--class spot --budget seeded --gpus 1", "await finish")
 	c.awaitState(id, ebbv1.State_STATE_RUNNING)
-	c.ebb("apply", "-f", c.write("later.yaml", "budgets: [{name: default, share: 1}, {name: seeded, share: 1}, {name: later, share: 1}]"))
+	c.ebb("apply", "-f",
+		c.write("later.yaml",
+			"budgets: [{name: default, share: 1}, {name: seeded, share: 1}, {name: later, share: 1}]"))
 
 	// Each stops cleanly, and the job runs on. A gateway that comes back does not undo the apply.
 	for i, s := range append(gateways, first) {
@@ -161,9 +177,11 @@ func TestServeNamesWhatItLacks(t *testing.T) {
 	c.fails(2, "expected --nats", "serve", "placement")
 	c.fails(2, "expected --clickhouse", "serve", "ledger", nats)
 	c.fails(2, "expected 1s to 1m", "serve", "billing", nats, "--lease", "10ms")
-	c.fails(2, "expected at least 26", "serve", "gateway", nats, "--clickhouse=http://127.0.0.1:1", "--admin-token-file", c.write("token", "admin"))
+	c.fails(2, "expected at least 26", "serve", "gateway", nats, "--clickhouse=http://127.0.0.1:1",
+		"--admin-token-file", c.write("token", "admin"))
 	c.fails(2, "serves only a DSN such as", "serve", "clickhouse", "--clickhouse=clickhouse://127.0.0.1:9000")
-	if _, said, code := c.try("serve", "placement", "--nats", "nats://ebb:sesame@%zz"); code != 2 || strings.Contains(said, "sesame") {
+	if _, said, code := c.try("serve", "placement", "--nats", "nats://ebb:sesame@%zz"); code != 2 ||
+		strings.Contains(said, "sesame") {
 		t.Errorf("a wrong URL gave %d: %s", code, said)
 	}
 }

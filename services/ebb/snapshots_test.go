@@ -22,7 +22,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/quotaallocator"
 )
 
-var snapshotKinds = []string{"placement", "demand-estimator", "quota-allocator", "preemption-cost", "billing", "delivery", "gateway", "view"}
+var snapshotKinds = []string{
+	"placement", "demand-estimator", "quota-allocator", "preemption-cost", "billing", "delivery", "gateway", "view",
+}
 
 func (d *daemon) saidOfEverySnapshot(words string) bool {
 	said := d.said()
@@ -69,8 +71,10 @@ func TestStateDoesNotGrowWithFinishedJobs(t *testing.T) {
 	defer w.open(t, t.TempDir())()
 	// Placement's is a request id for a day, and a shape until it has 8,192.
 	bytesPerJob := map[snapshot.State]int{
-		placement.New().Folded(): 64, billing.New().Folded(): 1, gateway.EmptyView(10): 1, new(gateway.Registrar).Folded(): 1, core.New(): 1,
-		demandestimator.New(nil, nil).Folded(): 1, quotaallocator.New(nil).Folded(): 1, preemptioncost.New(nil).Folded(): 1,
+		placement.New().Folded(): 64, billing.New().Folded(): 1, gateway.EmptyView(10): 1,
+		new(gateway.Registrar).Folded(): 1, core.New(): 1,
+		demandestimator.New(nil, nil).Folded(): 1, quotaallocator.New(nil).Folded(): 1,
+		preemptioncost.New(nil).Folded(): 1,
 	}
 	const jobs = 600 // enough for each user to have as many run times as are kept
 	var read events.Position

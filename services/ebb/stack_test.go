@@ -58,7 +58,10 @@ type replica struct {
 
 func newStack(c *cluster) *stack {
 	// A port stays unbound for seconds, so it is below those that the kernel gives to other tests.
-	return &stack{cluster: c, services: readCompose(), started: map[string][]*replica{}, ports: map[string]string{}, lastPort: 20000 + rand.N(7000)}
+	return &stack{
+		cluster: c, services: readCompose(), started: map[string][]*replica{}, ports: map[string]string{},
+		lastPort: 20000 + rand.N(7000),
+	}
 }
 
 func (s *stack) loopback(host, port string) string {
@@ -120,7 +123,9 @@ func (r *replica) mount() {
 		source, target := parts[0], r.root()+parts[1]
 		must(0, os.MkdirAll(filepath.Dir(target), 0o700))
 		if strings.HasPrefix(source, "./") {
-			must(0, os.WriteFile(target, []byte(r.localize(string(must(os.ReadFile(filepath.Join(checkout, source)))))), 0o600))
+			must(0,
+				os.WriteFile(target, []byte(r.localize(string(must(os.ReadFile(filepath.Join(checkout, source)))))),
+					0o600))
 			continue
 		}
 		source = r.stack.path("volumes/" + source)
@@ -142,7 +147,8 @@ func (r *replica) localize(text string) string {
 			return r.stack.loopback(r.name, port)
 		}
 		theirs := r.stack.services[host].Networks
-		if len(r.Networks) > 0 && !slices.ContainsFunc(r.Networks, func(network string) bool { return slices.Contains(theirs, network) }) {
+		if len(r.Networks) > 0 &&
+			!slices.ContainsFunc(r.Networks, func(network string) bool { return slices.Contains(theirs, network) }) {
 			r.stack.t.Fatalf("%s shares no network with %s", r.name, host)
 		}
 		return r.stack.loopback(host, port)
@@ -185,7 +191,9 @@ func (r *replica) start() {
 	case r.Entrypoint != nil:
 		args = slices.Concat(r.Entrypoint, args)
 	case args[0] == "agent": // this machine has neither the container's host name nor its user
-		args = slices.Concat([]string{"ebb"}, args, []string{"--name", r.Hostname, "--default-user", must(user.Current()).Username, "--allow-root"})
+		args = slices.Concat([]string{"ebb"}, args, []string{
+			"--name", r.Hostname, "--default-user", must(user.Current()).Username, "--allow-root",
+		})
 	default:
 		args = slices.Concat([]string{"ebb"}, args)
 	}

@@ -30,7 +30,9 @@ type screen struct {
 func (c *cluster) inTerminal(args ...string) *screen {
 	master, device, err := pty.Open()
 	must(0, err)
-	s := &screen{t: c.t, command: c.command(c.t.Context(), args...), master: master, device: device, exited: make(chan struct{})}
+	s := &screen{
+		t: c.t, command: c.command(c.t.Context(), args...), master: master, device: device, exited: make(chan struct{}),
+	}
 	s.resize(30, 100)
 	s.settings = *must(term.GetState(int(device.Fd())))
 	s.command.Env = append([]string{"TERM=vt220"}, c.env...)

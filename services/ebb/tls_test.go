@@ -18,14 +18,20 @@ import (
 // certify writes a self-signed NAME.pem and NAME.key for a host.
 func (c *cluster) certify(name, host string, until time.Time) {
 	public, private, _ := ed25519.GenerateKey(rand.Reader)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotBefore: until.Add(-48 * time.Hour), NotAfter: until}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: until.Add(-48 * time.Hour), NotAfter: until,
+	}
 	if ip := net.ParseIP(host); ip != nil {
 		template.IPAddresses = []net.IP{ip}
 	} else {
 		template.DNSNames = []string{host}
 	}
-	c.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))})))
-	c.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))})))
+	c.write(name+".key", string(pem.EncodeToMemory(&pem.Block{
+		Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private)),
+	})))
+	c.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{
+		Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private)),
+	})))
 }
 
 func (c *cluster) refuses(want, call string) {
@@ -43,13 +49,17 @@ func TestTLS(t *testing.T) {
 	c.refuses("expired at", "up --listen 127.0.0.1:0 --tls-cert old.pem --tls-key old.key")
 
 	// Its own agent and clients need neither the certificate's name nor its authority.
-	c.up = c.spawn("up", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0", "--fake-gpus", "1", "--tls-cert", "head.pem", "--tls-key", "head.key")
+	c.up = c.spawn("up", "--data-dir", c.path("data"), "--listen", "127.0.0.1:0", "--fake-gpus", "1", "--tls-cert",
+		"head.pem", "--tls-key", "head.key")
 	says := func(text string) { eventually(t, text, func() bool { return strings.Contains(c.up.said(), text) }) }
 	says("Ebb is up at https://")
 	c.url = announcement.FindStringSubmatch(c.up.said())[1]
 	c.ebb("wait", c.submit("", "true"))
 
-	far := &cluster{t: t, home: c.home, env: append([]string{"XDG_DATA_HOME=" + c.path("far"), "EBB_TOKEN=" + c.token("admin")}, c.env...)}
+	far := &cluster{
+		t: t, home: c.home,
+		env: append([]string{"XDG_DATA_HOME=" + c.path("far"), "EBB_TOKEN=" + c.token("admin")}, c.env...),
+	}
 	far.refuses(`is for ["head.invalid"], not 127.0.0.1`, "jobs --ca-file head.pem --server "+c.url)
 	c.certify("head", "127.0.0.1", tomorrow)
 	says("certificate is renewed")
@@ -57,7 +67,9 @@ func TestTLS(t *testing.T) {
 	says("the old one stays")
 
 	expired := httptest.NewUnstartedServer(nil)
-	expired.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(c.path("old.pem"), c.path("old.key")))}}
+	expired.TLS = &tls.Config{
+		Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(c.path("old.pem"), c.path("old.key")))},
+	}
 	expired.EnableHTTP2 = true
 	expired.StartTLS()
 	defer expired.Close()

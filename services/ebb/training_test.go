@@ -33,7 +33,8 @@ func meet() {
 func TestAGangMeetsCheckpointsAndResumes(t *testing.T) {
 	c := newCluster(t)
 	const ports = "--ports=28500-28501"
-	c.start(ports, "--config", c.write("cluster.yaml", "budgets: [{name: default, share: 1, hp_limit: 8}]\njobs: {launch_tries: 1}"))
+	c.start(ports, "--config",
+		c.write("cluster.yaml", "budgets: [{name: default, share: 1, hp_limit: 8}]\njobs: {launch_tries: 1}"))
 	c.joinFar(append(asOurselves(), ports, "--fake-gpus", "4")...)
 
 	// The second worker saves only when the first has exited.
@@ -51,7 +52,8 @@ func TestAGangMeetsCheckpointsAndResumes(t *testing.T) {
 	if got, want := c.read("a_b-001.1"), fmt.Sprintf(attempt+attempt+`"cause":"evicted"`+"\n", 1, 0, 2, 1); got != want {
 		t.Errorf("the second worker wrote %q, want %q", got, want)
 	}
-	if got := c.ebb("logs", "-f", "--tail", "1", "--prefix", "--attempt", "2", gang); got != `[2.0] "cause":"evicted"`+"\n"+`[2.1] "cause":"evicted"` {
+	if got := c.ebb("logs", "-f", "--tail", "1", "--prefix", "--attempt", "2", gang); got != `[2.0] "cause":"evicted"`+
+		"\n"+`[2.1] "cause":"evicted"` {
 		t.Errorf("the last lines are %q", got)
 	}
 
@@ -64,7 +66,8 @@ func TestAGangMeetsCheckpointsAndResumes(t *testing.T) {
 
 	must(0, syscall.Mkfifo(c.path("fifo"), 0o600))
 	for flags, want := range map[string]string{
-		"--output fifo": "is not a regular file", "--output no/such": "its output file: open no/such", "--chdir /no/such": "name one with --chdir",
+		"--output fifo": "is not a regular file", "--output no/such": "its output file: open no/such",
+		"--chdir /no/such": "name one with --chdir",
 	} {
 		id := c.submit(flags, "true")
 		c.try("wait", id)

@@ -33,6 +33,7 @@ func TestAWatchedListFollowsTheClusterAndFitsItsTerminal(t *testing.T) {
 	eventually(t, "a job's long lines keep within a small screen", func() bool {
 		s.shows("\x1b[H")
 		rows := strings.Split(strings.ReplaceAll(s.shows("\x1b[J"), "\x1b[K", ""), "\r\n")
-		return len(rows) == 10 && !slices.ContainsFunc(rows, func(row string) bool { return utf8.RuneCountInString(row) > 40 })
+		return len(rows) == 10 &&
+			!slices.ContainsFunc(rows, func(row string) bool { return utf8.RuneCountInString(row) > 40 })
 	})
 }

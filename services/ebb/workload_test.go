@@ -48,7 +48,9 @@ func newWorkload(start time.Time) *workload {
 
 // open serves a store without syncing each write, which leaves the same files sooner.
 func (w *workload) open(t testing.TB, dir string) (closeLog func()) {
-	srv := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: events.MaxCommitSize}))
+	srv := must(server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, MaxPayload: events.MaxCommitSize,
+	}))
 	srv.Start()
 	if !srv.ReadyForConnections(patience) {
 		t.Fatal("NATS did not start")
@@ -83,8 +85,10 @@ func (w *workload) wave(gap time.Duration) {
 	var jobs []work.JobID
 	for range jobsInAWave {
 		jobs = append(jobs, must(w.place.Submit(w.now, work.Request{
-			ID: fmt.Sprintf("%016x", w.random.Uint64()), User: fmt.Sprint("user", w.random.IntN(50)), Name: fmt.Sprint("run-", w.finished+len(jobs)),
-			Command: []string{"python", "train.py", "--seed", fmt.Sprint(w.random.Uint32())}, WorkingDir: "/data/experiments", TotalGPUs: new(unit.GPU),
+			ID: fmt.Sprintf("%016x", w.random.Uint64()), User: fmt.Sprint("user", w.random.IntN(50)),
+			Name:       fmt.Sprint("run-", w.finished+len(jobs)),
+			Command:    []string{"python", "train.py", "--seed", fmt.Sprint(w.random.Uint32())},
+			WorkingDir: "/data/experiments", TotalGPUs: new(unit.GPU),
 		})))
 	}
 	w.step(gap)
@@ -92,7 +96,9 @@ func (w *workload) wave(gap time.Duration) {
 	for _, id := range jobs {
 		attempt := w.place.State().Job(id).Attempt
 		node := attempt.Slots[0].Node
-		workers[node] = append(workers[node], work.WorkerReport{WorkerID: work.WorkerID{Attempt: attempt.ID}, StartedAt: w.now})
+		workers[node] = append(workers[node], work.WorkerReport{
+			WorkerID: work.WorkerID{Attempt: attempt.ID}, StartedAt: w.now,
+		})
 	}
 	w.report(workers)
 	w.step(gap)

@@ -60,10 +60,13 @@ func newStage(t *testing.T) *stage {
 	t.Cleanup(func() { stop(); folding.Wait(); web.Close() })
 
 	s := &stage{t, web.URL, must(log.Lead(ctx, "test", noon, events.Mark{})), api, data.gpuLoad}
-	c := must(config.Parse([]byte("budgets: [{name: vision, managers: [mia], children: [{name: robots, managers: [ada]}]}, {name: speech, members: [sam]}]")))
+	c := must(config.Parse([]byte(
+		"budgets: [{name: vision, managers: [mia], children: [{name: robots, managers: [ada]}]}, {name: speech, members: [sam]}]")))
 	c.Budgets = c.Budgets.Identify(nil, 0)
 	s.commit(0, event.ConfigApplied{Revision: 1, Config: c})
-	for user, role := range map[string]event.Role{"admin": event.RoleAdmin, "mia": event.RoleManager, "ada": event.RoleManager, "sam": event.RoleMember} {
+	for user, role := range map[string]event.Role{
+		"admin": event.RoleAdmin, "mia": event.RoleManager, "ada": event.RoleManager, "sam": event.RoleMember,
+	} {
 		s.commit(0, event.TokenGranted{Hash: authn.Token(user).Hash(), Subject: user, Role: role})
 	}
 	return s
@@ -77,7 +80,8 @@ func must[T any](value T, err error) T {
 }
 
 func (s *stage) commit(minute int, decided ...event.Event) {
-	if err := s.writer.Append(s.t.Context(), noon.Add(time.Duration(minute)*time.Minute), events.Mark{}, codec.Each(decided, codec.EncodeEvent)); err != nil {
+	if err := s.writer.Append(s.t.Context(), noon.Add(time.Duration(minute)*time.Minute), events.Mark{},
+		codec.Each(decided, codec.EncodeEvent)); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -149,7 +153,8 @@ func TestPeriodsThatMeetShareOutTheLogThoughItsTimesAreOutOfOrder(t *testing.T) 
 	for _, minute := range []int{0, 1, 59, 62, 130, 199, 500} {
 		before, after := s.read("admin", "end_time="+clock(minute)), s.read("admin", "start_time="+clock(minute))
 		if got := tokens(slices.Concat(before, after)); !slices.Equal(got, all) {
-			t.Errorf("at minute %d there are %d events before and %d after, of %d", minute, len(before), len(after), len(all))
+			t.Errorf("at minute %d there are %d events before and %d after, of %d",
+				minute, len(before), len(after), len(all))
 		}
 	}
 }
@@ -160,7 +165,9 @@ func TestAFollowedStreamAnswersBeforeItHasAnEvent(t *testing.T) {
 	for i, minute := range []int{4, 5, 4, 9} {
 		s.commit(minute, submitted(work.JobID(i+1), speech))
 	}
-	if got := codec.Each(rest(), func(e *ebbv1.LoggedEvent) uint64 { return e.GetEvent().GetJobSubmitted().GetJob() }); !slices.Equal(got, []uint64{2, 3}) {
+	if got := codec.Each(rest(), func(e *ebbv1.LoggedEvent) uint64 {
+		return e.GetEvent().GetJobSubmitted().GetJob()
+	}); !slices.Equal(got, []uint64{2, 3}) {
 		t.Errorf("it has the jobs %v", got)
 	}
 }
@@ -169,14 +176,24 @@ func TestEachSeesOnlyTheirOwnOrganization(t *testing.T) {
 	const month rating.Month = 2026*12 + 1
 	s := newStage(t)
 	for _, organization := range []work.BudgetID{vision, speech} { // only a draft can be closed
-		s.commit(0, event.ChargePosted{Posting: rating.Posting{Terms: work.Terms{Organization: organization}}, InvoiceMonth: month})
+		s.commit(0, event.ChargePosted{
+			Posting: rating.Posting{Terms: work.Terms{Organization: organization}}, InvoiceMonth: month,
+		})
 	}
 	s.commit(1,
-		event.DemandSampled{Pool: "A100", Organizations: []event.OrganizationDemand{{Organization: vision}, {Organization: speech}}},
-		event.ForecastPublished{Forecast: forecast.Forecast{Pool: "A100", Organizations: []forecast.OfOrganization{{Organization: vision}, {Organization: speech}}}},
+		event.DemandSampled{
+			Pool: "A100", Organizations: []event.OrganizationDemand{{Organization: vision}, {Organization: speech}},
+		},
+		event.ForecastPublished{
+			Forecast: forecast.Forecast{
+				Pool: "A100", Organizations: []forecast.OfOrganization{{Organization: vision}, {Organization: speech}},
+			},
+		},
 		event.InvoiceClosed{Invoice: invoice.Invoice{Number: 1, Key: invoice.Key{Organization: vision, Month: month}}},
 		event.InvoiceClosed{Invoice: invoice.Invoice{Number: 2, Key: invoice.Key{Organization: speech, Month: month}}},
-		event.CreditIssued{Credit: invoice.Credit{Corrects: 1}, Draft: invoice.Key{Organization: vision, Month: month + 1}})
+		event.CreditIssued{
+			Credit: invoice.Credit{Corrects: 1}, Draft: invoice.Key{Organization: vision, Month: month + 1},
+		})
 	for asker, want := range map[string]string{
 		"admin ":              "demand[1 3] forecast[1 3] invoice_closed invoice_closed credit_issued",
 		"admin budget=speech": "invoice_closed",
@@ -188,9 +205,12 @@ func TestEachSeesOnlyTheirOwnOrganization(t *testing.T) {
 		got := codec.Each(s.read(user, query+"&start_time="+clock(1)), func(logged *ebbv1.LoggedEvent) string {
 			switch e := logged.GetEvent(); {
 			case e.GetDemandSampled() != nil:
-				return fmt.Sprint("demand", codec.Each(e.GetDemandSampled().GetOrganizations(), (*ebbv1.OrganizationDemand).GetOrganization))
+				return fmt.Sprint("demand",
+					codec.Each(e.GetDemandSampled().GetOrganizations(), (*ebbv1.OrganizationDemand).GetOrganization))
 			case e.GetForecastPublished() != nil:
-				return fmt.Sprint("forecast", codec.Each(e.GetForecastPublished().GetOrganizations(), (*ebbv1.OrganizationForecast).GetOrganization))
+				return fmt.Sprint("forecast",
+					codec.Each(e.GetForecastPublished().GetOrganizations(),
+						(*ebbv1.OrganizationForecast).GetOrganization))
 			}
 			return string(codec.EventType(logged.GetEvent()))
 		})
@@ -207,7 +227,9 @@ func TestAnAttemptThatIsRatedAfterItsJobHasMovedStaysWithItsBudget(t *testing.T)
 	s.commit(2, event.NodeJoined{Inventory: work.Inventory{Node: "n1"}},
 		event.AttemptPlaced{Attempt: attempt, Slots: []work.Slot{{Node: "n1"}}},
 		event.AttemptEnded{Run: work.Run{Attempt: attempt}}, event.JobRequeued{Job: 1})
-	s.commit(3, event.JobUpdated{Job: 1, Spec: work.Spec{Shape: work.Shape{Budget: speech, Class: work.Spot, Workers: 1}}})
+	s.commit(3, event.JobUpdated{
+		Job: 1, Spec: work.Spec{Shape: work.Shape{Budget: speech, Class: work.Spot, Workers: 1}},
+	})
 	s.commit(4, event.AttemptRated{Charge: rating.Charge{Attempt: attempt}})
 	for _, start := range []int{1, 4} {
 		query := "types=attempt_rated&start_time=" + clock(start)

@@ -104,7 +104,8 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", handler)
-	mux.Handle("/console/", (&console.Console{API: client, Passes: data.passes, Logger: g.Logger, Demo: g.Demo}).Handler())
+	mux.Handle("/console/",
+		(&console.Console{API: client, Passes: data.passes, Logger: g.Logger, Demo: g.Demo}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	ready := &readiness{Gateway: g, model: model}
 	if err := ready.follow(handling); err != nil {
@@ -174,6 +175,8 @@ func (g *Gateway) extendLeases(ctx context.Context, leases *nodesession.Leases) 
 	ctx, cancel := context.WithTimeout(ctx, extendTimeout)
 	defer cancel()
 	if err := leases.Extend(ctx); err != nil {
-		g.Logger.Info("the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so", "error", err)
+		g.Logger.Info(
+			"the gateway stops without extending the nodes' leases; a placement that stopped cleanly has done so",
+			"error", err)
 	}
 }

@@ -57,8 +57,10 @@ func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 	address := newStage(t).behind(limits, nil)
 	first := must(new(net.Dialer).DialContext(t.Context(), "tcp", address))
 	t.Cleanup(func() { _ = first.Close() })
-	expect(t, ask(t, &http.Client{}, http.MethodGet, "http://"+address, "", ""), "429 [1]", "127.0.0.1 has 1 connections open")
-	_, err := ebbv1.NewEbbServiceClient(dial(t, address, insecure.NewCredentials())).ListNodes(bearing(t, "admin"), &ebbv1.ListNodesRequest{})
+	expect(t, ask(t, &http.Client{}, http.MethodGet, "http://"+address, "", ""), "429 [1]",
+		"127.0.0.1 has 1 connections open")
+	_, err := ebbv1.NewEbbServiceClient(dial(t, address, insecure.NewCredentials())).ListNodes(bearing(t, "admin"),
+		&ebbv1.ListNodesRequest{})
 	expectStatus(t, err, codes.ResourceExhausted, "127.0.0.1 has 1 connections open")
 }
 
@@ -66,9 +68,12 @@ func TestACallThatSendsNoRequestIsEndedAndAStrangersAtOnce(t *testing.T) {
 	impatient := transport.DefaultLimits()
 	impatient.Arrival = 300 * time.Millisecond
 	conn := dial(t, newStage(t).behind(impatient, nil), insecure.NewCredentials())
-	for _, method := range []string{ebbv1.EbbService_ListNodes_FullMethodName, ebbv1.EbbService_ReadEvents_FullMethodName} {
+	for _, method := range []string{
+		ebbv1.EbbService_ListNodes_FullMethodName, ebbv1.EbbService_ReadEvents_FullMethodName,
+	} {
 		silent := func(token string) error {
-			return must(conn.NewStream(bearing(t, token), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)).RecvMsg(&ebbv1.Job{})
+			return must(conn.NewStream(bearing(t, token), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true},
+				method)).RecvMsg(&ebbv1.Job{})
 		}
 		expectStatus(t, silent("admin"), codes.Unavailable, "did not arrive within")
 		expectStatus(t, silent("nobody"), codes.Unauthenticated, "not one of this cluster's")
@@ -85,7 +90,9 @@ func TestEveryKindOfClientSharesOneEncryptedPort(t *testing.T) {
 	trust := client.TLSClientConfig.RootCAs
 
 	for _, multiplexed := range []bool{false, true} {
-		web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trust}, ForceAttemptHTTP2: multiplexed}}
+		web := &http.Client{
+			Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trust}, ForceAttemptHTTP2: multiplexed},
+		}
 		expect(t, ask(t, web, http.MethodGet, "https://"+address+"/v1/nodes", "admin", ""), "200", "")
 	}
 	expect(t, ask(t, &http.Client{}, http.MethodGet, "http://"+address, "", ""), "400", "HTTPS server")

@@ -43,7 +43,8 @@ func WithoutTokens(message string) string { return authn.WithoutTokens(message) 
 // whoever starts a cluster can; granting the same again changes nothing.
 func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role event.Role) error {
 	granted := codec.EncodeGrant(event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: subject, Role: role})
-	_, err := bus.Gateway.Call(ctx, natsadapter.Caller(conn), &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
+	_, err := bus.Gateway.Call(ctx, natsadapter.Caller(conn),
+		&busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
 	if status.Code(err) == codes.PermissionDenied {
 		return ErrRevoked
 	}
@@ -112,7 +113,8 @@ func (r *Registrar) grant(now time.Time, granted event.TokenGranted) error {
 func (r *Registrar) revokeOne(now time.Time, caller authz.Caller, id authn.ID) error {
 	switch grant, found := r.Named(id); {
 	case !found || !caller.Lists(grant):
-		return refusal.NotFound.Errorf("no token that %s may list has that id; ebb token list shows the ids", caller.Name) // it may be a secret, so it is not repeated
+		return refusal.NotFound.Errorf("no token that %s may list has that id; ebb token list shows the ids",
+			caller.Name) // it may be a secret, so it is not repeated
 	case !grant.InForce(now):
 		return nil
 	default:
@@ -120,13 +122,16 @@ func (r *Registrar) revokeOne(now time.Time, caller authz.Caller, id authn.ID) e
 	}
 }
 
-func (r *Registrar) revokeAll(now time.Time, caller authz.Caller, request *ebbv1.RevokeTokensRequest) ([]*ebbv1.Token, error) {
+func (r *Registrar) revokeAll(
+	now time.Time, caller authz.Caller, request *ebbv1.RevokeTokensRequest,
+) ([]*ebbv1.Token, error) {
 	holder := authz.Caller{Name: request.GetUser()}
 	if request.GetNode() != "" {
 		holder = authz.Caller{Name: request.GetNode(), Role: event.RoleNode}
 	}
 	if caller.Role != event.RoleAdmin && !caller.Is(holder) {
-		return nil, refusal.Denied.Errorf("%s may revoke only their own tokens; others' need the role admin", caller.Name)
+		return nil, refusal.Denied.Errorf("%s may revoke only their own tokens; others' need the role admin",
+			caller.Name)
 	}
 	var theirs []authn.Grant
 	for g := range r.InForce(now) {
@@ -148,7 +153,8 @@ func (r *Registrar) revoke(now time.Time, caller authz.Caller, grants []authn.Gr
 	var admins int
 	for _, g := range grants {
 		if !caller.Revokes(g) {
-			return refusal.Denied.Errorf("token %s is another's or an admin token, so revoking it needs the role admin", authn.IDOf(g.Hash))
+			return refusal.Denied.Errorf("token %s is another's or an admin token, so revoking it needs the role admin",
+				authn.IDOf(g.Hash))
 		}
 		if g.Role == event.RoleAdmin {
 			admins++

@@ -11,7 +11,9 @@ import (
 )
 
 func granted(token, user string, role event.Role, expiry time.Time) event.TokenGranted {
-	return event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: user, Role: role, Actor: "admin", ExpiresAt: expiry}
+	return event.TokenGranted{
+		Hash: authn.Token(token).Hash(), Subject: user, Role: role, Actor: "admin", ExpiresAt: expiry,
+	}
 }
 
 func TestSpentTokensFillNoLimit(t *testing.T) {
@@ -54,7 +56,8 @@ func TestAnExpiredTokenIsNoOtherAdmin(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if r.revokeOne(noon.Add(time.Hour), authz.Caller{Name: "admin", Role: event.RoleAdmin}, authn.IDOf(lasting.Hash)) == nil {
+	if r.revokeOne(noon.Add(time.Hour), authz.Caller{Name: "admin", Role: event.RoleAdmin},
+		authn.IDOf(lasting.Hash)) == nil {
 		t.Error("the last admin token in force was revoked")
 	}
 }

@@ -58,7 +58,8 @@ func (s *Service) handle(ctx context.Context, data []byte) (*busv1.Reply, error)
 	}
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_CompareLedger:
-		comparison, err := s.compare(ctx, events.Position(kind.CompareLedger.GetAfter()), events.Position(kind.CompareLedger.GetThrough()))
+		comparison, err := s.compare(ctx, events.Position(kind.CompareLedger.GetAfter()),
+			events.Position(kind.CompareLedger.GetThrough()))
 		return &busv1.Reply{Kind: &busv1.Reply_Comparison{Comparison: comparison}}, err
 	case *busv1.Command_EmptyLedger:
 		s.Logger.Info("the ledger is to be rebuilt", "by", command.GetActor())
@@ -95,5 +96,7 @@ func (s *Service) replaceTables(ctx context.Context, statement func(table string
 // tableNames lists the tables in an order in which they may be taken away: whatever a crash leaves
 // is migrated again, and no watermark outlives its rows.
 func tableNames() []string {
-	return append([]string{"schema_versions", "watermark"}, codec.Each(new(batch).tables(), func(t table) string { return t.name })...)
+	return append([]string{"schema_versions", "watermark"}, codec.Each(new(batch).tables(), func(t table) string {
+		return t.name
+	})...)
 }

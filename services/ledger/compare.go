@@ -99,7 +99,8 @@ func (c *comparison) compareTable(ctx context.Context, t table, after, through e
 	}
 	// Over HTTP, an answer without rows has no columns either.
 	if len(t.rows) > 0 && len(columns) > 0 && len(t.rows[0]) != len(columns) {
-		c.report(&ebbv1.Finding{Table: t.name}, "table %s has %d columns, expected %d", t.name, len(columns), len(t.rows[0]))
+		c.report(&ebbv1.Finding{Table: t.name}, "table %s has %d columns, expected %d",
+			t.name, len(columns), len(t.rows[0]))
 		return nil
 	}
 	for _, stray := range strays {
@@ -124,7 +125,9 @@ func (c *comparison) explain(table string, columns []string, stray row, implied 
 	var names, problems []string
 	for _, i := range differing {
 		names = append(names, columns[i])
-		problems = append(problems, fmt.Sprintf("%s is %.100s, but the log implies %.100s", columns[i], appendCell(nil, stray[i]), appendCell(nil, closest.row[i])))
+		problems = append(problems,
+			fmt.Sprintf("%s is %.100s, but the log implies %.100s",
+				columns[i], appendCell(nil, stray[i]), appendCell(nil, closest.row[i])))
 	}
 	c.reportRow(table, stray.place(), names, strings.Join(problems, "; "))
 }

@@ -16,7 +16,8 @@ import (
 
 func (f *fixture) compare() (findings []*ebbv1.Finding) {
 	for stretch := (&busv1.Stretch{Through: uint64(f.writer.Last())}); stretch.GetAfter() < stretch.GetThrough(); {
-		part := must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn), &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
+		part := must(bus.Ledger.Call(f.t.Context(), natsadapter.Caller(f.conn),
+			&busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})).GetComparison()
 		findings, stretch.After = append(findings, part.GetFindings()...), part.GetPosition()
 	}
 	return findings
@@ -69,10 +70,22 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 			`table attempts, the row of commit 5, event 0: budget is 9, but the log implies 0; user is "eve", but the log implies ""`,
 		},
 		{"DELETE FROM attempts WHERE position = 6", "table attempts, the row of commit 6, event 0: it is missing"},
-		{"DELETE FROM reports WHERE position = 8 AND idx = 2", "table reports, the row of commit 8, event 2: it is missing"},
-		{"INSERT INTO charges (position, idx) VALUES (7, 1)", "table charges, the row of commit 7, event 1: the log implies no such row"},
-		{"INSERT INTO demand (position) VALUES (0)", "table demand, the row of commit 0, event 0: the log has no such commit"},
-		{"INSERT INTO job_events (position) VALUES (999)", "table job_events, the row of commit 999, event 0: the log has no such commit"},
+		{
+			"DELETE FROM reports WHERE position = 8 AND idx = 2",
+			"table reports, the row of commit 8, event 2: it is missing",
+		},
+		{
+			"INSERT INTO charges (position, idx) VALUES (7, 1)",
+			"table charges, the row of commit 7, event 1: the log implies no such row",
+		},
+		{
+			"INSERT INTO demand (position) VALUES (0)",
+			"table demand, the row of commit 0, event 0: the log has no such commit",
+		},
+		{
+			"INSERT INTO job_events (position) VALUES (999)",
+			"table job_events, the row of commit 999, event 0: the log has no such commit",
+		},
 	} {
 		f.exec(c.sql)
 		want = append(want, c.finding)
@@ -80,7 +93,8 @@ func TestEveryAlteredRowIsNamedAndARebuildMendsThem(t *testing.T) {
 	var got []string
 	for _, finding := range f.compare() {
 		got = append(got, finding.GetMessage())
-		if finding.GetPosition() == 5 && fmt.Sprint(finding.GetTable(), finding.GetColumns()) != "attempts[budget user]" {
+		if finding.GetPosition() == 5 &&
+			fmt.Sprint(finding.GetTable(), finding.GetColumns()) != "attempts[budget user]" {
 			t.Errorf("the finding is not placed: %v", finding)
 		}
 	}

@@ -113,8 +113,12 @@ func (s *Service) resume(ctx context.Context) (events.Position, error) {
 		return mark.Position, err
 	}
 	suffix := s.Log.RestoredAt().Format("_before_20060102_150405")
-	s.Logger.Warn("the ledger is from before the log was restored or repaired, so its tables are set aside and made anew", "suffix", suffix)
-	return 0, s.replaceTables(ctx, func(table string) string { return "RENAME TABLE IF EXISTS " + table + " TO " + table + suffix })
+	s.Logger.Warn(
+		"the ledger is from before the log was restored or repaired, so its tables are set aside and made anew",
+		"suffix", suffix)
+	return 0, s.replaceTables(ctx, func(table string) string {
+		return "RENAME TABLE IF EXISTS " + table + " TO " + table + suffix
+	})
 }
 
 // ErrSuperseded means that the ledger differs from the log because an operator has since restored or repaired that.

@@ -130,8 +130,11 @@ func (f *fixture) commitAtRandom() (middle uint64) {
 		now := january.Add(time.Duration(i)*5*time.Minute + span()/1e6)
 		pool := []work.Pool{"A100", "'; DROP TABLE attempts; --", work.NoGPU}[random.IntN(3)]
 		run := work.Run{
-			Attempt:  work.AttemptID{Job: work.JobID(i + 1), Number: 1 + random.IntN(2)},
-			Terms:    work.Terms{Pool: pool, GPUs: gpus(), Guarantee: time.Hour, Class: []work.Class{work.Spot, work.Spot, work.HP}[random.IntN(3)]},
+			Attempt: work.AttemptID{Job: work.JobID(i + 1), Number: 1 + random.IntN(2)},
+			Terms: work.Terms{
+				Pool: pool, GPUs: gpus(), Guarantee: time.Hour,
+				Class: []work.Class{work.Spot, work.Spot, work.HP}[random.IntN(3)],
+			},
 			Outcome:  []work.Outcome{work.Evicted, work.Evicted, work.NodeLost, work.Succeeded}[random.IntN(4)],
 			Cause:    []work.Cause{work.ByClass, work.ByClass, work.ByDrain, work.BySpendingLimit}[i%4],
 			PlacedAt: now.Add(-3 * time.Hour), NoticeAt: now, EndedAt: now,
@@ -139,14 +142,29 @@ func (f *fixture) commitAtRandom() (middle uint64) {
 		if random.IntN(5) > 0 {
 			run.StartedAt = now.Add(-span())
 		}
-		sample := event.DemandSampled{Pool: []work.Pool{"A100", "H100"}[i%2], Capacity: gpus(), Level: gpus(), Peak: gpus(), LongestSpotWait: span()}
-		for org := range random.IntN(3) {
-			sample.Organizations = append(sample.Organizations, event.OrganizationDemand{Organization: work.BudgetID(org + 1), Level: gpus(), Peak: gpus()})
+		sample := event.DemandSampled{
+			Pool: []work.Pool{"A100", "H100"}[i%2], Capacity: gpus(), Level: gpus(), Peak: gpus(),
+			LongestSpotWait: span(),
 		}
-		saved := event.AttemptCheckpointed{Attempt: run.Attempt, At: now, Pool: pool, Organization: work.BudgetID(i % 4), Interval: span() * time.Duration(i%3)}
-		began := event.AttemptBeganWork{Attempt: run.Attempt, Pool: pool, Organization: work.BudgetID(i % 5), Restart: span() * time.Duration(i%2)}
-		past := event.DemandImported{PastDemand: ledgerquery.Gather(now.Truncate(time.Hour).AddDate(0, 0, -i%3), []event.DemandSampled{sample, sample}), Actor: "admin"}
-		if position := f.commit(now, event.AttemptEnded{Run: run, Nodes: []work.NodeName{"a", "b", "c"}[random.IntN(3):]}, sample, saved, began, past); i == 60 {
+		for org := range random.IntN(3) {
+			sample.Organizations = append(sample.Organizations, event.OrganizationDemand{
+				Organization: work.BudgetID(org + 1), Level: gpus(), Peak: gpus(),
+			})
+		}
+		saved := event.AttemptCheckpointed{
+			Attempt: run.Attempt, At: now, Pool: pool, Organization: work.BudgetID(i % 4),
+			Interval: span() * time.Duration(i%3),
+		}
+		began := event.AttemptBeganWork{
+			Attempt: run.Attempt, Pool: pool, Organization: work.BudgetID(i % 5), Restart: span() * time.Duration(i%2),
+		}
+		past := event.DemandImported{
+			PastDemand: ledgerquery.Gather(now.Truncate(time.Hour).AddDate(0, 0, -i%3),
+				[]event.DemandSampled{sample, sample}), Actor: "admin",
+		}
+		if position := f.commit(now,
+			event.AttemptEnded{Run: run, Nodes: []work.NodeName{"a", "b", "c"}[random.IntN(3):]}, sample, saved, began,
+			past); i == 60 {
 			middle = position
 		}
 	}
@@ -162,11 +180,13 @@ func (f *fixture) agree(asOf uint64, after time.Time) {
 		f.t.Fatal("the question has no answer to compare")
 	}
 	diff := cmp.Diff(demand, must(f.Demand(ctx, asOf, after))) +
-		cmp.Diff(must(f.memory.ImportedDemand(ctx, asOf, after.Add(-36*time.Hour))), must(f.ImportedDemand(ctx, asOf, after.Add(-36*time.Hour)))) +
+		cmp.Diff(must(f.memory.ImportedDemand(ctx, asOf, after.Add(-36*time.Hour))),
+			must(f.ImportedDemand(ctx, asOf, after.Add(-36*time.Hour)))) +
 		cmp.Diff(must(f.memory.SpotFeedback(ctx, asOf, after)), must(f.SpotFeedback(ctx, asOf, after))) +
 		cmp.Diff(must(f.memory.RestartTimes(ctx, asOf, after)), must(f.RestartTimes(ctx, asOf, after))) +
 		cmp.Diff(must(f.memory.Habits(ctx, asOf, after)), must(f.Habits(ctx, asOf, after))) +
-		cmp.Diff(must(f.memory.Evictions(ctx, asOf, after.Add(unit.Day))), must(f.Evictions(ctx, asOf, after.Add(unit.Day)))) +
+		cmp.Diff(must(f.memory.Evictions(ctx, asOf, after.Add(unit.Day))),
+			must(f.Evictions(ctx, asOf, after.Add(unit.Day)))) +
 		cmp.Diff(must(f.memory.Evictions(ctx, asOf, after)), must(f.Evictions(ctx, asOf, after)))
 	if diff != "" {
 		f.t.Errorf("as of %d, after %v, memory and ClickHouse differ:\n%s", asOf, after, diff)

@@ -46,15 +46,18 @@ func (b *batch) add(d follow.Record) error {
 		case event.AttemptEnded:
 			b.attempts = append(b.attempts, keyed(
 				uint64(e.Attempt.Job), uint32(e.Attempt.Number), e.Outcome.String(), e.Class.String(),
-				uint32(e.Budget), uint32(e.Organization), e.User, string(e.Pool), int64(e.GPUs), int64(e.Guarantee), e.Broken(), e.Displaced(),
+				uint32(e.Budget), uint32(e.Organization), e.User, string(e.Pool), int64(e.GPUs), int64(e.Guarantee),
+				e.Broken(), e.Displaced(),
 				e.PlacedAt, nullable(e.StartedAt), nullable(e.NoticeAt), e.EndedAt, int64(e.Used()),
 				codec.Each(e.Nodes, func(node work.NodeName) string { return string(node) })))
 		case event.AttemptCheckpointed:
 			b.reports = append(b.reports, keyed(
-				uint64(e.Attempt.Job), uint32(e.Attempt.Number), uint32(e.Organization), string(e.Pool), "checkpoint", int64(e.Interval)))
+				uint64(e.Attempt.Job), uint32(e.Attempt.Number), uint32(e.Organization), string(e.Pool), "checkpoint",
+				int64(e.Interval)))
 		case event.AttemptBeganWork:
 			b.reports = append(b.reports, keyed(
-				uint64(e.Attempt.Job), uint32(e.Attempt.Number), uint32(e.Organization), string(e.Pool), "working", int64(e.Restart)))
+				uint64(e.Attempt.Job), uint32(e.Attempt.Number), uint32(e.Organization), string(e.Pool), "working",
+				int64(e.Restart)))
 		case event.ChargePosted:
 			b.charges = append(b.charges, keyed(chargeRow(e)...))
 		case event.InvoiceClosed:
@@ -67,7 +70,8 @@ func (b *batch) add(d follow.Record) error {
 		case event.DemandSampled:
 			organizations, levels, peaks := columns(e.Organizations)
 			b.demand = append(b.demand, keyed(
-				string(e.Pool), int64(e.Capacity), int64(e.Level), int64(e.Peak), int64(e.LongestSpotWait), organizations, levels, peaks))
+				string(e.Pool), int64(e.Capacity), int64(e.Level), int64(e.Peak), int64(e.LongestSpotWait),
+				organizations, levels, peaks))
 		case event.DemandImported:
 			b.importedDemand = append(b.importedDemand, keyed(importRow(e)...))
 		}

@@ -26,21 +26,28 @@ const (
 
 func spotRun(job work.JobID, gpus unit.GPUs, start time.Time, held time.Duration) work.Run {
 	return work.Run{
-		Attempt: work.AttemptID{Job: job, Number: 1}, Outcome: work.Succeeded, PlacedAt: start, StartedAt: start, EndedAt: start.Add(held),
-		Terms: work.Terms{Class: work.Spot, Budget: 1, Organization: 1, User: hostile, Pool: "A100", GPUs: gpus, Guarantee: 2 * time.Hour},
+		Attempt: work.AttemptID{Job: job, Number: 1}, Outcome: work.Succeeded, PlacedAt: start, StartedAt: start,
+		EndedAt: start.Add(held),
+		Terms: work.Terms{
+			Class: work.Spot, Budget: 1, Organization: 1, User: hostile, Pool: "A100", GPUs: gpus,
+			Guarantee: 2 * time.Hour,
+		},
 	}
 }
 
 // posted returns the charges of runs that have ended.
 func posted(price money.Micros, zone *time.Location, runs ...work.Run) (charges []event.Event) {
 	var prices rating.History
-	prices.Adopt(time.Time{}, rating.PriceList{Currency: "EUR", Rates: []rating.Rate{{Class: work.Spot, PerGPUHour: price}}})
+	prices.Adopt(time.Time{}, rating.PriceList{
+		Currency: "EUR", Rates: []rating.Rate{{Class: work.Spot, PerGPUHour: price}},
+	})
 	for _, run := range runs {
 		charge := prices.Charge(run)
 		parts := charge.Split(run, 0, zone)
 		for i, part := range parts {
 			p := rating.Posting{
-				ID: rating.PostingID{Attempt: run.Attempt, Number: i + 1}, Terms: run.Terms, Tariff: charge.Tariff, Part: part,
+				ID: rating.PostingID{Attempt: run.Attempt, Number: i + 1}, Terms: run.Terms, Tariff: charge.Tariff,
+				Part:   part,
 				Waiver: charge.Waiver, SelfEvicted: run.SelfEvicted,
 			}
 			if i == len(parts)-1 {
@@ -94,19 +101,23 @@ func TestUsageIsSplitAtTheEndOfAMonth(t *testing.T) {
 func TestUsageShowsEachAttemptThatRan(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	first, second := spotRun(1, 4*unit.GPU, january, time.Hour+time.Minute), spotRun(1, 4*unit.GPU, january.Add(2*time.Hour), 2*time.Hour)
-	first.Outcome, first.NoticeAt, first.SelfEvicted, second.Attempt.Number = work.Evicted, january.Add(time.Hour), true, 2
+	first, second := spotRun(1, 4*unit.GPU, january, time.Hour+time.Minute),
+		spotRun(1, 4*unit.GPU, january.Add(2*time.Hour), 2*time.Hour)
+	first.Outcome, first.NoticeAt, first.SelfEvicted, second.Attempt.Number = work.Evicted, january.Add(time.Hour),
+		true, 2
 	displaced := spotRun(2, unit.GPU, january, time.Second)
 	displaced.Outcome, displaced.StartedAt = work.Evicted, time.Time{}
 	f.record(posted(money.Unit/2, time.UTC, first, second, displaced)...)
 
 	f.expect(f.usage(warehouse.UsageQuery{Only: &warehouse.Scope{User: hostile}}, warehouse.ByUser), warehouse.UsageRow{
-		User: hostile, Attempts: 2, Evictions: 1, SelfEvictions: 1, Waived: 1, GPUMilliSeconds: 12 * gpuHour, Amount: 4 * money.Unit, Forgone: 2 * money.Unit,
+		User: hostile, Attempts: 2, Evictions: 1, SelfEvictions: 1, Waived: 1, GPUMilliSeconds: 12 * gpuHour,
+		Amount: 4 * money.Unit, Forgone: 2 * money.Unit,
 	})
 	f.expect(f.usage(warehouse.UsageQuery{Budgets: []work.BudgetID{1}}, warehouse.ByAttempt, warehouse.ByWaiver),
 		warehouse.UsageRow{
 			Attempt: first.Attempt, Item: invoice.Item{Waiver: rating.GuaranteeBroken},
-			Attempts: 1, Evictions: 1, SelfEvictions: 1, Waived: 1, GPUMilliSeconds: 4 * gpuHour, Forgone: 2 * money.Unit,
+			Attempts: 1, Evictions: 1, SelfEvictions: 1, Waived: 1, GPUMilliSeconds: 4 * gpuHour,
+			Forgone: 2 * money.Unit,
 		},
 		warehouse.UsageRow{Attempt: second.Attempt, Attempts: 1, GPUMilliSeconds: 8 * gpuHour, Amount: 4 * money.Unit})
 	f.expect(f.usage(warehouse.UsageQuery{To: january.Add(30 * time.Minute)}),
@@ -124,7 +135,8 @@ func TestDaysAreAsLongAsTheZoneMakesThem(t *testing.T) {
 		"America/Havana":      {"2026-03-08": 23 * 60, "2026-11-01": 25 * 60}, // it has no midnight, and then two
 		"Australia/Lord_Howe": {"2026-04-05": 24*60 + 30, "2026-10-04": 24*60 - 30},
 	} {
-		rows, got := f.usage(warehouse.UsageQuery{Zone: must(time.LoadLocation(name))}, warehouse.ByDay), map[string]int64{}
+		rows, got := f.usage(warehouse.UsageQuery{Zone: must(time.LoadLocation(name))}, warehouse.ByDay),
+			map[string]int64{}
 		for _, row := range rows[1 : len(rows)-1] {
 			if row.GPUMilliSeconds != 24*gpuHour {
 				got[row.Day.String()] = row.GPUMilliSeconds * 60 / gpuHour
@@ -147,7 +159,9 @@ func TestAReversalTakesItsChargeBackDayByDay(t *testing.T) {
 	reversal.ID.Number, settled.ID.Number = 2, 3
 	f.record(accrued, reversal, settled)
 	f.expect(f.usage(warehouse.UsageQuery{}, warehouse.ByDay),
-		warehouse.UsageRow{Day: rating.DayOf(start, time.UTC), Attempts: 1, GPUMilliSeconds: 700 * 3600, Amount: settled.Amount})
+		warehouse.UsageRow{
+			Day: rating.DayOf(start, time.UTC), Attempts: 1, GPUMilliSeconds: 700 * 3600, Amount: settled.Amount,
+		})
 }
 
 func randomCharges(zone *time.Location) []event.Event {
@@ -155,7 +169,8 @@ func randomCharges(zone *time.Location) []event.Event {
 	var runs []work.Run
 	for job := range work.JobID(300) {
 		start := january.Add(time.Duration(random.Int64N(int64(10*unit.Day))) - 5*unit.Day)
-		run := spotRun(job+1, unit.GPUs(1+random.IntN(9000)), start, time.Duration(random.Int64N(int64(4*unit.Day)>>random.IntN(8))))
+		run := spotRun(job+1, unit.GPUs(1+random.IntN(9000)), start,
+			time.Duration(random.Int64N(int64(4*unit.Day)>>random.IntN(8))))
 		if random.IntN(3) == 0 {
 			run.Outcome, run.NoticeAt = work.Evicted, run.EndedAt
 		}
@@ -182,7 +197,8 @@ func TestPiecesAddUpToTheirCharges(t *testing.T) {
 	for name, rows := range map[string][]warehouse.UsageRow{
 		"whole":  f.usage(warehouse.UsageQuery{}),
 		"by day": f.usage(warehouse.UsageQuery{Zone: zone}, warehouse.ByDay, warehouse.ByAttempt),
-		"cut":    append(f.usage(warehouse.UsageQuery{To: cut}), f.usage(warehouse.UsageQuery{From: cut, Zone: zone}, warehouse.ByDay)...),
+		"cut": append(f.usage(warehouse.UsageQuery{To: cut}),
+			f.usage(warehouse.UsageQuery{From: cut, Zone: zone}, warehouse.ByDay)...),
 	} {
 		var got warehouse.UsageRow
 		for _, r := range rows {
@@ -216,7 +232,9 @@ func TestInvoicesAndTheirChargesComeBackAsTheyWereLogged(t *testing.T) {
 	charges := randomCharges(time.UTC)
 	apply(append([]event.Event{event.ConfigApplied{Config: named}}, charges...)...)
 	closeOldest()
-	apply(event.CreditIssued{Credit: invoice.Credit{Corrects: 1, Amount: 5, Reason: hostile, Actor: "=1+1"}, Draft: b.Drafts()[0]})
+	apply(event.CreditIssued{
+		Credit: invoice.Credit{Corrects: 1, Amount: 5, Reason: hostile, Actor: "=1+1"}, Draft: b.Drafts()[0],
+	})
 	closeOldest()
 	f.catchUp()
 

@@ -21,7 +21,9 @@ const (
 // Policies returns the names of all the policies.
 func Policies() config.Policies { return registry.Names() }
 
-func (s Service) applyConfig(now time.Time, actor string, role ebbv1.Role, r *ebbv1.ApplyConfigRequest) (*busv1.Reply, error) {
+func (s Service) applyConfig(
+	now time.Time, actor string, role ebbv1.Role, r *ebbv1.ApplyConfigRequest,
+) (*busv1.Reply, error) {
 	next, err := config.Parse([]byte(r.GetDocument()), Policies()...)
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)

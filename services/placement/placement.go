@@ -134,7 +134,11 @@ func (s Service) submit(now time.Time, command *busv1.Command, r *ebbv1.SubmitJo
 	request.Trace = codec.DecodeTrace(command.GetTraceparent())
 	if r.GetDryRun() {
 		spec, prospect, err := s.Rehearse(now, request)
-		return &busv1.Reply{Kind: &busv1.Reply_DryRun{DryRun: &busv1.DryRun{Contract: codec.EncodeSpec(spec), Prospect: codec.EncodeExplanation(prospect)}}}, err
+		return &busv1.Reply{
+			Kind: &busv1.Reply_DryRun{
+				DryRun: &busv1.DryRun{Contract: codec.EncodeSpec(spec), Prospect: codec.EncodeExplanation(prospect)},
+			},
+		}, err
 	}
 	id, err := s.Submit(now, request)
 	return &busv1.Reply{Kind: &busv1.Reply_Job{Job: uint64(id)}}, err
@@ -151,7 +155,9 @@ func (s Service) explain(now time.Time, id work.JobID) *busv1.Reply {
 
 func (s Service) reasons(now time.Time, ids *busv1.JobIds) *busv1.Reply {
 	reasons := map[uint64]string{}
-	for id, reason := range s.Reasons(now, codec.Each(ids.GetJobs(), func(id uint64) work.JobID { return work.JobID(id) })) {
+	for id, reason := range s.Reasons(now, codec.Each(ids.GetJobs(), func(id uint64) work.JobID {
+		return work.JobID(id)
+	})) {
 		reasons[uint64(id)] = reason
 	}
 	return &busv1.Reply{Kind: &busv1.Reply_Reasons{Reasons: &busv1.Reasons{ByJob: reasons}}}

@@ -12,14 +12,18 @@ import (
 )
 
 var (
-	gpus         = observe.NewGauge[gpuState]("ebb.gpus", observe.Count, "GPUs. Each is in one state, and has a class if it is claimed.")
-	nodes        = observe.NewGauge[nodeState]("ebb.nodes", observe.Count, "Nodes.")
-	liveJobs     = observe.NewGauge[observe.Only]("ebb.jobs.unfinished", observe.Count, "Jobs that have not ended.")
-	queuedJobs   = observe.NewGauge[inPool]("ebb.queue.jobs", observe.Count, "Jobs in the queue.")
-	queuedGPUs   = observe.NewGauge[inPool]("ebb.queue.gpus", observe.Count, "GPUs that the jobs in the queue ask for.")
-	longestWait  = observe.NewGauge[inPool]("ebb.queue.longest_wait", observe.Seconds, "The longest wait so far of a job that is first among its like.")
-	spotQuota    = observe.NewGauge[allowance]("ebb.spot.quota.gpus", observe.Count, "GPUs that spot jobs may have, as a new job meets the quota.")
-	quotaExpired = observe.NewGauge[ofPool]("ebb.spot.quota.expired", observe.Count, "1 if the spot quota is too old to trust.")
+	gpus = observe.NewGauge[gpuState]("ebb.gpus", observe.Count,
+		"GPUs. Each is in one state, and has a class if it is claimed.")
+	nodes       = observe.NewGauge[nodeState]("ebb.nodes", observe.Count, "Nodes.")
+	liveJobs    = observe.NewGauge[observe.Only]("ebb.jobs.unfinished", observe.Count, "Jobs that have not ended.")
+	queuedJobs  = observe.NewGauge[inPool]("ebb.queue.jobs", observe.Count, "Jobs in the queue.")
+	queuedGPUs  = observe.NewGauge[inPool]("ebb.queue.gpus", observe.Count, "GPUs that the jobs in the queue ask for.")
+	longestWait = observe.NewGauge[inPool]("ebb.queue.longest_wait", observe.Seconds,
+		"The longest wait so far of a job that is first among its like.")
+	spotQuota = observe.NewGauge[allowance]("ebb.spot.quota.gpus", observe.Count,
+		"GPUs that spot jobs may have, as a new job meets the quota.")
+	quotaExpired = observe.NewGauge[ofPool]("ebb.spot.quota.expired", observe.Count,
+		"1 if the spot quota is too old to trust.")
 )
 
 type gpuState struct {
@@ -83,7 +87,9 @@ func surveyNodes(r observe.Readings, pool *cluster.Pool) {
 			unavailable++
 		}
 	}
-	for state, count := range map[string]float64{"ready": ready, "draining": draining, "unavailable": unavailable, "lost": lost} {
+	for state, count := range map[string]float64{
+		"ready": ready, "draining": draining, "unavailable": unavailable, "lost": lost,
+	} {
 		nodes.Set(r, nodeState{pool.Name, state}, count)
 	}
 }
@@ -109,7 +115,9 @@ func surveyGPUs(r observe.Readings, pool *cluster.Pool) {
 	for class := work.HP; class <= work.Unallocated; class++ {
 		gpus.Set(r, gpuState{inPool{pool.Name, class}, "claimed"}, claimed[class].Float())
 	}
-	for state, count := range map[string]unit.GPUs{"free": free, "stopping": stopping, "unusable": unusable, "offline": offline} {
+	for state, count := range map[string]unit.GPUs{
+		"free": free, "stopping": stopping, "unusable": unusable, "offline": offline,
+	} {
 		gpus.Set(r, gpuState{inPool{pool: pool.Name}, state}, count.Float())
 	}
 }

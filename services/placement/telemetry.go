@@ -19,8 +19,10 @@ var (
 	submissions = observe.NewCounter[inPool]("ebb.jobs.submitted", "Jobs submitted.")
 	endings     = observe.NewCounter[ending]("ebb.attempts.ended", "Attempts that have ended.")
 	evictions   = observe.NewCounter[eviction]("ebb.evictions", "Attempts that have ended by eviction.")
-	broken      = observe.NewCounter[ofPool]("ebb.guarantees.broken", "Spot attempts taken back inside their guarantee.")
-	waits       = observe.NewHistogram[inPool]("ebb.queue.wait", observe.Seconds, "How long each attempt waited to be placed.",
+	broken      = observe.NewCounter[ofPool]("ebb.guarantees.broken",
+		"Spot attempts taken back inside their guarantee.")
+	waits = observe.NewHistogram[inPool]("ebb.queue.wait", observe.Seconds,
+		"How long each attempt waited to be placed.",
 		.1, 1, 10, 30, 60, 300, 900, 1800, 3600, 3*3600, 6*3600, 12*3600, 24*3600, 72*3600)
 )
 
@@ -54,7 +56,8 @@ type eviction struct {
 }
 
 func (s eviction) Labels() []attribute.KeyValue {
-	return append(s.inPool.Labels(), attribute.String("cause", strings.ToLower(strings.TrimPrefix(ebbv1.Cause(s.cause).String(), "CAUSE_"))))
+	return append(s.inPool.Labels(),
+		attribute.String("cause", strings.ToLower(strings.TrimPrefix(ebbv1.Cause(s.cause).String(), "CAUSE_"))))
 }
 
 // Committed counts what has happened, and adds each placement to its job's trace.
@@ -95,10 +98,12 @@ func placed(began time.Time, a *cluster.Attempt) {
 		return
 	}
 	submission := observe.Resume(context.Background(), j.Trace)
-	about := observe.OfAttempt(a.ID, attribute.Stringer("ebb.pool", j.Pool.Name), attribute.Stringer("ebb.class", j.Class))
+	about := observe.OfAttempt(a.ID, attribute.Stringer("ebb.pool", j.Pool.Name),
+		attribute.Stringer("ebb.class", j.Class))
 	_, waiting := observe.Tracer.Start(submission, "wait", about, trace.WithTimestamp(j.WaitingSince))
 	waiting.End(trace.WithTimestamp(a.PlacedAt))
-	_, placing := observe.Tracer.Start(observe.As(submission, observe.Placing(j.Trace, a.ID)), "place", about, trace.WithTimestamp(began))
+	_, placing := observe.Tracer.Start(observe.As(submission, observe.Placing(j.Trace, a.ID)), "place", about,
+		trace.WithTimestamp(began))
 	placing.End()
 }
 

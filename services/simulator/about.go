@@ -34,7 +34,9 @@ func (p *plan) about() []string {
 		settings = append(settings, Setting{"spot-fraction", strconv.FormatFloat(*o.SpotFraction, 'f', -1, 64)})
 	}
 	if w.Has(work.Spot) || first.options.SpotLoad != 1 {
-		settings = append(settings, Setting{"spot-load", strconv.FormatFloat(o.SpotLoad, 'f', -1, 64)}, Setting{"guarantee", unit.FormatDuration(o.Guarantee)})
+		settings = append(settings, Setting{"spot-load", strconv.FormatFloat(o.SpotLoad, 'f', -1, 64)}, Setting{
+			"guarantee", unit.FormatDuration(o.Guarantee),
+		})
 	}
 	if w.Has(work.Budgeted) {
 		settings = append(settings, Setting{"jobs.max_protection", unit.FormatDuration(o.Config.Jobs.MaxProtection)})
@@ -44,7 +46,8 @@ func (p *plan) about() []string {
 		Setting{"restart-cost", unit.FormatDuration(o.RestartCost)},
 		Setting{"notice", unit.FormatDuration(o.Notice)})
 	for _, s := range slices.Backward(o.Set) { // the last of a key is the one that holds
-		if s.Key != "without" && !slices.ContainsFunc(settings, func(other Setting) bool { return other.Key == s.Key }) {
+		if s.Key != "without" &&
+			!slices.ContainsFunc(settings, func(other Setting) bool { return other.Key == s.Key }) {
 			settings = append(settings, s)
 		}
 	}

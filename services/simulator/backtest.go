@@ -50,10 +50,14 @@ func Backtest(ctx context.Context, o BacktestOptions) ([]backtest.Score, error) 
 	if o.Progress != nil {
 		defer shown.Show("Scoring", o.Progress, o.ProgressIsTerminal)()
 	}
-	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup), func(done float64) { shown.Set(0, done) })
+	scores, err := backtest.Run(ctx, samples, o.Config, o.Start.Add(o.Warmup), func(done float64) {
+		shown.Set(0, done)
+	})
 	if err == nil && len(scores) == 0 {
-		err = refusal.Invalid.Errorf("the demand ends at %s, which leaves no whole guarantee of %s to score after a --warmup of %s; shorten that, or give more history",
-			unit.FormatDuration(samples[len(samples)-1].At.Sub(o.Start)), unit.FormatDuration(o.Config.Spot.Guarantees[0]), unit.FormatDuration(o.Warmup))
+		err = refusal.Invalid.Errorf(
+			"the demand ends at %s, which leaves no whole guarantee of %s to score after a --warmup of %s; shorten that, or give more history",
+			unit.FormatDuration(samples[len(samples)-1].At.Sub(o.Start)),
+			unit.FormatDuration(o.Config.Spot.Guarantees[0]), unit.FormatDuration(o.Warmup))
 	}
 	return scores, err
 }
@@ -86,9 +90,11 @@ func (o BacktestOptions) readJobs() ([]ledgerquery.Sample, error) {
 	case len(pools) == 0:
 		return nil, fmt.Errorf("%s has no owner demand, expected some HP or budgeted jobs with GPUs", o.JobsPath)
 	case n == 0:
-		return nil, fmt.Errorf("%s has its last submission at %s, before the first sample at %s", o.JobsPath, unit.FormatDuration(end), unit.FormatDuration(every))
+		return nil, fmt.Errorf("%s has its last submission at %s, before the first sample at %s",
+			o.JobsPath, unit.FormatDuration(end), unit.FormatDuration(every))
 	case n > maxBacktestSamples:
-		return nil, fmt.Errorf("%s gives %d samples, expected at most %d; raise spot.refresh_every", o.JobsPath, n, maxBacktestSamples)
+		return nil, fmt.Errorf("%s gives %d samples, expected at most %d; raise spot.refresh_every",
+			o.JobsPath, n, maxBacktestSamples)
 	}
 	var samples []ledgerquery.Sample
 	for at := every; at <= end; at += every {
@@ -112,7 +118,9 @@ func ownerChanges(jobs []trace.Job) (changes []change) {
 			ids[j.Organization()] = work.BudgetID(len(ids) + 1)
 		}
 		pool, id := work.Pool(cmp.Or(j.Models, "any")), ids[j.Organization()]
-		changes = append(changes, change{j.Submit, pool, id, j.TotalGPUs()}, change{j.Submit + j.Duration, pool, id, -j.TotalGPUs()})
+		changes = append(changes, change{j.Submit, pool, id, j.TotalGPUs()}, change{
+			j.Submit + j.Duration, pool, id, -j.TotalGPUs(),
+		})
 	}
 	sortChanges(changes)
 	return changes

@@ -29,7 +29,10 @@ func newYearsEve(t *testing.T) codec.Commits {
 		t.Fatal(err)
 	}
 	job := func(user, budget string, class work.Class, gpus unit.GPUs, submit, duration time.Duration) trace.Job {
-		return trace.Job{User: user, Budget: budget, Class: class, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
+		return trace.Job{
+			User: user, Budget: budget, Class: class, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit,
+			Duration: duration,
+		}
 	}
 	return logOf(t, &trace.Trace{
 		Nodes: []work.Inventory{trace.Node("n1", "A100", 8, 0, 0), trace.Node("n2", "A100", 8, 0, 0)},
@@ -54,7 +57,8 @@ func storyOf(t *testing.T, log codec.Commits, id string) string {
 	}
 	var text strings.Builder
 	for _, episode := range story.GetEpisodes() {
-		fmt.Fprintf(&text, "\n%s %s", episode.GetTime().AsTime().Format("15:04"), strings.Join(episode.GetSentences(), "\n      "))
+		fmt.Fprintf(&text, "\n%s %s",
+			episode.GetTime().AsTime().Format("15:04"), strings.Join(episode.GetSentences(), "\n      "))
 	}
 	return text.String()
 }
@@ -83,7 +87,9 @@ func TestTheStoryOfAVictim(t *testing.T) {
 }
 
 func TestTheStoryOfAChargeThatIsSplit(t *testing.T) {
-	december := invoice.Key{Organization: 3, Month: rating.MonthOf(time.Date(2025, 12, 1, 0, 0, 0, 0, time.UTC), time.UTC), Currency: "EUR"}
+	december := invoice.Key{
+		Organization: 3, Month: rating.MonthOf(time.Date(2025, 12, 1, 0, 0, 0, 0, time.UTC), time.UTC), Currency: "EUR",
+	}
 	log := func(yield func(event.Commit, error) bool) {
 		for commit, err := range newYearsEve(t) {
 			yield(commit, err)

@@ -71,16 +71,21 @@ func (o DemandOptions) cut(log *joblog.Log) (days []event.PastDemand, _ error) {
 	// Whole days, so that the same file gives the same days when it is imported again.
 	oldest := ledgerquery.OldestPastDay(o.Now)
 	first, last := start.Add(max(log.WholeFrom, log.Jobs[0].Submit)), start.Add(log.Jobs[len(log.Jobs)-1].Submit)
-	from, to := unit.Later(first.Truncate(event.PastInterval).Add(event.PastInterval), oldest), unit.Earlier(last, o.Now)
+	from, to := unit.Later(first.Truncate(event.PastInterval).Add(event.PastInterval), oldest),
+		unit.Earlier(last, o.Now)
 	if from.After(to) {
-		return nil, fmt.Errorf("%s covers %s to %s UTC, but forecasts learn only from the last %s; export recent jobs, or move these with --start",
-			log.File, unit.Earlier(first, last).Format(time.DateTime), last.Format(time.DateTime), unit.FormatDuration(ledgerquery.MaxPastAge))
+		return nil, fmt.Errorf(
+			"%s covers %s to %s UTC, but forecasts learn only from the last %s; export recent jobs, or move these with --start",
+			log.File, unit.Earlier(first, last).Format(time.DateTime), last.Format(time.DateTime),
+			unit.FormatDuration(ledgerquery.MaxPastAge))
 	}
 	if first.Before(oldest) {
-		log.Notef("What came before %s is left out, since forecasts look no further back.", oldest.Format(time.DateOnly))
+		log.Notef("What came before %s is left out, since forecasts look no further back.",
+			oldest.Format(time.DateOnly))
 	}
 	if last.After(o.Now) {
-		log.Notef("It goes on for %s into the future, which is left out; check its time zone.", unit.FormatDuration(last.Sub(o.Now).Round(time.Minute)))
+		log.Notef("It goes on for %s into the future, which is left out; check its time zone.",
+			unit.FormatDuration(last.Sub(o.Now).Round(time.Minute)))
 	}
 	byPool := o.changes(log)
 	if len(byPool) == 0 {
@@ -116,17 +121,21 @@ func (o DemandOptions) changes(log *joblog.Log) map[work.Pool][]change {
 				strangers[j.Budget]++
 			}
 			began := j.Submit + j.Waited
-			byPool[pool] = append(byPool[pool], change{began, pool, id, j.TotalGPUs()}, change{began + j.Duration, pool, id, -j.TotalGPUs()})
+			byPool[pool] = append(byPool[pool], change{began, pool, id, j.TotalGPUs()}, change{
+				began + j.Duration, pool, id, -j.TotalGPUs(),
+			})
 		}
 	}
 	if borrowers > 0 {
-		log.Notef("Left out %s of spot or unallocated work, which is not owner demand.", joblog.Plural(borrowers, "job"))
+		log.Notef("Left out %s of spot or unallocated work, which is not owner demand.",
+			joblog.Plural(borrowers, "job"))
 	}
 	if len(homeless) > 0 {
 		log.Notef("Left out the jobs that match no one pool: %s. --pool MODEL=POOL or --pool POOL puts them in one of %s.", counts(homeless), o.Pools)
 	}
 	if len(strangers) > 0 {
-		log.Notef("Jobs whose account is no budget count for their pool, and for no organization: %s.", counts(strangers))
+		log.Notef("Jobs whose account is no budget count for their pool, and for no organization: %s.",
+			counts(strangers))
 	}
 	return byPool
 }
@@ -147,7 +156,9 @@ func (o DemandOptions) poolOf(models work.Models) work.Pool {
 // counts lists the commonest few.
 func counts(jobs map[string]int) string {
 	const shown = 5
-	names := slices.SortedFunc(maps.Keys(jobs), func(a, b string) int { return cmp.Or(jobs[b]-jobs[a], cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(jobs), func(a, b string) int {
+		return cmp.Or(jobs[b]-jobs[a], cmp.Compare(a, b))
+	})
 	var items []string
 	for _, name := range names[:min(shown, len(names))] {
 		items = append(items, fmt.Sprintf("%s (%d)", name, jobs[name]))
@@ -170,8 +181,10 @@ func cutDays(pool work.Pool, changes []change, start, from, to time.Time) (days 
 		if sample := m.sample(pool); !at.Before(from) { // the one before has the peak of all earlier time
 			samples = append(samples, sample)
 		}
-		if next := at.Add(event.PastInterval); len(samples) > 0 && (next.After(to) || next.Equal(next.Truncate(unit.Day))) {
-			days, samples = append(days, ledgerquery.Gather(next.Add(-time.Duration(len(samples))*event.PastInterval), samples)), nil
+		if next := at.Add(event.PastInterval); len(samples) > 0 &&
+			(next.After(to) || next.Equal(next.Truncate(unit.Day))) {
+			days, samples = append(days,
+				ledgerquery.Gather(next.Add(-time.Duration(len(samples))*event.PastInterval), samples)), nil
 		}
 	}
 	return days

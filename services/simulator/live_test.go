@@ -65,11 +65,14 @@ func crowdedTrace() *trace.Trace {
 	for i := range 4 {
 		t.Nodes = append(t.Nodes, trace.Node(work.NodeName(fmt.Sprint("n", i)), pools[i%2], 8, 64*unit.CPU, 0))
 	}
-	classes := []work.Class{work.HP, work.Spot, work.Budgeted, work.Spot, work.Spot, work.Unallocated, work.Unallocated, work.Spot}
+	classes := []work.Class{
+		work.HP, work.Spot, work.Budgeted, work.Spot, work.Spot, work.Unallocated, work.Unallocated, work.Spot,
+	}
 	for i := range 70 {
 		t.Jobs = append(t.Jobs, trace.Job{
-			Name: fmt.Sprint(i), Budget: "a", Class: classes[i%8], Constraints: work.Constraints{Models: work.Models(pools[i%2])},
-			Workers: 1, GPUs: []unit.GPUs{500, 1000, 3000, 4000, 8000}[i%5], CPUs: 12 * unit.CPU,
+			Name: fmt.Sprint(i), Budget: "a", Class: classes[i%8],
+			Constraints: work.Constraints{Models: work.Models(pools[i%2])},
+			Workers:     1, GPUs: []unit.GPUs{500, 1000, 3000, 4000, 8000}[i%5], CPUs: 12 * unit.CPU,
 			Submit: time.Duration(i) * 200 * time.Second, Duration: time.Duration(10+i%7*10) * time.Minute,
 		})
 	}
@@ -95,7 +98,9 @@ func serve(t *testing.T, commits []event.Commit) ebbv1.EbbServiceClient {
 	check(err)
 	served := make(chan error)
 	go func() {
-		served <- (&gateway.Gateway{Conn: conn, Log: log, Logger: natstest.Logger(t), Replicas: 1, RecentJobs: 1}).Serve(t.Context(), listener)
+		served <- (&gateway.Gateway{
+			Conn: conn, Log: log, Logger: natstest.Logger(t), Replicas: 1, RecentJobs: 1,
+		}).Serve(t.Context(), listener)
 	}()
 	client, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(err)

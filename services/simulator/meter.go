@@ -20,7 +20,9 @@ type change struct {
 
 // sortChanges puts them in order of time, with ends before beginnings.
 func sortChanges(changes []change) {
-	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })
+	slices.SortStableFunc(changes, func(a, b change) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus))
+	})
 }
 
 // A meter follows one pool's demand, by the id of the organization. Id 0 is the whole pool.

@@ -23,7 +23,8 @@ const (
 
 // Options are the flags of ebb sim.
 type Options struct {
-	// Without a jobs file the workload is generated. NodesPath may be counts, such as 16x8; without it the cluster is made to fit.
+	// Without a jobs file the workload is generated. NodesPath may be counts, such as 16x8; without it the cluster is
+	// made to fit.
 	NodesPath, JobsPath string
 	Reading             Reading
 	Days                int // of a generated workload
@@ -188,5 +189,7 @@ func (o Options) settings(policy config.Policy) replay.Settings {
 	c.Jobs.CheckpointEvery, c.Jobs.RestartCost = o.CheckpointEvery, o.RestartCost
 	c.Jobs.Notice, c.Jobs.MaxNotice = o.Notice, o.Notice
 	c.Spot.Guarantees = []time.Duration{o.Guarantee}
-	return replay.Settings{Config: c, Start: o.Start, Until: o.Until, Check: o.Check, Foretell: o.StartEstimates, Train: o.Train}
+	return replay.Settings{
+		Config: c, Start: o.Start, Until: o.Until, Check: o.Check, Foretell: o.StartEstimates, Train: o.Train,
+	}
 }

@@ -27,7 +27,8 @@ const FirstFit Packer = "first-fit"
 
 // ParsePacker reads a packer's name.
 func ParsePacker(text string) (Packer, error) {
-	if Packer(text) != FirstFit && !slices.Contains([]config.Policy{config.Ebb, config.FGD, config.GFS}, config.Policy(text)) {
+	if Packer(text) != FirstFit &&
+		!slices.Contains([]config.Policy{config.Ebb, config.FGD, config.GFS}, config.Policy(text)) {
 		return "", errors.New("expected one of ebb, fgd, gfs, first-fit")
 	}
 	return Packer(text), nil
@@ -89,7 +90,9 @@ func StudyPacking(ctx context.Context, o PackingOptions) ([]PackingResult, error
 		results[p] = PackingResult{Policy: packer, Runs: make([]PackingRun, o.Seeds)}
 		for i := range o.Seeds {
 			group.Go(func() (err error) {
-				results[p].Runs[i], err = study.run(ctx, packer, uint64(i+1), func(done float64) { meter.Set(p*o.Seeds+i, done) })
+				results[p].Runs[i], err = study.run(ctx, packer, uint64(i+1), func(done float64) {
+					meter.Set(p*o.Seeds+i, done)
+				})
 				return err
 			})
 		}
@@ -132,7 +135,9 @@ func (o PackingOptions) read() (s packingStudy, err error) {
 	return s, nil
 }
 
-func (s packingStudy) run(ctx context.Context, packer Packer, seed uint64, progress func(done float64)) (PackingRun, error) {
+func (s packingStudy) run(
+	ctx context.Context, packer Packer, seed uint64, progress func(done float64),
+) (PackingRun, error) {
 	if err := ctx.Err(); err != nil {
 		return PackingRun{}, err
 	}
@@ -145,5 +150,8 @@ func (s packingStudy) run(ctx context.Context, packer Packer, seed uint64, progr
 		return PackingRun{}, fmt.Errorf("set up the cluster: %w", err)
 	}
 	o, err := cluster.Fill(ctx, arrivals, progress)
-	return PackingRun{Seed: seed, Allocated: o.Allocated.Float() / s.capacity.Float(), Placed: o.Placed, Dropped: o.Dropped, Unfit: o.Unfit}, err
+	return PackingRun{
+		Seed: seed, Allocated: o.Allocated.Float() / s.capacity.Float(), Placed: o.Placed, Dropped: o.Dropped,
+		Unfit: o.Unfit,
+	}, err
 }

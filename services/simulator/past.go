@@ -37,7 +37,9 @@ func (p Past) Play(ctx context.Context, keep func(writer bus.Service, commit eve
 			Recorded: &trace.Recorded{Request: j.Request, Leave: p.Config.Jobs.Notice / 4},
 		})
 	}
-	_, err := replay.Run(ctx, t, replay.Settings{Start: p.From, Until: p.To.Sub(p.From), Script: []replay.Change{{Do: p.setUp}}, Keep: keep})
+	_, err := replay.Run(ctx, t, replay.Settings{
+		Start: p.From, Until: p.To.Sub(p.From), Script: []replay.Change{{Do: p.setUp}}, Keep: keep,
+	})
 	return err
 }
 

@@ -42,7 +42,8 @@ type frontierPoint struct {
 
 func newPlan(o Options) (_ *plan, err error) {
 	if o.Frontier && len(o.Sweep) > 0 {
-		return nil, errors.New("--frontier and --sweep are both given, expected one of them: a sweep draws its own frontier")
+		return nil, errors.New(
+			"--frontier and --sweep are both given, expected one of them: a sweep draws its own frontier")
 	}
 	for _, s := range o.Set {
 		if o, err = o.with(s); err != nil {
@@ -55,7 +56,8 @@ func newPlan(o Options) (_ *plan, err error) {
 	}
 	o.Start = base.start
 	if o.Frontier && !o.lends(base) {
-		return nil, errors.New("--frontier varies how much is lent to spot jobs, and the workload has none; --spot-fraction makes some, and --sweep varies any setting")
+		return nil, errors.New(
+			"--frontier varies how much is lent to spot jobs, and the workload has none; --spot-fraction makes some, and --sweep varies any setting")
 	}
 	p := &plan{options: o, input: base}
 	settings := o.Sweep
@@ -107,7 +109,8 @@ func (o Options) policiesFor(in input) []config.Policy {
 
 // lends reports whether the runs are about spot jobs.
 func (o Options) lends(in input) bool {
-	return in.Has(work.Spot) || (o.SpotFraction != nil && *o.SpotFraction > 0) || (len(o.Sweep) > 0 && o.Sweep[0].Key == "spot-fraction")
+	return in.Has(work.Spot) || (o.SpotFraction != nil && *o.SpotFraction > 0) ||
+		(len(o.Sweep) > 0 && o.Sweep[0].Key == "spot-fraction")
 }
 
 func (p *plan) runs() []*run { return slices.Concat(p.main, p.extra) }

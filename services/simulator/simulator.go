@@ -81,7 +81,9 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	}
 	if n := len(result.LeftOut); n > 0 {
 		first := result.LeftOut[0]
-		page.Input = append(page.Input, fmt.Sprintf("Left out %s that the cluster refuses, such as %s: %s.", joblog.Plural(n, "job"), first.Job, first.Reason))
+		page.Input = append(page.Input,
+			fmt.Sprintf("Left out %s that the cluster refuses, such as %s: %s.",
+				joblog.Plural(n, "job"), first.Job, first.Reason))
 	}
 	page.Frontier, result.Answer = result.Frontier, page.Answer()
 	return result, writeFile(o.OutDir, "report.html", page.HTML)

@@ -20,7 +20,8 @@ func BenchmarkHalfAYear(b *testing.B) {
 	var training time.Duration
 	o := simulator.Options{
 		NodesPath: fleet(b), Days: 184, Seed: 1, SpotLoad: 1, OutDir: b.TempDir(),
-		Config: config.Default(), Policies: []config.Policy{config.Ebb}, Start: time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC),
+		Config: config.Default(), Policies: []config.Policy{config.Ebb},
+		Start:           time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC),
 		CheckpointEvery: time.Hour, RestartCost: 40 * time.Second, Guarantee: time.Hour,
 		Train: func(work func()) {
 			began := time.Now()

@@ -109,7 +109,9 @@ func simulate(ctx context.Context, r *recording.Recording, columns []Column, o W
 	for i := range columns {
 		group.Go(func() (err error) {
 			defer meter.Set(i, 1)
-			if columns[i].schedule, err = r.Simulate(ctx, columns[i].variant, func(done float64) { meter.Set(i, done) }); err != nil {
+			if columns[i].schedule, err = r.Simulate(ctx, columns[i].variant, func(done float64) {
+				meter.Set(i, done)
+			}); err != nil {
 				return fmt.Errorf("simulate %s: %w", columns[i].Name, err)
 			}
 			return nil

@@ -35,10 +35,13 @@ func busyDay(seed uint64) *trace.Trace {
 	}
 	for i := range 200 {
 		j := trace.Job{
-			Name: fmt.Sprint(i), Budget: []string{"vision/robots", "speech"}[random.IntN(2)], User: fmt.Sprint("user", random.IntN(3)),
-			Class: work.Class(1 + random.IntN(4)), Workers: 1 + random.IntN(2), GPUs: unit.GPU << random.IntN(3), CPUs: unit.CPU,
+			Name: fmt.Sprint(i), Budget: []string{"vision/robots", "speech"}[random.IntN(2)],
+			User:  fmt.Sprint("user", random.IntN(3)),
+			Class: work.Class(1 + random.IntN(4)), Workers: 1 + random.IntN(2), GPUs: unit.GPU << random.IntN(3),
+			CPUs:     unit.CPU,
 			Priority: random.IntN(2), NoRequeue: random.IntN(10) == 0,
-			Submit: time.Duration(random.Int64N(int64(unit.Day))), Duration: time.Duration(random.Int64N(int64(3 * time.Hour))),
+			Submit:   time.Duration(random.Int64N(int64(unit.Day))),
+			Duration: time.Duration(random.Int64N(int64(3 * time.Hour))),
 		}
 		if j.Class == work.Budgeted && random.IntN(2) == 0 {
 			j.MinRuntime = new(30 * time.Minute)
@@ -55,7 +58,9 @@ func busyDay(seed uint64) *trace.Trace {
 func logOf(t *testing.T, w *trace.Trace, s replay.Settings) codec.Commits {
 	t.Helper()
 	var commits []event.Commit
-	s.Start, s.Watch = unit.Earlier(s.Start, dayOne), func(commit event.Commit, _ placement.Service) { commits = append(commits, commit) }
+	s.Start, s.Watch = unit.Earlier(s.Start, dayOne), func(commit event.Commit, _ placement.Service) {
+		commits = append(commits, commit)
+	}
 	if _, err := replay.Run(t.Context(), w, s); err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +90,9 @@ func sameFigures(t *testing.T, want, got recording.Figures) {
 }
 
 func TestASimulatedLogIsReplayedToTheSameSchedule(t *testing.T) {
-	for i, policy := range []config.Policy{config.Ebb, config.Ebb, config.Ebb, config.GFS, config.Static, config.FCFS, config.EASY, config.SRPT} {
+	for i, policy := range []config.Policy{
+		config.Ebb, config.Ebb, config.Ebb, config.GFS, config.Static, config.FCFS, config.EASY, config.SRPT,
+	} {
 		t.Run(string(policy), func(t *testing.T) {
 			s := replay.Settings{Config: config.Default(), Until: time.Duration(i%2) * 20 * time.Hour} // to the end, or cut off
 			s.Config.Policy = policy
@@ -109,7 +116,9 @@ func TestAnAlternativeGivesWhatThatPolicyWouldHaveRecorded(t *testing.T) {
 	for i := range w.Jobs {
 		w.Jobs[i].NoRequeue = false // or an eviction would hide how much work it had
 	}
-	period := WhatIfOptions{From: dayOne.Add(6 * time.Hour), To: dayOne.Add(22 * time.Hour), Policies: []config.Policy{config.Static}}
+	period := WhatIfOptions{
+		From: dayOne.Add(6 * time.Hour), To: dayOne.Add(22 * time.Hour), Policies: []config.Policy{config.Static},
+	}
 	c := compare(t, logOf(t, w, s), period)
 	s.Config.Policy = config.Static
 	want, got := compare(t, logOf(t, w, s), period).Columns[0].Figures, c.Columns[2].Figures
@@ -135,7 +144,8 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 	for i := range w.Jobs {
 		j := &w.Jobs[i]
 		j.Recorded = &trace.Recorded{Leave: time.Duration(i) * time.Second, Request: work.Request{
-			User: j.User, Class: j.Class, Workers: &j.Workers, WorkerGPUs: &j.GPUs, NoRequeue: j.NoRequeue, TimeLimit: time.Duration(i%3) * time.Hour,
+			User: j.User, Class: j.Class, Workers: &j.Workers, WorkerGPUs: &j.GPUs, NoRequeue: j.NoRequeue,
+			TimeLimit: time.Duration(i%3) * time.Hour,
 		}}
 		if j.Class == work.Spot && i%2 == 0 {
 			j.Recorded.Request.Guarantee = new(4 * time.Hour)
@@ -160,7 +170,8 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 		}}
 	}
 	log := logOf(t, w, replay.Settings{Until: unit.Day, Script: []replay.Change{
-		configure(0, configs[0]), join(0, w.Nodes[0]), join(0, w.Nodes[1]), join(3*time.Hour, w.Nodes[2]), configure(8*time.Hour, configs[1]),
+		configure(0, configs[0]), join(0, w.Nodes[0]), join(0, w.Nodes[1]), join(3*time.Hour, w.Nodes[2]),
+		configure(8*time.Hour, configs[1]),
 		{At: 10 * time.Hour, Do: func(now time.Time, p placement.Service) error {
 			return p.Drain(now, event.NodeDrainOrdered{Node: "n1", Deadline: now.Add(10 * time.Minute)})
 		}},

@@ -40,7 +40,8 @@ func assignWorkloads(o Options, base input, runs []*run) (err error) {
 		}
 		r.workload = byDir[dir]
 		if r.workload.Has(work.Budgeted, work.Unallocated) != runs[0].workload.Has(work.Budgeted, work.Unallocated) {
-			return fmt.Errorf("--sweep %s: some runs would have budgeted jobs and some none, so their figures differ in kind; run that value apart", r.setting)
+			return fmt.Errorf(
+				"--sweep %s: some runs would have budgeted jobs and some none, so their figures differ in kind; run that value apart", r.setting)
 		}
 	}
 	return nil
@@ -66,8 +67,10 @@ func newWorkload(t *trace.Trace, o Options, dir string) (_ *workload, err error)
 			unit.FormatDuration(w.window.From), unit.FormatDuration(w.window.To))
 	}
 	for _, input := range []string{o.JobsPath, o.NodesPath} {
-		if dir != "" && (sameFile(input, filepath.Join(dir, jobsFile)) || sameFile(input, filepath.Join(dir, nodesFile))) {
-			return nil, fmt.Errorf("the workload would be written over %s, which is an input; choose another --out", input)
+		if dir != "" &&
+			(sameFile(input, filepath.Join(dir, jobsFile)) || sameFile(input, filepath.Join(dir, nodesFile))) {
+			return nil, fmt.Errorf("the workload would be written over %s, which is an input; choose another --out",
+				input)
 		}
 	}
 	return w, nil

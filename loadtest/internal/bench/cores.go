@@ -14,7 +14,8 @@ const placementCore = "./services/placement/core"
 
 func (b *Bench) decisions(ctx context.Context) ([]Row, error) {
 	r := b.goTest(ctx, placementCore, "Decision")
-	small, large := r.duration("gpus=10000", "p99-ms", time.Millisecond), r.duration("gpus=100000", "p99-ms", time.Millisecond)
+	small, large := r.duration("gpus=10000", "p99-ms", time.Millisecond),
+		r.duration("gpus=100000", "p99-ms", time.Millisecond)
 	return []Row{
 		within("a decision on 10,000 GPUs, 100,000 jobs queued, p99", small, time.Millisecond),
 		Row{Work: "the same, with ten times of each", Ebb: span(large), Beside: span(small) + " on 10,000"}.atMost(large.Seconds()/small.Seconds(), 3),
@@ -23,7 +24,8 @@ func (b *Bench) decisions(ctx context.Context) ([]Row, error) {
 
 func (b *Bench) victims(ctx context.Context) ([]Row, error) {
 	r := b.goTest(ctx, placementCore, "EvictionForAGangOfHalfThePool")
-	small, large := r.duration("nodes=500", "choice-ms", time.Millisecond), r.duration("nodes=5000", "choice-ms", time.Millisecond)
+	small, large := r.duration("nodes=500", "choice-ms", time.Millisecond),
+		r.duration("nodes=5000", "choice-ms", time.Millisecond)
 	choice := within("choosing victims for a gang of 250 on 500 full nodes", small, 10*time.Millisecond)
 	choice.Ebb += ", and " + span(r.duration("nodes=500", "round-ms", time.Millisecond)) + " with their evictions"
 	return []Row{
@@ -39,10 +41,17 @@ func (b *Bench) simulation(ctx context.Context) ([]Row, error) {
 	if path := os.Getenv("EBB_BENCH_NODES"); path != "" {
 		fleet = filepath.Base(path)
 	}
-	took := within(fmt.Sprintf("simulating 184 days, %.0f jobs, on %s", r.value("", "jobs"), fleet), r.duration("", "simulation-s", time.Second), 30*time.Second)
+	took := within(fmt.Sprintf("simulating 184 days, %.0f jobs, on %s", r.value("", "jobs"), fleet),
+		r.duration("", "simulation-s", time.Second), 30*time.Second)
 	took.Ebb += ", and " + span(r.duration("", "training-s", time.Second)) + " training"
 	peak := r.value("", "peak-MB")
-	return []Row{took, {Work: "its memory", Ebb: megabytes(peak), Beside: "-", Target: "at most " + megabytes(mostMB), Verdict: holdsIf(peak <= mostMB)}}, r.err
+	return []Row{
+		took,
+		{
+			Work: "its memory", Ebb: megabytes(peak), Beside: "-", Target: "at most " + megabytes(mostMB),
+			Verdict: holdsIf(peak <= mostMB),
+		},
+	}, r.err
 }
 
 func (b *Bench) restarts(ctx context.Context) ([]Row, error) {
@@ -53,7 +62,9 @@ func (b *Bench) restarts(ctx context.Context) ([]Row, error) {
 		quick, slow := r.duration(young, "ns/op", time.Nanosecond), r.duration(old, "ns/op", time.Nanosecond)
 		small, large := r.value(young, "peak-MB"), r.value(old, "peak-MB")
 		rows = append(rows,
-			Row{Work: "restart after 1,000,000 jobs, " + how, Ebb: span(slow), Beside: span(quick) + " after 100,000"}.atMost(slow.Seconds()/quick.Seconds(), 2),
+			Row{
+				Work: "restart after 1,000,000 jobs, " + how, Ebb: span(slow), Beside: span(quick) + " after 100,000",
+			}.atMost(slow.Seconds()/quick.Seconds(), 2),
 			Row{Work: "its memory", Ebb: megabytes(large), Beside: megabytes(small) + " after 100,000"}.atMost(large/small, 2))
 	}
 	return rows, r.err
@@ -62,6 +73,9 @@ func (b *Bench) restarts(ctx context.Context) ([]Row, error) {
 func (b *Bench) verification(ctx context.Context) ([]Row, error) {
 	r := b.goTest(ctx, "./services/ebb", "Verify")
 	verified, raw := r.value("log", "commits/s"), r.value("raw", "commits/s")
-	row := Row{Work: "ebb audit verify, commits a second", Ebb: fmt.Sprintf("%.0f", verified), Beside: fmt.Sprintf("%.0f, reading raw", raw)}
+	row := Row{
+		Work: "ebb audit verify, commits a second", Ebb: fmt.Sprintf("%.0f", verified),
+		Beside: fmt.Sprintf("%.0f, reading raw", raw),
+	}
 	return []Row{row.atLeast(verified/raw, 0.2)}, r.err
 }

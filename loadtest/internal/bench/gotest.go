@@ -24,7 +24,8 @@ type results struct {
 
 // goTest runs BenchmarkNAME of a package in the checkout, once.
 func (b *Bench) goTest(ctx context.Context, pkg, name string) *results {
-	command := exec.CommandContext(ctx, "go", "test", "-run", "^$", "-bench", "^Benchmark"+name+"$", "-benchtime", "1x", "-timeout", "2h", pkg)
+	command := exec.CommandContext(ctx, "go", "test", "-run", "^$", "-bench", "^Benchmark"+name+"$", "-benchtime", "1x",
+		"-timeout", "2h", pkg)
 	command.Dir, command.Env = b.Source, append(os.Environ(), "TMPDIR="+b.Dir)
 	output, err := process.Output(command)
 	if err != nil {

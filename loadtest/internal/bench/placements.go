@@ -68,7 +68,10 @@ func (b *Bench) placements(ctx context.Context) (_ []Row, err error) {
 	}
 	b.note("Ebb: %v", ours)
 	b.note("a bare publish: %v", floor)
-	row := Row{Work: "API request to committed placement, median", Ebb: span(ours.Median()), Beside: span(floor.Median()) + ", one synced publish"}
+	row := Row{
+		Work: "API request to committed placement, median", Ebb: span(ours.Median()),
+		Beside: span(floor.Median()) + ", one synced publish",
+	}
 	return []Row{row.atMost(ours.Median().Seconds()/floor.Median().Seconds(), 5)}, nil
 }
 
@@ -87,7 +90,9 @@ func (b *Bench) bareStream(ctx context.Context) (_ jetstream.JetStream, stop fun
 	if err != nil {
 		return nil, nil, err
 	}
-	embedded, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, SyncAlways: true})
+	embedded, err := server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, SyncAlways: true,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

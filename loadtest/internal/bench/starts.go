@@ -66,7 +66,8 @@ func (b *Bench) startsOnEbb(ctx context.Context) (latency.Sample, error) {
 			return err
 		},
 		awaitIdle: func(ctx context.Context) error {
-			_, err := client.Call(ctx, up.Admin, ebbv1.EbbServiceClient.WaitJob, &ebbv1.WaitJobRequest{Id: strings.TrimSpace(job)})
+			_, err := client.Call(ctx, up.Admin, ebbv1.EbbServiceClient.WaitJob,
+				&ebbv1.WaitJobRequest{Id: strings.TrimSpace(job)})
 			return err
 		},
 	})

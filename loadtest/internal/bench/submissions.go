@@ -57,7 +57,9 @@ func (b *Bench) submissions(ctx context.Context) ([]Row, error) {
 }
 
 // flood has each client submit one job after another for a time. The jobs are numbered from 1.
-func flood(ctx context.Context, clients int, length time.Duration, submit func(ctx context.Context, client, job int) error) (jobs int, rate float64, _ error) {
+func flood(
+	ctx context.Context, clients int, length time.Duration, submit func(ctx context.Context, client, job int) error,
+) (jobs int, rate float64, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, length+time.Minute)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -92,7 +94,9 @@ func (b *Bench) floodEbb(ctx context.Context, clients int) (rate float64, err er
 		request := generator.Job(program.WholeGPU, floodJobTime)
 		request.RequestId = ids(n)
 		job, err := client.Call(ctx, up.Admin, ebbv1.EbbServiceClient.SubmitJob, request)
-		receipts[from] = append(receipts[from], generator.Receipt{RequestID: request.GetRequestId(), Job: job.GetNumber()})
+		receipts[from] = append(receipts[from], generator.Receipt{
+			RequestID: request.GetRequestId(), Job: job.GetNumber(),
+		})
 		return err
 	})
 	if err != nil {
@@ -109,7 +113,9 @@ func (b *Bench) floodSlurm(ctx context.Context, tuning slurm.Tuning, clients int
 	script := fmt.Sprint("sleep ", floodJobTime.Seconds())
 	err = b.withSlurm(ctx, tuning, func(peer *slurm.Cluster) (err error) {
 		var sent int
-		sent, rate, err = flood(ctx, clients, slurmFlood, func(ctx context.Context, _, _ int) error { return peer.Submit(ctx, script) })
+		sent, rate, err = flood(ctx, clients, slurmFlood, func(ctx context.Context, _, _ int) error {
+			return peer.Submit(ctx, script)
+		})
 		if err != nil {
 			return err
 		}

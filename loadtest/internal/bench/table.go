@@ -50,7 +50,9 @@ func (r Row) atLeast(ratio, limit float64) Row {
 
 // within returns the row of a time that has a limit of its own.
 func within(work string, took, limit time.Duration) Row {
-	return Row{Work: work, Ebb: span(took), Beside: "-", Target: "at most " + span(limit), Verdict: holdsIf(took <= limit)}
+	return Row{
+		Work: work, Ebb: span(took), Beside: "-", Target: "at most " + span(limit), Verdict: holdsIf(took <= limit),
+	}
 }
 
 func (r Row) withoutPeer(target string, why error) Row {

@@ -66,7 +66,9 @@ func (c *Client) gateway(turn uint64) ebbv1.EbbServiceClient {
 type Method[Request, Response any] func(ebbv1.EbbServiceClient, context.Context, *Request, ...grpc.CallOption) (*Response, error)
 
 // Call repeats a request, at one gateway after another, until it is answered or refused, or the context ends.
-func Call[Request, Response any](ctx context.Context, c *Client, method Method[Request, Response], request *Request) (*Response, error) {
+func Call[Request, Response any](
+	ctx context.Context, c *Client, method Method[Request, Response], request *Request,
+) (*Response, error) {
 	for turn, pause := c.turn.Add(1), firstPause; ; turn, pause = turn+1, min(2*pause, longestPause) {
 		try, cancel := context.WithTimeout(ctx, tryFor)
 		response, err := method(c.gateway(turn), try, request)
@@ -85,7 +87,8 @@ func Call[Request, Response any](ctx context.Context, c *Client, method Method[R
 // Transient reports whether a call that failed in this way may yet succeed.
 func Transient(err error) bool {
 	code := status.Code(err)
-	return code == codes.Unavailable || code == codes.DeadlineExceeded || (code == codes.ResourceExhausted && retryDelay(err) > 0)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded ||
+		(code == codes.ResourceExhausted && retryDelay(err) > 0)
 }
 
 func retryDelay(err error) time.Duration {

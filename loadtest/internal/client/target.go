@@ -41,7 +41,9 @@ func (t Target) Dial(server string, options ...grpc.DialOption) (*grpc.ClientCon
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			Backoff: backoff.Config{
+				BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second,
+			},
 			MinConnectTimeout: 10 * time.Second,
 		}))...)
 }
@@ -54,7 +56,8 @@ func (t Target) locate(server string) (address string, _ credentials.TransportCr
 	host := u.Hostname()
 	if u.Scheme == "http" {
 		if !t.Insecure && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			return "", nil, fmt.Errorf("the token would travel unencrypted to %s; use https://, or add --insecure", u.Host)
+			return "", nil, fmt.Errorf("the token would travel unencrypted to %s; use https://, or add --insecure",
+				u.Host)
 		}
 		return net.JoinHostPort(host, cmp.Or(u.Port(), "80")), insecure.NewCredentials(), nil
 	}

@@ -40,7 +40,8 @@ func (i Installation) Server(name string, args ...string) *process.Process {
 // Run runs a client's command against a target, and returns what it printed.
 func (i Installation) Run(ctx context.Context, target client.Target, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, i.Binary, args...)
-	command.Dir, command.Env = i.Dir, append(i.env(), "EBB_SERVER="+strings.Join(target.Servers, ","), "EBB_TOKEN="+target.Token)
+	command.Dir, command.Env = i.Dir, append(i.env(), "EBB_SERVER="+strings.Join(target.Servers, ","),
+		"EBB_TOKEN="+target.Token)
 	return process.Output(command)
 }
 
@@ -55,7 +56,11 @@ type Up struct {
 // Up runs ebb up on loopback, and returns once all of it works, the ledger included.
 func (i Installation) Up(ctx context.Context, flags ...string) (*Up, error) {
 	port, data := process.FreePort(), filepath.Join(i.Dir, "data")
-	u := &Up{Installation: i, server: i.Server("up", append([]string{"up", "--data-dir", data, "--listen", port.Address()}, flags...)...)}
+	u := &Up{
+		Installation: i,
+		server: i.Server("up",
+			append([]string{"up", "--data-dir", data, "--listen", port.Address()}, flags...)...),
+	}
 	if err := u.server.Start(); err != nil {
 		return nil, err
 	}
@@ -74,7 +79,9 @@ func (u *Up) Stop() {
 }
 
 // Connect returns the admin's client, once each of the gateways is ready and the ledger answers.
-func Connect(ctx context.Context, tokenFile string, gateways []process.Port, needed ...*process.Process) (*client.Client, error) {
+func Connect(
+	ctx context.Context, tokenFile string, gateways []process.Port, needed ...*process.Process,
+) (*client.Client, error) {
 	var target client.Target
 	for _, port := range gateways {
 		ready := func(ctx context.Context) error {

@@ -102,8 +102,10 @@ func (c *cluster) start(ctx context.Context, o Options) error {
 		return err
 	}
 	dsn := fmt.Sprintf("http://ledger:%s@%s/ebb", rand.Text(), process.FreePort().Address())
-	c.clickHouse = c.Server("clickhouse", "serve", "clickhouse", "--data-dir", c.path("clickhouse"), "--clickhouse", dsn)
-	if err := errors.Join(c.clickHouse.Start(), os.WriteFile(c.path("cluster.yaml"), fmt.Appendf(nil, clusterConfig, o.NodeLease), 0o600)); err != nil {
+	c.clickHouse = c.Server("clickhouse", "serve", "clickhouse", "--data-dir", c.path("clickhouse"), "--clickhouse",
+		dsn)
+	if err := errors.Join(c.clickHouse.Start(),
+		os.WriteFile(c.path("cluster.yaml"), fmt.Appendf(nil, clusterConfig, o.NodeLease), 0o600)); err != nil {
 		return err
 	}
 	var doors []process.Port
@@ -114,7 +116,8 @@ func (c *cluster) start(ctx context.Context, o Options) error {
 			if service == gateway {
 				door := process.FreePort()
 				doors = append(doors, door)
-				flags = append(flags, "--listen", door.Address(), "--admin-token-file", c.path("admin.token"), "--config", c.path("cluster.yaml"))
+				flags = append(flags, "--listen", door.Address(), "--admin-token-file", c.path("admin.token"),
+					"--config", c.path("cluster.yaml"))
 			}
 			if err := c.startReplica(ctx, service, natsPorts, flags); err != nil {
 				return err
@@ -141,9 +144,13 @@ func (c *cluster) startNATS(ctx context.Context, binary string) (clientPorts []p
 	}
 	for i := range natsServers {
 		name := fmt.Sprint("nats-", i+1)
-		s := server{&process.Process{Name: name, Dir: c.Dir, Args: []string{binary, "--config", c.path(name + ".conf")}}, process.FreePort()}
+		s := server{
+			&process.Process{Name: name, Dir: c.Dir, Args: []string{binary, "--config", c.path(name + ".conf")}},
+			process.FreePort(),
+		}
 		c.nats = append(c.nats, s)
-		config := fmt.Appendf(nil, natsConfig, name, clientPorts[i].Address(), s.monitor.Address(), c.path(name), peerPorts[i].Address(), strings.Join(routes, ", "))
+		config := fmt.Appendf(nil, natsConfig, name, clientPorts[i].Address(), s.monitor.Address(), c.path(name),
+			peerPorts[i].Address(), strings.Join(routes, ", "))
 		if err := os.WriteFile(c.path(name+".conf"), config, 0o600); err != nil {
 			return nil, err
 		}
@@ -155,7 +162,12 @@ func (c *cluster) startNATS(ctx context.Context, binary string) (clientPorts []p
 }
 
 func (c *cluster) startReplica(ctx context.Context, service Service, natsPorts []process.Port, flags []string) error {
-	r := &replica{server: server{c.Server(fmt.Sprint(service, "-", len(c.replicas[service])+1), "serve", string(service)), process.FreePort()}}
+	r := &replica{
+		server: server{
+			c.Server(fmt.Sprint(service, "-", len(c.replicas[service])+1), "serve", string(service)),
+			process.FreePort(),
+		},
+	}
 	c.replicas[service] = append(c.replicas[service], r)
 	var urls []string
 	for _, port := range natsPorts {

@@ -72,7 +72,9 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 	if err := r.awaitWhole(ctx); err != nil {
 		return nil, err
 	}
-	machines, err := fleet.Join(ctx, r.admin, fleet.Options{Nodes: nodes, Route: func(node int) []string { return r.racks[node%racks].urls }})
+	machines, err := fleet.Join(ctx, r.admin, fleet.Options{
+		Nodes: nodes, Route: func(node int) []string { return r.racks[node%racks].urls },
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +99,9 @@ func (r *run) underLoad(ctx context.Context, during func(context.Context) error)
 	plan := generator.Plan{
 		Seed: r.Seed, Rate: rate, Duration: fleet.Lifetime, InFlight: 2048, Patience: patience,
 		Mix: generator.Mix{
-			Classes: []ebbv1.Class{ebbv1.Class_CLASS_HP, ebbv1.Class_CLASS_BUDGETED, ebbv1.Class_CLASS_SPOT, ebbv1.Class_CLASS_UNALLOCATED},
+			Classes: []ebbv1.Class{
+				ebbv1.Class_CLASS_HP, ebbv1.Class_CLASS_BUDGETED, ebbv1.Class_CLASS_SPOT, ebbv1.Class_CLASS_UNALLOCATED,
+			},
 			Budgets: budgets, RunTime: runTime,
 		},
 	}

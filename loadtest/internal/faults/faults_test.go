@@ -15,7 +15,8 @@ import (
 // build leaves the race detector out, since two cores could not run that many processes under it.
 func build(t *testing.T, packages ...string) (dir string) {
 	dir = t.TempDir()
-	if _, err := process.Output(exec.CommandContext(t.Context(), "go", append([]string{"build", "-ldflags=-s", "-o", dir}, packages...)...)); err != nil {
+	if _, err := process.Output(exec.CommandContext(t.Context(), "go",
+		append([]string{"build", "-ldflags=-s", "-o", dir}, packages...)...)); err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -51,7 +52,9 @@ func TestEveryKindOfFaultLosesAndDoublesNothing(t *testing.T) {
 
 func TestASeedFixesThePlan(t *testing.T) {
 	plan := func(seed uint64, faults int) []Fault {
-		return Options{Seed: seed, Faults: faults, Lease: 3 * time.Second, NodeLease: 10 * time.Second, Outage: time.Minute}.plan()
+		return Options{
+			Seed: seed, Faults: faults, Lease: 3 * time.Second, NodeLease: 10 * time.Second, Outage: time.Minute,
+		}.plan()
 	}
 	long := plan(1, 200)
 	if !slices.Equal(long[:50], plan(1, 50)) || slices.Equal(long, plan(2, 200)) {

@@ -80,7 +80,9 @@ func (c *cluster) awaitWhole(ctx context.Context) error {
 func (c *cluster) awaitDrained(ctx context.Context) error {
 	for range replicas {
 		api := c.admin.API()
-		if err := c.await(ctx, "every job has ended", func(ctx context.Context) error { return generator.Drained(ctx, api) }); err != nil {
+		if err := c.await(ctx, "every job has ended", func(ctx context.Context) error {
+			return generator.Drained(ctx, api)
+		}); err != nil {
 			return err
 		}
 	}

@@ -100,7 +100,9 @@ func (r *run) pause(ctx context.Context, f Fault, leader, standby *replica) (err
 		freeze()
 	}
 	if err == nil {
-		err = r.await(ctx, standby.Name+" takes over", func(ctx context.Context) error { return standby.says(ctx, f.Service, "leader") })
+		err = r.await(ctx, standby.Name+" takes over", func(ctx context.Context) error {
+			return standby.says(ctx, f.Service, "leader")
+		})
 	}
 	sleep(ctx, f.Length)
 	return err

@@ -45,11 +45,14 @@ const (
 // Each entry is equally likely. Placement and the gateway have the most to lose.
 var (
 	weightedKinds = []Kind{
-		KillNATS, KillNATS, KillNATS, KillLeader, KillLeader, KillLeader, KillLeader, KillStandby, KillStandby, KillAgent,
+		KillNATS, KillNATS, KillNATS, KillLeader, KillLeader, KillLeader, KillLeader, KillStandby, KillStandby,
+		KillAgent,
 		PauseLeader, PauseLeader, PauseLeader, ResetService, ResetService, BlackHoleService, BlackHoleService,
 		ResetRack, BlackHoleRack, KillClickHouse, KillClickHouse,
 	}
-	weightedServices = slices.Concat(services, []Service{placement, placement, placement, placement, gateway, gateway, billing, ledger})
+	weightedServices = slices.Concat(services, []Service{
+		placement, placement, placement, placement, gateway, gateway, billing, ledger,
+	})
 )
 
 // opening has every kind once, at its hardest, so that even the shortest run has them all.
@@ -82,7 +85,10 @@ func (o Options) plan() []Fault {
 	r, plan := rand.New(rand.NewPCG(o.Seed, 1)), o.opening()
 	lastOutage := slices.IndexFunc(plan, func(f Fault) bool { return f.Kind == Outage })
 	for len(plan) < o.Faults {
-		f := Fault{Kind: weightedKinds[r.IntN(len(weightedKinds))], Service: weightedServices[r.IntN(len(weightedServices))], Choice: r.IntN(choices)}
+		f := Fault{
+			Kind: weightedKinds[r.IntN(len(weightedKinds))], Service: weightedServices[r.IntN(len(weightedServices))],
+			Choice: r.IntN(choices),
+		}
 		f.Length = time.Duration(r.Int64N(int64(o.longest(f.Kind)))).Round(time.Millisecond)
 		switch since := len(plan) - lastOutage; {
 		case since == outageEvery:

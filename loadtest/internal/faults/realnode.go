@@ -28,12 +28,15 @@ func (c *cluster) startAgent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token, err := client.Call(ctx, c.admin, ebbv1.EbbServiceClient.CreateToken, &ebbv1.CreateTokenRequest{Node: realNode})
+	token, err := client.Call(ctx, c.admin, ebbv1.EbbServiceClient.CreateToken,
+		&ebbv1.CreateTokenRequest{Node: realNode})
 	if err != nil {
 		return fmt.Errorf("create a token for the real node: %w", err)
 	}
-	c.agent = c.Server("agent", "agent", "--name", realNode, "--data-dir", c.path("agent"), "--fake-gpus", "1", "--container-runtime", "none",
-		"--allow-root", "--default-user", me.Username, "--token-file", c.path("node.token"), "--server", strings.Join(c.racks[realRack].urls, ","))
+	c.agent = c.Server("agent", "agent", "--name", realNode, "--data-dir", c.path("agent"), "--fake-gpus", "1",
+		"--container-runtime", "none",
+		"--allow-root", "--default-user", me.Username, "--token-file", c.path("node.token"), "--server",
+		strings.Join(c.racks[realRack].urls, ","))
 	if err := errors.Join(os.WriteFile(c.path("node.token"), []byte(token.GetSecret()), 0o600), c.agent.Start()); err != nil {
 		return err
 	}
@@ -44,7 +47,9 @@ func (c *cluster) startAgent(ctx context.Context) error {
 }
 
 // keepRealNodeBusy runs one job after another, and a last one once it is told that all is healed.
-func (c *cluster) keepRealNodeBusy(ctx context.Context, healed <-chan struct{}) (receipts []generator.Receipt, err error) {
+func (c *cluster) keepRealNodeBusy(
+	ctx context.Context, healed <-chan struct{},
+) (receipts []generator.Receipt, err error) {
 	for ids, last := generator.RequestIDs(), false; !last && err == nil; {
 		select {
 		case <-healed:
@@ -52,7 +57,8 @@ func (c *cluster) keepRealNodeBusy(ctx context.Context, healed <-chan struct{}) 
 		default:
 		}
 		request := generator.Job(program.WholeGPU, 0)
-		request.RequestId, request.GpuModel, request.Class, request.Budget = ids(len(receipts)), realPool, ebbv1.Class_CLASS_HP, budgets[0]
+		request.RequestId, request.GpuModel, request.Class, request.Budget = ids(len(receipts)), realPool,
+			ebbv1.Class_CLASS_HP, budgets[0]
 		request.Command = []string{"sh", "-c", `echo $EBB_JOB_ID $EBB_ATTEMPT >> "$0"; sleep 1`, c.path(startsFile)}
 		var job *ebbv1.Job
 		job, err = c.runToEnd(ctx, request)

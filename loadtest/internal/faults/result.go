@@ -31,7 +31,10 @@ type Result struct {
 }
 
 func (r *Result) String() string {
-	lines := []string{fmt.Sprintf("%d faults", r.Faults), r.Load.String(), fmt.Sprintf("the nodes ran %d workers", r.Workers), r.Tally.String()}
+	lines := []string{
+		fmt.Sprintf("%d faults", r.Faults), r.Load.String(), fmt.Sprintf("the nodes ran %d workers", r.Workers),
+		r.Tally.String(),
+	}
 	if worst := r.Takeovers.Worst(); worst > 0 {
 		verdict := "holds"
 		if worst > takeoverTarget {
@@ -41,8 +44,9 @@ func (r *Result) String() string {
 			len(r.Takeovers), latency.Round(r.Takeovers.Median()), latency.Round(worst), takeoverTarget, verdict))
 	}
 	if len(r.Elections) > 0 {
-		lines = append(lines, fmt.Sprintf("NATS lost a server %d times, and a job was acknowledged after: median %v, worst %v",
-			len(r.Elections), latency.Round(r.Elections.Median()), latency.Round(r.Elections.Worst())))
+		lines = append(lines,
+			fmt.Sprintf("NATS lost a server %d times, and a job was acknowledged after: median %v, worst %v",
+				len(r.Elections), latency.Round(r.Elections.Median()), latency.Round(r.Elections.Worst())))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -66,15 +70,18 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 		return nil, errors.Join(lag, ctx.Err())
 	}
 	result := &Result{
-		Faults: r.Faults, Load: load, Workers: len(record), Tally: log.Tally(), Takeovers: r.takeovers, Elections: r.elections,
+		Faults: r.Faults, Load: load, Workers: len(record), Tally: log.Tally(), Takeovers: r.takeovers,
+		Elections: r.elections,
 		Findings: slices.Concat(
-			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs)), log.CheckEndings(), log.CheckGPUs(), record.Check(), log.CheckWorkers(record), books),
+			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs)), log.CheckEndings(), log.CheckGPUs(),
+			record.Check(), log.CheckWorkers(record), books),
 	}
 	if _, err := r.Run(ctx, r.admin.Target, "audit", "verify"); err != nil {
 		result.Findings = append(result.Findings, err.Error())
 	}
 	for code, failures := range load.Failed {
-		result.Findings = append(result.Findings, fmt.Sprintf("%d submissions failed with %v, the first: %s", failures.Count, code, failures.First))
+		result.Findings = append(result.Findings,
+			fmt.Sprintf("%d submissions failed with %v, the first: %s", failures.Count, code, failures.First))
 	}
 	for ending, jobs := range result.Tally.Endings {
 		if ending != ebbv1.State_STATE_SUCCEEDED { // each may be requeued, and none fails by itself
@@ -92,6 +99,7 @@ func (r *run) readBooks(ctx context.Context) (*history.History, *ebbv1.Usage, er
 	if err != nil {
 		return nil, nil, err
 	}
-	usage, err := r.admin.API().GetUsage(ctx, &ebbv1.GetUsageRequest{GroupBy: []ebbv1.Dimension{ebbv1.Dimension_DIMENSION_ATTEMPT}})
+	usage, err := r.admin.API().GetUsage(ctx,
+		&ebbv1.GetUsageRequest{GroupBy: []ebbv1.Dimension{ebbv1.Dimension_DIMENSION_ATTEMPT}})
 	return log, usage, err
 }

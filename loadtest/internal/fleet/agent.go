@@ -35,7 +35,8 @@ type agent struct {
 func (a *agent) run(ctx context.Context, turn int) error {
 	for ; ; turn++ {
 		err := a.attend(ctx, a.target.Servers[turn%len(a.target.Servers)])
-		if code := status.Code(err); code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.InvalidArgument {
+		if code := status.Code(err); code == codes.Unauthenticated || code == codes.PermissionDenied ||
+			code == codes.InvalidArgument {
 			return fmt.Errorf("node %s was refused: %w", a.inventory.GetNode(), err)
 		}
 		select {
@@ -64,7 +65,9 @@ func (a *agent) attend(ctx context.Context, server string) error {
 }
 
 // converse keeps the real agent's manners: it reports news and heartbeats, one report at a time.
-func (a *agent) converse(ctx context.Context, stream ebbv1.AgentService_AttendClient, assignments <-chan *ebbv1.Assignment) error {
+func (a *agent) converse(
+	ctx context.Context, stream ebbv1.AgentService_AttendClient, assignments <-chan *ebbv1.Assignment,
+) error {
 	var (
 		position        uint64
 		nextBeat        time.Time

@@ -68,7 +68,9 @@ func (f *Fleet) enlist(ctx, life context.Context, admin *client.Client, a *agent
 	ctx, cancel := context.WithTimeout(ctx, joinWithin)
 	defer cancel()
 	name := a.inventory.GetNode()
-	token, err := client.Call(ctx, admin, ebbv1.EbbServiceClient.CreateToken, &ebbv1.CreateTokenRequest{Node: name, Lifetime: durationpb.New(Lifetime)})
+	token, err := client.Call(ctx, admin, ebbv1.EbbServiceClient.CreateToken, &ebbv1.CreateTokenRequest{
+		Node: name, Lifetime: durationpb.New(Lifetime),
+	})
 	if err != nil {
 		return fmt.Errorf("create a token for node %s: %w", name, err)
 	}

@@ -45,7 +45,9 @@ type worker struct {
 }
 
 func newNode(name string) *node {
-	inventory := &ebbv1.Inventory{Node: name, AgentId: "loadtest", GpuModel: program.Pool, CpuMillis: 128_000, MemoryBytes: 1 << 40}
+	inventory := &ebbv1.Inventory{
+		Node: name, AgentId: "loadtest", GpuModel: program.Pool, CpuMillis: 128_000, MemoryBytes: 1 << 40,
+	}
 	for device := range GPUsPerNode {
 		inventory.GpuUuids = append(inventory.GpuUuids, fmt.Sprintf("GPU-%s-%d", name, device))
 	}
@@ -132,7 +134,10 @@ func (n *node) launch(now time.Time, id WorkerID, order *ebbv1.WorkerOrder) *wor
 		return stillborn(ebbv1.Exit_EXIT_NEVER_STARTED, err.Error())
 	}
 	return &worker{
-		Life: Life{Worker: id, Node: n.inventory.GetNode(), Devices: order.GetDevices(), Share: p.Share, Start: now, End: now.Add(p.RunTime)},
+		Life: Life{
+			Worker: id, Node: n.inventory.GetNode(), Devices: order.GetDevices(), Share: p.Share, Start: now,
+			End: now.Add(p.RunTime),
+		},
 		exit: ebbv1.Exit_EXIT_EXITED, notice: order.GetNotice().AsDuration(), requeue: order.GetRequeue(),
 	}
 }

@@ -40,7 +40,9 @@ type gpu struct {
 // attempt of its job.
 func (r Record) Check() (findings []string) {
 	started, onGPU, ofJob := map[WorkerID]bool{}, map[gpu][]Life{}, map[uint64][]Life{}
-	for _, l := range slices.SortedStableFunc(slices.Values(r), func(a, b Life) int { return a.Start.Compare(b.Start) }) {
+	for _, l := range slices.SortedStableFunc(slices.Values(r), func(a, b Life) int {
+		return a.Start.Compare(b.Start)
+	}) {
 		ended := func(other Life) bool { return !other.End.After(l.Start) }
 		if started[l.Worker] {
 			findings = append(findings, fmt.Sprintf("%v started twice", l.Worker))
@@ -48,8 +50,11 @@ func (r Record) Check() (findings []string) {
 		started[l.Worker] = true
 
 		kin := slices.DeleteFunc(ofJob[l.Worker.Job], ended)
-		if i := slices.IndexFunc(kin, func(other Life) bool { return other.Worker.Attempt != l.Worker.Attempt }); i >= 0 {
-			findings = append(findings, fmt.Sprintf("%v started while %v lived on %s", l.Worker, kin[i].Worker, kin[i].Node))
+		if i := slices.IndexFunc(kin, func(other Life) bool {
+			return other.Worker.Attempt != l.Worker.Attempt
+		}); i >= 0 {
+			findings = append(findings,
+				fmt.Sprintf("%v started while %v lived on %s", l.Worker, kin[i].Worker, kin[i].Node))
 		}
 		ofJob[l.Worker.Job] = append(kin, l)
 
@@ -76,5 +81,6 @@ func (g gpu) refuses(l Life, tenants []Life) (finding string) {
 	if taken <= program.WholeGPU {
 		return ""
 	}
-	return fmt.Sprintf("GPU %d of %s was doubled at %s: %v joined %v", g.device, g.node, l.Start.Format(time.TimeOnly+".000"), l.Worker, names)
+	return fmt.Sprintf("GPU %d of %s was doubled at %s: %v joined %v",
+		g.device, g.node, l.Start.Format(time.TimeOnly+".000"), l.Worker, names)
 }

@@ -20,7 +20,8 @@ func second(n int) time.Time { return time.Unix(1_800_000_000+int64(n), 0) }
 func order(job uint64, attempt, device uint32, share int) *ebbv1.WorkerOrder {
 	return &ebbv1.WorkerOrder{
 		Attempt: &ebbv1.AttemptId{Job: job, Number: attempt}, Devices: []uint32{device}, Requeue: true,
-		Notice: durationpb.New(notice * time.Second), Command: program.Program{Share: share, RunTime: time.Minute}.Command(),
+		Notice:  durationpb.New(notice * time.Second),
+		Command: program.Program{Share: share, RunTime: time.Minute}.Command(),
 	}
 }
 
@@ -28,7 +29,8 @@ func order(job uint64, attempt, device uint32, share int) *ebbv1.WorkerOrder {
 func (n *node) tell(at int, orders ...*ebbv1.WorkerOrder) {
 	n.advance(second(at))
 	n.obey(second(at), &ebbv1.Assignment{
-		Workers: orders, Lease: &ebbv1.Lease{ReportTime: timestamppb.New(second(at)), Duration: durationpb.New(lease * time.Second)},
+		Workers: orders,
+		Lease:   &ebbv1.Lease{ReportTime: timestamppb.New(second(at)), Duration: durationpb.New(lease * time.Second)},
 	})
 }
 
@@ -51,7 +53,10 @@ func TestTheRecordShowsWhatNodesWereTold(t *testing.T) {
 			a.tell(0, order(1, 1, 0, 1000))
 			b.tell(lease+notice-1, order(1, 2, 0, 1000))
 		}},
-		"more than a GPU": {want: "GPU 0 of a was doubled", told: func(a, _ *node) { a.tell(0, order(1, 1, 0, 500), order(2, 1, 0, 1000)) }},
+		"more than a GPU": {
+			want: "GPU 0 of a was doubled",
+			told: func(a, _ *node) { a.tell(0, order(1, 1, 0, 500), order(2, 1, 0, 1000)) },
+		},
 		"a successor before the exit": {want: "GPU 0 of a was doubled", told: func(a, _ *node) {
 			a.tell(0, order(1, 1, 0, 1000))
 			a.tell(1, order(2, 1, 0, 1000))
@@ -60,7 +65,9 @@ func TestTheRecordShowsWhatNodesWereTold(t *testing.T) {
 			a.tell(0, order(1, 1, 0, 1000))
 			b.tell(1, order(1, 1, 0, 1000))
 		}},
-		"a GPU that is not there": {want: "was given GPU 8 of a", told: func(a, _ *node) { a.tell(0, order(1, 1, GPUsPerNode, 1000)) }},
+		"a GPU that is not there": {
+			want: "was given GPU 8 of a", told: func(a, _ *node) { a.tell(0, order(1, 1, GPUsPerNode, 1000)) },
+		},
 	} {
 		a, b := newNode("a"), newNode("b")
 		story.told(a, b)

@@ -37,7 +37,8 @@ type Plan struct {
 func (p Plan) Check() error {
 	switch {
 	case !(p.Rate > 0) || p.Duration <= 0 || p.InFlight <= 0 || p.Patience <= 0 || p.Mix.RunTime <= 0:
-		return errors.New("the rate, the duration, the bound in flight, the patience and the run time must each be above zero")
+		return errors.New(
+			"the rate, the duration, the bound in flight, the patience and the run time must each be above zero")
 	case p.Rate*p.Duration.Seconds() > maxArrivals:
 		return fmt.Errorf("%g jobs a second for %v is more than %d jobs; lower either", p.Rate, p.Duration, maxArrivals)
 	case len(p.Mix.Classes) == 0:
@@ -113,7 +114,9 @@ func sleepUntil(ctx context.Context, t time.Time) (reached bool) {
 func Drained(ctx context.Context, api ebbv1.EbbServiceClient) error {
 	request := &ebbv1.ListJobsRequest{
 		Name: jobName, PageSize: 1,
-		States: []ebbv1.State{ebbv1.State_STATE_QUEUED, ebbv1.State_STATE_STARTING, ebbv1.State_STATE_RUNNING, ebbv1.State_STATE_STOPPING},
+		States: []ebbv1.State{
+			ebbv1.State_STATE_QUEUED, ebbv1.State_STATE_STARTING, ebbv1.State_STATE_RUNNING, ebbv1.State_STATE_STOPPING,
+		},
 	}
 	for {
 		page, err := api.ListJobs(ctx, request)

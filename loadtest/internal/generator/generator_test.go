@@ -24,10 +24,12 @@ func TestAStallSlowsNoArrival(t *testing.T) {
 			})
 		}
 		prompt, stalled := stalledFor(0), stalledFor(5*time.Second)
-		if prompt.Offered < 900 || prompt.Offered > 1100 || len(prompt.Receipts) != prompt.Offered || prompt.Latency.Worst() != 0 {
+		if prompt.Offered < 900 || prompt.Offered > 1100 || len(prompt.Receipts) != prompt.Offered ||
+			prompt.Latency.Worst() != 0 {
 			t.Errorf("a prompt cluster gives: %v", prompt)
 		}
-		if stalled.Offered != prompt.Offered || stalled.Dropped < 150 || stalled.Dropped+len(stalled.Receipts) != stalled.Offered || stalled.Latency.Quantile(0.99) < 4*time.Second {
+		if stalled.Offered != prompt.Offered || stalled.Dropped < 150 ||
+			stalled.Dropped+len(stalled.Receipts) != stalled.Offered || stalled.Latency.Quantile(0.99) < 4*time.Second {
 			t.Errorf("one that stalls for half the run gives: %v", stalled)
 		}
 	})

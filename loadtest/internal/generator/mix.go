@@ -25,7 +25,10 @@ type size struct {
 }
 
 // sizes are equally likely. The last is a gang of two whole nodes.
-var sizes = []size{{1, 250}, {1, 500}, {1, 1000}, {1, 1000}, {1, 1000}, {1, 1000}, {1, 2000}, {2, 1000}, {1, 4000}, {1, 8000}, {2, 8000}}
+var sizes = []size{
+	{1, 250}, {1, 500}, {1, 1000}, {1, 1000}, {1, 1000}, {1, 1000}, {1, 2000}, {2, 1000}, {1, 4000}, {1, 8000},
+	{2, 8000},
+}
 
 // A Mix says which jobs arrive. Each entry of a list is equally likely, so repeat one to weigh it.
 type Mix struct {

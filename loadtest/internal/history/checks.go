@@ -21,7 +21,8 @@ func (h *History) CheckReceipts(receipts []generator.Receipt) []string {
 	var f findings
 	for _, r := range receipts {
 		if !slices.Contains(h.Jobs[r.RequestID], r.Job) {
-			f.add("request %s was acknowledged as job %d, but the log has %v for it", r.RequestID, r.Job, h.Jobs[r.RequestID])
+			f.add("request %s was acknowledged as job %d, but the log has %v for it",
+				r.RequestID, r.Job, h.Jobs[r.RequestID])
 		}
 	}
 	requests := map[uint64]int{}
@@ -121,7 +122,9 @@ func (h *History) CheckUsage(usage *ebbv1.Usage) []string {
 	ledger := map[string]bill{}
 	for _, row := range usage.GetRows() {
 		sum := ledger[row.GetAttempt()]
-		ledger[row.GetAttempt()] = bill{sum.micros + row.GetChargeMicros(), sum.gpuMilliSeconds + row.GetGpuMilliSeconds()}
+		ledger[row.GetAttempt()] = bill{
+			sum.micros + row.GetChargeMicros(), sum.gpuMilliSeconds + row.GetGpuMilliSeconds(),
+		}
 	}
 	for attempt, charges := range h.Charges {
 		if got, want := ledger[attempt.String()], billOf(charges); got != want {

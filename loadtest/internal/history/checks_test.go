@@ -40,17 +40,36 @@ func sound() *evidence {
 		job := uint64(i + 1)
 		attempt := &ebbv1.AttemptId{Job: job, Number: 1}
 		e.log = append(e.log,
-			&ebbv1.Event{Kind: &ebbv1.Event_JobSubmitted{JobSubmitted: &ebbv1.JobSubmitted{Job: job, RequestId: request}}},
-			&ebbv1.Event{Kind: &ebbv1.Event_AttemptPlaced{AttemptPlaced: &ebbv1.AttemptPlaced{Attempt: attempt, Slots: []*ebbv1.Slot{{Node: "n1", Devices: []uint32{3}, GpuMillis: 1000}}}}},
-			&ebbv1.Event{Kind: &ebbv1.Event_AttemptEnded{AttemptEnded: &ebbv1.AttemptEnded{Attempt: attempt, Outcome: ebbv1.Outcome_OUTCOME_SUCCEEDED}}},
-			&ebbv1.Event{Kind: &ebbv1.Event_JobEnded{JobEnded: &ebbv1.JobEnded{Job: job, State: ebbv1.State_STATE_SUCCEEDED}}},
+			&ebbv1.Event{
+				Kind: &ebbv1.Event_JobSubmitted{JobSubmitted: &ebbv1.JobSubmitted{Job: job, RequestId: request}},
+			},
+			&ebbv1.Event{
+				Kind: &ebbv1.Event_AttemptPlaced{
+					AttemptPlaced: &ebbv1.AttemptPlaced{
+						Attempt: attempt, Slots: []*ebbv1.Slot{{Node: "n1", Devices: []uint32{3}, GpuMillis: 1000}},
+					},
+				},
+			},
+			&ebbv1.Event{
+				Kind: &ebbv1.Event_AttemptEnded{
+					AttemptEnded: &ebbv1.AttemptEnded{Attempt: attempt, Outcome: ebbv1.Outcome_OUTCOME_SUCCEEDED},
+				},
+			},
+			&ebbv1.Event{
+				Kind: &ebbv1.Event_JobEnded{JobEnded: &ebbv1.JobEnded{Job: job, State: ebbv1.State_STATE_SUCCEEDED}},
+			},
 			&ebbv1.Event{Kind: &ebbv1.Event_ChargePosted{ChargePosted: &ebbv1.ChargePosted{
-				Attempt: attempt, Number: 1, AmountMicros: 7, Duration: durationpb.New(2 * time.Second), Terms: &ebbv1.Terms{GpuMillis: 1000},
+				Attempt: attempt, Number: 1, AmountMicros: 7, Duration: durationpb.New(2 * time.Second),
+				Terms: &ebbv1.Terms{GpuMillis: 1000},
 			}}},
-			&ebbv1.Event{Kind: &ebbv1.Event_AttemptRated{AttemptRated: &ebbv1.AttemptRated{Attempt: attempt, ChargeMicros: 7}}})
+			&ebbv1.Event{
+				Kind: &ebbv1.Event_AttemptRated{AttemptRated: &ebbv1.AttemptRated{Attempt: attempt, ChargeMicros: 7}},
+			})
 		e.receipts = append(e.receipts, generator.Receipt{RequestID: request, Job: job})
 		e.record = append(e.record, fleet.Life{Worker: fleet.WorkerID{Job: job, Attempt: 1}, Node: "n1"})
-		e.usage = append(e.usage, &ebbv1.UsageRow{Attempt: history.Attempt{Job: job, Number: 1}.String(), ChargeMicros: 7, GpuMilliSeconds: 2000})
+		e.usage = append(e.usage, &ebbv1.UsageRow{
+			Attempt: history.Attempt{Job: job, Number: 1}.String(), ChargeMicros: 7, GpuMilliSeconds: 2000,
+		})
 	}
 	return e
 }
@@ -60,7 +79,8 @@ func (e *evidence) findings() []string {
 	for _, event := range e.log {
 		h.Apply(event)
 	}
-	return slices.Concat(h.CheckReceipts(e.receipts), h.CheckEndings(), h.CheckGPUs(), h.CheckWorkers(e.record), h.CheckCharges(), h.CheckUsage(&ebbv1.Usage{Rows: e.usage}))
+	return slices.Concat(h.CheckReceipts(e.receipts), h.CheckEndings(), h.CheckGPUs(), h.CheckWorkers(e.record),
+		h.CheckCharges(), h.CheckUsage(&ebbv1.Usage{Rows: e.usage}))
 }
 
 func lose(event int) func(*evidence) {
@@ -93,17 +113,23 @@ func TestEachCheckCanFail(t *testing.T) {
 	for want, doctor := range map[string]func(*evidence){
 		"request a was acknowledged as job 1, but the log has []":  lose(submitted),
 		"request b was acknowledged as job 9, but the log has [2]": func(e *evidence) { e.receipts[1].Job = 9 },
-		"request a is in the log 2 times, as jobs [1 2]":           func(e *evidence) { e.log[eventsPerJob].GetJobSubmitted().RequestId = "a" },
-		"job 1 was submitted more than once":                       func(e *evidence) { e.log[eventsPerJob].GetJobSubmitted().Job = 1 },
-		"job 1 ended 0 times":                                      lose(jobEnded),
-		"job 1 ended 2 times":                                      repeat(jobEnded),
-		"attempt 1.1 ended 0 times":                                lose(attemptEnded),
-		"attempt 1.1 ended 2 times":                                repeat(attemptEnded),
+		"request a is in the log 2 times, as jobs [1 2]": func(e *evidence) {
+			e.log[eventsPerJob].GetJobSubmitted().RequestId = "a"
+		},
+		"job 1 was submitted more than once": func(e *evidence) {
+			e.log[eventsPerJob].GetJobSubmitted().Job = 1
+		},
+		"job 1 ended 0 times":       lose(jobEnded),
+		"job 1 ended 2 times":       repeat(jobEnded),
+		"attempt 1.1 ended 0 times": lose(attemptEnded),
+		"attempt 1.1 ended 2 times": repeat(attemptEnded),
 
 		"attempt 2.1 was placed on GPU 3 of n1, which had no room": overlap,
 		"attempt 1.1 was placed twice":                             repeat(placed),
-		"ran on n1, but the log never placed it":                   func(e *evidence) { e.record[0].Worker.Attempt = 2 },
-		"attempt 1.1 succeeded, but no node ran it":                func(e *evidence) { e.record = e.record[1:] },
+		"ran on n1, but the log never placed it": func(e *evidence) {
+			e.record[0].Worker.Attempt = 2
+		},
+		"attempt 1.1 succeeded, but no node ran it": func(e *evidence) { e.record = e.record[1:] },
 
 		"attempt 1.1 was rated 0 times":              lose(rated),
 		"attempt 1.1 was rated 2 times":              repeat(rated),
@@ -112,9 +138,13 @@ func TestEachCheckCanFail(t *testing.T) {
 		"attempt 1.1 has charge 1 where 2 should be": repeat(charged),
 		"attempt 1.1 was charged, but never placed":  lose(placed),
 
-		"1.1 has 0 millionths for 0 GPU-seconds in the ledger":  func(e *evidence) { e.usage = e.usage[1:] },
-		"1.1 has 14 millionths for 4 GPU-seconds in the ledger": func(e *evidence) { e.usage = append(e.usage, e.usage[0]) },
-		"in the ledger, but no charge in the log":               func(e *evidence) { e.usage = append(e.usage, &ebbv1.UsageRow{Attempt: "3.1"}) },
+		"1.1 has 0 millionths for 0 GPU-seconds in the ledger": func(e *evidence) { e.usage = e.usage[1:] },
+		"1.1 has 14 millionths for 4 GPU-seconds in the ledger": func(e *evidence) {
+			e.usage = append(e.usage, e.usage[0])
+		},
+		"in the ledger, but no charge in the log": func(e *evidence) {
+			e.usage = append(e.usage, &ebbv1.UsageRow{Attempt: "3.1"})
+		},
 	} {
 		e := sound()
 		doctor(e)

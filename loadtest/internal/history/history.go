@@ -38,8 +38,9 @@ type History struct {
 func New() *History {
 	return &History{
 		Jobs: map[string][]uint64{}, Endings: map[uint64][]ebbv1.State{}, Placed: map[Attempt]bool{},
-		Outcomes: map[Attempt][]ebbv1.Outcome{}, Ratings: map[Attempt][]int64{}, Charges: map[Attempt][]*ebbv1.ChargePosted{},
-		gpus: tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
+		Outcomes: map[Attempt][]ebbv1.Outcome{}, Ratings: map[Attempt][]int64{},
+		Charges: map[Attempt][]*ebbv1.ChargePosted{},
+		gpus:    tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
 	}
 }
 

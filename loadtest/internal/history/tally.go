@@ -37,7 +37,8 @@ func count[K, V comparable](mentions map[K][]V) map[V]int {
 }
 
 func (t Tally) String() string {
-	return fmt.Sprintf("jobs: %s\nattempts: %s\ncharges: %d, of %.2f in all", list(t.Endings), list(t.Outcomes), t.Charges, float64(t.Micros)/1e6)
+	return fmt.Sprintf("jobs: %s\nattempts: %s\ncharges: %d, of %.2f in all",
+		list(t.Endings), list(t.Outcomes), t.Charges, float64(t.Micros)/1e6)
 }
 
 func list[Enum ~int32](counts map[Enum]int) string {

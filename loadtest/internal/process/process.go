@@ -42,7 +42,8 @@ func (p *Process) Start() error {
 	defer log.Close()
 	fmt.Fprintf(log, "=== started at %s\n", time.Now().Format(time.RFC3339Nano))
 	command := exec.CommandContext(context.Background(), p.Args[0], p.Args[1:]...)
-	command.Dir, command.Env, command.Stdout, command.Stderr, command.SysProcAttr = p.Dir, p.Env, log, log, childAttributes()
+	command.Dir, command.Env, command.Stdout, command.Stderr, command.SysProcAttr = p.Dir, p.Env, log, log,
+		childAttributes()
 	if err := command.Start(); err != nil {
 		return fmt.Errorf("start %s: %w", p.Name, err)
 	}
@@ -98,14 +99,17 @@ func Output(command *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); err != nil {
-		return "", fmt.Errorf("%s: %w: %s", strings.Join(command.Args, " "), err, strings.TrimSpace(stdout.String()+stderr.String()))
+		return "", fmt.Errorf("%s: %w: %s",
+			strings.Join(command.Args, " "), err, strings.TrimSpace(stdout.String()+stderr.String()))
 	}
 	return stdout.String(), nil
 }
 
 // Await tries a condition until it returns nil. It gives up when patience or the context ends, or
 // when one of the processes does, and then says what the condition last returned.
-func Await(ctx context.Context, patience time.Duration, condition func(context.Context) error, needed ...*Process) error {
+func Await(
+	ctx context.Context, patience time.Duration, condition func(context.Context) error, needed ...*Process,
+) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %v", patience))
 	defer cancel()
 	var last error

@@ -23,7 +23,9 @@ type Program struct {
 
 // Command returns the program as a job's command.
 func (p Program) Command() []string {
-	return []string{"env", "GPU_SHARE=" + strconv.Itoa(p.Share), "sleep", strconv.FormatFloat(p.RunTime.Seconds(), 'f', 3, 64)}
+	return []string{
+		"env", "GPU_SHARE=" + strconv.Itoa(p.Share), "sleep", strconv.FormatFloat(p.RunTime.Seconds(), 'f', 3, 64),
+	}
 }
 
 // Parse reads what Command wrote.

@@ -83,7 +83,9 @@ type Cluster struct {
 
 // Start runs a cluster in an empty directory, and returns once its node is idle.
 func Start(ctx context.Context, dir string, tuning Tuning) (*Cluster, error) {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLURM") || strings.HasPrefix(v, "SBATCH_") })
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SLURM") || strings.HasPrefix(v, "SBATCH_")
+	})
 	c := &Cluster{dir: dir, env: append(env, "SLURM_CONF="+filepath.Join(dir, "slurm.conf"))}
 	if err := c.configure(tuning); err != nil {
 		return nil, err

@@ -57,7 +57,10 @@ func (c *Core) settle(now time.Time, t *openAttempt) {
 	}
 	parts := charge.Split(t.run, t.charged(), c.books.Zone())
 	for i, part := range parts {
-		posting := rating.Posting{Terms: t.run.Terms, Tariff: charge.Tariff, Part: part, Waiver: charge.Waiver, SelfEvicted: t.run.SelfEvicted}
+		posting := rating.Posting{
+			Terms: t.run.Terms, Tariff: charge.Tariff, Part: part, Waiver: charge.Waiver,
+			SelfEvicted: t.run.SelfEvicted,
+		}
 		if i == len(parts)-1 {
 			posting.Outcome = t.run.Outcome
 		}
@@ -70,7 +73,9 @@ func (c *Core) post(now time.Time, t *openAttempt, p rating.Posting) {
 	p.ID = rating.PostingID{Attempt: t.run.Attempt, Number: t.postings + 1}
 	posted := event.ChargePosted{Posting: p}
 	if p.Billable() {
-		posted.InvoiceMonth = c.books.MonthFor(invoice.Key{Organization: p.Organization, Month: p.Month, Currency: p.Currency})
+		posted.InvoiceMonth = c.books.MonthFor(invoice.Key{
+			Organization: p.Organization, Month: p.Month, Currency: p.Currency,
+		})
 	}
 	c.emit(now, posted)
 }

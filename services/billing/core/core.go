@@ -64,12 +64,16 @@ func (t *openAttempt) overtaken() bool {
 func init() { graph.Register(soonerDue) }
 
 func soonerDue(a, b *openAttempt) bool {
-	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.run.Attempt.Job, b.run.Attempt.Job), a.run.Attempt.Number-b.run.Attempt.Number) < 0
+	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.run.Attempt.Job, b.run.Attempt.Job),
+		a.run.Attempt.Number-b.run.Attempt.Number) < 0
 }
 
 // New returns the state of an empty log.
 func New() *Core {
-	return &Core{books: books.New(), open: map[work.AttemptID]*openAttempt{}, running: btree.NewBTreeGOptions(soonerDue, btree.Options{NoLocks: true})}
+	return &Core{
+		books: books.New(), open: map[work.AttemptID]*openAttempt{},
+		running: btree.NewBTreeGOptions(soonerDue, btree.Options{NoLocks: true}),
+	}
 }
 
 // Books returns the invoices, for reading.

@@ -91,10 +91,12 @@ func (o *office) commit(err error) {
 			if e.Waiver != 0 {
 				waiver = fmt.Sprintf(" (%s, %s forgone)", e.Waiver, e.Forgone)
 			}
-			o.say("%s: %g GPU-hours in %s cost %s%s, invoiced in %q", e.ID, e.GPUs.Hours(e.Duration), e.Month, e.Amount, waiver, e.InvoiceMonth)
+			o.say("%s: %g GPU-hours in %s cost %s%s, invoiced in %q",
+				e.ID, e.GPUs.Hours(e.Duration), e.Month, e.Amount, waiver, e.InvoiceMonth)
 		case event.InvoiceClosed:
 			i := e.Invoice
-			o.say("invoice %d to %s for %s: %s less %s is %s %s", i.Number, i.Name, i.Month, i.Charged, i.Credited, i.Total.Format(i.Digits), i.Currency)
+			o.say("invoice %d to %s for %s: %s less %s is %s %s",
+				i.Number, i.Name, i.Month, i.Charged, i.Credited, i.Total.Format(i.Digits), i.Currency)
 		case event.CreditIssued:
 			o.say("%s off %s for invoice %d", e.Credit.Amount, e.Draft.Month, e.Credit.Corrects)
 		}
@@ -141,7 +143,8 @@ func (o *office) close(month, organization string) core.Closing {
 }
 
 func (o *office) creditFirst(amount money.Micros, request string) {
-	_, err := o.core.Credit(o.now, invoice.Credit{Corrects: 1, Amount: amount * money.Unit, Reason: "an outage"}, request)
+	_, err := o.core.Credit(o.now, invoice.Credit{Corrects: 1, Amount: amount * money.Unit, Reason: "an outage"},
+		request)
 	o.commit(err)
 }
 
@@ -162,7 +165,8 @@ func TestAMonthClosesOnceTheLogHasPassedItsEndInTheZone(t *testing.T) {
 	o.expect("refused: 2026-01 ends at 2026-02-01 00:00:00 (America/New_York), and the log has only reached 2026-01-31 23:59:00; close it once it has passed that")
 	o.at("Feb 3 00:00").close("2026-01", "")
 	o.close("2026-01", "")
-	o.expect(`1.1.1: 56 GPU-hours in 2026-01 cost 56.00, invoiced in "2026-01"`, "invoice 1 to vision for 2026-01: 56.00 less 0.00 is 56.00 EUR")
+	o.expect(`1.1.1: 56 GPU-hours in 2026-01 cost 56.00, invoiced in "2026-01"`,
+		"invoice 1 to vision for 2026-01: 56.00 less 0.00 is 56.00 EUR")
 }
 
 func TestAnOpenGuaranteeIsChargedOnceItSettles(t *testing.T) {
@@ -174,7 +178,8 @@ func TestAnOpenGuaranteeIsChargedOnceItSettles(t *testing.T) {
 	if closing := o.at("Feb 1 00:59").close("", "vision"); closing.Unsettled != 1 {
 		t.Errorf("%d attempts are said to be unsettled, want 1", closing.Unsettled)
 	}
-	o.expect(`1.1.1: 8 GPU-hours in 2026-01 cost 8.00, invoiced in "2026-01"`, "invoice 1 to vision for 2026-01: 8.00 less 0.00 is 8.00 EUR")
+	o.expect(`1.1.1: 8 GPU-hours in 2026-01 cost 8.00, invoiced in "2026-01"`,
+		"invoice 1 to vision for 2026-01: 8.00 less 0.00 is 8.00 EUR")
 	o.at("Feb 1 01:00").expect(
 		`2.1.1: 8 GPU-hours in 2026-01 cost 8.00, invoiced in "2026-02"`,
 		`3.1.1: 8 GPU-hours in 2026-01 cost 8.00, invoiced in "2026-01"`)
@@ -200,7 +205,9 @@ func TestWhatALostNodeDidNotRunIsTakenBack(t *testing.T) {
 
 func TestASettingChargesForSelfEvictions(t *testing.T) {
 	for setting, want := range map[bool]string{false: "0.00 (guarantee_broken, 4.00 forgone)", true: "4.00"} {
-		o := newOffice(t, fmt.Sprintf("prices: {currency: EUR, charge_self_evictions: %t, rates: [{class: spot, per_gpu_hour: 1}]}", setting))
+		o := newOffice(t,
+			fmt.Sprintf("prices: {currency: EUR, charge_self_evictions: %t, rates: [{class: spot, per_gpu_hour: 1}]}",
+				setting))
 		own, others := o.start(vision, time.Hour), o.start(vision, time.Hour)
 		own.SelfEvicted = true
 		o.at("Jan 1 00:30").end(own, work.Evicted, o.now)
@@ -230,7 +237,8 @@ func TestAnInvoiceIsRoundedOnceAndForOneCurrency(t *testing.T) {
 	}
 	o.said = nil
 	o.at("Feb 1 00:00").close("", "")
-	o.expect("invoice 1 to vision for 2026-01: 4.00 less 0.00 is 4.00 EUR", "invoice 2 to vision for 2026-01: 0.80 less 0.00 is 1 JPY")
+	o.expect("invoice 1 to vision for 2026-01: 4.00 less 0.00 is 4.00 EUR",
+		"invoice 2 to vision for 2026-01: 0.80 less 0.00 is 1 JPY")
 }
 
 func TestACreditCorrectsAnInvoiceInTheNext(t *testing.T) {
@@ -289,7 +297,8 @@ func TestAMonthIsNotOverBecauseTheLogsTimeIsAhead(t *testing.T) {
 	run := o.at("Jan 31 20:00").start(vision, 0)
 	o.at("Jan 31 21:00").finish(run)
 	o.at("Feb 1 00:03")
-	if closing, err := o.core.Close(o.now, core.CloseOrder{Before: moment("Jan 31 23:56")}); err != nil || len(closing.Invoices) > 0 {
+	if closing, err := o.core.Close(o.now, core.CloseOrder{Before: moment("Jan 31 23:56")}); err != nil ||
+		len(closing.Invoices) > 0 {
 		t.Errorf("four minutes before its end, January gives %v and %v", closing.Invoices, err)
 	}
 }

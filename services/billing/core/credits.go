@@ -37,16 +37,19 @@ func (c *Core) Credit(now time.Time, credit invoice.Credit, requestID string) (e
 	var err error
 	switch digits := money.Digits(corrected.Currency); {
 	case strings.TrimSpace(credit.Reason) == "" || len(credit.Reason) > maxReason:
-		err = refusal.Invalid.Errorf("the reason has %d bytes, expected 1 to %d", len(strings.TrimSpace(credit.Reason)), maxReason)
+		err = refusal.Invalid.Errorf("the reason has %d bytes, expected 1 to %d",
+			len(strings.TrimSpace(credit.Reason)), maxReason)
 	case len(requestID) > maxRequestID:
 		err = refusal.Invalid.Errorf("request_id has %d bytes, expected at most %d", len(requestID), maxRequestID)
 	case credit.Amount == 0:
 		err = refusal.Invalid.Errorf("the amount is 0, expected one such as 12.50")
 	case credit.Amount > max(0, corrected.Charged-given):
 		err = refusal.Unfit.Errorf("invoice %d charged %s %s, of which %s is left to credit",
-			credit.Corrects, corrected.Charged.Format(digits), corrected.Currency, max(0, corrected.Charged-given).Format(digits))
+			credit.Corrects, corrected.Charged.Format(digits), corrected.Currency,
+			max(0, corrected.Charged-given).Format(digits))
 	case credit.Amount < -given:
-		err = refusal.Unfit.Errorf("invoice %d has %s %s of credit to take back", credit.Corrects, given.Format(digits), corrected.Currency)
+		err = refusal.Unfit.Errorf("invoice %d has %s %s of credit to take back",
+			credit.Corrects, given.Format(digits), corrected.Currency)
 	case len(corrected.Credits) >= maxCredits || len(draft.Credits) >= maxCredits:
 		err = refusal.Full.Errorf("an invoice has at most %d credits", maxCredits)
 	default:

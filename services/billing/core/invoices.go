@@ -67,14 +67,17 @@ func (c *Core) closable(order CloseOrder) ([]invoice.Key, error) {
 	reached := unit.Earlier(c.reached, order.Before)
 	passed := rating.MonthOf(reached, zone) - 1
 	if order.Month > passed {
-		return nil, refusal.Unfit.Errorf("%s ends at %s (%s), and the log has only reached %s; close it once it has passed that",
-			order.Month, order.Month.End(zone).In(zone).Format(time.DateTime), zone, reached.In(zone).Format(time.DateTime))
+		return nil, refusal.Unfit.Errorf(
+			"%s ends at %s (%s), and the log has only reached %s; close it once it has passed that",
+			order.Month, order.Month.End(zone).In(zone).Format(time.DateTime), zone,
+			reached.In(zone).Format(time.DateTime))
 	}
 	keys := slices.DeleteFunc(c.books.Drafts(), func(key invoice.Key) bool {
 		return key.Month > cmp.Or(order.Month, passed) || !c.selects(order, key)
 	})
 	if len(keys) > 0 && keys[0].Month < order.Month {
-		return nil, refusal.Unfit.Errorf("%s still has a draft for %s; months are closed in order", c.books.Path(keys[0].Organization), keys[0].Month)
+		return nil, refusal.Unfit.Errorf("%s still has a draft for %s; months are closed in order",
+			c.books.Path(keys[0].Organization), keys[0].Month)
 	}
 	return keys, nil
 }
@@ -86,7 +89,9 @@ func (c *Core) selects(order CloseOrder, key invoice.Key) bool {
 func (c *Core) unsettled(order CloseOrder) (attempts int) {
 	for _, t := range c.open {
 		tariff := c.prices.Charge(t.run).Tariff
-		key := invoice.Key{Organization: c.books.OrganizationOf(t.run.Budget), Month: c.uncharged(t), Currency: tariff.Currency}
+		key := invoice.Key{
+			Organization: c.books.OrganizationOf(t.run.Budget), Month: c.uncharged(t), Currency: tariff.Currency,
+		}
 		if tariff.Billable() && c.selects(order, key) && c.books.MonthFor(key) != key.Month {
 			attempts++
 		}

@@ -53,11 +53,14 @@ func (c *Core) Resend(now time.Time, choice Choice, force bool, actor string) (r
 		case force || !Unconfirmed(d, now):
 			places = append(places, d.Place)
 		case !choice.All:
-			return 0, 0, refusal.Unfit.Errorf("Stripe may have %s already, and would no longer notice a repeat; look for it there, then dismiss it or resend it with --force", d.ID())
+			return 0, 0, refusal.Unfit.Errorf(
+				"Stripe may have %s already, and would no longer notice a repeat; look for it there, then dismiss it or resend it with --force", d.ID())
 		}
 	}
 	if len(places) > 0 {
-		err = c.Decide(now, event.DeliveriesResent{Destination: choice.Destination, Places: places, Forced: force, Actor: actor})
+		err = c.Decide(now, event.DeliveriesResent{
+			Destination: choice.Destination, Places: places, Forced: force, Actor: actor,
+		})
 	}
 	return len(places), len(chosen) - len(places), err
 }
@@ -97,7 +100,8 @@ func (c *Core) choose(choice Choice) ([]event.Delivery, error) {
 	})
 	for _, id := range choice.IDs {
 		if !found[id] {
-			return nil, refusal.NotFound.Errorf("%.60q is not a failed delivery of %s; ebb deliveries --failed shows them", id, d.Name)
+			return nil, refusal.NotFound.Errorf(
+				"%.60q is not a failed delivery of %s; ebb deliveries --failed shows them", id, d.Name)
 		}
 	}
 	return failed, nil

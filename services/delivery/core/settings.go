@@ -54,7 +54,8 @@ func (c *Core) Add(now time.Time, a Addition) (event.DestinationSet, error) {
 	case len(c.destinations) >= maxDestinations:
 		return set, refusal.Full.Errorf("the cluster has its limit of %d destinations", maxDestinations)
 	case a.After > a.Head:
-		return set, refusal.Invalid.Errorf("after_position is %d, expected at most %d, the end of the log", a.After, a.Head)
+		return set, refusal.Invalid.Errorf("after_position is %d, expected at most %d, the end of the log",
+			a.After, a.Head)
 	}
 	topics := []event.Topic{event.TopicCharges, event.TopicInvoices, event.TopicJobs}
 	if a.Kind == event.ToStripe {
@@ -114,7 +115,8 @@ func (c *Core) customers(old []event.Customer, changes map[string]string) (custo
 		case organization == 0:
 			return nil, refusal.Unfit.Errorf("a customer is given for %.80q, which is not a top-level budget", name)
 		case !validCustomer.MatchString(changes[name]):
-			return nil, refusal.Invalid.Errorf("the customer of %s should be an id such as cus_Nff9rFeUfN, or %s", name, event.NoCustomer)
+			return nil, refusal.Invalid.Errorf("the customer of %s should be an id such as cus_Nff9rFeUfN, or %s",
+				name, event.NoCustomer)
 		}
 		ids[organization] = changes[name]
 	}

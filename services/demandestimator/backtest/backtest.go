@@ -50,7 +50,9 @@ type Score struct {
 // Run forecasts at every sample, for each guarantee of the config and at its confidence, and scores
 // the forecasts made from a time on. The samples are in order of time. Progress is told what share
 // of them is done.
-func Run(ctx context.Context, samples []ledgerquery.Sample, c config.Config, from time.Time, progress func(done float64)) ([]Score, error) {
+func Run(
+	ctx context.Context, samples []ledgerquery.Sample, c config.Config, from time.Time, progress func(done float64),
+) ([]Score, error) {
 	settings := outlook.Settings{Horizons: c.Spot.Guarantees, Calendar: c.Calendar}
 	alone := outlook.New(settings)
 	settings.OrgLinear = true
@@ -111,7 +113,10 @@ type trial struct {
 }
 
 func newTrial(horizon time.Duration, quantile float64, from time.Time) *trial {
-	return &trial{quantile: quantile, from: from, windows: rise.Windows[made]{Horizon: horizon}, empirical: rise.NewEmpirical(horizon)}
+	return &trial{
+		quantile: quantile, from: from, windows: rise.Windows[made]{Horizon: horizon},
+		empirical: rise.NewEmpirical(horizon),
+	}
 }
 
 func (t *trial) add(p rise.Point, forecasts peaks) {
@@ -120,7 +125,9 @@ func (t *trial) add(p rise.Point, forecasts peaks) {
 		t.score(w.Note.peaks, w.Note.level+w.Rise)
 	}
 	t.empirical.Add(p)
-	t.week = append(slices.DeleteFunc(t.week, func(old rise.Point) bool { return old.Peak <= p.Peak || p.At.Sub(old.At) >= 7*unit.Day }), p)
+	t.week = append(slices.DeleteFunc(t.week, func(old rise.Point) bool {
+		return old.Peak <= p.Peak || p.At.Sub(old.At) >= 7*unit.Day
+	}), p)
 	if !p.At.Before(t.from) {
 		forecasts[empirical], forecasts[lastWeek] = p.Level+t.empirical.At(t.quantile), t.week[0].Peak
 		t.windows.Open(p, made{p.Level, forecasts})
@@ -141,7 +148,9 @@ func (t *trial) score(forecasts peaks, actual unit.GPUs) {
 func (t *trial) scores(pool work.Pool) (scores []Score) {
 	for i, name := range names {
 		if n := float64(t.scored); n > 0 {
-			scores = append(scores, Score{pool, t.windows.Horizon.Seconds(), name, t.scored, t.loss[i] / n, t.covered[i] / n})
+			scores = append(scores, Score{
+				pool, t.windows.Horizon.Seconds(), name, t.scored, t.loss[i] / n, t.covered[i] / n,
+			})
 		}
 	}
 	return scores

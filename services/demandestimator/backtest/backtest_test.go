@@ -18,9 +18,11 @@ var monday = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 func hourly(hours int, gpus func(hour int) float64) (samples []ledgerquery.Sample) {
 	for hour := range hours {
 		level := unit.GPU.Scale(gpus(hour))
-		samples = append(samples, ledgerquery.Sample{At: monday.Add(time.Duration(hour+1) * time.Hour), DemandSampled: event.DemandSampled{
-			Pool: "A", Level: level, Peak: level, Organizations: []event.OrganizationDemand{{Organization: 1, Level: level, Peak: level}},
-		}})
+		samples = append(samples,
+			ledgerquery.Sample{At: monday.Add(time.Duration(hour+1) * time.Hour), DemandSampled: event.DemandSampled{
+				Pool: "A", Level: level, Peak: level,
+				Organizations: []event.OrganizationDemand{{Organization: 1, Level: level, Peak: level}},
+			}})
 	}
 	return samples
 }
@@ -42,7 +44,8 @@ func run(t *testing.T, samples []ledgerquery.Sample, warmup time.Duration) map[s
 }
 
 func TestNoForecasterSeesAJumpComing(t *testing.T) {
-	scores := run(t, hourly(60, func(hour int) float64 { return map[bool]float64{false: 10, true: 110}[hour == 59] }), 59*time.Hour)
+	scores := run(t, hourly(60, func(hour int) float64 { return map[bool]float64{false: 10, true: 110}[hour == 59] }),
+		59*time.Hour)
 	for name, s := range scores {
 		if s.Forecasts != 1 || s.Coverage != 0 || s.PinballLoss < 85 {
 			t.Errorf("%s: %+v, want one forecast that is about 100 short", name, s)

@@ -33,7 +33,9 @@ func (c *Core) Organization(name string) work.BudgetID { return c.organizations[
 
 // Import decides to forecast from a day of past demand. It decides nothing if it has that very day.
 func (c *Core) Import(now time.Time, past event.PastDemand, actor string) ([]event.Event, error) {
-	slices.SortFunc(past.Organizations, func(a, b event.OrganizationSeries) int { return int(a.Organization) - int(b.Organization) })
+	slices.SortFunc(past.Organizations, func(a, b event.OrganizationSeries) int {
+		return int(a.Organization) - int(b.Organization)
+	})
 	if err := check(now, past); err != nil {
 		return nil, err
 	}
@@ -50,13 +52,16 @@ func check(now time.Time, p event.PastDemand) error {
 	case !p.Start.Equal(p.Start.Truncate(event.PastInterval)):
 		return refusal.Invalid.Errorf("start_time is %s, expected a multiple of five minutes", start)
 	case now.Sub(p.Day()) > ledgerquery.MaxPastAge+unit.Day:
-		return refusal.Invalid.Errorf("start_time is %s, expected a time in the last %s", start, unit.FormatDuration(ledgerquery.MaxPastAge))
+		return refusal.Invalid.Errorf("start_time is %s, expected a time in the last %s",
+			start, unit.FormatDuration(ledgerquery.MaxPastAge))
 	case p.End().Sub(p.Day()) >= unit.Day:
-		return refusal.Invalid.Errorf("%d samples from %s run into the next day, expected a request for each day by UTC", len(p.Levels), start)
+		return refusal.Invalid.Errorf(
+			"%d samples from %s run into the next day, expected a request for each day by UTC", len(p.Levels), start)
 	case p.End().After(now.Add(event.PastInterval)): // a client's clock may be a little ahead
 		return refusal.Invalid.Errorf("%d samples from %s run into the future", len(p.Levels), start)
 	case len(p.Organizations) > ledgerquery.MaxPastOrganizations:
-		return refusal.Invalid.Errorf("organizations has %d items, expected at most %d", len(p.Organizations), ledgerquery.MaxPastOrganizations)
+		return refusal.Invalid.Errorf("organizations has %d items, expected at most %d",
+			len(p.Organizations), ledgerquery.MaxPastOrganizations)
 	}
 	all := []event.DemandSeries{p.DemandSeries}
 	for i, o := range p.Organizations {
@@ -67,11 +72,13 @@ func check(now time.Time, p event.PastDemand) error {
 	}
 	for _, s := range all {
 		if len(s.Levels) != len(p.Levels) || len(s.Peaks) != len(p.Levels) {
-			return refusal.Invalid.Errorf("level_gpus and peak_gpus have %d and %d values, expected %d of each", len(s.Levels), len(s.Peaks), len(p.Levels))
+			return refusal.Invalid.Errorf("level_gpus and peak_gpus have %d and %d values, expected %d of each",
+				len(s.Levels), len(s.Peaks), len(p.Levels))
 		}
 		for i, level := range s.Levels {
 			if level > s.Peaks[i] || s.Peaks[i] > p.Peaks[i] {
-				return refusal.Invalid.Errorf("sample %d has a level above its peak, or an organization's peak above the pool's", i)
+				return refusal.Invalid.Errorf(
+					"sample %d has a level above its peak, or an organization's peak above the pool's", i)
 			}
 		}
 	}

@@ -111,7 +111,9 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 }
 
 func encodeOfOrganization(o forecast.OfOrganization) *ebbv1.OrganizationForecast {
-	return &ebbv1.OrganizationForecast{Organization: uint32(o.Organization), LevelGpuMillis: int64(o.Level), Rises: Each(o.Rises, encodeRise)}
+	return &ebbv1.OrganizationForecast{
+		Organization: uint32(o.Organization), LevelGpuMillis: int64(o.Level), Rises: Each(o.Rises, encodeRise),
+	}
 }
 
 func decodeOfOrganization(o *ebbv1.OrganizationForecast) forecast.OfOrganization {
@@ -127,7 +129,9 @@ func encodeRisk(r cost.NodeRisk) *ebbv1.NodeRisk {
 }
 
 func decodeRisk(r *ebbv1.NodeRisk) cost.NodeRisk {
-	return cost.NodeRisk{Node: work.NodeName(r.GetNode()), Health: r.GetHealth(), ReopensAt: DecodeTime(r.GetReopenTime())}
+	return cost.NodeRisk{
+		Node: work.NodeName(r.GetNode()), Health: r.GetHealth(), ReopensAt: DecodeTime(r.GetReopenTime()),
+	}
 }
 
 func encodeRise(r forecast.Rise) *ebbv1.Rise {

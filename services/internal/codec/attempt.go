@@ -21,7 +21,9 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			Debug:              e.Debug,
 		}}}
 	case event.HoldReleased:
-		return &ebbv1.Event{Kind: &ebbv1.Event_HoldReleased{HoldReleased: &ebbv1.HoldReleased{Job: uint64(e.Job), Reason: e.Reason}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_HoldReleased{HoldReleased: &ebbv1.HoldReleased{Job: uint64(e.Job), Reason: e.Reason}},
+		}
 	case event.AttemptPlaced:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptPlaced{AttemptPlaced: &ebbv1.AttemptPlaced{
 			Attempt: EncodeAttemptID(e.Attempt),

@@ -42,7 +42,11 @@ func encodeBillingEvent(e event.Event) *ebbv1.Event {
 			InvoiceMonth:     e.InvoiceMonth.String(),
 		}}}
 	case event.InvoiceClosed:
-		return &ebbv1.Event{Kind: &ebbv1.Event_InvoiceClosed{InvoiceClosed: &ebbv1.InvoiceClosed{Invoice: EncodeInvoice(e.Invoice), Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_InvoiceClosed{
+				InvoiceClosed: &ebbv1.InvoiceClosed{Invoice: EncodeInvoice(e.Invoice), Actor: e.Actor},
+			},
+		}
 	case event.CreditIssued:
 		return &ebbv1.Event{Kind: &ebbv1.Event_CreditIssued{CreditIssued: &ebbv1.CreditIssued{
 			Credit:         EncodeCredit(e.Credit),
@@ -60,22 +64,32 @@ func decodeBillingEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_AttemptRated:
 		e := kind.AttemptRated
 		return event.AttemptRated{Charge: rating.Charge{
-			Attempt:  DecodeAttemptID(e.GetAttempt()),
-			Tariff:   rating.Tariff{Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice()},
+			Attempt: DecodeAttemptID(e.GetAttempt()),
+			Tariff: rating.Tariff{
+				Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()),
+				Sample: e.GetSamplePrice(),
+			},
 			Duration: e.GetDuration().AsDuration(),
 			Amount:   money.Micros(e.GetChargeMicros()),
 			Waiver:   rating.Waiver(e.GetWaiver()),
 			Forgone:  money.Micros(e.GetForgoneMicros()),
 		}}
 	case *ebbv1.Event_ChargePosted:
-		return event.ChargePosted{Posting: decodePosting(kind.ChargePosted), InvoiceMonth: decodeMonth(kind.ChargePosted.GetInvoiceMonth())}
+		return event.ChargePosted{
+			Posting: decodePosting(kind.ChargePosted), InvoiceMonth: decodeMonth(kind.ChargePosted.GetInvoiceMonth()),
+		}
 	case *ebbv1.Event_InvoiceClosed:
-		return event.InvoiceClosed{Invoice: decodeInvoice(kind.InvoiceClosed.GetInvoice()), Actor: kind.InvoiceClosed.GetActor()}
+		return event.InvoiceClosed{
+			Invoice: decodeInvoice(kind.InvoiceClosed.GetInvoice()), Actor: kind.InvoiceClosed.GetActor(),
+		}
 	case *ebbv1.Event_CreditIssued:
 		e := kind.CreditIssued
 		return event.CreditIssued{
-			Credit:    decodeCredit(e.GetCredit()),
-			Draft:     invoice.Key{Organization: work.BudgetID(e.GetOrganizationId()), Month: decodeMonth(e.GetMonth()), Currency: e.GetCurrency()},
+			Credit: decodeCredit(e.GetCredit()),
+			Draft: invoice.Key{
+				Organization: work.BudgetID(e.GetOrganizationId()), Month: decodeMonth(e.GetMonth()),
+				Currency: e.GetCurrency(),
+			},
 			RequestID: e.GetRequestId(),
 		}
 	}
@@ -84,9 +98,11 @@ func decodeBillingEvent(encoded *ebbv1.Event) event.Event {
 
 func decodePosting(e *ebbv1.ChargePosted) rating.Posting {
 	return rating.Posting{
-		ID:     rating.PostingID{Attempt: DecodeAttemptID(e.GetAttempt()), Number: int(e.GetNumber())},
-		Terms:  decodeTerms(e.GetTerms()),
-		Tariff: rating.Tariff{Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice()},
+		ID:    rating.PostingID{Attempt: DecodeAttemptID(e.GetAttempt()), Number: int(e.GetNumber())},
+		Terms: decodeTerms(e.GetTerms()),
+		Tariff: rating.Tariff{
+			Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice(),
+		},
 		Part: rating.Part{
 			Month:    decodeMonth(e.GetMonth()),
 			Start:    DecodeTime(e.GetStartTime()),

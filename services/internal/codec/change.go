@@ -26,11 +26,13 @@ func ChangedFields(r *ebbv1.UpdateJobRequest) ([]work.Field, error) {
 	}
 	for _, path := range mask {
 		if !slices.Contains(known, path) {
-			return nil, refusal.Invalid.Errorf("update_mask has %.60q, expected some of: %s", path, strings.Join(known, ", "))
+			return nil, refusal.Invalid.Errorf("update_mask has %.60q, expected some of: %s",
+				path, strings.Join(known, ", "))
 		}
 	}
 	if len(changed) == 0 {
-		return nil, refusal.Invalid.Errorf("there is nothing to change, expected some of: %s", strings.Join(known, ", "))
+		return nil, refusal.Invalid.Errorf("there is nothing to change, expected some of: %s",
+			strings.Join(known, ", "))
 	}
 	return changed, nil
 }
@@ -44,7 +46,8 @@ func DecodeChange(r *ebbv1.UpdateJobRequest) (work.Change, error) {
 	to, err := DecodeRequest("", &ebbv1.SubmitJobRequest{
 		Name: r.GetName(), Priority: r.GetPriority(), TimeLimit: r.GetTimeLimit(), Estimate: r.GetEstimate(),
 		Budget: r.GetBudget(), Class: r.GetClass(), MinRuntime: r.GetMinRuntime(), Guarantee: r.GetGuarantee(),
-		Gpus: r.Gpus, GpusPerWorker: r.GpusPerWorker, Workers: r.Workers, MinWorkers: r.MinWorkers, Cpus: r.Cpus, MemoryBytes: r.MemoryBytes,
+		Gpus: r.Gpus, GpusPerWorker: r.GpusPerWorker, Workers: r.Workers, MinWorkers: r.MinWorkers, Cpus: r.Cpus,
+		MemoryBytes: r.MemoryBytes,
 	})
 	to.Array.Limit = int(r.GetArrayLimit())
 	return work.Change{Fields: fields, To: to}, err

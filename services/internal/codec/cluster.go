@@ -18,7 +18,9 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 			Changes:  e.Changes,
 		}}}
 	case event.NodeJoined:
-		return &ebbv1.Event{Kind: &ebbv1.Event_NodeJoined{NodeJoined: &ebbv1.NodeJoined{Inventory: EncodeInventory(e.Inventory)}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_NodeJoined{NodeJoined: &ebbv1.NodeJoined{Inventory: EncodeInventory(e.Inventory)}},
+		}
 	case event.NodeTraitsChanged:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeTraitsChanged{NodeTraitsChanged: &ebbv1.NodeTraitsChanged{
 			Node: string(e.Node), Traits: encodeTraits(e.Traits),
@@ -38,7 +40,9 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 			Node: string(e.Node), CpuMillis: int64(e.CPUs), MemoryBytes: int64(e.Memory),
 		}}}
 	case event.NodeRemoved:
-		return &ebbv1.Event{Kind: &ebbv1.Event_NodeRemoved{NodeRemoved: &ebbv1.NodeRemoved{Node: string(e.Node), Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_NodeRemoved{NodeRemoved: &ebbv1.NodeRemoved{Node: string(e.Node), Actor: e.Actor}},
+		}
 	case event.NodeReturned:
 		return &ebbv1.Event{Kind: &ebbv1.Event_NodeReturned{NodeReturned: &ebbv1.NodeReturned{Node: string(e.Node)}}}
 	case event.DemandSampled:
@@ -87,7 +91,9 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 		}
 	case *ebbv1.Event_NodeResized:
 		e := kind.NodeResized
-		return event.NodeResized{Node: work.NodeName(e.GetNode()), CPUs: unit.CPUs(e.GetCpuMillis()), Memory: unit.Bytes(e.GetMemoryBytes())}
+		return event.NodeResized{
+			Node: work.NodeName(e.GetNode()), CPUs: unit.CPUs(e.GetCpuMillis()), Memory: unit.Bytes(e.GetMemoryBytes()),
+		}
 	case *ebbv1.Event_NodeRemoved:
 		e := kind.NodeRemoved
 		return event.NodeRemoved{Node: work.NodeName(e.GetNode()), Actor: e.GetActor()}

@@ -16,8 +16,10 @@ import (
 
 func encodeConfig(c config.Config) *ebbv1.Config {
 	return &ebbv1.Config{
-		Budgets:   Each(c.Budgets, encodeBudget),
-		Users:     Each(c.Users, func(u config.User) *ebbv1.UserAccount { return &ebbv1.UserAccount{Name: u.Name, UnixUser: u.UnixUser} }),
+		Budgets: Each(c.Budgets, encodeBudget),
+		Users: Each(c.Users, func(u config.User) *ebbv1.UserAccount {
+			return &ebbv1.UserAccount{Name: u.Name, UnixUser: u.UnixUser}
+		}),
 		Policy:    string(c.Policy),
 		Without:   Each(c.Without, retype[string, config.Part]),
 		Jobs:      encodeJobRules(c.Jobs),
@@ -53,7 +55,10 @@ func decodeConfig(c *ebbv1.Config) config.Config {
 }
 
 func encodeAPIRules(a config.APIRules) *ebbv1.ApiRules {
-	return &ebbv1.ApiRules{RequestsPerSecond: uint32(a.RequestsPerSecond), AdminRequestsPerSecond: uint32(a.AdminRequestsPerSecond), Burst: uint32(a.Burst)}
+	return &ebbv1.ApiRules{
+		RequestsPerSecond: uint32(a.RequestsPerSecond), AdminRequestsPerSecond: uint32(a.AdminRequestsPerSecond),
+		Burst: uint32(a.Burst),
+	}
 }
 
 func decodeAPIRules(a *ebbv1.ApiRules) config.APIRules {
@@ -65,11 +70,15 @@ func decodeAPIRules(a *ebbv1.ApiRules) config.APIRules {
 }
 
 func encodeCalendar(c config.Calendar) *ebbv1.Calendar {
-	return &ebbv1.Calendar{TimeZone: c.TimeZone, Holidays: c.Holidays, Weekend: Each(c.Weekend, cast[uint32, time.Weekday])}
+	return &ebbv1.Calendar{
+		TimeZone: c.TimeZone, Holidays: c.Holidays, Weekend: Each(c.Weekend, cast[uint32, time.Weekday]),
+	}
 }
 
 func decodeCalendar(c *ebbv1.Calendar) config.Calendar {
-	return config.Calendar{TimeZone: c.GetTimeZone(), Holidays: c.GetHolidays(), Weekend: Each(c.GetWeekend(), cast[time.Weekday, uint32])}
+	return config.Calendar{
+		TimeZone: c.GetTimeZone(), Holidays: c.GetHolidays(), Weekend: Each(c.GetWeekend(), cast[time.Weekday, uint32]),
+	}
 }
 
 func encodeBudget(b config.Budget) *ebbv1.Budget {

@@ -11,9 +11,17 @@ func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
 	case event.DestinationSet:
 		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationSet{DestinationSet: encodeDestination(e)}}
 	case event.DestinationRemoved:
-		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationRemoved{DestinationRemoved: &ebbv1.DestinationRemoved{Name: e.Name, Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_DestinationRemoved{
+				DestinationRemoved: &ebbv1.DestinationRemoved{Name: e.Name, Actor: e.Actor},
+			},
+		}
 	case event.DestinationDisabled:
-		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationDisabled{DestinationDisabled: &ebbv1.DestinationDisabled{Name: e.Name, Reason: e.Reason}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_DestinationDisabled{
+				DestinationDisabled: &ebbv1.DestinationDisabled{Name: e.Name, Reason: e.Reason},
+			},
+		}
 	case event.DeliveriesRecorded:
 		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesRecorded{DeliveriesRecorded: &ebbv1.DeliveriesRecorded{
 			Destination: e.Destination, Deliveries: Each(e.Deliveries, EncodeDelivery),
@@ -27,7 +35,11 @@ func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
 			Destination: e.Destination, Places: Each(e.Places, encodeEventPlace), Actor: e.Actor,
 		}}}
 	case event.DeliveriesSwitched:
-		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesSwitched{DeliveriesSwitched: &ebbv1.DeliveriesSwitched{On: e.On, Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_DeliveriesSwitched{
+				DeliveriesSwitched: &ebbv1.DeliveriesSwitched{On: e.On, Actor: e.Actor},
+			},
+		}
 	}
 	return nil
 }
@@ -44,13 +56,20 @@ func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
 		return event.DestinationDisabled{Name: e.GetName(), Reason: e.GetReason()}
 	case *ebbv1.Event_DeliveriesRecorded:
 		e := kind.DeliveriesRecorded
-		return event.DeliveriesRecorded{Destination: e.GetDestination(), Deliveries: Each(e.GetDeliveries(), DecodeDelivery)}
+		return event.DeliveriesRecorded{
+			Destination: e.GetDestination(), Deliveries: Each(e.GetDeliveries(), DecodeDelivery),
+		}
 	case *ebbv1.Event_DeliveriesResent:
 		e := kind.DeliveriesResent
-		return event.DeliveriesResent{Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Forced: e.GetForced(), Actor: e.GetActor()}
+		return event.DeliveriesResent{
+			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Forced: e.GetForced(),
+			Actor: e.GetActor(),
+		}
 	case *ebbv1.Event_DeliveriesDismissed:
 		e := kind.DeliveriesDismissed
-		return event.DeliveriesDismissed{Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Actor: e.GetActor()}
+		return event.DeliveriesDismissed{
+			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Actor: e.GetActor(),
+		}
 	case *ebbv1.Event_DeliveriesSwitched:
 		e := kind.DeliveriesSwitched
 		return event.DeliveriesSwitched{On: e.GetOn(), Actor: e.GetActor()}
@@ -74,7 +93,8 @@ func encodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
 func decodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
 	return event.DestinationSet{
 		Name: e.GetName(), Revision: e.GetRevision(), Kind: event.DestinationKind(e.GetKind()), Origin: e.GetOrigin(),
-		Meter: e.GetMeter(), Currency: e.GetCurrency(), SuspectBefore: DecodeTime(e.GetSuspectBefore()), Actor: e.GetActor(),
+		Meter: e.GetMeter(), Currency: e.GetCurrency(), SuspectBefore: DecodeTime(e.GetSuspectBefore()),
+		Actor: e.GetActor(),
 		Subscriptions: Each(e.GetSubscriptions(), func(s *ebbv1.TopicSubscription) event.Subscription {
 			return event.Subscription{Topic: event.Topic(s.GetTopic()), After: s.GetAfterPosition()}
 		}),
@@ -88,7 +108,8 @@ func decodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
 func EncodeDelivery(d event.Delivery) *ebbv1.DeliveryRecord {
 	return &ebbv1.DeliveryRecord{
 		Place: encodeEventPlace(d.Place), Digest: d.Digest, Type: d.Type, Subject: d.Subject,
-		State: ebbv1.DeliveryState(d.State), Tries: uint32(d.Tries), Reason: d.Reason, DoubtTime: EncodeTime(d.DoubtSince),
+		State: ebbv1.DeliveryState(d.State), Tries: uint32(d.Tries), Reason: d.Reason,
+		DoubtTime: EncodeTime(d.DoubtSince),
 	}
 }
 
@@ -96,7 +117,8 @@ func EncodeDelivery(d event.Delivery) *ebbv1.DeliveryRecord {
 func DecodeDelivery(d *ebbv1.DeliveryRecord) event.Delivery {
 	return event.Delivery{
 		Place: decodeEventPlace(d.GetPlace()), Digest: d.GetDigest(), Type: d.GetType(), Subject: d.GetSubject(),
-		State: event.DeliveryState(d.GetState()), Tries: int(d.GetTries()), Reason: d.GetReason(), DoubtSince: DecodeTime(d.GetDoubtTime()),
+		State: event.DeliveryState(d.GetState()), Tries: int(d.GetTries()), Reason: d.GetReason(),
+		DoubtSince: DecodeTime(d.GetDoubtTime()),
 	}
 }
 

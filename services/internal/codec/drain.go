@@ -25,9 +25,13 @@ func encodeDrainEvent(e event.Event) *ebbv1.Event {
 			LetsFinish:   e.LetsFinish,
 		}}}
 	case event.NodeDrainBegan:
-		return &ebbv1.Event{Kind: &ebbv1.Event_NodeDrainBegan{NodeDrainBegan: &ebbv1.NodeDrainBegan{Node: string(e.Node)}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_NodeDrainBegan{NodeDrainBegan: &ebbv1.NodeDrainBegan{Node: string(e.Node)}},
+		}
 	case event.NodeResumed:
-		return &ebbv1.Event{Kind: &ebbv1.Event_NodeResumed{NodeResumed: &ebbv1.NodeResumed{Node: string(e.Node), Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_NodeResumed{NodeResumed: &ebbv1.NodeResumed{Node: string(e.Node), Actor: e.Actor}},
+		}
 	}
 	return nil
 }
@@ -74,7 +78,8 @@ func DecodeDrainRequest(now time.Time, actor string, r *ebbv1.DrainNodeRequest) 
 func moment(problem *error, name string, field *timestamppb.Timestamp) time.Time {
 	t := DecodeTime(field)
 	if field != nil && (!field.IsValid() || t.Year() < 1970 || t.Year() >= 2200) {
-		*problem = errors.Join(*problem, refusal.Invalid.Errorf("%s is in the year %d, expected 1970 to 2199", name, t.Year()))
+		*problem = errors.Join(*problem,
+			refusal.Invalid.Errorf("%s is in the year %d, expected 1970 to 2199", name, t.Year()))
 	}
 	return t
 }

@@ -19,7 +19,10 @@ func EncodeExplanation(e why.Explanation) *ebbv1.Explanation {
 		Pools:          Each(e.Pools, encodePoolExplanation),
 		Victims:        Each(e.Victims[:listed], encodeVictim),
 		OmittedVictims: uint32(len(e.Victims) - listed),
-		Quote:          &ebbv1.Quote{Pool: string(e.Quote.Pool), HourlyMicros: int64(e.Quote.Hourly), Currency: e.Quote.Currency, SamplePrice: e.Quote.Sample},
+		Quote: &ebbv1.Quote{
+			Pool: string(e.Quote.Pool), HourlyMicros: int64(e.Quote.Hourly), Currency: e.Quote.Currency,
+			SamplePrice: e.Quote.Sample,
+		},
 	}
 	if e.Quote.Total != nil {
 		encoded.Quote.TotalMicros = new(int64(*e.Quote.Total))
@@ -29,7 +32,8 @@ func EncodeExplanation(e why.Explanation) *ebbv1.Explanation {
 	}
 	if p := e.Place; p != nil {
 		encoded.Place = &ebbv1.QueuePlace{
-			Pool: string(p.Pool), Position: uint32(p.Position), Length: uint32(p.Length), GpusAhead: new(p.GPUsAhead.Float()), Ahead: Each(p.Ahead, encodeJobSummary),
+			Pool: string(p.Pool), Position: uint32(p.Position), Length: uint32(p.Length),
+			GpusAhead: new(p.GPUsAhead.Float()), Ahead: Each(p.Ahead, encodeJobSummary),
 		}
 	}
 	return encoded
@@ -39,7 +43,9 @@ func encodePoolExplanation(p why.Pool) *ebbv1.PoolExplanation {
 	encoded := &ebbv1.PoolExplanation{Pool: string(p.Name), FittingWorkers: uint32(p.Nodes.Workers)}
 	for verdict, nodes := range p.Nodes.Nodes {
 		if nodes > 0 {
-			encoded.Nodes = append(encoded.Nodes, &ebbv1.NodeCount{Verdict: ebbv1.Verdict(verdict), Nodes: uint32(nodes)})
+			encoded.Nodes = append(encoded.Nodes, &ebbv1.NodeCount{
+				Verdict: ebbv1.Verdict(verdict), Nodes: uint32(nodes),
+			})
 		}
 	}
 	if p.Quota != nil {

@@ -32,8 +32,11 @@ func EncodeInvoice(i invoice.Invoice) *ebbv1.Invoice {
 
 func decodeInvoice(i *ebbv1.Invoice) invoice.Invoice {
 	return invoice.Invoice{
-		Number:   invoice.Number(i.GetNumber()),
-		Key:      invoice.Key{Organization: work.BudgetID(i.GetOrganizationId()), Month: decodeMonth(i.GetMonth()), Currency: i.GetCurrency()},
+		Number: invoice.Number(i.GetNumber()),
+		Key: invoice.Key{
+			Organization: work.BudgetID(i.GetOrganizationId()), Month: decodeMonth(i.GetMonth()),
+			Currency: i.GetCurrency(),
+		},
 		Name:     i.GetOrganization(),
 		Issuer:   i.GetIssuer(),
 		ClosedAt: DecodeTime(i.GetCloseTime()),
@@ -91,9 +94,14 @@ func decodeLine(l *ebbv1.InvoiceLine) invoice.Line {
 
 // EncodeCredit returns the protobuf form of a credit.
 func EncodeCredit(c invoice.Credit) *ebbv1.Credit {
-	return &ebbv1.Credit{InvoiceNumber: uint32(c.Corrects), AmountMicros: int64(c.Amount), Reason: c.Reason, Actor: c.Actor}
+	return &ebbv1.Credit{
+		InvoiceNumber: uint32(c.Corrects), AmountMicros: int64(c.Amount), Reason: c.Reason, Actor: c.Actor,
+	}
 }
 
 func decodeCredit(c *ebbv1.Credit) invoice.Credit {
-	return invoice.Credit{Corrects: invoice.Number(c.GetInvoiceNumber()), Amount: money.Micros(c.GetAmountMicros()), Reason: c.GetReason(), Actor: c.GetActor()}
+	return invoice.Credit{
+		Corrects: invoice.Number(c.GetInvoiceNumber()), Amount: money.Micros(c.GetAmountMicros()),
+		Reason: c.GetReason(), Actor: c.GetActor(),
+	}
 }

@@ -27,7 +27,11 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 			Job: uint64(e.Job), Actor: e.Actor,
 		}}}
 	case event.JobBackedOff:
-		return &ebbv1.Event{Kind: &ebbv1.Event_JobBackedOff{JobBackedOff: &ebbv1.JobBackedOff{Job: uint64(e.Job), UntilTime: EncodeTime(e.Until), Retry: e.Retry}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_JobBackedOff{
+				JobBackedOff: &ebbv1.JobBackedOff{Job: uint64(e.Job), UntilTime: EncodeTime(e.Until), Retry: e.Retry},
+			},
+		}
 	case event.JobRequeued:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobRequeued{JobRequeued: &ebbv1.JobRequeued{Job: uint64(e.Job)}}}
 	case event.ReservationMade:
@@ -39,7 +43,11 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 			Estimated: e.Estimated,
 		}}}
 	case event.ReservationDropped:
-		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationDropped{ReservationDropped: &ebbv1.ReservationDropped{Job: uint64(e.Job), Reason: e.Reason}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_ReservationDropped{
+				ReservationDropped: &ebbv1.ReservationDropped{Job: uint64(e.Job), Reason: e.Reason},
+			},
+		}
 	case event.JobEnded:
 		return &ebbv1.Event{Kind: &ebbv1.Event_JobEnded{JobEnded: &ebbv1.JobEnded{
 			Job:      uint64(e.Job),

@@ -58,5 +58,6 @@ func ParseEventType(text string) (protoreflect.Name, error) {
 	nearest := slices.MinFunc(alike, func(a, b string) int {
 		return levenshtein.ComputeDistance(text, a) - levenshtein.ComputeDistance(text, b)
 	})
-	return "", fmt.Errorf("which is not a type of event; did you mean %s? The types are %s", nearest, strings.Join(names, ", "))
+	return "", fmt.Errorf("which is not a type of event; did you mean %s? The types are %s",
+		nearest, strings.Join(names, ", "))
 }

@@ -18,7 +18,8 @@ func encodeOutageEvent(e event.Event) *ebbv1.Event {
 		}}}
 	case event.AttemptInterrupted:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptInterrupted{AttemptInterrupted: &ebbv1.AttemptInterrupted{
-			Attempt: EncodeAttemptID(e.Attempt), Interruption: encodeInterruption(e.Interruption), ClockJumped: e.ClockJumped,
+			Attempt: EncodeAttemptID(e.Attempt), Interruption: encodeInterruption(e.Interruption),
+			ClockJumped: e.ClockJumped,
 		}}}
 	}
 	return nil

@@ -12,7 +12,9 @@ func encodeImport(e event.DemandImported) *ebbv1.Event {
 	imported.LevelGpuMillis, imported.PeakGpuMillis = EncodeSeries(e.DemandSeries)
 	for _, o := range e.Organizations {
 		levels, peaks := EncodeSeries(o.DemandSeries)
-		imported.Organizations = append(imported.Organizations, &ebbv1.ImportedOrganization{Organization: uint32(o.Organization), LevelGpuMillis: levels, PeakGpuMillis: peaks})
+		imported.Organizations = append(imported.Organizations, &ebbv1.ImportedOrganization{
+			Organization: uint32(o.Organization), LevelGpuMillis: levels, PeakGpuMillis: peaks,
+		})
 	}
 	return &ebbv1.Event{Kind: &ebbv1.Event_DemandImported{DemandImported: imported}}
 }
@@ -23,7 +25,10 @@ func decodeImport(e *ebbv1.DemandImported) event.DemandImported {
 		Start:        DecodeTime(e.GetStartTime()),
 		DemandSeries: DecodeSeries(e.GetLevelGpuMillis(), e.GetPeakGpuMillis()),
 		Organizations: Each(e.GetOrganizations(), func(o *ebbv1.ImportedOrganization) event.OrganizationSeries {
-			return event.OrganizationSeries{Organization: work.BudgetID(o.GetOrganization()), DemandSeries: DecodeSeries(o.GetLevelGpuMillis(), o.GetPeakGpuMillis())}
+			return event.OrganizationSeries{
+				Organization: work.BudgetID(o.GetOrganization()),
+				DemandSeries: DecodeSeries(o.GetLevelGpuMillis(), o.GetPeakGpuMillis()),
+			}
 		}),
 	}}
 }

@@ -65,11 +65,14 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 	if r.MemoryBytes != nil {
 		request.Memory = new(unit.Bytes(r.GetMemoryBytes()))
 		if *request.Memory < 0 || *request.Memory > unit.MaxBytes {
-			problem = errors.Join(problem, refusal.Invalid.Errorf("memory_bytes is %d, expected 0 to %s", r.GetMemoryBytes(), unit.MaxBytes))
+			problem = errors.Join(problem,
+				refusal.Invalid.Errorf("memory_bytes is %d, expected 0 to %s", r.GetMemoryBytes(), unit.MaxBytes))
 		}
 	}
 	if ebbv1.Class_name[int32(r.GetClass())] == "" {
-		problem = errors.Join(problem, refusal.Invalid.Errorf("class is %d, expected CLASS_HP, CLASS_BUDGETED, CLASS_SPOT or CLASS_UNALLOCATED", r.GetClass()))
+		problem = errors.Join(problem,
+			refusal.Invalid.Errorf("class is %d, expected CLASS_HP, CLASS_BUDGETED, CLASS_SPOT or CLASS_UNALLOCATED",
+				r.GetClass()))
 	}
 	return request, problem
 }
@@ -80,7 +83,8 @@ func count[T any](problem *error, name string, field *float64, convert func(floa
 	}
 	value, ok := convert(*field)
 	if !ok {
-		*problem = errors.Join(*problem, refusal.Invalid.Errorf("%s is %v, expected 0, or a number from 0.001 to 1000000000", name, *field))
+		*problem = errors.Join(*problem,
+			refusal.Invalid.Errorf("%s is %v, expected 0, or a number from 0.001 to 1000000000", name, *field))
 	}
 	return &value
 }
@@ -91,7 +95,9 @@ func span(problem *error, name string, field *durationpb.Duration) *time.Duratio
 	}
 	d := field.AsDuration()
 	if d < 0 || d > unit.MaxDuration {
-		*problem = errors.Join(*problem, refusal.Invalid.Errorf("%s is %ds, expected 0s to %s", name, field.GetSeconds(), unit.FormatDuration(unit.MaxDuration)))
+		*problem = errors.Join(*problem,
+			refusal.Invalid.Errorf("%s is %ds, expected 0s to %s",
+				name, field.GetSeconds(), unit.FormatDuration(unit.MaxDuration)))
 	}
 	return &d
 }
@@ -140,8 +146,11 @@ func DecodeWorkerReports(report *ebbv1.NodeReport, now time.Time) []work.WorkerR
 			ExitedAt:  shift(DecodeTime(r.GetExitTime())),
 			ExitCode:  work.ExitCode(r.GetExitCode()),
 			Detail:    DecodeDetail(r.GetDetail()),
-			Progress:  work.Progress{CheckpointedAt: shift(DecodeTime(r.GetCheckpointTime())), WorkingAt: shift(DecodeTime(r.GetWorkingTime()))},
-			Freeze:    work.Freeze{Frozen: r.GetFrozen().AsDuration(), ThawedAt: shift(DecodeTime(r.GetThawTime()))},
+			Progress: work.Progress{
+				CheckpointedAt: shift(DecodeTime(r.GetCheckpointTime())),
+				WorkingAt:      shift(DecodeTime(r.GetWorkingTime())),
+			},
+			Freeze: work.Freeze{Frozen: r.GetFrozen().AsDuration(), ThawedAt: shift(DecodeTime(r.GetThawTime()))},
 		}
 	})
 }

@@ -46,16 +46,23 @@ func decodeSweepEvent(encoded *ebbv1.Event) event.Event {
 		return event.JobAdmitted{Job: work.JobID(e.GetJob())}
 	case *ebbv1.Event_JobPaused:
 		e := kind.JobPaused
-		return event.JobPaused{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Binding: e.GetBinding(), Disallowed: e.GetDisallowed()}
+		return event.JobPaused{
+			Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Binding: e.GetBinding(), Disallowed: e.GetDisallowed(),
+		}
 	case *ebbv1.Event_JobResumed:
 		e := kind.JobResumed
 		return event.JobResumed{Job: work.JobID(e.GetJob()), Actor: e.GetActor()}
 	case *ebbv1.Event_JobUpdated:
 		e := kind.JobUpdated
-		return event.JobUpdated{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Spec: DecodeSpec(e.GetSpec()), Home: work.Pool(e.GetHomePool())}
+		return event.JobUpdated{
+			Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Spec: DecodeSpec(e.GetSpec()),
+			Home: work.Pool(e.GetHomePool()),
+		}
 	case *ebbv1.Event_DependenciesSet:
 		e := kind.DependenciesSet
-		return event.DependenciesSet{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Dependencies: Each(e.GetDependencies(), DecodeDependency)}
+		return event.DependenciesSet{
+			Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Dependencies: Each(e.GetDependencies(), DecodeDependency),
+		}
 	case *ebbv1.Event_ArrayLimitSet:
 		e := kind.ArrayLimitSet
 		return event.ArrayLimitSet{Job: work.JobID(e.GetJob()), Actor: e.GetActor(), Limit: int(e.GetLimit())}
@@ -66,7 +73,8 @@ func decodeSweepEvent(encoded *ebbv1.Event) event.Event {
 // EncodeDependency returns the protobuf form of a dependency.
 func EncodeDependency(d work.Dependency) *ebbv1.Prerequisite {
 	return &ebbv1.Prerequisite{
-		Job: uint64(d.On.Job), WholeArray: d.On.Whole, Name: d.Name, Condition: ebbv1.Condition(d.Until), Fulfilment: ebbv1.Fulfilment(d.Fulfilment),
+		Job: uint64(d.On.Job), WholeArray: d.On.Whole, Name: d.Name, Condition: ebbv1.Condition(d.Until),
+		Fulfilment: ebbv1.Fulfilment(d.Fulfilment),
 	}
 }
 
@@ -83,11 +91,15 @@ func EncodeArrayPlace(p work.ArrayPlace) *ebbv1.ArrayPlace {
 	if p.ID == 0 {
 		return nil
 	}
-	return &ebbv1.ArrayPlace{Id: uint64(p.ID), Index: uint32(p.Index), Size: uint32(p.Size), FirstIndex: uint32(p.FirstIndex), LastIndex: uint32(p.LastIndex)}
+	return &ebbv1.ArrayPlace{
+		Id: uint64(p.ID), Index: uint32(p.Index), Size: uint32(p.Size), FirstIndex: uint32(p.FirstIndex),
+		LastIndex: uint32(p.LastIndex),
+	}
 }
 
 func decodeArrayPlace(p *ebbv1.ArrayPlace) work.ArrayPlace {
 	return work.ArrayPlace{
-		ID: work.JobID(p.GetId()), Index: int(p.GetIndex()), Size: int(p.GetSize()), FirstIndex: int(p.GetFirstIndex()), LastIndex: int(p.GetLastIndex()),
+		ID: work.JobID(p.GetId()), Index: int(p.GetIndex()), Size: int(p.GetSize()), FirstIndex: int(p.GetFirstIndex()),
+		LastIndex: int(p.GetLastIndex()),
 	}
 }

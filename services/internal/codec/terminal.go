@@ -21,5 +21,8 @@ func DecodeTerminalSize(s *ebbv1.TerminalSize) work.TerminalSize {
 	if s == nil {
 		return work.TerminalSize{}
 	}
-	return work.TerminalSize{Rows: uint16(min(cmp.Or(s.GetRows(), 24), math.MaxUint16)), Columns: uint16(min(cmp.Or(s.GetColumns(), 80), math.MaxUint16))}
+	return work.TerminalSize{
+		Rows:    uint16(min(cmp.Or(s.GetRows(), 24), math.MaxUint16)),
+		Columns: uint16(min(cmp.Or(s.GetColumns(), 80), math.MaxUint16)),
+	}
 }

@@ -13,7 +13,11 @@ func encodeThrashEvent(e event.Event) *ebbv1.Event {
 			Pool: string(e.Pool), Load: e.Load, LostShare: e.LostShare, MinSlice: EncodeDuration(e.MinSlice),
 		}}}
 	case event.PreemptionResumed:
-		return &ebbv1.Event{Kind: &ebbv1.Event_PreemptionResumed{PreemptionResumed: &ebbv1.PreemptionResumed{Pool: string(e.Pool), LostShare: e.LostShare}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_PreemptionResumed{
+				PreemptionResumed: &ebbv1.PreemptionResumed{Pool: string(e.Pool), LostShare: e.LostShare},
+			},
+		}
 	}
 	return nil
 }
@@ -22,9 +26,14 @@ func decodeThrashEvent(encoded *ebbv1.Event) event.Event {
 	switch kind := encoded.GetKind().(type) {
 	case *ebbv1.Event_PreemptionBackedOff:
 		e := kind.PreemptionBackedOff
-		return event.PreemptionBackedOff{Pool: work.Pool(e.GetPool()), Load: e.GetLoad(), LostShare: e.GetLostShare(), MinSlice: e.GetMinSlice().AsDuration()}
+		return event.PreemptionBackedOff{
+			Pool: work.Pool(e.GetPool()), Load: e.GetLoad(), LostShare: e.GetLostShare(),
+			MinSlice: e.GetMinSlice().AsDuration(),
+		}
 	case *ebbv1.Event_PreemptionResumed:
-		return event.PreemptionResumed{Pool: work.Pool(kind.PreemptionResumed.GetPool()), LostShare: kind.PreemptionResumed.GetLostShare()}
+		return event.PreemptionResumed{
+			Pool: work.Pool(kind.PreemptionResumed.GetPool()), LostShare: kind.PreemptionResumed.GetLostShare(),
+		}
 	}
 	return nil
 }

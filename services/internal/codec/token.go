@@ -10,7 +10,11 @@ func encodeTokenEvent(e event.Event) *ebbv1.Event {
 	case event.TokenGranted:
 		return &ebbv1.Event{Kind: &ebbv1.Event_TokenGranted{TokenGranted: EncodeGrant(e)}}
 	case event.TokenRevoked:
-		return &ebbv1.Event{Kind: &ebbv1.Event_TokenRevoked{TokenRevoked: &ebbv1.TokenRevoked{TokenHash: e.Hash[:], Subject: e.Subject, Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_TokenRevoked{
+				TokenRevoked: &ebbv1.TokenRevoked{TokenHash: e.Hash[:], Subject: e.Subject, Actor: e.Actor},
+			},
+		}
 	}
 	return nil
 }
@@ -28,7 +32,10 @@ func decodeTokenEvent(encoded *ebbv1.Event) event.Event {
 
 // EncodeGrant returns the protobuf form of a grant.
 func EncodeGrant(e event.TokenGranted) *ebbv1.TokenGranted {
-	return &ebbv1.TokenGranted{TokenHash: e.Hash[:], Subject: e.Subject, Role: ebbv1.Role(e.Role), Actor: e.Actor, ExpireTime: EncodeTime(e.ExpiresAt)}
+	return &ebbv1.TokenGranted{
+		TokenHash: e.Hash[:], Subject: e.Subject, Role: ebbv1.Role(e.Role), Actor: e.Actor,
+		ExpireTime: EncodeTime(e.ExpiresAt),
+	}
 }
 
 // DecodeGrant returns the plain form of a grant.

@@ -12,7 +12,8 @@ import (
 
 func encodeTraits(t work.Traits) *ebbv1.NodeTraits {
 	return &ebbv1.NodeTraits{
-		Labels: t.Labels.Pairs(), Rack: string(t.Rack), Domain: string(t.Domain), NvlinkIslands: EncodeIslands(t.Islands),
+		Labels: t.Labels.Pairs(), Rack: string(t.Rack), Domain: string(t.Domain),
+		NvlinkIslands:  EncodeIslands(t.Islands),
 		EnforcedLimits: EncodeEnforcement(t.Enforced),
 		Address:        string(t.Address), FirstPort: uint32(t.Ports.First), LastPort: uint32(t.Ports.Last),
 	}

@@ -37,7 +37,11 @@ func DecodeCommit(entry events.Entry) (event.Commit, error) {
 
 // DecodeEvent returns the plain form of an event.
 func DecodeEvent(encoded *ebbv1.Event) (event.Event, error) {
-	for _, decode := range [...]func(*ebbv1.Event) event.Event{decodeAttemptEvent, decodeJobEvent, decodeSweepEvent, decodeBillingEvent, decodeClusterEvent, decodeDrainEvent, decodeGPUEvent, decodeThrashEvent, decodeProgressEvent, decodeTokenEvent, decodeDeliveryEvent, decodeAdvice, decodeOutageEvent, decodeRepairEvent} {
+	for _, decode := range [...]func(*ebbv1.Event) event.Event{
+		decodeAttemptEvent, decodeJobEvent, decodeSweepEvent, decodeBillingEvent, decodeClusterEvent, decodeDrainEvent,
+		decodeGPUEvent, decodeThrashEvent, decodeProgressEvent, decodeTokenEvent, decodeDeliveryEvent, decodeAdvice,
+		decodeOutageEvent, decodeRepairEvent,
+	} {
 		if e := decode(encoded); e != nil {
 			return e, nil
 		}
@@ -47,7 +51,11 @@ func DecodeEvent(encoded *ebbv1.Event) (event.Event, error) {
 
 // EncodeEvent returns the protobuf form of an event.
 func EncodeEvent(e event.Event) *ebbv1.Event {
-	for _, encode := range [...]func(event.Event) *ebbv1.Event{encodeAttemptEvent, encodeJobEvent, encodeSweepEvent, encodeBillingEvent, encodeClusterEvent, encodeDrainEvent, encodeGPUEvent, encodeThrashEvent, encodeProgressEvent, encodeTokenEvent, encodeDeliveryEvent, encodeAdvice, encodeOutageEvent, encodeRepairEvent} {
+	for _, encode := range [...]func(event.Event) *ebbv1.Event{
+		encodeAttemptEvent, encodeJobEvent, encodeSweepEvent, encodeBillingEvent, encodeClusterEvent, encodeDrainEvent,
+		encodeGPUEvent, encodeThrashEvent, encodeProgressEvent, encodeTokenEvent, encodeDeliveryEvent, encodeAdvice,
+		encodeOutageEvent, encodeRepairEvent,
+	} {
 		if encoded := encode(e); encoded != nil {
 			return encoded
 		}

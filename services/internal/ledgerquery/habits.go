@@ -35,7 +35,8 @@ func (m *Memory) Habits(_ context.Context, asOf uint64, after time.Time) ([]Habi
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Organization, b.Organization))
 	})
 	for i, key := range habits {
-		habits[i].CheckpointEvery, habits[i].Restart = tenants[key].checkpointEvery.value(), tenants[key].restart.value()
+		habits[i].CheckpointEvery, habits[i].Restart = tenants[key].checkpointEvery.value(),
+			tenants[key].restart.value()
 	}
 	return habits, nil
 }

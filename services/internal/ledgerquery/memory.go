@@ -57,7 +57,9 @@ func (m *Memory) Record(c event.Commit) {
 		case event.DemandImported:
 			m.imports = m.imports.with(c, e.PastDemand)
 		case event.AttemptCheckpointed:
-			m.reports = m.reports.with(c, Habit{Pool: e.Pool, Organization: e.Organization, CheckpointEvery: e.Interval})
+			m.reports = m.reports.with(c, Habit{
+				Pool: e.Pool, Organization: e.Organization, CheckpointEvery: e.Interval,
+			})
 		case event.AttemptBeganWork:
 			m.reports = m.reports.with(c, Habit{Pool: e.Pool, Organization: e.Organization, Restart: e.Restart})
 		case event.AttemptEnded:

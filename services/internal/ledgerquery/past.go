@@ -51,9 +51,13 @@ func Gather(start time.Time, samples []event.DemandSampled) event.PastDemand {
 			weights[d.Organization] += d.Peak
 		}
 	}
-	busiest := slices.SortedFunc(maps.Keys(parts), func(a, b work.BudgetID) int { return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a, b)) })
+	busiest := slices.SortedFunc(maps.Keys(parts), func(a, b work.BudgetID) int {
+		return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a, b))
+	})
 	for _, id := range slices.Sorted(slices.Values(busiest[:min(len(busiest), MaxPastOrganizations)])) {
-		past.Organizations = append(past.Organizations, event.OrganizationSeries{Organization: id, DemandSeries: parts[id]})
+		past.Organizations = append(past.Organizations, event.OrganizationSeries{
+			Organization: id, DemandSeries: parts[id],
+		})
 	}
 	return past
 }
@@ -75,7 +79,8 @@ func Merge(own []Sample, imported []event.PastDemand) []Sample {
 	}
 	for _, s := range own {
 		past, ok := days[PoolDayOf(s.Pool, s.At)]
-		if covered := ok && !s.At.Before(past.Start) && s.At.Before(past.At(len(past.Levels))); !covered || s.At.Equal(latest) {
+		if covered := ok && !s.At.Before(past.Start) && s.At.Before(past.At(len(past.Levels))); !covered ||
+			s.At.Equal(latest) {
 			merged = append(merged, s)
 		}
 	}
@@ -87,7 +92,9 @@ func sampleOf(past event.PastDemand, i int) Sample {
 	s := Sample{past.At(i), event.DemandSampled{Pool: past.Pool, Level: past.Levels[i], Peak: past.Peaks[i]}}
 	for _, o := range past.Organizations {
 		if o.Peaks[i] > 0 {
-			s.Organizations = append(s.Organizations, event.OrganizationDemand{Organization: o.Organization, Level: o.Levels[i], Peak: o.Peaks[i]})
+			s.Organizations = append(s.Organizations, event.OrganizationDemand{
+				Organization: o.Organization, Level: o.Levels[i], Peak: o.Peaks[i],
+			})
 		}
 	}
 	return s
@@ -104,5 +111,7 @@ func (m *Memory) ImportedDemand(_ context.Context, asOf uint64, after time.Time)
 			days[PoolDayOf(r.value.Pool, r.value.Start)] = r.value
 		}
 	}
-	return slices.SortedFunc(maps.Values(days), func(a, b event.PastDemand) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Pool, b.Pool)) }), nil
+	return slices.SortedFunc(maps.Values(days), func(a, b event.PastDemand) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Pool, b.Pool))
+	}), nil
 }

@@ -49,7 +49,8 @@ func writeConfig(dir, password string) error {
 	return errors.Join(
 		os.MkdirAll(dir, 0o700),
 		os.WriteFile(filepath.Join(dir, configFile), []byte(serverConfig), 0o600),
-		os.WriteFile(filepath.Join(dir, usersFile), fmt.Appendf(nil, usersConfig, sha256.Sum256([]byte(password))), 0o600))
+		os.WriteFile(filepath.Join(dir, usersFile), fmt.Appendf(nil, usersConfig, sha256.Sum256([]byte(password))),
+			0o600))
 }
 
 // Serve is the child process. Its arguments are those that follow ChildCommand. It ends the

@@ -61,8 +61,10 @@ func New(dir string, logger *slog.Logger) *Engine {
 // http://ledger:PASSWORD@127.0.0.1:8123/ebb.
 func At(server clickhouse.Options, dir string, logger *slog.Logger) (*Engine, error) {
 	host, port, _ := net.SplitHostPort(server.Addr[0]) // a DSN that parses has an address
-	if server.Protocol != clickhouse.HTTP || server.TLS != nil || host != "127.0.0.1" || server.Auth.Username != user || server.Auth.Password == "" {
-		return nil, fmt.Errorf("the embedded engine serves only a DSN such as http://%s:PASSWORD@127.0.0.1:8123/ebb", user)
+	if server.Protocol != clickhouse.HTTP || server.TLS != nil || host != "127.0.0.1" || server.Auth.Username != user ||
+		server.Auth.Password == "" {
+		return nil, fmt.Errorf("the embedded engine serves only a DSN such as http://%s:PASSWORD@127.0.0.1:8123/ebb",
+			user)
 	}
 	return &Engine{dir: dir, logger: logger, password: server.Auth.Password, port: port}, nil
 }
@@ -116,7 +118,8 @@ func (e *Engine) set(address string, problem error) {
 	if problem != nil {
 		problem = fmt.Errorf("%w: %w", ErrUnavailable, problem)
 		if e.problem == nil || e.problem.Error() != problem.Error() {
-			e.logger.Warn("jobs run, but there are no forecasts or usage reports until the ledger catches up", "error", problem)
+			e.logger.Warn("jobs run, but there are no forecasts or usage reports until the ledger catches up", "error",
+				problem)
 		}
 	}
 	e.address, e.problem = address, problem
@@ -204,7 +207,8 @@ func (e *Engine) runChild(ctx context.Context, library string, inspect bool) err
 	watcher.Wait()
 	said, _ := os.ReadFile(logPath) // only to add to the message
 	first, _, _ := strings.Cut(strings.TrimSpace(string(said)), "\n")
-	if damage == nil && !e.Up() && strings.Contains(first, "DB::Exception") && !strings.Contains(first, "NETWORK_ERROR") {
+	if damage == nil && !e.Up() && strings.Contains(first, "DB::Exception") &&
+		!strings.Contains(first, "NETWORK_ERROR") {
 		damage = fmt.Errorf("%.300s", first)
 	}
 	if damage != nil {

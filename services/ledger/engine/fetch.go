@@ -88,7 +88,8 @@ func (b build) fetch(ctx context.Context, cache string, logger *slog.Logger) err
 	}
 	lock := flock.New(filepath.Join(cache, "lock"))
 	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil || exists(filepath.Join(cache, libraryName)) {
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil ||
+		exists(filepath.Join(cache, libraryName)) {
 		return err
 	}
 	scratch := filepath.Join(cache, "fetching")
@@ -97,10 +98,12 @@ func (b build) fetch(ctx context.Context, cache string, logger *slog.Logger) err
 	}
 	defer os.RemoveAll(scratch)
 
-	logger.Info("fetching the ClickHouse engine, once; jobs run meanwhile", "package", b.name, "size", "about 180 MB, 570 MB unpacked", "into", cache)
+	logger.Info("fetching the ClickHouse engine, once; jobs run meanwhile", "package", b.name, "size",
+		"about 180 MB, 570 MB unpacked", "into", cache)
 	defer reportProgress(ctx, scratch, logger)()
 	// With npm's cache inside the scratch folder, the download can be watched and is not kept twice.
-	pack := exec.CommandContext(ctx, npm, "pack", "--loglevel=error", "--cache", filepath.Join(scratch, "npm"), b.name+"@"+version)
+	pack := exec.CommandContext(ctx, npm, "pack", "--loglevel=error", "--cache", filepath.Join(scratch, "npm"),
+		b.name+"@"+version)
 	var complaint strings.Builder
 	pack.Dir, pack.Stderr, pack.WaitDelay = scratch, &complaint, time.Second
 	archive, err := pack.Output()
@@ -122,7 +125,8 @@ func reportProgress(ctx context.Context, scratch string, logger *slog.Logger) (s
 			select {
 			case <-ticks:
 				logger.Info("fetching the ClickHouse engine",
-					"downloaded_mb", megabytes(filepath.Join(scratch, "npm")), "unpacked_mb", megabytes(filepath.Join(scratch, libraryName)))
+					"downloaded_mb", megabytes(filepath.Join(scratch, "npm")), "unpacked_mb",
+					megabytes(filepath.Join(scratch, libraryName)))
 			case <-ctx.Done():
 				return
 			}

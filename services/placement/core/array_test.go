@@ -17,7 +17,9 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 	const commitLimit = 8 << 20
 	now, c := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), core.New()
 	c.Lead(now)
-	node := work.Inventory{Node: "n", AgentID: "a", Pool: "A100", Devices: []string{"GPU-0"}, CPUs: unit.CPU, Memory: unit.GiB}
+	node := work.Inventory{
+		Node: "n", AgentID: "a", Pool: "A100", Devices: []string{"GPU-0"}, CPUs: unit.CPU, Memory: unit.GiB,
+	}
 	fits := func(what string, err error) {
 		events, size := c.Take(), 0
 		for _, e := range events {
@@ -30,7 +32,10 @@ func TestTheLargestArrayFitsInOneCommit(t *testing.T) {
 	}
 	_, err := c.Heartbeat(now, core.Report{Inventory: node})
 	fits("joining", err)
-	r := work.Request{ID: "x", User: "ada", Command: []string{strings.Repeat("x", 64<<10)}, Array: work.Array{Indexes: "1-10000", Limit: 20}}
+	r := work.Request{
+		ID: "x", User: "ada", Command: []string{strings.Repeat("x", 64<<10)},
+		Array: work.Array{Indexes: "1-10000", Limit: 20},
+	}
 	id, err := c.Submit(now, r)
 	fits("submitting", err)
 	if again, err := c.Submit(now, r); again != id || err != nil || c.State().LiveJobs() != work.MaxArrayJobs {

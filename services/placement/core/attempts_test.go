@@ -16,7 +16,9 @@ import (
 func TestAnOrderToStopDoesNotHideAnEarlierLoss(t *testing.T) {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	lostAt, nextDay := start.Add(10*time.Minute), start.Add(unit.Day)
-	node := work.Inventory{Node: "n", AgentID: "a", Pool: "A100", Devices: []string{"GPU-0"}, CPUs: unit.CPU, Memory: unit.GiB}
+	node := work.Inventory{
+		Node: "n", AgentID: "a", Pool: "A100", Devices: []string{"GPU-0"}, CPUs: unit.CPU, Memory: unit.GiB,
+	}
 	changed := node
 	changed.Devices = []string{"GPU-1"}
 	worker := work.WorkerID{Attempt: work.AttemptID{Job: 1, Number: 1}}
@@ -59,11 +61,15 @@ func TestAnOrderToStopDoesNotHideAnEarlierLoss(t *testing.T) {
 				t.Fatal("no stop was ordered")
 			}
 			c.Take()
-			hear(nextDay, story.returnsAs, work.WorkerReport{WorkerID: worker, StartedAt: start, Exit: work.Lost, ExitedAt: lostAt})
+			hear(nextDay, story.returnsAs, work.WorkerReport{
+				WorkerID: worker, StartedAt: start, Exit: work.Lost, ExitedAt: lostAt,
+			})
 
 			decided := c.Take()
-			if ended, _ := decided[0].(event.AttemptEnded); ended.Outcome != work.NodeLost || ended.Used() != lostAt.Sub(start) {
-				t.Errorf("it ended as %s after %s, want a lost node after %s", ended.Outcome, ended.Used(), lostAt.Sub(start))
+			if ended, _ := decided[0].(event.AttemptEnded); ended.Outcome != work.NodeLost ||
+				ended.Used() != lostAt.Sub(start) {
+				t.Errorf("it ended as %s after %s, want a lost node after %s",
+					ended.Outcome, ended.Used(), lostAt.Sub(start))
 			}
 			if !slices.Contains(decided, event.Event(event.JobRequeued{Job: 1})) {
 				t.Errorf("the job was not requeued: %v", decided)

@@ -93,7 +93,8 @@ func (c *campus) habit(name, budget string) work.Request {
 	case 2:
 		r.Class = work.Unallocated
 	default:
-		r.MinRuntime = new(pick(c.random, 15*time.Minute, time.Hour, 4*time.Hour, 4*time.Hour, 8*time.Hour, 8*time.Hour, 8*time.Hour))
+		r.MinRuntime = new(pick(c.random, 15*time.Minute, time.Hour, 4*time.Hour, 4*time.Hour, 8*time.Hour, 8*time.Hour,
+			8*time.Hour))
 	}
 	return r
 }

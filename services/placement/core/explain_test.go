@@ -15,7 +15,10 @@ func crowded(b *testing.B, now time.Time, queues int) *core.Core {
 	c := core.New()
 	c.Lead(now)
 	for i := range 1000 {
-		node := work.Inventory{Node: work.NodeName(fmt.Sprint("n", i)), AgentID: "a", Pool: "A100", CPUs: 64 * unit.CPU, Memory: 512 * unit.GiB}
+		node := work.Inventory{
+			Node: work.NodeName(fmt.Sprint("n", i)), AgentID: "a", Pool: "A100", CPUs: 64 * unit.CPU,
+			Memory: 512 * unit.GiB,
+		}
 		for device := range 8 {
 			node.Devices = append(node.Devices, fmt.Sprint(i, "-", device))
 		}
@@ -24,7 +27,10 @@ func crowded(b *testing.B, now time.Time, queues int) *core.Core {
 		}
 	}
 	for i := range 104_000 {
-		r := work.Request{User: fmt.Sprint("u", i%200), Priority: -(i % queues / 200), TotalGPUs: new(2 * unit.GPU), Command: []string{"train"}}
+		r := work.Request{
+			User: fmt.Sprint("u", i%200), Priority: -(i % queues / 200), TotalGPUs: new(2 * unit.GPU),
+			Command: []string{"train"},
+		}
 		if _, err := c.Submit(now, r); err != nil {
 			b.Fatal(err)
 		}

@@ -66,7 +66,8 @@ func TestRememberedCountsAreThoseOfAScan(t *testing.T) {
 		for range 50 {
 			a, b := pick(traffic.random, state.Queues()...).Head(), pick(traffic.random, state.Queues()...).Head()
 			standings.Confirms(a, b)
-			if got, want := standings.PlaceOf(a).Compare(standings.PlaceOf(b)), fresh.PlaceOf(a).Compare(fresh.PlaceOf(b)); got != want {
+			if got, want := standings.PlaceOf(a).Compare(standings.PlaceOf(b)),
+				fresh.PlaceOf(a).Compare(fresh.PlaceOf(b)); got != want {
 				t.Fatalf("jobs %d and %d compare as %d, want %d", a.ID, b.ID, got, want)
 			}
 		}
@@ -84,7 +85,9 @@ func scanDemand(state *cluster.State, pool *cluster.Pool) (demand unit.GPUs) {
 		}
 	}
 	taken := map[*cluster.Budget]unit.GPUs{}
-	for _, q := range slices.SortedFunc(slices.Values(state.Queues()), func(a, b *cluster.Queue) int { return cmp.Compare(a.Head().ID, b.Head().ID) }) {
+	for _, q := range slices.SortedFunc(slices.Values(state.Queues()), func(a, b *cluster.Queue) int {
+		return cmp.Compare(a.Head().ID, b.Head().ID)
+	}) {
 		home, org, jobs := q.Head().Pool, q.Payer().Root(), unit.GPUs(q.Len())
 		ready := home.Count(q.Shape, math.MaxInt, func(n *cluster.Node) int {
 			if !n.TakesWork() {

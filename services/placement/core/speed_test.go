@@ -31,7 +31,8 @@ func timeDecisions(b *testing.B, gpus int) {
 		t.run(submissions)
 	}
 	// Heartbeats with no news are most inputs, and would hide the rest.
-	all := slices.Concat(samples[submission], samples[eviction], samples[cancellation], samples[start], samples[end], samples[timer])
+	all := slices.Concat(samples[submission], samples[eviction], samples[cancellation], samples[start], samples[end],
+		samples[timer])
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(milliseconds(all, 0.5), "p50-ms")
 	b.ReportMetric(milliseconds(all, 0.99), "p99-ms")
@@ -43,7 +44,8 @@ func timeDecisions(b *testing.B, gpus int) {
 	state := t.core.State()
 	b.Logf("%d jobs live, in %d queues; %.1f%% of the GPUs held; samples: %d submit, %d evict, %d cancel, %d start, %d end, %d timer, %d heartbeat",
 		state.LiveJobs(), len(state.Queues()), 100*t.held().Float()/float64(gpus),
-		len(samples[submission]), len(samples[eviction]), len(samples[cancellation]), len(samples[start]), len(samples[end]), len(samples[timer]), len(samples[heartbeat]))
+		len(samples[submission]), len(samples[eviction]), len(samples[cancellation]), len(samples[start]),
+		len(samples[end]), len(samples[timer]), len(samples[heartbeat]))
 }
 
 // BenchmarkSubmission times submissions that come back to back, behind 100,000 queued jobs.
@@ -96,17 +98,23 @@ func evictHalf(b *testing.B, nodes int) (choice, round time.Duration) {
 	for _, e := range events {
 		if placed, ok := e.(event.AttemptPlaced); ok {
 			startedAt := placedAt.Add(time.Duration(t.random.Int64N(int64(time.Minute))))
-			t.core.Observe(t.now, placed.Slots[0].Node, []work.WorkerReport{{WorkerID: work.WorkerID{Attempt: placed.Attempt}, StartedAt: startedAt}})
+			t.core.Observe(t.now, placed.Slots[0].Node,
+				[]work.WorkerReport{{WorkerID: work.WorkerID{Attempt: placed.Attempt}, StartedAt: startedAt}})
 		}
 	}
 	t.now = t.now.Add(30 * time.Minute)
 	t.tick()
 
-	gang := t.core.State().Job(t.submit(work.Request{User: "owner", Class: work.HP, Workers: new(nodes / 2), WorkerGPUs: new(8 * unit.GPU), Command: []string{"train"}}))
+	gang := t.core.State().Job(t.submit(work.Request{
+		User: "owner", Class: work.HP, Workers: new(nodes / 2), WorkerGPUs: new(8 * unit.GPU),
+		Command: []string{"train"},
+	}))
 	var chosen int
 	choice = timed(func() { chosen = len(t.core.Victims(gang)) })
 	round = timed(func() { events = t.tick() })
-	if evicted := len(slices.DeleteFunc(events, func(e event.Event) bool { return !is[event.AttemptEvicted](e) })); chosen != 4*nodes || evicted != chosen {
+	if evicted := len(slices.DeleteFunc(events, func(e event.Event) bool {
+		return !is[event.AttemptEvicted](e)
+	})); chosen != 4*nodes || evicted != chosen {
 		b.Fatalf("%d victims were chosen and %d evicted, want %d", chosen, evicted, 4*nodes)
 	}
 	return choice, round

@@ -68,8 +68,11 @@ func timed(do func()) time.Duration {
 func newTraffic(tb testing.TB, gpus int, seed uint64) *traffic {
 	return &traffic{
 		campus: newCampus(gpus, seed), tb: tb, core: core.New(), now: time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC),
-		exits: map[work.JobID]time.Time{}, decided: func(input, time.Duration, []event.Event) {}, committed: func([]event.Event) {},
-		news: btree.NewBTreeG(func(a, b news) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.node, b.node)) < 0 }),
+		exits: map[work.JobID]time.Time{}, decided: func(input, time.Duration, []event.Event) {},
+		committed: func([]event.Event) {},
+		news: btree.NewBTreeG(func(a, b news) bool {
+			return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.node, b.node)) < 0
+		}),
 	}
 }
 
@@ -91,7 +94,10 @@ func (t *traffic) fill() {
 				t.exits[placed.Attempt.Job] = full.Add(t.runTime())
 				t.expect(placed.Attempt.Job, t.exits[placed.Attempt.Job])
 				for rank, slot := range placed.Slots {
-					t.core.Observe(t.now, slot.Node, []work.WorkerReport{{WorkerID: work.WorkerID{Attempt: placed.Attempt, Rank: rank}, StartedAt: t.now}})
+					t.core.Observe(t.now, slot.Node,
+						[]work.WorkerReport{
+							{WorkerID: work.WorkerID{Attempt: placed.Attempt, Rank: rank}, StartedAt: t.now},
+						})
 				}
 			} else {
 				t.follow(e)

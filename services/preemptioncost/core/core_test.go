@@ -24,7 +24,8 @@ func review(t *testing.T, policy config.Policy, nodes int, o core.Observation) c
 	rules.Policy = policy
 	events := []event.Event{event.ConfigApplied{Config: rules}}
 	for i := range nodes {
-		events = append(events, event.NodeJoined{Inventory: work.Inventory{Node: work.NodeName(fmt.Sprint("n", i)), Pool: "A"}})
+		events = append(events,
+			event.NodeJoined{Inventory: work.Inventory{Node: work.NodeName(fmt.Sprint("n", i)), Pool: "A"}})
 	}
 	if err := event.ApplyAll(c, noon, events); err != nil {
 		t.Fatal(err)
@@ -41,7 +42,9 @@ func TestAVictimCostsItsLostWorkItsRestartAndWhatABrokenGuaranteeForfeits(t *tes
 	if model.Restart != 6*time.Minute {
 		t.Fatalf("a restart takes %v, want the configured 40s and the 320s observed", model.Restart)
 	}
-	victim := cost.Victim{GPUs: 10 * unit.GPU, Guarantee: time.Hour, PerGPUHour: 1_000_000, Ran: 90 * time.Minute, Resumable: true}
+	victim := cost.Victim{
+		GPUs: 10 * unit.GPU, Guarantee: time.Hour, PerGPUHour: 1_000_000, Ran: 90 * time.Minute, Resumable: true,
+	}
 	// Ten GPUs redo 30 minutes and restart for 6, at 0.60 an hour.
 	kept := model.Of(victim) - model.Eviction
 	victim.Ran = 30 * time.Minute

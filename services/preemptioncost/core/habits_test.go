@@ -24,9 +24,13 @@ func TestNoOneOrganizationSkewsWhatIsLearnt(t *testing.T) {
 		"one liar":              {[]ledgerquery.Habit{quick, slow, liar}, 2 * time.Hour, 3 * time.Minute},
 		"nothing but liars":     {[]ledgerquery.Habit{liar, liar, liar}, 4 * time.Hour, 15 * time.Minute},
 	} {
-		model := review(t, config.Ebb, 1, core.Observation{Habits: c.habits, Restarts: map[work.Pool]time.Duration{"A": time.Second}})
-		if model.ReportedEvery != c.every || model.Restart != c.restart+time.Second || model.CheckpointEvery != time.Hour {
-			t.Errorf("%s: got %+v, want checkpoints every %v and a restart of %v besides the launch", name, model.Terms, c.every, c.restart)
+		model := review(t, config.Ebb, 1, core.Observation{
+			Habits: c.habits, Restarts: map[work.Pool]time.Duration{"A": time.Second},
+		})
+		if model.ReportedEvery != c.every || model.Restart != c.restart+time.Second ||
+			model.CheckpointEvery != time.Hour {
+			t.Errorf("%s: got %+v, want checkpoints every %v and a restart of %v besides the launch",
+				name, model.Terms, c.every, c.restart)
 		}
 	}
 }

@@ -37,10 +37,15 @@ func (c *Core) risks(now time.Time, pool work.Pool, evictions []ledgerquery.Node
 	if !weighsRisk(&c.config) {
 		return nil
 	}
-	worst := slices.DeleteFunc(slices.Clone(evictions), func(n ledgerquery.NodeEvictions) bool { return n.Pool != pool || c.poolOf[n.Node] != pool })
-	slices.SortStableFunc(worst, func(a, b ledgerquery.NodeEvictions) int { return cmp.Compare(pressure(b), pressure(a)) })
+	worst := slices.DeleteFunc(slices.Clone(evictions), func(n ledgerquery.NodeEvictions) bool {
+		return n.Pool != pool || c.poolOf[n.Node] != pool
+	})
+	slices.SortStableFunc(worst, func(a, b ledgerquery.NodeEvictions) int {
+		return cmp.Compare(pressure(b), pressure(a))
+	})
 	closable := maxRisks
-	if c.config.Policy == config.Ebb && slices.ContainsFunc(worst, func(n ledgerquery.NodeEvictions) bool { return health(n) == 0 }) {
+	if c.config.Policy == config.Ebb &&
+		slices.ContainsFunc(worst, func(n ledgerquery.NodeEvictions) bool { return health(n) == 0 }) {
 		closable = c.size(pool) / closeOneIn
 	}
 	for _, n := range worst[:min(len(worst), maxRisks)] {

@@ -49,12 +49,17 @@ func (a *allocator) observe(f quota.Feedback) []event.Event {
 func (a *allocator) refresh(f quota.Feedback) *quota.Quota {
 	rise := func(hours time.Duration) forecast.Rise {
 		return forecast.Rise{Horizon: hours * time.Hour, OrgLinearPeak: 120 * unit.GPU, Quantiles: []forecast.Quantile{
-			{Probability: 0.5, GPUs: 8 * unit.GPU * unit.GPUs(hours)}, {Probability: 0.9, GPUs: 20 * unit.GPU * unit.GPUs(hours)},
+			{Probability: 0.5, GPUs: 8 * unit.GPU * unit.GPUs(hours)},
+			{Probability: 0.9, GPUs: 20 * unit.GPU * unit.GPUs(hours)},
 		}}
 	}
 	a.now = a.now.Add(5 * time.Minute)
 	a.apply(event.DemandSampled{Pool: "A", LongestSpotWait: f.LongestWait},
-		event.ForecastPublished{Forecast: forecast.Forecast{Pool: "A", Capacity: capacity, Rises: []forecast.Rise{rise(1), rise(2), rise(4)}}})
+		event.ForecastPublished{
+			Forecast: forecast.Forecast{
+				Pool: "A", Capacity: capacity, Rises: []forecast.Rise{rise(1), rise(2), rise(4)},
+			},
+		})
 	return new(a.observe(f)[0].(event.QuotaPublished).Quota)
 }
 
@@ -64,16 +69,26 @@ func TestTheHeadroomFollowsTheForecastTheWaitAndTheFeedback(t *testing.T) {
 		guarantee, waited time.Duration
 		want              string
 	}{
-		"a newcomer meets the promised quantile":   {guarantee: time.Hour, want: "20"},
-		"a longer guarantee needs more":            {guarantee: 4 * time.Hour, want: "80"},
-		"it eases with waiting":                    {guarantee: time.Hour, waited: 30 * time.Minute, want: "14"},
-		"down to the median":                       {guarantee: time.Hour, waited: 5 * time.Hour, want: "8"},
-		"breaks within the promise change nothing": {quota.Feedback{Attempts: 40, Broken: 4, BrokenGPUs: 32_000}, time.Hour, 0, "20"},
-		"breaks beyond it add their GPUs":          {quota.Feedback{Attempts: 20, Broken: 4, BrokenGPUs: 32_000}, time.Hour, 0, "36"},
-		"but no more than a quarter of the pool":   {quota.Feedback{Attempts: 99, Broken: 99, BrokenGPUs: 900_000}, time.Hour, 0, "70"},
-		"long waits relieve those that have them":  {quota.Feedback{LongestWait: 5 * time.Hour}, time.Hour, 5 * time.Hour, "4"},
-		"and not the newcomers":                    {quota.Feedback{LongestWait: 5 * time.Hour}, time.Hour, 0, "20"},
-		"nor anyone while guarantees are breaking": {quota.Feedback{Attempts: 40, Broken: 1, LongestWait: 5 * time.Hour}, time.Hour, 5 * time.Hour, "8"},
+		"a newcomer meets the promised quantile": {guarantee: time.Hour, want: "20"},
+		"a longer guarantee needs more":          {guarantee: 4 * time.Hour, want: "80"},
+		"it eases with waiting":                  {guarantee: time.Hour, waited: 30 * time.Minute, want: "14"},
+		"down to the median":                     {guarantee: time.Hour, waited: 5 * time.Hour, want: "8"},
+		"breaks within the promise change nothing": {
+			quota.Feedback{Attempts: 40, Broken: 4, BrokenGPUs: 32_000}, time.Hour, 0, "20",
+		},
+		"breaks beyond it add their GPUs": {
+			quota.Feedback{Attempts: 20, Broken: 4, BrokenGPUs: 32_000}, time.Hour, 0, "36",
+		},
+		"but no more than a quarter of the pool": {
+			quota.Feedback{Attempts: 99, Broken: 99, BrokenGPUs: 900_000}, time.Hour, 0, "70",
+		},
+		"long waits relieve those that have them": {
+			quota.Feedback{LongestWait: 5 * time.Hour}, time.Hour, 5 * time.Hour, "4",
+		},
+		"and not the newcomers": {quota.Feedback{LongestWait: 5 * time.Hour}, time.Hour, 0, "20"},
+		"nor anyone while guarantees are breaking": {
+			quota.Feedback{Attempts: 40, Broken: 1, LongestWait: 5 * time.Hour}, time.Hour, 5 * time.Hour, "8",
+		},
 	} {
 		a := newAllocator(t, config.Ebb)
 		a.refresh(c.feedback) // the same window twice gives the same answer
@@ -91,7 +106,8 @@ func TestAnOldForecastLetsTheQuotaExpireIntoACautiousOne(t *testing.T) {
 	if published := a.observe(quota.Feedback{}); len(published) > 0 {
 		t.Errorf("it publishes %v", published)
 	}
-	if got, eases := q.Headroom(a.now, a.now.Add(-unit.Day), time.Hour, 5*capacity); got != 100*unit.GPU || !eases.IsZero() {
+	if got, eases := q.Headroom(a.now, a.now.Add(-unit.Day), time.Hour, 5*capacity); got != 100*unit.GPU ||
+		!eases.IsZero() {
 		t.Errorf("the headroom is %s, and eases at %v; want a tenth of the pool for good", got, eases)
 	}
 }
@@ -106,7 +122,8 @@ func TestANewConfigTakesEffectBeforeTheNextSample(t *testing.T) {
 	if !due.Equal(a.now) || len(published) != 1 {
 		t.Fatalf("it is due at %v, and publishes %v", due, published)
 	}
-	if q := published[0].(event.QuotaPublished).Quota; q.Allowance(time.Hour).Limit != 80*unit.GPU || q.Expired(a.now.Add(time.Hour)) {
+	if q := published[0].(event.QuotaPublished).Quota; q.Allowance(time.Hour).Limit != 80*unit.GPU ||
+		q.Expired(a.now.Add(time.Hour)) {
 		t.Errorf("the quota is %+v, want gfs's, lasting until the next sample", q)
 	}
 

@@ -61,7 +61,8 @@ func TestFCFSIsAnMMcQueue(t *testing.T) {
 	got := long.completion(allSizes)
 	standardError := got.Deviation / math.Sqrt(float64(len(got.BySeed)))
 	if math.Abs(got.Mean-erlang) > 3*standardError || standardError > 0.02*erlang {
-		t.Errorf("the mean completion time is %.4f with a standard error of %.4f, expected %.4f within three of those", got.Mean, standardError, erlang)
+		t.Errorf("the mean completion time is %.4f with a standard error of %.4f, expected %.4f within three of those",
+			got.Mean, standardError, erlang)
 	}
 }
 
@@ -77,7 +78,8 @@ func TestServerFillingLeavesNoGPUIdleThatTheJobsCouldFill(t *testing.T) {
 			// GPUs that are held count as busy: their victims leave within the same instant.
 			node := p.State().Nodes()[0]
 			if busy := node.Size.GPUs - node.Soon.GPUs(); busy != min(wanted, node.Size.GPUs) {
-				t.Fatalf("in mix %s at %s the jobs want %s GPUs, and have %s", mix, commit.Time.Sub(start), wanted, busy)
+				t.Fatalf("in mix %s at %s the jobs want %s GPUs, and have %s",
+					mix, commit.Time.Sub(start), wanted, busy)
 			}
 			if wanted > node.Size.GPUs {
 				crowded++

@@ -42,7 +42,9 @@ func reference(t *trace.Trace, policy config.Policy, restart time.Duration) []ti
 		})
 		for ; arrived < len(t.Jobs) && t.Jobs[arrived].Submit == now; arrived++ {
 			j := t.Jobs[arrived]
-			present = append(present, &plainJob{id: arrived, gpus: j.GPUs.Devices(), left: j.Duration, expected: j.Estimate})
+			present = append(present, &plainJob{
+				id: arrived, gpus: j.GPUs.Devices(), left: j.Duration, expected: j.Estimate,
+			})
 		}
 		if gpus := len(t.Nodes[0].Devices); policy.NeverPreempts() {
 			startInOrder(present, gpus, policy == config.EASY)
@@ -54,7 +56,9 @@ func reference(t *trace.Trace, policy config.Policy, restart time.Duration) []ti
 }
 
 func byRemaining(jobs []*plainJob) []*plainJob {
-	return slices.SortedStableFunc(slices.Values(jobs), func(a, b *plainJob) int { return cmp.Compare(a.remaining(), b.remaining()) })
+	return slices.SortedStableFunc(slices.Values(jobs), func(a, b *plainJob) int {
+		return cmp.Compare(a.remaining(), b.remaining())
+	})
 }
 
 func startInOrder(present []*plainJob, free int, backfill bool) {

@@ -55,7 +55,8 @@ func (s *study) workload(r run) (t *trace.Trace) {
 func (s *study) settings(r run) replay.Settings {
 	c := config.Default()
 	c.Policy = r.policy
-	c.Without = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Without, []config.Part{config.Forecast, config.OrgLinear}))))
+	c.Without = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Without,
+		[]config.Part{config.Forecast, config.OrgLinear}))))
 	c.Jobs.Notice, c.Jobs.MaxNotice, c.Jobs.CheckpointEvery, c.Jobs.RestartCost = 0, 0, 0, r.RestartCost
 	c.Spot.Guarantees, c.Spot.RefreshEvery = []time.Duration{time.Hour}, 7*unit.Day
 	return replay.Settings{Config: c, Start: start, Check: s.Check}
@@ -66,7 +67,8 @@ func (s *study) simulate(ctx context.Context, r run, progress func(done float64)
 	settings.Progress = progress
 	jobs, err := replay.Run(ctx, s.workload(r), settings)
 	if err != nil {
-		return nil, fmt.Errorf("simulate %s on %d jobs of mix %s with seed %d: %w", r.policy, r.jobs, r.mix, r.seed, err)
+		return nil, fmt.Errorf("simulate %s on %d jobs of mix %s with seed %d: %w",
+			r.policy, r.jobs, r.mix, r.seed, err)
 	}
 	return measure(jobs), nil
 }
@@ -93,7 +95,9 @@ func measure(jobs []replay.Job) *outcome {
 		case float64(i) >= warmupShare*float64(len(jobs)):
 			for _, class := range []int{allSizes, sizeClass(j.TotalGPUs())} {
 				t := o.bySize[class]
-				o.bySize[class] = tally{t.jobs + 1, t.preemptions + len(j.Attempts) - 1, t.hours + (*j.EndedAt - j.Submit).Hours()}
+				o.bySize[class] = tally{
+					t.jobs + 1, t.preemptions + len(j.Attempts) - 1, t.hours + (*j.EndedAt - j.Submit).Hours(),
+				}
 			}
 		}
 	}

@@ -141,7 +141,8 @@ func newStudy(o Options) (*study, error) {
 		}
 	}
 	if cells := len(s.Mixes) * len(s.Policies) * max(1, len(o.Sigmas)) * max(1, len(o.RestartCosts)); cells > maxCells {
-		return nil, fmt.Errorf("the mixes, policies, sigmas and restart costs make %d cells, expected at most %d", cells, maxCells)
+		return nil, fmt.Errorf("the mixes, policies, sigmas and restart costs make %d cells, expected at most %d",
+			cells, maxCells)
 	}
 	if slices.Max(orZero(o.RestartCosts)) > maxRestartCost {
 		return nil, errors.New("--restart-cost is too long, expected at most 1h")
@@ -149,7 +150,10 @@ func newStudy(o Options) (*study, error) {
 	for _, mix := range s.Mixes {
 		for _, policy := range s.Policies {
 			for _, f := range s.frictions() {
-				cell := Cell{Mix: mix, Policy: policy, ErrorModel: s.ErrorModel, Sigma: f.Sigma, RestartCostSeconds: f.RestartCost.Seconds()}
+				cell := Cell{
+					Mix: mix, Policy: policy, ErrorModel: s.ErrorModel, Sigma: f.Sigma,
+					RestartCostSeconds: f.RestartCost.Seconds(),
+				}
 				s.inquiry = append(s.inquiry, &inquiry{cell, f, []int{s.JobsPerRun / growth, s.JobsPerRun}})
 			}
 		}
@@ -167,7 +171,8 @@ func (s *study) readTrace() (err error) {
 	}
 	jobs := len(s.trace.Jobs)
 	if jobs < MinJobsPerRun {
-		return fmt.Errorf("%s has too few jobs to judge stability by: %d, expected at least %d", s.JobsPath, jobs, MinJobsPerRun)
+		return fmt.Errorf("%s has too few jobs to judge stability by: %d, expected at least %d",
+			s.JobsPath, jobs, MinJobsPerRun)
 	}
 	s.Mixes, s.JobsPerRun, s.MaxJobsPerRun = []Mix{OwnTrace}, jobs, jobs
 	return nil
@@ -205,7 +210,8 @@ func (s *study) execute(ctx context.Context, open []*inquiry, doing string) erro
 			}
 		}
 		if samples[1].outcomes[0].bySize[allSizes].jobs == 0 {
-			return refusal.Invalid.Errorf("no job after the warm-up fits the nodes of %s; ebb sim says why", s.NodesPath)
+			return refusal.Invalid.Errorf("no job after the warm-up fits the nodes of %s; ebb sim says why",
+				s.NodesPath)
 		}
 		q.judge(samples)
 	}

@@ -23,7 +23,9 @@ func (r Result) Tables() (tables []Table) {
 		mixes = append(mixes, c.Mix)
 	}
 	for _, mix := range slices.Compact(mixes) {
-		tables = append(tables, verdictTable(slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return c.Mix != mix })))
+		tables = append(tables, verdictTable(slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool {
+			return c.Mix != mix
+		})))
 	}
 	return append(tables, meanTable(r.Cells))
 }
@@ -39,7 +41,10 @@ func verdictTable(cells []Cell) Table {
 	for _, class := range classes {
 		headings = append(headings, classHeading(class, cells[0].Mix))
 	}
-	t := Table{fmt.Sprintf("Stability of %s by GPUs per job, with the slope of log completion time against log run length", cells[0].Mix), [][]string{headings}}
+	t := Table{
+		fmt.Sprintf("Stability of %s by GPUs per job, with the slope of log completion time against log run length",
+			cells[0].Mix), [][]string{headings},
+	}
 	for _, c := range cells {
 		row := c.label()
 		for _, class := range classes {
@@ -88,7 +93,9 @@ func meanTable(cells []Cell) Table {
 				deviation = fmt.Sprintf("%.2f", c.Completion.Deviation)
 			}
 		}
-		t.Rows = append(t.Rows, slices.Concat([]string{string(c.Mix)}, c.label(), []string{string(c.Verdict), mean, deviation, fmt.Sprintf("%.2f", c.PreemptionsPerJob)}))
+		t.Rows = append(t.Rows, slices.Concat([]string{string(c.Mix)}, c.label(), []string{
+			string(c.Verdict), mean, deviation, fmt.Sprintf("%.2f", c.PreemptionsPerJob),
+		}))
 	}
 	return t
 }

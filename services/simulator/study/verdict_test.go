@@ -13,7 +13,9 @@ import (
 func samples(largeHours ...float64) (all []sample) {
 	jobs := 10_000
 	for _, hours := range largeHours {
-		small, large := tally{jobs: jobs, hours: float64(jobs)}, tally{jobs: jobs / 500, hours: hours * float64(jobs/500)}
+		small, large := tally{jobs: jobs, hours: float64(jobs)}, tally{
+			jobs: jobs / 500, hours: hours * float64(jobs/500),
+		}
 		both := tally{jobs: small.jobs + large.jobs, hours: small.hours + large.hours}
 		all = append(all, sample{jobs, []*outcome{{bySize: map[int]tally{allSizes: both, 1: small, 64: large}}}})
 		jobs *= growth
@@ -39,7 +41,8 @@ func TestACellIsAsBadAsItsWorstSize(t *testing.T) {
 			t.Errorf("%v gives %+v, expected that the large jobs alone make it %s", c.largeHours, cell, c.want)
 		}
 		if hidden := c.want == Diverges; (cell.Completion == nil) != hidden || (large.Completion == nil) != hidden {
-			t.Errorf("%v, which is %s, has the means %v and %v", c.largeHours, c.want, cell.Completion, large.Completion)
+			t.Errorf("%v, which is %s, has the means %v and %v",
+				c.largeHours, c.want, cell.Completion, large.Completion)
 		} else if !hidden && math.Abs(large.Completion.Mean-c.largeHours[1]) > 1e-9 {
 			t.Errorf("%v has the mean %g, expected that of the second length", c.largeHours, large.Completion.Mean)
 		}

@@ -95,7 +95,10 @@ func (r recipe) generate(jobs int, seed uint64) *trace.Trace {
 	meanGap := float64(meanDuration) * meanGPUs / (r.load * float64(r.gpus))
 
 	random := rand.New(rand.NewPCG(seed, jobStream))
-	t := &trace.Trace{Nodes: []work.Inventory{trace.Node("node", "GPU", r.gpus, unit.CPUs(r.gpus)*unit.CPU, 0)}, Jobs: make([]trace.Job, jobs)}
+	t := &trace.Trace{
+		Nodes: []work.Inventory{trace.Node("node", "GPU", r.gpus, unit.CPUs(r.gpus)*unit.CPU, 0)},
+		Jobs:  make([]trace.Job, jobs),
+	}
 	var at time.Duration
 	for i := range t.Jobs {
 		at += time.Duration(meanGap * random.ExpFloat64())

@@ -42,7 +42,9 @@ func Lookup(name string) (*Account, error) {
 		}
 		ids = append(ids, id)
 	}
-	return &Account{Name: found.Username, UID: ids[0], GID: ids[1], Groups: ids[2:], Home: found.HomeDir, Shell: shell(found.Uid)}, nil
+	return &Account{
+		Name: found.Username, UID: ids[0], GID: ids[1], Groups: ids[2:], Home: found.HomeDir, Shell: shell(found.Uid),
+	}, nil
 }
 
 // shell asks getent for the one field that os/user leaves out.

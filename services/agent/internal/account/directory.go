@@ -44,7 +44,10 @@ func (q *query) isDone() bool {
 
 // NewDirectory returns one that asks a function such as Lookup.
 func NewDirectory(lookup func(name string) (*Account, error)) *Directory {
-	return &Directory{lookup: lookup, queries: map[string]*query{}, slots: make(chan struct{}, lookupsAtOnce), answered: make(chan struct{}, 1)}
+	return &Directory{
+		lookup: lookup, queries: map[string]*query{}, slots: make(chan struct{}, lookupsAtOnce),
+		answered: make(chan struct{}, 1),
+	}
 }
 
 // Answered says when it is worth calling Settled again. A nil Directory never does.
@@ -61,7 +64,9 @@ func (d *Directory) Expire() {
 	if d == nil {
 		return
 	}
-	maps.DeleteFunc(d.queries, func(_ string, q *query) bool { return q.isDone() && time.Since(q.answeredAt) > freshFor })
+	maps.DeleteFunc(d.queries, func(_ string, q *query) bool {
+		return q.isDone() && time.Since(q.answeredAt) > freshFor
+	})
 }
 
 // Settled reports whether a user has an answer, or has waited too long for one. If neither, one has been asked for.

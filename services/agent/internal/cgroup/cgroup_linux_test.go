@@ -41,7 +41,9 @@ func TestLocate(t *testing.T) {
 }
 
 func TestLimitsInTheWordsOfV2(t *testing.T) {
-	got := Group{V2: "g"}.settings(Limits{CPUWeight: 4 * unit.CPU, CPUCap: unit.CPU / 2, Memory: unit.MiB, NoSwap: true, Processes: 99})
+	got := Group{V2: "g"}.settings(Limits{
+		CPUWeight: 4 * unit.CPU, CPUCap: unit.CPU / 2, Memory: unit.MiB, NoSwap: true, Processes: 99,
+	})
 	want := []setting{
 		{CPU, "cpu.weight", "100"},
 		{CPU, "cpu.max", "50000"},
@@ -71,12 +73,14 @@ func eachVersion(t *testing.T, limits Limits, test func(t *testing.T, g Group, s
 			defer destroy(t, g)
 			roottest.Supported(t, len(limits.Hidden) == 0 || g.V2 != "" || g.isV1(Devices), "hide devices in v1")
 			if err := g.Create(limits); err != nil {
-				roottest.Supported(t, !errors.Is(err, syscall.EPERM) && !errors.Is(err, syscall.ENOSYS), "set these limits: "+err.Error())
+				roottest.Supported(t, !errors.Is(err, syscall.EPERM) && !errors.Is(err, syscall.ENOSYS),
+					"set these limits: "+err.Error())
 				t.Fatal(err)
 			}
 			test(t, g, func(script string) *exec.Cmd {
 				const join = `for dir; do echo $$ > $dir/cgroup.procs; done; `
-				return exec.CommandContext(t.Context(), "sh", append([]string{"-c", join + script, "sh"}, g.Dirs()...)...)
+				return exec.CommandContext(t.Context(), "sh",
+					append([]string{"-c", join + script, "sh"}, g.Dirs()...)...)
 			})
 		})
 	}
@@ -121,7 +125,8 @@ func TestAFrozenGroupRunsOnlyIfItIsThawed(t *testing.T) {
 		}
 		freezeAndType := func(text string) {
 			roottest.Supported(t, g.Freeze() == nil, "freeze a cgroup")
-			for read(g.V1[Freezer], "freezer.state") != "FROZEN\n" && !strings.Contains(read(g.V2, "cgroup.events"), "frozen 1") {
+			for read(g.V1[Freezer], "freezer.state") != "FROZEN\n" &&
+				!strings.Contains(read(g.V2, "cgroup.events"), "frozen 1") {
 				time.Sleep(time.Millisecond)
 			}
 			_, _ = input.Write([]byte(text))
@@ -141,7 +146,8 @@ func TestAFrozenGroupRunsOnlyIfItIsThawed(t *testing.T) {
 
 func TestDestroyLeavesNothing(t *testing.T) {
 	eachVersion(t, Limits{}, func(t *testing.T, g Group, shell func(string) *exec.Cmd) {
-		if err := shell(`setsid sleep 60 & for dir; do mkdir $dir/inner && echo $! > $dir/inner/cgroup.procs || exit; done`).Run(); err != nil {
+		if err := shell(
+			`setsid sleep 60 & for dir; do mkdir $dir/inner && echo $! > $dir/inner/cgroup.procs || exit; done`).Run(); err != nil {
 			t.Fatal(err)
 		}
 		destroy(t, g)

@@ -31,21 +31,27 @@ func registers(destination, source uint8) uint8 {
 func deviceFilter(hidden []Device) []instruction {
 	const result, request, kind, major, minor = 0, 1, 2, 3, 4 // registers
 	load := func(register uint8, offset int16) instruction {
-		return instruction{code: unix.BPF_LDX | unix.BPF_MEM | unix.BPF_W, registers: registers(register, request), offset: offset}
+		return instruction{
+			code: unix.BPF_LDX | unix.BPF_MEM | unix.BPF_W, registers: registers(register, request), offset: offset,
+		}
 	}
 	compute := func(operation, register uint8, constant uint32) instruction {
 		return instruction{code: unix.BPF_ALU64 | operation, registers: registers(register, 0), constant: constant}
 	}
 	skipUnless := func(register uint8, constant uint32, count int16) instruction {
-		return instruction{code: unix.BPF_JMP | unix.BPF_JNE, registers: registers(register, 0), offset: count, constant: constant}
+		return instruction{
+			code: unix.BPF_JMP | unix.BPF_JNE, registers: registers(register, 0), offset: count, constant: constant,
+		}
 	}
 	// The request is a struct bpf_cgroup_dev_ctx, whose first word has the kind of device in its low half.
 	program := []instruction{
-		load(kind, 0), compute(unix.BPF_AND, kind, 0xffff), load(major, 4), load(minor, 8), compute(unix.BPF_MOV, result, 1),
+		load(kind, 0), compute(unix.BPF_AND, kind, 0xffff), load(major, 4), load(minor, 8),
+		compute(unix.BPF_MOV, result, 1),
 	}
 	for _, device := range hidden {
 		program = append(program,
-			skipUnless(kind, unix.BPF_DEVCG_DEV_CHAR, 3), skipUnless(major, device.Major, 2), skipUnless(minor, device.Minor, 1),
+			skipUnless(kind, unix.BPF_DEVCG_DEV_CHAR, 3), skipUnless(major, device.Major, 2),
+			skipUnless(minor, device.Minor, 1),
 			compute(unix.BPF_MOV, result, 0))
 	}
 	return append(program, instruction{code: unix.BPF_JMP | unix.BPF_EXIT})

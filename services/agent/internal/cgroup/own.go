@@ -84,7 +84,8 @@ func locate(memberships, mounts string) Group {
 			g.V2 = cmp.Or(g.V2, strings.TrimSuffix(dir(""), "/"+agentLeaf))
 		}
 		for _, c := range controllers {
-			if system[0] == "cgroup" && slices.Contains(strings.Split(system[2], ","), string(c)) && !g.isV1(c) && dir(c) != "" {
+			if system[0] == "cgroup" && slices.Contains(strings.Split(system[2], ","), string(c)) && !g.isV1(c) &&
+				dir(c) != "" {
 				g.V1[c] = dir(c)
 			}
 		}
@@ -113,7 +114,8 @@ func (g Group) Enable(c Controller) error {
 			return err
 		}
 	default:
-		return fmt.Errorf("the agent shares %s with other processes; give it a systemd unit or scope with Delegate=yes", g.V2)
+		return fmt.Errorf("the agent shares %s with other processes; give it a systemd unit or scope with Delegate=yes",
+			g.V2)
 	}
 	return write(g.V2, "cgroup.subtree_control", "+"+string(c))
 }

@@ -123,7 +123,8 @@ func (c Container) envFile(env map[string]string, dir string) (string, error) {
 		case !variableName.MatchString(name):
 			return "", fmt.Errorf("%.40q cannot be the name of a variable in a container", name)
 		case strings.ContainsAny(line, "\r\n") || len(line) > maxLine:
-			return "", fmt.Errorf("its variable %.40s has a line break or takes 64 KiB, which a container cannot be given", name)
+			return "", fmt.Errorf(
+				"its variable %.40s has a line break or takes 64 KiB, which a container cannot be given", name)
 		}
 		file.WriteString(line + "\n")
 	}

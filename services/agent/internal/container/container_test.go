@@ -23,13 +23,18 @@ func worker(kind Kind) Container {
 
 func TestTheCommandLineConfinesAContainer(t *testing.T) {
 	both := []string{
-		"--user=1000:100", "--group-add=44", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=host", "--init",
-		"--cpus=1.5", "--cpu-shares=1536", "--memory=1073741824", "--memory-swap=1073741824", "--shm-size=1073741824", "--pids-limit=500",
+		"--user=1000:100", "--group-add=44", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=host",
+		"--init",
+		"--cpus=1.5", "--cpu-shares=1536", "--memory=1073741824", "--memory-swap=1073741824", "--shm-size=1073741824",
+		"--pids-limit=500",
 		`--mount=type=bind,"source=/home/a,source=/""b""","target=/home/a,source=/""b"""`,
 		"--mount=type=bind,source=/var/tmp/scratch,target=/var/tmp/scratch",
 	}
 	for kind, own := range map[Kind][]string{
-		Podman: {"--device=nvidia.com/gpu=GPU-c", "--device=nvidia.com/gpu=GPU-f", "--cgroup-parent=/system.slice/ebb.service/ebb-1.1.0"},
+		Podman: {
+			"--device=nvidia.com/gpu=GPU-c", "--device=nvidia.com/gpu=GPU-f",
+			"--cgroup-parent=/system.slice/ebb.service/ebb-1.1.0",
+		},
 		Docker: {`--gpus="device=GPU-c,GPU-f"`},
 	} {
 		args := worker(kind).createArgs([]string{"--privileged", "x"}, `/home/a,source=/"b"`)
@@ -42,7 +47,9 @@ func TestTheCommandLineConfinesAContainer(t *testing.T) {
 				t.Errorf("%s is not given %s: %q", kind, want, options)
 			}
 		}
-		got := slices.DeleteFunc(options, func(o string) bool { return !strings.Contains(o, "GPU") && !strings.Contains(o, "parent") })
+		got := slices.DeleteFunc(options, func(o string) bool {
+			return !strings.Contains(o, "GPU") && !strings.Contains(o, "parent")
+		})
 		if !slices.Equal(got, own) {
 			t.Errorf("%s is given %q, want %q", kind, got, own)
 		}
@@ -57,14 +64,17 @@ func TestNoVariableWidensAContainersGPUs(t *testing.T) {
 		"CUDA_VISIBLE_DEVICES=0,1\nNVIDIA_VISIBLE_DEVICES=GPU-c,GPU-f\nPWD=/w\n": worker(Docker),
 		"CUDA_VISIBLE_DEVICES=\nNVIDIA_VISIBLE_DEVICES=void\nPWD=/w\n":           cpuOnly,
 	} {
-		if got, err := c.envFile(map[string]string{"NVIDIA_VISIBLE_DEVICES": "all", "CUDA_VISIBLE_DEVICES": "2,5"}, "/w"); got != want {
+		if got, err := c.envFile(map[string]string{"NVIDIA_VISIBLE_DEVICES": "all", "CUDA_VISIBLE_DEVICES": "2,5"},
+			"/w"); got != want {
 			t.Errorf("%s is given %q, %v; want %q", c.Runtime.Kind, got, err, want)
 		}
 	}
 }
 
 func TestAVariableThatAFileCannotHoldIsRefusedWithoutItsValue(t *testing.T) {
-	for name, value := range map[string]string{"A": "s3cret\nHOME", "B": "s3cret\r", "C": strings.Repeat("s3cret", 11_000), "#D": "s3cret", "E*": "s3cret"} {
+	for name, value := range map[string]string{
+		"A": "s3cret\nHOME", "B": "s3cret\r", "C": strings.Repeat("s3cret", 11_000), "#D": "s3cret", "E*": "s3cret",
+	} {
 		_, err := worker(Podman).envFile(map[string]string{name: value}, "/w")
 		if err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: the error is %v", name, err)

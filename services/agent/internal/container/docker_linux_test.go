@@ -74,12 +74,16 @@ func TestDockersClientReadsTheCommandLineAsItIsMeant(t *testing.T) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if err := c.Create(t.Context(), Task{Command: []string{"--privileged"}, WorkingDir: dir, Env: map[string]string{"A": ` "b" #c `}}); err != nil {
+	if err := c.Create(t.Context(), Task{
+		Command: []string{"--privileged"}, WorkingDir: dir, Env: map[string]string{"A": ` "b" #c `},
+	}); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(request{
 		Cmd: []string{"--privileged"}, Entrypoint: []string{""},
-		Env:        []string{`A= "b" #c `, "CUDA_VISIBLE_DEVICES=0,1", "NVIDIA_VISIBLE_DEVICES=GPU-c,GPU-f", "PWD=" + dir},
+		Env: []string{
+			`A= "b" #c `, "CUDA_VISIBLE_DEVICES=0,1", "NVIDIA_VISIBLE_DEVICES=GPU-c,GPU-f", "PWD=" + dir,
+		},
 		HostConfig: host{Mounts: []mount{{dir, dir}, {c.Scratch, c.Scratch}}, DeviceRequests: []devices{{c.GPUs}}},
 	}, <-requests, cmpopts.SortSlices(strings.Compare)); diff != "" {
 		t.Error(diff)
@@ -94,7 +98,8 @@ func TestADirectoryThatIsReplacedDuringAPullIsNotUsed(t *testing.T) {
 		}
 		_, _ = io.WriteString(w, `{"Id": "0f"}`)
 	}})
-	if err := c.Create(t.Context(), Task{Command: []string{"true"}, WorkingDir: dir}); err == nil || !strings.Contains(err.Error(), "was replaced") {
+	if err := c.Create(t.Context(), Task{Command: []string{"true"}, WorkingDir: dir}); err == nil ||
+		!strings.Contains(err.Error(), "was replaced") {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -56,7 +56,9 @@ func (c Container) Create(ctx context.Context, task Task) error {
 // Run starts the container, calls started once it runs, and copies its output until it has ended.
 // The state has no start if it never ran. An error beside a start means that its end is unknown.
 // An interactive one is joined to a terminal's device instead.
-func (c Container) Run(ctx context.Context, output io.Writer, device *os.File, started func(time.Time)) (state State, err error) {
+func (c Container) Run(
+	ctx context.Context, output io.Writer, device *os.File, started func(time.Time),
+) (state State, err error) {
 	var said tail
 	client := c.Runtime.command(ctx, "start", "--attach", c.Name)
 	client.Stdout = io.MultiWriter(&said, output)

@@ -61,7 +61,8 @@ func (c Container) enter(ctx context.Context, path string) (workingDir, error) {
 	case err != nil:
 		return workingDir{}, fmt.Errorf("its working directory: %w", err)
 	case dir.path == "/" || strings.ContainsFunc(dir.path, unicode.IsControl):
-		return workingDir{}, fmt.Errorf("its working directory is %q, which cannot be mounted in a container; name another with --chdir", dir.path)
+		return workingDir{}, fmt.Errorf(
+			"its working directory is %q, which cannot be mounted in a container; name another with --chdir", dir.path)
 	}
 	if c.Staging != "" {
 		if err := stage(cwdOf(visitor.Process.Pid), c.Staging); err != nil {
@@ -88,7 +89,8 @@ func (c Container) confirm(ctx context.Context, dir workingDir) error {
 		mounted = cwdOf(state.Pid)
 	}
 	if file, err := os.Stat(mounted); err != nil || !os.SameFile(file, dir.file) {
-		return errors.Join(fmt.Errorf("its working directory, %s, was replaced while it was being launched", dir.path), err)
+		return errors.Join(fmt.Errorf("its working directory, %s, was replaced while it was being launched", dir.path),
+			err)
 	}
 	return nil
 }

@@ -95,7 +95,8 @@ func shareOf(w Worker, processes []hardware.Process, holders []Worker) (own shar
 func (g *gpu) note(s sighting) {
 	for id, own := range s.shares {
 		own.busyAt = s.at
-		if before, known := g.last.shares[id]; known && own.utilization != hardware.Unknown && own.utilization < busyFrom {
+		if before, known := g.last.shares[id]; known && own.utilization != hardware.Unknown &&
+			own.utilization < busyFrom {
 			own.busyAt = before.busyAt
 		}
 		s.shares[id] = own

@@ -40,7 +40,9 @@ func watchOne(t *testing.T, story func(*testing.T, *card, *gpuwatch.Watch)) {
 }
 
 func worker(pid int, devices ...int) gpuwatch.Worker {
-	return gpuwatch.Worker{ID: work.WorkerID{Rank: pid}, Devices: devices, Owns: func(other int) bool { return other == pid }}
+	return gpuwatch.Worker{
+		ID: work.WorkerID{Rank: pid}, Devices: devices, Owns: func(other int) bool { return other == pid },
+	}
 }
 
 func expectWithheld(t *testing.T, w *gpuwatch.Watch, want bool, when string) {
@@ -83,15 +85,19 @@ func TestASharedGPUIsToldApartByProcess(t *testing.T) {
 	watchOne(t, func(t *testing.T, c *card, w *gpuwatch.Watch) {
 		busy, quiet := worker(first, 0), worker(second, 0)
 		w.Follow([]gpuwatch.Worker{busy, quiet})
-		c.run(time.Hour+2*time.Second, hardware.Process{PID: first, Utilization: 80, Used: 7}, hardware.Process{PID: second, Utilization: 4, Used: 2})
-		if use := w.Use(busy.ID, busy.Devices); use.GetLoad().GetUtilizationPercent() != 80 || use.GetLoad().GetUsedMemoryBytes() != 7 || use.GetQuietDuration().AsDuration() != 0 {
+		c.run(time.Hour+2*time.Second, hardware.Process{PID: first, Utilization: 80, Used: 7},
+			hardware.Process{PID: second, Utilization: 4, Used: 2})
+		if use := w.Use(busy.ID, busy.Devices); use.GetLoad().GetUtilizationPercent() != 80 ||
+			use.GetLoad().GetUsedMemoryBytes() != 7 || use.GetQuietDuration().AsDuration() != 0 {
 			t.Errorf("the busy one has %v", use)
 		}
-		if use := w.Use(quiet.ID, quiet.Devices); use.GetLoad().GetUsedMemoryBytes() != 2 || use.GetQuietDuration().AsDuration() != time.Hour {
+		if use := w.Use(quiet.ID, quiet.Devices); use.GetLoad().GetUsedMemoryBytes() != 2 ||
+			use.GetQuietDuration().AsDuration() != time.Hour {
 			t.Errorf("the quiet one has %v", use)
 		}
 		c.run(time.Hour, hardware.Process{PID: stranger, Utilization: 80})
-		if use := w.Use(quiet.ID, quiet.Devices); use.GetLoad().UtilizationPercent != nil || use.GetQuietDuration().AsDuration() != 0 {
+		if use := w.Use(quiet.ID, quiet.Devices); use.GetLoad().UtilizationPercent != nil ||
+			use.GetQuietDuration().AsDuration() != 0 {
 			t.Errorf("beside a process that may be its own, it has %v", use)
 		}
 	})
@@ -103,10 +109,12 @@ func TestAGPUThatHangsHoldsUpNothingElse(t *testing.T) {
 			<-t.Context().Done()
 			return hardware.Reading{}
 		}
-		w := gpuwatch.Start(t.Context(), []hardware.Probe{hung, func() hardware.Reading { return hardware.Reading{Utilization: 9} }, nil}, nil)
+		w := gpuwatch.Start(t.Context(),
+			[]hardware.Probe{hung, func() hardware.Reading { return hardware.Reading{Utilization: 9} }, nil}, nil)
 		time.Sleep(time.Hour)
 		w.Refresh(t.Context())
-		if r := w.Reports(); r[0].GetWithheldBy() == "" || r[1].GetLoad().GetUtilizationPercent() != 9 || r[2].GetWithheldBy() == "" || w.AnyFault() {
+		if r := w.Reports(); r[0].GetWithheldBy() == "" || r[1].GetLoad().GetUtilizationPercent() != 9 ||
+			r[2].GetWithheldBy() == "" || w.AnyFault() {
 			t.Errorf("got %v", r)
 		}
 	})

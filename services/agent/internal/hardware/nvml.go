@@ -56,11 +56,13 @@ func discover(library nvml.Interface) (GPUs, error) {
 	}
 	// Jobs get CUDA_DEVICE_ORDER=PCI_BUS_ID, which NVML's own order need not follow.
 	slices.SortStableFunc(devices, func(a, b device) int {
-		return cmp.Or(cmp.Compare(a.pci.Domain, b.pci.Domain), cmp.Compare(a.pci.Bus, b.pci.Bus), cmp.Compare(a.pci.Device, b.pci.Device))
+		return cmp.Or(cmp.Compare(a.pci.Domain, b.pci.Domain), cmp.Compare(a.pci.Bus, b.pci.Bus),
+			cmp.Compare(a.pci.Device, b.pci.Device))
 	})
 	for _, d := range devices {
 		if d.model != devices[0].model {
-			return GPUs{}, fmt.Errorf("this machine has GPUs of the models %s and %s, but a node must have one model", devices[0].model, d.model)
+			return GPUs{}, fmt.Errorf("this machine has GPUs of the models %s and %s, but a node must have one model",
+				devices[0].model, d.model)
 		}
 		gpus.Model, gpus.UUIDs = d.model, append(gpus.UUIDs, d.uuid)
 		gpus.Minors, gpus.Probes = append(gpus.Minors, d.minor), append(gpus.Probes, newProbe(library, d))

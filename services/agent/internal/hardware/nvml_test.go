@@ -53,15 +53,20 @@ func TestIslandsAreFound(t *testing.T) {
 		want    string
 		trouble bool
 	}{
-		"a switch":      {links: switched, want: "[[0 1 2 3 4 5 6 7]]"},
-		"one bridge":    {links: joinedIf(func(a, b int) bool { return a+b == 1 }), want: "[[0 1] [2] [3] [4] [5] [6] [7]]"},
-		"a cube mesh":   {links: joinedIf(func(a, b int) bool { return a/4 == b/4 || a%4 == b%4 }), want: "[[0 1 2 3] [4 5 6 7]]"},
+		"a switch": {links: switched, want: "[[0 1 2 3 4 5 6 7]]"},
+		"one bridge": {
+			links: joinedIf(func(a, b int) bool { return a+b == 1 }), want: "[[0 1] [2] [3] [4] [5] [6] [7]]",
+		},
+		"a cube mesh": {
+			links: joinedIf(func(a, b int) bool { return a/4 == b/4 || a%4 == b%4 }), want: "[[0 1 2 3] [4 5 6 7]]",
+		},
 		"no links":      {links: joinedIf(func(int, int) bool { return false }), want: "[]"},
 		"not supported": {links: failing(nvml.ERROR_NOT_SUPPORTED), want: "[]"},
 		"a failure":     {links: failing(nvml.ERROR_UNKNOWN), want: "[]", trouble: true},
 	} {
 		gpus, err := discover(backwards(test.links))
-		if err != nil || len(gpus.UUIDs) != 8 || fmt.Sprint(gpus.Islands) != test.want || (gpus.LinkTrouble != nil) != test.trouble {
+		if err != nil || len(gpus.UUIDs) != 8 || fmt.Sprint(gpus.Islands) != test.want ||
+			(gpus.LinkTrouble != nil) != test.trouble {
 			t.Errorf("%s: got %v, %v, want the islands %s", name, gpus, err, test.want)
 		}
 	}

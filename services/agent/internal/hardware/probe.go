@@ -59,7 +59,9 @@ func (p *probe) read() Reading {
 	if count, code := p.handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC); code == nvml.SUCCESS && count > 0 {
 		return Reading{Fault: fmt.Sprint("uncorrectable ECC errors: ", count)}
 	}
-	r := Reading{Utilization: Unknown, Used: bytesOf(memory.Used), Total: bytesOf(memory.Total), Processes: p.processes()}
+	r := Reading{
+		Utilization: Unknown, Used: bytesOf(memory.Used), Total: bytesOf(memory.Total), Processes: p.processes(),
+	}
 	if rates, code := p.handle.GetUtilizationRates(); code == nvml.SUCCESS {
 		r.Utilization = Percent(rates.Gpu)
 	}
@@ -122,7 +124,8 @@ func (p *probe) utilizationByProcess() (busy map[uint32]Percent, known bool) {
 	}
 	busy = map[uint32]Percent{}
 	for _, sample := range samples {
-		busy[sample.Pid], p.sampledAt = max(busy[sample.Pid], Percent(sample.SmUtil)), max(p.sampledAt, sample.TimeStamp)
+		busy[sample.Pid], p.sampledAt = max(busy[sample.Pid], Percent(sample.SmUtil)),
+			max(p.sampledAt, sample.TimeStamp)
 	}
 	return busy, true
 }

@@ -16,7 +16,8 @@ type Roster struct {
 // Recall returns the GPUs that were found, in the roster's places and the missing ones with a
 // stand-in for a probe, so that an index keeps its meaning. A GPU that is new to it makes the roster void.
 func (r Roster) Recall(found GPUs, standIn Probe) GPUs {
-	if len(found.UUIDs) >= len(r.UUIDs) || slices.ContainsFunc(found.UUIDs, func(uuid string) bool { return !slices.Contains(r.UUIDs, uuid) }) {
+	if len(found.UUIDs) >= len(r.UUIDs) ||
+		slices.ContainsFunc(found.UUIDs, func(uuid string) bool { return !slices.Contains(r.UUIDs, uuid) }) {
 		return found
 	}
 	gpus := GPUs{Model: r.Model, UUIDs: r.UUIDs, Islands: r.Islands, Unreadable: found.Unreadable}

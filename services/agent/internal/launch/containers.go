@@ -56,7 +56,8 @@ func (l *Launcher) contain(
 	c := &container.Container{
 		Runtime: *l.Runtime,
 		// Agents of several clusters may share a runtime.
-		Name:         "ebb-" + strings.ReplaceAll(filepath.Base(string(dir)), ".", "-") + "-" + strings.ToLower(rand.Text()[:8]),
+		Name: "ebb-" + strings.ReplaceAll(filepath.Base(string(dir)), ".", "-") + "-" +
+			strings.ToLower(rand.Text()[:8]),
 		Image:        image,
 		User:         credential(login.user),
 		PretendGPUs:  l.Node.Pool == hardware.FakeModel,

@@ -18,7 +18,8 @@ const maxAddressList = 60 << 10
 // checkPort refuses to launch workers that would wait for each other in vain.
 func checkPort(order *ebbv1.WorkerOrder) error {
 	if order.GetWorkers() > 1 && order.GetPort() == 0 && ownValue(order, "MASTER_PORT") == "" {
-		return errors.New("the node of its first worker has no port free for its gang to meet at; give that agent more with --ports")
+		return errors.New(
+			"the node of its first worker has no port free for its gang to meet at; give that agent more with --ports")
 	}
 	return nil
 }

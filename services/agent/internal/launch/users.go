@@ -23,7 +23,9 @@ const (
 )
 
 // inherited is all that a job sees of the environment of an agent without Users.
-var inherited = []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}
+var inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH",
+}
 
 // Users says how a node runs each job as its submitter's Unix user.
 type Users struct {
@@ -78,7 +80,8 @@ func (u *Users) check(root workerdir.Root, scratchDir string, logger *slog.Logge
 		return refusal.Invalid.Errorf("--scratch-dir is %q, which is not a directory", u.ScratchDir)
 	}
 	if info, err := os.Stat(string(root)); err != nil || info.Mode()&0o022 != 0 {
-		return refusal.Invalid.Errorf("users other than root can change %s; give the agent a data directory of its own", root)
+		return refusal.Invalid.Errorf("users other than root can change %s; give the agent a data directory of its own",
+			root)
 	}
 	if err := cmp.Or(checkRootOnly(string(root)), checkRootOnly(scratchDir)); err != nil {
 		return err
@@ -103,7 +106,8 @@ func checkRootOnly(path string) error {
 	}
 	isLink, open := info.Mode()&os.ModeSymlink != 0, info.Mode()&0o022 != 0 && info.Mode()&os.ModeSticky == 0
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Uid != 0 || (open && !isLink) {
-		return refusal.Invalid.Errorf("users other than root can change %s, so a job could tamper with what the agent keeps under it; choose a place such as /var/lib/ebb", path)
+		return refusal.Invalid.Errorf(
+			"users other than root can change %s, so a job could tamper with what the agent keeps under it; choose a place such as /var/lib/ebb", path)
 	}
 	if isLink {
 		target, err := filepath.EvalSymlinks(path)
@@ -136,7 +140,9 @@ func (ls *Logins) login(dir workerdir.Dir, submitter, unixUser string) (l login,
 	}
 	name := cmp.Or(unixUser, ls.Users.Default)
 	if name == "" {
-		return l, fmt.Errorf("%q has no Unix user; give them one under users: in cluster.yaml, or start the agent with --default-user", submitter)
+		return l, fmt.Errorf(
+			"%q has no Unix user; give them one under users: in cluster.yaml, or start the agent with --default-user",
+			submitter)
 	}
 	user, err := ls.Users.allow(ls.Accounts.Find(name))
 	if err != nil {
@@ -164,9 +170,11 @@ func (u *Users) allow(user *account.Account, err error) (*account.Account, error
 	case err != nil:
 		return nil, err
 	case user.UID == 0 && !u.AllowRoot:
-		return nil, fmt.Errorf("the Unix user %q has uid 0; choose another, or start the agent with --allow-root", user.Name)
+		return nil, fmt.Errorf("the Unix user %q has uid 0; choose another, or start the agent with --allow-root",
+			user.Name)
 	case self != 0 && user.UID != self:
-		return nil, fmt.Errorf("the agent is not root, so it cannot run jobs as the Unix user %q; start it as root", user.Name)
+		return nil, fmt.Errorf("the agent is not root, so it cannot run jobs as the Unix user %q; start it as root",
+			user.Name)
 	}
 	return user, nil
 }

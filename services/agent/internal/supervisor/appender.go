@@ -61,7 +61,8 @@ func startAppender(dir workerdir.Dir, order workerdir.Order, note func(string)) 
 	switch failure, err := lines.ReadString('\n'); {
 	case err != nil:
 		_ = child.Process.Kill() // it may have died
-		return nil, fmt.Errorf("its output file: %s did not open within %s", order.OutputFile, unit.FormatDuration(filePatience))
+		return nil, fmt.Errorf("its output file: %s did not open within %s",
+			order.OutputFile, unit.FormatDuration(filePatience))
 	case failure != "\n":
 		return nil, errors.New(strings.TrimSpace(failure))
 	}
@@ -151,7 +152,8 @@ func openOutputFile(dir workerdir.Dir) (*os.File, error) {
 		return nil, err
 	}
 	// This process is outside the worker's cgroup, so it must not open a device on the job's behalf.
-	if info, err := os.Stat(order.OutputFile); err == nil && !info.Mode().IsRegular() && order.OutputFile != os.DevNull {
+	if info, err := os.Stat(order.OutputFile); err == nil && !info.Mode().IsRegular() &&
+		order.OutputFile != os.DevNull {
 		return nil, fmt.Errorf("its output file: %s is not a regular file", order.OutputFile)
 	}
 	file, err := os.OpenFile(order.OutputFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOCTTY, 0o666) //nolint:gosec // the umask applies, as in a shell

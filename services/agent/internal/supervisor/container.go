@@ -76,7 +76,9 @@ func (s *supervisor) createContainer(ctx context.Context) error {
 	if err := s.order.Cgroup.Create(s.order.Limits); err != nil {
 		return fmt.Errorf("make its cgroup: %w", err)
 	}
-	err := s.order.Container.Create(ctx, container.Task{Command: s.order.Command, WorkingDir: s.order.WorkingDir, Env: s.order.Env, Interactive: s.terminal != nil})
+	err := s.order.Container.Create(ctx, container.Task{
+		Command: s.order.Command, WorkingDir: s.order.WorkingDir, Env: s.order.Env, Interactive: s.terminal != nil,
+	})
 	if ctx.Err() != nil {
 		return errors.New("it was stopped while its image was being pulled or its container made")
 	} else if err != nil {

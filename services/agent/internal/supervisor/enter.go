@@ -143,7 +143,9 @@ func actAsJob(order workerdir.Order) error {
 	err := os.Chdir(order.WorkingDir)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return fmt.Errorf("its working directory: %w on this node; submit from one that the nodes share, or name one with --chdir", err)
+		return fmt.Errorf(
+			"its working directory: %w on this node; submit from one that the nodes share, or name one with --chdir",
+			err)
 	case err != nil:
 		return fmt.Errorf("its working directory: %w", err)
 	}

@@ -122,7 +122,9 @@ func (g guest) entering(method sandbox.Method) (*exec.Cmd, error) {
 }
 
 func startEntering(child *exec.Cmd, dir workerdir.Dir) error {
-	entrant, err := process.Assign(process.Task{Dir: string(dir)}, nil, func() (*process.Waiting, error) { return process.StartWaiting(child) })
+	entrant, err := process.Assign(process.Task{Dir: string(dir)}, nil, func() (*process.Waiting, error) {
+		return process.StartWaiting(child)
+	})
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,8 @@ func (s *supervisor) accept(socket workerdir.Socket, serve func(*net.UnixConn)) 
 					_ = conn.Close()
 				}()
 			default:
-				_ = workerdir.Framed(conn).Send(link.Refusal("the worker has %d sessions, which is the most; end one first", maxSessions))
+				_ = workerdir.Framed(conn).Send(link.Refusal(
+					"the worker has %d sessions, which is the most; end one first", maxSessions))
 				_ = conn.Close()
 			}
 		}

@@ -147,7 +147,9 @@ func (t *Terminal) nextFrame(c *client) *ebbv1.SessionFrame {
 			return link.Output(slices.Clone(unsent))
 		case !c.warned.Equal(t.closesAt):
 			c.warned = t.closesAt
-			return &ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_ClosesIn{ClosesIn: durationpb.New(max(0, time.Until(t.closesAt)))}}
+			return &ebbv1.SessionFrame{
+				Kind: &ebbv1.SessionFrame_ClosesIn{ClosesIn: durationpb.New(max(0, time.Until(t.closesAt)))},
+			}
 		case t.ended:
 			return link.End(0)
 		}

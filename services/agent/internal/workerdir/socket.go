@@ -35,7 +35,9 @@ func (d Dir) Listen(socket Socket) (*net.UnixListener, error) {
 
 // Dial connects to the supervisor.
 func (d Dir) Dial(ctx context.Context, socket Socket) (net.Conn, error) {
-	return atSocket(d, socket, func(path string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", path) })
+	return atSocket(d, socket, func(path string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
 }
 
 // atSocket goes by way of a descriptor where it can, since a socket's path may have only about 100 bytes.

@@ -71,15 +71,19 @@ func (c *Courier) Run(ctx context.Context) error {
 		failure, ok := errors.AsType[*endpoint.Failure](err)
 		return ok && failure.Verdict == endpoint.Final
 	})
-	atLast, err2 := middleware.PoisonQueueWithFilter(c.recorder, poisonTopic, func(error) bool { return running.Err() == nil })
+	atLast, err2 := middleware.PoisonQueueWithFilter(c.recorder, poisonTopic, func(error) bool {
+		return running.Err() == nil
+	})
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
 	router := message.NewDefaultRouter(watermill.NopLogger{})
 	router.AddMiddleware(atLast, middleware.Retry{
-		MaxRetries: c.Pace.Retries, InitialInterval: c.Pace.FirstWait, MaxInterval: c.Pace.LongestWait, Multiplier: 2, RandomizationFactor: 0.2,
+		MaxRetries: c.Pace.Retries, InitialInterval: c.Pace.FirstWait, MaxInterval: c.Pace.LongestWait, Multiplier: 2,
+		RandomizationFactor: 0.2,
 	}.Middleware, atOnce)
-	router.AddHandler(c.Destination.Name, c.Destination.Name, &subscriber{Courier: c}, settledTopic, c.recorder, c.handle)
+	router.AddHandler(c.Destination.Name, c.Destination.Name, &subscriber{Courier: c}, settledTopic, c.recorder,
+		c.handle)
 
 	flushed := make(chan struct{})
 	go func() {

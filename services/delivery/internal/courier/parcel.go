@@ -64,7 +64,9 @@ func (p *parcel) wantedBy(d event.DestinationSet) bool {
 	if charge, ok := p.event.(event.ChargePosted); ok && d.Kind == event.ToStripe && charge.Amount == 0 {
 		return false
 	}
-	return slices.ContainsFunc(d.Subscriptions, func(s event.Subscription) bool { return s.Topic == p.topic && p.Position > s.After })
+	return slices.ContainsFunc(d.Subscriptions, func(s event.Subscription) bool {
+		return s.Topic == p.topic && p.Position > s.After
+	})
 }
 
 // claimed returns the record that must stand while the parcel may be on its way.

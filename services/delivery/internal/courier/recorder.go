@@ -105,10 +105,14 @@ func (r *recorder) write(ctx context.Context, gone string) error {
 	// A write that was cut short may have landed, and the next would then be refused as a repeat.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	deliveries := slices.SortedFunc(maps.Values(r.unwritten), func(a, b event.Delivery) int { return a.Compare(b.Place) })
-	_, err := bus.Delivery.Call(ctx, r.caller, &busv1.Command{Kind: &busv1.Command_CourierReport{CourierReport: &busv1.CourierReport{
-		Destination: r.destination.Name, Revision: r.destination.Revision, Deliveries: codec.Each(deliveries, codec.EncodeDelivery), Gone: gone,
-	}}})
+	deliveries := slices.SortedFunc(maps.Values(r.unwritten), func(a, b event.Delivery) int {
+		return a.Compare(b.Place)
+	})
+	_, err := bus.Delivery.Call(ctx, r.caller,
+		&busv1.Command{Kind: &busv1.Command_CourierReport{CourierReport: &busv1.CourierReport{
+			Destination: r.destination.Name, Revision: r.destination.Revision,
+			Deliveries: codec.Each(deliveries, codec.EncodeDelivery), Gone: gone,
+		}}})
 	if err == nil {
 		clear(r.unwritten)
 	}

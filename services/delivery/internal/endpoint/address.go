@@ -21,7 +21,8 @@ type Address struct {
 func Origin(text string) (string, error) {
 	u, err := url.Parse(text)
 	if err != nil || len(text) > maxURL || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http") {
-		return "", refusal.Invalid.Errorf("the URL should be like https://example.com/hook, and at most %d bytes long", maxURL)
+		return "", refusal.Invalid.Errorf("the URL should be like https://example.com/hook, and at most %d bytes long",
+			maxURL)
 	}
 	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
 	if u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {

@@ -54,13 +54,16 @@ type Exchange struct {
 
 // Client returns one that follows no redirect, and reads only the start of an answer.
 func (x *Exchange) Client() *http.Client {
-	return &http.Client{Transport: x, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport: x, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // RoundTrip implements http.RoundTripper.
 func (x *Exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}
-	response, err := http.DefaultTransport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	response, err := http.DefaultTransport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(),
+		trace)))
 	if err == nil {
 		x.Status, x.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
 		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)

@@ -52,20 +52,23 @@ func Send(ctx context.Context, to endpoint.Address, e MeterEvent, now time.Time)
 	params := &stripego.BillingMeterEventCreateParams{
 		EventName:  &e.Meter,
 		Identifier: &e.Identifier,
-		Payload:    map[string]string{"stripe_customer_id": e.Customer, "value": strconv.FormatInt(int64(e.Amount), 10)},
+		Payload: map[string]string{
+			"stripe_customer_id": e.Customer, "value": strconv.FormatInt(int64(e.Amount), 10),
+		},
 	}
 	// Without a timestamp, it counts in the period in which it arrives.
 	if age := now.Sub(e.UsedAt); age >= 0 && age <= maxBackdating {
 		params.Timestamp = new(e.UsedAt.Unix())
 	}
 	var exchange endpoint.Exchange
-	client := stripego.NewClient(to.Secret, stripego.WithBackends(stripego.NewBackendsWithConfig(&stripego.BackendConfig{
-		URL:               &to.URL,
-		HTTPClient:        exchange.Client(),
-		MaxNetworkRetries: new(int64(0)),
-		EnableTelemetry:   new(false),
-		LeveledLogger:     &stripego.LeveledLogger{Level: stripego.LevelNull},
-	})))
+	client := stripego.NewClient(to.Secret,
+		stripego.WithBackends(stripego.NewBackendsWithConfig(&stripego.BackendConfig{
+			URL:               &to.URL,
+			HTTPClient:        exchange.Client(),
+			MaxNetworkRetries: new(int64(0)),
+			EnableTelemetry:   new(false),
+			LeveledLogger:     &stripego.LeveledLogger{Level: stripego.LevelNull},
+		})))
 	created, err := client.V1BillingMeterEvents.Create(ctx, params)
 	if err == nil && exchange.Succeeded() && created.Identifier == e.Identifier {
 		return nil
@@ -77,7 +80,8 @@ func Send(ctx context.Context, to endpoint.Address, e MeterEvent, now time.Time)
 		failure.Verdict = endpoint.Gone // the message quotes part of the key
 	case exchange.Succeeded():
 		failure.Reason += ", but not with the meter event"
-	case explained && exchange.Status == http.StatusBadRequest && strings.Contains(refused.Msg, "already exists with identifier "+e.Identifier):
+	case explained && exchange.Status == http.StatusBadRequest &&
+		strings.Contains(refused.Msg, "already exists with identifier "+e.Identifier):
 		return nil // Stripe gives this refusal no code
 	case explained:
 		failure.Reason += fmt.Sprintf(": %.200s", strings.ReplaceAll(refused.Msg, to.Secret, "KEY"))

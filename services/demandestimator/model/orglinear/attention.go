@@ -76,7 +76,9 @@ func (a *attention) backward(w *weights, dOutput table, gradient *weights) {
 			floats.AddScaled(dKeys[j][:], dScore, a.queries[i][:])
 		}
 	}
-	dInputs := [tokens][]float64{gradient.pools.row(a.pool), gradient.cluster[:], gradient.organizations.row(a.organization)}
+	dInputs := [tokens][]float64{
+		gradient.pools.row(a.pool), gradient.cluster[:], gradient.organizations.row(a.organization),
+	}
 	for i, dIn := range dInputs {
 		w.queries.backward(&a.inputs[i], &dQueries[i], &gradient.queries, dIn)
 		w.keys.backward(&a.inputs[i], &dKeys[i], &gradient.keys, dIn)

@@ -51,7 +51,9 @@ func (w *weights) calendarRows(m Moment) [3][]float64 {
 	if m.Working {
 		working = 1
 	}
-	return [3][]float64{table(w.working[:]).row(working), table(w.weekday[:]).row(int(m.Weekday)), table(w.hour[:]).row(m.Hour)}
+	return [3][]float64{
+		table(w.working[:]).row(working), table(w.weekday[:]).row(int(m.Weekday)), table(w.hour[:]).row(m.Hour),
+	}
 }
 
 func (w *weights) context(m Moment, who *attention) (c context) {

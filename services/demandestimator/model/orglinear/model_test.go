@@ -35,7 +35,9 @@ func office(organization uint32, hours int) Series {
 }
 
 func flat(organization uint32, hours int, peak float64) Series {
-	return Series{Key: Key{Pool: "A100", Organization: organization}, Start: monday, Peaks: slices.Repeat([]float64{peak}, hours)}
+	return Series{
+		Key: Key{Pool: "A100", Organization: organization}, Start: monday, Peaks: slices.Repeat([]float64{peak}, hours),
+	}
 }
 
 func until(s Series, hour int) Series {
@@ -48,7 +50,8 @@ func expect(t *testing.T, what string, forecast [Horizon]Gaussian, low, high, ma
 	t.Helper()
 	for _, g := range forecast {
 		if sound := g.Mean >= low && g.Mean <= high && g.Deviation > 0 && g.Deviation <= maxDeviation; !sound {
-			t.Errorf("%s: got %v, want means from %v to %v and deviations up to %v", what, forecast, low, high, maxDeviation)
+			t.Errorf("%s: got %v, want means from %v to %v and deviations up to %v",
+				what, forecast, low, high, maxDeviation)
 			return
 		}
 	}

@@ -50,7 +50,9 @@ type Outlook struct {
 
 // New returns an outlook that knows nothing.
 func New(s Settings) *Outlook {
-	return &Outlook{Settings: s, location: s.Calendar.Location(), pools: map[work.Pool]*Pool{}, model: orglinear.New(seed)}
+	return &Outlook{
+		Settings: s, location: s.Calendar.Location(), pools: map[work.Pool]*Pool{}, model: orglinear.New(seed),
+	}
 }
 
 func (o *Outlook) moment(t time.Time) orglinear.Moment {

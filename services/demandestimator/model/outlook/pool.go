@@ -80,12 +80,16 @@ func (p *Pool) add(s ledgerquery.Sample) {
 			org.forecaster.Add(point, advice([]*organization{org}))
 		}
 	}
-	p.organizations = slices.DeleteFunc(p.organizations, func(org *organization) bool { return s.At.Sub(org.busyAt) > forgetAfter })
+	p.organizations = slices.DeleteFunc(p.organizations, func(org *organization) bool {
+		return s.At.Sub(org.busyAt) > forgetAfter
+	})
 	p.whole.Add(rise.Point{At: s.At, Level: s.Level, Peak: s.Peak}, advice(p.organizations))
 }
 
 func (p *Pool) enrol(id work.BudgetID, hour time.Time) {
-	i, found := slices.BinarySearchFunc(p.organizations, id, func(org *organization, id work.BudgetID) int { return int(org.id) - int(id) })
+	i, found := slices.BinarySearchFunc(p.organizations, id, func(org *organization, id work.BudgetID) int {
+		return int(org.id) - int(id)
+	})
 	if found {
 		return
 	}
@@ -93,7 +97,9 @@ func (p *Pool) enrol(id work.BudgetID, hour time.Time) {
 		hour = hour.Add(-time.Hour)
 	}
 	series := orglinear.Series{Key: orglinear.Key{Pool: string(p.last.Pool), Organization: uint32(id)}, Start: hour}
-	p.organizations = slices.Insert(p.organizations, i, &organization{id: id, hourly: series, forecaster: p.outlook.newForecaster()})
+	p.organizations = slices.Insert(p.organizations, i, &organization{
+		id: id, hourly: series, forecaster: p.outlook.newForecaster(),
+	})
 }
 
 // closeHour records the peak of the hour under way, and a gap for each hour without a sample
@@ -137,7 +143,9 @@ func advice(organizations []*organization) func(time.Duration) unit.GPUs {
 }
 
 // peak is GFS's estimate of the organizations' peak demand. It sees four hours ahead at most.
-func peak(organizations []*organization, horizon time.Duration, confidence float64, variance config.Variance) unit.GPUs {
+func peak(
+	organizations []*organization, horizon time.Duration, confidence float64, variance config.Variance,
+) unit.GPUs {
 	z := distuv.UnitNormal.Quantile(confidence)
 	hours := min(orglinear.Horizon, int((horizon+time.Hour-1)/time.Hour))
 	var mean, spread [orglinear.Horizon]float64
@@ -173,7 +181,9 @@ func (p *Pool) Forecast(rules config.SpotRules) forecast.Forecast {
 	}
 	for _, org := range p.organizations {
 		if p.newHour {
-			f.Organizations = append(f.Organizations, forecast.OfOrganization{Organization: org.id, Level: org.level, Rises: org.forecaster.Rises()})
+			f.Organizations = append(f.Organizations, forecast.OfOrganization{
+				Organization: org.id, Level: org.level, Rises: org.forecaster.Rises(),
+			})
 		}
 	}
 	return f

@@ -49,7 +49,8 @@ func (ws *Windows[Note]) Advance(p Point) (closed, forgotten []Window[Note]) {
 	for i := range ws.open {
 		// A window shorter than the time between points is judged by the next point.
 		w := &ws.open[i]
-		if age := p.At.Sub(w.From); age <= ws.Horizon+ws.Horizon/100 || (!w.seen && age <= 2*max(ws.Horizon, time.Hour)) {
+		if age := p.At.Sub(w.From); age <= ws.Horizon+ws.Horizon/100 ||
+			(!w.seen && age <= 2*max(ws.Horizon, time.Hour)) {
 			w.Rise, w.seen = max(w.Rise, p.Peak-w.level), true
 		}
 	}

@@ -28,11 +28,14 @@ func (f Files) load(now time.Time) (*tls.Certificate, error) {
 	pair, err := tls.X509KeyPair(chain, key)
 	switch {
 	case err != nil:
-		return nil, refusal.Invalid.Errorf("%s and %s are not a certificate and its key (%v); give the certificate in PEM, then its chain, and the unencrypted key that it was issued for", f.Cert, f.Key, err)
+		return nil, refusal.Invalid.Errorf(
+			"%s and %s are not a certificate and its key (%v); give the certificate in PEM, then its chain, and the unencrypted key that it was issued for", f.Cert, f.Key, err)
 	case now.After(pair.Leaf.NotAfter):
-		return nil, refusal.Invalid.Errorf("the certificate in %s expired at %s; renew it", f.Cert, pair.Leaf.NotAfter.Format(time.RFC3339))
+		return nil, refusal.Invalid.Errorf("the certificate in %s expired at %s; renew it",
+			f.Cert, pair.Leaf.NotAfter.Format(time.RFC3339))
 	case now.Before(pair.Leaf.NotBefore):
-		return nil, refusal.Invalid.Errorf("the certificate in %s is not valid until %s; check this machine's clock", f.Cert, pair.Leaf.NotBefore.Format(time.RFC3339))
+		return nil, refusal.Invalid.Errorf("the certificate in %s is not valid until %s; check this machine's clock",
+			f.Cert, pair.Leaf.NotBefore.Format(time.RFC3339))
 	}
 	return &pair, nil
 }
@@ -85,7 +88,8 @@ func (k *Keeper) renew(now time.Time) {
 	if err != nil {
 		if trouble := err.Error(); trouble != k.trouble {
 			k.trouble = trouble
-			k.logger.Warn("the TLS certificate cannot be renewed, so the old one stays", "error", trouble, "expires", old.Leaf.NotAfter)
+			k.logger.Warn("the TLS certificate cannot be renewed, so the old one stays", "error", trouble, "expires",
+				old.Leaf.NotAfter)
 		}
 		return
 	}

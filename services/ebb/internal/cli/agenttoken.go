@@ -24,12 +24,14 @@ func secretsOfAgent(target client.Target) []string {
 // checkAgentToken refuses a token that is given in a way that jobs could read.
 func checkAgentToken(target client.Target) error {
 	if target.Token != "" {
-		return refusal.Invalid.Errorf("every job could read --token in the list of processes; use --token-file or EBB_TOKEN")
+		return refusal.Invalid.Errorf(
+			"every job could read --token in the list of processes; use --token-file or EBB_TOKEN")
 	}
 	path := tokenFileOf(target)
 	if info, err := os.Stat(path); err == nil { // reading it will say if there is no such file
 		if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() || info.Mode()&0o077 != 0 {
-			return refusal.Invalid.Errorf("jobs could read %s; it must belong to the agent's user, with mode 0600", path)
+			return refusal.Invalid.Errorf("jobs could read %s; it must belong to the agent's user, with mode 0600",
+				path)
 		}
 	}
 	return nil

@@ -19,9 +19,10 @@ import (
 
 func attachCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "attach ID",
-		Short:   "Go back to the terminal of a job from ebb run --pty",
-		Long:    "Go back to the terminal of a job from ebb run --pty, in place of whoever is attached. " + tty.DetachKeys + " detaches.",
+		Use:   "attach ID",
+		Short: "Go back to the terminal of a job from ebb run --pty",
+		Long: "Go back to the terminal of a job from ebb run --pty, in place of whoever is attached. " +
+			tty.DetachKeys + " detaches.",
 		Example: "  ebb attach 17",
 		Args:    oneJob,
 	}
@@ -31,9 +32,12 @@ func attachCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case job.GetArray() != nil:
-			return refusal.Unfit.Errorf("%[1]s is an array, which has no terminal; try ebb exec %[1]s_INDEX --pty for a shell inside one of its jobs", job.GetId())
+			return refusal.Unfit.Errorf(
+				"%[1]s is an array, which has no terminal; try ebb exec %[1]s_INDEX --pty for a shell inside one of its jobs", job.GetId())
 		case !job.GetInteractive():
-			return refusal.Unfit.Errorf("job %[1]s has no terminal; try ebb logs -f %[1]s, or ebb exec %[1]s --pty for a shell inside it", job.GetId())
+			return refusal.Unfit.Errorf(
+				"job %[1]s has no terminal; try ebb logs -f %[1]s, or ebb exec %[1]s --pty for a shell inside it",
+				job.GetId())
 		case hasEnded(job):
 			return refusal.Unfit.Errorf("there is nothing to attach to: %s", show.Status(job))
 		}
@@ -50,7 +54,9 @@ func attachCommand() *cobra.Command {
 // Ctrl-C while there is none calls cancel, unless that is nil.
 func (f *follower) interact(ctx context.Context, cancel func() error) error {
 	for terminal, seenOut := tty.New(), uint32(0); ; {
-		job, err := f.until(ctx, func(job *ebbv1.Job) bool { return hasEnded(job) || runningAttempt(job).GetNumber() > seenOut })
+		job, err := f.until(ctx, func(job *ebbv1.Job) bool {
+			return hasEnded(job) || runningAttempt(job).GetNumber() > seenOut
+		})
 		if ctx.Err() != nil && cancel != nil {
 			err = cancel()
 			if err == nil {
@@ -64,10 +70,13 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 		}
 		seenOut = runningAttempt(job).GetNumber()
 		f.say(tty.DetachKeys + " detaches")
-		err = inTerminal(ctx, terminal, func(ctx context.Context) error { return f.stayAttached(ctx, terminal, seenOut) })
+		err = inTerminal(ctx, terminal, func(ctx context.Context) error {
+			return f.stayAttached(ctx, terminal, seenOut)
+		})
 		switch {
 		case errors.Is(err, tty.ErrDetached):
-			f.say(fmt.Sprintf("detached; job %[1]s runs on. ebb attach %[1]s goes back to it, and ebb cancel %[1]s ends it", f.id))
+			f.say(fmt.Sprintf(
+				"detached; job %[1]s runs on. ebb attach %[1]s goes back to it, and ebb cancel %[1]s ends it", f.id))
 			return nil
 		case err != nil && status.Code(err) != codes.FailedPrecondition: // which says that the attempt is over
 			return err

@@ -17,7 +17,8 @@ func auditCommand() *cobra.Command {
 		Args:  takes(0, 0, "one of the commands that its help lists"),
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(verifyCommand(), stateCommand(), storyCommand(), whatIfCommand(), exportCommand(), restoreCommand(), rebuildLedgerCommand())
+	command.AddCommand(verifyCommand(), stateCommand(), storyCommand(), whatIfCommand(), exportCommand(),
+		restoreCommand(), rebuildLedgerCommand())
 	return command
 }
 

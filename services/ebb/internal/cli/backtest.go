@@ -26,14 +26,18 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 		Example: "  ebb backtest --jobs jobs.csv --warmup 35d\n  ebb backtest --series hourly.csv",
 		Args:    noArguments,
 	}
-	o := simulator.BacktestOptions{Config: config.Default(), Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}
+	o := simulator.BacktestOptions{
+		Config: config.Default(), Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr),
+	}
 	var configPath string
 	var output format
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs, as for ebb sim")
-	flags.StringVar(&o.SeriesPath, "series", "", "a CSV `FILE` with a column named hour, and the peak demand of each pool")
-	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with the guarantees, the confidence and the calendar")
+	flags.StringVar(&o.SeriesPath, "series", "",
+		"a CSV `FILE` with a column named hour, and the peak demand of each pool")
+	flags.StringVar(&configPath, "config", "",
+		"a cluster.yaml `FILE` with the guarantees, the confidence and the calendar")
 	flags.Var(value(&o.Warmup, "DURATION", "7d", unit.ParseDuration), "warmup", "learn from this much before scoring")
 	flags.Var(value(&o.Start, "DATE", "2020-04-07", parseTime), "start", "the date of time 0")
 	addFormatFlag(command, &output)
@@ -54,10 +58,15 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 		if output == formatJSON {
 			return json.NewEncoder(os.Stdout).Encode(scores)
 		}
-		rows := [][]string{{"POOL", "HORIZON", "FORECASTER", fmt.Sprint("PINBALL LOSS AT ", o.Config.Spot.Confidence), "COVERAGE"}}
+		rows := [][]string{
+			{"POOL", "HORIZON", "FORECASTER", fmt.Sprint("PINBALL LOSS AT ", o.Config.Spot.Confidence), "COVERAGE"},
+		}
 		for _, s := range scores {
 			horizon := unit.FormatDuration(time.Duration(s.HorizonSeconds * float64(time.Second)))
-			rows = append(rows, []string{string(s.Pool), horizon, s.Forecaster, strconv.FormatFloat(s.PinballLoss, 'f', 2, 64), show.Percent(s.Coverage)})
+			rows = append(rows, []string{
+				string(s.Pool), horizon, s.Forecaster, strconv.FormatFloat(s.PinballLoss, 'f', 2, 64),
+				show.Percent(s.Coverage),
+			})
 		}
 		return show.Table(os.Stdout, rows)
 	}

@@ -43,7 +43,8 @@ to restore the cluster, use ebb backup.`,
 			return err
 		}
 		return r.print(head, func(w io.Writer) error {
-			_, err := fmt.Fprintf(w, "Exported %d commits to %s. Keep its head somewhere else:\n%s\n", head.GetPosition(), args[0], audit.FormatHead(head))
+			_, err := fmt.Fprintf(w, "Exported %d commits to %s. Keep its head somewhere else:\n%s\n",
+				head.GetPosition(), args[0], audit.FormatHead(head))
 			return err
 		})
 	})

@@ -80,7 +80,8 @@ func report(err error) int {
 	}
 	fmt.Fprintln(os.Stderr, "ebb:", show.Lines(gateway.WithoutTokens(bus.Message(err))))
 	_, refused := errors.AsType[*refusal.Error](err)
-	if code := status.Code(err); refused || code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.NotFound {
+	if code := status.Code(err); refused || code == codes.InvalidArgument || code == codes.FailedPrecondition ||
+		code == codes.NotFound {
 		return exitBadInput
 	}
 	return exitFailure
@@ -100,12 +101,18 @@ Start a cluster with 'ebb up'. Other commands find it by themselves. For one els
 		Version:       release.Description(),
 	}
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Jobs:", submitCommand(), runCommand(), attachCommand(), execCommand(), jobsCommand(), jobCommand(), whyCommand(), logsCommand(), waitCommand(), cancelCommand(), holdCommand(), releaseCommand(), updateCommand(), reportCommand())
-	addGroup(root, "The cluster:", consoleCommand(), nodesCommand(), nodeCommand(), sharesCommand(), quotaCommand(), forecastCommand(), metricsCommand(), eventsCommand())
+	addGroup(root, "Jobs:", submitCommand(), runCommand(), attachCommand(), execCommand(), jobsCommand(), jobCommand(),
+		whyCommand(), logsCommand(), waitCommand(), cancelCommand(), holdCommand(), releaseCommand(), updateCommand(),
+		reportCommand())
+	addGroup(root, "The cluster:", consoleCommand(), nodesCommand(), nodeCommand(), sharesCommand(), quotaCommand(),
+		forecastCommand(), metricsCommand(), eventsCommand())
 	addGroup(root, "Billing:", usageCommand(), invoiceCommand())
-	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(), loginCommand(), logoutCommand(), whoamiCommand())
+	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(),
+		loginCommand(), logoutCommand(), whoamiCommand())
 	addGroup(root, "Stripe and webhooks:", destinationCommand(), deliveriesCommand())
-	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), backupCommand(), restoreCommand(), repairCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(), backtestCommand(), versionCommand())
+	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), backupCommand(), restoreCommand(),
+		repairCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(), backtestCommand(),
+		versionCommand())
 	return root
 }
 

@@ -55,7 +55,8 @@ func forecastCommand() *cobra.Command {
 	}
 	request := &ebbv1.GetForecastRequest{}
 	command.Flags().StringVar(&request.Pool, "pool", "", "only the pool of this GPU `MODEL`")
-	command.Flags().BoolVar(&request.ByOrganization, "by-organization", false, "add each organization's own forecast, which is made at the end of each hour")
+	command.Flags().BoolVar(&request.ByOrganization, "by-organization", false,
+		"add each organization's own forecast, which is made at the end of each hour")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		forecast, err := r.GetForecast(ctx, request)

@@ -68,7 +68,8 @@ func (c choice) complete(_ *cobra.Command, _ []string, typed string) ([]cobra.Co
 	if c.several {
 		chosen = typed[:strings.LastIndex(typed, ",")+1]
 	}
-	return codec.Each(c.words, func(word string) cobra.Completion { return chosen + word }), cobra.ShellCompDirectiveNoFileComp
+	return codec.Each(c.words, func(word string) cobra.Completion { return chosen + word }),
+		cobra.ShellCompDirectiveNoFileComp
 }
 
 func (from source) completer(target *client.Target) cobra.CompletionFunc {
@@ -97,7 +98,9 @@ func unsafeWord(c cobra.Completion) bool {
 
 func jobIDs(ctx context.Context, api ebbv1.EbbServiceClient) []cobra.Completion {
 	page, _ := api.ListJobs(ctx, &ebbv1.ListJobsRequest{PageSize: completedJobs})
-	return codec.Each(page.GetJobs(), func(job *ebbv1.Job) cobra.Completion { return cobra.CompletionWithDesc(job.GetId(), show.Hint(job)) })
+	return codec.Each(page.GetJobs(), func(job *ebbv1.Job) cobra.Completion {
+		return cobra.CompletionWithDesc(job.GetId(), show.Hint(job))
+	})
 }
 
 func nodes(ctx context.Context, api ebbv1.EbbServiceClient) (all []*ebbv1.Node) {

@@ -27,7 +27,8 @@ func configCommand() *cobra.Command {
 		Args:    noArguments,
 	}
 	request := &ebbv1.GetConfigRequest{}
-	command.Flags().Var(value(&request.Revision, "N", "", whole[uint64](1, math.MaxInt64)), "revision", "print this revision, so that it can be applied again")
+	command.Flags().Var(value(&request.Revision, "N", "", whole[uint64](1, math.MaxInt64)), "revision",
+		"print this revision, so that it can be applied again")
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		document, err := r.GetConfig(ctx, request)
 		if err != nil {
@@ -49,8 +50,10 @@ func applyCommand() *cobra.Command {
 	}
 	request, path := &ebbv1.ApplyConfigRequest{}, ""
 	command.Flags().StringVarP(&path, "file", "f", "", "the `FILE` to apply, or - for standard input")
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print what would change and its effect on shares, and change nothing")
-	command.Flags().Var(value(&request.IfRevision, "N", "", whole[uint64](1, math.MaxInt64)), "if-revision", "refuse unless this revision is still in force")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false,
+		"print what would change and its effect on shares, and change nothing")
+	command.Flags().Var(value(&request.IfRevision, "N", "", whole[uint64](1, math.MaxInt64)), "if-revision",
+		"refuse unless this revision is still in force")
 	command.Flags().BoolVar(&request.Prune, "prune", false, "allow the file to remove budgets, prices, or all users")
 	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` for the log that says why")
 	cobra.CheckErr(command.MarkFlagRequired("file"))
@@ -92,7 +95,8 @@ func readConfig(path string) ([]byte, config.Config, error) {
 	}
 	parsed, err := config.Parse(document, placement.Policies()...)
 	if err != nil {
-		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))
+		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s",
+			path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))
 	}
 	return document, parsed, nil
 }

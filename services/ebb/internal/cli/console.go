@@ -32,7 +32,8 @@ It works once, and holds no token. With several gateways there is a line for eac
 		}
 		return r.print(link, func(w io.Writer) error {
 			left := max(0, time.Until(link.GetExpireTime().AsTime()).Round(time.Minute))
-			fmt.Fprintf(os.Stderr, "Open this within %s. It works once, for whoever has it.\n", unit.FormatDuration(left))
+			fmt.Fprintf(os.Stderr, "Open this within %s. It works once, for whoever has it.\n",
+				unit.FormatDuration(left))
 			for server := range strings.SplitSeq(r.target.Server, ",") {
 				if _, err := fmt.Fprintln(w, strings.TrimSuffix(strings.TrimSpace(server), "/")+link.GetPath()); err != nil {
 					return err

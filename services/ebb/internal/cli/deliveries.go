@@ -59,14 +59,18 @@ func resendCommand() *cobra.Command {
 	all := command.Flags().Bool("all", false, "all of the destination's that have failed")
 	force := command.Flags().Bool("force", false, "also the unconfirmed, which Stripe bills twice if it has them")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
-		done, err := r.ResendDeliveries(ctx, &ebbv1.ResendDeliveriesRequest{Destination: args[0], Ids: args[1:], All: *all, Force: *force})
+		done, err := r.ResendDeliveries(ctx, &ebbv1.ResendDeliveriesRequest{
+			Destination: args[0], Ids: args[1:], All: *all, Force: *force,
+		})
 		if err != nil {
 			return err
 		}
 		return r.print(done, func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, "%d to be sent again\n", done.GetResent())
 			if done.GetWithheld() > 0 {
-				_, err = fmt.Fprintf(w, "%d unconfirmed, and left: look for each at Stripe, then dismiss it or resend it with --force\n", done.GetWithheld())
+				_, err = fmt.Fprintf(w,
+					"%d unconfirmed, and left: look for each at Stripe, then dismiss it or resend it with --force\n",
+					done.GetWithheld())
 			}
 			return err
 		})
@@ -82,7 +86,9 @@ func dismissCommand() *cobra.Command {
 	}
 	all := command.Flags().Bool("all", false, "all of the destination's that have failed")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
-		done, err := r.DismissDeliveries(ctx, &ebbv1.DismissDeliveriesRequest{Destination: args[0], Ids: args[1:], All: *all})
+		done, err := r.DismissDeliveries(ctx, &ebbv1.DismissDeliveriesRequest{
+			Destination: args[0], Ids: args[1:], All: *all,
+		})
 		if err != nil {
 			return err
 		}

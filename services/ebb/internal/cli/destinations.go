@@ -26,7 +26,8 @@ func destinationCommand() *cobra.Command {
 		Args:  takes(1, 0, "add, list, update or remove"), // cobra comes here only without a subcommand
 		Run:   func(*cobra.Command, []string) {},
 	}
-	command.AddCommand(addDestinationCommand(), listDestinationsCommand(), updateDestinationCommand(), removeDestinationCommand())
+	command.AddCommand(addDestinationCommand(), listDestinationsCommand(), updateDestinationCommand(),
+		removeDestinationCommand())
 	return command
 }
 
@@ -41,17 +42,21 @@ func addDestinationFlags(command *cobra.Command) *destinationFlags {
 	f, flags := &destinationFlags{}, command.Flags()
 	flags.StringVar(&f.url, "url", "", "the webhook's `URL`, or the root of Stripe's API")
 	flags.StringVar(&f.urlFile, "url-file", "", "a `FILE` with a URL that holds a secret, or - for standard input")
-	flags.StringVar(&f.secretFile, "secret-file", "", "a `FILE` with Stripe's key or the signing secret, or - for standard input")
-	flags.Var(enumOf[ebbv1.Topic]("TOPIC_", ebbv1.Topic_name).several(&f.topics, "TOPICS", ""), "topics", "what a webhook is sent, of charges, invoices and jobs")
+	flags.StringVar(&f.secretFile, "secret-file", "",
+		"a `FILE` with Stripe's key or the signing secret, or - for standard input")
+	flags.Var(enumOf[ebbv1.Topic]("TOPIC_", ebbv1.Topic_name).several(&f.topics, "TOPICS", ""), "topics",
+		"what a webhook is sent, of charges, invoices and jobs")
 	flags.StringVar(&f.meter, "meter", "", "the event `NAME` of the meter at Stripe")
-	flags.StringToStringVar(&f.customers, "customer", nil, "an organization's customer at Stripe, or none, as `ORG=ID`; may be repeated")
+	flags.StringToStringVar(&f.customers, "customer", nil,
+		"an organization's customer at Stripe, or none, as `ORG=ID`; may be repeated")
 	command.MarkFlagsMutuallyExclusive("url", "url-file")
 	return f
 }
 
 func (f *destinationFlags) read() (err error) {
 	if strings.ContainsAny(f.url, "@?") {
-		return refusal.Invalid.Errorf("a URL with a user or a query may hold a secret, which others can see on a command line; use --url-file")
+		return refusal.Invalid.Errorf(
+			"a URL with a user or a query may hold a secret, which others can see on a command line; use --url-file")
 	}
 	if f.urlFile != "" {
 		f.url, err = readSecret("--url-file", f.urlFile)
@@ -89,10 +94,12 @@ func addDestinationCommand() *cobra.Command {
 		Args: oneDestination,
 	}
 	request, flags := &ebbv1.CreateDestinationRequest{}, command.Flags()
-	flags.Var(enumOf[ebbv1.DestinationKind]("DESTINATION_KIND_", ebbv1.DestinationKind_name).one(&request.Kind, "KIND", "webhook"), "kind", "webhook or stripe")
+	flags.Var(enumOf[ebbv1.DestinationKind]("DESTINATION_KIND_", ebbv1.DestinationKind_name).one(&request.Kind, "KIND",
+		"webhook"), "kind", "webhook or stripe")
 	f := addDestinationFlags(command)
 	flags.StringVar(&request.Currency, "currency", "", "the `CODE` of the currency of the price at Stripe")
-	flags.Var(value(&request.AfterPosition, "POSITION", "", given(whole[uint64](0, math.MaxInt64))), "after", "begin after this position of the log (default its end)")
+	flags.Var(value(&request.AfterPosition, "POSITION", "", given(whole[uint64](0, math.MaxInt64))), "after",
+		"begin after this position of the log (default its end)")
 	command.MarkFlagsOneRequired("url", "url-file")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
@@ -109,7 +116,8 @@ func addDestinationCommand() *cobra.Command {
 			if added.GetSecret() == "" {
 				return show.Destinations(w, added)
 			}
-			fmt.Fprintf(os.Stderr, "The webhooks of %s are signed with this secret, which is shown only now:\n", added.GetName())
+			fmt.Fprintf(os.Stderr, "The webhooks of %s are signed with this secret, which is shown only now:\n",
+				added.GetName())
 			_, err := fmt.Fprintln(w, added.GetSecret())
 			return err
 		})
@@ -166,8 +174,12 @@ func listDestinationsCommand() *cobra.Command {
 }
 
 // destinationsAfter makes a command that shows the destinations as a call returns them.
-func destinationsAfter(parent, use, short string, call func(context.Context, *remote) (*ebbv1.ListDestinationsResponse, error)) *cobra.Command {
-	return onCluster(&cobra.Command{Use: use, Short: short, Example: "  ebb " + parent + " " + use, Args: noArguments}, func(ctx context.Context, r *remote, _ []string) error {
+func destinationsAfter(
+	parent, use, short string, call func(context.Context, *remote) (*ebbv1.ListDestinationsResponse, error),
+) *cobra.Command {
+	return onCluster(&cobra.Command{
+		Use: use, Short: short, Example: "  ebb " + parent + " " + use, Args: noArguments,
+	}, func(ctx context.Context, r *remote, _ []string) error {
 		list, err := call(ctx, r)
 		if err != nil {
 			return err

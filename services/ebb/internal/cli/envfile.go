@@ -10,7 +10,8 @@ import (
 )
 
 // envLine matches NAME alone, or with a value that is quoted or plain. A comment follows a space.
-var envLine = regexp.MustCompile(`^(?:export\s+)?([A-Za-z_]\w*)(\s*=\s*(?:"([^"]*)"|'([^']*)'|([^"'\s].*?)??))?(?:\s+#.*)?$`)
+var envLine = regexp.MustCompile(
+	`^(?:export\s+)?([A-Za-z_]\w*)(\s*=\s*(?:"([^"]*)"|'([^']*)'|([^"'\s].*?)??))?(?:\s+#.*)?$`)
 
 // readEnvFiles expands nothing, and quotes nothing in its errors. A later line wins.
 func readEnvFiles(paths []string) (map[string]string, error) {
@@ -33,7 +34,8 @@ func readEnvFiles(paths []string) (map[string]string, error) {
 			if !set {
 				value, set = os.LookupEnv(name)
 				if !set {
-					return nil, refusal.Invalid.Errorf("%s line %d: names no variable that is set here, expected NAME=VALUE", path, i+1)
+					return nil, refusal.Invalid.Errorf(
+						"%s line %d: names no variable that is set here, expected NAME=VALUE", path, i+1)
 				}
 			}
 			env[name] = value

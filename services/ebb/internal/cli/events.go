@@ -25,13 +25,17 @@ func eventsCommand() *cobra.Command {
 	var from, to pastTime
 	flags.BoolVarP(&request.Follow, "follow", "f", false, "go on with new events")
 	flags.StringVar(&request.JobId, "job", "", "only the events of the job with this `ID`")
-	flags.StringVar(&request.Budget, "budget", "", "only those of the budget with this `PATH`, and of the budgets under it")
+	flags.StringVar(&request.Budget, "budget", "",
+		"only those of the budget with this `PATH`, and of the budgets under it")
 	flags.StringVar(&request.Node, "node", "", "only those of the node with this `NAME`, and of the work on it")
-	flags.StringSliceVar(&request.Types, "type", nil, "only those of a type in this `LIST`, such as attempt_evicted,job_ended")
+	flags.StringSliceVar(&request.Types, "type", nil,
+		"only those of a type in this `LIST`, such as attempt_evicted,job_ended")
 	flags.Var(value(&from, "TIME", "", parsePastTime), "from", "begin at this time, or so long ago")
 	flags.Var(value(&to, "TIME", "", parsePastTime), "to", "end before this time")
-	flags.Var(value(&request.AfterPosition, "POSITION", "", whole[uint64](0, math.MaxInt64)), "after", "begin after this position of the log")
-	flags.StringVar(&request.ResumeToken, "resume", "", "begin after the event with this resume_token, a `TOKEN` that -o json prints")
+	flags.Var(value(&request.AfterPosition, "POSITION", "", whole[uint64](0, math.MaxInt64)), "after",
+		"begin after this position of the log")
+	flags.StringVar(&request.ResumeToken, "resume", "",
+		"begin after the event with this resume_token, a `TOKEN` that -o json prints")
 	command.MarkFlagsMutuallyExclusive("after", "resume")
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
@@ -46,7 +50,9 @@ func eventsCommand() *cobra.Command {
 }
 
 // eachEvent hands each event to a function once, however often the cluster restarts meanwhile.
-func (r *remote) eachEvent(ctx context.Context, request *ebbv1.ReadEventsRequest, handle func(*ebbv1.LoggedEvent) error) error {
+func (r *remote) eachEvent(
+	ctx context.Context, request *ebbv1.ReadEventsRequest, handle func(*ebbv1.LoggedEvent) error,
+) error {
 	return persist(ctx, func() error {
 		stream, err := r.ReadEvents(ctx, request)
 		return receive(stream, err, func(logged *ebbv1.LoggedEvent) error {

@@ -23,7 +23,8 @@ with the command's exit code. The command is killed when the job ends, or when t
 		Args:    takes(1, math.MaxInt, "a job's id, and the command to run after --"),
 	}
 	request, pty := &ebbv1.SessionRequest{}, false
-	command.Flags().Var(value(&request.Worker, "N", "0", whole[uint32](0, math.MaxInt32)), "worker", "the worker to run it in, counted from 0")
+	command.Flags().Var(value(&request.Worker, "N", "0", whole[uint32](0, math.MaxInt32)), "worker",
+		"the worker to run it in, counted from 0")
 	command.Flags().BoolVar(&pty, "pty", false, "run in a terminal, by default your login shell")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {

@@ -13,10 +13,14 @@ import (
 
 // onClusterOrExport makes a command that talks to a cluster, or with --file reads an export, which
 // is otherwise nil. With an export, the remote only prints.
-func onClusterOrExport(command *cobra.Command, run func(ctx context.Context, r *remote, export *os.File, args []string) error) *cobra.Command {
+func onClusterOrExport(
+	command *cobra.Command, run func(ctx context.Context, r *remote, export *os.File, args []string) error,
+) *cobra.Command {
 	var path string
 	command.Flags().StringVar(&path, "file", "", "read an export or a backup `FILE` in place of a cluster")
-	live := onCluster(command, func(ctx context.Context, r *remote, args []string) error { return run(ctx, r, nil, args) }).RunE
+	live := onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		return run(ctx, r, nil, args)
+	}).RunE
 	command.MarkFlagsMutuallyExclusive("file", "server")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !command.Flags().Changed("file") {

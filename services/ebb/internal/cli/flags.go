@@ -142,7 +142,8 @@ func parseTime(text string) (time.Time, error) {
 			return t.UTC(), nil
 		}
 	}
-	return time.Time{}, errors.New("expected a date such as 2026-01-31, which is in UTC, or a time such as 2026-01-31T22:00:00+01:00")
+	return time.Time{}, errors.New(
+		"expected a date such as 2026-01-31, which is in UTC, or a time such as 2026-01-31T22:00:00+01:00")
 }
 
 // takes checks the number of arguments, and says what they should be.

@@ -11,7 +11,8 @@ import (
 
 func runnable(command *cobra.Command) iter.Seq[*cobra.Command] {
 	return func(yield func(*cobra.Command) bool) {
-		for pending := []*cobra.Command{command}; len(pending) > 0; pending = append(pending[1:], pending[0].Commands()...) {
+		for pending := []*cobra.Command{command}; len(pending) > 0; pending = append(pending[1:],
+			pending[0].Commands()...) {
 			if !pending[0].HasSubCommands() && !yield(pending[0]) {
 				return
 			}
@@ -53,7 +54,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			}
 			command, rest, err := newRoot().Find(arguments(line))
 			if err == nil {
-				err = cmp.Or(command.ParseFlags(rest), command.ValidateArgs(command.Flags().Args()), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+				err = cmp.Or(command.ParseFlags(rest), command.ValidateArgs(command.Flags().Args()),
+					command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 			}
 			if err != nil {
 				t.Errorf("%s: %v", line, err)

@@ -34,7 +34,8 @@ func stateCommand() *cobra.Command {
 	request := &ebbv1.GetClusterStateRequest{}
 	var at pastTime
 	command.Flags().Var(value(&at, "TIME", "", parsePastTime), "at", "at this time, or so long ago (default now)")
-	command.Flags().Var(value(&request.Position, "POSITION", "", whole[uint64](1, math.MaxInt64)), "position", "just after this commit of the log")
+	command.Flags().Var(value(&request.Position, "POSITION", "", whole[uint64](1, math.MaxInt64)), "position",
+		"just after this commit of the log")
 	command.MarkFlagsMutuallyExclusive("at", "position")
 
 	return onLog(command, func(ctx context.Context, r *remote, export codec.Commits, _ []string) (err error) {
@@ -92,7 +93,8 @@ func whatIfCommand() *cobra.Command {
 	var from, to pastTime
 	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy", "the policies to try")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` to try, in force throughout")
-	flags.Var(value(&from, "TIME", "", parsePastTime), "from", "count only the jobs submitted since this time, or so long ago")
+	flags.Var(value(&from, "TIME", "", parsePastTime), "from",
+		"count only the jobs submitted since this time, or so long ago")
 	flags.Var(value(&to, "TIME", "", parsePastTime), "to", "stop before this time (default the end of the log)")
 	flags.StringVar(&o.OutDir, "out", "", "a `DIR` to write each schedule to")
 	command.MarkFlagsOneRequired("policy", "config")
@@ -125,11 +127,13 @@ func printComparison(c *simulator.Comparison, output format) error {
 	if output == formatJSON {
 		return json.NewEncoder(os.Stdout).Encode(c)
 	}
-	fmt.Printf("The jobs submitted from %s to %s\n\n", c.From.Local().Format(time.DateTime), c.To.Local().Format(time.DateTime))
+	fmt.Printf("The jobs submitted from %s to %s\n\n",
+		c.From.Local().Format(time.DateTime), c.To.Local().Format(time.DateTime))
 	if err := show.Table(os.Stdout, c.Table()); err != nil {
 		return err
 	}
-	fmt.Println("\nReplayed is the simulation that changes nothing, so judge an alternative against that. All simulations assume:")
+	fmt.Println(
+		"\nReplayed is the simulation that changes nothing, so judge an alternative against that. All simulations assume:")
 	for _, assumption := range c.Assumptions {
 		fmt.Println("-", assumption)
 	}
@@ -137,7 +141,9 @@ func printComparison(c *simulator.Comparison, output format) error {
 }
 
 // onLog makes a command that reads a cluster's log, or with --file an export, which is otherwise nil.
-func onLog(command *cobra.Command, run func(ctx context.Context, r *remote, export codec.Commits, args []string) error) *cobra.Command {
+func onLog(
+	command *cobra.Command, run func(ctx context.Context, r *remote, export codec.Commits, args []string) error,
+) *cobra.Command {
 	return onClusterOrExport(command, func(ctx context.Context, r *remote, file *os.File, args []string) error {
 		if file == nil {
 			return run(ctx, r, nil, args)

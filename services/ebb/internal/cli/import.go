@@ -74,7 +74,8 @@ Accounts become budgets, and their users members. Nothing is sent to a cluster.`
 }
 
 func addReadingFlags(flags *pflag.FlagSet, into *simulator.Reading, defaultZone string) {
-	flags.StringVar(&into.SacctFormat, "sacct-format", "", "the `FIELDS` that sacct's --format was given, for output without a header")
+	flags.StringVar(&into.SacctFormat, "sacct-format", "",
+		"the `FIELDS` that sacct's --format was given, for output without a header")
 	flags.Var(value(&into.Zone, "ZONE", "", func(name string) (*time.Location, error) {
 		zone, err := time.LoadLocation(name)
 		if err != nil {

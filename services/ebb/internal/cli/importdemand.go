@@ -38,8 +38,10 @@ It is safe to repeat. A day that is imported again replaces the earlier import o
 	var pools []string
 	var dryRun, undo bool
 	flags := command.Flags()
-	flags.StringArrayVar(&pools, "pool", nil, "`[MODEL=]POOL`: the pool for a GPU model of the file, or for all jobs that match none; may be repeated")
-	flags.Var(value(&o.Start, "DATE", "", parseTime), "start", "the date of the file's time 0 (default the day of its first job, if it has dates)")
+	flags.StringArrayVar(&pools, "pool", nil,
+		"`[MODEL=]POOL`: the pool for a GPU model of the file, or for all jobs that match none; may be repeated")
+	flags.Var(value(&o.Start, "DATE", "", parseTime), "start",
+		"the date of the file's time 0 (default the day of its first job, if it has dates)")
 	addReadingFlags(flags, &o.Reading, "the cluster's calendar.time_zone")
 	flags.BoolVar(&dryRun, "dry-run", false, "print what would be imported, and import nothing")
 	flags.BoolVar(&undo, "undo", false, "take back all imported demand, in place of importing a FILE")
@@ -88,14 +90,17 @@ func parsePools(flags []string, pools []work.Pool) (map[string]work.Pool, error)
 		}
 		poolOf[strings.ToLower(model)] = work.Pool(pool)
 		if !slices.Contains(pools, work.Pool(pool)) {
-			return nil, refusal.Invalid.Errorf("--pool names %.80q, expected one of the cluster's GPU models: %s", pool, pools)
+			return nil, refusal.Invalid.Errorf("--pool names %.80q, expected one of the cluster's GPU models: %s",
+				pool, pools)
 		}
 	}
 	return poolOf, nil
 }
 
 // sendDays takes a pool's days together, and in order.
-func sendDays(ctx context.Context, r *remote, days []event.PastDemand, budgets config.Budgets, dryRun bool) (*ebbv1.DemandImport, error) {
+func sendDays(
+	ctx context.Context, r *remote, days []event.PastDemand, budgets config.Budgets, dryRun bool,
+) (*ebbv1.DemandImport, error) {
 	summary := &ebbv1.DemandImport{}
 	var p *ebbv1.PoolImport
 	for i, day := range days {
@@ -104,7 +109,8 @@ func sendDays(ctx context.Context, r *remote, days []event.PastDemand, budgets c
 			summary.Pools = append(summary.Pools, p)
 		}
 		request := demandRequest(day, budgets)
-		p.EndTime, p.PeakGpus = codec.EncodeTime(day.End()), slices.Max(append([]float64{p.GetPeakGpus()}, request.GetPeakGpus()...))
+		p.EndTime, p.PeakGpus = codec.EncodeTime(day.End()), slices.Max(append([]float64{p.GetPeakGpus()},
+			request.GetPeakGpus()...))
 		p.Days++
 		if dryRun {
 			continue
@@ -164,7 +170,8 @@ func budgetsAndPools(ctx context.Context, r *remote) (config.Config, map[work.Po
 		request.PageToken = page.GetNextPageToken()
 	}
 	if len(capacity) == 0 {
-		return c, nil, refusal.Unfit.Errorf("no node with a GPU has joined the cluster, so it has no pool to import for; start an agent first")
+		return c, nil, refusal.Unfit.Errorf(
+			"no node with a GPU has joined the cluster, so it has no pool to import for; start an agent first")
 	}
 	return c, capacity, nil
 }
@@ -173,9 +180,12 @@ func budgetsAndPools(ctx context.Context, r *remote) (config.Config, map[work.Po
 func demandRequest(day event.PastDemand, budgets config.Budgets) *ebbv1.ImportDemandRequest {
 	floats := func(series []unit.GPUs) []float64 { return codec.Each(series, unit.GPUs.Float) }
 	return &ebbv1.ImportDemandRequest{
-		Pool: string(day.Pool), StartTime: codec.EncodeTime(day.Start), LevelGpus: floats(day.Levels), PeakGpus: floats(day.Peaks),
+		Pool: string(day.Pool), StartTime: codec.EncodeTime(day.Start), LevelGpus: floats(day.Levels),
+		PeakGpus: floats(day.Peaks),
 		Organizations: codec.Each(day.Organizations, func(o event.OrganizationSeries) *ebbv1.OrganizationSamples {
-			return &ebbv1.OrganizationSamples{Organization: budgets[o.Organization-1].Path, LevelGpus: floats(o.Levels), PeakGpus: floats(o.Peaks)}
+			return &ebbv1.OrganizationSamples{
+				Organization: budgets[o.Organization-1].Path, LevelGpus: floats(o.Levels), PeakGpus: floats(o.Peaks),
+			}
 		}),
 	}
 }

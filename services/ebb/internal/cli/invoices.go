@@ -29,8 +29,10 @@ func invoiceCommand() *cobra.Command {
 	}
 	command.AddCommand(showInvoiceCommand(), chargesCommand(), closeInvoicesCommand(), creditInvoiceCommand())
 	request := &ebbv1.ListInvoicesRequest{PageSize: math.MaxInt32}
-	command.Flags().StringVar(&request.Organization, "organization", "", "only those of the organization with this `NAME`")
-	command.Flags().Var(value(&request.Month, "MONTH", "", parseMonth), "month", "only those for this month, such as 2026-01")
+	command.Flags().StringVar(&request.Organization, "organization", "",
+		"only those of the organization with this `NAME`")
+	command.Flags().Var(value(&request.Month, "MONTH", "", parseMonth), "month",
+		"only those for this month, such as 2026-01")
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListInvoicesResponse{}
@@ -39,7 +41,8 @@ func invoiceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all.Invoices, all.SamplePrices, request.PageToken = append(all.Invoices, page.GetInvoices()...), page.GetSamplePrices(), page.GetNextPageToken()
+			all.Invoices, all.SamplePrices, request.PageToken = append(all.Invoices, page.GetInvoices()...),
+				page.GetSamplePrices(), page.GetNextPageToken()
 		}
 		if len(all.GetInvoices()) == 0 {
 			fmt.Fprintln(os.Stderr, show.NoInvoices(all.GetSamplePrices()))
@@ -77,8 +80,10 @@ var invoiceNumber = whole[uint32](1, math.MaxUint32)
 func namesInvoice(command *cobra.Command) func(arg string) *ebbv1.GetInvoiceRequest {
 	name := &ebbv1.GetInvoiceRequest{}
 	command.Args = takes(1, 1, "an invoice's number, or an organization")
-	command.Flags().Var(value(&name.Month, "MONTH", "", parseMonth), "month", "the organization's invoice for this month (default its latest)")
-	command.Flags().StringVar(&name.Currency, "currency", "", "its invoice in the currency with this `CODE`, if the month has several")
+	command.Flags().Var(value(&name.Month, "MONTH", "", parseMonth), "month",
+		"the organization's invoice for this month (default its latest)")
+	command.Flags().StringVar(&name.Currency, "currency", "",
+		"its invoice in the currency with this `CODE`, if the month has several")
 	return func(arg string) *ebbv1.GetInvoiceRequest {
 		// An organization's name may be a number too; then a flag tells it apart.
 		if number, err := invoiceNumber(arg); err == nil && name.GetMonth()+name.GetCurrency() == "" {
@@ -127,7 +132,8 @@ func chargesCommand() *cobra.Command {
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		name, all := named(args[0]), &ebbv1.ListChargesResponse{}
-		request.Number, request.Organization, request.Month, request.Currency = name.GetNumber(), name.GetOrganization(), name.GetMonth(), name.GetCurrency()
+		request.Number, request.Organization, request.Month, request.Currency = name.GetNumber(),
+			name.GetOrganization(), name.GetMonth(), name.GetCurrency()
 		for more := true; more; more = request.GetPageToken() != "" {
 			page, err := r.ListCharges(ctx, request)
 			if err != nil {
@@ -152,7 +158,8 @@ func closeInvoicesCommand() *cobra.Command {
 		Args:    takes(0, 1, "at most one month"),
 	}
 	request := &ebbv1.CloseInvoicesRequest{}
-	command.Flags().StringVar(&request.Organization, "organization", "", "only those of the organization with this `NAME`")
+	command.Flags().StringVar(&request.Organization, "organization", "",
+		"only those of the organization with this `NAME`")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
 		// What cannot be undone must not widen to everything because a script's variable was empty.
@@ -186,7 +193,8 @@ func creditInvoiceCommand() *cobra.Command {
 		Args:    takes(1, 1, "the number of a closed invoice"),
 	}
 	request := &ebbv1.CreditInvoiceRequest{RequestId: rand.Text()}
-	command.Flags().Var(value(&request.AmountMicros, "AMOUNT", "", parseCredit), "amount", "in the invoice's currency; below zero takes earlier credit back")
+	command.Flags().Var(value(&request.AmountMicros, "AMOUNT", "", parseCredit), "amount",
+		"in the invoice's currency; below zero takes earlier credit back")
 	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that the next invoice gives for it")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("amount"), command.MarkFlagRequired("reason")))
 

@@ -26,10 +26,13 @@ func jobsCommand() *cobra.Command {
 	command.Flags().StringSliceVarP(&request.Users, "user", "u", nil, "only the jobs of these `USERS`; me is you")
 	command.Flags().StringVar(&request.Budget, "budget", "", "only jobs of the budget at this `PATH`, or below it")
 	command.Flags().Var(jobClasses.several(&request.Classes, "CLASSES", ""), "class", "only jobs of these classes")
-	command.Flags().StringVar(&request.Name, "name", "", "only jobs whose name fits a `PATTERN`, in which * is any text")
-	command.Flags().StringVar(&request.Node, "node", "", "only jobs whose latest attempt has a worker on the node of this `NAME`")
+	command.Flags().StringVar(&request.Name, "name", "",
+		"only jobs whose name fits a `PATTERN`, in which * is any text")
+	command.Flags().StringVar(&request.Node, "node", "",
+		"only jobs whose latest attempt has a worker on the node of this `NAME`")
 	command.Flags().BoolVar(&request.ExpandArrays, "expand", false, "list each job of an array, not one line for all")
-	command.Flags().BoolVar(&request.Idle, "idle", false, "only running jobs that have used each of their GPUs under 5% for 10 minutes")
+	command.Flags().BoolVar(&request.Idle, "idle", false,
+		"only running jobs that have used each of their GPUs under 5% for 10 minutes")
 	command.Flags().Var(value(&limit, "N", "1000", whole(1, math.MaxInt32)), "limit", "the most jobs to list")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
@@ -116,6 +119,8 @@ func cancelCommand() *cobra.Command {
 		Args:    takes(1, math.MaxInt, "the ids of one or more jobs"),
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
-		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) { return r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id}) })
+		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) {
+			return r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id})
+		})
 	})
 }

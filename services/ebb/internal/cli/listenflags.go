@@ -27,12 +27,15 @@ type listenFlags struct {
 func addListenFlags(command *cobra.Command, configUsage string) *listenFlags {
 	f, flags := &listenFlags{reserve: diskspace.UsualReserve}, command.Flags()
 	flags.StringVar(&f.listen, "listen", client.DefaultAddress, "the `ADDRESS` for REST and gRPC")
-	flags.StringVar(&f.pair.Cert, "tls-cert", "", "serve TLS with the certificate and chain in this PEM `FILE`, which may be renewed in place")
+	flags.StringVar(&f.pair.Cert, "tls-cert", "",
+		"serve TLS with the certificate and chain in this PEM `FILE`, which may be renewed in place")
 	flags.StringVar(&f.pair.Key, "tls-key", "", "the PEM `FILE` of that certificate's key")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow an address beyond loopback without TLS, although tokens then travel unencrypted")
+	flags.BoolVar(&f.insecure, "insecure", false,
+		"allow an address beyond loopback without TLS, although tokens then travel unencrypted")
 	flags.StringVar(&f.config, "config", "", configUsage)
-	flags.Var(value(&f.reserve, "SIZE", f.reserve.String(), unit.ParseBytes), "log-reserve", "refuse submissions while the log's store has less room than this")
+	flags.Var(value(&f.reserve, "SIZE", f.reserve.String(), unit.ParseBytes), "log-reserve",
+		"refuse submissions while the log's store has less room than this")
 	return f
 }
 
@@ -57,7 +60,8 @@ func checkListen(address string, mayBeReached bool) error {
 	case err != nil:
 		return refusal.Invalid.Errorf("--listen is %q, expected an address such as %s", address, client.DefaultAddress)
 	case !resolved.IP.IsLoopback() && !mayBeReached:
-		return refusal.Invalid.Errorf("--listen is %q, which other machines can reach, and there is no TLS; give --tls-cert and --tls-key, or add --insecure if the network is trusted", address)
+		return refusal.Invalid.Errorf(
+			"--listen is %q, which other machines can reach, and there is no TLS; give --tls-cert and --tls-key, or add --insecure if the network is trusted", address)
 	}
 	return nil
 }

@@ -110,7 +110,8 @@ func logoutCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			server, err := client.LogOut(append(args, "")[0])
 			if err == nil {
-				fmt.Fprintf(os.Stderr, "Logged out of %s. The token stays good until it expires or is revoked.\n", server)
+				fmt.Fprintf(os.Stderr, "Logged out of %s. The token stays good until it expires or is revoked.\n",
+					server)
 			}
 			return err
 		},
@@ -147,7 +148,9 @@ func usersCommand() *cobra.Command {
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListUsersResponse{}
 		for more := true; more; more = all.GetNextPageToken() != "" {
-			page, err := r.ListUsers(ctx, &ebbv1.ListUsersRequest{PageSize: math.MaxInt32, PageToken: all.GetNextPageToken()})
+			page, err := r.ListUsers(ctx, &ebbv1.ListUsersRequest{
+				PageSize: math.MaxInt32, PageToken: all.GetNextPageToken(),
+			})
 			if err != nil {
 				return err
 			}

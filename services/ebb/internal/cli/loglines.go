@@ -26,7 +26,8 @@ func (p prefixer) write(w io.Writer, from outputSource, data []byte) error {
 	for line := range bytes.Lines(data) {
 		held = append(held, line...)
 		if bytes.HasSuffix(held, []byte("\n")) || len(held) > maxHeldLine {
-			out, held = fmt.Appendf(out, "[%d.%d] %s\n", from.attempt, from.worker, bytes.TrimSuffix(held, []byte("\n"))), held[:0]
+			out, held = fmt.Appendf(out, "[%d.%d] %s\n",
+				from.attempt, from.worker, bytes.TrimSuffix(held, []byte("\n"))), held[:0]
 		}
 	}
 	p[from] = held
@@ -47,7 +48,9 @@ func (p *outputPrinter) printTails(ctx context.Context, request *ebbv1.ReadOutpu
 	tails := map[outputSource]*ebbv1.OutputChunk{}
 	err := persist(ctx, func() error {
 		clear(tails)
-		stream, err := p.remote.ReadOutput(ctx, &ebbv1.ReadOutputRequest{Id: request.GetId(), Attempt: request.GetAttempt(), Worker: request.Worker})
+		stream, err := p.remote.ReadOutput(ctx, &ebbv1.ReadOutputRequest{
+			Id: request.GetId(), Attempt: request.GetAttempt(), Worker: request.Worker,
+		})
 		return receive(stream, err, func(chunk *ebbv1.OutputChunk) error {
 			end := chunk.GetOffset() + int64(len(chunk.GetData()))
 			before := tails[outputSourceOf(chunk)]

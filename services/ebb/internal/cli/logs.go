@@ -15,19 +15,30 @@ import (
 )
 
 func logsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "logs ID", Short: "Print what a job wrote", Example: "  ebb logs -f 17\n  ebb logs -f --tail 20 --prefix 17\n  ebb logs --attempt 2 --worker 0 17", Args: oneJob}
+	command := &cobra.Command{
+		Use: "logs ID", Short: "Print what a job wrote",
+		Example: "  ebb logs -f 17\n  ebb logs -f --tail 20 --prefix 17\n  ebb logs --attempt 2 --worker 0 17",
+		Args:    oneJob,
+	}
 	request := &ebbv1.ReadOutputRequest{}
 	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until the job has ended")
-	command.Flags().Var(value(&request.Attempt, "N", "", whole[uint32](1, math.MaxInt32)), "attempt", "only this attempt, counted from 1")
-	command.Flags().Var(value(&request.Worker, "N", "", given(whole[uint32](0, math.MaxInt32))), "worker", "only this worker, counted from 0")
+	command.Flags().Var(value(&request.Attempt, "N", "", whole[uint32](1, math.MaxInt32)), "attempt",
+		"only this attempt, counted from 1")
+	command.Flags().Var(value(&request.Worker, "N", "", given(whole[uint32](0, math.MaxInt32))), "worker",
+		"only this worker, counted from 0")
 	var tail *int
 	var prefix bool
-	command.Flags().VarP(value(&tail, "N", "", given(whole(0, math.MaxInt32))), "tail", "n", "begin with the last N lines of each worker")
-	command.Flags().BoolVar(&prefix, "prefix", false, "begin each line with [ATTEMPT.WORKER], and keep workers' lines from mixing")
+	command.Flags().VarP(value(&tail, "N", "", given(whole(0, math.MaxInt32))), "tail", "n",
+		"begin with the last N lines of each worker")
+	command.Flags().BoolVar(&prefix, "prefix", false,
+		"begin each line with [ATTEMPT.WORKER], and keep workers' lines from mixing")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		request.Id = args[0]
-		printer := outputPrinter{remote: r, current: outputSource{attempt: max(1, request.GetAttempt()), worker: request.GetWorker()}, ends: map[outputSource]int64{}}
+		printer := outputPrinter{
+			remote: r, current: outputSource{attempt: max(1, request.GetAttempt()), worker: request.GetWorker()},
+			ends: map[outputSource]int64{},
+		}
 		if prefix {
 			printer.lines = prefixer{}
 			defer printer.lines.flush(os.Stdout)

@@ -19,7 +19,8 @@ func metricsCommand() *cobra.Command {
 		Args:    noArguments,
 	}
 	request := &ebbv1.GetMetricsRequest{}
-	command.Flags().Var(value(&request.Since, "DURATION", "24h", then(parsePositiveDuration, durationpb.New)), "since", "how far to look back, from the start of that hour; at most 30d")
+	command.Flags().Var(value(&request.Since, "DURATION", "24h", then(parsePositiveDuration, durationpb.New)), "since",
+		"how far to look back, from the start of that hour; at most 30d")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		metrics, err := r.GetMetrics(ctx, request)

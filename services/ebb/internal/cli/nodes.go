@@ -27,9 +27,11 @@ func nodesCommand() *cobra.Command {
 		Args:    noArguments,
 	}
 	request := &ebbv1.ListNodesRequest{PageSize: math.MaxInt32}
-	command.Flags().Var(value(&request.GpuModels, "MODELS", "", parseModels), "gpu-model", "only nodes with one of these GPU models")
+	command.Flags().Var(value(&request.GpuModels, "MODELS", "", parseModels), "gpu-model",
+		"only nodes with one of these GPU models")
 	command.Flags().StringArrayVar(&request.Labels, "label", nil, "only nodes with this `KEY=VALUE`; may be repeated")
-	command.Flags().BoolVar(&request.OutOfService, "out-of-service", false, "only nodes that are not ready, or have a drain")
+	command.Flags().BoolVar(&request.OutOfService, "out-of-service", false,
+		"only nodes that are not ready, or have a drain")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListNodesResponse{}
@@ -74,8 +76,10 @@ func drainCommand() *cobra.Command {
 	request := &ebbv1.DrainNodeRequest{}
 	var begin, deadline moment
 	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` that says why")
-	command.Flags().Var(value(&begin, "WHEN", "", parseMoment), "at", "begin at a time, or after a duration (default now)")
-	command.Flags().Var(value(&deadline, "WHEN", "", parseMoment), "deadline", "be empty by a time, or a duration after the drain begins, whatever is protected")
+	command.Flags().Var(value(&begin, "WHEN", "", parseMoment), "at",
+		"begin at a time, or after a duration (default now)")
+	command.Flags().Var(value(&deadline, "WHEN", "", parseMoment), "deadline",
+		"be empty by a time, or a duration after the drain begins, whatever is protected")
 
 	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
 		if err := errors.Join(begin.resolve(ctx, r), deadline.resolve(ctx, r)); err != nil {

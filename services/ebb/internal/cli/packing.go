@@ -30,9 +30,11 @@ one that does not fit is dropped. The files are in the layout of Alibaba's openb
 	flags.SortFlags = false
 	flags.StringVar(&o.NodesPath, "nodes", "", "a CSV `FILE` with sn, cpu_milli, memory_mib, gpu and model")
 	flags.StringVar(&o.TasksPath, "tasks", "", "a CSV `FILE` with cpu_milli, memory_mib, num_gpu and gpu_milli")
-	flags.Var(value(&o.Packers, "LIST", "ebb,fgd,first-fit", listOf(simulator.ParsePacker)), "policy", "what to compare, from ebb, fgd, gfs and first-fit")
+	flags.Var(value(&o.Packers, "LIST", "ebb,fgd,first-fit", listOf(simulator.ParsePacker)), "policy",
+		"what to compare, from ebb, fgd, gfs and first-fit")
 	flags.Var(value(&o.Seeds, "N", "10", whole(1, 1000)), "seeds", "how many orders of arrival to try")
-	flags.Var(value(&o.Load, "X", "1.3", parsePackingLoad), "load", "the GPUs asked for, as a multiple of the cluster's")
+	flags.Var(value(&o.Load, "X", "1.3", parsePackingLoad), "load",
+		"the GPUs asked for, as a multiple of the cluster's")
 	addFormatFlag(command, &output)
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -44,7 +46,8 @@ one that does not fit is dropped. The files are in the layout of Alibaba's openb
 			return err
 		}
 		if first := results[0].Runs[0]; first.Unfit > 0 {
-			fmt.Fprintf(os.Stderr, "No empty node could hold %d of the %d tasks of seed 1; they count as dropped.\n", first.Unfit, first.Placed+first.Dropped)
+			fmt.Fprintf(os.Stderr, "No empty node could hold %d of the %d tasks of seed 1; they count as dropped.\n",
+				first.Unfit, first.Placed+first.Dropped)
 		}
 		if output == formatJSON {
 			return json.NewEncoder(os.Stdout).Encode(results)
@@ -71,7 +74,10 @@ func packingTable(results []simulator.PackingResult) [][]string {
 			worst, best = min(worst, run.Allocated), max(best, run.Allocated)
 			dropped, offered = dropped+run.Dropped, offered+run.Dropped+run.Placed
 		}
-		rows = append(rows, []string{string(r.Policy), percent(r.Allocated), percent(worst), percent(best), percent(float64(dropped) / float64(max(1, offered)))})
+		rows = append(rows, []string{
+			string(r.Policy), percent(r.Allocated), percent(worst), percent(best),
+			percent(float64(dropped) / float64(max(1, offered))),
+		})
 	}
 	return rows
 }

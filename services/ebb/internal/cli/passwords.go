@@ -39,7 +39,8 @@ func (f *passwordFlag) fill(list *string) error {
 		}
 		u, err := url.Parse(strings.TrimSpace(text))
 		if err != nil || u.User.Username() == "" {
-			return refusal.Invalid.Errorf("--%[1]s-password-file needs a user in each URL of --%[1]s, as in scheme://user@host", f.of)
+			return refusal.Invalid.Errorf(
+				"--%[1]s-password-file needs a user in each URL of --%[1]s, as in scheme://user@host", f.of)
 		}
 		u.User = url.UserPassword(u.User.Username(), password)
 		urls[i] = strings.ReplaceAll(u.String(), ",", "%2C") // in a password, it would split the list

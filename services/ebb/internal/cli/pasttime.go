@@ -34,7 +34,8 @@ func parsePastTime(text string) (pastTime, error) {
 	if t, err := parseTime(text); err == nil {
 		return pastTime{time: t}, nil
 	}
-	return pastTime{}, errors.New(`expected a date such as 2026-01-31, a time such as 2026-01-31T22:00:00+01:00, a local one such as "2026-01-31 22:00:00", or how long ago, such as 2h`)
+	return pastTime{}, errors.New(
+		`expected a date such as 2026-01-31, a time such as 2026-01-31T22:00:00+01:00, a local one such as "2026-01-31 22:00:00", or how long ago, such as 2h`)
 }
 
 // date is empty unless it is a day.

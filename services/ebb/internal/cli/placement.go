@@ -15,21 +15,27 @@ import (
 
 // addPlacementFlags adds those that say where a job may run.
 func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
-	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model", "the GPU models that will do, such as A100,H100 (default any)")
-	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), codec.EncodeLabels)), "node-label", "a label that its nodes must have; may be repeated")
+	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model",
+		"the GPU models that will do, such as A100,H100 (default any)")
+	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), codec.EncodeLabels)), "node-label",
+		"a label that its nodes must have; may be repeated")
 	topology := enumOf[ebbv1.Topology]("TOPOLOGY_", ebbv1.Topology_name)
 	flags.Var(topology.one(&r.Within, "rack|domain", ""), "within", "keep all workers in one rack, or in one domain")
-	flags.Var(topology.one(&r.Prefer, "rack|domain", ""), "prefer", "do so if one has idle room, but never wait or evict for it")
+	flags.Var(topology.one(&r.Prefer, "rack|domain", ""), "prefer",
+		"do so if one has idle room, but never wait or evict for it")
 	flags.BoolVar(&r.Nvlink, "nvlink", false, "require each worker's GPUs to be joined by NVLink (default preferred)")
 }
 
 // addTraitFlags adds those that say what jobs may choose this node by, and where it is reached.
 func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
-	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label", "a label for jobs to choose this node by; may be repeated")
+	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label",
+		"a label for jobs to choose this node by; may be repeated")
 	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
 	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
-	flags.Var(value(&t.Address, "HOST", "", work.ParseAddress), "address", "the IP address or name at which other nodes reach this one (default the one from which it reaches the gateway)")
-	flags.Var(value(&t.Ports, "FIRST-LAST", agent.DefaultPorts.String(), work.ParsePorts), "ports", "the ports from which each job here gets its MASTER_PORT")
+	flags.Var(value(&t.Address, "HOST", "", work.ParseAddress), "address",
+		"the IP address or name at which other nodes reach this one (default the one from which it reaches the gateway)")
+	flags.Var(value(&t.Ports, "FIRST-LAST", agent.DefaultPorts.String(), work.ParsePorts), "ports",
+		"the ports from which each job here gets its MASTER_PORT")
 }
 
 // workersFlag reads a number of workers, or the range of an elastic gang.

@@ -52,7 +52,8 @@ func describe(page *strings.Builder, command *cobra.Command, common string) {
 		return
 	}
 	if command.Runnable() && command.Example != "" {
-		fmt.Fprintf(page, "\n## %s\n\n%s.\n\n```\n%s\n\n%s\n", command.CommandPath(), command.Short, command.UseLine(), command.Example)
+		fmt.Fprintf(page, "\n## %s\n\n%s.\n\n```\n%s\n\n%s\n",
+			command.CommandPath(), command.Short, command.UseLine(), command.Example)
 		gap := "\n"
 		for line := range strings.Lines(command.Flags().FlagUsages()) {
 			if !strings.Contains(common, squeeze(line)) {

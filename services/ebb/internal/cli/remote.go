@@ -37,7 +37,9 @@ const (
 )
 
 func addFormatFlag(command *cobra.Command, into *format, more ...format) {
-	names := append([]string{string(formatText), string(formatJSON)}, codec.Each(more, func(f format) string { return string(f) })...)
+	names := append([]string{string(formatText), string(formatJSON)}, codec.Each(more, func(f format) string {
+		return string(f)
+	})...)
 	choices := strings.Join(names, ", ")
 	command.Flags().VarP(value(into, "FORMAT", names[0], func(text string) (format, error) {
 		if !slices.Contains(names, text) {
@@ -49,12 +51,17 @@ func addFormatFlag(command *cobra.Command, into *format, more ...format) {
 }
 
 func addTargetFlags(command *cobra.Command, target *client.Target) {
-	command.Flags().StringVar(&target.Server, "server", "", "the gateway's `URL` (default: EBB_SERVER, the last login, or a local ebb up)")
-	command.Flags().StringVar(&target.Token, "token", "", "the `TOKEN` to show it (default: EBB_TOKEN, EBB_TOKEN_FILE, a login's, or that of a local ebb up)")
-	command.Flags().StringVar(&target.TokenFile, "token-file", "", "a `FILE` that holds the token, which keeps it out of ps")
+	command.Flags().StringVar(&target.Server, "server", "",
+		"the gateway's `URL` (default: EBB_SERVER, the last login, or a local ebb up)")
+	command.Flags().StringVar(&target.Token, "token", "",
+		"the `TOKEN` to show it (default: EBB_TOKEN, EBB_TOKEN_FILE, a login's, or that of a local ebb up)")
+	command.Flags().StringVar(&target.TokenFile, "token-file", "",
+		"a `FILE` that holds the token, which keeps it out of ps")
 	command.MarkFlagsMutuallyExclusive("token", "token-file")
-	command.Flags().StringVar(&target.CA, "ca-file", "", "a PEM `FILE` of the authorities to trust (default: EBB_CA_FILE, or the system's)")
-	command.Flags().BoolVar(&target.Insecure, "insecure", false, "send the token unencrypted to an http:// server beyond loopback (or set EBB_INSECURE=1)")
+	command.Flags().StringVar(&target.CA, "ca-file", "",
+		"a PEM `FILE` of the authorities to trust (default: EBB_CA_FILE, or the system's)")
+	command.Flags().BoolVar(&target.Insecure, "insecure", false,
+		"send the token unencrypted to an http:// server beyond loopback (or set EBB_INSECURE=1)")
 }
 
 // A remote is a cluster as one command sees it.
@@ -66,7 +73,9 @@ type remote struct {
 }
 
 // onCluster makes a command that talks to a cluster.
-func onCluster(command *cobra.Command, run func(context.Context, *remote, []string) error, formats ...format) *cobra.Command {
+func onCluster(
+	command *cobra.Command, run func(context.Context, *remote, []string) error, formats ...format,
+) *cobra.Command {
 	var target client.Target
 	r := &remote{}
 	command.Flags().SortFlags = false
@@ -86,7 +95,8 @@ func onCluster(command *cobra.Command, run func(context.Context, *remote, []stri
 		r.EbbServiceClient, r.target = ebbv1.NewEbbServiceClient(conn), target
 		err = run(command.Context(), r, args)
 		if unreachable(err) {
-			return fmt.Errorf("nothing answers at %s: is ebb up running, or should EBB_SERVER name another?", target.Server)
+			return fmt.Errorf("nothing answers at %s: is ebb up running, or should EBB_SERVER name another?",
+				target.Server)
 		}
 		return err
 	}
@@ -137,7 +147,9 @@ func (r *remote) write(message proto.Message, indent string, text func(io.Writer
 
 // forEach makes a call for each argument, and prints a line for each result. One bad argument does
 // not spare the rest.
-func forEach[M proto.Message](ctx context.Context, r *remote, args []string, line func(M) string, call func(string) (M, error)) error {
+func forEach[M proto.Message](
+	ctx context.Context, r *remote, args []string, line func(M) string, call func(string) (M, error),
+) error {
 	code := 0
 	for _, arg := range args {
 		result, err := call(arg)

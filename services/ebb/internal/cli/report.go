@@ -28,7 +28,8 @@ To touch "$EBB_CHECKPOINT_FILE" or "$EBB_WORKING_FILE" does the same.`,
 	}
 	command.AddCommand(
 		touchCommand("checkpoint", "Say that the job has just saved its progress", work.CheckpointVariable),
-		touchCommand("working", "Say that the job has loaded what it needs, and is making progress", work.WorkingVariable),
+		touchCommand("working", "Say that the job has loaded what it needs, and is making progress",
+			work.WorkingVariable),
 	)
 	return command
 }

@@ -61,7 +61,8 @@ func scriptAt(path string) (text string, isScript bool, _ error) {
 	named := slices.Contains([]string{".sh", ".bash", ".sbatch", ".slurm"}, filepath.Ext(path))
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		if _, err := exec.LookPath(path); named && err != nil {
-			return "", false, errors.New("there is no such script here; to run one that is on the node, put -- before it")
+			return "", false, errors.New(
+				"there is no such script here; to run one that is on the node, put -- before it")
 		}
 		return "", false, nil
 	}
@@ -71,7 +72,8 @@ func scriptAt(path string) (text string, isScript bool, _ error) {
 	}
 	defer file.Close()
 	text, err = textfile.Read(file, maxTextBytes)
-	hasDirectives := strings.HasPrefix(text, "#SBATCH") || (strings.Contains(text, "\n#SBATCH") && !strings.ContainsRune(text, 0))
+	hasDirectives := strings.HasPrefix(text, "#SBATCH") ||
+		(strings.Contains(text, "\n#SBATCH") && !strings.ContainsRune(text, 0))
 	return text, named || hasDirectives || strings.HasPrefix(text, "#!"), err
 }
 
@@ -85,7 +87,8 @@ func (s *submission) readOwnDirectives(text string) ([]sbatch.Note, error) {
 		if err := s.flags.ParseAll(line.Words, s.setNamingFlag); err != nil {
 			return nil, fmt.Errorf("line %d: %w", line.Number, err)
 		} else if s.flags.NArg() > 0 && len(line.Words) > 0 {
-			return nil, fmt.Errorf("line %d: expected only flags after #EBB; quote a value that has spaces", line.Number)
+			return nil, fmt.Errorf("line %d: expected only flags after #EBB; quote a value that has spaces",
+				line.Number)
 		}
 	}
 	return notes, s.settle()
@@ -127,7 +130,8 @@ func (s *submission) takeSlurmVariables(job *sbatch.Job) error {
 	}
 	s.addVariables(named)
 	if job.ExportAll && s.request.GetImage() != "" {
-		fmt.Fprintln(os.Stderr, "a job with an image does not get all of this shell's variables, which would hide the image's; name some with --env")
+		fmt.Fprintln(os.Stderr,
+			"a job with an image does not get all of this shell's variables, which would hide the image's; name some with --env")
 	} else if job.ExportAll {
 		s.addVariables(sbatch.Exported(os.Environ()))
 	}

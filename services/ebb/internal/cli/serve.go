@@ -48,7 +48,8 @@ Each flag can also be given as a variable: --nats-creds is EBB_NATS_CREDS. Use t
 DSN that holds a password.`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
-			return refusal.Invalid.Errorf("expected a service: one of %s", strings.Trim(fmt.Sprint(serve.Services), "[]"))
+			return refusal.Invalid.Errorf("expected a service: one of %s",
+				strings.Trim(fmt.Sprint(serve.Services), "[]"))
 		},
 	}
 	for _, service := range serve.Services {
@@ -60,15 +61,17 @@ DSN that holds a password.`,
 
 func serviceCommand(service bus.Service) *cobra.Command {
 	command := &cobra.Command{
-		Use:     string(service),
-		Short:   duties[service],
-		Example: "  ebb serve " + string(service) + " --nats tls://n1,tls://n2,tls://n3 --nats-creds ebb.creds --monitor 127.0.0.1:7434",
-		Args:    noArguments,
+		Use:   string(service),
+		Short: duties[service],
+		Example: "  ebb serve " + string(service) +
+			" --nats tls://n1,tls://n2,tls://n3 --nats-creds ebb.creds --monitor 127.0.0.1:7434",
+		Args: noArguments,
 	}
 	o, flags := serve.Options{Service: service, Lease: lease.Usual}, command.Flags()
 	flags.SortFlags = false
 	addNATSFlags(flags, &o.NATS, "that holds the log")
-	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` of the ledger's database, which placement and billing do not use")
+	flags.StringVar(&o.ClickHouse, "clickhouse", "",
+		"the `DSN` of the ledger's database, which placement and billing do not use")
 	natsPassword, clickHousePassword := addPasswordFlag(flags, "nats"), addPasswordFlag(flags, "clickhouse")
 	flags.DurationVar(&o.Lease, "lease", o.Lease, "how long a leader may be silent before a standby takes over")
 	addMonitorFlag(flags, &o.Monitor)
@@ -76,7 +79,8 @@ func serviceCommand(service bus.Service) *cobra.Command {
 	var tokenFile string
 	if service == bus.Gateway {
 		listen = addListenFlags(command, "a cluster.yaml `FILE` to apply, if the cluster has had none")
-		flags.StringVar(&tokenFile, "admin-token-file", "", "grant the token in this `FILE` to the user admin, making one if there is no such file")
+		flags.StringVar(&tokenFile, "admin-token-file", "",
+			"grant the token in this `FILE` to the user admin, making one if there is no such file")
 	}
 	var logs logFlags
 	logs.add(flags)
@@ -90,7 +94,8 @@ func serviceCommand(service bus.Service) *cobra.Command {
 		case o.NATS.URL == "":
 			return refusal.Invalid.Errorf("expected --nats or EBB_NATS; ebb up runs a cluster that needs neither")
 		case o.ClickHouse == "" && serve.UsesLedger(service):
-			return refusal.Invalid.Errorf("expected --clickhouse or EBB_CLICKHOUSE, such as clickhouse://user:password@host:9000/ebb")
+			return refusal.Invalid.Errorf(
+				"expected --clickhouse or EBB_CLICKHOUSE, such as clickhouse://user:password@host:9000/ebb")
 		case o.Lease < shortestLease || o.Lease > longestLease:
 			return refusal.Invalid.Errorf("--lease is %s, expected %s to %s", o.Lease, shortestLease, longestLease)
 		}
@@ -116,7 +121,8 @@ func engineCommand() *cobra.Command {
 	}
 	var o serve.Options
 	server, flags := &serverFlags{subdir: "clickhouse"}, command.Flags()
-	flags.StringVar(&server.dataDir, "data-dir", "", "the `DIR` to keep the ledger in (default ~/.local/share/ebb/clickhouse)")
+	flags.StringVar(&server.dataDir, "data-dir", "",
+		"the `DIR` to keep the ledger in (default ~/.local/share/ebb/clickhouse)")
 	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` to serve, as the services are given it")
 	password := addPasswordFlag(flags, "clickhouse")
 	addMonitorFlag(flags, &o.Monitor)
@@ -141,7 +147,8 @@ func addNATSFlags(flags *pflag.FlagSet, n *serve.NATS, purpose string) {
 	flags.StringVar(&n.CA, "nats-ca-file", "", "require TLS of NATS, and trust the authorities in this PEM `FILE`")
 	flags.StringVar(&n.Cert, "nats-cert", "", "show NATS the certificate in this PEM `FILE`")
 	flags.StringVar(&n.Key, "nats-key", "", "the PEM `FILE` of that certificate's key")
-	flags.Var(value(&n.Replicas, "N", "", whole(1, 5)), "nats-replicas", "how many copies NATS keeps of a new stream (default 3 on a cluster, or else 1)")
+	flags.Var(value(&n.Replicas, "N", "", whole(1, 5)), "nats-replicas",
+		"how many copies NATS keeps of a new stream (default 3 on a cluster, or else 1)")
 }
 
 func addMonitorFlag(flags *pflag.FlagSet, address *string) {
@@ -173,7 +180,9 @@ func adminToken(path string) (string, error) {
 	}
 	token, err := client.ReadTokenFile(path)
 	if err == nil && len(token) < shortestToken {
-		err = refusal.Invalid.Errorf("the token in %s has %d characters, expected at least %d random ones; without the file, one is made", path, len(token), shortestToken)
+		err = refusal.Invalid.Errorf(
+			"the token in %s has %d characters, expected at least %d random ones; without the file, one is made", path,
+			len(token), shortestToken)
 	}
 	return token, err
 }

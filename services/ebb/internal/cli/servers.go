@@ -33,7 +33,8 @@ func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
 	f.nodeFlags = nodeFlags(&f.node)
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.dataDir, "data-dir", "", "the `DIR` to keep everything in (default ~/.local/share/ebb/"+subdir+")")
+	flags.StringVar(&f.dataDir, "data-dir", "",
+		"the `DIR` to keep everything in (default ~/.local/share/ebb/"+subdir+")")
 	flags.AddFlagSet(f.nodeFlags)
 	f.add(flags)
 	return f
@@ -43,12 +44,15 @@ func addServerFlags(command *cobra.Command, subdir string) *serverFlags {
 func nodeFlags(o *agent.Options) *pflag.FlagSet {
 	o.ContainerRuntime = agent.AnyContainerRuntime
 	flags := &pflag.FlagSet{}
-	flags.Var(value(&o.FakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus", "offer pretend GPUs, on which commands still really run")
-	flags.Var(value(&o.FakeNVLink, "N", "", whole(0, 256)), "fake-nvlink", "join pretend GPUs in NVLink islands of this size")
+	flags.Var(value(&o.FakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus",
+		"offer pretend GPUs, on which commands still really run")
+	flags.Var(value(&o.FakeNVLink, "N", "", whole(0, 256)), "fake-nvlink",
+		"join pretend GPUs in NVLink islands of this size")
 	addTraitFlags(flags, &o.Traits)
 	addConfinementFlags(flags, &o.Confinement)
 	addReserveFlags(flags, &o.Reserve)
-	flags.Var(value(&o.ContainerRuntime, "RUNTIME", "", agent.ParseContainerRuntime), "container-runtime", "docker, podman or none, for jobs with an image (default auto: the one that works)")
+	flags.Var(value(&o.ContainerRuntime, "RUNTIME", "", agent.ParseContainerRuntime), "container-runtime",
+		"docker, podman or none, for jobs with an image (default auto: the one that works)")
 	return flags
 }
 
@@ -77,9 +81,11 @@ default, and after a crash for five minutes. Then they are frozen until you star
 	server.nodeFlags.VisitAll(func(f *pflag.Flag) { command.MarkFlagsMutuallyExclusive("no-node", f.Name) })
 	listen := addListenFlags(command, "a cluster.yaml `FILE` to apply")
 	addNATSFlags(flags, &o.NATS, "to use in place of the embedded one")
-	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` of a ClickHouse server to use in place of the embedded one")
+	flags.StringVar(&o.ClickHouse, "clickhouse", "",
+		"the `DSN` of a ClickHouse server to use in place of the embedded one")
 	addMonitorFlag(flags, &o.Monitor)
-	flags.BoolVar(&o.Demo, "demo", false, "run a made-up cluster with a month of history, in a directory of its own that is made afresh")
+	flags.BoolVar(&o.Demo, "demo", false,
+		"run a made-up cluster with a month of history, in a directory of its own that is made afresh")
 	for _, other := range []string{"no-node", "config", "nats", "clickhouse"} {
 		command.MarkFlagsMutuallyExclusive("demo", other)
 	}
@@ -105,14 +111,17 @@ default, and after a crash for five minutes. Then they are frozen until you star
 		}
 		o.Ready = func(local client.Local) {
 			if o.Demo {
-				next = "This is a demo: its nodes, users, jobs and charges are made up.\n" + invitation(command.Context(), local)
+				next = "This is a demo: its nodes, users, jobs and charges are made up.\n" +
+					invitation(command.Context(), local)
 			}
-			server.say(fmt.Sprintf("\nEbb is up at %s. The admin token is in %s.\n%s\n", local.Server, local.TokenFile, next))
+			server.say(fmt.Sprintf("\nEbb is up at %s. The admin token is in %s.\n%s\n",
+				local.Server, local.TokenFile, next))
 		}
 		if err := up.Run(command.Context(), o); err != nil || o.Demo {
 			return err
 		}
-		server.say("Ebb has stopped. Any running jobs carry on. If their lease ends, they are frozen until Ebb is back.")
+		server.say(
+			"Ebb has stopped. Any running jobs carry on. If their lease ends, they are frozen until Ebb is back.")
 		return nil
 	}
 	return command
@@ -166,7 +175,8 @@ func agentCommand() *cobra.Command {
 		}
 		defer node.Close()
 		return node.Run(command.Context(), ebbv1.NewAgentServiceClient(conn), sync.OnceFunc(func() {
-			o.Logger.Info("the node has joined", "node", node.Inventory.Node, "gpus", len(node.Inventory.Devices), "server", target.Server)
+			o.Logger.Info("the node has joined", "node", node.Inventory.Node, "gpus", len(node.Inventory.Devices),
+				"server", target.Server)
 		}))
 	}
 	return command

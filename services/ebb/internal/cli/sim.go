@@ -30,20 +30,29 @@ func simCommand() *cobra.Command {
   ebb sim --nodes nodes.csv --jobs jobs.csv --config cluster.yaml --sweep jobs.max_protection=1h,2h,4h,8h`,
 		Args: noArguments,
 	}
-	o := simulator.Options{Config: config.Default(), Tell: tell, Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr)}
+	o := simulator.Options{
+		Config: config.Default(), Tell: tell, Progress: os.Stderr, ProgressIsTerminal: redraws(os.Stderr),
+	}
 	var configPath string
 	var output format
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.NodesPath, "nodes", "", "a `FILE` of nodes, or nodes times GPUs as in 16x8 or 16x8:H100,4x4:A100 (default a cluster that fits the jobs)")
-	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs: sacct's output, Standard Workload Format, or Philly's or Alibaba's CSV (default a generated workload)")
-	flags.Var(value(&o.SpotFraction, "X", "", simulator.ParseSpotFraction), "spot-fraction", "make this share of the jobs of up to a day spot jobs")
+	flags.StringVar(&o.NodesPath, "nodes", "",
+		"a `FILE` of nodes, or nodes times GPUs as in 16x8 or 16x8:H100,4x4:A100 (default a cluster that fits the jobs)")
+	flags.StringVar(&o.JobsPath, "jobs", "",
+		"a `FILE` of jobs: sacct's output, Standard Workload Format, or Philly's or Alibaba's CSV (default a generated workload)")
+	flags.Var(value(&o.SpotFraction, "X", "", simulator.ParseSpotFraction), "spot-fraction",
+		"make this share of the jobs of up to a day spot jobs")
 	addReadingFlags(flags, &o.Reading, "calendar.time_zone of --config, or UTC")
-	flags.Var(value(&o.Days, "N", "14", whole(1, int(unit.MaxDuration/unit.Day))), "days", "the length of a generated workload")
-	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed", "for a generated workload and --spot-load")
-	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load", "multiply spot demand, by copying or dropping spot jobs")
+	flags.Var(value(&o.Days, "N", "14", whole(1, int(unit.MaxDuration/unit.Day))), "days",
+		"the length of a generated workload")
+	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed",
+		"for a generated workload and --spot-load")
+	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load",
+		"multiply spot demand, by copying or dropping spot jobs")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with budgets, prices and settings")
-	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy", "the policies to compare, of which the second is the baseline (default ebb, and a baseline that suits the workload)")
+	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy",
+		"the policies to compare, of which the second is the baseline (default ebb, and a baseline that suits the workload)")
 	flags.Var(value(&o.Set, "KEY=VALUE", "", func(text string) ([]simulator.Setting, error) {
 		setting, err := simulator.ParseSetting(text)
 		return append(o.Set, setting), err
@@ -60,15 +69,21 @@ func simCommand() *cobra.Command {
 	}), "sweep", "run every policy at each value of one setting")
 	flags.BoolVar(&o.Frontier, "frontier", false, "also run each policy along its own dial of evictions against waits")
 	flags.StringVar(&o.OutDir, "out", "ebb-sim", "the `DIR` to write the results to")
-	flags.Var(value(&o.Warmup, "DURATION", "", unit.ParseDuration), "warmup", "leave the jobs submitted before this out of the figures")
-	flags.Var(value(&o.Until, "DURATION", "", parsePositiveDuration), "until", "stop here (default when every job has finished)")
-	flags.Var(value(&o.Start, "DATE", "", parseTime), "start", "the date of the workload's time 0 (default the day of the file's first job, or 2020-04-07)")
-	flags.Var(value(&o.CheckpointEvery, "DURATION", "1h", unit.ParseDuration), "checkpoint-every", "how often jobs save their progress; 0s for always")
-	flags.Var(value(&o.RestartCost, "DURATION", "40s", unit.ParseDuration), "restart-cost", "the work that each eviction adds")
+	flags.Var(value(&o.Warmup, "DURATION", "", unit.ParseDuration), "warmup",
+		"leave the jobs submitted before this out of the figures")
+	flags.Var(value(&o.Until, "DURATION", "", parsePositiveDuration), "until",
+		"stop here (default when every job has finished)")
+	flags.Var(value(&o.Start, "DATE", "", parseTime), "start",
+		"the date of the workload's time 0 (default the day of the file's first job, or 2020-04-07)")
+	flags.Var(value(&o.CheckpointEvery, "DURATION", "1h", unit.ParseDuration), "checkpoint-every",
+		"how often jobs save their progress; 0s for always")
+	flags.Var(value(&o.RestartCost, "DURATION", "40s", unit.ParseDuration), "restart-cost",
+		"the work that each eviction adds")
 	flags.Var(value(&o.Notice, "DURATION", "0s", unit.ParseDuration), "notice", "how long a victim takes to leave")
 	flags.Var(value(&o.Guarantee, "DURATION", "1h", parsePositiveDuration), "guarantee", "what every spot job asks for")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
-	flags.BoolVar(&o.StartEstimates, "start-estimates", false, "measure how well ebb why foretells the starts of jobs that wait")
+	flags.BoolVar(&o.StartEstimates, "start-estimates", false,
+		"measure how well ebb why foretells the starts of jobs that wait")
 	addFormatFlag(command, &output)
 	command.MarkFlagsMutuallyExclusive("jobs", "days")
 

@@ -34,14 +34,21 @@ gives no mean where they do not. With no flags it repeats a published study, whi
 	flags.Var(value(&o.Mixes, "LIST", "small,gang-heavy", listOf(study.ParseMix)), "mix", "the generated workloads")
 	flags.StringVar(&o.NodesPath, "nodes", "", "a `FILE` of nodes, as for ebb sim")
 	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs, in place of the mixes")
-	flags.Var(value(&o.Policies, "LIST", "fcfs,easy,srpt,serverfilling,ebb", listOf(placement.Policies().Parse)), "policy", "the policies to compare")
-	flags.Var(value(&o.Without, "LIST", "", listOf(config.ParsePart)), "without", "switch off parts of the policies, as for ebb sim")
-	flags.Var(value(&o.Sigmas, "LIST", "", listOf(study.ParseSigma)), "sigma", "errors of estimates, as the deviation of their logarithm (default 0 and 2)")
-	flags.Var(value(&o.RestartCosts, "LIST", "", listOf(unit.ParseDuration)), "restart-cost", "the work that a preemption adds (default 0s, 3m and 12m); if only one of the two is given, the other is zero")
-	flags.Var(value(&o.ErrorModel, "MODEL", string(study.MeanUnbiased), study.ParseErrorModel), "error-model", "mean-unbiased or median-unbiased")
-	flags.Var(value(&o.Seeds, "N", "5", whole(1, study.MaxSeeds)), "seeds", "run every cell with the seeds from 1 to this")
+	flags.Var(value(&o.Policies, "LIST", "fcfs,easy,srpt,serverfilling,ebb", listOf(placement.Policies().Parse)),
+		"policy", "the policies to compare")
+	flags.Var(value(&o.Without, "LIST", "", listOf(config.ParsePart)), "without",
+		"switch off parts of the policies, as for ebb sim")
+	flags.Var(value(&o.Sigmas, "LIST", "", listOf(study.ParseSigma)), "sigma",
+		"errors of estimates, as the deviation of their logarithm (default 0 and 2)")
+	flags.Var(value(&o.RestartCosts, "LIST", "", listOf(unit.ParseDuration)), "restart-cost",
+		"the work that a preemption adds (default 0s, 3m and 12m); if only one of the two is given, the other is zero")
+	flags.Var(value(&o.ErrorModel, "MODEL", string(study.MeanUnbiased), study.ParseErrorModel), "error-model",
+		"mean-unbiased or median-unbiased")
+	flags.Var(value(&o.Seeds, "N", "5", whole(1, study.MaxSeeds)), "seeds",
+		"run every cell with the seeds from 1 to this")
 	flags.Var(value(&o.JobsPerRun, "N", "30000", length), "jobs-per-run", "the length of the runs that give the means")
-	flags.Var(value(&o.MaxJobsPerRun, "N", "480000", length), "max-jobs-per-run", "how far runs are lengthened where a verdict is unknown")
+	flags.Var(value(&o.MaxJobsPerRun, "N", "480000", length), "max-jobs-per-run",
+		"how far runs are lengthened where a verdict is unknown")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
 	addFormatFlag(command, &output)
 	command.AddCommand(packingCommand())
@@ -56,7 +63,8 @@ gives no mean where they do not. With no flags it repeats a published study, whi
 			return err
 		}
 		if result.LeftOut > 0 {
-			fmt.Fprintf(os.Stderr, "Jobs that the nodes could never hold are left out: %d. ebb sim names them.\n", result.LeftOut)
+			fmt.Fprintf(os.Stderr, "Jobs that the nodes could never hold are left out: %d. ebb sim names them.\n",
+				result.LeftOut)
 		}
 		return printStudy(result, output)
 	}

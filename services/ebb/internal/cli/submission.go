@@ -32,15 +32,19 @@ type submission struct {
 // addSubmission gives a command the flags and arguments that describe a job. Flags after the job's
 // command are that command's.
 func addSubmission(command *cobra.Command) *submission {
-	s := &submission{request: &ebbv1.SubmitJobRequest{Env: map[string]string{}}, command: command, settled: map[string]bool{}}
+	s := &submission{
+		request: &ebbv1.SubmitJobRequest{Env: map[string]string{}}, command: command, settled: map[string]bool{},
+	}
 	job := &cobra.Command{}
 	addJobFlags(job, s.request)
 	s.flags = job.Flags()
-	s.flags.StringArrayVarP(&s.env, "env", "e", nil, "give the job the variable `NAME` as it is here, or NAME=VALUE; its value is kept out of the log")
+	s.flags.StringArrayVarP(&s.env, "env", "e", nil,
+		"give the job the variable `NAME` as it is here, or NAME=VALUE; its value is kept out of the log")
 	s.flags.StringArrayVar(&s.envFiles, "env-file", nil, "give the job the variables in a `FILE` of NAME=VALUE lines")
 	s.flags.SortFlags = command.Flags().SortFlags
 	command.Flags().AddFlagSet(s.flags)
-	command.Flags().StringVarP(&s.file, "file", "f", "", "read the job from a YAML `FILE` whose keys are these flags, or from - for standard input")
+	command.Flags().StringVarP(&s.file, "file", "f", "",
+		"read the job from a YAML `FILE` whose keys are these flags, or from - for standard input")
 	command.Flags().SetInterspersed(false)
 	command.Args = func(command *cobra.Command, args []string) error {
 		if s.file != "" {

@@ -23,7 +23,8 @@ func submitCommand() *cobra.Command {
 	}
 	submission, quiet := addSubmission(command), false
 	request := submission.request
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the contract, the start, the victims and the price, and submit nothing")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false,
+		"print the contract, the start, the victims and the price, and submit nothing")
 	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "print the job's id alone")
 	command.MarkFlagsMutuallyExclusive("dry-run", "quiet")
 

@@ -26,7 +26,8 @@ var dependencyFlags = []struct {
 }
 
 func addSweepFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
-	flags.StringVar(&r.Array, "array", "", "a job for each of these `INDEXES`, such as 0-499, 1,3,7 or 0-99:2; %20 at the end runs 20 at once")
+	flags.StringVar(&r.Array, "array", "",
+		"a job for each of these `INDEXES`, such as 0-499, 1,3,7 or 0-99:2; %20 at the end runs 20 at once")
 	for _, f := range dependencyFlags {
 		flags.Var(value(&r.Dependencies, "IDS", "", func(text string) ([]*ebbv1.Dependency, error) {
 			all := r.GetDependencies()
@@ -39,8 +40,10 @@ func addSweepFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 			return all, nil
 		}), f.name, "wait until these jobs or arrays have "+f.until)
 	}
-	flags.Var(value(&r.Retries, "N", "", whole[uint32](0, math.MaxInt32)), "retries", "how often to run it again when its command fails")
-	flags.Var(value(&r.RetryBackoff, "DURATION", "", then(parsePositiveDuration, durationpb.New)), "retry-backoff", "the pause before the first retry, which doubles with each (default 10s)")
+	flags.Var(value(&r.Retries, "N", "", whole[uint32](0, math.MaxInt32)), "retries",
+		"how often to run it again when its command fails")
+	flags.Var(value(&r.RetryBackoff, "DURATION", "", then(parsePositiveDuration, durationpb.New)), "retry-backoff",
+		"the pause before the first retry, which doubles with each (default 10s)")
 	flags.BoolVar(&r.Hold, "hold", false, "wait for ebb release")
 }
 
@@ -52,7 +55,9 @@ func holdCommand() *cobra.Command {
 		Args:    takes(1, math.MaxInt, "the ids of one or more jobs"),
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
-		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) { return r.HoldJob(ctx, &ebbv1.HoldJobRequest{Id: id}) })
+		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) {
+			return r.HoldJob(ctx, &ebbv1.HoldJobRequest{Id: id})
+		})
 	})
 }
 
@@ -64,6 +69,8 @@ func releaseCommand() *cobra.Command {
 		Args:    takes(1, math.MaxInt, "the ids of one or more jobs"),
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
-		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) { return r.ReleaseJob(ctx, &ebbv1.ReleaseJobRequest{Id: id}) })
+		return forEach(ctx, r, ids, show.Status, func(id string) (*ebbv1.Job, error) {
+			return r.ReleaseJob(ctx, &ebbv1.ReleaseJobRequest{Id: id})
+		})
 	})
 }

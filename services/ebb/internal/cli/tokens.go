@@ -40,8 +40,10 @@ func createTokenCommand() *cobra.Command {
 	request, flags := &ebbv1.CreateTokenRequest{}, command.Flags()
 	flags.Var(value(&request.User, "NAME", "", config.ParseUser), "user", "whom it speaks for, as budgets list them")
 	flags.StringVar(&request.Node, "node", "", "the `NAME` of the one node that it speaks for")
-	flags.Var(choice{Value: value(&request.Role, "ROLE", "", parseUserRole), words: userRoles}, "role", "a user's: "+anyUserRole+" (default member)")
-	flags.Var(value(&request.Lifetime, "DURATION", "", parseLifetime), "expires", "how long it lasts, or never (default 90d for a user, never for a node)")
+	flags.Var(choice{Value: value(&request.Role, "ROLE", "", parseUserRole), words: userRoles}, "role",
+		"a user's: "+anyUserRole+" (default member)")
+	flags.Var(value(&request.Lifetime, "DURATION", "", parseLifetime), "expires",
+		"how long it lasts, or never (default 90d for a user, never for a node)")
 	command.MarkFlagsOneRequired("user", "node")
 	command.MarkFlagsMutuallyExclusive("node", "user")
 	command.MarkFlagsMutuallyExclusive("node", "role")
@@ -57,7 +59,8 @@ func createTokenCommand() *cobra.Command {
 			taker = "ebb agent --token-file"
 		}
 		return r.print(token, func(w io.Writer) error {
-			fmt.Fprintf(os.Stderr, "Token %s is for %s, as %s, and expires %s. This is for %s, and is shown only now:\n",
+			fmt.Fprintf(os.Stderr,
+				"Token %s is for %s, as %s, and expires %s. This is for %s, and is shown only now:\n",
 				token.GetId(), show.Holder(token), show.Word(token.GetRole()), show.Expiry(token), taker)
 			_, err := fmt.Fprintln(w, token.GetSecret())
 			return err
@@ -100,7 +103,9 @@ func listTokensCommand() *cobra.Command {
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListTokensResponse{}
 		for more := true; more; more = all.GetNextPageToken() != "" {
-			page, err := r.ListTokens(ctx, &ebbv1.ListTokensRequest{PageSize: math.MaxInt32, PageToken: all.GetNextPageToken()})
+			page, err := r.ListTokens(ctx, &ebbv1.ListTokensRequest{
+				PageSize: math.MaxInt32, PageToken: all.GetNextPageToken(),
+			})
 			if err != nil {
 				return err
 			}
@@ -118,7 +123,8 @@ func revokeTokenCommand() *cobra.Command {
 		Example: "  ebb token revoke --node n017",
 		Args: func(_ *cobra.Command, ids []string) error {
 			if (len(ids) == 0) == (all.GetUser()+all.GetNode() == "") {
-				return refusal.Invalid.Errorf("revoke takes the ids of tokens, as ebb token list shows them, or else --user or --node")
+				return refusal.Invalid.Errorf(
+					"revoke takes the ids of tokens, as ebb token list shows them, or else --user or --node")
 			}
 			return nil
 		},
@@ -134,7 +140,9 @@ func revokeTokenCommand() *cobra.Command {
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, ids []string) error {
 		if len(ids) > 0 {
-			return forEach(ctx, r, ids, line, func(id string) (*ebbv1.Token, error) { return r.RevokeToken(ctx, &ebbv1.RevokeTokenRequest{Id: id}) })
+			return forEach(ctx, r, ids, line, func(id string) (*ebbv1.Token, error) {
+				return r.RevokeToken(ctx, &ebbv1.RevokeTokenRequest{Id: id})
+			})
 		}
 		revoked, err := r.RevokeTokens(ctx, all)
 		if err != nil {

@@ -19,9 +19,12 @@ import (
 // updateFields gives the field that each flag of ebb update changes.
 var updateFields = map[string]work.Field{
 	"name": work.FieldName, "priority": work.FieldPriority, "time": work.FieldTimeLimit, "estimate": work.FieldEstimate,
-	"budget": work.FieldBudget, "class": work.FieldClass, "min-runtime": work.FieldMinRuntime, "guarantee": work.FieldGuarantee,
-	"gpus": work.FieldTotalGPUs, "gpus-per-worker": work.FieldWorkerGPUs, "workers": work.FieldWorkers, "cpus": work.FieldCPUs, "memory": work.FieldMemory,
-	"after": work.FieldDependencies, "after-any": work.FieldDependencies, "after-failure": work.FieldDependencies, "after-start": work.FieldDependencies,
+	"budget": work.FieldBudget, "class": work.FieldClass, "min-runtime": work.FieldMinRuntime,
+	"guarantee": work.FieldGuarantee,
+	"gpus":      work.FieldTotalGPUs, "gpus-per-worker": work.FieldWorkerGPUs, "workers": work.FieldWorkers,
+	"cpus": work.FieldCPUs, "memory": work.FieldMemory,
+	"after": work.FieldDependencies, "after-any": work.FieldDependencies, "after-failure": work.FieldDependencies,
+	"after-start":     work.FieldDependencies,
 	"no-dependencies": work.FieldDependencies, "array-limit": work.FieldArrayLimit,
 }
 
@@ -43,7 +46,8 @@ func updateCommand() *cobra.Command {
 			flags.AddFlag(f)
 		}
 	})
-	flags.Var(value(&arrayLimit, "N", "", whole[uint32](0, math.MaxInt32)), "array-limit", "how many of an array's jobs may run at once; 0 for all")
+	flags.Var(value(&arrayLimit, "N", "", whole[uint32](0, math.MaxInt32)), "array-limit",
+		"how many of an array's jobs may run at once; 0 for all")
 	flags.Bool("no-dependencies", false, "drop its dependencies")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
@@ -60,7 +64,8 @@ func updateCommand() *cobra.Command {
 			Id: args[0], UpdateMask: mask, ArrayLimit: arrayLimit, Dependencies: to.GetDependencies(),
 			Name: to.GetName(), Priority: to.GetPriority(), TimeLimit: to.GetTimeLimit(), Estimate: to.GetEstimate(),
 			Budget: to.GetBudget(), Class: to.GetClass(), MinRuntime: to.GetMinRuntime(), Guarantee: to.GetGuarantee(),
-			Gpus: to.Gpus, GpusPerWorker: to.GpusPerWorker, Workers: to.Workers, MinWorkers: to.MinWorkers, Cpus: to.Cpus, MemoryBytes: to.MemoryBytes,
+			Gpus: to.Gpus, GpusPerWorker: to.GpusPerWorker, Workers: to.Workers, MinWorkers: to.MinWorkers,
+			Cpus: to.Cpus, MemoryBytes: to.MemoryBytes,
 		})
 		if err != nil {
 			return err

@@ -28,7 +28,8 @@ cluster's time zone.`,
 	var from, to pastTime
 	dimensions := enumOf[ebbv1.Dimension]("DIMENSION_", ebbv1.Dimension_name)
 	command.Flags().Var(value(&request.Month, "MONTH", "", parseMonth), "month", "only this month, such as 2026-01")
-	command.Flags().Var(value(&from, "TIME", "", parsePastTime), "from", "the start of the period (default the beginning)")
+	command.Flags().Var(value(&from, "TIME", "", parsePastTime), "from",
+		"the start of the period (default the beginning)")
 	command.Flags().Var(value(&to, "TIME", "", parsePastTime), "to", "the first moment after the period (default now)")
 	command.Flags().StringVar(&request.Budget, "budget", "", "only the budget with this `PATH`, and those under it")
 	command.Flags().Var(dimensions.several(&request.GroupBy, "LIST", "budget,class"), "by",

@@ -18,9 +18,11 @@ func variables(given []string) (map[string]string, error) {
 		}
 		switch {
 		case !set && name == strings.ToUpper(name):
-			return nil, refusal.Invalid.Errorf("--env names %.80s, which is not set here; export it, or give NAME=VALUE", name)
+			return nil, refusal.Invalid.Errorf(
+				"--env names %.80s, which is not set here; export it, or give NAME=VALUE", name)
 		case !set: // it may be a value in the wrong place
-			return nil, refusal.Invalid.Errorf("--env number %d names no variable that is set here; export it, or give NAME=VALUE", i+1)
+			return nil, refusal.Invalid.Errorf(
+				"--env number %d names no variable that is set here; export it, or give NAME=VALUE", i+1)
 		case !utf8.ValidString(value):
 			return nil, refusal.Invalid.Errorf("the value of %.80s is not UTF-8", name)
 		}

@@ -70,7 +70,9 @@ func (r *remote) verify(ctx context.Context, kept []events.Mark) (*ebbv1.Verific
 	})
 	group.Go(func() (err error) {
 		if ledger, err = r.CompareLedger(ctx, &ebbv1.CompareLedgerRequest{}); err != nil {
-			ledger = &ebbv1.LedgerComparison{Findings: []*ebbv1.Finding{{Message: "the ledger could not be compared: " + bus.Message(err)}}}
+			ledger = &ebbv1.LedgerComparison{
+				Findings: []*ebbv1.Finding{{Message: "the ledger could not be compared: " + bus.Message(err)}},
+			}
 		}
 		return nil
 	})

@@ -54,7 +54,9 @@ func (t Target) dial(name string, options []grpc.DialOption) (*grpc.ClientConn, 
 		if err != nil {
 			return nil, err
 		}
-		l.TransportCredentials = credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: name})
+		l.TransportCredentials = credentials.NewTLS(&tls.Config{
+			MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: name,
+		})
 	}
 	target := "passthrough:///" + l.address
 	options = append(options, grpc.WithTransportCredentials(l))
@@ -69,7 +71,9 @@ func (t Target) dial(name string, options []grpc.DialOption) (*grpc.ClientConn, 
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second}),
 		// By default it backs off for up to two minutes, which would use up much of a lease.
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			Backoff: backoff.Config{
+				BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second,
+			},
 			MinConnectTimeout: 10 * time.Second,
 		}))...)
 }
@@ -81,9 +85,11 @@ func (t Target) gateways() (all []resolver.Address, encrypted bool, _ error) {
 		u, err := url.Parse(strings.TrimSpace(server))
 		switch {
 		case err != nil || usualPorts[u.Scheme] == "" || u.Host == "":
-			return nil, false, refusal.Invalid.Errorf("the server is %q, expected a URL such as http://%s", server, DefaultAddress)
+			return nil, false, refusal.Invalid.Errorf("the server is %q, expected a URL such as http://%s",
+				server, DefaultAddress)
 		case len(all) > 0 && encrypted != (u.Scheme == "https"):
-			return nil, false, refusal.Invalid.Errorf("the servers are %q, expected all http:// or all https://", t.Server)
+			return nil, false, refusal.Invalid.Errorf("the servers are %q, expected all http:// or all https://",
+				t.Server)
 		case u.Scheme == "http" && !inClear && !t.Insecure && !isLoopback(u.Hostname()):
 			return nil, false, refusal.Invalid.Errorf(
 				"the token would travel unencrypted to %s; use https://, or add --insecure or set EBB_INSECURE=1 if the network is trusted", u.Host)

@@ -32,7 +32,9 @@ type failover struct {
 // newFailover shuffles the gateways, which spreads the clients over them.
 func newFailover(gateways []resolver.Address, security credentials.TransportCredentials) *failover {
 	rand.Shuffle(len(gateways), func(i, j int) { gateways[i], gateways[j] = gateways[j], gateways[i] })
-	r := &failover{TransportCredentials: security, list: manual.NewBuilderWithScheme(failoverScheme), gateways: gateways}
+	r := &failover{
+		TransportCredentials: security, list: manual.NewBuilderWithScheme(failoverScheme), gateways: gateways,
+	}
 	r.list.InitialState(resolver.State{Addresses: gateways})
 	return r
 }
@@ -45,7 +47,9 @@ func (r *failover) options() []grpc.DialOption {
 }
 
 // ClientHandshake notes which gateway gRPC has reached.
-func (r *failover) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (r *failover) ClientHandshake(
+	ctx context.Context, authority string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := r.TransportCredentials.ClientHandshake(ctx, authority, raw)
 	if err == nil {
 		r.mu.Lock()
@@ -55,12 +59,16 @@ func (r *failover) ClientHandshake(ctx context.Context, authority string, raw ne
 	return conn, info, err
 }
 
-func (r *failover) watchCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (r *failover) watchCall(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
 	return call(ctx, method, request, reply, conn, append(options, r.watch())...)
 }
 
 func (r *failover) watchStream(
-	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer,
+	options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
 	return open(ctx, desc, conn, method, append(options, r.watch())...)
 }

@@ -26,7 +26,9 @@ func (g *stubGateway) answer() error {
 	return nil
 }
 
-func (g *stubGateway) Check(context.Context, *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+func (g *stubGateway) Check(
+	context.Context, *grpc_health_v1.HealthCheckRequest,
+) (*grpc_health_v1.HealthCheckResponse, error) {
 	return &grpc_health_v1.HealthCheckResponse{}, g.answer()
 }
 

@@ -29,18 +29,24 @@ type link struct {
 }
 
 // ClientHandshake keeps the error, of which gRPC passes on only the text.
-func (l *link) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (l *link) ClientHandshake(
+	ctx context.Context, authority string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := l.TransportCredentials.ClientHandshake(ctx, authority, raw)
 	l.handshake.Store(&err)
 	return conn, info, err
 }
 
-func (l *link) explainCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (l *link) explainCall(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
 	return l.explain(ctx, call(ctx, method, request, reply, conn, options...))
 }
 
 func (l *link) explainStream(
-	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer,
+	options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
 	stream, err := open(ctx, desc, conn, method, options...)
 	return stream, l.explain(ctx, err)
@@ -75,7 +81,8 @@ func (l *link) fault(ctx context.Context, err error) string {
 
 func (l *link) handshakeFault(err error) string {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return fmt.Sprintf("%s does not speak TLS; use http://%[1]s, or give ebb up --tls-cert and --tls-key", l.address)
+		return fmt.Sprintf("%s does not speak TLS; use http://%[1]s, or give ebb up --tls-cert and --tls-key",
+			l.address)
 	}
 	if text := fmt.Sprint(err); strings.Contains(text, "no application protocol") || strings.Contains(text, "ALPN") { // neither has a type
 		return l.address + " does not offer HTTP/2; name Ebb's own port, or have the proxy before it pass gRPC on"
@@ -86,15 +93,20 @@ func (l *link) handshakeFault(err error) string {
 	}
 	leaf, subject := failure.UnverifiedCertificates[0], "the certificate of "+l.address
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		return fmt.Sprintf("%s is for %.100q, not %s; reach the server by one of those names, or have it issued for this one", subject, namesOf(leaf), wrong.Host)
+		return fmt.Sprintf(
+			"%s is for %.100q, not %s; reach the server by one of those names, or have it issued for this one", subject,
+			namesOf(leaf), wrong.Host)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Sprintf("%s is signed by an unknown authority, %.100q; give that authority's certificate with --ca-file or EBB_CA_FILE", subject, leaf.Issuer)
+		return fmt.Sprintf(
+			"%s is signed by an unknown authority, %.100q; give that authority's certificate with --ca-file or EBB_CA_FILE", subject, leaf.Issuer)
 	}
 	if time.Now().After(leaf.NotAfter) {
-		return fmt.Sprintf("%s expired at %s; have its operator renew it, or check this machine's clock", subject, leaf.NotAfter.Format(time.RFC3339))
+		return fmt.Sprintf("%s expired at %s; have its operator renew it, or check this machine's clock",
+			subject, leaf.NotAfter.Format(time.RFC3339))
 	}
-	return fmt.Sprintf("%s cannot be trusted (%v); have its operator replace it, or check this machine's clock", subject, failure.Err)
+	return fmt.Sprintf("%s cannot be trusted (%v); have its operator replace it, or check this machine's clock",
+		subject, failure.Err)
 }
 
 func namesOf(leaf *x509.Certificate) []string {

@@ -11,7 +11,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
 )
 
-var errNoToken = errors.New("no cluster was found that you have a token for: start one with ebb up, run ebb login SERVER, or set EBB_SERVER and EBB_TOKEN")
+var errNoToken = errors.New(
+	"no cluster was found that you have a token for: start one with ebb up, run ebb login SERVER, or set EBB_SERVER and EBB_TOKEN")
 
 // Local says where the ebb up that this user started last can be reached.
 type Local struct {

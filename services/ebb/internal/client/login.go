@@ -142,7 +142,8 @@ func LogOut(server string) (string, error) {
 	}
 	server = serverKey(cmp.Or(server, os.Getenv("EBB_SERVER"), kept.Current))
 	if _, found := kept.Servers[server]; !found {
-		return "", refusal.NotFound.Errorf("you are not logged in to %s", cmp.Or(server, "a default server; to log out of another, name it"))
+		return "", refusal.NotFound.Errorf("you are not logged in to %s",
+			cmp.Or(server, "a default server; to log out of another, name it"))
 	}
 	delete(kept.Servers, server)
 	if kept.Current == server {

@@ -7,7 +7,9 @@ func TestAKeptTokenGoesToItsOwnServerAlone(t *testing.T) {
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "EBB_SERVER", "EBB_TOKEN", "EBB_TOKEN_FILE"} {
 		t.Setenv(name, "")
 	}
-	for _, target := range []Target{{Server: "https://a.invalid:7433", Token: "first"}, {Server: "https://b.invalid/", Token: "last"}} {
+	for _, target := range []Target{
+		{Server: "https://a.invalid:7433", Token: "first"}, {Server: "https://b.invalid/", Token: "last"},
+	} {
 		if err := target.LogIn(); err != nil {
 			t.Fatal(err)
 		}

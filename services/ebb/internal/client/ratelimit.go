@@ -41,7 +41,10 @@ func (p RateLimitRetry) waited(ctx context.Context, err error) bool {
 	return false
 }
 
-func (p RateLimitRetry) call(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (p RateLimitRetry) call(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
 	for {
 		if err := call(ctx, method, request, reply, conn, options...); !p.waited(ctx, err) {
 			return err
@@ -50,14 +53,17 @@ func (p RateLimitRetry) call(ctx context.Context, method string, request, reply 
 }
 
 func (p RateLimitRetry) stream(
-	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer,
+	options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
 	reopen := func() (grpc.ClientStream, error) { return open(ctx, desc, conn, method, options...) }
 	stream, err := reopen()
 	if err != nil || desc.ClientStreams {
 		return stream, err
 	}
-	return &retryingStream{ClientStream: stream, reopen: reopen, waited: func(err error) bool { return p.waited(ctx, err) }}, nil
+	return &retryingStream{
+		ClientStream: stream, reopen: reopen, waited: func(err error) bool { return p.waited(ctx, err) },
+	}, nil
 }
 
 // A retryingStream has one request. If it is put off, that is before its first message.

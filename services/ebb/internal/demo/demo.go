@@ -60,7 +60,9 @@ func (d Demo) Run(ctx context.Context, ready func()) error {
 
 // tend does what an operator would have done by now.
 func tend(ctx context.Context, admin ebbv1.EbbServiceClient) error {
-	if _, err := admin.DrainNode(ctx, &ebbv1.DrainNodeRequest{Name: string(drainedNode), Reason: "a firmware update"}); err != nil {
+	if _, err := admin.DrainNode(ctx, &ebbv1.DrainNodeRequest{
+		Name: string(drainedNode), Reason: "a firmware update",
+	}); err != nil {
 		return err
 	}
 	_, err := admin.CloseInvoices(ctx, &ebbv1.CloseInvoicesRequest{})

@@ -27,7 +27,8 @@ func fleet() (nodes []work.Inventory) {
 	for _, p := range pools {
 		for i := range p.nodes {
 			n := work.Inventory{
-				Node: work.NodeName(fmt.Sprintf("demo-%s-%02d", p.prefix, i+1)), AgentID: "demo", Pool: p.model, CPUs: 128 * unit.CPU, Memory: 1024 * unit.GiB,
+				Node: work.NodeName(fmt.Sprintf("demo-%s-%02d", p.prefix, i+1)), AgentID: "demo", Pool: p.model,
+				CPUs: 128 * unit.CPU, Memory: 1024 * unit.GiB,
 			}
 			n.Rack = work.Group(fmt.Sprint("r", 1+len(nodes)/rackNodes))
 			for device := range nodeGPUs {

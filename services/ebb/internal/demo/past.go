@@ -34,7 +34,9 @@ func WritePast(ctx context.Context, log *events.Log, from, to time.Time) (err er
 			if err != nil {
 				return err
 			}
-			past.Jobs = append(past.Jobs, simulator.PastJob{Request: request, At: at, RunTime: runTimeOf(request.Command)})
+			past.Jobs = append(past.Jobs, simulator.PastJob{
+				Request: request, At: at, RunTime: runTimeOf(request.Command),
+			})
 		}
 	}
 

@@ -26,17 +26,38 @@ type kind struct {
 var kinds = []kind{
 	{name: "pretrain", class: ebbv1.Class_CLASS_HP, workers: 4, gpus: 8, runTime: 7 * time.Hour, load: 0.14},
 	{name: "finetune", class: ebbv1.Class_CLASS_HP, workers: 1, gpus: 8, runTime: 4 * time.Hour, load: 0.17},
-	{name: "experiment", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 8, runTime: 7 * time.Hour, load: 0.3, protection: 4 * time.Hour},
-	{name: "notebook", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 2, runTime: 6 * time.Hour, load: 0.04, protection: 2 * time.Hour},
-	{name: "sweep", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 4, runTime: 4 * time.Hour, load: 0.11, protection: time.Hour},
-	{name: "batch-eval", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 8, runTime: 5 * time.Hour, load: 0.11, protection: 4 * time.Hour},
-	{name: "preprocess", class: ebbv1.Class_CLASS_UNALLOCATED, workers: 1, gpus: 4, runTime: 10 * time.Hour, load: 0.05},
+	{
+		name: "experiment", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 8, runTime: 7 * time.Hour, load: 0.3,
+		protection: 4 * time.Hour,
+	},
+	{
+		name: "notebook", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 2, runTime: 6 * time.Hour, load: 0.04,
+		protection: 2 * time.Hour,
+	},
+	{
+		name: "sweep", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 4, runTime: 4 * time.Hour, load: 0.11,
+		protection: time.Hour,
+	},
+	{
+		name: "batch-eval", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 8, runTime: 5 * time.Hour, load: 0.11,
+		protection: 4 * time.Hour,
+	},
+	{
+		name: "preprocess", class: ebbv1.Class_CLASS_UNALLOCATED, workers: 1, gpus: 4, runTime: 10 * time.Hour,
+		load: 0.05,
+	},
 }
 
 // quickKinds come only while the demo is live, so that there is always something to watch.
 var quickKinds = []kind{
-	{name: "smoke-test", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 1, runTime: 40 * time.Second, load: 0.008, protection: 10 * time.Minute},
-	{name: "render", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 4, runTime: 2 * time.Minute, load: 0.04, protection: time.Hour},
+	{
+		name: "smoke-test", class: ebbv1.Class_CLASS_BUDGETED, workers: 1, gpus: 1, runTime: 40 * time.Second,
+		load: 0.008, protection: 10 * time.Minute,
+	},
+	{
+		name: "render", class: ebbv1.Class_CLASS_SPOT, workers: 1, gpus: 4, runTime: 2 * time.Minute, load: 0.04,
+		protection: time.Hour,
+	},
 	{name: "release-check", class: ebbv1.Class_CLASS_HP, workers: 2, gpus: 8, runTime: 90 * time.Second, load: 0.04},
 }
 
@@ -82,8 +103,11 @@ func (k kind) draw(random *rand.Rand, p pool) job {
 	team := teams[random.IntN(len(teams))]
 	runTime := time.Duration(float64(k.runTime) * (0.2 + 0.8*min(5, random.ExpFloat64()))).Round(time.Second)
 	request := &ebbv1.SubmitJobRequest{
-		Name: fmt.Sprintf("%s-%03d", k.name, random.IntN(1000)), Budget: team, Class: k.class, GpuModel: string(p.model),
-		Workers: new(uint32(k.workers)), GpusPerWorker: new(float64(k.gpus)), Command: []string{"sleep", strconv.Itoa(int(runTime.Seconds()))},
+		Name: fmt.Sprintf("%s-%03d", k.name, random.IntN(1000)), Budget: team, Class: k.class,
+		GpuModel: string(p.model),
+		Workers:  new(uint32(k.workers)), GpusPerWorker: new(float64(k.gpus)), Command: []string{
+			"sleep", strconv.Itoa(int(runTime.Seconds())),
+		},
 	}
 	if k.class == ebbv1.Class_CLASS_SPOT {
 		request.Guarantee = durationpb.New(k.protection)

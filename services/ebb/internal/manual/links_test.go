@@ -27,7 +27,8 @@ var (
 
 func anchors(page []byte) (all []string) {
 	for _, found := range heading.FindAllSubmatch(page, -1) {
-		all = append(all, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(string(found[1])), ""), " ", "-"))
+		all = append(all,
+			strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(string(found[1])), ""), " ", "-"))
 	}
 	return all
 }
@@ -42,7 +43,8 @@ func TestEveryLinkLeadsSomewhereAndEveryPageIsListed(t *testing.T) {
 			} else if found[1] != "" {
 				target = filepath.Join(filepath.Dir(page), found[1])
 			}
-			if _, err := os.Stat(target); err != nil || (found[2] != "" && !slices.Contains(anchors(must(os.ReadFile(target))), found[2])) {
+			if _, err := os.Stat(target); err != nil ||
+				(found[2] != "" && !slices.Contains(anchors(must(os.ReadFile(target))), found[2])) {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), found[0])
 			}
 		}

@@ -54,7 +54,8 @@ func (p Process) Start(ctx context.Context) (stop func(), _ error) {
 	}, nil
 }
 
-var partState = observe.NewGauge[inState]("ebb.part.state", observe.Count, "1 for the state that a part of the process is in, as /readyz gives it.")
+var partState = observe.NewGauge[inState]("ebb.part.state", observe.Count,
+	"1 for the state that a part of the process is in, as /readyz gives it.")
 
 type inState struct {
 	part  observe.Part

@@ -60,7 +60,8 @@ func metricExporter(ctx context.Context) (metric.Exporter, error) {
 func (s signal) protocol() (protocol, error) {
 	variable, endpoint := s.setting("ENDPOINT")
 	exporters := strings.ToLower(os.Getenv("OTEL_" + string(s) + "_EXPORTER"))
-	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || (exporters != "" && !slices.Contains(strings.Split(exporters, ","), "otlp")) {
+	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
+		(exporters != "" && !slices.Contains(strings.Split(exporters, ","), "otlp")) {
 		return unsent, nil
 	}
 	if u, err := url.Parse(endpoint); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") { // it may hold a password

@@ -57,7 +57,8 @@ func (p Process) installSDK(ctx context.Context) (*sdk, error) {
 	}))
 	self := p.describe(ctx)
 	if spans != nil { // the batcher's queue is bounded, and drops what does not fit
-		provider := trace.NewTracerProvider(trace.WithResource(self), trace.WithBatcher(spans), trace.WithIDGenerator(observe.IDs{}))
+		provider := trace.NewTracerProvider(trace.WithResource(self), trace.WithBatcher(spans),
+			trace.WithIDGenerator(observe.IDs{}))
 		observe.TraceWith(provider)
 		s.shutdowns = append(s.shutdowns, provider.Shutdown)
 	}
@@ -74,13 +75,16 @@ func (p Process) installSDK(ctx context.Context) (*sdk, error) {
 			return nil, err
 		}
 		readers = append(readers, metric.WithReader(reader))
-		s.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError})
+		s.scrape = promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+			MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError,
+		})
 	}
 	if len(readers) == 0 {
 		return s, nil
 	}
 	provider := metric.NewMeterProvider(append(readers,
-		metric.WithResource(self), metric.WithCardinalityLimit(observe.MaxSeries), metric.WithExemplarFilter(exemplar.AlwaysOffFilter))...)
+		metric.WithResource(self), metric.WithCardinalityLimit(observe.MaxSeries),
+		metric.WithExemplarFilter(exemplar.AlwaysOffFilter))...)
 	otel.SetMeterProvider(provider)
 	s.shutdowns = append(s.shutdowns, provider.Shutdown)
 	return s, runtime.Start(runtime.WithMeterProvider(provider))
@@ -89,9 +93,13 @@ func (p Process) installSDK(ctx context.Context) (*sdk, error) {
 // describe tells the process from its twin, whose series would otherwise be mixed with its own.
 func (p Process) describe(ctx context.Context) *resource.Resource {
 	host, _ := os.Hostname() // the process id still says something
-	known := []attribute.KeyValue{attribute.String("service.name", p.Name), attribute.String("service.instance.id", fmt.Sprintf("%s:%d", host, os.Getpid()))}
+	known := []attribute.KeyValue{
+		attribute.String("service.name", p.Name),
+		attribute.String("service.instance.id", fmt.Sprintf("%s:%d", host, os.Getpid())),
+	}
 	known = append(known, attribute.String("service.version", release.Version()))
-	self, err := resource.New(ctx, resource.WithAttributes(known...), resource.WithTelemetrySDK(), resource.WithFromEnv())
+	self, err := resource.New(ctx, resource.WithAttributes(known...), resource.WithTelemetrySDK(),
+		resource.WithFromEnv())
 	if err != nil { // it has all that could be read
 		otel.Handle(err)
 	}

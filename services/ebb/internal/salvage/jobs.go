@@ -48,7 +48,8 @@ func (r *replay) submit(e event.JobSubmitted, trusted bool) {
 // dispensable reports whether a job's history is whole without an event.
 func dispensable(e event.Event) bool {
 	switch e.(type) {
-	case event.ReservationMade, event.ReservationDropped, event.AttemptCheckpointed, event.AttemptBeganWork, event.NoticeShortened:
+	case event.ReservationMade, event.ReservationDropped, event.AttemptCheckpointed, event.AttemptBeganWork,
+		event.NoticeShortened:
 		return true
 	}
 	return false
@@ -103,7 +104,8 @@ func holds(n *cluster.Node, room *cluster.Room, slots []work.Slot) bool {
 		}
 		left.Take(slot)
 	}
-	return left.CPUs >= 0 && left.Memory >= 0 && !slices.ContainsFunc(left.Devices, func(free unit.GPUs) bool { return free < 0 })
+	return left.CPUs >= 0 && left.Memory >= 0 &&
+		!slices.ContainsFunc(left.Devices, func(free unit.GPUs) bool { return free < 0 })
 }
 
 // ghostOn returns a job that has been on a node since before the latest loss, if possible one that
@@ -111,7 +113,9 @@ func holds(n *cluster.Node, room *cluster.Room, slots []work.Slot) bool {
 func (r *replay) ghostOn(n *cluster.Node, slots []work.Slot) (ghost *cluster.Job) {
 	inTheWay := func(theirs work.Slot) bool {
 		return theirs.Node == n.Node && slices.ContainsFunc(slots, func(ours work.Slot) bool {
-			return slices.ContainsFunc(ours.Devices, func(device int) bool { return slices.Contains(theirs.Devices, device) })
+			return slices.ContainsFunc(ours.Devices, func(device int) bool {
+				return slices.Contains(theirs.Devices, device)
+			})
 		})
 	}
 	for _, a := range n.Attempts {
@@ -123,7 +127,9 @@ func (r *replay) ghostOn(n *cluster.Node, slots []work.Slot) (ghost *cluster.Job
 		}
 		ghost = cmp.Or(ghost, a.Job)
 	}
-	if i := slices.IndexFunc(n.Holds, func(j *cluster.Job) bool { return !r.losses.setAside(j.ID) }); ghost == nil && i >= 0 {
+	if i := slices.IndexFunc(n.Holds, func(j *cluster.Job) bool {
+		return !r.losses.setAside(j.ID)
+	}); ghost == nil && i >= 0 {
 		return n.Holds[i]
 	}
 	return ghost

@@ -54,7 +54,8 @@ func (l *losses) note(format string, args ...any) {
 // report describes the losses, before the repair itself is recorded.
 func (r *replay) report(repaired event.LogRepaired) *ebbv1.Repair {
 	report := &ebbv1.Repair{
-		IntactCommits: repaired.IntactCommits, LostCommits: codec.Each(repaired.LostCommits, codec.EncodeRange), CommitsFromLedger: r.losses.fromLedger,
+		IntactCommits: repaired.IntactCommits, LostCommits: codec.Each(repaired.LostCommits, codec.EncodeRange),
+		CommitsFromLedger: r.losses.fromLedger,
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.losses.jobs)) {
 		// A charge that is made here for the first time is no loss.
@@ -65,7 +66,9 @@ func (r *replay) report(repaired event.LogRepaired) *ebbv1.Repair {
 			})
 		}
 	}
-	unknown := append(slices.Clone(r.losses.skipped), event.Range{First: uint64(r.state.LastJob) + 1, Last: uint64(r.survey.lastJob)})
+	unknown := append(slices.Clone(r.losses.skipped), event.Range{
+		First: uint64(r.state.LastJob) + 1, Last: uint64(r.survey.lastJob),
+	})
 	for _, ids := range unknown {
 		for id := ids.First; id <= ids.Last; id++ {
 			if r.losses.jobs[work.JobID(id)] == nil {

@@ -55,11 +55,13 @@ func (r *replay) closeInvoice(e event.InvoiceClosed, trusted bool) {
 	}
 	r.keep(event.InvoiceNumbersSkipped{Through: original.Number})
 	r.losses.note("invoice %d, of %s for %s, came to %s; its draft is open again, and comes to %s",
-		original.Number, r.billing.Books().Path(original.Organization), original.Month, format(original.Total, original.Currency), format(draft.Total, original.Currency))
+		original.Number, r.billing.Books().Path(original.Organization), original.Month,
+		format(original.Total, original.Currency), format(draft.Total, original.Currency))
 }
 
 func (r *replay) skipInvoices(through invoice.Number) {
-	if next := r.billing.Books().NextNumber(); next <= through && r.keep(event.InvoiceNumbersSkipped{Through: through}) {
+	if next := r.billing.Books().NextNumber(); next <= through &&
+		r.keep(event.InvoiceNumbersSkipped{Through: through}) {
 		r.losses.note("the invoices numbered %d to %d are lost; their drafts are open again", next, through)
 	}
 }
@@ -71,7 +73,8 @@ func (r *replay) credit(e event.CreditIssued, trusted bool) {
 			return
 		}
 	}
-	r.losses.note("a credit of %s for invoice %d, by %s, is lost", format(e.Credit.Amount, e.Draft.Currency), e.Credit.Corrects, e.Credit.Actor)
+	r.losses.note("a credit of %s for invoice %d, by %s, is lost",
+		format(e.Credit.Amount, e.Draft.Currency), e.Credit.Corrects, e.Credit.Actor)
 }
 
 func format(amount money.Micros, currency string) string {

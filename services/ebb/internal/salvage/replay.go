@@ -151,7 +151,8 @@ func (r *replay) removesBusyBudget(next config.Config) bool {
 func (r *replay) finish(actor string) (*ebbv1.Repair, error) {
 	repaired := event.LogRepaired{Actor: actor, IntactCommits: r.plan.rewriteFrom - 1, LostCommits: r.survey.Lost}
 	if r.plan.rewriteFrom < r.survey.firstLost() {
-		repaired.LostCommits = append([]event.Range{{First: r.plan.rewriteFrom, Last: r.plan.rewriteFrom}}, repaired.LostCommits...)
+		repaired.LostCommits = append([]event.Range{{First: r.plan.rewriteFrom, Last: r.plan.rewriteFrom}},
+			repaired.LostCommits...)
 	}
 	for !r.billing.Due().IsZero() {
 		r.current = r.out.next(time.Time{})
@@ -166,7 +167,9 @@ func (r *replay) finish(actor string) (*ebbv1.Repair, error) {
 	if len(repaired.LostCommits) > 0 {
 		r.skipInvoices(r.survey.lastInvoice)
 		highest := max(r.state.LastJob, r.survey.lastJob, r.losses.highestJob())
-		repaired.SkippedJobs = append(r.losses.skipped, event.Range{First: uint64(r.state.LastJob) + 1, Last: uint64(skipTo(highest))})
+		repaired.SkippedJobs = append(r.losses.skipped, event.Range{
+			First: uint64(r.state.LastJob) + 1, Last: uint64(skipTo(highest)),
+		})
 	}
 	repaired.LostCommits = repaired.LostCommits[:min(len(repaired.LostCommits), maxLoggedRanges)]
 	r.keep(repaired)

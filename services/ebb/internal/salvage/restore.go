@@ -41,7 +41,9 @@ func Restored(export io.Reader, w io.Writer, actor string) (work.JobID, error) {
 	for _, n := range state.Nodes() {
 		if n.State == cluster.Ready && len(n.Attempts)+len(n.Holds) == 0 && len(last.Events) < maxWithdrawn {
 			const reason = "it has not reported since the log was restored"
-			last.Events = append(last.Events, event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: out.latest})
+			last.Events = append(last.Events, event.NodeWithdrawn{
+				Node: n.Node, Reason: reason, LastHeartbeat: out.latest,
+			})
 		}
 	}
 	last.Events = append(last.Events, unknownTime(state, out.latest, last.Time)...)

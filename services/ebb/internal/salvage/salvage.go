@@ -35,7 +35,9 @@ type Remains struct {
 const maxPasses = 20
 
 // Repair writes the repaired log into a file as an export, which it has verified, and says what was lost.
-func Repair(ctx context.Context, remains Remains, survey *Survey, actor string, export *os.File) (*ebbv1.Repair, error) {
+func Repair(
+	ctx context.Context, remains Remains, survey *Survey, actor string, export *os.File,
+) (*ebbv1.Repair, error) {
 	p := plan{rewriteFrom: survey.firstLost(), distrusted: map[uint64]bool{}, cutAt: math.MaxUint64}
 	for passes := 1; ; passes++ {
 		report, fault, err := tryPlan(ctx, remains, survey, p, actor, export)
@@ -66,7 +68,9 @@ type plan struct {
 func (p plan) trusts(position uint64) bool { return position < p.cutAt && !p.distrusted[position] }
 
 // tryPlan returns the first fault of the log that a plan leads to, if it has one.
-func tryPlan(ctx context.Context, remains Remains, survey *Survey, p plan, actor string, export *os.File) (*ebbv1.Repair, *ebbv1.Finding, error) {
+func tryPlan(
+	ctx context.Context, remains Remains, survey *Survey, p plan, actor string, export *os.File,
+) (*ebbv1.Repair, *ebbv1.Finding, error) {
 	if err := export.Truncate(0); err != nil {
 		return nil, nil, err
 	}

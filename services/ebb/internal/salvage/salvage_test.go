@@ -34,7 +34,9 @@ func must[T any](value T, err error) T {
 
 // busyLog returns an export of some hours of the demo, with its gangs, evictions and charges.
 func busyLog(t *testing.T) []byte {
-	s := must(server.NewServer(&server.Options{DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, MaxPayload: 8 << 20}))
+	s := must(server.NewServer(&server.Options{
+		DontListen: true, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, MaxPayload: 8 << 20,
+	}))
 	s.Start()
 	defer s.Shutdown()
 	if !s.ReadyForConnections(time.Minute) {
@@ -121,7 +123,8 @@ func TestARepairReportsAllThatItLoses(t *testing.T) {
 				}
 				changed++
 				if now > was || !names(report, uint64(id)) {
-					t.Errorf("job %d was charged %d and now %d (exists: %v), and the report is %v", id, was, now, exists, report)
+					t.Errorf("job %d was charged %d and now %d (exists: %v), and the report is %v",
+						id, was, now, exists, report)
 				}
 			}
 			if lost := len(commits) - len(left); changed > 5*lost {

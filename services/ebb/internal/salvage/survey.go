@@ -52,7 +52,9 @@ func Examine(ctx context.Context, remains Remains) (*Survey, error) {
 		}
 		s.reach(m.Sequence-1, true)
 		s.reach(m.Sequence, false)
-		if slices.ContainsFunc(entry.Commit.GetEvents(), func(e *ebbv1.Event) bool { return e.GetLogRepaired() != nil }) {
+		if slices.ContainsFunc(entry.Commit.GetEvents(), func(e *ebbv1.Event) bool {
+			return e.GetLogRepaired() != nil
+		}) {
 			repairedAt = entry.Time()
 		}
 		differs := func(seen events.Mark) bool {
@@ -160,7 +162,8 @@ func (s *Survey) fill(ctx context.Context, remains Remains, first, last uint64, 
 	for position := first; position <= last; position++ {
 		var err error
 		if s.fromLedger && (position-first)%ledgerStretch == 0 {
-			known, err = remains.Ledger.Remains(ctx, events.Position(position), events.Position(min(last, position+ledgerStretch-1)))
+			known, err = remains.Ledger.Remains(ctx, events.Position(position),
+				events.Position(min(last, position+ledgerStretch-1)))
 		}
 		c := commit{Commit: event.Commit{Position: position}}
 		if len(known) > 0 && known[0].Position == position {

@@ -26,7 +26,9 @@ func (h *Host) Grant(ctx context.Context, token, subject string, role event.Role
 
 // ApplyConfig applies the cluster.yaml of --config, once placement leads.
 func (h *Host) ApplyConfig(ctx context.Context, request *ebbv1.ApplyConfigRequest) error {
-	err := h.ask(ctx, &busv1.Command{Actor: Admin, Role: ebbv1.Role_ROLE_ADMIN, Kind: &busv1.Command_ApplyConfig{ApplyConfig: request}})
+	err := h.ask(ctx, &busv1.Command{
+		Actor: Admin, Role: ebbv1.Role_ROLE_ADMIN, Kind: &busv1.Command_ApplyConfig{ApplyConfig: request},
+	})
 	if err != nil {
 		return status.Error(status.Code(err), fmt.Sprint("--config: ", bus.Message(err)))
 	}

@@ -28,7 +28,9 @@ func Engine(ctx context.Context, o Options, dir string) error {
 	}
 	var board health.Board
 	state := board.Add("clickhouse")
-	stopMonitor, err := monitor.Process{Name: "ebb-clickhouse", Address: o.Monitor, Health: &board, Logger: o.Logger}.Start(ctx)
+	stopMonitor, err := monitor.Process{
+		Name: "ebb-clickhouse", Address: o.Monitor, Health: &board, Logger: o.Logger,
+	}.Start(ctx)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,8 @@ func (h *Host) startGateway(ctx context.Context, group *errgroup.Group, o API, s
 func (h *Host) bootstrap(ctx context.Context, o API) error {
 	if o.AdminToken != "" {
 		if err := h.Grant(ctx, o.AdminToken, Admin, event.RoleAdmin); errors.Is(err, gateway.ErrRevoked) {
-			h.Logger.Warn("the token in --admin-token-file has expired or been revoked; delete the file to have a new one made")
+			h.Logger.Warn(
+				"the token in --admin-token-file has expired or been revoked; delete the file to have a new one made")
 		} else if err != nil {
 			return err
 		}
@@ -75,7 +76,9 @@ func (h *Host) bootstrap(ctx context.Context, o API) error {
 	if o.Config == nil {
 		return nil
 	}
-	err := h.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{Document: string(o.Config), Reason: "ebb serve gateway --config", IfRevision: defaultRevision})
+	err := h.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{
+		Document: string(o.Config), Reason: "ebb serve gateway --config", IfRevision: defaultRevision,
+	})
 	if status.Code(err) == codes.Aborted {
 		h.Logger.Info("--config is only for a new cluster, and this one has its own; change that with ebb apply")
 		return nil

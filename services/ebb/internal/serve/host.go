@@ -31,7 +31,9 @@ import (
 )
 
 // Services are those that a cluster needs. Deliveries run with billing.
-var Services = []bus.Service{bus.Gateway, bus.Placement, bus.DemandEstimator, bus.QuotaAllocator, bus.PreemptionCost, bus.Billing, bus.Ledger}
+var Services = []bus.Service{
+	bus.Gateway, bus.Placement, bus.DemandEstimator, bus.QuotaAllocator, bus.PreemptionCost, bus.Billing, bus.Ledger,
+}
 
 // UsesLedger reports whether a service needs ClickHouse.
 func UsesLedger(service bus.Service) bool { return service != bus.Placement && service != bus.Billing }
@@ -59,7 +61,8 @@ type Host struct {
 func ParseDSN(dsn string) (clickhouse.Options, error) {
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil { // it may quote the password
-		return clickhouse.Options{}, refusal.Invalid.Errorf("--clickhouse is not a DSN, expected one such as clickhouse://user:password@host:9000/ebb")
+		return clickhouse.Options{}, refusal.Invalid.Errorf(
+			"--clickhouse is not a DSN, expected one such as clickhouse://user:password@host:9000/ebb")
 	}
 	return *options, nil
 }
@@ -112,7 +115,8 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 	if name == bus.Billing {
 		deliveries := &delivery.Deliveries{
 			Conn: h.Conn, Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases, Snapshots: h.Snapshots,
-			Health: h.Health.Add(string(bus.Delivery)), Logger: h.Logger, Replicas: h.Replicas, Pace: delivery.UsualPace,
+			Health: h.Health.Add(string(bus.Delivery)), Logger: h.Logger, Replicas: h.Replicas,
+			Pace: delivery.UsualPace,
 		}
 		group.Go(func() error {
 			return retryStartup(ctx, h.Logger, events.Transient, func() error { return deliveries.Run(ctx) })
@@ -122,12 +126,14 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 
 func (h *Host) core(name bus.Service) func() shell.Service {
 	return map[bus.Service]func() shell.Service{
-		bus.Placement:       func() shell.Service { return placement.New() },
-		bus.DemandEstimator: func() shell.Service { return demandestimator.New(h.Warehouse, demandestimator.InBackground) },
-		bus.QuotaAllocator:  func() shell.Service { return quotaallocator.New(h.Warehouse) },
-		bus.PreemptionCost:  func() shell.Service { return preemptioncost.New(h.Warehouse) },
-		bus.Billing:         func() shell.Service { return billing.New() },
-		bus.Gateway:         func() shell.Service { return &gateway.Registrar{} },
+		bus.Placement: func() shell.Service { return placement.New() },
+		bus.DemandEstimator: func() shell.Service {
+			return demandestimator.New(h.Warehouse, demandestimator.InBackground)
+		},
+		bus.QuotaAllocator: func() shell.Service { return quotaallocator.New(h.Warehouse) },
+		bus.PreemptionCost: func() shell.Service { return preemptioncost.New(h.Warehouse) },
+		bus.Billing:        func() shell.Service { return billing.New() },
+		bus.Gateway:        func() shell.Service { return &gateway.Registrar{} },
 	}[name]
 }
 

@@ -9,10 +9,13 @@ import (
 )
 
 var (
-	logHead     = observe.NewGauge[observe.Only]("ebb.log.head", observe.Count, "The position of the log's newest commit.")
-	logPosition = observe.NewGauge[observe.Part]("ebb.log.position", observe.Count, "How far a part has folded the log, or the ledger has stored it.")
-	lagCommits  = observe.NewGauge[observe.Part]("ebb.log.lag.commits", observe.Count, "Commits that a part has yet to reach.")
-	lagTime     = observe.NewGauge[observe.Part]("ebb.log.lag", observe.Seconds, "The age of the first of those.")
+	logHead = observe.NewGauge[observe.Only]("ebb.log.head", observe.Count,
+		"The position of the log's newest commit.")
+	logPosition = observe.NewGauge[observe.Part]("ebb.log.position", observe.Count,
+		"How far a part has folded the log, or the ledger has stored it.")
+	lagCommits = observe.NewGauge[observe.Part]("ebb.log.lag.commits", observe.Count,
+		"Commits that a part has yet to reach.")
+	lagTime = observe.NewGauge[observe.Part]("ebb.log.lag", observe.Seconds, "The age of the first of those.")
 )
 
 // lagTimeout keeps a scrape short while NATS is out of reach, which is when it matters most.

@@ -64,7 +64,9 @@ func (n NATS) Connect(name string, state *health.Part, logger *slog.Logger) (*na
 			state.Set(health.Serving)
 			logger.Info("the connection to NATS is back", "server", conn.ConnectedAddr())
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS complains", "error", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			logger.Warn("NATS complains", "error", err)
+		}),
 	}
 	if n.Credentials != "" {
 		options = append(options, nats.UserCredentials(n.Credentials))
@@ -78,9 +80,11 @@ func (n NATS) Connect(name string, state *health.Part, logger *slog.Logger) (*na
 	conn, err := nats.Connect(n.URL, options...)
 	switch _, malformed := errors.AsType[*url.Error](err); {
 	case malformed: // its text quotes the password
-		return nil, refusal.Invalid.Errorf("--nats is not a list of URLs, expected one such as tls://n1:4222,tls://n2:4222")
+		return nil, refusal.Invalid.Errorf(
+			"--nats is not a list of URLs, expected one such as tls://n1:4222,tls://n2:4222")
 	case errors.Is(err, nats.ErrAuthorization):
-		return nil, refusal.Invalid.Errorf("NATS refuses this client; give --nats-creds, or a user and password in --nats")
+		return nil, refusal.Invalid.Errorf(
+			"NATS refuses this client; give --nats-creds, or a user and password in --nats")
 	case unreachable(err):
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	case err != nil:

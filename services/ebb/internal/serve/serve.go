@@ -41,7 +41,9 @@ func Run(ctx context.Context, o Options) error {
 func run(ctx context.Context, o Options) error {
 	h := &Host{Health: &health.Board{}, Logger: o.Logger}
 	connection, start := h.Health.Add("nats"), h.Health.Add("start-up")
-	stopMonitor, err := monitor.Process{Name: "ebb-" + string(o.Service), Address: o.Monitor, Health: h.Health, Logger: o.Logger}.Start(ctx)
+	stopMonitor, err := monitor.Process{
+		Name: "ebb-" + string(o.Service), Address: o.Monitor, Health: h.Health, Logger: o.Logger,
+	}.Start(ctx)
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,8 @@ func drawRuns(random *rand.Rand) []work.Run {
 	for i := range runs {
 		r := work.Run{Attempt: work.AttemptID{Job: work.JobID(i + 1), Number: 1}, Outcome: work.Succeeded}
 		r.Organization = work.BudgetID(1 + random.IntN(organizations))
-		r.Budget, r.User, r.Pool = r.Organization, fmt.Sprint("user", random.IntN(40)), []work.Pool{"A100", "H100"}[random.IntN(2)]
+		r.Budget, r.User, r.Pool = r.Organization, fmt.Sprint("user", random.IntN(40)),
+			[]work.Pool{"A100", "H100"}[random.IntN(2)]
 		r.GPUs = []unit.GPUs{130, 500, unit.GPU, 8 * unit.GPU, 64 * unit.GPU}[random.IntN(5)]
 		r.Class = []work.Class{work.Spot, work.Spot, work.HP, work.Budgeted}[random.IntN(4)]
 		if r.Class == work.Spot {
@@ -134,7 +135,9 @@ func drawRuns(random *rand.Rand) []work.Run {
 func placementsLog(runs []work.Run) []event.Commit {
 	commits := make([]event.Commit, closing.Sub(opening)/tick+2)
 	for i := range commits {
-		commits[i] = event.Commit{Time: opening.Add(time.Duration(i) * tick).UTC(), Events: []event.Event{event.DemandSampled{Pool: "A100"}}}
+		commits[i] = event.Commit{
+			Time: opening.Add(time.Duration(i) * tick).UTC(), Events: []event.Event{event.DemandSampled{Pool: "A100"}},
+		}
 	}
 	add := func(at time.Time, e event.Event) {
 		commit := &commits[(at.Sub(opening)+tick-1)/tick]

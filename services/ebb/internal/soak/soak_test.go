@@ -119,7 +119,9 @@ func (f *firm) command(command *busv1.Command) *busv1.Reply {
 
 func (f *firm) close(month string) {
 	for more := true; more; {
-		closing := f.command(&busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: &ebbv1.CloseInvoicesRequest{Month: month}}}).GetClosing()
+		closing := f.command(&busv1.Command{
+			Kind: &busv1.Command_CloseInvoices{CloseInvoices: &ebbv1.CloseInvoicesRequest{Month: month}},
+		}).GetClosing()
 		f.closed, more = f.closed+invoice.Number(len(closing.GetClosed().GetInvoices())), closing.GetMore()
 	}
 }
@@ -164,7 +166,8 @@ func TestInvoicesEqualAnIndependentSum(t *testing.T) {
 	runs := drawRuns(random)
 	placement := must(f.log.Lead(t.Context(), string(bus.Placement), opening, events.Mark{}))
 	for _, commit := range placementsLog(runs) {
-		if err := placement.Append(t.Context(), commit.Time, events.Mark{}, codec.Each(commit.Events, codec.EncodeEvent)); err != nil {
+		if err := placement.Append(t.Context(), commit.Time, events.Mark{},
+			codec.Each(commit.Events, codec.EncodeEvent)); err != nil {
 			t.Fatal(err)
 		}
 		switch luck := random.IntN(300); {
@@ -185,7 +188,8 @@ func TestInvoicesEqualAnIndependentSum(t *testing.T) {
 		var due int64
 		for _, line := range i.Lines {
 			key := use{i.Organization, line.Month.String()}
-			got[key], due = cost{got[key].Charged + int64(line.Amount), got[key].Forgone + int64(line.Forgone)}, due+int64(line.Amount)
+			got[key], due = cost{got[key].Charged + int64(line.Amount), got[key].Forgone + int64(line.Forgone)},
+				due+int64(line.Amount)
 			if line.Month != i.Month {
 				late++
 			}
@@ -206,12 +210,15 @@ func TestInvoicesEqualAnIndependentSum(t *testing.T) {
 	for _, sum := range got {
 		invoiced += sum.Charged
 	}
-	err := f.warehouse.Conn.QueryRow(t.Context(), "SELECT count(), countIf(reverses > 0), sum(amount_micros) FROM charges FINAL").Scan(&posted, &reversals, &inLedger)
+	err := f.warehouse.Conn.QueryRow(t.Context(),
+		"SELECT count(), countIf(reverses > 0), sum(amount_micros) FROM charges FINAL").Scan(&posted, &reversals,
+		&inLedger)
 	if err != nil || inLedger != invoiced {
 		t.Errorf("the ledger's charges come to %d, and the invoices to %d: %v", inLedger, invoiced, err)
 	}
 	if late == 0 || reversals == 0 {
 		t.Errorf("the run had %d late lines and %d reversals, so it proves less than it should", late, reversals)
 	}
-	t.Logf("%d attempts, %d charges with %d reversals, %d late lines, %d millionths", len(runs), posted, reversals, late, invoiced)
+	t.Logf("%d attempts, %d charges with %d reversals, %d late lines, %d millionths",
+		len(runs), posted, reversals, late, invoiced)
 }

@@ -24,7 +24,9 @@ const demoMark = "demo"
 // checkDemoDirectory refuses a real directory for a demo, and a demo's for anything else.
 func checkDemoDirectory(o Options) error {
 	entries, _ := os.ReadDir(o.DataDir) // whoever opens it next says what is wrong
-	marked := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == demoMark && e.Type().IsRegular() })
+	marked := slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return e.Name() == demoMark && e.Type().IsRegular()
+	})
 	if marked {
 		text, _ := os.ReadFile(filepath.Join(o.DataDir, demoMark)) // one that cannot be read is not ours
 		marked = string(text) == demoNotice
@@ -32,9 +34,12 @@ func checkDemoDirectory(o Options) error {
 	used := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "lock" })
 	switch {
 	case marked && !o.Demo:
-		return refusal.Unfit.Errorf("%s holds a demo's made-up data; add --demo, or choose another with --data-dir", o.DataDir)
+		return refusal.Unfit.Errorf("%s holds a demo's made-up data; add --demo, or choose another with --data-dir",
+			o.DataDir)
 	case o.Demo && used && !marked:
-		return refusal.Unfit.Errorf("%s holds something other than a demo, and a demo empties its directory; choose another with --data-dir", o.DataDir)
+		return refusal.Unfit.Errorf(
+			"%s holds something other than a demo, and a demo empties its directory; choose another with --data-dir",
+			o.DataDir)
 	}
 	return nil
 }

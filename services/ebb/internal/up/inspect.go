@@ -81,12 +81,14 @@ func (s *store) inspectLog(hasStreams bool) error {
 	damage := &events.DamageError{First: last + 1, Last: reached}
 	switch {
 	case survey.FirstGap > 0:
-		damage.First, damage.Evidence = events.Position(survey.FirstGap), fmt.Sprintf("later ones are intact, up to commit %d, in %s", last, log.Dir)
+		damage.First, damage.Evidence = events.Position(survey.FirstGap),
+			fmt.Sprintf("later ones are intact, up to commit %d, in %s", last, log.Dir)
 		if last >= reached {
 			damage.Last = events.Position(survey.LastGap)
 		}
 	case last < reached:
-		damage.Evidence = fmt.Sprintf("%s shows that it reached commit %d, but %s ends before that", s.mark.Witness, reached, log.Dir)
+		damage.Evidence = fmt.Sprintf("%s shows that it reached commit %d, but %s ends before that",
+			s.mark.Witness, reached, log.Dir)
 	case !survey.Exists && hasStreams:
 		damage.Last, damage.Evidence = 1, log.Dir+" is gone, with any later commits, but Ebb's other streams are there"
 	default:
@@ -130,7 +132,8 @@ func (s *store) checkFiles(stream filestore.Stream, survey filestore.Survey) {
 }
 
 func (s *store) note(stream filestore.Stream, problem string) {
-	s.problems = append(s.problems, fmt.Errorf("%w, namely %s: %s", serve.ErrDamagedStore, contents[stream.Name], problem))
+	s.problems = append(s.problems,
+		fmt.Errorf("%w, namely %s: %s", serve.ErrDamagedStore, contents[stream.Name], problem))
 }
 
 // prepareStore lets the embedded server at its files only if it would lose nothing by opening them.

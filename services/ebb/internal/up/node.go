@@ -23,7 +23,8 @@ const fakeGPUsIfNone = 8
 
 func (c *cluster) openNode(listener net.Listener) (*agent.Agent, error) {
 	if os.Geteuid() == 0 {
-		c.Logger.Warn("every user's jobs run as root on this machine; to share a cluster, give --no-node and start an ebb agent on each node")
+		c.Logger.Warn(
+			"every user's jobs run as root on this machine; to share a cluster, give --no-node and start an ebb agent on each node")
 	}
 	o := *c.Node
 	o.Dir, o.FakeGPUsIfNone, o.Logger = filepath.Join(c.DataDir, "agent"), fakeGPUsIfNone, c.Logger

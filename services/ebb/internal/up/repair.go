@@ -106,13 +106,16 @@ func (i Installation) replace(ctx context.Context, d damaged, export *os.File, r
 		return err
 	}
 	if err := errors.Join(
-		atomicfile.Stream(filepath.Join(keep, "report.txt"), func(w *os.File) error { return show.Repair(w, report, false) }),
+		atomicfile.Stream(filepath.Join(keep, "report.txt"), func(w *os.File) error {
+			return show.Repair(w, report, false)
+		}),
 		atomicfile.Stream(path, func(w *os.File) error { return backup.Assemble(w, fromStart(export), d.stream) }),
 	); err != nil {
 		return err
 	}
 	if err := i.installSaved(ctx, d, path); err != nil {
-		return fmt.Errorf("the repair was interrupted; finish it by restoring %s into an empty installation: %w", path, err)
+		return fmt.Errorf("the repair was interrupted; finish it by restoring %s into an empty installation: %w",
+			path, err)
 	}
 	return errors.Join(os.Remove(path), moveInto(keep, filepath.Join(i.DataDir, markFile)))
 }

@@ -43,7 +43,9 @@ func (i Installation) Restore(ctx context.Context, file *backup.File, actor stri
 		}
 		defer lock.Close()
 		if s, err := inspectStore(i.DataDir); err != nil || len(s.problems) > 0 { // to start NATS on it would cut its files
-			return 0, cmp.Or(err, refusal.Unfit.Errorf("%s holds a damaged log: %v; choose another with --data-dir", i.DataDir, events.ErrNotEmpty))
+			return 0, cmp.Or(err,
+				refusal.Unfit.Errorf("%s holds a damaged log: %v; choose another with --data-dir",
+					i.DataDir, events.ErrNotEmpty))
 		}
 	}
 	original, err := file.Log()
@@ -94,7 +96,8 @@ func checkEmpty(dir string) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); !slices.Contains([]string{"lock", natsDir, markFile, "lost+found"}, name) {
-			return refusal.Unfit.Errorf("%s holds %s: %v; choose another with --data-dir", dir, name, events.ErrNotEmpty)
+			return refusal.Unfit.Errorf("%s holds %s: %v; choose another with --data-dir",
+				dir, name, events.ErrNotEmpty)
 		}
 	}
 	return nil

@@ -27,7 +27,9 @@ func (c *cluster) connect() (disconnect func(), err error) {
 			return nil, err
 		}
 		c.host.Replicas = c.NATS.ReplicasOn(c.host.Conn)
-		c.host.DiskSpace = &diskspace.Gauge{Probe: diskspace.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve}
+		c.host.DiskSpace = &diskspace.Gauge{
+			Probe: diskspace.OfAccount(c.host.Conn, c.host.Replicas), Reserve: c.Reserve,
+		}
 		return c.host.Conn.Close, nil
 	}
 	if c.embedded, err = localnats.Start(filepath.Join(c.DataDir, natsDir), c.Logger); err != nil {

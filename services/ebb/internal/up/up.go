@@ -114,7 +114,9 @@ func run(ctx context.Context, o Options, listener net.Listener) error {
 	defer listener.Close()
 	c := newCluster(o)
 	starting := c.host.Health.Add("start-up")
-	stopMonitor, err := monitor.Process{Name: "ebb", Address: o.Monitor, Health: c.host.Health, Logger: o.Logger}.Start(ctx)
+	stopMonitor, err := monitor.Process{
+		Name: "ebb", Address: o.Monitor, Health: c.host.Health, Logger: o.Logger,
+	}.Start(ctx)
 	if err != nil {
 		return err
 	}
@@ -239,7 +241,9 @@ func (c *cluster) awaitHangUp() {
 }
 
 // prepare starts the services behind the gateway, and returns the gateway.
-func (c *cluster) prepare(ctx, servicesCtx context.Context, listener net.Listener) (_ *gateway.Gateway, local client.Local, err error) {
+func (c *cluster) prepare(
+	ctx, servicesCtx context.Context, listener net.Listener,
+) (_ *gateway.Gateway, local client.Local, err error) {
 	if err := c.startLedger(ctx, servicesCtx); err != nil {
 		return nil, local, err
 	}
@@ -268,7 +272,9 @@ func (c *cluster) applyConfig(ctx context.Context) error {
 		c.Logger.Info("--config has not changed since it was last applied, so the config in force stays")
 		return nil
 	}
-	if err := c.host.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{Document: string(c.Config), Reason: "ebb up --config"}); err != nil {
+	if err := c.host.ApplyConfig(ctx, &ebbv1.ApplyConfigRequest{
+		Document: string(c.Config), Reason: "ebb up --config",
+	}); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, sum)

@@ -104,7 +104,9 @@ func (l *Limiter) checkRate(ctx context.Context) error {
 		return nil
 	}
 	if wait := l.rates.Take(who.Name, int(perSecond), inForce.API.Burst, time.Now()); wait > 0 {
-		return apierror.RetryLater(ctx, wait, "%s has made more than %d requests a second; slow down, or have an admin raise %s", who.Name, perSecond, setting)
+		return apierror.RetryLater(ctx, wait,
+			"%s has made more than %d requests a second; slow down, or have an admin raise %s", who.Name, perSecond,
+			setting)
 	}
 	return nil
 }
@@ -114,9 +116,11 @@ func (l *Limiter) hold(ctx context.Context, kind callKind) error {
 	user, most := authz.CallerOf(ctx).Name, concurrencyLimits[kind]
 	switch own, total := l.held[kind].Add(user); {
 	case own > most.perUser:
-		return apierror.RetryLater(ctx, time.Second, "%s has %d %s, the most for one user; try again when one has ended", user, most.perUser, most.name)
+		return apierror.RetryLater(ctx, time.Second,
+			"%s has %d %s, the most for one user; try again when one has ended", user, most.perUser, most.name)
 	case total > most.inAll:
-		return apierror.RetryLater(ctx, time.Second, "the gateway has %d %s, the most that it takes; try again when one has ended", most.inAll, most.name)
+		return apierror.RetryLater(ctx, time.Second,
+			"the gateway has %d %s, the most that it takes; try again when one has ended", most.inAll, most.name)
 	}
 	return nil
 }

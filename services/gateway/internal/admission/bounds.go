@@ -51,7 +51,8 @@ func checkField(field protoreflect.FieldDescriptor, value protoreflect.Value) (e
 	case field.IsMap():
 		err = checkCount(name, value.Map().Len())
 		for key, item := range value.Map().Range {
-			err = cmp.Or(err, checkValue("a key of "+name, field.MapKey(), key.Value()), checkValue("a value of "+name, field.MapValue(), item))
+			err = cmp.Or(err, checkValue("a key of "+name, field.MapKey(), key.Value()),
+				checkValue("a value of "+name, field.MapValue(), item))
 		}
 	case field.IsList():
 		list := value.List()
@@ -80,7 +81,8 @@ func checkValue(name string, field protoreflect.FieldDescriptor, value protorefl
 		}
 		return checkFields(value.Message())
 	case kind == protoreflect.StringKind && len(value.String()) > maxText:
-		return apierror.Invalid("%s has %d bytes, more than the %d that any text may have", name, len(value.String()), maxText)
+		return apierror.Invalid("%s has %d bytes, more than the %d that any text may have",
+			name, len(value.String()), maxText)
 	}
 	return nil
 }

@@ -42,7 +42,9 @@ func (r *Rates) sweep(now time.Time) {
 	}
 	if now.Sub(r.sweptAt) >= time.Minute {
 		r.sweptAt = now
-		maps.DeleteFunc(r.buckets, func(_ string, b *rate.Limiter) bool { return b.TokensAt(now) >= float64(b.Burst()) })
+		maps.DeleteFunc(r.buckets, func(_ string, b *rate.Limiter) bool {
+			return b.TokensAt(now) >= float64(b.Burst())
+		})
 	}
 }
 

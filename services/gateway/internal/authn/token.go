@@ -79,7 +79,9 @@ func (g *Grants) Apply(at time.Time, e event.Event) error {
 			g.forgetSpent(at)
 		}
 		g.granted++
-		g.index[IDOf(e.Hash)], g.all = len(g.all), append(g.all, Grant{TokenGranted: e, Serial: g.granted, GrantedAt: at})
+		g.index[IDOf(e.Hash)], g.all = len(g.all), append(g.all, Grant{
+			TokenGranted: e, Serial: g.granted, GrantedAt: at,
+		})
 	case event.TokenRevoked:
 		if i, known := g.index[IDOf(e.Hash)]; known {
 			g.all[i].RevokedAt = at

@@ -47,7 +47,8 @@ func (c Caller) Manages(b *cluster.Budget) bool {
 
 // In reports whether the caller may see the work of a budget, or of any under it. The budget may be nil.
 func (c Caller) In(b *cluster.Budget) bool {
-	return c.SeesAll() || (b != nil && c.inTeams() && (membership.Belongs(c.Name, b) || slices.ContainsFunc(b.Children, c.In)))
+	return c.SeesAll() ||
+		(b != nil && c.inTeams() && (membership.Belongs(c.Name, b) || slices.ContainsFunc(b.Children, c.In)))
 }
 
 // Sees reports whether the caller may see an owner's work. Of any other job, a caller is told only the id.

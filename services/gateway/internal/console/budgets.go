@@ -68,7 +68,9 @@ func (v *visit) budgets() (page, error) {
 		return page{}, err
 	}
 	p := &budgetsPage{Shares: shares, Pools: links, OnePool: pool != allPools}
-	p.AnyLimit = slices.ContainsFunc(shares.GetSpending().GetBudgets(), func(s *ebbv1.BudgetSpending) bool { return s.LimitMicros != nil })
+	p.AnyLimit = slices.ContainsFunc(shares.GetSpending().GetBudgets(), func(s *ebbv1.BudgetSpending) bool {
+		return s.LimitMicros != nil
+	})
 	for _, b := range sumShares(shares, pool) {
 		if b.Depth == 0 {
 			p.addOrganization(b)
@@ -101,7 +103,10 @@ func sumShares(shares *ebbv1.Shares, pool string) (rows []*budgetRow) {
 		}
 		b := byPath[share.GetBudget()]
 		if b == nil {
-			b = &budgetRow{Path: share.GetBudget(), Name: path.Base(share.GetBudget()), Depth: min(deepestIndent, strings.Count(share.GetBudget(), "/")), Share: share}
+			b = &budgetRow{
+				Path: share.GetBudget(), Name: path.Base(share.GetBudget()),
+				Depth: min(deepestIndent, strings.Count(share.GetBudget(), "/")), Share: share,
+			}
 			byPath[b.Path], rows = b, append(rows, b)
 		}
 		b.Owed, b.Delivered = b.Owed+share.GetOwedGpuHours(), b.Delivered+share.GetDeliveredGpuHours()

@@ -48,7 +48,8 @@ func (v *visit) cluster() (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	p, pools, wanted, only := clusterPage{Nodes: len(nodes)}, map[string]*poolMap{}, strings.ToLower(v.Given("find")), v.Given("show")
+	p, pools, wanted, only := clusterPage{Nodes: len(nodes)}, map[string]*poolMap{}, strings.ToLower(v.Given("find")),
+		v.Given("show")
 	drawn := 0
 	for _, n := range nodes {
 		if pools[n.GetGpuModel()] == nil {
@@ -85,7 +86,9 @@ func (v *visit) cluster() (page, error) {
 			slices.SortStableFunc(pool.Tiles, byUse)
 		}
 	}
-	p.Pools = slices.SortedFunc(maps.Values(pools), func(a, b *poolMap) int { return cmp.Or(b.GPUs()-a.GPUs(), strings.Compare(a.Name, b.Name)) })
+	p.Pools = slices.SortedFunc(maps.Values(pools), func(a, b *poolMap) int {
+		return cmp.Or(b.GPUs()-a.GPUs(), strings.Compare(a.Name, b.Name))
+	})
 	return page{template: "cluster", Title: "Cluster", Data: p}, nil
 }
 
@@ -103,7 +106,8 @@ func (v *visit) allNodes() (nodes []*ebbv1.Node, _ error) {
 	}
 	stem := func(n *ebbv1.Node) string { return strings.TrimRight(n.GetName(), "0123456789") }
 	slices.SortFunc(nodes, func(a, b *ebbv1.Node) int {
-		return cmp.Or(strings.Compare(stem(a), stem(b)), len(a.GetName())-len(b.GetName()), strings.Compare(a.GetName(), b.GetName()))
+		return cmp.Or(strings.Compare(stem(a), stem(b)), len(a.GetName())-len(b.GetName()),
+			strings.Compare(a.GetName(), b.GetName()))
 	})
 	return nodes, nil
 }
@@ -120,7 +124,10 @@ func (v *visit) node() (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	p := nodePage{Node: n, Uses: tileOf(n).Uses, Facts: slices.DeleteFunc(show.NodeFacts(n, v.Now), func(fact []string) bool { return fact[0] == "Node" })}
+	p := nodePage{
+		Node: n, Uses: tileOf(n).Uses,
+		Facts: slices.DeleteFunc(show.NodeFacts(n, v.Now), func(fact []string) bool { return fact[0] == "Node" }),
+	}
 	p.add(p.Uses)
 	return page{template: "node", Title: "Node " + n.GetName(), Data: p}, nil
 }

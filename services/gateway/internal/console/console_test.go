@@ -11,8 +11,10 @@ import (
 func TestADemoSaysSoEvenToAStranger(t *testing.T) {
 	for _, demo := range []bool{false, true} {
 		answer := httptest.NewRecorder()
-		(&Console{Demo: demo, Logger: slog.Default()}).Handler().ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, root, nil))
-		if marked := strings.Contains(answer.Body.String(), "are pretend"); answer.Code != http.StatusUnauthorized || marked != demo {
+		(&Console{Demo: demo, Logger: slog.Default()}).Handler().ServeHTTP(answer,
+			httptest.NewRequestWithContext(t.Context(), http.MethodGet, root, nil))
+		if marked := strings.Contains(answer.Body.String(), "are pretend"); answer.Code != http.StatusUnauthorized ||
+			marked != demo {
 			t.Errorf("demo: %v, marked: %v, status: %d", demo, marked, answer.Code)
 		}
 	}

@@ -27,7 +27,11 @@ type topic struct {
 const routine = "demand_ forecast_ quota_ cost_"
 
 var topics = []topic{
-	{"activity", routine + " deliveries_recorded attempt_checkpointed attempt_began_work attempt_rated attempt_started hold_ job_requeued", true},
+	{
+		"activity",
+		routine +
+			" deliveries_recorded attempt_checkpointed attempt_began_work attempt_rated attempt_started hold_ job_requeued", true,
+	},
 	{"evictions", "attempt_evicted", false},
 	{"nodes", "node_ gpu_", false},
 	{"money", "charge_ invoice_ credit_", false},
@@ -40,7 +44,9 @@ func (t topic) types() (names []string) {
 	kinds := new(ebbv1.Event).ProtoReflect().Descriptor().Fields()
 	for i := range kinds.Len() {
 		name := string(kinds.Get(i).Name())
-		if slices.ContainsFunc(strings.Fields(t.prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) }) != t.others {
+		if slices.ContainsFunc(strings.Fields(t.prefixes), func(prefix string) bool {
+			return strings.HasPrefix(name, prefix)
+		}) != t.others {
 			names = append(names, name)
 		}
 	}
@@ -67,12 +73,14 @@ func (v *visit) events() (page, error) {
 		return page{}, err
 	}
 	request := &ebbv1.ListEventsRequest{
-		PageSize: listLength, PageToken: v.Given("page"), Types: chosen.types(), JobId: v.Given("job"), Budget: v.Given("budget"), Node: v.Given("node"),
+		PageSize: listLength, PageToken: v.Given("page"), Types: chosen.types(), JobId: v.Given("job"),
+		Budget: v.Given("budget"), Node: v.Given("node"),
 	}
 	if text := v.Given("until"); text != "" {
 		day, err := time.Parse(time.DateOnly, text)
 		if err != nil {
-			return page{}, status.Errorf(codes.InvalidArgument, "until is %.40q, expected a date such as 2026-01-31", text)
+			return page{}, status.Errorf(codes.InvalidArgument, "until is %.40q, expected a date such as 2026-01-31",
+				text)
 		}
 		request.EndTime = timestamppb.New(day.AddDate(0, 0, 1))
 	}

@@ -18,7 +18,10 @@ func problemOf(err error) *problem {
 	if err == nil {
 		return nil
 	}
-	p := &problem{Heading: "Something has gone wrong", Cause: authn.WithoutTokens(status.Convert(err).Message()), Advice: "The gateway's log may say more."}
+	p := &problem{
+		Heading: "Something has gone wrong", Cause: authn.WithoutTokens(status.Convert(err).Message()),
+		Advice: "The gateway's log may say more.",
+	}
 	switch status.Code(err) {
 	case codes.NotFound:
 		p.Heading, p.Advice = "Not found", "Check the id or the name in the address."

@@ -111,7 +111,8 @@ type tile struct {
 func tileOf(n *ebbv1.Node) tile {
 	t, ready, drain := tile{Node: n}, n.GetState() == ebbv1.NodeState_NODE_STATE_READY, n.GetDrain()
 	for _, state := range n.GetGpuStates() {
-		t.Uses = append(t.Uses, useOf(state, ready && (drain == nil || drain.GetState() == ebbv1.DrainState_DRAIN_STATE_PLANNED)))
+		t.Uses = append(t.Uses,
+			useOf(state, ready && (drain == nil || drain.GetState() == ebbv1.DrainState_DRAIN_STATE_PLANNED)))
 	}
 	t.own.add(t.Uses)
 	switch {
@@ -130,7 +131,8 @@ func tileOf(n *ebbv1.Node) tile {
 func (t tile) matches(text, only string) bool {
 	found := func(name string) bool { return strings.Contains(strings.ToLower(name), text) }
 	return (found(t.GetName()) || found(t.GetRack()) || found(t.GetGpuModel())) &&
-		(only == "" || (only == troubled && t.Flag != "") || slices.ContainsFunc(t.Uses, func(u use) bool { return u.Class() == only }))
+		(only == "" || (only == troubled && t.Flag != "") ||
+			slices.ContainsFunc(t.Uses, func(u use) bool { return u.Class() == only }))
 }
 
 // byUse puts first the nodes that need attention, and then those with most of the best protected work.
@@ -157,7 +159,8 @@ const longestRun = 8
 func (p *poolMap) Columns() template.HTML {
 	var html strings.Builder
 	for i, t := range p.Tiles {
-		fmt.Fprintf(&html, `<a id="node-%s" href="%snodes/%[1]s" title="%[3]s"`, template.HTMLEscapeString(url.PathEscape(t.GetName())), root, template.HTMLEscapeString(t.Hint()))
+		fmt.Fprintf(&html, `<a id="node-%s" href="%snodes/%[1]s" title="%[3]s"`,
+			template.HTMLEscapeString(url.PathEscape(t.GetName())), root, template.HTMLEscapeString(t.Hint()))
 		if i > 0 {
 			html.WriteString(` tabindex="-1"`)
 		}

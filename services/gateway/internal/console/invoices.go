@@ -47,11 +47,16 @@ func (*invoicesPage) URL(i *ebbv1.Invoice) string {
 	if i.GetNumber() != 0 {
 		return root + "invoices/" + strconv.Itoa(int(i.GetNumber()))
 	}
-	return root + "invoices/draft?" + url.Values{"organization": {i.GetOrganization()}, "month": {i.GetMonth()}, "currency": {i.GetCurrency()}}.Encode()
+	return root + "invoices/draft?" +
+		url.Values{
+			"organization": {i.GetOrganization()}, "month": {i.GetMonth()}, "currency": {i.GetCurrency()},
+		}.Encode()
 }
 
 func (v *visit) invoices() (page, error) {
-	p, request := &invoicesPage{}, &ebbv1.ListInvoicesRequest{PageSize: largestPage, Organization: v.Given("organization"), Month: v.Given("month")}
+	p, request := &invoicesPage{}, &ebbv1.ListInvoicesRequest{
+		PageSize: largestPage, Organization: v.Given("organization"), Month: v.Given("month"),
+	}
 	var all []*ebbv1.Invoice
 	for more := true; more && len(all) < maxInvoices; more = p.Incomplete {
 		listed, err := v.API.ListInvoices(v.ctx, request)
@@ -62,7 +67,8 @@ func (v *visit) invoices() (page, error) {
 		p.SamplePrices, p.Incomplete = listed.GetSamplePrices(), listed.GetNextPageToken() != ""
 	}
 	slices.SortStableFunc(all, func(a, b *ebbv1.Invoice) int {
-		return cmp.Or(strings.Compare(b.GetMonth(), a.GetMonth()), strings.Compare(a.GetOrganization(), b.GetOrganization()))
+		return cmp.Or(strings.Compare(b.GetMonth(), a.GetMonth()),
+			strings.Compare(a.GetOrganization(), b.GetOrganization()))
 	})
 	for _, i := range all {
 		if len(p.Months) == 0 || p.Months[len(p.Months)-1].Month != i.GetMonth() {
@@ -84,7 +90,9 @@ type invoicePage struct {
 }
 
 func (v *visit) invoice() (page, error) {
-	request := &ebbv1.GetInvoiceRequest{Organization: v.Given("organization"), Month: v.Given("month"), Currency: v.Given("currency")}
+	request := &ebbv1.GetInvoiceRequest{
+		Organization: v.Given("organization"), Month: v.Given("month"), Currency: v.Given("currency"),
+	}
 	if text := v.segment("number"); text != "draft" {
 		number, err := strconv.ParseUint(text, 10, 32)
 		if err != nil {

@@ -81,7 +81,9 @@ func (v *visit) members(array *ebbv1.Job) ([]*ebbv1.Job, error) {
 	listed, err := v.API.ListJobs(v.ctx, &ebbv1.ListJobsRequest{
 		ExpandArrays: true, PageSize: int32(size), PageToken: strconv.FormatUint(array.GetNumber()+size-1, 10),
 	})
-	jobs := slices.DeleteFunc(listed.GetJobs(), func(job *ebbv1.Job) bool { return job.GetArrayPlace().GetId() != array.GetNumber() })
+	jobs := slices.DeleteFunc(listed.GetJobs(), func(job *ebbv1.Job) bool {
+		return job.GetArrayPlace().GetId() != array.GetNumber()
+	})
 	slices.Reverse(jobs)
 	return jobs, err
 }

@@ -62,18 +62,28 @@ func (v *visit) jobs() (page, error) {
 	}
 	p := &jobsPage{Views: links}
 	if view == "active" || view == "waiting" {
-		p.Waiting = &jobList{Heading: "waiting", Empty: "No job waits.", states: []ebbv1.State{ebbv1.State_STATE_QUEUED}}
+		p.Waiting = &jobList{
+			Heading: "waiting", Empty: "No job waits.", states: []ebbv1.State{ebbv1.State_STATE_QUEUED},
+		}
 		p.Lists = append(p.Lists, p.Waiting)
 	}
 	if view == "active" || view == "running" {
-		p.Running = &jobList{Heading: "running", Empty: "No job runs.", states: []ebbv1.State{ebbv1.State_STATE_STARTING, ebbv1.State_STATE_RUNNING, ebbv1.State_STATE_STOPPING}}
+		p.Running = &jobList{
+			Heading: "running", Empty: "No job runs.",
+			states: []ebbv1.State{ebbv1.State_STATE_STARTING, ebbv1.State_STATE_RUNNING, ebbv1.State_STATE_STOPPING},
+		}
 		p.Lists = append(p.Lists, p.Running)
 	}
 	if view == "ended" {
-		p.Ended = &jobList{Heading: "ended", Empty: "None was found.", states: []ebbv1.State{ebbv1.State_STATE_SUCCEEDED, ebbv1.State_STATE_FAILED, ebbv1.State_STATE_CANCELLED}}
+		p.Ended = &jobList{
+			Heading: "ended", Empty: "None was found.",
+			states: []ebbv1.State{ebbv1.State_STATE_SUCCEEDED, ebbv1.State_STATE_FAILED, ebbv1.State_STATE_CANCELLED},
+		}
 		p.Lists = append(p.Lists, p.Ended)
 	}
-	filter := &ebbv1.ListJobsRequest{Budget: v.Given("budget"), Node: v.Given("node"), Users: strings.Fields(v.Given("user"))}
+	filter := &ebbv1.ListJobsRequest{
+		Budget: v.Given("budget"), Node: v.Given("node"), Users: strings.Fields(v.Given("user")),
+	}
 	if name := v.Given("find"); name != "" {
 		filter.Name = "*" + name + "*"
 	}

@@ -42,7 +42,9 @@ func (v *visit) output(job *ebbv1.Job) (_ *printed, err error) {
 	if p.Worker, err = v.numberIn("worker", 0, p.LastWorker(), 0); err != nil {
 		return nil, err
 	}
-	stream, err := v.API.ReadOutput(v.ctx, &ebbv1.ReadOutputRequest{Id: job.GetId(), Attempt: uint32(p.Attempt), Worker: new(uint32(p.Worker)), TailBytes: outputTail})
+	stream, err := v.API.ReadOutput(v.ctx, &ebbv1.ReadOutputRequest{
+		Id: job.GetId(), Attempt: uint32(p.Attempt), Worker: new(uint32(p.Worker)), TailBytes: outputTail,
+	})
 	var data []byte
 	for err == nil && len(data) < outputTail { // a worker may print as fast as this reads
 		var chunk *ebbv1.OutputChunk

@@ -21,8 +21,9 @@ import (
 const sessionHeader = "Ebb-Session"
 
 var (
-	errEnded   = status.Error(codes.Unauthenticated, "your session has ended")
-	errSpent   = status.Error(codes.Unauthenticated, "that link has been used or has expired; ebb console prints another")
+	errEnded = status.Error(codes.Unauthenticated, "your session has ended")
+	errSpent = status.Error(codes.Unauthenticated,
+		"that link has been used or has expired; ebb console prints another")
 	errNoToken = status.Error(codes.Unauthenticated, "that is not a token, which begins with ebb_")
 	errNode    = status.Error(codes.Unauthenticated, "that is a node's token, and the console needs a user's")
 )
@@ -71,13 +72,16 @@ func (v *visit) signIn() (page, error) {
 		}
 		token = link.Token
 	}
-	if token == "" || strings.ContainsFunc(string(token), func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
+	if token == "" ||
+		strings.ContainsFunc(string(token), func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return page{}, errNoToken
 	}
 	if err := v.identify(token); err != nil {
 		return page{}, err
 	}
-	secret, err := v.Passes.Issue(v.ctx, signin.Session, signin.Pass{Token: token, ExpiresAt: v.Now.Add(signin.MaxLifetime)})
+	secret, err := v.Passes.Issue(v.ctx, signin.Session, signin.Pass{
+		Token: token, ExpiresAt: v.Now.Add(signin.MaxLifetime),
+	})
 	if err != nil {
 		return page{}, status.Error(codes.Unavailable, err.Error())
 	}

@@ -43,18 +43,22 @@ func (v *visit) spot() (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	pools := slices.SortedStableFunc(slices.Values(quota.GetPools()), func(a, b *ebbv1.PoolQuota) int { return cmp.Compare(b.GetCapacityGpus(), a.GetCapacityGpus()) })
+	pools := slices.SortedStableFunc(slices.Values(quota.GetPools()), func(a, b *ebbv1.PoolQuota) int {
+		return cmp.Compare(b.GetCapacityGpus(), a.GetCapacityGpus())
+	})
 	p := &spotPage{}
 	shown := page{template: "spot", Title: "Spot", Data: p}
 	p.Quota, p.Pools, err = choose(v, "pool", pools, (*ebbv1.PoolQuota).GetPool)
 	if err != nil || p.Quota == nil {
 		return shown, err
 	}
-	if p.Offer, p.Guarantees, err = choose(v, "guarantee", p.Quota.GetGuarantees(), func(g *ebbv1.GuaranteeQuota) string { return duration(g.GetGuarantee()) }); err != nil {
+	if p.Offer, p.Guarantees, err = choose(v, "guarantee", p.Quota.GetGuarantees(),
+		func(g *ebbv1.GuaranteeQuota) string { return duration(g.GetGuarantee()) }); err != nil {
 		return shown, err
 	}
 	var period time.Duration
-	if period, p.Periods, err = choose(v, "since", []time.Duration{7 * unit.Day, unit.Day, 30 * unit.Day}, unit.FormatDuration); err != nil {
+	if period, p.Periods, err = choose(v, "since", []time.Duration{7 * unit.Day, unit.Day, 30 * unit.Day},
+		unit.FormatDuration); err != nil {
 		return shown, err
 	}
 	p.Periods[0], p.Periods[1] = p.Periods[1], p.Periods[0] // the usual one is not the shortest
@@ -74,7 +78,8 @@ func (v *visit) spot() (page, error) {
 func (v *visit) spotHistory(pool string, period time.Duration) (*ebbv1.SpotHistory, error) {
 	history, err := v.API.GetSpotHistory(v.ctx, &ebbv1.GetSpotHistoryRequest{Pool: pool, Since: durationpb.New(period)})
 	for _, p := range history.GetPools() {
-		if steps := p.GetSteps(); period > unit.Day && len(steps) > 0 && v.Now.Sub(steps[0].GetStartTime().AsTime()) < unit.Day {
+		if steps := p.GetSteps(); period > unit.Day && len(steps) > 0 &&
+			v.Now.Sub(steps[0].GetStartTime().AsTime()) < unit.Day {
 			return v.spotHistory(pool, unit.Day)
 		}
 	}
@@ -83,7 +88,8 @@ func (v *visit) spotHistory(pool string, period time.Duration) (*ebbv1.SpotHisto
 
 func (p *spotPage) count(steps []*ebbv1.SpotStep) {
 	for _, s := range slices.Backward(steps) {
-		if day := s.GetStartTime().AsTime().Format(time.DateOnly); len(p.Days) == 0 || p.Days[len(p.Days)-1].Day != day {
+		if day := s.GetStartTime().AsTime().Format(time.DateOnly); len(p.Days) == 0 ||
+			p.Days[len(p.Days)-1].Day != day {
 			p.Days = append(p.Days, outcomes{Day: day})
 		}
 		p.add(s)

@@ -47,17 +47,33 @@ func drawSpot(history *ebbv1.SpotHistory, steps []*ebbv1.SpotStep, guarantee tim
 	capacity := t.line(func(s *ebbv1.SpotStep) *float64 { return s.CapacityGpus })
 	plots := []chart.Plot{
 		{Title: "Owners' GPUs", Height: 170, Series: []chart.Series{
-			{Name: fmt.Sprintf("forecast rise within %s, %s sure", unit.FormatDuration(guarantee), percent(history.GetConfidence())), Mark: chart.Area, Colour: chart.Sky, Points: band},
+			{
+				Name: fmt.Sprintf("forecast rise within %s, %s sure",
+					unit.FormatDuration(guarantee), percent(history.GetConfidence())), Mark: chart.Area,
+				Colour: chart.Sky, Points: band,
+			},
 			{Name: "capacity", Mark: chart.Dashes, Colour: chart.Grey, Points: capacity},
-			{Name: "demand", Mark: chart.Line, Colour: chart.Blue, Points: t.line(func(s *ebbv1.SpotStep) *float64 { return s.OwnerDemandGpus })},
+			{
+				Name: "demand", Mark: chart.Line, Colour: chart.Blue,
+				Points: t.line(func(s *ebbv1.SpotStep) *float64 { return s.OwnerDemandGpus }),
+			},
 		}},
 		{Title: "Spot GPUs", Height: 110, Series: []chart.Series{
-			{Name: "lent", Mark: chart.Area, Colour: chart.Green, Points: t.line(func(s *ebbv1.SpotStep) *float64 { return s.SpotGpus })},
-			{Name: "quota", Mark: chart.Line, Colour: chart.Ink, Points: t.line(func(s *ebbv1.SpotStep) *float64 { return offer(s).QuotaGpus })},
+			{
+				Name: "lent", Mark: chart.Area, Colour: chart.Green,
+				Points: t.line(func(s *ebbv1.SpotStep) *float64 { return s.SpotGpus }),
+			},
+			{
+				Name: "quota", Mark: chart.Line, Colour: chart.Ink,
+				Points: t.line(func(s *ebbv1.SpotStep) *float64 { return offer(s).QuotaGpus }),
+			},
 		}},
 		{Title: "Evictions in each " + unit.FormatDuration(t.step), Height: 60, Series: []chart.Series{
 			{Name: "all", Mark: chart.Bar, Colour: chart.Grey, Points: t.bars((*ebbv1.SpotStep).GetEvictions)},
-			{Name: "broken guarantees", Mark: chart.Bar, Colour: chart.Red, Points: t.bars((*ebbv1.SpotStep).GetBrokenGuarantees)},
+			{
+				Name: "broken guarantees", Mark: chart.Bar, Colour: chart.Red,
+				Points: t.bars((*ebbv1.SpotStep).GetBrokenGuarantees),
+			},
 		}},
 	}
 	const pixelsPerTick, mostOfCapacity = 24, 1.3 // a backlog can be many times the pool, and would flatten the rest
@@ -87,7 +103,10 @@ func (t timeline) kept(x chart.Axis, promise float64) chart.Plot {
 		y.Ticks = append(y.Ticks, chart.Tick{Value: value, Label: percent(value / 100)})
 	}
 	return chart.Plot{Title: "Guarantees kept", Height: 70, X: x, Y: y, Series: []chart.Series{
-		{Name: "promise", Mark: chart.Dashes, Colour: chart.Grey, Points: []chart.Point{{X: x.Min, Y: 100 * promise}, {X: x.Max, Y: 100 * promise}}},
+		{
+			Name: "promise", Mark: chart.Dashes, Colour: chart.Grey,
+			Points: []chart.Point{{X: x.Min, Y: 100 * promise}, {X: x.Max, Y: 100 * promise}},
+		},
 		{Name: "since the chart's start", Mark: chart.Line, Colour: chart.Green, Points: rate},
 	}}
 }
@@ -120,7 +139,9 @@ func (t timeline) trace(value func(*ebbv1.SpotStep) (y *float64, base float64)) 
 
 func (t timeline) bars(value func(*ebbv1.SpotStep) uint32) (points []chart.Point) {
 	for _, s := range t.steps {
-		points = append(points, chart.Point{X: chart.At(s.GetStartTime().AsTime().Add(t.step / 2)), Y: float64(value(s)), Width: 0.8 * t.step.Seconds()})
+		points = append(points, chart.Point{
+			X: chart.At(s.GetStartTime().AsTime().Add(t.step / 2)), Y: float64(value(s)), Width: 0.8 * t.step.Seconds(),
+		})
 	}
 	return points
 }

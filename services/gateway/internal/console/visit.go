@@ -64,7 +64,8 @@ func choose[T any](v *visit, name string, values []T, label func(T) string) (cho
 	if given := v.Given(name); given != "" {
 		at = slices.Index(labels, given)
 		if at < 0 {
-			return chosen, nil, status.Errorf(codes.InvalidArgument, "%s is %.60q, expected one of: %.300s", name, given, strings.Join(labels, ", "))
+			return chosen, nil, status.Errorf(codes.InvalidArgument, "%s is %.60q, expected one of: %.300s",
+				name, given, strings.Join(labels, ", "))
 		}
 	}
 	for i, text := range labels {
@@ -113,7 +114,8 @@ func (v *visit) numberIn(name string, least, most, usual int) (int, error) {
 	}
 	n, err := strconv.Atoi(v.Given(name))
 	if err != nil || n < least || n > most {
-		return 0, status.Errorf(codes.InvalidArgument, "%s is %.40q, expected a number from %d to %d", name, v.Given(name), least, most)
+		return 0, status.Errorf(codes.InvalidArgument, "%s is %.40q, expected a number from %d to %d",
+			name, v.Given(name), least, most)
 	}
 	return n, nil
 }

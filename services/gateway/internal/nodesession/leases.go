@@ -114,9 +114,12 @@ func (a *agentStream) send(ctx context.Context, lease *ebbv1.Lease) (changed <-c
 		a.joined.Store(true)
 	}
 	orders.Lease = lease
-	if ext, last := orders.Extension, a.granted.lease; ext.Serial > last.GetSerial() && (lease != nil || ext.Serial > a.extended) {
+	if ext, last := orders.Extension, a.granted.lease; ext.Serial > last.GetSerial() &&
+		(lease != nil || ext.Serial > a.extended) {
 		// Placement extended the leases after its last answer. It counts from that report or later.
-		orders.Lease = &ebbv1.Lease{ReportTime: last.GetReportTime(), Duration: durationpb.New(ext.Duration), Serial: last.GetSerial()}
+		orders.Lease = &ebbv1.Lease{
+			ReportTime: last.GetReportTime(), Duration: durationpb.New(ext.Duration), Serial: last.GetSerial(),
+		}
 		a.extended = ext.Serial
 	}
 	if orders.Lease != nil {
@@ -149,12 +152,16 @@ func (a *agentStream) forwardReports(ctx context.Context, grants chan<- grant) e
 				return err
 			}
 		}
-		reply, err := a.Commands.ToPlacement(ctx, &busv1.Command{Kind: &busv1.Command_Report{Report: report}, Joined: a.joined.Load()})
+		reply, err := a.Commands.ToPlacement(ctx, &busv1.Command{
+			Kind: &busv1.Command_Report{Report: report}, Joined: a.joined.Load(),
+		})
 		if err != nil {
 			return err
 		}
 		_ = gpuload.Publish(a.Conn, report) // the next heartbeat brings newer readings
-		lease := &ebbv1.Lease{ReportTime: report.GetSendTime(), Duration: reply.GetLease(), Serial: reply.GetLeaseSerial()}
+		lease := &ebbv1.Lease{
+			ReportTime: report.GetSendTime(), Duration: reply.GetLease(), Serial: reply.GetLeaseSerial(),
+		}
 		select {
 		case grants <- grant{work.NodeName(node), lease}:
 		case <-ctx.Done():
@@ -179,7 +186,8 @@ func (s *Leases) Extend(ctx context.Context) error {
 	if !s.View.HasWorkToKeep() {
 		return nil
 	}
-	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.Conn), &busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
+	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.Conn),
+		&busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
 	if err != nil {
 		return err
 	}
@@ -195,7 +203,8 @@ func checkReport(report *ebbv1.NodeReport) error {
 	}
 	for _, w := range report.GetWorkers() {
 		if ebbv1.Exit_name[int32(w.GetExit())] == "" || w.GetExitCode() < 0 {
-			return apierror.Invalid("a worker has exit %d and exit_code %d, expected a known exit and no negative code", w.GetExit(), w.GetExitCode())
+			return apierror.Invalid("a worker has exit %d and exit_code %d, expected a known exit and no negative code",
+				w.GetExit(), w.GetExitCode())
 		}
 	}
 	return nil

@@ -37,7 +37,8 @@ func (s Output) SaveOutput(ctx context.Context, r *ebbv1.SaveOutputRequest) (*eb
 			return nil, apierror.Unavailable(err)
 		}
 		if !s.View.WasOn(id, work.NodeName(r.GetNode())) {
-			return nil, status.Errorf(codes.NotFound, "node %.40q has had no worker %d of attempt %s lately", r.GetNode(), id.Rank, id.Attempt)
+			return nil, status.Errorf(codes.NotFound, "node %.40q has had no worker %d of attempt %s lately",
+				r.GetNode(), id.Rank, id.Attempt)
 		}
 	}
 	return &ebbv1.SaveOutputResponse{}, apierror.Unavailable(s.Store.Save(ctx, r.GetChunk()))

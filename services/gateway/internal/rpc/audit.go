@@ -57,7 +57,9 @@ func (s *auditing) ExportLog(_ *ebbv1.ExportLogRequest, stream grpc.ServerStream
 }
 
 // CreateBackup implements ebb.v1.EbbService.
-func (s *auditing) CreateBackup(_ *ebbv1.CreateBackupRequest, stream grpc.ServerStreamingServer[ebbv1.BackupChunk]) error {
+func (s *auditing) CreateBackup(
+	_ *ebbv1.CreateBackupRequest, stream grpc.ServerStreamingServer[ebbv1.BackupChunk],
+) error {
 	s.logger.Info("a backup, which holds secrets, is being taken", "by", authz.CallerOf(stream.Context()).Name)
 	out := bufio.NewWriterSize(chunkWriter(func(data []byte) error {
 		return stream.Send(&ebbv1.BackupChunk{Data: data})
@@ -92,7 +94,8 @@ func (s *auditing) CompareLedger(ctx context.Context, _ *ebbv1.CompareLedgerRequ
 	whole := &ebbv1.LedgerComparison{}
 	for whole.GetPosition() < uint64(head) && len(whole.GetFindings()) < audit.MaxFindings {
 		stretch := &busv1.Stretch{After: whole.GetPosition(), Through: uint64(head)}
-		reply, err := s.commands.To(ctx, bus.Ledger, &busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})
+		reply, err := s.commands.To(ctx, bus.Ledger,
+			&busv1.Command{Kind: &busv1.Command_CompareLedger{CompareLedger: stretch}})
 		if err != nil {
 			return nil, err
 		}
@@ -105,12 +108,16 @@ func (s *auditing) CompareLedger(ctx context.Context, _ *ebbv1.CompareLedgerRequ
 }
 
 // RebuildLedger implements ebb.v1.EbbService.
-func (s *auditing) RebuildLedger(ctx context.Context, r *ebbv1.RebuildLedgerRequest) (*ebbv1.RebuildLedgerResponse, error) {
+func (s *auditing) RebuildLedger(
+	ctx context.Context, r *ebbv1.RebuildLedgerRequest,
+) (*ebbv1.RebuildLedgerResponse, error) {
 	head, err := s.log.Head(ctx)
 	if err != nil {
 		return nil, apierror.Unavailable(err)
 	}
-	if _, err := s.commands.To(ctx, bus.Ledger, &busv1.Command{Kind: &busv1.Command_EmptyLedger{EmptyLedger: r}}); err != nil {
+	if _, err := s.commands.To(ctx, bus.Ledger, &busv1.Command{
+		Kind: &busv1.Command_EmptyLedger{EmptyLedger: r},
+	}); err != nil {
 		return nil, err
 	}
 	var reached events.Position
@@ -121,7 +128,9 @@ func (s *auditing) RebuildLedger(ctx context.Context, r *ebbv1.RebuildLedgerRequ
 		case err == nil && mark.Position != reached:
 			reached, movedAt = mark.Position, time.Now()
 		case time.Since(movedAt) > rebuildTimeout:
-			return nil, status.Errorf(codes.Unavailable, "the ledger has stalled at commit %d of %d; it keeps trying, and the server's log says why", reached, head)
+			return nil, status.Errorf(codes.Unavailable,
+				"the ledger has stalled at commit %d of %d; it keeps trying, and the server's log says why", reached,
+				head)
 		}
 		select {
 		case <-time.After(rebuildPoll):

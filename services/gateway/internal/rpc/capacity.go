@@ -74,7 +74,8 @@ func (s *capacity) GetShares(ctx context.Context, r *ebbv1.GetSharesRequest) (*e
 	}
 	shares := s.view.Shares(authz.CallerOf(ctx), pool, r.GetByUser(), maxShareRows, time.Now())
 	if shares == nil {
-		return nil, apierror.Invalid("that gives more than %d rows; ask for one pool, or leave the users out", maxShareRows)
+		return nil, apierror.Invalid("that gives more than %d rows; ask for one pool, or leave the users out",
+			maxShareRows)
 	}
 	shares.Spending = s.view.Spending(authz.CallerOf(ctx), time.Now())
 	return shares, nil
@@ -92,13 +93,16 @@ func (s *capacity) pool(ctx context.Context, name string) (work.Pool, error) {
 }
 
 // ImportDemand implements ebb.v1.EbbService.
-func (s *capacity) ImportDemand(ctx context.Context, r *ebbv1.ImportDemandRequest) (*ebbv1.ImportDemandResponse, error) {
+func (s *capacity) ImportDemand(
+	ctx context.Context, r *ebbv1.ImportDemandRequest,
+) (*ebbv1.ImportDemandResponse, error) {
 	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
 	if pool := work.Pool(r.GetPool()); pool == work.NoGPU || !s.view.HasPool(pool) {
 		return nil, apierror.Invalid("pool is %.80q, expected a GPU model as ebb nodes shows it", r.GetPool())
 	}
-	reply, err := s.commands.To(ctx, bus.DemandEstimator, &busv1.Command{Kind: &busv1.Command_ImportDemand{ImportDemand: r}})
+	reply, err := s.commands.To(ctx, bus.DemandEstimator,
+		&busv1.Command{Kind: &busv1.Command_ImportDemand{ImportDemand: r}})
 	return reply.GetImported(), err
 }

@@ -26,7 +26,9 @@ func (s *invoices) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest)
 		return nil, err
 	}
 	position, _ := s.view.Position()
-	charges, err := s.ledger.Charges(ctx, position, warehouse.ChargeQuery{Invoice: listing.Key, WaivedOnly: r.GetWaived(), From: from, Most: size + 1})
+	charges, err := s.ledger.Charges(ctx, position, warehouse.ChargeQuery{
+		Invoice: listing.Key, WaivedOnly: r.GetWaived(), From: from, Most: size + 1,
+	})
 	if err != nil {
 		return nil, apierror.Unavailable(err)
 	}

@@ -38,7 +38,8 @@ func (s *configs) GetConfig(ctx context.Context, r *ebbv1.GetConfigRequest) (*eb
 	seen, revision := s.view.Config()
 	if wanted := r.GetRevision(); wanted != 0 && wanted != revision {
 		if partial {
-			return nil, status.Error(codes.PermissionDenied, "an earlier revision is shown only to those who may read the whole config")
+			return nil, status.Error(codes.PermissionDenied,
+				"an earlier revision is shown only to those who may read the whole config")
 		}
 		return s.earlierConfig(ctx, wanted, revision)
 	}
@@ -47,7 +48,10 @@ func (s *configs) GetConfig(ctx context.Context, r *ebbv1.GetConfigRequest) (*eb
 		seen, revision = s.view.ConfigSeenBy(c)
 		mark = partialMark
 	}
-	return &ebbv1.ConfigDocument{Revision: revision, Document: mark + seen.Document(), Partial: partial, TimeZone: seen.Calendar.Location().String()}, nil
+	return &ebbv1.ConfigDocument{
+		Revision: revision, Document: mark + seen.Document(), Partial: partial,
+		TimeZone: seen.Calendar.Location().String(),
+	}, nil
 }
 
 func (s *configs) earlierConfig(ctx context.Context, revision, inForce uint64) (*ebbv1.ConfigDocument, error) {
@@ -67,7 +71,9 @@ func (s *configs) earlierConfig(ctx context.Context, revision, inForce uint64) (
 	for _, e := range commit.Events {
 		if applied, ok := e.(event.ConfigApplied); ok && applied.Revision == revision {
 			c := applied.Config
-			return &ebbv1.ConfigDocument{Revision: revision, Document: c.Document(), TimeZone: c.Calendar.Location().String()}, nil
+			return &ebbv1.ConfigDocument{
+				Revision: revision, Document: c.Document(), TimeZone: c.Calendar.Location().String(),
+			}, nil
 		}
 	}
 	return nil, missing

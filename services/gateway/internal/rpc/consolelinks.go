@@ -20,7 +20,9 @@ type consoleLinks struct {
 
 // CreateConsoleLink implements ebb.v1.EbbService. The secret is in the fragment, which a browser
 // keeps out of its requests: no proxy logs it, and no preview of the link uses it up.
-func (s *consoleLinks) CreateConsoleLink(ctx context.Context, r *ebbv1.CreateConsoleLinkRequest) (*ebbv1.ConsoleLink, error) {
+func (s *consoleLinks) CreateConsoleLink(
+	ctx context.Context, r *ebbv1.CreateConsoleLinkRequest,
+) (*ebbv1.ConsoleLink, error) {
 	lifetime, err := durationUpTo("lifetime", r.GetLifetime(), usualLinkLifetime, maxLinkLifetime)
 	if err != nil {
 		return nil, err

@@ -25,9 +25,12 @@ type dependentCommands struct {
 
 // send sends a command that has dependencies. If a job that they name ends while it is on its
 // way, placement no longer knows how, and refuses. It is then sent again with that filled in.
-func (s *dependentCommands) send(ctx context.Context, asked []*ebbv1.Dependency, command *busv1.Command) (*busv1.Reply, error) {
+func (s *dependentCommands) send(
+	ctx context.Context, asked []*ebbv1.Dependency, command *busv1.Command,
+) (*busv1.Reply, error) {
 	if len(asked) > work.MaxDependencies {
-		return nil, apierror.Invalid("dependencies has %d items, expected at most %d; one on an array counts once", len(asked), work.MaxDependencies)
+		return nil, apierror.Invalid("dependencies has %d items, expected at most %d; one on an array counts once",
+			len(asked), work.MaxDependencies)
 	}
 	var sent []work.Dependency
 	var refused error
@@ -48,10 +51,14 @@ func (s *dependentCommands) send(ctx context.Context, asked []*ebbv1.Dependency,
 	}
 }
 
-func (s *dependentCommands) resolve(ctx context.Context, asked []*ebbv1.Dependency) (dependencies []work.Dependency, err error) {
+func (s *dependentCommands) resolve(
+	ctx context.Context, asked []*ebbv1.Dependency,
+) (dependencies []work.Dependency, err error) {
 	for _, a := range asked {
 		if ebbv1.Condition_name[int32(a.GetCondition())] == "" {
-			return nil, apierror.Invalid("condition is %d, expected CONDITION_SUCCEEDED, CONDITION_ENDED, CONDITION_FAILED or CONDITION_STARTED", a.GetCondition())
+			return nil, apierror.Invalid(
+				"condition is %d, expected CONDITION_SUCCEEDED, CONDITION_ENDED, CONDITION_FAILED or CONDITION_STARTED",
+				a.GetCondition())
 		}
 		d := work.Dependency{Until: cmp.Or(work.Milestone(a.GetCondition()), work.Succeeds)}
 		if d.On, err = s.finder.target(ctx, "a dependency's job_id", a.GetJobId(), authz.See); err != nil {

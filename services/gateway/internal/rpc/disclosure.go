@@ -24,7 +24,8 @@ func disclose(v *view.View, c authz.Caller, owner authz.Owner, e event.Event, wh
 	switch e := e.(type) {
 	case event.NodeJoined, event.NodeTraitsChanged, event.NodeWithdrawn, event.NodeLost, event.NodeReturned,
 		event.NodeResized, event.NodeRemoved, event.LeasesExtended, event.LeasesShortened, event.LogRepaired,
-		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed, event.PreemptionBackedOff, event.PreemptionResumed,
+		event.NodeDrainOrdered, event.NodeDrainBegan, event.NodeResumed, event.PreemptionBackedOff,
+		event.PreemptionResumed,
 		event.GPUFaulted, event.GPURecovered, event.GPUWithheld, event.GPUReleased,
 		event.QuotaPublished, event.CostModelPublished:
 		return whole
@@ -41,7 +42,9 @@ func disclose(v *view.View, c authz.Caller, owner authz.Owner, e event.Event, wh
 		if e.Actor == c.Name {
 			return whole
 		}
-		return &ebbv1.Event{Kind: &ebbv1.Event_ConfigApplied{ConfigApplied: &ebbv1.ConfigApplied{Revision: e.Revision, Actor: e.Actor}}}
+		return &ebbv1.Event{
+			Kind: &ebbv1.Event_ConfigApplied{ConfigApplied: &ebbv1.ConfigApplied{Revision: e.Revision, Actor: e.Actor}},
+		}
 	case event.DemandSampled:
 		e.Organizations = slices.DeleteFunc(slices.Clone(e.Organizations), func(o event.OrganizationDemand) bool {
 			return !v.InOrganization(c, o.Organization)

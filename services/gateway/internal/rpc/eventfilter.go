@@ -51,7 +51,8 @@ func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsReques
 	if path := r.GetBudget(); path != "" {
 		f.budget = s.view.BudgetAt(path)
 		if f.budget == 0 {
-			return nil, apierror.Invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them", path)
+			return nil, apierror.Invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them",
+				path)
 		}
 	}
 	if f.node != "" {
@@ -96,7 +97,8 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 	if placed, ok := e.(event.AttemptPlaced); ok && f.node != "" {
 		remember(f.onNode, placed.Attempt, slices.Contains(event.NodesOf(e), f.node))
 	}
-	if !wantedType || (f.job != 0 && !f.wants(event.JobOf(e)) && !f.wants(work.JobID(encoded.GetAttemptEvicted().GetForJob()))) {
+	if !wantedType ||
+		(f.job != 0 && !f.wants(event.JobOf(e)) && !f.wants(work.JobID(encoded.GetAttemptEvicted().GetForJob()))) {
 		return nil, nil
 	}
 	if err := f.view.Reach(ctx, uint64(entry.Position)); err != nil {
@@ -119,7 +121,9 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 func (f *eventFilter) learnOwners(entry events.Entry) {
 	for _, e := range entry.Commit.GetEvents() {
 		if submitted := e.GetJobSubmitted(); submitted != nil {
-			owner := authz.Owner{Budget: work.BudgetID(submitted.GetSpec().GetBudget()), User: submitted.GetSpec().GetUser()}
+			owner := authz.Owner{
+				Budget: work.BudgetID(submitted.GetSpec().GetBudget()), User: submitted.GetSpec().GetUser(),
+			}
 			remember(f.owners, work.JobID(submitted.GetJob()), authz.Ownership{Owner: owner})
 		}
 		if updated := e.GetJobUpdated(); updated != nil {
@@ -179,5 +183,7 @@ func (f *eventFilter) ofNode(ctx context.Context, e event.Event) (bool, error) {
 		return false, err
 	}
 	workers := jobs[0].GetAttempts()[id.Number-1].GetWorkers()
-	return remember(f.onNode, id, slices.ContainsFunc(workers, func(w *ebbv1.Worker) bool { return w.GetNode() == string(f.node) })), nil
+	return remember(f.onNode, id, slices.ContainsFunc(workers, func(w *ebbv1.Worker) bool {
+		return w.GetNode() == string(f.node)
+	})), nil
 }

@@ -23,7 +23,9 @@ func (s *eventLog) ListEvents(ctx context.Context, r *ebbv1.ListEventsRequest) (
 	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	filter, err := s.newEventFilter(ctx, &ebbv1.ReadEventsRequest{JobId: r.GetJobId(), Budget: r.GetBudget(), Node: r.GetNode(), Types: r.GetTypes()})
+	filter, err := s.newEventFilter(ctx, &ebbv1.ReadEventsRequest{
+		JobId: r.GetJobId(), Budget: r.GetBudget(), Node: r.GetNode(), Types: r.GetTypes(),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,9 @@ func (s *eventLog) endOfPage(ctx context.Context, r *ebbv1.ListEventsRequest) (p
 	return place{position: events.Position(head + 1)}, nil
 }
 
-func (s *eventLog) listBefore(ctx context.Context, end place, filter *eventFilter, size int) (*ebbv1.ListEventsResponse, error) {
+func (s *eventLog) listBefore(
+	ctx context.Context, end place, filter *eventFilter, size int,
+) (*ebbv1.ListEventsResponse, error) {
 	response, began, position := &ebbv1.ListEventsResponse{}, time.Now(), end.position
 	if end.index == 0 {
 		position--

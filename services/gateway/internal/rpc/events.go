@@ -69,7 +69,9 @@ func (s *eventLog) ReadEvents(r *ebbv1.ReadEventsRequest, stream grpc.ServerStre
 	return nil
 }
 
-func send(stream grpc.ServerStreamingServer[ebbv1.LoggedEvent], filter *eventFilter, entry events.Entry, first place) error {
+func send(
+	stream grpc.ServerStreamingServer[ebbv1.LoggedEvent], filter *eventFilter, entry events.Entry, first place,
+) error {
 	filter.learnOwners(entry)
 	for i, encoded := range entry.Commit.GetEvents() {
 		if entry.Position == first.position && i < first.index {
@@ -105,7 +107,8 @@ func parsePlace(token string, head uint64) (_ place, ok bool) {
 	before, after, _ := strings.Cut(token, ".")
 	position, errPosition := strconv.ParseUint(before, 10, 63)
 	index, errIndex := strconv.ParseUint(after, 10, 30)
-	return place{events.Position(position), int(index)}, errPosition == nil && errIndex == nil && position != 0 && position <= head
+	return place{events.Position(position), int(index)}, errPosition == nil && errIndex == nil && position != 0 &&
+		position <= head
 }
 
 // firstPlace returns that of the first event that a request has yet to be sent.
@@ -113,7 +116,8 @@ func firstPlace(r *ebbv1.ReadEventsRequest, head uint64) (place, error) {
 	token := r.GetResumeToken()
 	if token == "" {
 		if r.GetAfterPosition() > head {
-			return place{}, apierror.Invalid("after_position is %d, expected at most %d, the end of the log", r.GetAfterPosition(), head)
+			return place{}, apierror.Invalid("after_position is %d, expected at most %d, the end of the log",
+				r.GetAfterPosition(), head)
 		}
 		return place{position: events.Position(r.GetAfterPosition() + 1)}, nil
 	}

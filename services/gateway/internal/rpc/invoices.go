@@ -39,7 +39,9 @@ type invoices struct {
 }
 
 // ListInvoices implements ebb.v1.EbbService. A page token is the place to go on from.
-func (s *invoices) ListInvoices(ctx context.Context, r *ebbv1.ListInvoicesRequest) (*ebbv1.ListInvoicesResponse, error) {
+func (s *invoices) ListInvoices(
+	ctx context.Context, r *ebbv1.ListInvoicesRequest,
+) (*ebbv1.ListInvoicesResponse, error) {
 	size, from, err := page(r.GetPageSize(), r.GetPageToken())
 	if err != nil {
 		return nil, err
@@ -97,15 +99,19 @@ func (s *invoices) GetInvoice(ctx context.Context, r *ebbv1.GetInvoiceRequest) (
 }
 
 // CloseInvoices implements ebb.v1.EbbService.
-func (s *invoices) CloseInvoices(ctx context.Context, r *ebbv1.CloseInvoicesRequest) (*ebbv1.CloseInvoicesResponse, error) {
+func (s *invoices) CloseInvoices(
+	ctx context.Context, r *ebbv1.CloseInvoicesRequest,
+) (*ebbv1.CloseInvoicesResponse, error) {
 	if err := s.checkOrganization(ctx, r.GetOrganization()); err != nil {
 		return nil, err
 	}
 	all := &ebbv1.CloseInvoicesResponse{SamplePrices: s.samplePrices()}
 	for more := true; more; {
-		reply, err := s.commands.To(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: r}})
+		reply, err := s.commands.To(ctx, bus.Billing,
+			&busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: r}})
 		if err != nil && len(all.GetInvoices()) > 0 {
-			return nil, status.Errorf(status.Code(err), "%d invoices were closed, but not the rest: %s", len(all.GetInvoices()), bus.Message(err))
+			return nil, status.Errorf(status.Code(err), "%d invoices were closed, but not the rest: %s",
+				len(all.GetInvoices()), bus.Message(err))
 		} else if err != nil {
 			return nil, err
 		}
@@ -118,7 +124,9 @@ func (s *invoices) CloseInvoices(ctx context.Context, r *ebbv1.CloseInvoicesRequ
 }
 
 // CreditInvoice implements ebb.v1.EbbService.
-func (s *invoices) CreditInvoice(ctx context.Context, r *ebbv1.CreditInvoiceRequest) (*ebbv1.CreditInvoiceResponse, error) {
+func (s *invoices) CreditInvoice(
+	ctx context.Context, r *ebbv1.CreditInvoiceRequest,
+) (*ebbv1.CreditInvoiceResponse, error) {
 	reply, err := s.commands.To(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CreditInvoice{CreditInvoice: r}})
 	return reply.GetCredited(), err
 }
@@ -136,9 +144,13 @@ func (s *invoices) checkOrganization(ctx context.Context, name string) error {
 	}
 	switch named := s.view.OrganizationsNamed(name); {
 	case len(named) == 0:
-		return status.Errorf(codes.NotFound, "there is no organization %.140q; an organization is a budget at the top level", name)
-	case !slices.ContainsFunc(named, func(id work.BudgetID) bool { return s.view.ReadsInvoicesOf(authz.CallerOf(ctx), id) }):
-		return status.Errorf(codes.PermissionDenied, "%s may not read the invoices of %s, which are for its managers: %s",
+		return status.Errorf(codes.NotFound,
+			"there is no organization %.140q; an organization is a budget at the top level", name)
+	case !slices.ContainsFunc(named, func(id work.BudgetID) bool {
+		return s.view.ReadsInvoicesOf(authz.CallerOf(ctx), id)
+	}):
+		return status.Errorf(codes.PermissionDenied,
+			"%s may not read the invoices of %s, which are for its managers: %s",
 			authz.CallerOf(ctx).Name, name, authz.WhyNotManager(s.view, authz.CallerOf(ctx), named[0]))
 	}
 	return nil
@@ -169,7 +181,8 @@ func (s *invoices) findInvoice(ctx context.Context, r invoiceName) (view.Listing
 	case r.GetNumber() == 0 && r.GetOrganization() != "":
 		return s.latestInvoice(ctx, r)
 	case r.GetNumber() == 0 || r.GetOrganization()+r.GetMonth()+r.GetCurrency() != "":
-		return view.Listing{}, apierror.Invalid("expected an invoice's number alone, or an organization and perhaps a month")
+		return view.Listing{}, apierror.Invalid(
+			"expected an invoice's number alone, or an organization and perhaps a month")
 	}
 	if err := syncView(ctx, s.view); err != nil {
 		return view.Listing{}, err
@@ -180,7 +193,8 @@ func (s *invoices) findInvoice(ctx context.Context, r invoiceName) (view.Listing
 	case !s.view.ReadsInvoicesOf(authz.CallerOf(ctx), closed.Organization):
 		return view.Listing{}, status.Errorf(codes.PermissionDenied,
 			"%s may not read invoice %d; it is for its organization's managers: %s",
-			authz.CallerOf(ctx).Name, r.GetNumber(), authz.WhyNotManager(s.view, authz.CallerOf(ctx), closed.Organization))
+			authz.CallerOf(ctx).Name, r.GetNumber(),
+			authz.WhyNotManager(s.view, authz.CallerOf(ctx), closed.Organization))
 	default:
 		return closed, nil
 	}
@@ -206,7 +220,8 @@ func (s *invoices) latestInvoice(ctx context.Context, r invoiceName) (view.Listi
 	latest := slices.MaxFunc(listed, func(a, b view.Listing) int { return a.Compare(b.Key) })
 	for _, other := range listed {
 		if other.Month == latest.Month && other.Currency != latest.Currency {
-			return view.Listing{}, apierror.Invalid("%s has invoices for %s in both %s and %s; name a currency", r.GetOrganization(), latest.Month, other.Currency, latest.Currency)
+			return view.Listing{}, apierror.Invalid("%s has invoices for %s in both %s and %s; name a currency",
+				r.GetOrganization(), latest.Month, other.Currency, latest.Currency)
 		}
 	}
 	return latest, nil

@@ -49,14 +49,20 @@ func (s *jobChanger) UpdateJob(ctx context.Context, r *ebbv1.UpdateJobRequest) (
 		// A manager would be spending another team's budget, or showing the user a job that is hidden from them.
 		c, personal := authz.CallerOf(ctx), work.Change{Fields: fields}.Has(work.FieldBudget, work.FieldDependencies)
 		if personal && c.Role != event.RoleAdmin && c.Name != job.GetUser() {
-			return nil, status.Errorf(codes.PermissionDenied, "job %s is %s's; only they or an admin may change its budget or its dependencies", job.GetId(), job.GetUser())
+			return nil, status.Errorf(codes.PermissionDenied,
+				"job %s is %s's; only they or an admin may change its budget or its dependencies", job.GetId(),
+				job.GetUser())
 		}
-		return &busv1.Command{Kind: &busv1.Command_UpdateJob{UpdateJob: &busv1.JobUpdate{Job: job.GetNumber(), Request: r}}}, nil
+		return &busv1.Command{
+			Kind: &busv1.Command_UpdateJob{UpdateJob: &busv1.JobUpdate{Job: job.GetNumber(), Request: r}},
+		}, nil
 	})
 }
 
 // change sends a command about a job or an array that the caller could also cancel, and returns it as it then is.
-func (s *jobChanger) change(ctx context.Context, id string, after []*ebbv1.Dependency, order func(*view.Job) (*busv1.Command, error)) (*ebbv1.Job, error) {
+func (s *jobChanger) change(
+	ctx context.Context, id string, after []*ebbv1.Dependency, order func(*view.Job) (*busv1.Command, error),
+) (*ebbv1.Job, error) {
 	t, err := s.finder.target(ctx, "id", id, authz.Cancel)
 	if err != nil {
 		return nil, err
@@ -82,7 +88,9 @@ func (s *jobChanger) CancelJob(ctx context.Context, r *ebbv1.CancelJobRequest) (
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.commands.ToPlacement(ctx, &busv1.Command{Kind: &busv1.Command_Cancel{Cancel: uint64(t.Job)}, WholeArray: t.Whole}); err != nil {
+	if _, err := s.commands.ToPlacement(ctx, &busv1.Command{
+		Kind: &busv1.Command_Cancel{Cancel: uint64(t.Job)}, WholeArray: t.Whole,
+	}); err != nil {
 		return nil, err
 	}
 	return s.finder.describe(ctx, t)

@@ -19,7 +19,8 @@ func (f jobFilter) passesAll() bool {
 
 func (f jobFilter) passes(job *ebbv1.Job, budget string) bool {
 	return noneOrOneOf(f.GetStates(), job.GetState()) && noneOrOneOf(f.GetClasses(), job.GetClass()) &&
-		(noneOrOneOf(f.GetUsers(), job.GetUser()) || job.GetUser() == f.caller && slices.Contains(f.GetUsers(), "me")) &&
+		(noneOrOneOf(f.GetUsers(), job.GetUser()) ||
+			job.GetUser() == f.caller && slices.Contains(f.GetUsers(), "me")) &&
 		(f.GetBudget() == "" || strings.HasPrefix(budget+"/", strings.TrimSuffix(f.GetBudget(), "/")+"/")) &&
 		(f.GetName() == "" || fitsPattern(job.GetName(), f.GetName())) &&
 		(f.GetNode() == "" || lastRanOn(job, f.GetNode()))
@@ -47,5 +48,8 @@ func fitsPattern(text, pattern string) bool {
 
 func lastRanOn(job *ebbv1.Job, node string) bool {
 	attempts := job.GetAttempts()
-	return len(attempts) > 0 && slices.ContainsFunc(attempts[len(attempts)-1].GetWorkers(), func(w *ebbv1.Worker) bool { return w.GetNode() == node })
+	return len(attempts) > 0 &&
+		slices.ContainsFunc(attempts[len(attempts)-1].GetWorkers(), func(w *ebbv1.Worker) bool {
+			return w.GetNode() == node
+		})
 }

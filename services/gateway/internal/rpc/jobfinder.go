@@ -83,7 +83,8 @@ func (s *jobFinder) lookUp(ctx context.Context, name work.JobName) (work.Target,
 	indexes, err := job.Indexes.List()
 	offset, found := slices.BinarySearch(indexes, name.Index)
 	if err != nil || !found {
-		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s: the indexes of array %d are %.80s", name, name.ID, job.Indexes)
+		return work.Target{}, status.Errorf(codes.NotFound, "there is no job %s: the indexes of array %d are %.80s",
+			name, name.ID, job.Indexes)
 	}
 	return work.Target{Job: name.ID + work.JobID(offset)}, nil
 }
@@ -111,7 +112,8 @@ func (s *jobFinder) find(ctx context.Context, t work.Target) (*view.Job, error) 
 	if array := s.view.ArrayFrom(stories, t.Job); array != nil {
 		return array, nil
 	}
-	return nil, status.Errorf(codes.DataLoss, "the ledger lacks jobs of array %d; drop its database to have it rebuilt", t.Job)
+	return nil, status.Errorf(codes.DataLoss, "the ledger lacks jobs of array %d; drop its database to have it rebuilt",
+		t.Job)
 }
 
 func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Right) error {
@@ -125,9 +127,11 @@ func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Righ
 	}
 	switch right := s.view.Right(c, jobs[0].Owner); {
 	case right == authz.None:
-		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of", id, c.Name)
+		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of",
+			id, c.Name)
 	case right < needed:
-		return status.Errorf(codes.PermissionDenied, "job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
+		return status.Errorf(codes.PermissionDenied,
+			"job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
 			id, jobs[0].GetUser(), authz.WhyNotManager(s.view, c, jobs[0].Owner.Budget))
 	}
 	return nil
@@ -165,7 +169,8 @@ func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, er
 		}
 		jobs[i] = s.view.JobFrom(stories, id)
 		if jobs[i] == nil {
-			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt", id)
+			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt",
+				id)
 		}
 	}
 	return jobs, nil
@@ -209,7 +214,8 @@ func (s *jobFinder) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, reasonsTimeout)
 	defer cancel()
-	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.conn), &busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
+	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.conn),
+		&busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
 	for id, job := range queued {
 		job.Reason = reply.GetReasons().GetByJob()[id]
 		if err != nil {

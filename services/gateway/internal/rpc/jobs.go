@@ -33,7 +33,8 @@ func (s *jobReader) GetJob(ctx context.Context, r *ebbv1.GetJobRequest) (*ebbv1.
 		return nil, err
 	}
 	job, err := s.finder.describe(ctx, t)
-	if state := job.GetState(); !t.Whole && (state == ebbv1.State_STATE_STARTING || state == ebbv1.State_STATE_RUNNING) {
+	if state := job.GetState(); !t.Whole &&
+		(state == ebbv1.State_STATE_STARTING || state == ebbv1.State_STATE_RUNNING) {
 		job.Exposure = s.view.Exposure(authz.CallerOf(ctx), t.Job, time.Now())
 		s.addUse(job)
 	}
@@ -92,7 +93,9 @@ func (s *jobReader) ListJobs(ctx context.Context, r *ebbv1.ListJobsRequest) (*eb
 
 // list returns jobs from an id down, perhaps more than a page, and the id after the last that it
 // looked at. The view knows which ids name jobs, and so which to ask the ledger for.
-func (s *jobReader) list(ctx context.Context, filter jobFilter, from work.JobID, size int) ([]*ebbv1.Job, work.JobID, error) {
+func (s *jobReader) list(
+	ctx context.Context, filter jobFilter, from work.JobID, size int,
+) ([]*ebbv1.Job, work.JobID, error) {
 	c := authz.CallerOf(ctx)
 	if states := filter.GetStates(); len(states) > 0 && !slices.ContainsFunc(states, view.Ended) {
 		return s.view.JobsThat(c, filter.passes, from, size+1), 0, nil

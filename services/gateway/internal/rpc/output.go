@@ -76,7 +76,9 @@ func (s *jobOutput) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStr
 	}
 }
 
-func (s *jobOutput) outputReader(ctx context.Context, id work.JobID, r *ebbv1.ReadOutputRequest) (*output.Reader, error) {
+func (s *jobOutput) outputReader(
+	ctx context.Context, id work.JobID, r *ebbv1.ReadOutputRequest,
+) (*output.Reader, error) {
 	reader := s.store.NewReader(id, r.GetAttempt(), r.Worker)
 	switch {
 	case r.GetTailBytes() == 0:

@@ -41,7 +41,9 @@ func (s *jobSubmitter) SubmitJob(ctx context.Context, r *ebbv1.SubmitJobRequest)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := s.dependent.send(ctx, r.GetDependencies(), &busv1.Command{Kind: &busv1.Command_Submit{Submit: r}, Environment: variables})
+	reply, err := s.dependent.send(ctx, r.GetDependencies(), &busv1.Command{
+		Kind: &busv1.Command_Submit{Submit: r}, Environment: variables,
+	})
 	switch {
 	case err != nil:
 		return nil, err
@@ -76,7 +78,9 @@ func (s *jobSubmitter) submittedBefore(ctx context.Context, r *ebbv1.SubmitJobRe
 	room := s.disk.Room()
 	if r.GetRequestId() != "" && room > 0 { // with none at all, placement cannot answer
 		repeat := &ebbv1.SubmitJobRequest{RequestId: r.GetRequestId()}
-		reply, err := s.commands.ToPlacement(ctx, &busv1.Command{Kind: &busv1.Command_Submit{Submit: repeat}, RepeatOnly: true})
+		reply, err := s.commands.ToPlacement(ctx, &busv1.Command{
+			Kind: &busv1.Command_Submit{Submit: repeat}, RepeatOnly: true,
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -57,7 +57,8 @@ func (s *terminals) OpenSession(stream grpc.BidiStreamingServer[ebbv1.SessionFra
 	if len(request.GetCommand()) > 0 {
 		kind = "exec" // the command stays out of the log, like all else that is typed
 	}
-	logger := s.logger.With("kind", kind, "user", authz.CallerOf(ctx).Name, "token", authn.IDOf(authn.GrantOf(ctx).Hash),
+	logger := s.logger.With("kind", kind, "user", authz.CallerOf(ctx).Name, "token",
+		authn.IDOf(authn.GrantOf(ctx).Hash),
 		"job", job.GetId(), "owner", job.GetUser(), "worker", request.GetWorker(), "node", node)
 	logger.InfoContext(ctx, "a session begins")
 	defer logger.InfoContext(ctx, "a session has ended")
@@ -71,7 +72,8 @@ func checkSession(r *ebbv1.SessionRequest) error {
 	case len(command) > maxSessionCommand || strings.ContainsRune(command, 0):
 		return apierror.Invalid("command has %d bytes, expected at most %d and no NUL", len(command), maxSessionCommand)
 	case !terminalType.MatchString(r.GetTerminalType()):
-		return apierror.Invalid("terminal_type is %.70q, expected a value of TERM such as xterm-256color", r.GetTerminalType())
+		return apierror.Invalid("terminal_type is %.70q, expected a value of TERM such as xterm-256color",
+			r.GetTerminalType())
 	}
 	return nil
 }
@@ -87,7 +89,8 @@ func (s *terminals) enterable(ctx context.Context, text string) (*ebbv1.Job, err
 		return nil, err
 	}
 	if c := authz.CallerOf(ctx); c.Role != event.RoleAdmin && c.Name != jobs[0].Owner.User {
-		return nil, status.Errorf(codes.PermissionDenied, "job %d is %s's; only they or an admin may attach to it or run a command in it", id, jobs[0].GetUser())
+		return nil, status.Errorf(codes.PermissionDenied,
+			"job %d is %s's; only they or an admin may attach to it or run a command in it", id, jobs[0].GetUser())
 	}
 	return jobs[0].Job, nil
 }
@@ -99,11 +102,14 @@ func runningAttempt(job *ebbv1.Job, r *ebbv1.SessionRequest) (*ebbv1.Attempt, er
 	}
 	switch {
 	case len(r.GetCommand()) == 0 && !job.GetInteractive():
-		return nil, apierror.Invalid("job %[1]s has no terminal; try ebb logs -f %[1]s, or ebb exec %[1]s --pty for a shell inside it", job.GetId())
+		return nil, apierror.Invalid(
+			"job %[1]s has no terminal; try ebb logs -f %[1]s, or ebb exec %[1]s --pty for a shell inside it",
+			job.GetId())
 	case latest.GetStartTime() == nil || latest.GetEndTime() != nil:
 		return nil, status.Errorf(codes.FailedPrecondition, "job %s is not running", job.GetId())
 	case r.GetAttempt() != 0 && r.GetAttempt() != latest.GetNumber():
-		return nil, status.Errorf(codes.FailedPrecondition, "attempt %d of job %s is not running", r.GetAttempt(), job.GetId())
+		return nil, status.Errorf(codes.FailedPrecondition, "attempt %d of job %s is not running",
+			r.GetAttempt(), job.GetId())
 	case int(r.GetWorker()) >= len(latest.GetWorkers()):
 		return nil, apierror.Invalid("worker is %d, expected 0 to %d", r.GetWorker(), len(latest.GetWorkers())-1)
 	}

@@ -69,7 +69,8 @@ func expiryOf(r *ebbv1.CreateTokenRequest, now time.Time) (time.Time, error) {
 	case r.GetNeverExpires():
 		return time.Time{}, apierror.Invalid("lifetime is given with never_expires, expected one or the other")
 	case lifetime <= 0 || lifetime > unit.MaxDuration:
-		return time.Time{}, apierror.Invalid("lifetime is %s, expected a duration above zero and of at most %s", unit.FormatDuration(lifetime), unit.FormatDuration(unit.MaxDuration))
+		return time.Time{}, apierror.Invalid("lifetime is %s, expected a duration above zero and of at most %s",
+			unit.FormatDuration(lifetime), unit.FormatDuration(unit.MaxDuration))
 	default:
 		return now.Add(lifetime), nil
 	}
@@ -84,7 +85,9 @@ func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 		return nil, err
 	}
 	secret := authn.NewToken()
-	granted := codec.EncodeGrant(event.TokenGranted{Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry})
+	granted := codec.EncodeGrant(event.TokenGranted{
+		Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry,
+	})
 	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,8 @@ func (s *usage) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q war
 	case q.Month != 0 && (!q.From.IsZero() || !q.To.IsZero()):
 		return q, apierror.Invalid("a month is given with a start or an end, expected one or the other")
 	case !q.To.IsZero() && q.To.Before(q.From):
-		return q, apierror.Invalid("the period ends at %s, expected a time after its start", q.To.In(q.Zone).Format(time.RFC3339))
+		return q, apierror.Invalid("the period ends at %s, expected a time after its start",
+			q.To.In(q.Zone).Format(time.RFC3339))
 	}
 	if r.GetBudget() != "" {
 		q.Budgets = s.view.BudgetsUnder(r.GetBudget())
@@ -102,7 +103,8 @@ func dimensions(asked []ebbv1.Dimension) (by []warehouse.Dimension, _ error) {
 	}
 	for _, d := range asked {
 		if d == ebbv1.Dimension_DIMENSION_UNSPECIFIED || ebbv1.Dimension_name[int32(d)] == "" {
-			return nil, apierror.Invalid("group_by has %s, expected a dimension such as DIMENSION_BUDGET or DIMENSION_DAY", d)
+			return nil, apierror.Invalid(
+				"group_by has %s, expected a dimension such as DIMENSION_BUDGET or DIMENSION_DAY", d)
 		}
 		if !slices.Contains(by, warehouse.Dimension(d)) {
 			by = append(by, warehouse.Dimension(d))
@@ -115,7 +117,8 @@ func dimensions(asked []ebbv1.Dimension) (by []warehouse.Dimension, _ error) {
 func moment(end string, t *timestamppb.Timestamp, date string, zone *time.Location) (time.Time, error) {
 	if date == "" {
 		if t != nil && !t.IsValid() {
-			return time.Time{}, apierror.Invalid("%s_time is out of range, expected a time such as 2026-01-31T22:00:00Z", end)
+			return time.Time{}, apierror.Invalid(
+				"%s_time is out of range, expected a time such as 2026-01-31T22:00:00Z", end)
 		}
 		return codec.DecodeTime(t), nil
 	}

@@ -36,7 +36,9 @@ func (s *users) GetIdentity(ctx context.Context, _ *ebbv1.GetIdentityRequest) (*
 		return nil, err
 	}
 	identity := &ebbv1.Identity{Token: view.Token(authn.GrantOf(ctx))}
-	if found := s.view.Users(func(name string) bool { return name == identity.GetToken().GetUser() }, time.Now()); len(found) > 0 {
+	if found := s.view.Users(func(name string) bool {
+		return name == identity.GetToken().GetUser()
+	}, time.Now()); len(found) > 0 {
 		identity.User = found[0]
 	}
 	return identity, nil

@@ -48,15 +48,18 @@ func (a *API) Handler(ctx context.Context) (http.Handler, error) {
 		return nil, err
 	}
 	rest := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, newJSON()), runtime.SetQueryParameterParser(strictQuery{}), runtime.WithForwardResponseOption(flushFollowing),
-		runtime.WithIncomingHeaderMatcher(traceHeader), runtime.WithOutgoingHeaderMatcher(restHeader), runtime.WithErrorHandler(restError))
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, newJSON()), runtime.SetQueryParameterParser(strictQuery{}),
+		runtime.WithForwardResponseOption(flushFollowing),
+		runtime.WithIncomingHeaderMatcher(traceHeader), runtime.WithOutgoingHeaderMatcher(restHeader),
+		runtime.WithErrorHandler(restError))
 	if err := ebbv1.RegisterEbbServiceHandler(ctx, rest, conn); err != nil {
 		return nil, err
 	}
 	limited := http.MaxBytesHandler(rest, maxRequest)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isGRPC(r) || strings.HasPrefix(r.URL.Path, "/v1/") {
-			ctx := metadata.NewIncomingContext(r.Context(), metadata.Pairs("authorization", r.Header.Get("Authorization")))
+			ctx := metadata.NewIncomingContext(r.Context(),
+				metadata.Pairs("authorization", r.Header.Get("Authorization")))
 			if err := a.checkTokenEarly(ctx); err != nil {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 				refuse(w, r, status.Convert(err))
@@ -101,7 +104,8 @@ func connectInMemory(ctx context.Context, server *grpc.Server) (*grpc.ClientConn
 
 // checkTokenEarly refuses a call without a good token before its body is read into memory.
 func (a *API) checkTokenEarly(ctx context.Context) error {
-	if _, err := a.Authenticator.Authenticate(ctx); status.Code(err) == codes.Unauthenticated || status.Code(err) == codes.Unavailable {
+	if _, err := a.Authenticator.Authenticate(ctx); status.Code(err) == codes.Unauthenticated ||
+		status.Code(err) == codes.Unavailable {
 		return err
 	}
 	return nil

@@ -12,7 +12,8 @@ func errorLog(logger *slog.Logger) *log.Logger { return log.New(errorLogWriter{l
 type errorLogWriter struct{ logger *slog.Logger }
 
 func (w errorLogWriter) Write(line []byte) (int, error) {
-	if text := strings.TrimSpace(string(line)); strings.Contains(text, "panic") || strings.Contains(text, "Accept error") {
+	if text := strings.TrimSpace(string(line)); strings.Contains(text, "panic") ||
+		strings.Contains(text, "Accept error") {
 		w.logger.Error(text)
 	} else {
 		w.logger.Debug(text)

@@ -25,9 +25,13 @@ const (
 // grpc returns a server for gRPC's own transport, within the limits that guard sets for net/http's.
 func (l *Limits) grpc(a *API, more ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(slices.Concat([]grpc.ServerOption{
-		grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(l.Handshake),
-		grpc.StaticStreamWindowSize(callWindow), grpc.StaticConnWindowSize(connectionWindow), grpc.ReadBufferSize(connectionBuffer),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: l.Stall, MaxConnectionIdle: idleTime}),
+		grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxCallsPerConnection),
+		grpc.ConnectionTimeout(l.Handshake),
+		grpc.StaticStreamWindowSize(callWindow), grpc.StaticConnWindowSize(connectionWindow),
+		grpc.ReadBufferSize(connectionBuffer),
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			Time: pingAfter, Timeout: l.Stall, MaxConnectionIdle: idleTime,
+		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.ChainStreamInterceptor(l.timeStream),
 	}, a.grpcOptions(), more)...)
@@ -74,7 +78,9 @@ func within(limit time.Duration, transfer func(any) error, message any) (inTime 
 	}
 }
 
-func (l *Limits) timeStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (l *Limits) timeStream(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
 	return handle(service, &timedStream{ServerStream: stream, limits: l, endless: endlessBodies[info.FullMethod]})
 }
 

@@ -47,13 +47,16 @@ func diagnose(body []byte, message proto.Message) error {
 	return errors.New("the body does not fit the request; see the API's schema")
 }
 
-func diagnoseField(message proto.Message, field protoreflect.FieldDescriptor, name string, value json.RawMessage) error {
+func diagnoseField(
+	message proto.Message, field protoreflect.FieldDescriptor, name string, value json.RawMessage,
+) error {
 	switch {
 	case field.IsMap() && value[0] == '{':
 		for key, item := range members(value) {
 			if !accepts(message, name, `{"k":%s}`, item) {
 				key, _, _ = strings.Cut(key, "=") // lest it be a whole NAME=secret
-				return fmt.Errorf("%s[%.60q] is %s, expected %s", name, key, describe(field, item), expected(field.MapValue(), false))
+				return fmt.Errorf("%s[%.60q] is %s, expected %s",
+					name, key, describe(field, item), expected(field.MapValue(), false))
 			}
 		}
 		return fmt.Errorf("%s has a key that is repeated or is not valid Unicode", name)

@@ -56,7 +56,10 @@ func (l *Limits) web(handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: l.guard(handler), Protocols: &http.Protocols{},
 		MaxHeaderBytes: maxHeaders, ReadHeaderTimeout: l.Handshake, ReadTimeout: l.Arrival, IdleTimeout: idleTime,
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxCallsPerConnection, SendPingTimeout: pingAfter, PingTimeout: l.Stall, WriteByteTimeout: l.Stall},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxCallsPerConnection, SendPingTimeout: pingAfter, PingTimeout: l.Stall,
+			WriteByteTimeout: l.Stall,
+		},
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			if reason := counted(conn).turnedAway; reason != "" {
 				return context.WithValue(ctx, turnedAwayKey{}, reason)

@@ -25,7 +25,8 @@ import (
 
 var (
 	calls    = observe.NewCounter[outcome]("ebb.api.calls", "Calls that have ended, over gRPC or REST.")
-	callTime = observe.NewHistogram[outcome]("ebb.api.call.duration", observe.Seconds, "How long calls take, but for streams and waits.", observe.Latencies...)
+	callTime = observe.NewHistogram[outcome]("ebb.api.call.duration", observe.Seconds,
+		"How long calls take, but for streams and waits.", observe.Latencies...)
 )
 
 // unrouted stands for the method of a call that is refused before it is routed.
@@ -40,7 +41,9 @@ func (o outcome) Labels() []attribute.KeyValue {
 	return []attribute.KeyValue{attribute.String("method", path.Base(o.method)), attribute.Stringer("code", o.code)}
 }
 
-func (a *API) observeUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (a *API) observeUnary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	began := time.Now()
 	ctx, span := startCall(ctx, info.FullMethod)
 	response, err := handle(ctx, request)
@@ -50,7 +53,9 @@ func (a *API) observeUnary(ctx context.Context, request any, info *grpc.UnarySer
 	return response, err
 }
 
-func (a *API) observeStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (a *API) observeStream(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
 	ctx, span := startCall(stream.Context(), info.FullMethod)
 	err := handle(service, tracedStream{stream, ctx})
 	a.endCall(ctx, span, info.FullMethod, err)
@@ -71,7 +76,8 @@ func startCall(ctx context.Context, method string) (context.Context, trace.Span)
 		return ctx, nil
 	}
 	if len(parent) == 1 {
-		ctx = observe.Join(ctx, parent[0], strings.Join(metadata.ValueFromIncomingContext(ctx, observe.StateHeader), ","))
+		ctx = observe.Join(ctx, parent[0],
+			strings.Join(metadata.ValueFromIncomingContext(ctx, observe.StateHeader), ","))
 	}
 	return observe.Tracer.Start(ctx, strings.TrimPrefix(method, "/"), asServer...)
 }
@@ -89,12 +95,14 @@ func (a *API) endCall(ctx context.Context, span trace.Span, method string, err e
 		level = slog.LevelError
 	}
 	if err != nil && a.Logger.Enabled(ctx, level) {
-		a.Logger.Log(ctx, level, "a call has failed", "method", path.Base(method), "code", ended.code.String(), "error", authn.WithoutTokens(bus.Message(err)))
+		a.Logger.Log(ctx, level, "a call has failed", "method", path.Base(method), "code", ended.code.String(), "error",
+			authn.WithoutTokens(bus.Message(err)))
 	}
 	if span == nil || !span.IsRecording() {
 		return ended
 	}
-	span.SetAttributes(attribute.String("rpc.system.name", "grpc"), attribute.String("rpc.method", strings.TrimPrefix(method, "/")))
+	span.SetAttributes(attribute.String("rpc.system.name", "grpc"),
+		attribute.String("rpc.method", strings.TrimPrefix(method, "/")))
 	if err != nil { // whose message may quote the user
 		span.SetStatus(spancodes.Error, ended.code.String())
 	}

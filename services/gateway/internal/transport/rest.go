@@ -74,7 +74,10 @@ func (strictQuery) Parse(message proto.Message, values url.Values, filter *utili
 // pathMismatch is how grpc-gateway refuses a part of a path. Only numbers can fail so.
 var pathMismatch = regexp.MustCompile(`^type mismatch, parameter: (\w+),`)
 
-func restError(ctx context.Context, mux *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+func restError(
+	ctx context.Context, mux *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request,
+	err error,
+) {
 	if found := pathMismatch.FindStringSubmatch(status.Convert(err).Message()); found != nil {
 		err = apierror.Invalid("%s, in the path, is not a whole number from 0 to 4294967295", found[1])
 	}

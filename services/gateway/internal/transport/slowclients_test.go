@@ -46,7 +46,8 @@ func TestSlowClientsAreLetGo(t *testing.T) {
 		transport.Protocols.SetUnencryptedHTTP2(multiplexed)
 		never, silent := io.Pipe()
 		for want, body := range map[string]io.Reader{"did not arrive within": never, "": nil} {
-			response, err := transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, web.URL, body)))
+			response, err := transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, web.URL,
+				body)))
 			if failure := <-failures; failure == nil || !strings.Contains(failure.Error(), want) {
 				t.Errorf("HTTP/2 %t: the handler met %v, want an error with %q", multiplexed, failure, want)
 			}
@@ -68,13 +69,14 @@ func TestAnUnreadStreamIsEndedSoThatItsClientResumes(t *testing.T) {
 		}
 	}
 	failures := make(chan error, 1)
-	server := grpc.NewServer(grpc.StreamInterceptor(impatient().timeStream), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) (err error) {
-		for i := 0; i < 1024 && err == nil; i++ {
-			err = stream.SendMsg(&ebbv1.Job{Name: strings.Repeat("x", callWindow)})
-		}
-		failures <- err
-		return err
-	}))
+	server := grpc.NewServer(grpc.StreamInterceptor(impatient().timeStream),
+		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) (err error) {
+			for i := 0; i < 1024 && err == nil; i++ {
+				err = stream.SendMsg(&ebbv1.Job{Name: strings.Repeat("x", callWindow)})
+			}
+			failures <- err
+			return err
+		}))
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	go server.Serve(listener) //nolint:errcheck // it ends with Stop
 	defer server.Stop()

@@ -33,7 +33,9 @@ func (s *Stories) arrayFor(e event.JobSubmitted) *array {
 		if s.arrays == nil {
 			s.arrays = map[work.JobID]*array{}
 		}
-		s.arrays[e.Job] = &array{Array: e.Array, id: e.Job, size: e.Place.Size, spec: e.Spec, dependencies: e.Dependencies}
+		s.arrays[e.Job] = &array{
+			Array: e.Array, id: e.Job, size: e.Place.Size, spec: e.Spec, dependencies: e.Dependencies,
+		}
 	}
 	a := s.arrays[e.Place.ID]
 	if a != nil {
@@ -119,7 +121,9 @@ func (v *View) ArrayFrom(stories *Stories, id work.JobID) *Job {
 	job.Array = &ebbv1.ArraySummary{Indexes: string(a.Indexes), Size: uint32(a.size), Limit: uint32(a.Limit)}
 	for state, jobs := range a.states {
 		if jobs > 0 {
-			job.Array.Counts = append(job.Array.Counts, &ebbv1.StateCount{State: ebbv1.State(state), Jobs: uint32(jobs)})
+			job.Array.Counts = append(job.Array.Counts, &ebbv1.StateCount{
+				State: ebbv1.State(state), Jobs: uint32(jobs),
+			})
 		}
 	}
 	return &Job{Job: job, Owner: a.last.owner, Progress: a.progress, Indexes: a.Indexes}

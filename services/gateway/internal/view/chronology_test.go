@@ -21,7 +21,8 @@ func TestChronologyStopsJustShortOfTheFirstCommitThatReachesATime(t *testing.T) 
 		wanted := times[random.IntN(len(times))]
 		earlier := uint64(slices.IndexFunc(times, func(at time.Time) bool { return !at.Before(wanted) }))
 		if got := c.before(wanted); got > earlier || earlier-got >= c.stride {
-			t.Fatalf("it gives position %d with a stride of %d, but the first %d commits are earlier", got, c.stride, earlier)
+			t.Fatalf("it gives position %d with a stride of %d, but the first %d commits are earlier",
+				got, c.stride, earlier)
 		}
 	}
 }

@@ -49,7 +49,8 @@ func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, n
 	}
 	for _, name := range j.Attempt.Nodes() {
 		r := v.state.Node(name).Reserved
-		if r != nil && (r.Job.Class < j.Class || r.Displaces(j.Attempt)) && !slices.Contains(e.GetReservingJobIds(), r.Job.ID.String()) {
+		if r != nil && (r.Job.Class < j.Class || r.Displaces(j.Attempt)) &&
+			!slices.Contains(e.GetReservingJobIds(), r.Job.ID.String()) {
 			e.ReservingJobIds = append(e.ReservingJobIds, r.Job.ID.String())
 		}
 	}
@@ -60,7 +61,8 @@ func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, n
 	e.DebugJobs = rules.Uses(config.Debug) && rules.Debug.Allowance > 0
 	if rules.Uses(config.Slicing) {
 		all := asSeenBy(c, v.state, rivals(v.state, j, now))
-		e.Rivals, e.RivalsTime = codec.Each(all[:min(len(all), maxRivals)], rival.message), codec.EncodeTime(j.Attempt.SlicedAfter(now))
+		e.Rivals, e.RivalsTime = codec.Each(all[:min(len(all), maxRivals)], rival.message),
+			codec.EncodeTime(j.Attempt.SlicedAfter(now))
 		e.OmittedRivals = uint32(len(all) - len(e.GetRivals()))
 	}
 }

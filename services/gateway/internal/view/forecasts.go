@@ -27,7 +27,8 @@ type latestForecast struct {
 func (f forecasts) Apply(at time.Time, e event.Event) error {
 	if published, ok := e.(event.ForecastPublished); ok {
 		latest := latestForecast{published.Forecast, at, at}
-		if before := f[published.Pool]; len(published.Organizations) == 0 && at.Sub(before.organizationsAt) < 2*time.Hour {
+		if before := f[published.Pool]; len(published.Organizations) == 0 &&
+			at.Sub(before.organizationsAt) < 2*time.Hour {
 			latest.Organizations, latest.organizationsAt = before.Organizations, before.organizationsAt
 		}
 		f[published.Pool] = latest
@@ -48,7 +49,8 @@ func (v *View) Forecasts(c authz.Caller, only work.Pool, byOrganization bool) (p
 		peaks = append(peaks, peaksOf(pool, "", f.at, f.Level, f.Rises)...)
 		for _, org := range f.Organizations {
 			if byOrganization && c.In(v.state.Budget(org.Organization)) {
-				peaks = append(peaks, peaksOf(pool, v.paths[org.Organization], f.organizationsAt, org.Level, org.Rises)...)
+				peaks = append(peaks,
+					peaksOf(pool, v.paths[org.Organization], f.organizationsAt, org.Level, org.Rises)...)
 			}
 		}
 	}
@@ -62,7 +64,9 @@ func (v *View) HasPool(name work.Pool) bool {
 	return v.state.Pool(name) != nil
 }
 
-func peaksOf(pool work.Pool, organization string, at time.Time, level unit.GPUs, rises []forecast.Rise) []*ebbv1.PeakForecast {
+func peaksOf(
+	pool work.Pool, organization string, at time.Time, level unit.GPUs, rises []forecast.Rise,
+) []*ebbv1.PeakForecast {
 	return codec.Each(rises, func(r forecast.Rise) *ebbv1.PeakForecast {
 		return &ebbv1.PeakForecast{
 			Pool:         string(pool),

@@ -69,7 +69,9 @@ func (v *View) gpuStates(c authz.Caller, n *cluster.Node) []ebbv1.GpuState {
 }
 
 // GPUs returns a node's devices, with the load of those whose jobs the caller may all see.
-func (v *View) GPUs(c authz.Caller, name work.NodeName, load func(work.NodeName, int) *ebbv1.GpuLoad) (gpus []*ebbv1.Gpu) {
+func (v *View) GPUs(
+	c authz.Caller, name work.NodeName, load func(work.NodeName, int) *ebbv1.GpuLoad,
+) (gpus []*ebbv1.Gpu) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	n := v.state.Node(name)

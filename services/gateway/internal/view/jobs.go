@@ -89,7 +89,9 @@ func (v *View) Unfinished(id work.JobID) bool {
 
 // JobsThat returns up to a number of the jobs held here that pass a test and that a caller may see,
 // from an id down. The test must not keep the job.
-func (v *View) JobsThat(c authz.Caller, pass func(job *ebbv1.Job, budget string) bool, from work.JobID, most int) (jobs []*ebbv1.Job) {
+func (v *View) JobsThat(
+	c authz.Caller, pass func(job *ebbv1.Job, budget string) bool, from work.JobID, most int,
+) (jobs []*ebbv1.Job) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	v.stories.byID.Descend(from, func(_ work.JobID, s *story) bool {

@@ -20,7 +20,8 @@ type NodeFilter struct {
 }
 
 func (f NodeFilter) picks(n *cluster.Node) bool {
-	return f.Models.Accepts(n.Pool) && n.Labels.Include(f.Labels) && (!f.OutOfService || n.State != cluster.Ready || n.Drain != nil)
+	return f.Models.Accepts(n.Pool) && n.Labels.Include(f.Labels) &&
+		(!f.OutOfService || n.State != cluster.Ready || n.Drain != nil)
 }
 
 // Nodes returns up to a number of nodes from a place in the order of joining, and the place of the
@@ -96,7 +97,9 @@ func drain(n *cluster.Node, now time.Time) *ebbv1.Drain {
 		d.State = ebbv1.DrainState_DRAIN_STATE_DRAINING
 	}
 	goneBy := func(a *cluster.Attempt) time.Time { return n.Drain.GoneBy(a, now) }
-	lastFirst := slices.SortedStableFunc(slices.Values(n.Attempts), func(a, b *cluster.Attempt) int { return compareDeadlines(goneBy(b), goneBy(a)) })
+	lastFirst := slices.SortedStableFunc(slices.Values(n.Attempts), func(a, b *cluster.Attempt) int {
+		return compareDeadlines(goneBy(b), goneBy(a))
+	})
 	d.Departures = codec.Each(lastFirst, func(a *cluster.Attempt) *ebbv1.Departure {
 		return &ebbv1.Departure{JobId: a.ID.Job.String(), LeaveTime: codec.EncodeTime(goneBy(a))}
 	})

@@ -14,7 +14,8 @@ import (
 )
 
 func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
-	nested, err := config.Parse([]byte("budgets: [{name: lab, members: [vic], children: [{name: a, members: [ada, bob]}]}, {name: b}]"))
+	nested, err := config.Parse([]byte(
+		"budgets: [{name: lab, members: [vic], children: [{name: a, members: [ada, bob]}]}, {name: b}]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +28,10 @@ func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
 		{busyNode(t), []*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "a", User: "bob"}, {Budget: "idle"}}},
 		{ // A member of a parent may charge either budget.
 			busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}),
-			[]*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "bob"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab", User: "vic"}},
+			[]*ebbv1.Rival{
+				{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "bob"}, {Budget: "lab/a", User: "vic"},
+				{Budget: "lab", User: "vic"},
+			},
 		},
 	} {
 		if diff := cmp.Diff(c.want, c.view.Exposure(admin, 1, noon.Add(time.Minute)).GetRivals(), protocmp.Transform()); diff != "" {
@@ -37,7 +41,8 @@ func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
 }
 
 func TestARivalIsNamedOnlyToThoseWhoMaySeeTheirWork(t *testing.T) {
-	nested, err := config.Parse([]byte("budgets: [{name: lab, members: [val, vic], children: [{name: a, members: [ada]}]}, {name: b}]"))
+	nested, err := config.Parse([]byte(
+		"budgets: [{name: lab, members: [val, vic], children: [{name: a, members: [ada]}]}, {name: b}]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +50,9 @@ func TestARivalIsNamedOnlyToThoseWhoMaySeeTheirWork(t *testing.T) {
 	lab.ID, a.ID, a.Parent, b.ID = 5, 1, 5, 3
 	ada := authz.Caller{Name: "ada", Role: event.RoleMember}
 	got := busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}).Exposure(ada, 1, noon.Add(time.Minute)).GetRivals()
-	want := []*ebbv1.Rival{{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "val"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab"}}
+	want := []*ebbv1.Rival{
+		{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "val"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab"},
+	}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}

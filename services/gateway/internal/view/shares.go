@@ -24,7 +24,8 @@ func (v *View) Shares(c authz.Caller, only work.Pool, byUser bool, most int, now
 			continue
 		}
 		for _, line := range fairshare.Statement(v.state, pool, now) {
-			if line.User == "" || (byUser && c.SeesUsageOf(authz.Owner{Budget: line.Budget.ID, User: line.User}, v.state)) {
+			if line.User == "" ||
+				(byUser && c.SeesUsageOf(authz.Owner{Budget: line.Budget.ID, User: line.User}, v.state)) {
 				shares.Rows = append(shares.Rows, v.shareRow(pool.Name, line, now))
 			}
 		}

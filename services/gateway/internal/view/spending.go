@@ -24,7 +24,9 @@ func (v *View) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 	}
 	for _, entry := range s.Config.Budgets {
 		b := s.Budget(entry.ID)
-		row := &ebbv1.BudgetSpending{Budget: b.Path, SpentMicros: int64(s.Spent(b)), PromisedMicros: int64(s.Promised(b))}
+		row := &ebbv1.BudgetSpending{
+			Budget: b.Path, SpentMicros: int64(s.Spent(b)), PromisedMicros: int64(s.Promised(b)),
+		}
 		if b.SpendingLimit != config.NoSpendingLimit {
 			row.LimitMicros = new(int64(b.SpendingLimit))
 		}

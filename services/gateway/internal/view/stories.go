@@ -56,7 +56,10 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 	case event.AttemptPlaced:
 		job.State, job.Reason = ebbv1.State_STATE_STARTING, ""
 		job.Attempts = append(job.Attempts,
-			&ebbv1.Attempt{Number: uint32(e.Attempt.Number), Workers: codec.Each(e.Slots, worker), PlaceTime: codec.EncodeTime(at), Debug: e.Debug})
+			&ebbv1.Attempt{
+				Number: uint32(e.Attempt.Number), Workers: codec.Each(e.Slots, worker), PlaceTime: codec.EncodeTime(at),
+				Debug: e.Debug,
+			})
 	case event.JobPaused:
 		job.HeldBy = e.Actor
 	case event.JobResumed:
@@ -73,10 +76,12 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 			return fmt.Errorf("there is no attempt %s to rate", e.Attempt)
 		}
 		a := job.Attempts[e.Attempt.Number-1]
-		a.ChargeMicros, a.Currency, a.SamplePrice, a.Waiver = new(int64(e.Amount)), e.Currency, e.Sample, ebbv1.Waiver(e.Waiver)
+		a.ChargeMicros, a.Currency, a.SamplePrice, a.Waiver = new(int64(e.Amount)), e.Currency, e.Sample,
+			ebbv1.Waiver(e.Waiver)
 	case event.JobEnded:
 		job.HeldBy = ""
-		job.State, job.Reason, job.ExitCode, job.EndTime = ebbv1.State(e.Ending), e.Reason, codec.EncodeExitCode(e.ExitCode), codec.EncodeTime(at)
+		job.State, job.Reason, job.ExitCode, job.EndTime = ebbv1.State(e.Ending), e.Reason,
+			codec.EncodeExitCode(e.ExitCode), codec.EncodeTime(at)
 	default:
 		if n := len(job.GetAttempts()); n > 0 {
 			advance(job, job.Attempts[n-1], at, e)
@@ -92,7 +97,8 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 	}
 	job := contract(e.Spec)
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
-	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at), codec.Each(e.Dependencies, dependency)
+	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at),
+		codec.Each(e.Dependencies, dependency)
 	begun := &story{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
 	s.byID.Set(e.Job, begun)
 	if a != nil {
@@ -120,9 +126,12 @@ func (s *Stories) setDependencies(e event.DependenciesSet) {
 
 func (s *story) update(at time.Time, e event.JobUpdated) {
 	job, to := s.job, contract(e.Spec)
-	job.Name, job.Priority, job.TimeLimit, job.Estimate = to.GetName(), to.GetPriority(), to.GetTimeLimit(), to.GetEstimate()
-	job.Class, job.ChargesBudget, job.MinRuntime, job.Guarantee = to.GetClass(), to.GetChargesBudget(), to.GetMinRuntime(), to.GetGuarantee()
-	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(), to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
+	job.Name, job.Priority, job.TimeLimit, job.Estimate = to.GetName(), to.GetPriority(), to.GetTimeLimit(),
+		to.GetEstimate()
+	job.Class, job.ChargesBudget, job.MinRuntime, job.Guarantee = to.GetClass(), to.GetChargesBudget(),
+		to.GetMinRuntime(), to.GetGuarantee()
+	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(),
+		to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
 	if e.Spec.Budget != s.owner.Budget {
 		s.moves = append(s.moves, authz.Move{From: s.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
 		s.owner.Budget = e.Spec.Budget

@@ -40,7 +40,8 @@ func (v *View) Users(wanted func(name string) bool, now time.Time) []*ebbv1.User
 		}
 	}
 	for grant := range v.grants.InForce(now) {
-		if role := ebbv1.Role(grant.Role); grant.Role != event.RoleNode && !slices.Contains(users[grant.Subject].GetRoles(), role) {
+		if role := ebbv1.Role(grant.Role); grant.Role != event.RoleNode &&
+			!slices.Contains(users[grant.Subject].GetRoles(), role) {
 			note(grant.Subject, func(u *ebbv1.User) { u.Roles = append(u.Roles, role) })
 		}
 	}

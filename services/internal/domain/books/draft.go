@@ -25,7 +25,8 @@ func (b *Books) Draft(key invoice.Key) (invoice.Invoice, bool) {
 	}
 	d := a.drafts[key.Month]
 	drafted := invoice.Invoice{
-		Key: key, Issuer: b.issuer, Name: b.Path(key.Organization), Digits: money.Digits(key.Currency), Credits: slices.Clone(d.credits),
+		Key: key, Issuer: b.issuer, Name: b.Path(key.Organization), Digits: money.Digits(key.Currency),
+		Credits:  slices.Clone(d.credits),
 		TimeZone: b.zone.String(), Start: key.Month.Start(b.zone), End: key.Month.End(b.zone),
 	}
 	lines := d.lines

@@ -188,14 +188,18 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		}
 		evictor := s.Job(e.For)
 		return s.stop(a, e.Attempt, Stop{
-			Outcome: work.Evicted, Cause: e.Cause, LostWork: e.LostWork, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: work.NoExitCode,
-			SelfEvicted: j.Class == work.Spot && evictor != nil && evictor.Class == work.HP && evictor.Payer.Root() == j.Payer.Root(),
+			Outcome: work.Evicted, Cause: e.Cause, LostWork: e.LostWork, Reason: e.Reason, NoticeAt: at,
+			KillAt: e.KillAt, ExitCode: work.NoExitCode,
+			SelfEvicted: j.Class == work.Spot && evictor != nil && evictor.Class == work.HP &&
+				evictor.Payer.Root() == j.Payer.Root(),
 		})
 	case event.AttemptStopOrdered:
 		if !e.LastHeartbeat.IsZero() {
 			at = e.LastHeartbeat
 		}
-		return s.stop(a, e.Attempt, Stop{Outcome: e.Outcome, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: e.ExitCode})
+		return s.stop(a, e.Attempt, Stop{
+			Outcome: e.Outcome, Reason: e.Reason, NoticeAt: at, KillAt: e.KillAt, ExitCode: e.ExitCode,
+		})
 	case event.AttemptEnded:
 		if e.Attempt != a.ID {
 			return errOutOfTurn

@@ -97,7 +97,8 @@ func (b *Budget) Limiting(shape work.Shape) *Budget {
 
 func (b *Budget) limited(class work.Class) bool {
 	for at := range b.Lineage() {
-		if at.GPULimit != config.Unlimited || at.SpendingLimit != config.NoSpendingLimit || (class == work.HP && at.HPLimit != config.Unlimited) {
+		if at.GPULimit != config.Unlimited || at.SpendingLimit != config.NoSpendingLimit ||
+			(class == work.HP && at.HPLimit != config.Unlimited) {
 			return true
 		}
 	}

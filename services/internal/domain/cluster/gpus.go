@@ -22,7 +22,9 @@ func (n *Node) Usable() unit.GPUs { return n.Size.GPUs - n.unusable }
 
 // Uses reports whether any of some slots is on a GPU.
 func Uses(slots []work.Slot, gpu work.GPU) bool {
-	return slices.ContainsFunc(slots, func(s work.Slot) bool { return s.Node == gpu.Node && slices.Contains(s.Devices, gpu.Index) })
+	return slices.ContainsFunc(slots, func(s work.Slot) bool {
+		return s.Node == gpu.Node && slices.Contains(s.Devices, gpu.Index)
+	})
 }
 
 // Holders returns the attempts that have one of the node's devices, or a part of it.

@@ -106,7 +106,10 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
-	j := &Job{Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget], SubmittedAt: at, WaitingSince: at, Pool: home, home: home}
+	j := &Job{
+		Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget],
+		SubmittedAt: at, WaitingSince: at, Pool: home, home: home,
+	}
 	j.least, j.account = spec.Workers, home.Account(j.Payer, j.User)
 	return j
 }

@@ -192,7 +192,9 @@ func (s *State) lose(at time.Time, e event.NodeLost) error {
 	if e.Actor != "" {
 		reason = e.Actor + " declared it lost"
 	}
-	return s.setStatus(at, e.Node, Status{State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat, DeclaredBy: e.Actor})
+	return s.setStatus(at, e.Node, Status{
+		State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat, DeclaredBy: e.Actor,
+	})
 }
 
 // checkSlots makes sure that slots can be applied: that they name devices that exist, in one pool.

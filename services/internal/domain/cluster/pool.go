@@ -84,14 +84,17 @@ func (s *State) Pool(name work.Pool) *Pool {
 }
 
 func (s *State) findPool(name work.Pool) (int, bool) {
-	return slices.BinarySearchFunc(s.pools, name, func(p *Pool, name work.Pool) int { return cmp.Compare(p.Name, name) })
+	return slices.BinarySearchFunc(s.pools, name, func(p *Pool, name work.Pool) int {
+		return cmp.Compare(p.Name, name)
+	})
 }
 
 func (s *State) ensurePool(name work.Pool) *Pool {
 	i, found := s.findPool(name)
 	if !found {
 		s.pools = slices.Insert(s.pools, i, &Pool{
-			Name: name, state: s, cellOf: map[Profile]*Cell{}, accountAt: map[accountKey]*Account{}, selected: map[selection]int{},
+			Name: name, state: s, cellOf: map[Profile]*Cell{}, accountAt: map[accountKey]*Account{},
+			selected: map[selection]int{},
 		})
 	}
 	return s.pools[i]

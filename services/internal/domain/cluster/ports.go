@@ -17,7 +17,9 @@ func (s *State) FreePort(node work.NodeName, id work.AttemptID) work.Port {
 	}
 	start := crc32.ChecksumIEEE([]byte(n.AgentID+id.String())) % count
 	for i := range count {
-		if port := n.Ports.First + work.Port((start+i)%count); !s.meetings[work.Rendezvous{Address: n.Address, Port: port}] {
+		if port := n.Ports.First + work.Port((start+i)%count); !s.meetings[work.Rendezvous{
+			Address: n.Address, Port: port,
+		}] {
 			return port
 		}
 	}

@@ -90,7 +90,10 @@ func (j *Job) Queued() bool { return j.queue != nil }
 func (s *State) QueueFor(j *Job) *Queue { return s.queueOf[queueKeyOf(j)] }
 
 func queueKeyOf(j *Job) queueKey {
-	key := queueKey{Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0, home: j.home}
+	key := queueKey{
+		Shape: j.Shape, user: j.User, priority: j.Priority, resumes: j.Class == work.Budgeted && j.Ran > 0,
+		home: j.home,
+	}
 	if j.Class.Owner() {
 		key.limit, key.estimate = spanOf(j.TimeLimit), spanOf(j.Estimate)
 	}
@@ -118,7 +121,10 @@ func (s *State) enqueue(j *Job) {
 	key := queueKeyOf(j)
 	q := s.queueOf[key]
 	if q == nil {
-		q = &Queue{queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues), account: j.home.accountOf(j)}
+		q = &Queue{
+			queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues),
+			account: j.home.accountOf(j),
+		}
 		s.queues, s.queueOf[key] = append(s.queues, q), q
 		q.account.queues = append(q.account.queues, q)
 		s.trackIfLimited(q)

@@ -45,7 +45,9 @@ func (s *State) reserve(at time.Time, j *Job, e event.ReservationMade) error {
 	if !j.Queued() || len(e.ReservedNodes) == 0 {
 		return errOutOfTurn
 	}
-	r := &Reservation{Job: j, ReservedNodes: e.ReservedNodes, MadeAt: at, DueAt: e.DueAt, FirstDueAt: e.DueAt, Estimated: e.Estimated}
+	r := &Reservation{
+		Job: j, ReservedNodes: e.ReservedNodes, MadeAt: at, DueAt: e.DueAt, FirstDueAt: e.DueAt, Estimated: e.Estimated,
+	}
 	if before := j.Reservation; before != nil && !before.Estimated {
 		r.FirstDueAt = before.FirstDueAt
 	}

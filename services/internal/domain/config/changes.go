@@ -28,8 +28,10 @@ func (c Config) DiffTo(next Config, history BudgetHistory) (Diff, error) {
 	if err != nil {
 		return Diff{}, err
 	}
-	next.Budgets = next.Budgets.Identify(slices.Concat(renamed, history.returning(next.Budgets, renamed)), history.Highest)
-	changes := slices.Concat(budgetChanges(c.Budgets, next.Budgets), settingChanges(c.allButBudgets(), next.allButBudgets()))
+	next.Budgets = next.Budgets.Identify(slices.Concat(renamed, history.returning(next.Budgets, renamed)),
+		history.Highest)
+	changes := slices.Concat(budgetChanges(c.Budgets, next.Budgets),
+		settingChanges(c.allButBudgets(), next.allButBudgets()))
 	return Diff{Before: c, After: next, Changes: changes}, nil
 }
 
@@ -100,7 +102,9 @@ func (b *Budget) changesFrom(was *Budget) (changes []Change) {
 		case managersKey:
 			how = turnover(was.Managers, b.Managers)
 		}
-		changes = append(changes, Change{Text: fmt.Sprintf("change budget %s: %s %s", b.Path, s.name, how), budget: b.ID, key: s.name})
+		changes = append(changes, Change{
+			Text: fmt.Sprintf("change budget %s: %s %s", b.Path, s.name, how), budget: b.ID, key: s.name,
+		})
 	}
 	return changes
 }
@@ -125,7 +129,9 @@ func (c Config) allButBudgets() []setting {
 	if c.Prices.Sample {
 		currency += " at sample prices"
 	}
-	all := append(c.settings(), setting{"prices.currency", currency}, setting{"prices.charge_self_evictions", fmt.Sprint(c.Prices.ChargeSelfEvictions)})
+	all := append(c.settings(), setting{"prices.currency", currency}, setting{
+		"prices.charge_self_evictions", fmt.Sprint(c.Prices.ChargeSelfEvictions),
+	})
 	for _, r := range c.Prices.Rates {
 		all = append(all, setting{"rate for " + r.Scope(), r.PerGPUHour.String() + " per GPU-hour"})
 	}

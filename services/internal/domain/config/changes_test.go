@@ -36,14 +36,19 @@ func TestABudgetKeepsItsIDWhereverItGoes(t *testing.T) {
 	}{
 		{
 			"[{name: c, children: [{name: x}]}, {name: a}]", "c=5 c/x=6 a=1",
-			[]string{"add budget c: share 1", "add budget c/x: share 1", "remove budget a/x", "remove budget a/x/y", "remove budget b"},
+			[]string{
+				"add budget c: share 1", "add budget c/x: share 1", "remove budget a/x", "remove budget a/x/y",
+				"remove budget b",
+			},
 		},
 		{
-			"[{name: c, formerly: a, children: [{name: x, children: [{name: y}]}]}, {name: b}]", "c=1 c/x=2 c/x/y=3 b=4",
+			"[{name: c, formerly: a, children: [{name: x, children: [{name: y}]}]}, {name: b}]",
+			"c=1 c/x=2 c/x/y=3 b=4",
 			[]string{"rename budget a to c"},
 		},
 		{
-			"[{name: a}, {name: b, children: [{name: z, formerly: a/x, share: 2, children: [{name: y}]}]}]", "a=1 b=4 b/z=2 b/z/y=3",
+			"[{name: a}, {name: b, children: [{name: z, formerly: a/x, share: 2, children: [{name: y}]}]}]",
+			"a=1 b=4 b/z=2 b/z/y=3",
 			[]string{"move budget a/x to b/z", "change budget b/z: share 2 (was 1)"},
 		},
 		{
@@ -72,7 +77,8 @@ func TestTwoBudgetsAreNeverMerged(t *testing.T) {
 		"[{name: b, formerly: a}]":                                     "budget b was formerly a, but b exists too",
 		"[{name: c, formerly: a, children: [{name: x, formerly: b}]}]": "budget c/x was formerly b, but a/x exists too",
 	} {
-		if _, err := before.DiffTo(parse(t, "budgets: "+next), config.BudgetHistory{Highest: 3}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := before.DiffTo(parse(t, "budgets: "+next), config.BudgetHistory{Highest: 3}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s\n got: %v\nwant: %s", next, err, want)
 		}
 	}
@@ -91,8 +97,10 @@ func TestChangesSayOnlyWhatDiffers(t *testing.T) {
 }
 
 func TestShareEffectsAreOfThoseWhosePartChanges(t *testing.T) {
-	before := inForce(t, "budgets: [{name: a, share: 3, children: [{name: x}, {name: y}]}, {name: b}, {name: c, share: 4}]")
-	diff := diffTo(t, before, "budgets: [{name: a, share: 6, children: [{name: x, pool_shares: {H100: 0}}, {name: y}]}, {name: c, share: 8}, {name: d, share: 2}]")
+	before := inForce(t,
+		"budgets: [{name: a, share: 3, children: [{name: x}, {name: y}]}, {name: b}, {name: c, share: 4}]")
+	diff := diffTo(t, before,
+		"budgets: [{name: a, share: 6, children: [{name: x, pool_shares: {H100: 0}}, {name: y}]}, {name: c, share: 8}, {name: d, share: 2}]")
 	want := []config.ShareEffect{
 		{Budget: "d", After: 0.125},
 		{Budget: "b", Before: 0.125},
@@ -120,24 +128,42 @@ policy: ebb`
 	}{
 		{edits: []string{"name: robots", "name: robots, share: 9, gpu_limit: 99, managers: [bob], members: [cy]"}},
 		{edits: []string{"{name: robots}, ", "", "name: cars", "name: cars, children: [{name: new}]"}},
-		{edits: []string{"{name: robots}, ", "", "name: cars", "name: cars, children: [{name: bots, formerly: lab/vision/robots}]"}},
+		{
+			edits: []string{
+				"{name: robots}, ", "", "name: cars",
+				"name: cars, children: [{name: bots, formerly: lab/vision/robots}]",
+			},
+		},
 		{edits: []string{"[ada]", "[bob]"}},
 		{[]string{"gpu_limit: 8", "gpu_limit: 9"}, "change budget lab/vision: gpu_limit 9 (was 8)"},
 		{[]string{"gpu_limit: 8", "gpu_limit: 8, pool_shares: {A100: 9}"}, "change budget lab/vision: pool_shares"},
 		{[]string{"[mia], members", "[mia, bob], members"}, "change budget lab/vision: managers +bob"},
 		{[]string{"name: vision", "name: cv, formerly: lab/vision"}, "rename budget lab/vision to lab/cv"},
 		{[]string{"name: lab", "name: lab, members: [mia]"}, "change budget lab: members +mia"},
-		{[]string{"name: speech", "name: speech, managers: [mia]", "name: asr", "name: tts"}, "change budget speech: managers +mia"},
-		{[]string{"{name: asr}", "", "name: cars", "name: asr, formerly: speech/asr"}, "move budget speech/asr to lab/vision/asr"},
-		{[]string{", {name: cars}", "", "policy: ebb", "  - {name: cars, formerly: lab/vision/cars}"}, "move budget lab/vision/cars to cars"},
-		{[]string{", {name: cars}", "", "name: roads", "name: cars, formerly: lab/vision/cars"}, "move budget lab/vision/cars to maps/cars"},
+		{
+			[]string{"name: speech", "name: speech, managers: [mia]", "name: asr", "name: tts"},
+			"change budget speech: managers +mia",
+		},
+		{
+			[]string{"{name: asr}", "", "name: cars", "name: asr, formerly: speech/asr"},
+			"move budget speech/asr to lab/vision/asr",
+		},
+		{
+			[]string{", {name: cars}", "", "policy: ebb", "  - {name: cars, formerly: lab/vision/cars}"},
+			"move budget lab/vision/cars to cars",
+		},
+		{
+			[]string{", {name: cars}", "", "name: roads", "name: cars, formerly: lab/vision/cars"},
+			"move budget lab/vision/cars to maps/cars",
+		},
 		{[]string{"policy: ebb", "  - {name: mine, managers: [mia]}"}, "add budget mine"},
 		{[]string{"{name: asr}", ""}, "remove budget speech/asr"},
 		{[]string{"  - {name: maps, managers: [mia], children: [{name: roads}]}\n", ""}, "remove budget maps;"},
 		{[]string{"policy: ebb", "policy: open"}, "change policy: open"},
 	} {
 		diff := diffTo(t, before, strings.NewReplacer(c.edits...).Replace(tree))
-		if err := diff.CheckManager("mia"); (err == nil) != (c.refused == "") || (err != nil && !strings.Contains(err.Error(), "mia may not "+c.refused)) {
+		if err := diff.CheckManager("mia"); (err == nil) != (c.refused == "") ||
+			(err != nil && !strings.Contains(err.Error(), "mia may not "+c.refused)) {
 			t.Errorf("%q\n got: %v\nwant: %s", c.edits, err, c.refused)
 		}
 		if diff.CheckManager("ada") == nil {
@@ -147,7 +173,8 @@ policy: ebb`
 }
 
 func BenchmarkRenamingAboveTenThousandBudgets(b *testing.B) {
-	teams := ", managers: [mia], children: [" + numbered("{name: t%d, pool_shares: {A100: 2}, members: [ada]}, ", 9999) + "]}]"
+	teams := ", managers: [mia], children: [" +
+		numbered("{name: t%d, pool_shares: {A100: 2}, members: [ada]}, ", 9999) + "]}]"
 	before, err := config.Parse([]byte("budgets: [{name: a" + teams))
 	if err != nil {
 		b.Fatal(err)
@@ -156,7 +183,8 @@ func BenchmarkRenamingAboveTenThousandBudgets(b *testing.B) {
 	for b.Loop() {
 		next, _ := config.Parse([]byte("budgets: [{name: b, formerly: a" + teams))
 		diff, _ := before.DiffTo(next, config.BudgetHistory{Highest: 10_000})
-		if effects, _ := diff.ShareEffects(10); len(diff.Changes) != 1 || len(effects) != 0 || diff.CheckManager("mia") == nil {
+		if effects, _ := diff.ShareEffects(10); len(diff.Changes) != 1 || len(effects) != 0 ||
+			diff.CheckManager("mia") == nil {
 			b.Fatal(diff.Describe(10), effects)
 		}
 	}

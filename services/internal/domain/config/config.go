@@ -94,8 +94,11 @@ func Default() Config {
 	return Config{
 		Budgets:   Budgets{OpenBudget(DefaultBudget)},
 		FairShare: FairShareRules{Window: 7 * unit.Day},
-		Debug:     DebugRules{MaxGPUs: 2 * unit.GPU, MaxRuntime: 15 * time.Minute, Allowance: 48 * time.Hour, Lane: 2 * unit.GPU, LaneMinPool: 128 * unit.GPU},
-		Policy:    Ebb,
+		Debug: DebugRules{
+			MaxGPUs: 2 * unit.GPU, MaxRuntime: 15 * time.Minute, Allowance: 48 * time.Hour, Lane: 2 * unit.GPU,
+			LaneMinPool: 128 * unit.GPU,
+		},
+		Policy: Ebb,
 		Jobs: JobRules{
 			Notice:          2 * time.Minute,
 			MaxNotice:       10 * time.Minute,

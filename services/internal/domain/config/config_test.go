@@ -24,11 +24,18 @@ func parse(t *testing.T, document string) config.Config {
 }
 
 func TestWhatIsLeftOutGetsItsDefault(t *testing.T) {
-	got := parse(t, "\ufeffbudgets:\r\n  - {name: vision, share: 35, hp_limit: 64, children: [{name: robots}]}\r\njobs: {max_notice: 30s}\r\nspot:\r\n---\r\n")
+	got := parse(t,
+		"\ufeffbudgets:\r\n  - {name: vision, share: 35, hp_limit: 64, children: [{name: robots}]}\r\njobs: {max_notice: 30s}\r\nspot:\r\n---\r\n")
 	want := config.Default()
 	want.Budgets = config.Budgets{
-		{Path: "vision", Share: 35_000, HPLimit: 64 * unit.GPU, GPULimit: config.Unlimited, SpendingLimit: config.NoSpendingLimit},
-		{Path: "vision/robots", Share: config.OneShare, GPULimit: config.Unlimited, SpendingLimit: config.NoSpendingLimit},
+		{
+			Path: "vision", Share: 35_000, HPLimit: 64 * unit.GPU, GPULimit: config.Unlimited,
+			SpendingLimit: config.NoSpendingLimit,
+		},
+		{
+			Path: "vision/robots", Share: config.OneShare, GPULimit: config.Unlimited,
+			SpendingLimit: config.NoSpendingLimit,
+		},
 	}
 	want.Jobs.Notice, want.Jobs.MaxNotice = 30*time.Second, 30*time.Second
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -101,7 +108,8 @@ func TestAProblemIsReportedWithItsPlace(t *testing.T) {
 		"prices: {currency: USD, rates: [{class: spot, guarantee: 3h, per_gpu_hour: 1}]}": "expected one of spot.guarantees: 1h, 2h, 4h",
 		"prices: {currency: USD, rates: [{class: spot, per_gpu_hour: 0.0000001}]}":        "at most six decimals",
 	} {
-		if _, err := config.Parse([]byte(document), config.Ebb, config.GFS, config.Open); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.Parse([]byte(document), config.Ebb, config.GFS, config.Open); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q\n got: %v\nwant: %s", document, err, want)
 		}
 	}
@@ -128,7 +136,8 @@ func TestAProblemInTheTreeIsReportedWithItsPlace(t *testing.T) {
 		crowd("u%d, ", 5000, 20):                          "budgets has 105000 members, managers and pool shares in all",
 		crowd(strings.Repeat("u", 100)+"%d, ", 1000, 20):  "bytes when it is written out in full",
 	} {
-		if _, err := config.Parse([]byte("budgets: [{name: a, " + keys + "}]")); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := config.Parse([]byte("budgets: [{name: a, " + keys + "}]")); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s\n got: %.300v\nwant: %s", keys, err, want)
 		}
 	}
@@ -144,12 +153,14 @@ func numbered(format string, n int) string {
 
 // crowd gives a budget and its children the same members, by an alias.
 func crowd(user string, members, children int) string {
-	return "members: &all [" + numbered(user, members) + "], children: [" + numbered("{name: c%d, members: *all}, ", children) + "]"
+	return "members: &all [" + numbered(user, members) + "], children: [" +
+		numbered("{name: c%d, members: *all}, ", children) + "]"
 }
 
 func TestALiveClusterSwitchesOffNoFurtherPart(t *testing.T) {
 	c := parse(t, "without: [gaps, debug]")
-	if err := c.CheckLive(config.Parts{config.Gaps}); err == nil || !strings.Contains(err.Error(), "without lists debug") {
+	if err := c.CheckLive(config.Parts{config.Gaps}); err == nil ||
+		!strings.Contains(err.Error(), "without lists debug") {
 		t.Errorf("switching off another part gives %v", err)
 	}
 	if err := c.CheckLive(c.Without); err != nil {

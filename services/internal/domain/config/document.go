@@ -59,7 +59,8 @@ func writePrices(w *strings.Builder, prices rating.PriceList) {
 		margin = "# "
 		w.WriteString("# These sample prices apply while there are no others.\n")
 	}
-	fmt.Fprintf(w, "%[1]sprices:\n%[1]s  currency: %[2]s\n%[1]s  charge_self_evictions: %[3]t\n%[1]s  rates:\n", margin, prices.Currency, prices.ChargeSelfEvictions)
+	fmt.Fprintf(w, "%[1]sprices:\n%[1]s  currency: %[2]s\n%[1]s  charge_self_evictions: %[3]t\n%[1]s  rates:\n",
+		margin, prices.Currency, prices.ChargeSelfEvictions)
 	for _, r := range prices.Rates {
 		fmt.Fprintf(w, "%s    - {class: %s", margin, r.Class)
 		if r.Pool != "" {

@@ -11,7 +11,9 @@ import (
 // or nothing if that has no letter or digit.
 func NameFor(text string) string {
 	letterOrDigit := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }
-	words := strings.FieldsFunc(norm.NFC.String(text), func(r rune) bool { return !letterOrDigit(r) && !strings.ContainsRune("._-", r) })
+	words := strings.FieldsFunc(norm.NFC.String(text), func(r rune) bool {
+		return !letterOrDigit(r) && !strings.ContainsRune("._-", r)
+	})
 	name := []rune(strings.TrimLeft(strings.Join(words, "-"), "._-"))
 	return string(name[:min(len(name), maxName)])
 }

@@ -36,7 +36,8 @@ func Parse(document []byte, policies ...Policy) (Config, error) {
 	}
 	// Whatever is in force must be fit to print, edit and apply again.
 	if size := len(c.Document()) + roomForHeading; size > MaxDocument {
-		return Config{}, fmt.Errorf("the document has %d bytes when it is written out in full, expected at most %d", size, MaxDocument)
+		return Config{}, fmt.Errorf("the document has %d bytes when it is written out in full, expected at most %d",
+			size, MaxDocument)
 	}
 	return c, nil
 }
@@ -126,7 +127,8 @@ func (r *JobRules) read(v yamlwalk.Value) {
 	case notice == unset:
 		r.Notice = min(r.Notice, r.MaxNotice)
 	case notice > r.MaxNotice:
-		v.Problem("has a notice of %s, expected at most its max_notice, %s", unit.FormatDuration(notice), unit.FormatDuration(r.MaxNotice))
+		v.Problem("has a notice of %s, expected at most its max_notice, %s",
+			unit.FormatDuration(notice), unit.FormatDuration(r.MaxNotice))
 	default:
 		r.Notice = notice
 	}

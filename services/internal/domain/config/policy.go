@@ -92,7 +92,10 @@ const (
 
 // AllParts lists every part.
 func AllParts() Parts {
-	return Parts{Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing, Reservations, Debug, Estimates}
+	return Parts{
+		Forecast, OrgLinear, Feedback, Easing, RunTimes, Gaps, Order, Packing, Victims, NodeRisk, FairShare, Slicing,
+		Reservations, Debug, Estimates,
+	}
 }
 
 // ParsePart reads a part's name.

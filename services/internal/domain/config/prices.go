@@ -38,7 +38,8 @@ func (c *Config) readRate(v yamlwalk.Value) {
 	case rate.Guarantee != 0 && rate.Class != work.Spot:
 		v.Problem("has a guarantee, which only the class spot has")
 	case rate.Guarantee != 0 && !slices.Contains(c.Spot.Guarantees, rate.Guarantee):
-		v.Problem("has a guarantee of %s, expected one of spot.guarantees: %s", unit.FormatDuration(rate.Guarantee), c.Spot.Offer())
+		v.Problem("has a guarantee of %s, expected one of spot.guarantees: %s",
+			unit.FormatDuration(rate.Guarantee), c.Spot.Offer())
 	case slices.ContainsFunc(c.Prices.Rates, rate.SameScope):
 		v.Problem("prices the same class, pool and guarantee as an earlier rate, from the same time")
 	default:
@@ -49,7 +50,8 @@ func (c *Config) readRate(v yamlwalk.Value) {
 // parseMoment reads a time with its offset, or a date, which begins in the calendar's zone.
 func (c Calendar) parseMoment(text string) (time.Time, error) {
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, text, c.Location()); err == nil && t.Year() >= 1970 && t.Nanosecond() == 0 {
+		if t, err := time.ParseInLocation(layout, text, c.Location()); err == nil && t.Year() >= 1970 &&
+			t.Nanosecond() == 0 {
 			return t.UTC(), nil
 		}
 	}
@@ -57,7 +59,9 @@ func (c Calendar) parseMoment(text string) (time.Time, error) {
 }
 
 func parseSwitch(text string) (bool, error) {
-	on, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(text)]
+	on, known := map[string]bool{
+		"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false,
+	}[strings.ToLower(text)]
 	if !known {
 		return false, errors.New("expected true or false")
 	}

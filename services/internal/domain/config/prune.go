@@ -38,6 +38,7 @@ func (tree Budgets) builtIn() bool {
 // keepsPrice reports whether a list prices the work of an old rate, from no later than that does.
 func keepsPrice(list rating.PriceList, old rating.Rate, now time.Time) bool {
 	return !list.Sample && slices.ContainsFunc(list.Rates, func(r rating.Rate) bool {
-		return r.Class == old.Class && r.Pool == old.Pool && r.Guarantee == old.Guarantee && !r.From.After(unit.Later(now, old.From))
+		return r.Class == old.Class && r.Pool == old.Pool && r.Guarantee == old.Guarantee &&
+			!r.From.After(unit.Later(now, old.From))
 	})
 }

@@ -46,7 +46,9 @@ func (tree Budgets) IdleRenames(next Budgets) (warnings []string) {
 	exists := tree.paths()
 	for _, b := range next {
 		if b.Formerly != "" && !exists[b.Formerly] && !exists[b.Path] {
-			warnings = append(warnings, fmt.Sprintf("budget %s was formerly %s, but there is no such budget to take the history of", b.Path, b.Formerly))
+			warnings = append(warnings,
+				fmt.Sprintf("budget %s was formerly %s, but there is no such budget to take the history of",
+					b.Path, b.Formerly))
 		}
 	}
 	return warnings

@@ -36,7 +36,10 @@ func (c Config) settings() []setting {
 		{"jobs.restart_cost", unit.FormatDuration(c.Jobs.RestartCost)},
 		{"jobs.ageing", unit.FormatDuration(c.Jobs.Ageing)},
 		{"jobs.max_lost_share", fmt.Sprint(c.Jobs.MaxLostShare)},
-		{"jobs.image_prefixes", flowList(c.Jobs.ImagePrefixes, func(p work.ImagePrefix) string { return strconv.Quote(string(p)) })},
+		{
+			"jobs.image_prefixes",
+			flowList(c.Jobs.ImagePrefixes, func(p work.ImagePrefix) string { return strconv.Quote(string(p)) }),
+		},
 		{"nodes.lease", unit.FormatDuration(c.Nodes.Lease)},
 		{"nodes.maintenance_lease", unit.FormatDuration(c.Nodes.MaintenanceLease)},
 		{"spot.guarantees", flowList(c.Spot.Guarantees, unit.FormatDuration)},
@@ -64,7 +67,13 @@ func (b *Budget) settings() []setting {
 	}
 	return []setting{
 		{"share", b.Share.String()},
-		{"pool_shares", "{" + joinEach(b.PoolShares, func(s PoolShare) string { return scalar(string(s.Pool)) + ": " + s.Share.String() }) + "}"},
+		{
+			"pool_shares",
+			"{" +
+				joinEach(b.PoolShares, func(s PoolShare) string {
+					return scalar(string(s.Pool)) + ": " + s.Share.String()
+				}) + "}",
+		},
 		{"hp_limit", FormatLimit(b.HPLimit)},
 		{"gpu_limit", FormatLimit(b.GPULimit)},
 		{"classes", classes},

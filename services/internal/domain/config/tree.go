@@ -102,9 +102,11 @@ func (r *treeReader) checkRenames() {
 	for _, rename := range r.renames {
 		switch {
 		case paths[rename.from]:
-			rename.place.Problem("was formerly %s, which is also a budget of this document; rename first, and use the old path again in a later revision", rename.from)
+			rename.place.Problem(
+				"was formerly %s, which is also a budget of this document; rename first, and use the old path again in a later revision", rename.from)
 		case heirs[rename.from] != "":
-			rename.place.Problem("was formerly %s, and so was %s; only one can keep its history", rename.from, heirs[rename.from])
+			rename.place.Problem("was formerly %s, and so was %s; only one can keep its history",
+				rename.from, heirs[rename.from])
 		}
 		heirs[rename.from] = rename.to
 	}

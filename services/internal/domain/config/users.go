@@ -33,7 +33,9 @@ func (u *Users) read(list yamlwalk.Value) {
 	listed := map[string]bool{}
 	list.List(func(v yamlwalk.Value) {
 		var user User
-		v.Mapping(yamlwalk.Keys{"name": yamlwalk.Into(&user.Name, ParseUser), "unix_user": yamlwalk.Into(&user.UnixUser, parseUnixUser)}, "name")
+		v.Mapping(yamlwalk.Keys{
+			"name": yamlwalk.Into(&user.Name, ParseUser), "unix_user": yamlwalk.Into(&user.UnixUser, parseUnixUser),
+		}, "name")
 		if user.UnixUser == "" && unixName.MatchString(user.Name) {
 			user.UnixUser = user.Name
 		}

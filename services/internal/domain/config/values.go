@@ -27,7 +27,8 @@ func isName(text string) bool {
 
 func parseName(text string) (string, error) {
 	if !isName(text) {
-		return "", errors.New("expected up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
+		return "", errors.New(
+			"expected up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
 	}
 	return text, nil
 }
@@ -44,7 +45,8 @@ func parsePath(text string) (string, error) {
 // ParseUser reads a user's name.
 func ParseUser(text string) (string, error) {
 	if utf8.RuneCountInString(text) > 128 || !userPattern.MatchString(text) {
-		return "", errors.New("expected a user's name of up to 128 letters, digits and . _ @ + -, such as ada or ada@example.org")
+		return "", errors.New(
+			"expected a user's name of up to 128 letters, digits and . _ @ + -, such as ada or ada@example.org")
 	}
 	return text, nil
 }
@@ -91,7 +93,8 @@ func parseSpendingLimit(text string) (money.Micros, error) {
 	}
 	limit, err := money.Parse(text)
 	if err != nil || limit > 1_000_000_000_000*money.Unit {
-		return 0, errors.New("expected an amount from 0 to 1000000000000 without its currency, such as 5000, or unlimited")
+		return 0, errors.New(
+			"expected an amount from 0 to 1000000000000 without its currency, such as 5000, or unlimited")
 	}
 	return limit, nil
 }
@@ -166,7 +169,8 @@ func between(least, most time.Duration) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
 		d, err := unit.ParseDuration(text)
 		if err != nil || d < least || d > most {
-			return 0, fmt.Errorf("expected a duration with a unit, from %s to %s", unit.FormatDuration(least), unit.FormatDuration(most))
+			return 0, fmt.Errorf("expected a duration with a unit, from %s to %s",
+				unit.FormatDuration(least), unit.FormatDuration(most))
 		}
 		return d, nil
 	}

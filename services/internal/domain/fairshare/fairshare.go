@@ -126,7 +126,10 @@ func (t *Tree) budget(b *cluster.Budget) *branch {
 	}
 	if t.budgets[b] == nil {
 		parent := t.budget(b.Parent)
-		t.budgets[b] = &branch{parent: parent, budget: b, depth: parent.depth + 1, share: b.ShareIn(t.pool.Name), shares: t.sharesOf(b.Children)}
+		t.budgets[b] = &branch{
+			parent: parent, budget: b, depth: parent.depth + 1, share: b.ShareIn(t.pool.Name),
+			shares: t.sharesOf(b.Children),
+		}
 		parent.children = append(parent.children, t.budgets[b])
 	}
 	return t.budgets[b]
@@ -160,7 +163,8 @@ func (b *branch) charge(used unit.GPUTime) {
 // OwesOthersThan reports whether another organization has work waiting, and has not had more than its share.
 func (t *Tree) OwesOthersThan(organization *cluster.Budget) bool {
 	return slices.ContainsFunc(t.pool.Accounts(), func(a *cluster.Account) bool {
-		return a.Wanted.GPUs() > a.Held.GPUs() && a.Budget.Root() != organization && !t.budget(a.Budget.Root()).overShare(0)
+		return a.Wanted.GPUs() > a.Held.GPUs() && a.Budget.Root() != organization &&
+			!t.budget(a.Budget.Root()).overShare(0)
 	})
 }
 
@@ -187,7 +191,9 @@ func (t *Tree) PlaceFor(b *cluster.Budget, user string) Place {
 	if t.newcomers[key] == nil {
 		// Asking must not change the standings of others, so a newcomer's share counts only for them.
 		parent := cmp.Or(t.ownJobs[b], t.budget(b))
-		t.newcomers[key] = &branch{parent: parent, depth: parent.depth + 1, share: config.OneShare, uncounted: config.OneShare}
+		t.newcomers[key] = &branch{
+			parent: parent, depth: parent.depth + 1, share: config.OneShare, uncounted: config.OneShare,
+		}
 	}
 	return Place{t.newcomers[key]}
 }

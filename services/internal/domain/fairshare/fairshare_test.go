@@ -23,7 +23,8 @@ import (
 
 // The same cases run every time. To try others: go test -rapid.seed=N -rapid.checks=5000
 func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "500"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "500"),
+		flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -43,7 +44,8 @@ func newPool(t rapid.TB, budgets string) *pool {
 	}
 	c.Budgets = c.Budgets.Identify(nil, 0)
 	p := &pool{t, cluster.New(), time.Unix(1e9, 0)}
-	p.apply(event.ConfigApplied{Revision: 1, Config: c}, event.NodeJoined{Inventory: work.Inventory{Node: "n", Pool: "A100", Devices: make([]string, 1)}})
+	p.apply(event.ConfigApplied{Revision: 1, Config: c},
+		event.NodeJoined{Inventory: work.Inventory{Node: "n", Pool: "A100", Devices: make([]string, 1)}})
 	return p
 }
 
@@ -72,7 +74,8 @@ func (p *pool) start(who string, class work.Class, protection time.Duration) wor
 func (p *pool) run(who string, class work.Class, d time.Duration) {
 	id := p.start(who, class, 0)
 	p.now = p.now.Add(d)
-	p.apply(event.AttemptEnded{Run: work.Run{Attempt: id, Outcome: work.Succeeded}}, event.JobEnded{Job: id.Job, Ending: work.JobSucceeded})
+	p.apply(event.AttemptEnded{Run: work.Run{Attempt: id, Outcome: work.Succeeded}},
+		event.JobEnded{Job: id.Job, Ending: work.JobSucceeded})
 }
 
 type usage map[string]time.Duration
@@ -123,12 +126,22 @@ func TestOrder(t *testing.T) {
 		usage   usage
 		order   string
 	}{
-		"no usage is best, whatever the share": {"[{name: a, share: 0.001}, {name: b, share: 1000}, {name: c}]", usage{"b": time.Millisecond}, "a = c < b"},
-		"no share is worst, even unused":       {"[{name: a, share: 0}, {name: b, share: 0.001}]", usage{"b": 1000 * h}, "b < a"},
-		"a pool's share replaces the usual":    {"[{name: a, pool_shares: {A100: 3}}, {name: b, share: 2}]", usage{"a": h, "b": h}, "a < b"},
-		"colleagues are equal":                 {pair, usage{"a:x": h, "a:y": h, "a:z": 2 * h, "b": 5 * h}, "a:new < a:x = a:y < a:z < b"},
-		"more users gain a team nothing":       {pair, usage{"a:x": h, "a:y": h, "a:z": h, "b": 2 * h}, "b < a:new < a:x"},
-		"a millisecond decides":                {pair, usage{"a": 1000*h + time.Millisecond, "b": 1000 * h}, "b < a"},
+		"no usage is best, whatever the share": {
+			"[{name: a, share: 0.001}, {name: b, share: 1000}, {name: c}]", usage{"b": time.Millisecond}, "a = c < b",
+		},
+		"no share is worst, even unused": {
+			"[{name: a, share: 0}, {name: b, share: 0.001}]", usage{"b": 1000 * h}, "b < a",
+		},
+		"a pool's share replaces the usual": {
+			"[{name: a, pool_shares: {A100: 3}}, {name: b, share: 2}]", usage{"a": h, "b": h}, "a < b",
+		},
+		"colleagues are equal": {
+			pair, usage{"a:x": h, "a:y": h, "a:z": 2 * h, "b": 5 * h}, "a:new < a:x = a:y < a:z < b",
+		},
+		"more users gain a team nothing": {
+			pair, usage{"a:x": h, "a:y": h, "a:z": h, "b": 2 * h}, "b < a:new < a:x",
+		},
+		"a millisecond decides": {pair, usage{"a": 1000*h + time.Millisecond, "b": 1000 * h}, "b < a"},
 		"ties that floats would break": {
 			"[{name: a, share: 0.1}, {name: b, share: 0.3}, {name: c, share: 0.7}, {name: d, share: 1.1}]",
 			usage{"a": 7 * h, "b": 21 * h, "c": 49 * h, "d": 77 * h},
@@ -201,7 +214,9 @@ func drawBudgets(t *rapid.T, parent string, users *[]string) string {
 
 // Since only one who goes earlier in one order displaces, no ring of any length can form.
 func TestDisplacingFollowsOneOrderAndIsNeverMutual(t *testing.T) {
-	spans := []time.Duration{0, time.Hour, 2 * time.Hour, 3 * time.Hour, time.Hour + time.Millisecond, time.Millisecond, 2 * unit.Day}
+	spans := []time.Duration{
+		0, time.Hour, 2 * time.Hour, 3 * time.Hour, time.Hour + time.Millisecond, time.Millisecond, 2 * unit.Day,
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		var users []string
 		p := newPool(t, drawBudgets(t, "", &users))

@@ -55,7 +55,8 @@ func (b *branch) overShare(newcomers config.Share) bool {
 }
 
 func (b *branch) clearlyBetter(sibling *branch) bool {
-	return b.share > 0 && (sibling.share == 0 || compareProducts(b.share, sibling.used, sibling.share, b.used+b.used/margin) > 0)
+	return b.share > 0 &&
+		(sibling.share == 0 || compareProducts(b.share, sibling.used, sibling.share, b.used+b.used/margin) > 0)
 }
 
 // compareProducts compares a × x with b × y, in 128 bits.

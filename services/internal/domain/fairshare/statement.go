@@ -67,7 +67,8 @@ func (st *statement) add(b *cluster.Budget) (Line, []unit.GPUTime) {
 	slices.SortStableFunc(accounts, func(x, y *cluster.Account) int { return cmp.Compare(x.User, y.User) })
 	for _, a := range accounts {
 		user := st.line(b, a.User, st.PlaceFor(b, a.User).leaf)
-		user.Delivered, user.Promised, user.Unallocated = a.Held.Between(st.from, st.now), a.Promised(st.now), a.Unallocated.Between(st.from, st.now)
+		user.Delivered, user.Promised, user.Unallocated = a.Held.Between(st.from, st.now), a.Promised(st.now),
+			a.Unallocated.Between(st.from, st.now)
 		total.include(user)
 		if !a.Former && a.User != "" && (st.accounts[a] != nil || user.Unallocated > 0) {
 			st.lines = append(st.lines, user)
@@ -105,7 +106,8 @@ func (p Place) Fraction() float64 {
 }
 
 func (l *Line) include(part Line) {
-	l.Delivered, l.Promised, l.Unallocated = l.Delivered+part.Delivered, l.Promised+part.Promised, l.Unallocated+part.Unallocated
+	l.Delivered, l.Promised, l.Unallocated = l.Delivered+part.Delivered, l.Promised+part.Promised,
+		l.Unallocated+part.Unallocated
 }
 
 func (st *statement) period() time.Duration { return st.now.Sub(st.from) / time.Duration(st.periods) }

@@ -56,8 +56,11 @@ func newSample(t *testing.T) *sample {
 	row := []node{{name: "a"}, {name: "b", size: [3]int32{-1, math.MaxInt32}}, {name: "c\xff"}}
 	s := &sample{
 		ring: &node{name: "ring"}, row: row[:2], overlap: row[1:], intoRow: &row[1].size[2], wrapped: &wrapper{},
-		nested: map[string]map[uint16][]byte{"": nil, "x": {65535: {1, 2}}}, none: nil, empty: []string{}, tree: btree.NewBTreeG(byName),
-		at: []time.Time{{}, time.Unix(5, 6).UTC(), time.Unix(7, 8), time.Unix(9, 0).In(zone)}, extremes: []uint64{math.MaxUint64, 1 << 63}, digest: [4]byte{9},
+		nested: map[string]map[uint16][]byte{"": nil, "x": {65535: {1, 2}}}, none: nil, empty: []string{},
+		tree: btree.NewBTreeG(byName),
+		at:   []time.Time{{}, time.Unix(5, 6).UTC(), time.Unix(7, 8), time.Unix(9, 0).In(zone)}, extremes: []uint64{
+			math.MaxUint64, 1 << 63,
+		}, digest: [4]byte{9},
 	}
 	s.ring.next, s.intoRoot, s.unwrapped = &node{next: s.ring}, &s.inline, &s.wrapped.only
 	s.weights = map[*node]float64{s.ring: 0.1, s.intoRoot: math.Inf(1), nil: 2}
@@ -81,7 +84,8 @@ func TestAValueComesBackWithWhatItShares(t *testing.T) {
 	s.same[s.ring], *s.intoRow = 7, 8
 	s.tree.Set(&node{name: "b"})
 	first, _ := s.tree.Min()
-	if s.ring.next.next != s.ring || s.intoRoot != &s.inline || s.unwrapped != &s.wrapped.only || &s.row[1] != &s.overlap[0] ||
+	if s.ring.next.next != s.ring || s.intoRoot != &s.inline || s.unwrapped != &s.wrapped.only ||
+		&s.row[1] != &s.overlap[0] ||
 		s.weights[s.ring] != 7 || s.row[1].size[2] != 8 || first.name != "b" || s.at[3].Hour() != 9 {
 		t.Errorf("got %+v", s)
 	}

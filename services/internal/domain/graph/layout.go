@@ -87,7 +87,8 @@ func (s *schema) flatten(l *layout, t reflect.Type, offset uintptr, name string)
 
 func (s *schema) classify(c *cell) (err error) {
 	switch t := c.typ; t.Kind() {
-	case reflect.Bool, reflect.Int8, reflect.Uint8, reflect.Int16, reflect.Uint16, reflect.Float32, reflect.Float64, reflect.Array:
+	case reflect.Bool, reflect.Int8, reflect.Uint8, reflect.Int16, reflect.Uint16, reflect.Float32, reflect.Float64,
+		reflect.Array:
 		c.kind = rawCell
 	case reflect.Int, reflect.Uint, reflect.Int32, reflect.Uint32, reflect.Int64, reflect.Uint64:
 		c.kind = integerCell

@@ -85,7 +85,8 @@ func (s *surveyor) scan(l *layout, value unsafe.Pointer) {
 		p := unsafe.Add(value, c.offset)
 		if c.kind != mapCell {
 			s.add(c.target(p))
-		} else if m := load[unsafe.Pointer](p); m != nil && len(c.key.links)+len(c.elem.links) > 0 && s.first(region{base: m}) {
+		} else if m := load[unsafe.Pointer](p); m != nil && len(c.key.links)+len(c.elem.links) > 0 &&
+			s.first(region{base: m}) {
 			c.entries(p, func(key, value unsafe.Pointer) {
 				s.scan(c.key, key)
 				s.scan(c.elem, value)
@@ -113,7 +114,8 @@ func merge(regions []region) ([]region, error) {
 		case r.base == last.base && r.holds(*last): // a struct, and its only field
 			*last = r
 		default:
-			return nil, fmt.Errorf("something refers to a %s in a part of a %s that is not stored as one", r.Type, last.Type)
+			return nil, fmt.Errorf("something refers to a %s in a part of a %s that is not stored as one",
+				r.Type, last.Type)
 		}
 	}
 	return merged, nil

@@ -22,7 +22,8 @@ type Key struct {
 
 // Compare orders keys by month, and then by organization.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Month, other.Month), cmp.Compare(k.Organization, other.Organization), cmp.Compare(k.Currency, other.Currency))
+	return cmp.Or(cmp.Compare(k.Month, other.Month), cmp.Compare(k.Organization, other.Organization),
+		cmp.Compare(k.Currency, other.Currency))
 }
 
 // An Invoice is a draft, or one that is closed.
@@ -64,8 +65,10 @@ func ItemOf(p rating.Posting) Item {
 // Compare orders items by month, and then by budget.
 func (i Item) Compare(other Item) int {
 	rank := map[bool]int{true: 1}
-	return cmp.Or(cmp.Compare(i.Month, other.Month), cmp.Compare(i.Budget, other.Budget), cmp.Compare(i.Pool, other.Pool),
-		cmp.Compare(i.Class, other.Class), cmp.Compare(i.Guarantee, other.Guarantee), cmp.Compare(i.PerGPUHour, other.PerGPUHour),
+	return cmp.Or(cmp.Compare(i.Month, other.Month), cmp.Compare(i.Budget, other.Budget),
+		cmp.Compare(i.Pool, other.Pool),
+		cmp.Compare(i.Class, other.Class), cmp.Compare(i.Guarantee, other.Guarantee), cmp.Compare(i.PerGPUHour,
+			other.PerGPUHour),
 		cmp.Compare(i.Waiver, other.Waiver), rank[i.SelfEvicted]-rank[other.SelfEvicted])
 }
 
@@ -78,12 +81,18 @@ type Sum struct {
 
 // SumOf returns the sum of one posting.
 func SumOf(p rating.Posting) Sum {
-	return Sum{Charges: 1, GPUMilliSeconds: int64(p.GPUs) * int64(p.Duration/time.Second), Amount: p.Amount, Forgone: p.Forgone}
+	return Sum{
+		Charges: 1, GPUMilliSeconds: int64(p.GPUs) * int64(p.Duration/time.Second), Amount: p.Amount,
+		Forgone: p.Forgone,
+	}
 }
 
 // Plus returns both sums together.
 func (s Sum) Plus(other Sum) Sum {
-	return Sum{s.Charges + other.Charges, s.GPUMilliSeconds + other.GPUMilliSeconds, s.Amount + other.Amount, s.Forgone + other.Forgone}
+	return Sum{
+		s.Charges + other.Charges, s.GPUMilliSeconds + other.GPUMilliSeconds, s.Amount + other.Amount,
+		s.Forgone + other.Forgone,
+	}
 }
 
 // A Line sums the charges of one item.

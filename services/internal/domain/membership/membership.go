@@ -28,7 +28,8 @@ func MaySubmit(user string, b *cluster.Budget) bool {
 	if inLineage(b, func(at *cluster.Budget) bool { return len(at.Members) > 0 }) {
 		return false
 	}
-	return len(b.Children) == 0 || slices.ContainsFunc(b.Children, func(child *cluster.Budget) bool { return MaySubmit(user, child) })
+	return len(b.Children) == 0 ||
+		slices.ContainsFunc(b.Children, func(child *cluster.Budget) bool { return MaySubmit(user, child) })
 }
 
 // Home returns the budget that lists the user as a member, or nil unless exactly one does.

@@ -70,5 +70,6 @@ func (m *Meter) totalAt(at int64) unit.GPUTime {
 	if i < len(m.marks) {
 		after = m.marks[i]
 	}
-	return before.total + unit.GPUTime(float64(after.total-before.total)*float64(at-before.at)/float64(after.at-before.at))
+	return before.total +
+		unit.GPUTime(float64(after.total-before.total)*float64(at-before.at)/float64(after.at-before.at))
 }

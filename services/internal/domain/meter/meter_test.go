@@ -16,7 +16,9 @@ func TestAShortRunLeavesTheWindowWhenItShould(t *testing.T) {
 	m.Add(start, 8*unit.GPU, week)
 	m.Add(start.Add(time.Minute), -8*unit.GPU, week)
 	m.Add(start.Add(6*unit.Day), 0, week)
-	for after, want := range map[time.Duration]unit.GPUTime{week: (8 * unit.GPU).For(time.Minute), week + time.Minute: 0} {
+	for after, want := range map[time.Duration]unit.GPUTime{
+		week: (8 * unit.GPU).For(time.Minute), week + time.Minute: 0,
+	} {
 		if now := start.Add(after); m.Between(now.Add(-week), now) != want {
 			t.Errorf("after %s the window has %d, want %d", after, m.Between(now.Add(-week), now), want)
 		}

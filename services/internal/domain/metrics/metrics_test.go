@@ -55,7 +55,11 @@ func (l *log) configure(budgets string) {
 }
 
 func (l *log) join(name work.NodeName, pool work.Pool, gpus int) {
-	l.add(event.NodeJoined{Inventory: work.Inventory{Node: name, Pool: pool, Devices: make([]string, gpus), CPUs: 16 * unit.CPU, Memory: 64 * unit.GiB}})
+	l.add(event.NodeJoined{
+		Inventory: work.Inventory{
+			Node: name, Pool: pool, Devices: make([]string, gpus), CPUs: 16 * unit.CPU, Memory: 64 * unit.GiB,
+		},
+	})
 }
 
 func (l *log) submit(budget string, class work.Class, pool work.Pool, workers int, worker work.Resources) work.JobID {
@@ -79,12 +83,16 @@ func (l *log) slots(j *cluster.Job, n *cluster.Node) (slots []work.Slot) {
 func (l *log) start(id work.JobID, node work.NodeName) {
 	j := l.state.Job(id)
 	attempt := work.AttemptID{Job: id, Number: j.Attempts + 1}
-	l.add(event.AttemptPlaced{Attempt: attempt, Slots: l.slots(j, l.state.Node(node))}, event.AttemptStarted{Attempt: attempt, At: l.time})
+	l.add(event.AttemptPlaced{Attempt: attempt, Slots: l.slots(j, l.state.Node(node))},
+		event.AttemptStarted{Attempt: attempt, At: l.time})
 }
 
 func (l *log) end(id work.JobID, outcome work.Outcome) {
 	a := l.state.Job(id).Attempt
-	l.add(event.AttemptEnded{Run: work.Run{Attempt: a.ID, Outcome: outcome, StartedAt: a.StartedAt, NoticeAt: l.time, EndedAt: l.time}, Nodes: a.Nodes()})
+	l.add(event.AttemptEnded{
+		Run:   work.Run{Attempt: a.ID, Outcome: outcome, StartedAt: a.StartedAt, NoticeAt: l.time, EndedAt: l.time},
+		Nodes: a.Nodes(),
+	})
 	if outcome.ClustersFault() {
 		l.add(event.JobRequeued{Job: id})
 	} else {
@@ -142,7 +150,8 @@ func TestFiguresOfACaseWorkedByHand(t *testing.T) {
 	}
 
 	// Job 4 was submitted before the last hour, and still counts in it.
-	if got := l.Report(time.Minute, l.time); !got.Start.Equal(noon.Add(4*time.Hour)) || got.Total.Stranded != 0 || *got.Total.FirstWaitMean != 4*time.Hour {
+	if got := l.Report(time.Minute, l.time); !got.Start.Equal(noon.Add(4*time.Hour)) || got.Total.Stranded != 0 ||
+		*got.Total.FirstWaitMean != 4*time.Hour {
 		t.Errorf("the last hour is %+v", got)
 	}
 }

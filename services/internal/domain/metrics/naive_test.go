@@ -69,7 +69,8 @@ var chaosPools = []work.Pool{"A100", "H100"}
 
 func (c chaos) budgets() string {
 	limit := func() int { return c.random.IntN(12) }
-	return fmt.Sprintf("[{name: a, gpu_limit: %d, hp_limit: 4, children: [{name: x, hp_limit: %d}, {name: y, gpu_limit: %d}]}, {name: b, hp_limit: %d}]",
+	return fmt.Sprintf(
+		"[{name: a, gpu_limit: %d, hp_limit: 4, children: [{name: x, hp_limit: %d}, {name: y, gpu_limit: %d}]}, {name: b, hp_limit: %d}]",
 		12+limit(), limit()%5, limit(), limit())
 }
 
@@ -88,7 +89,8 @@ func (c chaos) act() {
 			Memory: pick(c.random, work.NodeShare, 30*unit.GiB),
 			NVLink: c.random.IntN(4) == 0,
 		}
-		id := c.submit(pick(c.random, "a", "a/x", "a/y", "b"), work.HP+work.Class(c.random.IntN(4)), pool, pick(c.random, 1, 1, 2, 3), worker)
+		id := c.submit(pick(c.random, "a", "a/x", "a/y", "b"), work.HP+work.Class(c.random.IntN(4)), pool,
+			pick(c.random, 1, 1, 2, 3), worker)
 		c.submitted[pool] = append(c.submitted[pool], c.state.Job(id).Shape)
 	default:
 		c.changeJob(pick(c.random, jobs...), n)
@@ -104,13 +106,15 @@ func (c chaos) changeNode(n *cluster.Node) {
 		}
 		c.add(event.NodeTraitsChanged{Node: n.Node, Traits: work.Traits{Islands: pick(c.random, pairs, nil)}})
 	case n.Drain != nil:
-		c.add(pick[event.Event](c.random, event.NodeDrainBegan{Node: n.Node}, event.NodeResumed{Node: n.Node}, event.NodeDrainOrdered{Node: n.Node}))
+		c.add(pick[event.Event](c.random, event.NodeDrainBegan{Node: n.Node}, event.NodeResumed{Node: n.Node},
+			event.NodeDrainOrdered{Node: n.Node}))
 	case n.State != cluster.Ready:
 		c.add(event.NodeReturned{Node: n.Node})
 	case len(n.Attempts)+len(n.Holds) == 0:
 		c.join(n.Node, pick(c.random, chaosPools...), pick(c.random, 2, 4, 8))
 	default:
-		c.add(pick[event.Event](c.random, event.NodeWithdrawn{Node: n.Node}, event.NodeLost{Node: n.Node}, event.NodeDrainOrdered{Node: n.Node}))
+		c.add(pick[event.Event](c.random, event.NodeWithdrawn{Node: n.Node}, event.NodeLost{Node: n.Node},
+			event.NodeDrainOrdered{Node: n.Node}))
 	}
 }
 

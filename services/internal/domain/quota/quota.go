@@ -74,7 +74,9 @@ func (q *Quota) Allowance(guarantee time.Duration) (found Allowance) {
 
 // Headroom returns what a job that has been waiting since some time must leave free in a pool of
 // that capacity, and when that will next ease: the zero time if it will not.
-func (q *Quota) Headroom(now, since time.Time, guarantee time.Duration, capacity unit.GPUs) (headroom unit.GPUs, eases time.Time) {
+func (q *Quota) Headroom(
+	now, since time.Time, guarantee time.Duration, capacity unit.GPUs,
+) (headroom unit.GPUs, eases time.Time) {
 	steps := q.Allowance(guarantee).Steps
 	if len(steps) > 0 && q.Expired(now) {
 		return max(steps[0].Headroom, capacity.Scale(cautiousShare)/unit.GPU*unit.GPU), time.Time{}

@@ -19,8 +19,11 @@ type PriceList struct {
 }
 
 func (l PriceList) equal(other PriceList) bool {
-	return l.Currency == other.Currency && l.Sample == other.Sample && l.ChargeSelfEvictions == other.ChargeSelfEvictions &&
-		slices.EqualFunc(l.Rates, other.Rates, func(a, b Rate) bool { return a.SameScope(b) && a.PerGPUHour == b.PerGPUHour })
+	return l.Currency == other.Currency && l.Sample == other.Sample &&
+		l.ChargeSelfEvictions == other.ChargeSelfEvictions &&
+		slices.EqualFunc(l.Rates, other.Rates, func(a, b Rate) bool {
+			return a.SameScope(b) && a.PerGPUHour == b.PerGPUHour
+		})
 }
 
 // Format writes an amount for a message, with the list's currency.

@@ -45,8 +45,10 @@ type Charge struct {
 // broken: then the attempt is free, however close it came.
 func (l PriceList) charge(run work.Run) Charge {
 	charge := Charge{
-		Attempt:  run.Attempt,
-		Tariff:   Tariff{Currency: l.Currency, PerGPUHour: l.Price(began(run), run.Class, run.Pool, run.Guarantee), Sample: l.Sample},
+		Attempt: run.Attempt,
+		Tariff: Tariff{
+			Currency: l.Currency, PerGPUHour: l.Price(began(run), run.Class, run.Pool, run.Guarantee), Sample: l.Sample,
+		},
 		Duration: secondsBegun(run.Used()),
 	}
 	amount := charge.PerGPUHour.For(run.GPUs, charge.Duration)

@@ -14,7 +14,10 @@ import (
 
 // Asunción has skipped the midnight that begins a month, and Havana has had it twice.
 func zones(t *testing.T) (all []*time.Location) {
-	for _, name := range []string{"UTC", "Europe/Berlin", "Asia/Kathmandu", "Pacific/Kiritimati", "America/Asuncion", "America/Havana", "Africa/Cairo"} {
+	for _, name := range []string{
+		"UTC", "Europe/Berlin", "Asia/Kathmandu", "Pacific/Kiritimati", "America/Asuncion", "America/Havana",
+		"Africa/Cairo",
+	} {
 		zone, err := time.LoadLocation(name)
 		if err != nil {
 			t.Fatal(err)
@@ -43,15 +46,21 @@ func TestThePartsOfAChargeAddUpToTheWhole(t *testing.T) {
 	random, all := rand.New(rand.NewPCG(1, 1)), zones(t)
 	for range 5000 {
 		var prices rating.History
-		prices.Adopt(time.Time{}, rating.PriceList{Rates: []rating.Rate{{Class: work.Spot, PerGPUHour: money.Micros(random.IntN(5_000_000))}}})
-		run := work.Run{Terms: work.Terms{Class: work.Spot, GPUs: unit.GPUs(1 + random.IntN(64_000))}, Outcome: work.Succeeded}
+		prices.Adopt(time.Time{},
+			rating.PriceList{
+				Rates: []rating.Rate{{Class: work.Spot, PerGPUHour: money.Micros(random.IntN(5_000_000))}},
+			})
+		run := work.Run{
+			Terms: work.Terms{Class: work.Spot, GPUs: unit.GPUs(1 + random.IntN(64_000))}, Outcome: work.Succeeded,
+		}
 		run.StartedAt = time.Date(2023, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(random.Int64N(int64(1500 * unit.Day))))
 		run.EndedAt = run.StartedAt.Add(time.Duration(random.Int64N(int64(100 * unit.Day))))
 
 		charge, zone := prices.Charge(run), all[random.IntN(len(all))]
 		var sum rating.Part
 		for _, part := range charge.Split(run, 0, zone) {
-			if !part.Start.Equal(run.StartedAt.Add(sum.Duration)) || rating.MonthOf(part.Start.Add(part.Duration-time.Second), zone) != part.Month {
+			if !part.Start.Equal(run.StartedAt.Add(sum.Duration)) ||
+				rating.MonthOf(part.Start.Add(part.Duration-time.Second), zone) != part.Month {
 				t.Fatalf("%+v of %+v is not the next part within its month in %s", part, run, zone)
 			}
 			sum.Duration, sum.Amount = sum.Duration+part.Duration, sum.Amount+part.Amount

@@ -25,7 +25,9 @@ func TestDurations(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]unit.Bytes{"0": 0, "64G": 64 << 30, "1.5TiB": 3 << 39, "512mb": 512 << 20, "2 Gi": 2 << 30} {
+	for text, want := range map[string]unit.Bytes{
+		"0": 0, "64G": 64 << 30, "1.5TiB": 3 << 39, "512mb": 512 << 20, "2 Gi": 2 << 30,
+	} {
 		if got, err := unit.ParseBytes(text); got != want || err != nil {
 			t.Errorf("%s reads as %d, %v", text, got, err)
 		}

@@ -40,7 +40,8 @@ func (c Change) Has(fields ...Field) bool {
 
 // Reshapes reports whether it changes what only a job that waits may change of its contract.
 func (c Change) Reshapes() bool {
-	return c.Has(FieldBudget, FieldClass, FieldTotalGPUs, FieldWorkerGPUs, FieldWorkers, FieldMinWorkers, FieldCPUs, FieldMemory, FieldMinRuntime, FieldGuarantee)
+	return c.Has(FieldBudget, FieldClass, FieldTotalGPUs, FieldWorkerGPUs, FieldWorkers, FieldMinWorkers, FieldCPUs,
+		FieldMemory, FieldMinRuntime, FieldGuarantee)
 }
 
 // Amended returns the contract with all that can be changed taken from another.

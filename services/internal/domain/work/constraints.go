@@ -15,7 +15,8 @@ type Traits struct {
 
 // SameTraits reports whether nothing differs.
 func (t Traits) SameTraits(other Traits) bool {
-	return t.Labels == other.Labels && t.Rack == other.Rack && t.Domain == other.Domain && t.Islands.Equal(other.Islands) &&
+	return t.Labels == other.Labels && t.Rack == other.Rack && t.Domain == other.Domain &&
+		t.Islands.Equal(other.Islands) &&
 		t.Enforced == other.Enforced && t.Address == other.Address && t.Ports == other.Ports
 }
 
@@ -70,7 +71,10 @@ const (
 
 // String completes "nodes …".
 func (m Mismatch) String() string {
-	return [...]string{"that suit it", "of another GPU model", "without its labels", "outside the topology that it requires", "with too few GPUs joined by NVLink"}[m]
+	return [...]string{
+		"that suit it", "of another GPU model", "without its labels", "outside the topology that it requires",
+		"with too few GPUs joined by NVLink",
+	}[m]
 }
 
 // Refuses returns the first of the job's requirements that rules a node out.

@@ -20,7 +20,8 @@ type Image string
 // transports are the words that, before a colon, make Podman read an image from somewhere else
 // than a registry, with the rights of the agent.
 var transports = []string{
-	"atomic", "containers-storage", "dir", "docker", "docker-archive", "docker-daemon", "oci", "oci-archive", "ostree", "sif", "tarball",
+	"atomic", "containers-storage", "dir", "docker", "docker-archive", "docker-daemon", "oci", "oci-archive", "ostree",
+	"sif", "tarball",
 }
 
 // ParseImage completes a name as Docker does: ubuntu:24.04 is docker.io/library/ubuntu:24.04.
@@ -42,7 +43,8 @@ type ImagePrefix string
 func ParseImagePrefix(text string) (ImagePrefix, error) {
 	prefix := ImagePrefix(strings.TrimSuffix(text, "/"))
 	if image, err := ParseImage(string(prefix) + "/any/image"); err != nil || !prefix.Covers(image) {
-		return "", errors.New("expected a registry and perhaps a path in it, such as registry.example.com or docker.io/library")
+		return "", errors.New(
+			"expected a registry and perhaps a path in it, such as registry.example.com or docker.io/library")
 	}
 	return prefix, nil
 }

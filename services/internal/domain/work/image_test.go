@@ -25,7 +25,8 @@ func TestAnImageGetsItsFullName(t *testing.T) {
 
 func TestAnImageIsNeverAFlagOrAFile(t *testing.T) {
 	for _, text := range []string{
-		"", "-v", "--privileged", "-x.example.com/a", "a b", "a\n", "/srv/image", "./image", "../image", "example.com/a/../b",
+		"", "-v", "--privileged", "-x.example.com/a", "a b", "a\n", "/srv/image", "./image", "../image",
+		"example.com/a/../b",
 		"dir:image", "dir:/srv/image", "dir:5000/image", "docker-archive:image.tar", "oci:image", "docker://ubuntu",
 		"docker-daemon:ubuntu", "containers-storage:ubuntu", strings.Repeat("0f", 32), strings.Repeat("a/", 200) + "a",
 	} {

@@ -20,7 +20,9 @@ const (
 	LaunchFailed
 )
 
-var outcomeNames = [...]string{"", "succeeded", "failed", "cancelled", "timed_out", "evicted", "node_lost", "launch_failed"}
+var outcomeNames = [...]string{
+	"", "succeeded", "failed", "cancelled", "timed_out", "evicted", "node_lost", "launch_failed",
+}
 
 func (o Outcome) String() string {
 	if int(o) >= len(outcomeNames) {

@@ -35,8 +35,10 @@ var placeholder = regexp.MustCompile(`%[0-9]{0,2}.?`)
 
 // Check says what is wrong with the pattern, if anything.
 func (p OutputPattern) Check() error {
-	if len(p) > maxOutputPattern || strings.ContainsFunc(string(p), unicode.IsControl) || strings.HasSuffix(string(p), "/") {
-		return fmt.Errorf("expected the path of a file, of at most %d bytes and with no control characters", maxOutputPattern)
+	if len(p) > maxOutputPattern || strings.ContainsFunc(string(p), unicode.IsControl) ||
+		strings.HasSuffix(string(p), "/") {
+		return fmt.Errorf("expected the path of a file, of at most %d bytes and with no control characters",
+			maxOutputPattern)
 	}
 	for _, found := range placeholder.FindAllString(string(p), -1) {
 		if _, known := (OutputValues{}).of(found); !known {

@@ -17,7 +17,8 @@ type Script string
 func (s Script) Check() error {
 	switch {
 	case len(s) > MaxScriptBytes:
-		return fmt.Errorf("has more than %d KiB; keep it on the nodes, and give its path as the command, after --", MaxScriptBytes>>10)
+		return fmt.Errorf("has more than %d KiB; keep it on the nodes, and give its path as the command, after --",
+			MaxScriptBytes>>10)
 	case strings.ContainsRune(string(s), 0) || !utf8.ValidString(string(s)):
 		return errors.New("is not UTF-8 text; save it as that")
 	case len(s.Interpreter()) == 0:

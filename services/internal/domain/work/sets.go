@@ -56,7 +56,8 @@ func ParseLabels(pairs []string) (Labels, error) {
 	values := make(map[string]string, len(pairs))
 	for _, pair := range pairs {
 		if !labelPattern.MatchString(pair) {
-			return "", fmt.Errorf("has %.40q, expected KEY=VALUE, each of 1 to 63 letters, digits and . _ / -, the key beginning with a letter or digit", pair)
+			return "", fmt.Errorf(
+				"has %.40q, expected KEY=VALUE, each of 1 to 63 letters, digits and . _ / -, the key beginning with a letter or digit", pair)
 		}
 		key, value, _ := strings.Cut(pair, "=")
 		if other, given := values[key]; given && other != value {

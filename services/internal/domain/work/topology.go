@@ -65,7 +65,9 @@ type Islands []Island
 func FindIslands(devices int, joined func(a, b int) bool) (islands Islands) {
 	for device := range devices {
 		apart := func(other int) bool { return !joined(other, device) }
-		if i := slices.IndexFunc(islands, func(island Island) bool { return !slices.ContainsFunc(island, apart) }); i >= 0 {
+		if i := slices.IndexFunc(islands, func(island Island) bool {
+			return !slices.ContainsFunc(island, apart)
+		}); i >= 0 {
 			islands[i] = append(islands[i], device)
 		} else {
 			islands = append(islands, Island{device})

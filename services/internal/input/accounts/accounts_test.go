@@ -70,12 +70,15 @@ func draft(body string) (tree string, notes []string, _ error) {
 }
 
 func TestEveryListingGivesTheSameTree(t *testing.T) {
-	for body, limit := range map[string]string{sshare: "unlimited", aligned: "unlimited", associations: "64", dump: "64"} {
+	for body, limit := range map[string]string{
+		sshare: "unlimited", aligned: "unlimited", associations: "64", dump: "64",
+	} {
 		got, notes, err := draft(body)
 		if want := "vision 35 " + limit + " []; vision/robots 1 unlimited [u1 u2]; speech 15 unlimited [u1]; "; got != want || err != nil {
 			t.Errorf("got %s, %v; expected %s", got, err, want)
 		}
-		if said := strings.Join(notes, " "); !strings.Contains(said, "share of 1 here: robots.") || !strings.Contains(said, "their parents: vision.") {
+		if said := strings.Join(notes, " "); !strings.Contains(said, "share of 1 here: robots.") ||
+			!strings.Contains(said, "their parents: vision.") {
 			t.Errorf("it says %s", said)
 		}
 	}
@@ -83,7 +86,8 @@ func TestEveryListingGivesTheSameTree(t *testing.T) {
 
 func TestAListingWithoutParentsIsFlatAndSaysSo(t *testing.T) {
 	got, notes, err := draft(strings.ReplaceAll(sshare, " ", ""))
-	if !strings.Contains(got, "; robots 1") || !strings.Contains(strings.Join(notes, " "), "every account is at the top level") {
+	if !strings.Contains(got, "; robots 1") ||
+		!strings.Contains(strings.Join(notes, " "), "every account is at the top level") {
 		t.Errorf("got %s, %s, %v", got, notes, err)
 	}
 }

@@ -68,7 +68,9 @@ func (d *draft) addAccount(a association) error {
 		return nil
 	}
 	if earlier := d.accounts[a.account]; earlier != nil {
-		return fmt.Errorf("the account %.80q is also on line %d; list one cluster, and with users only if there is a User column", a.account, earlier.line)
+		return fmt.Errorf(
+			"the account %.80q is also on line %d; list one cluster, and with users only if there is a User column",
+			a.account, earlier.line)
 	}
 	b, inherits, err := a.budget()
 	if inherits {
@@ -87,7 +89,8 @@ func (d *draft) link(a association) error {
 	switch _, unfit := config.ParseUser(a.user); {
 	case a.account == root:
 	case own == nil:
-		return fmt.Errorf("the account %.80q has users, but no row of its own with its share; list all associations", a.account)
+		return fmt.Errorf("the account %.80q has users, but no row of its own with its share; list all associations",
+			a.account)
 	case a.user != "" && unfit != nil:
 		d.unnamed = append(d.unnamed, a.user)
 	case a.user != "":
@@ -124,7 +127,11 @@ func (d *draft) notes(file string) []string {
 			open = append(open, a.Path)
 		}
 	}
-	notes := []string{fmt.Sprintf("Read %s. Accounts, now budgets: %d. Their users, now members: %d. Root and its users are left out.", file, len(d.accounts), len(users))}
+	notes := []string{
+		fmt.Sprintf(
+			"Read %s. Accounts, now budgets: %d. Their users, now members: %d. Root and its users are left out.", file,
+			len(d.accounts), len(users)),
+	}
 	if d.flat {
 		notes = append(notes, "It has no ParentName column and no indentation, so every account is at the top level.")
 	}

@@ -54,7 +54,8 @@ func readTable(t *table.Table) (all []association, _ error) {
 		if len(all) == 0 {
 			cluster = r.Text("Cluster")
 		}
-		r.Expect(strings.EqualFold(r.Text("Cluster"), cluster), "Cluster", cluster+" as in the rows above; list one cluster, with cluster=NAME")
+		r.Expect(strings.EqualFold(r.Text("Cluster"), cluster), "Cluster",
+			cluster+" as in the rows above; list one cluster, with cluster=NAME")
 		if raw := r.Raw("Account"); !t.Has(parent) {
 			r.Fail(outline.place(&a, len(raw)-len(strings.TrimLeft(raw, " "))))
 		}
@@ -82,8 +83,10 @@ func (o *outline) place(a *association, indent int) error {
 	switch {
 	case !o.nested:
 		o.open = []string{a.account}
-	case depth < 0 || (depth == 0 && o.open[0] == root) || depth > len(o.open) || (a.user != "" && (depth == 0 || o.open[depth-1] != a.account)):
-		return errors.New("its indentation fits no account above it; the tree is read from the spaces before the accounts, so keep them as Slurm prints them")
+	case depth < 0 || (depth == 0 && o.open[0] == root) || depth > len(o.open) ||
+		(a.user != "" && (depth == 0 || o.open[depth-1] != a.account)):
+		return errors.New(
+			"its indentation fits no account above it; the tree is read from the spaces before the accounts, so keep them as Slurm prints them")
 	case a.user == "":
 		o.open = append(o.open[:depth], a.account)
 		if depth > 0 {
@@ -131,11 +134,16 @@ func readDump(text table.Text) (all []association, _ error) {
 		case kind == "parent" && name != "":
 			parent = strings.ToLower(name)
 		case kind == "account" && name != "":
-			all = append(all, association{line: l.Number, account: strings.ToLower(name), parent: parent, share: options["fairshare"], groupTRES: options["grptres"]})
+			all = append(all, association{
+				line: l.Number, account: strings.ToLower(name), parent: parent, share: options["fairshare"],
+				groupTRES: options["grptres"],
+			})
 		case kind == "user" && name != "":
 			all = append(all, association{line: l.Number, account: parent, user: name})
 		default:
-			return nil, text.Errorf(l.Number, "it is %.40q, expected a Parent, an Account or a User of one cluster, as sacctmgr dump writes them", l.Text)
+			return nil, text.Errorf(l.Number,
+				"it is %.40q, expected a Parent, an Account or a User of one cluster, as sacctmgr dump writes them",
+				l.Text)
 		}
 	}
 	return all, nil
@@ -150,7 +158,9 @@ func (a association) budget() (b config.Budget, inherits bool, _ error) {
 	if !inherits && a.share != "" {
 		n, err := unit.ParseDecimal(strings.TrimSuffix(a.share, ".0"), 0)
 		if err != nil || n > 1_000_000_000 || strings.Contains(strings.TrimSuffix(a.share, ".0"), ".") {
-			return b, false, fmt.Errorf("the share is %.40q, expected parent, or a whole number up to 1000000000 with no mark for thousands", a.share)
+			return b, false, fmt.Errorf(
+				"the share is %.40q, expected parent, or a whole number up to 1000000000 with no mark for thousands",
+				a.share)
 		}
 		b.Share = config.Share(n) * config.OneShare
 	}

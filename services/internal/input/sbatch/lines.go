@@ -33,7 +33,11 @@ func Lines(script, marker string) (lines []Line, notes []Note, _ error) {
 		switch {
 		case !marked || strings.IndexFunc(rest, unicode.IsLetter) == 0:
 		case firstCommand > 0:
-			notes = append(notes, Note{number, fmt.Sprintf("%s is not read after the first command, which is on line %d; move it up", marker, firstCommand)})
+			notes = append(notes, Note{
+				number,
+				fmt.Sprintf("%s is not read after the first command, which is on line %d; move it up",
+					marker, firstCommand),
+			})
 		case !strings.HasPrefix(text, marker):
 			notes = append(notes, Note{number, marker + " is not read when it is indented"})
 		default:

@@ -40,7 +40,10 @@ var options = slices.Concat(
 	honoured("hold|H", func(r *reader, _ string) error { r.Request.Hold = true; return nil }),
 	honoured("job-name|J=", func(r *reader, v string) error { r.Request.Name = v; return nil }),
 	honoured("output|o=", func(r *reader, v string) error { r.Request.Output = v; return nil }),
-	honoured("requeue no-requeue", func(r *reader, _ string) error { r.Request.NoRequeue = r.name != "requeue"; return nil }),
+	honoured("requeue no-requeue", func(r *reader, _ string) error {
+		r.Request.NoRequeue = r.name != "requeue"
+		return nil
+	}),
 	honoured("container-image=", (*reader).image, "image"),
 	honoured("dependency|d=", (*reader).dependency, "after"),
 	honoured("export=", (*reader).export),
@@ -66,7 +69,8 @@ var options = slices.Concat(
 	noted("qos|q=", "use --class"),
 	noted("error|e=", "standard error goes with standard output, to --output"),
 	noted("mail-type= mail-user=", noMail),
-	noted("exclusive? oversubscribe|s overcommit|O", "a job gets the GPUs, CPUs and memory that it names; use --gpus-per-worker to fill a node"),
+	noted("exclusive? oversubscribe|s overcommit|O",
+		"a job gets the GPUs, CPUs and memory that it names; use --gpus-per-worker to fill a node"),
 	noted("time-min=", "the time limit is never lowered; see --min-runtime and --estimate"),
 	noted("priority=", "use Ebb's --priority, which orders your own jobs"),
 	noted("switches= contiguous", "use --within or --prefer"),
@@ -75,7 +79,8 @@ var options = slices.Concat(
 	noted("tmp=", "disk space is not reserved; EBB_SCRATCH is a directory of the worker's own"),
 	noted("comment= wckey=", "use --name or --budget"),
 	noted("cpu-freq= gpu-freq= gpu-bind= mem-bind= tres-bind= gres-flags= hint= distribution|m= threads-per-core= cores-per-socket= "+
-		"sockets-per-node= ntasks-per-core= ntasks-per-socket= extra-node-info|B= core-spec|S= thread-spec=", noBinding),
+		"sockets-per-node= ntasks-per-core= ntasks-per-socket= extra-node-info|B= core-spec|S= thread-spec=",
+		noBinding),
 	noted("get-user-env? propagate? profile= acctg-freq= network= no-kill|k? spread-job use-min-nodes wait-all-nodes= "+
 		"prefer= ignore-pbs mcs-label= container-name=", noSuch),
 
@@ -96,7 +101,10 @@ var options = slices.Concat(
 func honoured(specs string, read func(*reader, string) error, replacedBy ...string) (list []option) {
 	for spec := range strings.FieldsSeq(specs) {
 		name, letter, _ := strings.Cut(strings.TrimRight(spec, "=?"), "|")
-		o := option{name: name, takes: map[byte]argument{'=': value, '?': attachedValue}[spec[len(spec)-1]], read: read, replacedBy: replacedBy}
+		o := option{
+			name: name, takes: map[byte]argument{'=': value, '?': attachedValue}[spec[len(spec)-1]], read: read,
+			replacedBy: replacedBy,
+		}
 		if letter != "" {
 			o.letter = letter[0]
 		}
@@ -112,7 +120,8 @@ func noted(specs, why string) []option {
 
 // refused is for those without which it might not.
 func refused(specs, why string, replacedBy ...string) []option {
-	return honoured(specs, func(*reader, string) error { return errors.New("cannot be honoured: " + why) }, replacedBy...)
+	return honoured(specs, func(*reader, string) error { return errors.New("cannot be honoured: " + why) },
+		replacedBy...)
 }
 
 // byName also takes the beginning of a name, if only one begins so.
@@ -127,7 +136,8 @@ func byName(name string) (found option, _ error) {
 	}
 	switch {
 	case len(candidates) == 0 || name == "":
-		return option{}, fmt.Errorf("--%.40s is no option of sbatch that Ebb knows; Ebb's own flags go on #EBB lines", name)
+		return option{}, fmt.Errorf("--%.40s is no option of sbatch that Ebb knows; Ebb's own flags go on #EBB lines",
+			name)
 	case len(candidates) > 1:
 		return option{}, fmt.Errorf("--%s could be %s", name, strings.Join(candidates, " or "))
 	}

@@ -52,7 +52,8 @@ func Read(script string, given func(flag string) bool) (*Job, error) {
 			continue
 		}
 		if err := d.read(r, d.value); err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %.80s: %w", d.line, strings.TrimSuffix("--"+d.name+"="+d.value, "="), err))
+			problems = append(problems,
+				fmt.Errorf("line %d: %.80s: %w", d.line, strings.TrimSuffix("--"+d.name+"="+d.value, "="), err))
 		}
 	}
 	if err := cmp.Or(errors.Join(problems...), r.fill(r.Request)); err != nil {
@@ -95,7 +96,8 @@ func next(words []string) (d directive, rest []string, err error) {
 	case word == "hetjob" || word == "packjob":
 		return d, nil, errors.New("a job's workers are all alike; submit each part as a job")
 	case len(word) < 2 || word[0] != '-':
-		return d, nil, fmt.Errorf("%.40q is no option, expected one such as --time=1:00:00; quote a value that has spaces", word)
+		return d, nil, fmt.Errorf(
+			"%.40q is no option, expected one such as --time=1:00:00; quote a value that has spaces", word)
 	case word[1] == '-':
 		var name string
 		name, d.value, attached = strings.Cut(word[2:], "=")
@@ -124,7 +126,8 @@ func next(words []string) (d directive, rest []string, err error) {
 var (
 	slurmCommand = regexp.MustCompile(`(?:^|[\s;&|(\x60])(srun|scontrol)\s`)
 	// unsetVariable matches what scripts commonly read, and Ebb does not give them.
-	unsetVariable = regexp.MustCompile(`\$\{?(SLURM_(?:NTASKS\w*|NPROCS|PROCID|LOCALID|(?:JOB_)?NODELIST|JOB_GPUS|MEM_PER_\w+|TMPDIR|ARRAY_TASK_STEP))\b`)
+	unsetVariable = regexp.MustCompile(
+		`\$\{?(SLURM_(?:NTASKS\w*|NPROCS|PROCID|LOCALID|(?:JOB_)?NODELIST|JOB_GPUS|MEM_PER_\w+|TMPDIR|ARRAY_TASK_STEP))\b`)
 )
 
 // reviewBody notes the first use of each thing that only Slurm has.
@@ -134,7 +137,8 @@ func (r *reader) reviewBody(script string) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}
-		for _, match := range slices.Concat(slurmCommand.FindAllStringSubmatch(line, -1), unsetVariable.FindAllStringSubmatch(line, -1)) {
+		for _, match := range slices.Concat(slurmCommand.FindAllStringSubmatch(line, -1),
+			unsetVariable.FindAllStringSubmatch(line, -1)) {
 			name, why := match[1], " is not set; see SLURM_NNODES, SLURM_NODEID, SLURM_GPUS_ON_NODE and the EBB_ variables"
 			switch name {
 			case "srun":

@@ -52,7 +52,8 @@ func TestDirectivesBecomeARequest(t *testing.T) {
 		if err := prototext.Unmarshal([]byte(text), want); err != nil {
 			t.Fatal(err)
 		}
-		if job, err := sbatch.Read(script(directives), noFlags); err != nil || !proto.Equal(job.Request, want) || len(job.Notes) > 0 {
+		if job, err := sbatch.Read(script(directives), noFlags); err != nil || !proto.Equal(job.Request, want) ||
+			len(job.Notes) > 0 {
 			t.Errorf("%s\n got: %v, %v\nwant: %s", directives, job, err, text)
 		}
 	}
@@ -87,11 +88,14 @@ func TestWhatCannotBeIgnoredIsAnError(t *testing.T) {
 }
 
 func TestWhatIsIgnoredGetsANote(t *testing.T) {
-	job, err := sbatch.Read("#!/bin/sh\n##SBATCH -x n1\n\n#SBATCH -p gpu\n  #SBATCH -H\n# srun x\nsrun a\nsrun b $SLURM_PROCID\n#SBATCH -H\n", noFlags)
+	job, err := sbatch.Read(
+		"#!/bin/sh\n##SBATCH -x n1\n\n#SBATCH -p gpu\n  #SBATCH -H\n# srun x\nsrun a\nsrun b $SLURM_PROCID\n#SBATCH -H\n", noFlags)
 	if err != nil || job.Request.GetHold() {
 		t.Fatal(job, err)
 	}
-	want := map[int]string{4: "--partition is not honoured", 5: "indented", 7: "srun is not", 8: "SLURM_PROCID is not set", 9: "on line 7"}
+	want := map[int]string{
+		4: "--partition is not honoured", 5: "indented", 7: "srun is not", 8: "SLURM_PROCID is not set", 9: "on line 7",
+	}
 	for _, note := range job.Notes {
 		if len(job.Notes) != len(want) || want[note.Line] == "" || !strings.Contains(note.Text, want[note.Line]) {
 			t.Fatalf("got %v, want %v", job.Notes, want)
@@ -100,7 +104,9 @@ func TestWhatIsIgnoredGetsANote(t *testing.T) {
 }
 
 func TestCredentialsAndWhatEbbSetsAreNotExported(t *testing.T) {
-	got := sbatch.Exported([]string{"CONDA_PREFIX=/a=b", "EBB_TOKEN=t", "CUDA_VISIBLE_DEVICES=0", "SLURM_NTASKS=2", "RANK=1", "BASH_FUNC_f%%=()"})
+	got := sbatch.Exported([]string{
+		"CONDA_PREFIX=/a=b", "EBB_TOKEN=t", "CUDA_VISIBLE_DEVICES=0", "SLURM_NTASKS=2", "RANK=1", "BASH_FUNC_f%%=()",
+	})
 	if !maps.Equal(got, map[string]string{"CONDA_PREFIX": "/a=b"}) {
 		t.Error(got)
 	}

@@ -31,9 +31,11 @@ func (s size) fill(r *ebbv1.SubmitJobRequest) error {
 		nodes = divideUp(s.gpus, s.gpusPerNode)
 	}
 	// A total alone is left for the cluster to split, unless something is counted from a worker's part.
-	splittable := nodes == 0 && s.gpus > 0 && max(s.tasks, s.tasksPerNode) <= 1 && s.gpusPerTask == 0 && s.cpusPerGPU == 0 && s.memoryPerGPU == 0
+	splittable := nodes == 0 && s.gpus > 0 && max(s.tasks, s.tasksPerNode) <= 1 && s.gpusPerTask == 0 &&
+		s.cpusPerGPU == 0 && s.memoryPerGPU == 0
 	nodes = max(1, nodes)
-	tasks := cmp.Or(s.tasksPerNode, divideUp(s.tasks, nodes), divideUp(s.gpus/nodes, cmp.Or(s.gpusPerTask, math.MaxInt32)), 1)
+	tasks := cmp.Or(s.tasksPerNode, divideUp(s.tasks, nodes),
+		divideUp(s.gpus/nodes, cmp.Or(s.gpusPerTask, math.MaxInt32)), 1)
 	gpus := cmp.Or(s.gpusPerNode, s.gpusPerTask*tasks, s.gpus/nodes)
 	cpus := cmp.Or(s.cpusPerTask*tasks, s.cpusPerGPU*gpus)
 	if cpus == 0 && (gpus == 0 || s.memoryPerCPU > 0) {
@@ -114,7 +116,8 @@ func (r *reader) gres(text string) error {
 	}
 	name, rest, _ := strings.Cut(strings.TrimPrefix(text, "gres/"), ":")
 	if name != "gpu" || strings.Contains(rest, ",") {
-		return errors.New("cannot be honoured: Ebb has GPUs of one type for a job, and no other resource; for part of a GPU use --gpus 0.5")
+		return errors.New(
+			"cannot be honoured: Ebb has GPUs of one type for a job, and no other resource; for part of a GPU use --gpus 0.5")
 	}
 	if !gpuFormat.MatchString(rest) { // the number is left out
 		rest = strings.TrimPrefix(rest+":1", ":")

@@ -80,7 +80,8 @@ func (r *reader) dependency(text string) error {
 		for id := range strings.SplitSeq(ids, ":") {
 			condition, known := conditions[strings.ToLower(kind)]
 			if !known || !jobID.MatchString(id) {
-				return errors.New("cannot be honoured: expected after, afterany, afterok or afternotok with jobs' ids, and no ? or +; or use --after")
+				return errors.New(
+					"cannot be honoured: expected after, afterany, afterok or afternotok with jobs' ids, and no ? or +; or use --after")
 			}
 			r.Request.Dependencies = append(r.Request.Dependencies, &ebbv1.Dependency{JobId: id, Condition: condition})
 		}

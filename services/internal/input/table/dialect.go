@@ -30,7 +30,9 @@ func dialectsOf(header, below string) (dialects []dialect) {
 	}
 	for _, separator := range separators {
 		// Slurm quotes nothing, so a quote in its output is part of a name.
-		dialects = append(dialects, dialect{separator: separator, quoted: separator != '|' || strings.Contains(header, `"`)})
+		dialects = append(dialects, dialect{
+			separator: separator, quoted: separator != '|' || strings.Contains(header, `"`),
+		})
 	}
 	return dialects
 }

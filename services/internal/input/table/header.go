@@ -53,7 +53,10 @@ func (t Text) FindHeader(layouts ...Layout) Header {
 	best := Header{text: t, wanted: layouts[0], line: lines[0]}
 	for i, l := range lines[:len(lines)-1] {
 		for _, d := range dialectsOf(l.Text, lines[i+1].Text) {
-			h := Header{text: t, dialect: d, names: d.cells(l.Text[:min(len(l.Text), maxHeaderBytes)]), line: l, above: lines[:i]}
+			h := Header{
+				text: t, dialect: d, names: d.cells(l.Text[:min(len(l.Text), maxHeaderBytes)]), line: l,
+				above: lines[:i],
+			}
 			if d.starts != nil {
 				h.line.end, h.line.Number = lines[i+1].end, lines[i+1].Number
 			}
@@ -87,15 +90,18 @@ func (h Header) Table() (*Table, error) {
 	switch missing := strings.Join(h.missing(), ", "); {
 	case missing == "":
 	case h.assumed:
-		return nil, fmt.Errorf("the columns that are named for %s lack %s; expected these: %s", h.text.Name, missing, wanted)
+		return nil, fmt.Errorf("the columns that are named for %s lack %s; expected these: %s",
+			h.text.Name, missing, wanted)
 	case h.line.Number > 0:
 		return nil, h.text.Errorf(h.line.Number, "the header lacks %s; expected these columns: %s", missing, wanted)
 	default:
 		return nil, fmt.Errorf("%s has no rows, expected some under a header with %s", h.text.Name, wanted)
 	}
 	for _, l := range h.above {
-		if cells := h.dialect.cells(l.Text); h.dialect.starts == nil && len(cells) == len(h.names) && filled(cells) > max(2, len(cells)/2) {
-			return nil, h.text.Errorf(l.Number, "it looks like a row, but the header is below it on line %d; put the header first", h.line.Number)
+		if cells := h.dialect.cells(l.Text); h.dialect.starts == nil && len(cells) == len(h.names) &&
+			filled(cells) > max(2, len(cells)/2) {
+			return nil, h.text.Errorf(l.Number,
+				"it looks like a row, but the header is below it on line %d; put the header first", h.line.Number)
 		}
 	}
 	t := &Table{header: h, columns: map[string]int{}, asked: map[string]int{}, marks: map[columnMark]bool{}}

@@ -27,7 +27,9 @@ func (t Text) sample() (dialect, [][]string) {
 			break
 		}
 	}
-	quoted := slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, `"`) && strings.Contains(line, `"|"`) })
+	quoted := slices.ContainsFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, `"`) && strings.Contains(line, `"|"`)
+	})
 	for _, separator := range "|\t;," {
 		d, byWidth, width := dialect{separator: separator, quoted: quoted || separator != '|'}, map[int][][]string{}, 0
 		for _, line := range lines {
@@ -48,11 +50,13 @@ func (t Text) sample() (dialect, [][]string) {
 // Assume returns the header that a text would have, if it began with one of these names.
 func (t Text) Assume(names []string, wanted Layout) (Header, error) {
 	d, rows := t.sample()
-	if len(rows) > 0 && len(rows[0]) == len(names)+1 && !slices.ContainsFunc(rows, func(cells []string) bool { return cells[len(names)] != "" }) {
+	if len(rows) > 0 && len(rows[0]) == len(names)+1 &&
+		!slices.ContainsFunc(rows, func(cells []string) bool { return cells[len(names)] != "" }) {
 		names = append(slices.Clone(names), "") // a separator ends each line
 	}
 	if len(rows) > 0 && len(rows[0]) != len(names) {
-		return Header{}, fmt.Errorf("%d columns are named, but the rows of %s have %d", len(names), t.Name, len(rows[0]))
+		return Header{}, fmt.Errorf("%d columns are named, but the rows of %s have %d",
+			len(names), t.Name, len(rows[0]))
 	}
 	h := Header{text: t, wanted: wanted, names: names, dialect: d, assumed: true}
 	for l := range t.Lines() {

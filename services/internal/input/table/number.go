@@ -17,7 +17,8 @@ func (r *Row) Float(column string) (float64, bool) {
 	text := r.Text(column)
 	if at := strings.IndexAny(text, ".,"); at >= 0 && r.header.dialect.separator != ',' {
 		if mark := text[at : at+1]; mayBeThousands(text, mark) && !r.isDecimalMark(columnMark{r.index(column), mark}) {
-			r.Fail(fmt.Errorf("%s is %q, in which %q may mark decimals or thousands; save the file with commas between cells, points in decimals, and no mark for thousands", column, text, mark))
+			r.Fail(fmt.Errorf(
+				"%s is %q, in which %q may mark decimals or thousands; save the file with commas between cells, points in decimals, and no mark for thousands", column, text, mark))
 		}
 		text = strings.Replace(text, ",", ".", 1)
 	}
@@ -46,7 +47,8 @@ func (t *Table) isDecimalMark(c columnMark) bool {
 			continue
 		}
 		text := strings.TrimSpace(rec.cells[c.column])
-		if whole, fraction, _ := strings.Cut(text, c.mark); allDigits(whole) && allDigits(fraction) && !mayBeThousands(text, c.mark) {
+		if whole, fraction, _ := strings.Cut(text, c.mark); allDigits(whole) && allDigits(fraction) &&
+			!mayBeThousands(text, c.mark) {
 			t.marks[c] = true
 			break
 		}
@@ -78,7 +80,8 @@ func (r *Row) Whole(column string, least, most int) int {
 
 // Seconds reads a length of time, to the microsecond.
 func (r *Row) Seconds(column string) time.Duration {
-	whole, fraction := math.Modf(r.Number(column, unit.MaxDuration.Seconds(), "seconds such as 160 or 2.5, up to ten years"))
+	whole, fraction := math.Modf(r.Number(column, unit.MaxDuration.Seconds(),
+		"seconds such as 160 or 2.5, up to ten years"))
 	return time.Duration(whole)*time.Second + time.Duration(math.Round(fraction*1e6))*time.Microsecond
 }
 

@@ -28,7 +28,8 @@ func (r *Row) Text(column string) string {
 	if !utf8.ValidString(text) {
 		r.Fail(fmt.Errorf("%s is %.40q: the text is not UTF-8; save the file as UTF-8", column, text))
 	} else if r.header.dialect.starts != nil && strings.HasSuffix(text, "+") {
-		r.Fail(fmt.Errorf("%s is %.40q, which was cut short to fit its column; run the command again with --parsable2", column, text))
+		r.Fail(fmt.Errorf("%s is %.40q, which was cut short to fit its column; run the command again with --parsable2",
+			column, text))
 	}
 	return text
 }

@@ -98,7 +98,8 @@ func (t *Table) Each(visit func(*Row)) error {
 		}
 	}
 	if rows == 0 {
-		return fmt.Errorf("%s has no rows, expected some of %d cells under a header with %s", text.Name, len(t.Names), strings.Join(t.header.wanted, ", "))
+		return fmt.Errorf("%s has no rows, expected some of %d cells under a header with %s",
+			text.Name, len(t.Names), strings.Join(t.header.wanted, ", "))
 	}
 	return nil
 }

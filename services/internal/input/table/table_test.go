@@ -28,7 +28,9 @@ func read(saved string) (got string, _ error) {
 		return "", err
 	}
 	err = t.Each(func(r *table.Row) {
-		got += fmt.Sprintf("%s %g %s; ", r.Name("job_name"), r.Number("gpus", 1e6, "a number"), r.Time(t.First("at", "time"), time.UTC).Format(time.DateTime))
+		got += fmt.Sprintf("%s %g %s; ",
+			r.Name("job_name"), r.Number("gpus", 1e6, "a number"),
+			r.Time(t.First("at", "time"), time.UTC).Format(time.DateTime))
 	})
 	return got, err
 }
@@ -87,19 +89,21 @@ func TestWhatCannotBeReadForCertainIsNamed(t *testing.T) {
 	for cause, saved := range map[string]string{
 		`line 3: gpus is "1,125", in which "," may mark decimals or thousands`: with(",", ";", "0.5", "2", ".", ","),
 		`line 3: gpus is "1.125", in which "." may mark`:                       with(",", ";", "0.5", "0,5"),
-		"whether the day or the month comes first":                             dated("03/01/2026 22:00", "01/02/2026 09:30"),
-		`line 2: at is "2026-01-31", expected a date and a time`:               with("T22:00:05", ""),
-		"line 2: it has 4 cells, expected 3":                                   with("0.5", "0,5"),
-		"line 2: job_name is \"\\xe5se\": the text is not UTF-8":               with("å", "\xe5"),
-		"line 2: the header lacks gpus":                                        "Title\n" + with("gpus", "cards"),
-		"the column gpus twice":                                                with(",at", ",at,GPUs"),
-		"line 1: it looks like a row":                                          "c,1,2026-01-01T00:00:00\n" + clean,
-		"line 3: extraneous or missing \"":                                     with("\nb", "\n\"b"),
-		"was cut short":                                                        strings.Replace(alike()["fixed width"], "\nb       ", "\nbiology+", 1),
-		"NUL bytes":                                                            utf16(clean, unicode.IgnoreBOM),
-		"unexpected EOF":                                                       gzipped(clean)[:40],
-		"has no rows":                                                          "job_name,gpus,at\n",
-		"workbook":                                                             "PK\x03\x04",
+		"whether the day or the month comes first": dated("03/01/2026 22:00",
+			"01/02/2026 09:30"),
+		`line 2: at is "2026-01-31", expected a date and a time`: with("T22:00:05", ""),
+		"line 2: it has 4 cells, expected 3":                     with("0.5", "0,5"),
+		"line 2: job_name is \"\\xe5se\": the text is not UTF-8": with("å", "\xe5"),
+		"line 2: the header lacks gpus":                          "Title\n" + with("gpus", "cards"),
+		"the column gpus twice":                                  with(",at", ",at,GPUs"),
+		"line 1: it looks like a row":                            "c,1,2026-01-01T00:00:00\n" + clean,
+		"line 3: extraneous or missing \"":                       with("\nb", "\n\"b"),
+		"was cut short": strings.Replace(alike()["fixed width"],
+			"\nb       ", "\nbiology+", 1),
+		"NUL bytes":      utf16(clean, unicode.IgnoreBOM),
+		"unexpected EOF": gzipped(clean)[:40],
+		"has no rows":    "job_name,gpus,at\n",
+		"workbook":       "PK\x03\x04",
 	} {
 		if got, err := read(saved); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %q, %v; expected %s", got, err, cause)

@@ -47,11 +47,13 @@ func Decode(name string, r io.Reader) (_ Text, err error) {
 	}
 	switch {
 	case len(body) > MaxBytes:
-		return Text{}, fmt.Errorf("%s has more than %d GiB of text; give a shorter period, or fewer columns", name, MaxBytes>>30)
+		return Text{}, fmt.Errorf("%s has more than %d GiB of text; give a shorter period, or fewer columns",
+			name, MaxBytes>>30)
 	case strings.HasPrefix(body, "PK\x03\x04"):
 		return Text{}, fmt.Errorf("%s is a workbook or a zip archive; save or unpack it as CSV", name)
 	case strings.ContainsRune(body, 0):
-		return Text{}, fmt.Errorf("%s has NUL bytes, so the text is not UTF-8; save the file as UTF-8, plain or gzipped", name)
+		return Text{}, fmt.Errorf(
+			"%s has NUL bytes, so the text is not UTF-8; save the file as UTF-8, plain or gzipped", name)
 	case strings.Contains(body, "\n"):
 		return Text{name, strings.ReplaceAll(body, "\r\n", "\n")}, nil
 	}

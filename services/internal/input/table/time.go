@@ -8,8 +8,14 @@ import (
 )
 
 var (
-	plainDates = []string{"2006-01-02", "2006/1/2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"}
-	clocks     = []string{"15:04:05", "15:04:05Z07:00", "15:04:05Z0700", "15:04:05 Z07:00", "15:04:05 Z0700", "15:04:05 UTC", "15:04", "3:04:05 PM", "3:04 PM"}
+	plainDates = []string{
+		"2006-01-02", "2006/1/2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006",
+		"January 2, 2006",
+	}
+	clocks = []string{
+		"15:04:05", "15:04:05Z07:00", "15:04:05Z0700", "15:04:05 Z07:00", "15:04:05 Z0700", "15:04:05 UTC", "15:04",
+		"3:04:05 PM", "3:04 PM",
+	}
 )
 
 // A dateOrder is what a table's cells show about dates such as 01/02/2026.
@@ -54,7 +60,8 @@ func (r *Row) Time(column string, zone *time.Location) time.Time {
 	if _, _, slashed := slashedDate(text); !slashed {
 		t, ok = ParseTime(text, zone)
 	} else if order := r.dateOrder(); order.dayFirst == order.monthFirst {
-		r.Fail(fmt.Errorf("%s is %.40q, and the file does not show whether the day or the month comes first; write dates as 2026-01-31", column, text))
+		r.Fail(fmt.Errorf(
+			"%s is %.40q, and the file does not show whether the day or the month comes first; write dates as 2026-01-31", column, text))
 	} else if order.dayFirst {
 		t, ok = parseTime(text, zone, "2/1/2006")
 	} else {

@@ -60,7 +60,8 @@ func (v Value) Problem(format string, args ...any) {
 	if subject == "" {
 		subject = "the document"
 	}
-	v.walk.problems = append(v.walk.problems, fmt.Errorf("line %d: %s %s", v.node.Line, subject, fmt.Sprintf(format, args...)))
+	v.walk.problems = append(v.walk.problems,
+		fmt.Errorf("line %d: %s %s", v.node.Line, subject, fmt.Sprintf(format, args...)))
 }
 
 // Keys says what to do with the value of each key that a mapping may have.

@@ -14,7 +14,8 @@ func TestASyntaxErrorNamesACauseThatIsHardToSee(t *testing.T) {
 		"```yaml\na: 1\n```\n":     "line 1 is a Markdown fence",
 		"# \u00a0\na:\n  \tb: 1\n": "line 3 is indented with a tab",
 	} {
-		if err := yamlwalk.Walk([]byte(document), func(yamlwalk.Value) {}); err == nil || !strings.Contains(err.Error(), want) {
+		if err := yamlwalk.Walk([]byte(document), func(yamlwalk.Value) {}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q\n got: %v\nwant: %s", document, err, want)
 		}
 	}

@@ -47,17 +47,22 @@ type chargeRow struct {
 
 func (r chargeRow) posting() rating.Posting {
 	return rating.Posting{
-		ID: rating.PostingID{Attempt: work.AttemptID{Job: work.JobID(r.Job), Number: int(r.Attempt)}, Number: int(r.Number)},
+		ID: rating.PostingID{
+			Attempt: work.AttemptID{Job: work.JobID(r.Job), Number: int(r.Attempt)}, Number: int(r.Number),
+		},
 		Terms: work.Terms{
-			Class: named[work.Class](r.Class), Budget: work.BudgetID(r.Budget), Organization: work.BudgetID(r.Organization),
-			User: r.User, Pool: work.Pool(r.Pool), GPUs: unit.GPUs(r.GPUs), Guarantee: time.Duration(r.Guarantee),
+			Class: named[work.Class](r.Class), Budget: work.BudgetID(r.Budget),
+			Organization: work.BudgetID(r.Organization),
+			User:         r.User, Pool: work.Pool(r.Pool), GPUs: unit.GPUs(r.GPUs),
+			Guarantee: time.Duration(r.Guarantee),
 		},
 		Tariff: rating.Tariff{Currency: r.Currency, PerGPUHour: money.Micros(r.PerGPUHour)},
 		Part: rating.Part{
 			Month: monthNamed(r.Month), Start: r.Start.UTC(), Duration: time.Duration(r.Seconds) * time.Second,
 			Amount: money.Micros(r.Amount), Forgone: money.Micros(r.Forgone),
 		},
-		Waiver: named[rating.Waiver](r.Waiver), Outcome: named[work.Outcome](r.Outcome), SelfEvicted: r.SelfEvicted, Reverses: int(r.Reverses),
+		Waiver: named[rating.Waiver](r.Waiver), Outcome: named[work.Outcome](r.Outcome), SelfEvicted: r.SelfEvicted,
+		Reverses: int(r.Reverses),
 	}
 }
 

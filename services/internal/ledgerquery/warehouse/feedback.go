@@ -46,7 +46,9 @@ func (w *Warehouse) Demand(ctx context.Context, asOf uint64, after time.Time) ([
 		}
 		for i, org := range r.Organizations {
 			s.Organizations = append(s.Organizations,
-				event.OrganizationDemand{Organization: work.BudgetID(org), Level: unit.GPUs(r.Levels[i]), Peak: unit.GPUs(r.Peaks[i])})
+				event.OrganizationDemand{
+					Organization: work.BudgetID(org), Level: unit.GPUs(r.Levels[i]), Peak: unit.GPUs(r.Peaks[i]),
+				})
 		}
 		samples = append(samples, ledgerquery.Sample{At: r.Time.UTC(), DemandSampled: s})
 	}
@@ -54,7 +56,9 @@ func (w *Warehouse) Demand(ctx context.Context, asOf uint64, after time.Time) ([
 }
 
 // SpotFeedback returns, for each pool, what was recorded of spot work after a time.
-func (w *Warehouse) SpotFeedback(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]quota.Feedback, error) {
+func (w *Warehouse) SpotFeedback(
+	ctx context.Context, asOf uint64, after time.Time,
+) (map[work.Pool]quota.Feedback, error) {
 	rows, err := query[struct {
 		Pool       string `ch:"pool"`
 		Attempts   uint64 `ch:"ended"`
@@ -90,7 +94,9 @@ func (w *Warehouse) SpotFeedback(ctx context.Context, asOf uint64, after time.Ti
 
 // RestartTimes returns, for each pool, the mean time from placement to start of the attempts that
 // were not their job's first, and whose end was recorded after a time.
-func (w *Warehouse) RestartTimes(ctx context.Context, asOf uint64, after time.Time) (map[work.Pool]time.Duration, error) {
+func (w *Warehouse) RestartTimes(
+	ctx context.Context, asOf uint64, after time.Time,
+) (map[work.Pool]time.Duration, error) {
 	rows, err := query[struct {
 		Pool string `ch:"pool"`
 		Mean int64  `ch:"mean"`
@@ -125,7 +131,8 @@ func (w *Warehouse) Evictions(ctx context.Context, asOf uint64, now time.Time) (
 	var nodes []ledgerquery.NodeEvictions
 	for _, r := range rows {
 		nodes = append(nodes, ledgerquery.NodeEvictions{
-			Pool: work.Pool(r.Pool), Node: work.NodeName(r.Node), LastHour: int(r.LastHour), LastDay: int(r.LastDay), Latest: r.Latest.UTC(),
+			Pool: work.Pool(r.Pool), Node: work.NodeName(r.Node), LastHour: int(r.LastHour), LastDay: int(r.LastDay),
+			Latest: r.Latest.UTC(),
 		})
 	}
 	return nodes, err

@@ -35,8 +35,10 @@ type invoiceRow struct {
 func (r invoiceRow) invoice() invoice.Invoice {
 	return invoice.Invoice{
 		Number: invoice.Number(r.Number),
-		Key:    invoice.Key{Organization: work.BudgetID(r.Organization), Month: monthNamed(r.Month), Currency: r.Currency},
-		Name:   r.Name, Issuer: r.Issuer, ClosedAt: r.ClosedAt.UTC(),
+		Key: invoice.Key{
+			Organization: work.BudgetID(r.Organization), Month: monthNamed(r.Month), Currency: r.Currency,
+		},
+		Name: r.Name, Issuer: r.Issuer, ClosedAt: r.ClosedAt.UTC(),
 		TimeZone: r.TimeZone, Start: r.Start.UTC(), End: r.End.UTC(), Digits: int(r.Digits),
 		Charged: money.Micros(r.Charged), Credited: money.Micros(r.Credited), Total: money.Micros(r.Total),
 	}
@@ -53,7 +55,8 @@ func (w *Warehouse) Invoices(ctx context.Context, asOf uint64, numbers []invoice
 		FROM invoices FINAL WHERE invoice IN {numbers:Array(UInt32)} AND position <= {as_of:UInt64} ORDER BY invoice`,
 		clickhouse.Parameters{"numbers": array(numbers)})
 	if err == nil && len(rows) != len(numbers) {
-		return nil, fmt.Errorf("the ledger has %d rows for %d closed invoices; run ebb audit rebuild-ledger", len(rows), len(numbers))
+		return nil, fmt.Errorf("the ledger has %d rows for %d closed invoices; run ebb audit rebuild-ledger",
+			len(rows), len(numbers))
 	}
 	return codec.Each(rows, invoiceRow.invoice), err
 }
@@ -91,11 +94,16 @@ type lineRow struct {
 func (r lineRow) line() invoice.Line {
 	return invoice.Line{
 		Item: invoice.Item{
-			Month: monthNamed(r.Month), Budget: work.BudgetID(r.Budget), Pool: work.Pool(r.Pool), Class: named[work.Class](r.Class),
-			Guarantee: time.Duration(r.Guarantee), PerGPUHour: money.Micros(r.PerGPUHour), Waiver: named[rating.Waiver](r.Waiver), SelfEvicted: r.SelfEvicted,
+			Month: monthNamed(r.Month), Budget: work.BudgetID(r.Budget), Pool: work.Pool(r.Pool),
+			Class:     named[work.Class](r.Class),
+			Guarantee: time.Duration(r.Guarantee), PerGPUHour: money.Micros(r.PerGPUHour),
+			Waiver: named[rating.Waiver](r.Waiver), SelfEvicted: r.SelfEvicted,
 		},
 		Path: r.Path,
-		Sum:  invoice.Sum{Charges: int(r.Charges), GPUMilliSeconds: r.GPUMilliSeconds, Amount: money.Micros(r.Amount), Forgone: money.Micros(r.Forgone)},
+		Sum: invoice.Sum{
+			Charges: int(r.Charges), GPUMilliSeconds: r.GPUMilliSeconds, Amount: money.Micros(r.Amount),
+			Forgone: money.Micros(r.Forgone),
+		},
 	}
 }
 
@@ -116,12 +124,15 @@ type creditRow struct {
 }
 
 func (r creditRow) credit() invoice.Credit {
-	return invoice.Credit{Corrects: invoice.Number(r.Corrects), Amount: money.Micros(r.Amount), Reason: r.Reason, Actor: r.Actor}
+	return invoice.Credit{
+		Corrects: invoice.Number(r.Corrects), Amount: money.Micros(r.Amount), Reason: r.Reason, Actor: r.Actor,
+	}
 }
 
 func (w *Warehouse) credits(ctx context.Context, asOf uint64, key invoice.Key) ([]invoice.Credit, error) {
 	rows, err := query[creditRow](ctx, w, asOf, `
-		SELECT corrects, amount_micros, reason, actor FROM credits FINAL WHERE `+onInvoice+` ORDER BY position, idx`, keyParameters(key))
+		SELECT corrects, amount_micros, reason, actor FROM credits FINAL WHERE `+onInvoice+` ORDER BY position, idx`,
+		keyParameters(key))
 	return codec.Each(rows, creditRow.credit), err
 }
 
@@ -130,5 +141,8 @@ const onInvoice = `organization = {organization:UInt32} AND invoice_month = {mon
 	AND currency = unhex({currency:String}) AND position <= {as_of:UInt64}`
 
 func keyParameters(key invoice.Key) clickhouse.Parameters {
-	return clickhouse.Parameters{"organization": strconv.Itoa(int(key.Organization)), "month": key.Month.String(), "currency": hexed(key.Currency)}
+	return clickhouse.Parameters{
+		"organization": strconv.Itoa(int(key.Organization)), "month": key.Month.String(),
+		"currency": hexed(key.Currency),
+	}
 }

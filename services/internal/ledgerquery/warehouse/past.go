@@ -31,10 +31,15 @@ func (w *Warehouse) ImportedDemand(ctx context.Context, asOf uint64, after time.
 
 	var days []event.PastDemand
 	for _, r := range rows {
-		past := event.PastDemand{Pool: work.Pool(r.Pool), Start: r.Start.UTC(), DemandSeries: codec.DecodeSeries(r.Levels, r.Peaks)}
+		past := event.PastDemand{
+			Pool: work.Pool(r.Pool), Start: r.Start.UTC(), DemandSeries: codec.DecodeSeries(r.Levels, r.Peaks),
+		}
 		for i, org := range r.Organizations {
 			past.Organizations = append(past.Organizations,
-				event.OrganizationSeries{Organization: work.BudgetID(org), DemandSeries: codec.DecodeSeries(r.OrganizationLevels[i], r.OrganizationPeaks[i])})
+				event.OrganizationSeries{
+					Organization: work.BudgetID(org),
+					DemandSeries: codec.DecodeSeries(r.OrganizationLevels[i], r.OrganizationPeaks[i]),
+				})
 		}
 		days = append(days, past)
 	}

@@ -77,9 +77,12 @@ func (r remainsRow) event() (event.Event, error) {
 		return decodeEvent(r.Event)
 	}
 	month, err := rating.ParseMonth(r.Month)
-	key, amount := invoice.Key{Organization: work.BudgetID(r.Organization), Month: month, Currency: r.Currency}, money.Micros(r.Micros)
+	key, amount := invoice.Key{Organization: work.BudgetID(r.Organization), Month: month, Currency: r.Currency},
+		money.Micros(r.Micros)
 	if r.Closed != 0 {
-		return event.InvoiceClosed{Invoice: invoice.Invoice{Number: invoice.Number(r.Closed), Key: key, Total: amount}, Actor: r.Actor}, err
+		return event.InvoiceClosed{
+			Invoice: invoice.Invoice{Number: invoice.Number(r.Closed), Key: key, Total: amount}, Actor: r.Actor,
+		}, err
 	}
 	credit := invoice.Credit{Corrects: invoice.Number(r.Credited), Amount: amount, Reason: r.Reason, Actor: r.Actor}
 	return event.CreditIssued{Credit: credit, Draft: key}, err

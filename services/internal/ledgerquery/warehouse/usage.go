@@ -54,7 +54,8 @@ const (
 
 var dimensionParameters = map[Dimension]string{
 	ByBudget: "by_budget", ByUser: "by_user", ByPool: "by_pool", ByClass: "by_class", ByMonth: "by_month",
-	ByOrganization: "by_organization", ByAttempt: "by_attempt", ByGuarantee: "by_guarantee", ByPrice: "by_price", ByWaiver: "by_waiver",
+	ByOrganization: "by_organization", ByAttempt: "by_attempt", ByGuarantee: "by_guarantee", ByPrice: "by_price",
+	ByWaiver: "by_waiver",
 }
 
 // A UsageQuery selects charges, and what to break them down by. What is left out selects all.
@@ -129,17 +130,22 @@ func (w *Warehouse) Usage(ctx context.Context, asOf uint64, q UsageQuery) ([]Usa
 	parameters["days"] = array(days.starts)
 	rows, err := query[usageRow](ctx, w, asOf, usageSQL, parameters)
 	if len(rows) > maxUsageRows {
-		return nil, refusal.Invalid.Errorf("that gives more than %d rows, expected fewer dimensions, one budget or a shorter period", maxUsageRows)
+		return nil, refusal.Invalid.Errorf(
+			"that gives more than %d rows, expected fewer dimensions, one budget or a shorter period", maxUsageRows)
 	}
 	return codec.Each(rows, func(r usageRow) UsageRow {
 		return UsageRow{
 			Item: invoice.Item{
-				Month: monthNamed(r.Month), Budget: work.BudgetID(r.Budget), Pool: work.Pool(r.Pool), Class: named[work.Class](r.Class),
-				Guarantee: time.Duration(r.Guarantee), PerGPUHour: money.Micros(r.PerGPUHour), Waiver: named[rating.Waiver](r.Waiver),
+				Month: monthNamed(r.Month), Budget: work.BudgetID(r.Budget), Pool: work.Pool(r.Pool),
+				Class:     named[work.Class](r.Class),
+				Guarantee: time.Duration(r.Guarantee), PerGPUHour: money.Micros(r.PerGPUHour),
+				Waiver: named[rating.Waiver](r.Waiver),
 			},
 			Day: days.eve + rating.Day(r.Day), Organization: work.BudgetID(r.Organization), User: r.User,
-			Attempt: work.AttemptID{Job: work.JobID(r.Job), Number: int(r.Attempt)}, Currency: r.Currency, Sample: r.Sample,
-			Attempts: int(r.Attempts), Evictions: int(r.Evictions), SelfEvictions: int(r.SelfEvictions), Waived: int(r.Waived),
+			Attempt: work.AttemptID{Job: work.JobID(r.Job), Number: int(r.Attempt)}, Currency: r.Currency,
+			Sample:   r.Sample,
+			Attempts: int(r.Attempts), Evictions: int(r.Evictions), SelfEvictions: int(r.SelfEvictions),
+			Waived:          int(r.Waived),
 			GPUMilliSeconds: r.GPUMilliSeconds, Amount: money.Micros(r.Amount), Forgone: money.Micros(r.Forgone),
 		}
 	}), err
@@ -201,7 +207,8 @@ func (w *Warehouse) daysOf(ctx context.Context, asOf uint64, q UsageQuery) (cale
 	first := rating.DayOf(unit.Later(spans[0].First, from), q.Zone)
 	last := min(rating.DayOf(spans[0].Last, q.Zone), rating.DayOf(to, q.Zone))
 	if last-first > maxUsageDays {
-		return calendar{}, refusal.Invalid.Errorf("there is use from %s to %s, expected at most %d days in a report by day", first, last, maxUsageDays)
+		return calendar{}, refusal.Invalid.Errorf(
+			"there is use from %s to %s, expected at most %d days in a report by day", first, last, maxUsageDays)
 	}
 	days := calendar{eve: first - 1}
 	for day := first; day <= last+1; day++ {

@@ -107,7 +107,9 @@ func Plainly(err error) error {
 
 // query waits for the ledger to reach a position, which the SQL knows as {as_of:UInt64}, and
 // returns its rows. Values reach the server as parameters, never as SQL.
-func query[Row any](ctx context.Context, w *Warehouse, asOf uint64, sql string, parameters clickhouse.Parameters) ([]Row, error) {
+func query[Row any](
+	ctx context.Context, w *Warehouse, asOf uint64, sql string, parameters clickhouse.Parameters,
+) ([]Row, error) {
 	if err := w.Await(ctx, asOf); err != nil {
 		return nil, err
 	}

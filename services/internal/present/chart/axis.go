@@ -84,7 +84,10 @@ func Times(from, to time.Time) Axis {
 	const day, week = 24 * time.Hour, 7 * 24 * time.Hour
 	least := to.Sub(from) / maxLabels
 	step := (least/week + 1) * week
-	for _, shorter := range []time.Duration{3 * day, 2 * day, day, 12 * time.Hour, 6 * time.Hour, 2 * time.Hour, time.Hour, 15 * time.Minute, 5 * time.Minute, time.Minute} {
+	for _, shorter := range []time.Duration{
+		3 * day, 2 * day, day, 12 * time.Hour, 6 * time.Hour, 2 * time.Hour, time.Hour, 15 * time.Minute,
+		5 * time.Minute, time.Minute,
+	} {
 		if shorter > least {
 			step = shorter
 		}

@@ -59,7 +59,8 @@ func TestBulletsAreToScaleAndTheirTextStaysText(t *testing.T) {
 	html, err := Bullets{Title: markup, Target: markup, Series: []string{markup}, X: Counts(10, 5), Groups: []BulletGroup{
 		{Name: markup, Bullets: []Bullet{{Value: 4, Target: 5, Hint: markup}}},
 	}}.HTML()
-	if text := string(html); err != nil || strings.Contains(text, "<script") || !strings.Contains(text, `width="40.0%" height="8" fill="#0072b2"/><line class="target" x1="50.0%"`) {
+	if text := string(html); err != nil || strings.Contains(text, "<script") ||
+		!strings.Contains(text, `width="40.0%" height="8" fill="#0072b2"/><line class="target" x1="50.0%"`) {
 		t.Errorf("got %s, %v", html, err)
 	}
 }

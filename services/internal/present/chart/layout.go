@@ -47,7 +47,8 @@ func (d dot) Radius() int { return dotRadius + ringGap*d.Rings }
 func (p Plot) layOut() layout {
 	l := layout{Plot: p, GridWidth: gridWidth, GridHeight: gridHeight}
 	for _, tick := range p.X.Ticks {
-		l.Columns, l.LabelledX = append(l.Columns, gridLine{p.across(tick.Value), tick.Label}), l.LabelledX || tick.Label != ""
+		l.Columns, l.LabelledX = append(l.Columns, gridLine{p.across(tick.Value), tick.Label}),
+			l.LabelledX || tick.Label != ""
 	}
 	for _, tick := range p.Y.Ticks {
 		l.Rows = append(l.Rows, gridLine{p.down(tick.Value), tick.Label})
@@ -56,7 +57,9 @@ func (p Plot) layOut() layout {
 		l.Shapes = append(l.Shapes, shape{s, p.path(s)})
 		if s.Mark == Dot {
 			for _, point := range slices.Concat(unbroken(s.Points)...) {
-				l.addDot(dot{X: p.across(point.X), Y: p.down(point.Y), Colour: s.Colour, Label: point.Label, Hint: point.Hint})
+				l.addDot(dot{
+					X: p.across(point.X), Y: p.down(point.Y), Colour: s.Colour, Label: point.Label, Hint: point.Hint,
+				})
 			}
 		}
 	}

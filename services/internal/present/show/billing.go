@@ -23,13 +23,16 @@ func ofBilling(e event.Event) string {
 		case e.Waiver != 0:
 			cost = "free, " + Word(ebbv1.Waiver(e.Waiver))
 		}
-		return fmt.Sprintf("charge %s: %s GPUs for %s in %s: %s", e.ID, e.GPUs, unit.FormatDuration(e.Duration), e.Month, cost)
+		return fmt.Sprintf("charge %s: %s GPUs for %s in %s: %s",
+			e.ID, e.GPUs, unit.FormatDuration(e.Duration), e.Month, cost)
 	case event.InvoiceClosed:
 		i := e.Invoice
-		return fmt.Sprintf("invoice %d, to %s for %s: %s %s, by %s", i.Number, i.Name, i.Month, i.Total.Format(i.Digits), i.Currency, e.Actor)
+		return fmt.Sprintf("invoice %d, to %s for %s: %s %s, by %s",
+			i.Number, i.Name, i.Month, i.Total.Format(i.Digits), i.Currency, e.Actor)
 	case event.CreditIssued:
 		c := e.Credit
-		return fmt.Sprintf("invoice %d: %s %s, taken off in %s, by %s: %s", c.Corrects, c.Amount, e.Draft.Currency, e.Draft.Month, c.Actor, c.Reason)
+		return fmt.Sprintf("invoice %d: %s %s, taken off in %s, by %s: %s",
+			c.Corrects, c.Amount, e.Draft.Currency, e.Draft.Month, c.Actor, c.Reason)
 	}
 	return ""
 }

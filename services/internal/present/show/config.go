@@ -17,7 +17,8 @@ func Applied(w io.Writer, applied *ebbv1.ApplyConfigResponse, dryRun bool) error
 		rows := [][]string{nil, {"BUDGET", "PART OF", "BEFORE → AFTER"}}
 		for _, e := range applied.GetShareEffects() {
 			rows = append(rows, []string{
-				e.GetBudget(), cmp.Or(e.GetPool(), "the cluster"), percent(e.GetFractionBefore()) + " → " + percent(e.GetFractionAfter()),
+				e.GetBudget(), cmp.Or(e.GetPool(), "the cluster"),
+				percent(e.GetFractionBefore()) + " → " + percent(e.GetFractionAfter()),
 			})
 		}
 		if omitted := applied.GetOmittedShareEffects(); omitted > 0 {

@@ -16,7 +16,8 @@ func Destinations(w io.Writer, destinations ...*ebbv1.Destination) error {
 	for _, d := range destinations {
 		topics := codec.Each(d.GetTopics(), func(t ebbv1.Topic) string { return Word(t) })
 		rows = append(rows, []string{
-			d.GetName(), strings.TrimPrefix(Word(d.GetKind()), "kind "), d.GetOrigin(), strings.Join(topics, ","), stateWord(d.GetState()),
+			d.GetName(), strings.TrimPrefix(Word(d.GetKind()), "kind "), d.GetOrigin(), strings.Join(topics, ","),
+			stateWord(d.GetState()),
 			fmt.Sprint(d.GetSent()), fmt.Sprint(d.GetPending()), fmt.Sprint(d.GetFailed()), d.GetReason(),
 		})
 	}

@@ -23,7 +23,8 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(w, "%6d  %s  %-20s  %s\n", logged.GetPosition(), clock(logged.GetTime()), codec.EventType(logged.GetEvent()), Summary(e, time.Local))
+	_, err = fmt.Fprintf(w, "%6d  %s  %-20s  %s\n",
+		logged.GetPosition(), clock(logged.GetTime()), codec.EventType(logged.GetEvent()), Summary(e, time.Local))
 	for _, change := range logged.GetEvent().GetConfigApplied().GetChanges() {
 		if err == nil {
 			_, err = fmt.Fprintf(w, "%6d  %41s  %s\n", logged.GetPosition(), "", Text(change))
@@ -34,14 +35,16 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 
 // Summary says in one line what an event's type does not.
 func Summary(e event.Event, zone *time.Location) string {
-	return Text(strings.TrimSuffix(cmp.Or(ofJob(e, zone), ofSweep(e), ofAttempt(e, zone), ofBilling(e), ofCluster(e), ofDrain(e, zone),
+	return Text(strings.TrimSuffix(cmp.Or(ofJob(e, zone), ofSweep(e), ofAttempt(e, zone), ofBilling(e), ofCluster(e),
+		ofDrain(e, zone),
 		ofGPU(e), ofThrash(e), ofToken(e, zone), ofDelivery(e), ofOutage(e, zone), ofRepair(e)), ": "))
 }
 
 func ofJob(e event.Event, zone *time.Location) string {
 	switch e := e.(type) {
 	case event.JobSubmitted:
-		return fmt.Sprintf("job %d: %s, %s × %s GPUs, by %s", e.Job, e.Spec.Class, workerRange(e.Spec.Shape), e.Spec.Worker.GPUs, e.Spec.User)
+		return fmt.Sprintf("job %d: %s, %s × %s GPUs, by %s",
+			e.Job, e.Spec.Class, workerRange(e.Spec.Shape), e.Spec.Worker.GPUs, e.Spec.User)
 	case event.JobCancelRequested:
 		return fmt.Sprintf("job %d: by %s", e.Job, e.Actor)
 	case event.JobBackedOff:
@@ -52,7 +55,8 @@ func ofJob(e event.Event, zone *time.Location) string {
 		return fmt.Sprintf("job %d %s: %s", e.Job, Word(ebbv1.State(e.Ending)), e.Reason)
 	case event.ReservationMade:
 		nodes := codec.Each(e.ReservedNodes, func(b work.ReservedNode) string { return string(b.Node) })
-		return fmt.Sprintf("job %d: on %s, %s %s", e.Job, shorten(strings.Join(nodes, ","), 60), due(e.Estimated), clockIn(zone, codec.EncodeTime(e.DueAt)))
+		return fmt.Sprintf("job %d: on %s, %s %s",
+			e.Job, shorten(strings.Join(nodes, ","), 60), due(e.Estimated), clockIn(zone, codec.EncodeTime(e.DueAt)))
 	case event.ReservationDropped:
 		return fmt.Sprintf("job %d: %s", e.Job, e.Reason)
 	case event.HoldPlaced:
@@ -77,7 +81,8 @@ func ofAttempt(e event.Event, zone *time.Location) string {
 	case event.AttemptBeganWork:
 		return fmt.Sprintf("attempt %s: %s after its start", e.Attempt, roughly(e.Restart))
 	case event.AttemptEvicted:
-		text := fmt.Sprintf("attempt %s (%s): %s, losing %s of work", e.Attempt, Word(ebbv1.Cause(e.Cause)), e.Reason, roughly(e.LostWork))
+		text := fmt.Sprintf("attempt %s (%s): %s, losing %s of work",
+			e.Attempt, Word(ebbv1.Cause(e.Cause)), e.Reason, roughly(e.LostWork))
 		if e.Broken {
 			text += "; its guarantee is broken"
 		}
@@ -85,7 +90,8 @@ func ofAttempt(e event.Event, zone *time.Location) string {
 	case event.AttemptStopOrdered:
 		return fmt.Sprintf("attempt %s: %s", e.Attempt, e.Reason)
 	case event.NoticeShortened:
-		return fmt.Sprintf("attempt %s: it is killed at %s, for the deadline of a drain", e.Attempt, clockIn(zone, codec.EncodeTime(e.KillAt)))
+		return fmt.Sprintf("attempt %s: it is killed at %s, for the deadline of a drain",
+			e.Attempt, clockIn(zone, codec.EncodeTime(e.KillAt)))
 	case event.AttemptEnded:
 		text := fmt.Sprintf("attempt %s %s: %s", e.Attempt, Word(ebbv1.Outcome(e.Outcome)), e.Reason)
 		if e.LostWork != nil {
@@ -101,7 +107,8 @@ func ofCluster(e event.Event) string {
 	case event.ConfigApplied:
 		return fmt.Sprintf("revision %d, by %s: %s", e.Revision, cmp.Or(e.Actor, "default"), e.Reason)
 	case event.NodeJoined:
-		return clauses(fmt.Sprintf("%s: %d GPUs in pool %s, %s CPUs, %s", e.Node, len(e.Devices), e.Pool, e.CPUs, e.Memory), traits(e.Traits))
+		return clauses(fmt.Sprintf("%s: %d GPUs in pool %s, %s CPUs, %s",
+			e.Node, len(e.Devices), e.Pool, e.CPUs, e.Memory), traits(e.Traits))
 	case event.NodeTraitsChanged:
 		return fmt.Sprintf("%s: %s", e.Node, cmp.Or(traits(e.Traits), "none"))
 	case event.NodeWithdrawn:
@@ -118,15 +125,20 @@ func ofCluster(e event.Event) string {
 	case event.NodeReturned:
 		return string(e.Node)
 	case event.DemandSampled:
-		return fmt.Sprintf("pool %s: owners want %s of %s GPUs, and at the peak %s", e.Pool, e.Level, e.Capacity, e.Peak)
+		return fmt.Sprintf("pool %s: owners want %s of %s GPUs, and at the peak %s",
+			e.Pool, e.Level, e.Capacity, e.Peak)
 	case event.DemandImported:
-		return fmt.Sprintf("pool %s: %s of past demand from %s UTC, by %s", e.Pool, plural(len(e.Levels), "sample"), e.Start.Format(time.DateTime), e.Actor)
+		return fmt.Sprintf("pool %s: %s of past demand from %s UTC, by %s",
+			e.Pool, plural(len(e.Levels), "sample"), e.Start.Format(time.DateTime), e.Actor)
 	case event.ForecastPublished:
-		return fmt.Sprintf("pool %s: 9 times in 10, demand rises by at most %s", e.Pool, strings.Join(codec.Each(e.Rises, rise), ", "))
+		return fmt.Sprintf("pool %s: 9 times in 10, demand rises by at most %s",
+			e.Pool, strings.Join(codec.Each(e.Rises, rise), ", "))
 	case event.QuotaPublished:
-		return fmt.Sprintf("pool %s: %s, after %s", e.Pool, strings.Join(codec.Each(e.Allowances, allowance), ", "), plural(e.Feedback.Evictions, "eviction"))
+		return fmt.Sprintf("pool %s: %s, after %s",
+			e.Pool, strings.Join(codec.Each(e.Allowances, allowance), ", "), plural(e.Feedback.Evictions, "eviction"))
 	case event.CostModelPublished:
-		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s", e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))
+		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s",
+			e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))
 	}
 	return ""
 }
@@ -135,7 +147,8 @@ func ofDrain(e event.Event, zone *time.Location) string {
 	switch e := e.(type) {
 	case event.NodeDrainOrdered:
 		return fmt.Sprintf("%s: from %s, deadline %s, by %s: %s",
-			e.Node, clockIn(zone, codec.EncodeTime(e.BeginsAt)), cmp.Or(clockIn(zone, codec.EncodeTime(e.Deadline)), "none"), e.Actor, e.Reason)
+			e.Node, clockIn(zone, codec.EncodeTime(e.BeginsAt)),
+			cmp.Or(clockIn(zone, codec.EncodeTime(e.Deadline)), "none"), e.Actor, e.Reason)
 	case event.NodeDrainBegan:
 		return string(e.Node)
 	case event.NodeResumed:
@@ -147,7 +160,8 @@ func ofDrain(e event.Event, zone *time.Location) string {
 func ofThrash(e event.Event) string {
 	switch e := e.(type) {
 	case event.PreemptionBackedOff:
-		return fmt.Sprintf("pool %s: restarts cost %.0f%% of its capacity at a load of %.0f%%, so time slices now last at least %s",
+		return fmt.Sprintf(
+			"pool %s: restarts cost %.0f%% of its capacity at a load of %.0f%%, so time slices now last at least %s",
 			e.Pool, 100*e.LostShare, 100*e.Load, unit.FormatDuration(e.MinSlice))
 	case event.PreemptionResumed:
 		return fmt.Sprintf("pool %s: restarts now cost %.0f%% of its capacity", e.Pool, 100*e.LostShare)
@@ -159,7 +173,8 @@ func ofToken(e event.Event, zone *time.Location) string {
 	switch e := e.(type) {
 	case event.TokenGranted:
 		return fmt.Sprintf("token %s: to %s, as %s, by %s; expires %s",
-			event.TokenID(e.Hash), e.Subject, Word(ebbv1.Role(e.Role)), cmp.Or(e.Actor, "ebb up"), cmp.Or(clockIn(zone, codec.EncodeTime(e.ExpiresAt)), "never"))
+			event.TokenID(e.Hash), e.Subject, Word(ebbv1.Role(e.Role)), cmp.Or(e.Actor, "ebb up"),
+			cmp.Or(clockIn(zone, codec.EncodeTime(e.ExpiresAt)), "never"))
 	case event.TokenRevoked:
 		return fmt.Sprintf("token %s: of %s, by %s", event.TokenID(e.Hash), e.Subject, e.Actor)
 	}
@@ -185,5 +200,6 @@ func allowance(a quota.Allowance) string {
 }
 
 func nodesOf(slots []work.Slot) string {
-	return shorten(strings.Join(slices.Compact(codec.Each(slots, func(s work.Slot) string { return string(s.Node) })), ","), 60)
+	return shorten(strings.Join(slices.Compact(codec.Each(slots, func(s work.Slot) string { return string(s.Node) })),
+		","), 60)
 }

@@ -61,7 +61,8 @@ func threats(e *ebbv1.Exposure, now time.Time) (all []string) {
 		all = append(all, fmt.Sprintf("job %s, which has reserved its node", id))
 	}
 	if e.GetDrainNode() != "" {
-		all = append(all, fmt.Sprintf("the drain of node %s, with notice at %s", e.GetDrainNode(), when(e.GetDrainNoticeTime(), now)))
+		all = append(all,
+			fmt.Sprintf("the drain of node %s, with notice at %s", e.GetDrainNode(), when(e.GetDrainNoticeTime(), now)))
 	}
 	return all
 }

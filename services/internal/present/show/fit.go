@@ -73,7 +73,8 @@ func (g give) narrow(columns []column, width, least int) bool {
 	for ; excess > 0; excess-- {
 		var widest *column
 		for i, c := range columns {
-			if slices.Contains(g.cut, c.heading) && c.width > max(least, len(c.heading)) && (widest == nil || c.width > widest.width) {
+			if slices.Contains(g.cut, c.heading) && c.width > max(least, len(c.heading)) &&
+				(widest == nil || c.width > widest.width) {
 				widest = &columns[i]
 			}
 		}

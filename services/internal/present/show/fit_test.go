@@ -19,7 +19,9 @@ func TestAListGivesUpWhatIsLeastMissed(t *testing.T) {
 		5:  "1234  its bud…",
 	} {
 		var out strings.Builder
-		if err := fitted(Screen{&out, width}, rows, give{cut: []string{"REASON"}, omit: []string{"CLASS", "USER"}}); err != nil {
+		if err := fitted(Screen{&out, width}, rows, give{
+			cut: []string{"REASON"}, omit: []string{"CLASS", "USER"},
+		}); err != nil {
 			t.Fatal(err)
 		}
 		if got := strings.Split(out.String(), "\n")[1]; got != want || strings.Contains(out.String(), "\x1b") {

@@ -20,12 +20,18 @@ forecasts are scaled down in their first day. ORGLINEAR is the share of the rise
 // Forecast writes a line for each pool or organization and horizon.
 func Forecast(w io.Writer, forecast *ebbv1.Forecast) error {
 	if len(forecast.GetPeaks()) == 0 {
-		_, err := fmt.Fprintln(w, "No forecast has been published yet. The first follows once a node with GPUs has joined and the ledger is up.")
+		_, err := fmt.Fprintln(w,
+			"No forecast has been published yet. The first follows once a node with GPUs has joined and the ledger is up.")
 		return err
 	}
-	rows := [][]string{{"POOL", "ORGANIZATION", "AS OF", "DEMAND", "WITHIN", "PEAK P50", "P90", "P99", "P90 HELD", "OF", "ORGLINEAR"}}
+	rows := [][]string{
+		{"POOL", "ORGANIZATION", "AS OF", "DEMAND", "WITHIN", "PEAK P50", "P90", "P99", "P90 HELD", "OF", "ORGLINEAR"},
+	}
 	for _, p := range forecast.GetPeaks() {
-		row := []string{p.GetPool(), cmp.Or(p.GetOrganization(), "(all)"), clock(p.GetForecastTime()), number(p.GetLevelGpus()), duration(p.GetHorizon())}
+		row := []string{
+			p.GetPool(), cmp.Or(p.GetOrganization(), "(all)"), clock(p.GetForecastTime()), number(p.GetLevelGpus()),
+			duration(p.GetHorizon()),
+		}
 		for _, q := range p.GetQuantiles() {
 			if x := q.GetProbability(); x == 0.5 || x == 0.9 || x == 0.99 {
 				row = append(row, strconv.FormatFloat(q.GetGpus(), 'f', 1, 64))

@@ -21,7 +21,8 @@ func devices(w io.Writer, gpus []*ebbv1.Gpu) error {
 	for _, g := range gpus {
 		rows = append(rows, []string{
 			fmt.Sprint(g.GetIndex()), g.GetUuid(), cmp.Or(g.GetFault(), "ok"), g.GetWithheldBy(),
-			cmp.Or(shorten(strings.Join(g.GetJobIds(), ","), 40), "-"), Utilization(g.GetLoad()), GPUMemory(g.GetLoad()),
+			cmp.Or(shorten(strings.Join(g.GetJobIds(), ","), 40), "-"), Utilization(g.GetLoad()),
+			GPUMemory(g.GetLoad()),
 		})
 	}
 	fmt.Fprintln(w)
@@ -50,14 +51,16 @@ func gpuUse(job *ebbv1.Job) string {
 		return ""
 	}
 	load := job.GetGpuUse().GetLoad()
-	return clauses(fmt.Sprintf("utilization %s, memory %s", cmp.Or(Utilization(load), "unknown"), GPUMemory(load)), idleness(job))
+	return clauses(fmt.Sprintf("utilization %s, memory %s", cmp.Or(Utilization(load), "unknown"), GPUMemory(load)),
+		idleness(job))
 }
 
 func idleness(job *ebbv1.Job) string {
 	if !job.GetIdle() {
 		return ""
 	}
-	return "idle: under 5% on every GPU for " + unit.FormatDuration(job.GetGpuUse().GetQuietDuration().AsDuration().Truncate(time.Minute))
+	return "idle: under 5% on every GPU for " +
+		unit.FormatDuration(job.GetGpuUse().GetQuietDuration().AsDuration().Truncate(time.Minute))
 }
 
 func unavailableGPUs(n *ebbv1.Node) string {

@@ -22,7 +22,9 @@ func Story(w io.Writer, story *ebbv1.Story) error {
 		}
 	}
 	if more := story.GetOmittedEpisodes(); more > 0 {
-		rows = append(rows, []string{"", "", fmt.Sprintf("%d more things happened; ask for the story of one attempt.", more)})
+		rows = append(rows, []string{
+			"", "", fmt.Sprintf("%d more things happened; ask for the story of one attempt.", more),
+		})
 	}
 	return Table(w, rows)
 }
@@ -31,21 +33,28 @@ func Story(w io.Writer, story *ebbv1.Story) error {
 func ClusterState(w io.Writer, s *ebbv1.ClusterState) error {
 	at := s.GetTime().AsTime()
 	pools := codec.Each(s.GetPools(), func(p *ebbv1.PoolSnapshot) []string {
-		return []string{work.Pool(p.GetPool()).String(), number(p.GetCapacityGpus()), number(p.GetOwnerGpus()), number(p.GetSpotGpus()), pastQuota(p.GetQuota(), at)}
+		return []string{
+			work.Pool(p.GetPool()).String(), number(p.GetCapacityGpus()), number(p.GetOwnerGpus()),
+			number(p.GetSpotGpus()), pastQuota(p.GetQuota(), at),
+		}
 	})
 	nodes := codec.Each(s.GetNodes(), func(n *ebbv1.NodeSnapshot) []string {
 		state := Word(n.GetState())
 		if n.GetDraining() {
 			state += ", draining"
 		}
-		return []string{n.GetName(), work.Pool(n.GetPool()).String(), state, number(n.GetGpus()), number(n.GetFreeGpus()), n.GetReason()}
+		return []string{
+			n.GetName(), work.Pool(n.GetPool()).String(), state, number(n.GetGpus()), number(n.GetFreeGpus()),
+			n.GetReason(),
+		}
 	})
 	queue := codec.Each(s.GetQueue(), pastJob)
 	if more := s.GetOmittedQueue(); more > 0 {
 		queue = append(queue, []string{fmt.Sprintf("and %d more", more)})
 	}
 	const job = "\tNAME\tBUDGET\tUSER\tCLASS\tGPUS\tSTATE\tSINCE\t"
-	_, err := fmt.Fprintf(w, "At %s, after position %d: config revision %d, policy %s\n", clock(s.GetTime()), s.GetPosition(), s.GetConfigRevision(), Text(s.GetPolicy()))
+	_, err := fmt.Fprintf(w, "At %s, after position %d: config revision %d, policy %s\n",
+		clock(s.GetTime()), s.GetPosition(), s.GetConfigRevision(), Text(s.GetPolicy()))
 	for _, part := range []struct {
 		header, none string
 		rows         [][]string
@@ -73,7 +82,8 @@ func pastJob(j *ebbv1.JobSnapshot) []string {
 		id = fmt.Sprint(id, ".", j.GetAttempt())
 	}
 	return []string{
-		id, shorten(j.GetName(), 30), j.GetBudget(), j.GetUser(), Word(j.GetClass()), number(j.GetGpus()), Word(j.GetState()),
+		id, shorten(j.GetName(), 30), j.GetBudget(), j.GetUser(), Word(j.GetClass()), number(j.GetGpus()),
+		Word(j.GetState()),
 		clock(j.GetSinceTime()), shorten(strings.Join(j.GetNodes(), ","), 60), j.GetReason(),
 	}
 }

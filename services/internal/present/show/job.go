@@ -23,7 +23,9 @@ func Jobs(w io.Writer, jobs []*ebbv1.Job, now time.Time) error {
 			unit.FormatDuration(max(0, now.Sub(job.GetSubmitTime().AsTime())).Round(time.Second)), Remark(job),
 		})
 	}
-	return fitted(w, rows, give{cut: []string{"NAME", "BUDGET", "REASON"}, omit: []string{"ATTEMPTS", "CLASS", "BUDGET", "AGE"}})
+	return fitted(w, rows, give{
+		cut: []string{"NAME", "BUDGET", "REASON"}, omit: []string{"ATTEMPTS", "CLASS", "BUDGET", "AGE"},
+	})
 }
 
 // Status says in one line where a job is.
@@ -56,7 +58,8 @@ func Contract(w io.Writer, job *ebbv1.Job, asked *ebbv1.SubmitJobRequest, now ti
 	rows = [][]string{{"ATTEMPT", "OUTCOME", "WORKERS", "WHERE", "STARTED", "RAN", "LOST", "CHARGE", "REASON"}}
 	for _, a := range job.GetAttempts() {
 		rows = append(rows, []string{
-			attemptNumber(a), Outcome(a), elasticSize(job, a), where(a), clock(a.GetStartTime()), Ran(a, now), lostWork(a), Charge(a), a.GetReason(),
+			attemptNumber(a), Outcome(a), elasticSize(job, a), where(a), clock(a.GetStartTime()), Ran(a, now),
+			lostWork(a), Charge(a), a.GetReason(),
 		})
 	}
 	return Table(w, withoutEmpty(rows, "WORKERS", "LOST"))
@@ -148,7 +151,9 @@ func minRuntimeCut(job *ebbv1.Job, asked *ebbv1.SubmitJobRequest) string {
 }
 
 func size(job *ebbv1.Job) string {
-	parts := []string{strings.TrimSpace(number(job.GetGpusPerWorker())+" "+strings.Join(job.GetGpuModels(), " or ")) + " GPU"}
+	parts := []string{
+		strings.TrimSpace(number(job.GetGpusPerWorker())+" "+strings.Join(job.GetGpuModels(), " or ")) + " GPU",
+	}
 	if job.GetGpusPerWorker() != 1 {
 		parts[0] += "s"
 	}

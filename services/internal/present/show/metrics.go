@@ -33,7 +33,8 @@ func Metrics(w io.Writer, m *ebbv1.Metrics) error {
 	if err := Table(w, rows); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nFrom %s to %s. A job that has not started counts with its wait so far.\n", clock(m.GetStartTime()), clock(m.GetEndTime()))
+	_, err := fmt.Fprintf(w, "\nFrom %s to %s. A job that has not started counts with its wait so far.\n",
+		clock(m.GetStartTime()), clock(m.GetEndTime()))
 	return err
 }
 

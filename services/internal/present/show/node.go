@@ -14,16 +14,27 @@ import (
 
 // Nodes writes a line for each node.
 func Nodes(w io.Writer, nodes []*ebbv1.Node, now time.Time) error {
-	rows := [][]string{{"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "RACK", "DOMAIN", "NVLINK", "LABELS", "REASON"}}
+	rows := [][]string{
+		{
+			"NODE", "STATE", "MODEL", "FREE GPUS", "FREE CPUS", "FREE MEMORY", "JOBS", "RACK", "DOMAIN", "NVLINK",
+			"LABELS", "REASON",
+		},
+	}
 	for _, n := range nodes {
 		rows = append(rows, []string{
-			n.GetName(), NodeState(n), n.GetGpuModel(), freeGPUs(n), freeCPUs(n), freeMemory(n), shorten(strings.Join(n.GetJobIds(), ","), 40),
-			n.GetRack(), n.GetDomain(), shorten(islandSizes(codec.DecodeIslands(n.GetNvlinkIslands())), 20), shorten(labels(n.GetLabels()), 60),
-			clauses(n.GetReason(), unavailableGPUs(n), shorten(n.GetDrain().GetReason(), 40), outlook(n.GetDrain(), now), reservedFor(n.GetReservation(), now)),
+			n.GetName(), NodeState(n), n.GetGpuModel(), freeGPUs(n), freeCPUs(n), freeMemory(n),
+			shorten(strings.Join(n.GetJobIds(), ","), 40),
+			n.GetRack(), n.GetDomain(), shorten(islandSizes(codec.DecodeIslands(n.GetNvlinkIslands())), 20),
+			shorten(labels(n.GetLabels()), 60),
+			clauses(n.GetReason(), unavailableGPUs(n), shorten(n.GetDrain().GetReason(), 40),
+				outlook(n.GetDrain(), now), reservedFor(n.GetReservation(), now)),
 		})
 	}
 	return fitted(w, withoutEmpty(rows, "RACK", "DOMAIN", "NVLINK", "LABELS"),
-		give{cut: []string{"JOBS", "LABELS", "REASON"}, omit: []string{"NVLINK", "DOMAIN", "RACK", "LABELS", "FREE MEMORY", "FREE CPUS"}})
+		give{
+			cut:  []string{"JOBS", "LABELS", "REASON"},
+			omit: []string{"NVLINK", "DOMAIN", "RACK", "LABELS", "FREE MEMORY", "FREE CPUS"},
+		})
 }
 
 // NodeTrouble says what keeps work off a node, or will.
@@ -33,7 +44,8 @@ func NodeTrouble(n *ebbv1.Node, now time.Time) string {
 
 // NodeStatus says in one line where a node is with its drain.
 func NodeStatus(n *ebbv1.Node, now time.Time) string {
-	return Text(clauses(fmt.Sprintf("node %s %s", n.GetName(), NodeState(n)), unavailableGPUs(n), outlook(n.GetDrain(), now)))
+	return Text(clauses(fmt.Sprintf("node %s %s", n.GetName(), NodeState(n)), unavailableGPUs(n),
+		outlook(n.GetDrain(), now)))
 }
 
 // NodeFacts is all about a node but its devices and departures.
@@ -66,7 +78,8 @@ func NodeFacts(n *ebbv1.Node, now time.Time) Facts {
 // Node writes all about a node, and when each job will leave it if it is to be drained.
 func Node(w io.Writer, n *ebbv1.Node, now time.Time) error {
 	d := n.GetDrain()
-	if err := cmp.Or(facts(w, NodeFacts(n, now)), devices(w, n.GetDevices())); err != nil || len(d.GetDepartures()) == 0 {
+	if err := cmp.Or(facts(w, NodeFacts(n, now)), devices(w, n.GetDevices())); err != nil ||
+		len(d.GetDepartures()) == 0 {
 		return err
 	}
 	fmt.Fprintln(w)
@@ -123,7 +136,8 @@ func reservedFor(r *ebbv1.Reservation, now time.Time) string {
 		return ""
 	}
 	budget := cmp.Or(r.GetBudget(), "another team")
-	return fmt.Sprintf("reserved for job %s of %s, %s %s", r.GetJobId(), budget, due(r.GetEstimated()), when(r.GetDueTime(), now))
+	return fmt.Sprintf("reserved for job %s of %s, %s %s",
+		r.GetJobId(), budget, due(r.GetEstimated()), when(r.GetDueTime(), now))
 }
 
 func due(estimated bool) string {

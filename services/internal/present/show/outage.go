@@ -47,7 +47,8 @@ func ofRepair(e event.Event) string {
 		if e.Restored {
 			return fmt.Sprintf("restored by %s from a copy of %s", e.Actor, plural(int(e.IntactCommits), "commit"))
 		}
-		return fmt.Sprintf("repaired by %s; lost commits: %s", e.Actor, cmp.Or(Ranges(codec.Each(e.LostCommits, codec.EncodeRange)), "none"))
+		return fmt.Sprintf("repaired by %s; lost commits: %s",
+			e.Actor, cmp.Or(Ranges(codec.Each(e.LostCommits, codec.EncodeRange)), "none"))
 	case event.InvoiceNumbersSkipped:
 		return fmt.Sprintf("the next invoice is number %d", e.Through+1)
 	}

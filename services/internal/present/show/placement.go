@@ -55,8 +55,10 @@ func workerRange(s work.Shape) string {
 }
 
 func traits(t work.Traits) string {
-	return clauses(prefixed("labels ", string(t.Labels)), prefixed("rack ", string(t.Rack)), prefixed("domain ", string(t.Domain)),
-		prefixed("NVLink ", islandSizes(t.Islands)), prefixed("enforces ", t.Enforced.String()), prefixed("address ", string(t.Address)))
+	return clauses(prefixed("labels ", string(t.Labels)), prefixed("rack ", string(t.Rack)),
+		prefixed("domain ", string(t.Domain)),
+		prefixed("NVLink ", islandSizes(t.Islands)), prefixed("enforces ", t.Enforced.String()), prefixed("address ",
+			string(t.Address)))
 }
 
 // islandSizes writes two islands of four as 4+4.
@@ -65,7 +67,9 @@ func islandSizes(all work.Islands) string {
 }
 
 func islandDevices(all work.Islands) string {
-	return strings.Join(codec.Each(all, func(i work.Island) string { return strings.Join(codec.Each(i, strconv.Itoa), ",") }), " | ")
+	return strings.Join(codec.Each(all, func(i work.Island) string {
+		return strings.Join(codec.Each(i, strconv.Itoa), ",")
+	}), " | ")
 }
 
 func labels(values map[string]string) string { return strings.Join(codec.LabelPairs(values), ",") }

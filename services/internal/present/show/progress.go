@@ -11,7 +11,8 @@ import (
 func lastCheckpoint(job *ebbv1.Job, now time.Time) string {
 	for _, a := range slices.Backward(job.GetAttempts()) {
 		if at := a.GetCheckpointTime(); at != nil {
-			return fmt.Sprintf("%s (%s ago), in attempt %d", clockIn(now.Location(), at), roughly(max(0, now.Sub(at.AsTime()))), a.GetNumber())
+			return fmt.Sprintf("%s (%s ago), in attempt %d",
+				clockIn(now.Location(), at), roughly(max(0, now.Sub(at.AsTime()))), a.GetNumber())
 		}
 	}
 	return ""
@@ -20,7 +21,8 @@ func lastCheckpoint(job *ebbv1.Job, now time.Time) string {
 func restartTime(job *ebbv1.Job) string {
 	for _, a := range slices.Backward(job.GetAttempts()) {
 		if a.GetRestart() != nil {
-			return fmt.Sprintf("%s from start to working, in attempt %d", roughly(a.GetRestart().AsDuration()), a.GetNumber())
+			return fmt.Sprintf("%s from start to working, in attempt %d",
+				roughly(a.GetRestart().AsDuration()), a.GetNumber())
 		}
 	}
 	return ""

@@ -21,7 +21,12 @@ var quotaRules = map[config.Policy]string{
 
 // Quota writes each pool's spot quota, and what it rests on.
 func Quota(w io.Writer, quota *ebbv1.Quota) error {
-	rows := [][]string{{"POOL", "GUARANTEE", "CAPACITY", "OWNER DEMAND", "HEADROOM", "(CORRECTION)", "SPOT QUOTA", "AFTER A WAIT", "IN USE"}}
+	rows := [][]string{
+		{
+			"POOL", "GUARANTEE", "CAPACITY", "OWNER DEMAND", "HEADROOM", "(CORRECTION)", "SPOT QUOTA", "AFTER A WAIT",
+			"IN USE",
+		},
+	}
 	policy := config.Policy(quota.GetPolicy())
 	notes := []string{fmt.Sprintf("Policy %s: %s", Text(quota.GetPolicy()), quotaRules[policy])}
 	for _, pool := range quota.GetPools() {
@@ -31,8 +36,10 @@ func Quota(w io.Writer, quota *ebbv1.Quota) error {
 				headroom, correction = number(g.GetHeadroomGpus()), fmt.Sprintf("(%+g)", g.GetCorrectionGpus())
 			}
 			rows = append(rows, []string{
-				pool.GetPool(), duration(g.GetGuarantee()), number(pool.GetCapacityGpus()), number(pool.GetOwnerDemandGpus()),
-				headroom, correction, number(g.GetQuotaGpus()), number(g.GetEasedQuotaGpus()), number(pool.GetSpotGpus()),
+				pool.GetPool(), duration(g.GetGuarantee()), number(pool.GetCapacityGpus()),
+				number(pool.GetOwnerDemandGpus()),
+				headroom, correction, number(g.GetQuotaGpus()), number(g.GetEasedQuotaGpus()),
+				number(pool.GetSpotGpus()),
 			})
 		}
 		for _, note := range append([]string{basis(policy, pool)}, warnings(pool)...) {
@@ -62,7 +69,8 @@ func basis(policy config.Policy, pool *ebbv1.PoolQuota) string {
 	}
 	f := pool.GetFeedback()
 	return fmt.Sprintf("in the last %s, %s ended; %d evicted, %d inside the guarantee; the longest wait was %s.",
-		duration(f.GetWindow()), plural(int(f.GetAttempts()), "spot attempt"), f.GetEvictions(), f.GetBrokenGuarantees(),
+		duration(f.GetWindow()), plural(int(f.GetAttempts()), "spot attempt"), f.GetEvictions(),
+		f.GetBrokenGuarantees(),
 		roughly(f.GetLongestWait().AsDuration()))
 }
 
@@ -75,7 +83,9 @@ func warnings(pool *ebbv1.PoolQuota) (notes []string) {
 	}
 	for _, g := range pool.GetGuarantees() {
 		if g.GetEasedQuotaGpus() == 0 {
-			return append(notes, "no guarantee of "+duration(g.GetGuarantee())+" or more can be offered now. Unallocated jobs need none.")
+			return append(notes,
+				"no guarantee of "+duration(g.GetGuarantee())+
+					" or more can be offered now. Unallocated jobs need none.")
 		}
 	}
 	return notes

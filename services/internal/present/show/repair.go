@@ -23,11 +23,13 @@ func Repair(w io.Writer, r *ebbv1.Repair, dryRun bool) error {
 	}
 	fmt.Fprintf(w, "\nThe first %s of the log are intact.\n", plural(int(r.GetIntactCommits()), "commit"))
 	if lost := r.GetLostCommits(); len(lost) > 0 {
-		fmt.Fprintf(w, "Lost commits: %s. The ledger had events of %d of them.\n", Ranges(lost), r.GetCommitsFromLedger())
+		fmt.Fprintf(w, "Lost commits: %s. The ledger had events of %d of them.\n",
+			Ranges(lost), r.GetCommitsFromLedger())
 		if err := repairLosses(w, r); err != nil {
 			return err
 		}
-		fmt.Fprintln(w, "A token that was revoked, or a config that was applied, in a lost commit is not: check ebb token list and ebb config.")
+		fmt.Fprintln(w,
+			"A token that was revoked, or a config that was applied, in a lost commit is not: check ebb token list and ebb config.")
 	}
 	fmt.Fprintf(w, "The next job gets the id %d.\n", r.GetNextJob())
 	if dryRun {
@@ -54,7 +56,9 @@ func repairLosses(w io.Writer, r *ebbv1.Repair) error {
 		fmt.Fprintf(w, "Nothing is left of the jobs %s, nor of any charges for them.\n", Ranges(ids))
 	}
 	if ids := r.GetUncertainJobs(); len(ids) > 0 {
-		fmt.Fprintf(w, "The unfinished jobs %s may have ended or been cancelled in the lost commits, and may run again.\n", Ranges(ids))
+		fmt.Fprintf(w,
+			"The unfinished jobs %s may have ended or been cancelled in the lost commits, and may run again.\n",
+			Ranges(ids))
 	}
 	for _, loss := range r.GetOtherLosses() {
 		fmt.Fprintln(w, "LOST:", Text(loss))
@@ -100,7 +104,8 @@ Stop the old cluster if it still runs, then start Ebb with the same --data-dir o
 	if complete {
 		return nil
 	}
-	_, err := fmt.Fprint(w, `- An export has only the log. Jobs' output and destinations' secrets are gone, and a waiting job that has a
+	_, err := fmt.Fprint(w,
+		`- An export has only the log. Jobs' output and destinations' secrets are gone, and a waiting job that has a
   script or variables will fail. A file from ebb backup has all of these.
 `)
 	return err

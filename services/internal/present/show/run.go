@@ -18,12 +18,14 @@ func Running(job *ebbv1.Job, a *ebbv1.Attempt) string {
 	if workers := a.GetWorkers(); len(workers) > 1 {
 		nodes = " and " + plural(len(workers)-1, "more worker")
 	}
-	return fmt.Sprintf("job %s is running on %s%s (attempt %d)", job.GetId(), Text(a.GetWorkers()[0].GetNode()), nodes, a.GetNumber())
+	return fmt.Sprintf("job %s is running on %s%s (attempt %d)",
+		job.GetId(), Text(a.GetWorkers()[0].GetNode()), nodes, a.GetNumber())
 }
 
 // Requeued says how an attempt ended that was not its job's last.
 func Requeued(job *ebbv1.Job, a *ebbv1.Attempt) string {
-	return fmt.Sprintf("job %s is requeued after attempt %d: %s", job.GetId(), a.GetNumber(), clauses(Word(a.GetOutcome()), Text(a.GetReason())))
+	return fmt.Sprintf("job %s is requeued after attempt %d: %s",
+		job.GetId(), a.GetNumber(), clauses(Word(a.GetOutcome()), Text(a.GetReason())))
 }
 
 // TerminalCloses warns that a job's terminal is about to close. The reason may be unknown.
@@ -31,5 +33,6 @@ func TerminalCloses(id, reason string, in time.Duration, now time.Time) string {
 	if reason != "" {
 		reason = " (" + Text(reason) + ")"
 	}
-	return fmt.Sprintf("job %s must stop%s. This terminal closes at %s, in %s", id, reason, now.Add(in).Format(time.TimeOnly), in.Round(time.Second))
+	return fmt.Sprintf("job %s must stop%s. This terminal closes at %s, in %s",
+		id, reason, now.Add(in).Format(time.TimeOnly), in.Round(time.Second))
 }

@@ -12,7 +12,12 @@ import (
 
 // Shares writes the budget tree of each pool, and then the month's spending if there is any to show.
 func Shares(w io.Writer, shares *ebbv1.Shares) error {
-	rows := [][]string{{"POOL", "BUDGET", "SHARE", "OF POOL", "OWED", "DELIVERED", "PROMISED", "UNALLOCATED", "STANDING", "DEBUG LEFT"}}
+	rows := [][]string{
+		{
+			"POOL", "BUDGET", "SHARE", "OF POOL", "OWED", "DELIVERED", "PROMISED", "UNALLOCATED", "STANDING",
+			"DEBUG LEFT",
+		},
+	}
 	for _, r := range shares.GetRows() {
 		name, share, standing := path.Base(r.GetBudget()), number(r.GetShare()), "unused"
 		if r.GetUser() != "" {
@@ -22,15 +27,19 @@ func Shares(w io.Writer, shares *ebbv1.Shares) error {
 			standing = hundredths(r.GetStanding())
 		}
 		rows = append(rows, []string{
-			r.GetPool(), strings.Repeat("  ", strings.Count(r.GetBudget(), "/")) + name, share, percent(r.GetFraction()),
-			gpuHours(r.OwedGpuHours), gpuHours(&r.DeliveredGpuHours), gpuHours(&r.PromisedGpuHours), gpuHours(&r.UnallocatedGpuHours),
+			r.GetPool(), strings.Repeat("  ", strings.Count(r.GetBudget(), "/")) + name, share,
+			percent(r.GetFraction()),
+			gpuHours(r.OwedGpuHours), gpuHours(&r.DeliveredGpuHours), gpuHours(&r.PromisedGpuHours),
+			gpuHours(&r.UnallocatedGpuHours),
 			standing, gpuHours(r.DebugGpuHoursLeft),
 		})
 	}
 	if err := fitted(w, rows, give{omit: []string{"DEBUG LEFT", "UNALLOCATED", "PROMISED", "SHARE"}}); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nGPU-hours in the last %s. Among siblings the higher standing goes first, and below 1 is over its share.\n", duration(shares.GetWindow()))
+	_, err := fmt.Fprintf(w,
+		"\nGPU-hours in the last %s. Among siblings the higher standing goes first, and below 1 is over its share.\n",
+		duration(shares.GetWindow()))
 	if err != nil || len(shares.GetSpending().GetBudgets()) == 0 {
 		return err
 	}
@@ -43,9 +52,12 @@ func spending(w io.Writer, s *ebbv1.Spending) error {
 	for _, b := range s.GetBudgets() {
 		var limit, left string
 		if b.LimitMicros != nil {
-			limit, left = amount(b.GetLimitMicros()), amount(max(0, b.GetLimitMicros()-b.GetSpentMicros()-b.GetPromisedMicros()))
+			limit, left = amount(b.GetLimitMicros()), amount(max(0,
+				b.GetLimitMicros()-b.GetSpentMicros()-b.GetPromisedMicros()))
 		}
-		rows = append(rows, []string{b.GetBudget(), amount(b.GetSpentMicros()), amount(b.GetPromisedMicros()), limit, left})
+		rows = append(rows, []string{
+			b.GetBudget(), amount(b.GetSpentMicros()), amount(b.GetPromisedMicros()), limit, left,
+		})
 	}
 	if _, err := fmt.Fprintln(w); err != nil {
 		return err

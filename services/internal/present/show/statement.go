@@ -95,5 +95,6 @@ func Credited(r *ebbv1.CreditInvoiceResponse) string {
 		sum, effect = -sum, "added to"
 	}
 	return fmt.Sprintf("%s %s for invoice %d is %s the invoice of %s for %s",
-		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(), r.GetCredit().GetInvoiceNumber(), effect, r.GetOrganization(), r.GetMonth())
+		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(), r.GetCredit().GetInvoiceNumber(), effect,
+		r.GetOrganization(), r.GetMonth())
 }

@@ -40,7 +40,8 @@ func reason(job *ebbv1.Job) string {
 func array(job *ebbv1.Job) string {
 	switch a, place := job.GetArray(), job.GetArrayPlace(); {
 	case place != nil:
-		return fmt.Sprintf("one of the %d jobs of array %d; events and charges call it job %d", place.GetSize(), place.GetId(), job.GetNumber())
+		return fmt.Sprintf("one of the %d jobs of array %d; events and charges call it job %d",
+			place.GetSize(), place.GetId(), job.GetNumber())
 	case a == nil:
 		return ""
 	case a.GetLimit() > 0:
@@ -60,7 +61,8 @@ func retries(job *ebbv1.Job) string {
 	if job.GetRetries() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of %d left; the pause begins at %s and doubles", job.GetRetriesLeft(), job.GetRetries(), duration(job.GetRetryBackoff()))
+	return fmt.Sprintf("%d of %d left; the pause begins at %s and doubles",
+		job.GetRetriesLeft(), job.GetRetries(), duration(job.GetRetryBackoff()))
 }
 
 func ofSweep(e event.Event) string {
@@ -72,7 +74,8 @@ func ofSweep(e event.Event) string {
 	case event.JobResumed:
 		return fmt.Sprintf("job %d: released by %s", e.Job, e.Actor)
 	case event.JobUpdated:
-		return fmt.Sprintf("job %d: %s, %s × %s GPUs, by %s", e.Job, e.Spec.Class, workerRange(e.Spec.Shape), e.Spec.Worker.GPUs, e.Actor)
+		return fmt.Sprintf("job %d: %s, %s × %s GPUs, by %s",
+			e.Job, e.Spec.Class, workerRange(e.Spec.Shape), e.Spec.Worker.GPUs, e.Actor)
 	case event.DependenciesSet:
 		needs := strings.Join(codec.Each(e.Dependencies, work.Dependency.String), ", ")
 		return fmt.Sprintf("job %d: needs %s, by %s", e.Job, shorten(cmp.Or(needs, "nothing"), 80), e.Actor)

@@ -14,7 +14,10 @@ import (
 func Tokens(w io.Writer, tokens []*ebbv1.Token) error {
 	rows := [][]string{{"ID", "FOR", "ROLE", "CREATED", "EXPIRES", "BY"}}
 	for _, t := range tokens {
-		rows = append(rows, []string{t.GetId(), Holder(t), Word(t.GetRole()), clock(t.GetCreateTime()), Expiry(t), cmp.Or(t.GetCreator(), "ebb up")})
+		rows = append(rows, []string{
+			t.GetId(), Holder(t), Word(t.GetRole()), clock(t.GetCreateTime()), Expiry(t),
+			cmp.Or(t.GetCreator(), "ebb up"),
+		})
 	}
 	return fitted(w, rows, give{omit: []string{"BY", "CREATED"}})
 }
@@ -31,7 +34,9 @@ func Users(w io.Writer, users []*ebbv1.User) error {
 	rows := [][]string{{"USER", "UNIX USER", "MEMBER OF", "MANAGER OF", "TOKENS"}}
 	for _, u := range users {
 		roles := codec.Each(u.GetRoles(), func(role ebbv1.Role) string { return Word(role) })
-		rows = append(rows, []string{u.GetName(), cell(u.GetUnixUser()), cell(u.GetMemberOf()...), cell(u.GetManagerOf()...), cell(roles...)})
+		rows = append(rows, []string{
+			u.GetName(), cell(u.GetUnixUser()), cell(u.GetMemberOf()...), cell(u.GetManagerOf()...), cell(roles...),
+		})
 	}
 	return fitted(w, rows, give{cut: []string{"MEMBER OF", "MANAGER OF", "TOKENS"}})
 }

@@ -15,7 +15,8 @@ func Verification(w io.Writer, v *ebbv1.Verification) error {
 		fmt.Fprintln(w, "FAILED:", Text(finding.GetMessage()))
 	}
 	if len(v.GetHeads()) == 0 {
-		_, err := fmt.Fprintf(w, "The log is not sound. It was read no further than the fault, after %s.\n", plural(int(v.GetCommits()), "commit"))
+		_, err := fmt.Fprintf(w, "The log is not sound. It was read no further than the fault, after %s.\n",
+			plural(int(v.GetCommits()), "commit"))
 		return err
 	}
 	fmt.Fprintf(w, "The log is sound: %s.\n", extent(v))
@@ -29,7 +30,8 @@ func Verification(w io.Writer, v *ebbv1.Verification) error {
 	}
 	switch ledger := v.GetLedger(); {
 	case ledger != nil && v.GetSound():
-		fmt.Fprintf(w, "The ledger agrees with it: %s, through commit %d.\n", plural(int(ledger.GetRows()), "row"), ledger.GetPosition())
+		fmt.Fprintf(w, "The ledger agrees with it: %s, through commit %d.\n",
+			plural(int(ledger.GetRows()), "row"), ledger.GetPosition())
 	case ledger.GetPosition() > 0:
 		fmt.Fprintln(w, "The ledger differs from it. ebb audit rebuild-ledger makes it anew.")
 	}

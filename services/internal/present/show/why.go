@@ -18,7 +18,9 @@ const shownVictims = 10
 // Why writes why a job waits.
 func Why(w io.Writer, e *ebbv1.Explanation, now time.Time) error {
 	if e.GetState() != ebbv1.State_STATE_QUEUED {
-		_, err := fmt.Fprintf(w, "It does not wait: %s\n", Status(&ebbv1.Job{Id: e.GetJobId(), State: e.GetState(), Reason: e.GetReason()}))
+		_, err := fmt.Fprintf(w, "It does not wait: %s\n", Status(&ebbv1.Job{
+			Id: e.GetJobId(), State: e.GetState(), Reason: e.GetReason(),
+		}))
 		return err
 	}
 	return facts(w, append(Facts{{"Job", e.GetJobId()}, {"Waits", e.GetReason()}}, Wait(e, now)...))
@@ -119,7 +121,9 @@ func jobSummary(j *ebbv1.JobSummary) string {
 
 func poolLines(pool *ebbv1.PoolExplanation) (lines []string) {
 	if pool.QuotaGpus != nil {
-		lines = append(lines, fmt.Sprintf("spot jobs hold %s of a quota of %s", gpuCount(pool.GetSpotGpus()), number(pool.GetQuotaGpus())))
+		lines = append(lines,
+			fmt.Sprintf("spot jobs hold %s of a quota of %s",
+				gpuCount(pool.GetSpotGpus()), number(pool.GetQuotaGpus())))
 	}
 	for _, count := range pool.GetNodes() {
 		line := fmt.Sprintf("%s %s", plural(int(count.GetNodes()), "node"), why.Verdict(count.GetVerdict()))
@@ -136,7 +140,8 @@ func victims(e *ebbv1.Explanation) (lines []string) {
 	for _, v := range all[:min(len(all), shownVictims)] {
 		line := jobSummary(v.GetJob())
 		if v.GetJob().GetBudget() != "" {
-			line += fmt.Sprintf(", losing %s of work", unit.FormatDuration(v.GetLostWork().AsDuration().Round(time.Second)))
+			line += fmt.Sprintf(", losing %s of work",
+				unit.FormatDuration(v.GetLostWork().AsDuration().Round(time.Second)))
 		}
 		if v.GetGuaranteeBroken() {
 			line += ", inside its guarantee"

@@ -34,7 +34,8 @@ func Charges(charges []*ebbv1.Charge) Table {
 			return when(c.GetWaiver() != 0, exactly(c.GetForgoneMicros())+" "+c.GetCurrency())
 		}),
 		text("note", func(c charge) string {
-			return remarks(words(outcome(c)), circumstances(c.GetWaiver(), c.GetSelfEvicted()), when(c.GetReverses() != "", "takes back "+c.GetReverses()))
+			return remarks(words(outcome(c)), circumstances(c.GetWaiver(), c.GetSelfEvicted()),
+				when(c.GetReverses() != "", "takes back "+c.GetReverses()))
 		}))
 }
 

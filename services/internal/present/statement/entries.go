@@ -45,15 +45,21 @@ func monthPeriod(name string, zone *time.Location) period {
 func invoiceEntries(i bill) (entries []entry) {
 	zone, billing := zoneNamed(i.GetTimeZone()), period{i.GetStartTime().AsTime(), i.GetEndTime().AsTime()}
 	add := func(e entry) {
-		e.invoice, e.issuer, e.organizationID, e.organization = i.GetNumber(), i.GetIssuer(), i.GetOrganizationId(), i.GetOrganization()
+		e.invoice, e.issuer, e.organizationID, e.organization = i.GetNumber(), i.GetIssuer(), i.GetOrganizationId(),
+			i.GetOrganization()
 		e.currency, e.billing = i.GetCurrency(), billing
 		entries = append(entries, e)
 	}
 	for _, l := range i.GetLines() {
-		add(entry{line: l, kind: usageEntry, period: monthPeriod(l.GetMonth(), zone), corrects: l.GetMonth() != i.GetMonth()})
+		add(entry{
+			line: l, kind: usageEntry, period: monthPeriod(l.GetMonth(), zone), corrects: l.GetMonth() != i.GetMonth(),
+		})
 	}
 	for _, c := range i.GetCredits() {
-		add(entry{line: &ebbv1.InvoiceLine{AmountMicros: -c.GetAmountMicros()}, kind: creditEntry, period: billing, corrects: true, credit: c})
+		add(entry{
+			line: &ebbv1.InvoiceLine{AmountMicros: -c.GetAmountMicros()}, kind: creditEntry, period: billing,
+			corrects: true, credit: c,
+		})
 	}
 	if rounding(i) != 0 {
 		add(entry{line: &ebbv1.InvoiceLine{AmountMicros: rounding(i)}, kind: roundingEntry, period: billing})
@@ -72,12 +78,16 @@ func usageEntries(u *ebbv1.Usage) (entries []entry) {
 		}
 		entries = append(entries, entry{
 			line: &ebbv1.InvoiceLine{
-				BudgetId: r.GetBudgetId(), Budget: r.GetBudget(), Pool: r.GetPool(), Class: r.GetClass(), Guarantee: r.GetGuarantee(),
+				BudgetId: r.GetBudgetId(), Budget: r.GetBudget(), Pool: r.GetPool(), Class: r.GetClass(),
+				Guarantee:        r.GetGuarantee(),
 				PerGpuHourMicros: r.GetPerGpuHourMicros(), Waiver: r.GetWaiver(),
-				GpuMilliSeconds: r.GetGpuMilliSeconds(), AmountMicros: r.GetChargeMicros(), ForgoneMicros: r.GetForgoneMicros(),
+				GpuMilliSeconds: r.GetGpuMilliSeconds(), AmountMicros: r.GetChargeMicros(),
+				ForgoneMicros: r.GetForgoneMicros(),
 			},
-			kind: usageEntry, issuer: u.GetIssuer(), organizationID: r.GetOrganizationId(), organization: r.GetOrganization(), currency: r.GetCurrency(),
-			billing: monthPeriod(r.GetMonth(), zone), period: used, sample: r.GetSamplePrice(), user: r.GetUser(), attempt: r.GetAttempt(),
+			kind: usageEntry, issuer: u.GetIssuer(), organizationID: r.GetOrganizationId(),
+			organization: r.GetOrganization(), currency: r.GetCurrency(),
+			billing: monthPeriod(r.GetMonth(), zone), period: used, sample: r.GetSamplePrice(), user: r.GetUser(),
+			attempt: r.GetAttempt(),
 		})
 	}
 	return entries

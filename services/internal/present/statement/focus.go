@@ -18,7 +18,8 @@ const (
 func FOCUSDimensions() []ebbv1.Dimension {
 	return []ebbv1.Dimension{
 		ebbv1.Dimension_DIMENSION_DAY, ebbv1.Dimension_DIMENSION_MONTH, ebbv1.Dimension_DIMENSION_ORGANIZATION,
-		ebbv1.Dimension_DIMENSION_BUDGET, ebbv1.Dimension_DIMENSION_USER, ebbv1.Dimension_DIMENSION_POOL, ebbv1.Dimension_DIMENSION_CLASS,
+		ebbv1.Dimension_DIMENSION_BUDGET, ebbv1.Dimension_DIMENSION_USER, ebbv1.Dimension_DIMENSION_POOL,
+		ebbv1.Dimension_DIMENSION_CLASS,
 		ebbv1.Dimension_DIMENSION_GUARANTEE, ebbv1.Dimension_DIMENSION_PRICE, ebbv1.Dimension_DIMENSION_WAIVER,
 	}
 }
@@ -62,7 +63,9 @@ func focusFields(more ...field[entry]) []field[entry] {
 		text("ChargeFrequency", func(e entry) string { return e.kind.frequency }),
 		text("ChargePeriodEnd", func(e entry) string { return instant(e.period.end) }),
 		text("ChargePeriodStart", func(e entry) string { return instant(e.period.start) }),
-		numeric("ConsumedQuantity", func(e entry) string { return e.ofUsage(quantity(e.GetGpuMilliSeconds(), gpuHour)) }),
+		numeric("ConsumedQuantity", func(e entry) string {
+			return e.ofUsage(quantity(e.GetGpuMilliSeconds(), gpuHour))
+		}),
 		text("ConsumedUnit", ofUsage("GPU-Hours")),
 		numeric("ContractedCost", entry.listCost),
 		numeric("ContractedUnitPrice", entry.unitPrice),
@@ -136,5 +139,6 @@ func (e entry) description() string {
 	}
 	return remarks(
 		fmt.Sprintf("GPU time, %s, on %s", offer(e.GetClass(), e.GetGuarantee()), poolName(e.GetPool())),
-		when(e.GetWaiver() != 0, "waived"), circumstances(e.GetWaiver(), e.GetSelfEvicted()), when(e.sample, "at a sample price, and not billed"))
+		when(e.GetWaiver() != 0, "waived"), circumstances(e.GetWaiver(), e.GetSelfEvicted()),
+		when(e.sample, "at a sample price, and not billed"))
 }

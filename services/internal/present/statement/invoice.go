@@ -52,7 +52,11 @@ func Invoice(i *ebbv1.Invoice) Document {
 		Facts: []Fact{
 			{Name: "From", Value: i.GetIssuer()},
 			{Name: "Organization", Value: i.GetOrganization()},
-			{Name: "Period", Value: fmt.Sprintf("%s to %s (%s)", first.Format(time.DateOnly), last.Format(time.DateOnly), i.GetTimeZone())},
+			{
+				Name: "Period",
+				Value: fmt.Sprintf("%s to %s (%s)",
+					first.Format(time.DateOnly), last.Format(time.DateOnly), i.GetTimeZone()),
+			},
 			{Name: "Currency", Value: i.GetCurrency()},
 		},
 	}
@@ -73,8 +77,12 @@ func Invoice(i *ebbv1.Invoice) Document {
 		}
 	}
 	amount := aligned(int(i.GetCurrencyDigits()), amounts...)
-	d.add("Charges", lines(charged, "note", numeric("amount", func(l line) string { return amount(l.GetAmountMicros()) })))
-	d.add("Waived", lines(waived, "reason", numeric("forgone", func(l line) string { return amount(l.GetForgoneMicros()) })))
+	d.add("Charges", lines(charged, "note", numeric("amount", func(l line) string {
+		return amount(l.GetAmountMicros())
+	})))
+	d.add("Waived", lines(waived, "reason", numeric("forgone", func(l line) string {
+		return amount(l.GetForgoneMicros())
+	})))
 	d.add("Credits", tabulate(i.GetCredits(),
 		text("for invoice", func(c credit) string { return count(c.GetInvoiceNumber()) }),
 		text("reason", credit.GetReason),

@@ -20,12 +20,14 @@ var february = time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)
 func invoiceNamed(name string) *ebbv1.Invoice {
 	line := func(month string, waiver ebbv1.Waiver, held, amount, forgone int64) *ebbv1.InvoiceLine {
 		return &ebbv1.InvoiceLine{
-			Month: month, BudgetId: 2, Budget: name, Pool: name, Class: ebbv1.Class_CLASS_SPOT, PerGpuHourMicros: 700_001,
-			Waiver: waiver, Charges: 3, GpuMilliSeconds: held, AmountMicros: amount, ForgoneMicros: forgone,
+			Month: month, BudgetId: 2, Budget: name, Pool: name, Class: ebbv1.Class_CLASS_SPOT,
+			PerGpuHourMicros: 700_001,
+			Waiver:           waiver, Charges: 3, GpuMilliSeconds: held, AmountMicros: amount, ForgoneMicros: forgone,
 		}
 	}
 	return &ebbv1.Invoice{
-		Number: 7, Issuer: name, OrganizationId: 1, Organization: name, Month: "2026-02", TimeZone: "UTC", Currency: "EUR", CurrencyDigits: 2,
+		Number: 7, Issuer: name, OrganizationId: 1, Organization: name, Month: "2026-02", TimeZone: "UTC",
+		Currency: "EUR", CurrencyDigits: 2,
 		StartTime: timestamppb.New(february), EndTime: timestamppb.New(february.AddDate(0, 1, 0)),
 		Lines: []*ebbv1.InvoiceLine{
 			line("2026-01", 0, -3_600_000, -700_001, 0),
@@ -39,10 +41,13 @@ func invoiceNamed(name string) *ebbv1.Invoice {
 
 func usageNamed(name string, sample bool) *ebbv1.Usage {
 	return &ebbv1.Usage{
-		Issuer: name, GroupBy: statement.FOCUSDimensions(), TimeZone: "Europe/Berlin", Budget: name, EndTime: timestamppb.New(february.Add(time.Hour)),
+		Issuer: name, GroupBy: statement.FOCUSDimensions(), TimeZone: "Europe/Berlin", Budget: name,
+		EndTime: timestamppb.New(february.Add(time.Hour)),
 		Rows: []*ebbv1.UsageRow{{
-			Day: "2026-02-01", Month: "2026-02", OrganizationId: 1, Organization: name, BudgetId: 2, Budget: name, User: name, Pool: name,
-			Class: ebbv1.Class_CLASS_SPOT, PerGpuHourMicros: 600_000, GpuMilliSeconds: 7_200_000, ChargeMicros: 1_200_000, Currency: "USD", SamplePrice: sample,
+			Day: "2026-02-01", Month: "2026-02", OrganizationId: 1, Organization: name, BudgetId: 2, Budget: name,
+			User: name, Pool: name,
+			Class: ebbv1.Class_CLASS_SPOT, PerGpuHourMicros: 600_000, GpuMilliSeconds: 7_200_000,
+			ChargeMicros: 1_200_000, Currency: "USD", SamplePrice: sample,
 		}},
 	}
 }
@@ -116,7 +121,10 @@ func TestNamesStayTextOnAPage(t *testing.T) {
 	if err := statement.WritePage(&page, statement.Invoice(invoiceNamed(name)), statement.Usage(usageNamed(name, true))); err != nil {
 		t.Fatal(err)
 	}
-	for text, want := range map[string]bool{"\x1b": false, "<script": false, `"</td>`: false, "&lt;script&gt;": true, "-11.80 EUR": true, "1.20 USD (sample price)": true} {
+	for text, want := range map[string]bool{
+		"\x1b": false, "<script": false, `"</td>`: false, "&lt;script&gt;": true, "-11.80 EUR": true,
+		"1.20 USD (sample price)": true,
+	} {
 		if strings.Contains(page.String(), text) != want {
 			t.Errorf("that the page has %q is %t", text, !want)
 		}
@@ -125,7 +133,9 @@ func TestNamesStayTextOnAPage(t *testing.T) {
 
 func TestTheRowsOfAnInvoiceSumToItsTotal(t *testing.T) {
 	i := invoiceNamed("vision")
-	for column, table := range map[string]statement.Table{"amount": statement.InvoiceCSV(i), "BilledCost": statement.InvoiceFOCUS(i)} {
+	for column, table := range map[string]statement.Table{
+		"amount": statement.InvoiceCSV(i), "BilledCost": statement.InvoiceFOCUS(i),
+	} {
 		sum := new(big.Rat)
 		for _, row := range read(t, table) {
 			sum.Add(sum, number(t, row[column]))
@@ -171,8 +181,10 @@ func TestFOCUSKeepsTheSpecificationsRules(t *testing.T) {
 func TestSamplePricesAreNoCostInFOCUS(t *testing.T) {
 	row := read(t, statement.UsageFOCUS(usageNamed("vision", true)))[0]
 	for column, want := range map[string]string{
-		"BilledCost": "0.00", "EffectiveCost": "0.00", "ListCost": "0.00", "ContractedCost": "0.00", "ListUnitPrice": "0.00",
-		"x_SampleCost": "1.20", "ConsumedQuantity": "2.0", "ChargePeriodStart": "2026-01-31T23:00:00Z", "ChargePeriodEnd": "2026-02-01T01:00:00Z",
+		"BilledCost": "0.00", "EffectiveCost": "0.00", "ListCost": "0.00", "ContractedCost": "0.00",
+		"ListUnitPrice": "0.00",
+		"x_SampleCost":  "1.20", "ConsumedQuantity": "2.0", "ChargePeriodStart": "2026-01-31T23:00:00Z",
+		"ChargePeriodEnd": "2026-02-01T01:00:00Z",
 	} {
 		if row[column] != want {
 			t.Errorf("%s is %q, want %q", column, row[column], want)

@@ -25,9 +25,13 @@ var dimensions = map[ebbv1.Dimension]field[use]{
 	ebbv1.Dimension_DIMENSION_MONTH:        text("month", use.GetMonth),
 	ebbv1.Dimension_DIMENSION_ORGANIZATION: text("organization", use.GetOrganization),
 	ebbv1.Dimension_DIMENSION_ATTEMPT:      text("attempt", use.GetAttempt),
-	ebbv1.Dimension_DIMENSION_GUARANTEE:    text("guarantee", func(r use) string { return guarantee(r.GetGuarantee()) }),
-	ebbv1.Dimension_DIMENSION_PRICE:        numeric("price", func(r use) string { return exactly(r.GetPerGpuHourMicros()) }),
-	ebbv1.Dimension_DIMENSION_WAIVER:       text("waiver", func(r use) string { return waiverName(r.GetWaiver()) }),
+	ebbv1.Dimension_DIMENSION_GUARANTEE: text("guarantee", func(r use) string {
+		return guarantee(r.GetGuarantee())
+	}),
+	ebbv1.Dimension_DIMENSION_PRICE: numeric("price", func(r use) string {
+		return exactly(r.GetPerGpuHourMicros())
+	}),
+	ebbv1.Dimension_DIMENSION_WAIVER: text("waiver", func(r use) string { return waiverName(r.GetWaiver()) }),
 }
 
 func usageTable(u *ebbv1.Usage, figures ...field[use]) Table {
@@ -79,7 +83,8 @@ func Usage(u *ebbv1.Usage) Document {
 	for _, name := range slices.Sorted(maps.Keys(charged)) {
 		d.Totals = append(d.Totals, Fact{Name: "Charged", Value: amount(charged[name]) + " " + name, Foremost: true})
 	}
-	d.Caution = when(slices.ContainsFunc(u.GetRows(), use.GetSamplePrice), "Amounts at a sample price are examples. Nobody is billed for them.")
+	d.Caution = when(slices.ContainsFunc(u.GetRows(), use.GetSamplePrice),
+		"Amounts at a sample price are examples. Nobody is billed for them.")
 	d.Notes = []string{"A running attempt counts once it has ended, or the month has."}
 	if slices.ContainsFunc(u.GetRows(), func(r use) bool { return r.GetEvictions()+r.GetWaivedAttempts() > 0 }) {
 		d.Notes = append(d.Notes,
@@ -94,5 +99,6 @@ func usagePeriod(u *ebbv1.Usage) string {
 	end := func(word string, t *timestamppb.Timestamp) string {
 		return when(t != nil, word+strings.TrimSuffix(t.AsTime().In(zone).Format(time.DateTime), ":00")+" ")
 	}
-	return cmp.Or(end("from ", u.GetStartTime())+end("until ", u.GetEndTime()), "all time ") + "(" + u.GetTimeZone() + ")"
+	return cmp.Or(end("from ", u.GetStartTime())+end("until ", u.GetEndTime()), "all time ") + "(" + u.GetTimeZone() +
+		")"
 }

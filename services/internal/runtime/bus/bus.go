@@ -54,12 +54,17 @@ func Answer(command *port.Message, reply *busv1.Reply) error {
 
 // Refuse returns the reply for a command that failed.
 func Refuse(err error) *busv1.Reply {
-	return &busv1.Reply{Kind: &busv1.Reply_Refusal{Refusal: &busv1.Refusal{Code: uint32(status.Code(Status(err))), Message: Message(err)}}}
+	return &busv1.Reply{
+		Kind: &busv1.Reply_Refusal{
+			Refusal: &busv1.Refusal{Code: uint32(status.Code(Status(err))), Message: Message(err)},
+		},
+	}
 }
 
 // Busy returns the reply for a command that there was no room for, and so is worth sending again.
 func (s Service) Busy() *busv1.Reply {
-	reply := Refuse(status.Errorf(codes.ResourceExhausted, "%s has more commands waiting than it takes; try again shortly", s))
+	reply := Refuse(status.Errorf(codes.ResourceExhausted,
+		"%s has more commands waiting than it takes; try again shortly", s))
 	reply.GetRefusal().Busy = true
 	return reply
 }

@@ -63,7 +63,9 @@ func (s Service) Call(ctx context.Context, from Caller, command *busv1.Command) 
 
 // PutOff returns the status of a call that is worth repeating after a wait.
 func PutOff(wait time.Duration, reason string) error {
-	refusal, err := status.New(codes.ResourceExhausted, reason).WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+	refusal, err := status.New(codes.ResourceExhausted, reason).WithDetails(&errdetails.RetryInfo{
+		RetryDelay: durationpb.New(wait),
+	})
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,9 @@ func (s *Source) origin() time.Time {
 
 // Compare reads the server's clock, and reports any clock that is wrong. Only the first reading
 // counts towards the trusted time, so that a server whose clock jumps later changes nothing.
-func (s *Source) Compare(ctx context.Context, serverTime func(context.Context) (time.Time, error), logger *slog.Logger) error {
+func (s *Source) Compare(
+	ctx context.Context, serverTime func(context.Context) (time.Time, error), logger *slog.Logger,
+) error {
 	asked := s.machine.SinceBoot()
 	theirs, err := serverTime(ctx)
 	if err != nil {
@@ -87,10 +89,12 @@ func (s *Source) Compare(ctx context.Context, serverTime func(context.Context) (
 	case wasWrong && s.skew <= Tolerance:
 		logger.Info("the clocks agree again")
 	case !wasWrong && stepped.Abs() > Tolerance:
-		logger.Warn("this machine's clock has been set since Ebb started, and Ebb does not follow it; if it is right now, restart Ebb",
+		logger.Warn(
+			"this machine's clock has been set since Ebb started, and Ebb does not follow it; if it is right now, restart Ebb",
 			"moved", stepped.Round(time.Second))
 	case !wasWrong && apart.Abs() > Tolerance:
-		logger.Warn("this machine's clock differs from that of NATS, and Ebb goes by the earlier; correct the wrong one, then restart Ebb",
+		logger.Warn(
+			"this machine's clock differs from that of NATS, and Ebb goes by the earlier; correct the wrong one, then restart Ebb",
 			"ahead", apart.Round(time.Second))
 	}
 	return nil

@@ -45,7 +45,8 @@ func TestOneWrongClockIsReportedAndNotBelieved(t *testing.T) {
 		m := newMachine(c.machine)
 		m.compare(t, noon.Add(c.server))
 		m.Advance(time.Minute)
-		if now := m.Now(noon); !now.Equal(noon.Add(time.Minute)) || !strings.Contains(m.said.String(), "differs from that of NATS") {
+		if now := m.Now(noon); !now.Equal(noon.Add(time.Minute)) ||
+			!strings.Contains(m.said.String(), "differs from that of NATS") {
 			t.Errorf("with %s, a minute after noon it is %v, and the log says %q", name, now, m.said.String())
 		}
 	}

@@ -120,7 +120,8 @@ func (b *Board) Parts() []*Part {
 func (b *Board) ServeLiveness(w http.ResponseWriter, _ *http.Request) {
 	for _, p := range b.Parts() {
 		if since := p.busySince.Load(); since != nil && time.Since(*since) > stuckAfter {
-			http.Error(w, fmt.Sprintf("%s has been in one step for %s", p.Name, time.Since(*since).Round(time.Second)), http.StatusServiceUnavailable)
+			http.Error(w, fmt.Sprintf("%s has been in one step for %s", p.Name, time.Since(*since).Round(time.Second)),
+				http.StatusServiceUnavailable)
 			return
 		}
 	}

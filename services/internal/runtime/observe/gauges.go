@@ -14,7 +14,8 @@ var gauges []metric.Observable
 
 // NewGauge declares a gauge, which must be done in a package's variables.
 func NewGauge[S Series](name string, unit Unit, description string) Gauge[S] {
-	gauge := declared(meter.Float64ObservableGauge(name, metric.WithUnit(string(unit)), metric.WithDescription(description)))
+	gauge := declared(meter.Float64ObservableGauge(name, metric.WithUnit(string(unit)),
+		metric.WithDescription(description)))
 	gauges = append(gauges, gauge)
 	return Gauge[S]{gauge}
 }

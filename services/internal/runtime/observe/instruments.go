@@ -111,7 +111,8 @@ type Histogram[S Series] struct {
 // NewHistogram declares a histogram whose buckets end at the bounds.
 func NewHistogram[S Series](name string, unit Unit, description string, bounds ...float64) *Histogram[S] {
 	return &Histogram[S]{histogram: declared(meter.Float64Histogram(name,
-		metric.WithUnit(string(unit)), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(bounds...)))}
+		metric.WithUnit(string(unit)), metric.WithDescription(description),
+		metric.WithExplicitBucketBoundaries(bounds...)))}
 }
 
 // Record counts one measurement.

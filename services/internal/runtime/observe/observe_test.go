@@ -24,7 +24,8 @@ func TestMeasuringAllocatesNothing(t *testing.T) {
 		}
 	}
 	check("without an SDK")
-	otel.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(metric.NewManualReader()), metric.WithExemplarFilter(exemplar.AlwaysOffFilter)))
+	otel.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(metric.NewManualReader()),
+		metric.WithExemplarFilter(exemplar.AlwaysOffFilter)))
 	check("with one")
 }
 
@@ -35,10 +36,12 @@ func TestOnlyASampledTraceIsPassedOn(t *testing.T) {
 		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "",
 	} {
 		passed := observe.Traceparent(observe.Join(t.Context(), given, ""))
-		if resumed := observe.Traceparent(observe.Resume(t.Context(), codec.DecodeTrace(passed))); passed != want || (want != "" && resumed != want) {
+		if resumed := observe.Traceparent(observe.Resume(t.Context(), codec.DecodeTrace(passed))); passed != want ||
+			(want != "" && resumed != want) {
 			t.Errorf("%q is passed on as %q, and comes out of the log as %q; expected %q", given, passed, resumed, want)
 		}
-		if kept := codec.DecodeTrace(passed); (kept == work.Trace{}) != (want == "") || codec.EncodeTrace(kept) != want {
+		if kept := codec.DecodeTrace(passed); (kept == work.Trace{}) != (want == "") ||
+			codec.EncodeTrace(kept) != want {
 			t.Errorf("%q is kept as %v", given, kept)
 		}
 	}

@@ -39,7 +39,9 @@ func Tracing() bool { return tracing.Load() }
 // Join returns a context whose spans descend from one in another process. A traceparent that
 // cannot be read is ignored.
 func Join(ctx context.Context, traceparent, tracestate string) context.Context {
-	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{ParentHeader: traceparent, StateHeader: tracestate})
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{
+		ParentHeader: traceparent, StateHeader: tracestate,
+	})
 }
 
 // Traceparent names the context's span to another process. It is empty unless that span is sampled.
@@ -53,7 +55,9 @@ func Traceparent(ctx context.Context) string {
 
 // Resume returns a context whose spans descend from one that the log has kept.
 func Resume(ctx context.Context, t work.Trace) context.Context {
-	return trace.ContextWithRemoteSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: t.ID, SpanID: t.Span, TraceFlags: trace.FlagsSampled}))
+	return trace.ContextWithRemoteSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID: t.ID, SpanID: t.Span, TraceFlags: trace.FlagsSampled,
+	}))
 }
 
 // Placing names the span in which an attempt of a traced job is placed. Its id is derived, so that
@@ -98,7 +102,8 @@ func randomize(id []byte) {
 
 // OfAttempt gives a span the attributes by which it is searched for.
 func OfAttempt(id work.AttemptID, more ...attribute.KeyValue) trace.SpanStartEventOption {
-	return trace.WithAttributes(append(more, attribute.Int64("ebb.job", int64(id.Job)), attribute.Int("ebb.attempt", id.Number))...)
+	return trace.WithAttributes(append(more, attribute.Int64("ebb.job", int64(id.Job)),
+		attribute.Int("ebb.attempt", id.Number))...)
 }
 
 // OfWorker is OfAttempt for one of its workers.

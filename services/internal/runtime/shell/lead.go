@@ -137,7 +137,9 @@ func (t *term) step(ctx context.Context, batch []*port.Message) error {
 }
 
 // decide fills in the replies. It fails only if the service panics.
-func (t *term) decide(batch []*port.Message, replies []*busv1.Reply, timing *stopwatch) (now time.Time, _ []event.Event, err error) {
+func (t *term) decide(
+	batch []*port.Message, replies []*busv1.Reply, timing *stopwatch,
+) (now time.Time, _ []event.Event, err error) {
 	defer event.Recover(&err)
 	now = t.time.tell(t.service)
 	for i, msg := range batch {

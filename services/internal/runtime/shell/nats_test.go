@@ -91,7 +91,8 @@ func TestALeaderThatWasCutOffAnswersNothingAndStandsBy(t *testing.T) {
 	first.becomes(t, health.Standby)
 	expectNumber(t, conn, 3)
 	if first.steps.Load() != before || second.health.State() != health.Leader {
-		t.Errorf("the old leader took %d steps after it was replaced, and the new one is %s", first.steps.Load()-before, second.health.State())
+		t.Errorf("the old leader took %d steps after it was replaced, and the new one is %s",
+			first.steps.Load()-before, second.health.State())
 	}
 }
 
@@ -100,7 +101,8 @@ func TestACommitWhoseAnswerIsLostIsStoredOnceAndTheEpochGoesOn(t *testing.T) {
 	conn, log := natstest.Start(t)
 	deafened := make(chan func(), 1)
 	var p atomic.Pointer[natsProcess]
-	p.Store(startOnNATS(t, conn, endlessLease, sync.OnceFunc(func() { deafened <- p.Load().Deafen() })).becomes(t, health.Leader))
+	p.Store(startOnNATS(t, conn, endlessLease, sync.OnceFunc(func() { deafened <- p.Load().Deafen() })).becomes(t,
+		health.Leader))
 	sends := must(conn.SubscribeSync("ebb.log.placement"))
 	go func() {
 		defer (<-deafened)()

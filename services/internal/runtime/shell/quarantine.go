@@ -40,7 +40,8 @@ func (q *quarantine) notePanic(name bus.Service, commands int) error {
 	case 0:
 		q.restUntil = q.clock.Monotonic().Add(rest)
 	case 1:
-		return status.Errorf(codes.Internal, "%s met a bug in Ebb, and did not carry out the request; its log has the details", name)
+		return status.Errorf(codes.Internal,
+			"%s met a bug in Ebb, and did not carry out the request; its log has the details", name)
 	}
 	return status.Errorf(codes.Unavailable, "%s is starting afresh, and did not carry out the request", name)
 }
@@ -50,6 +51,7 @@ func (q *quarantine) report(s *Shell, err error) {
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	if cause != q.reported {
 		q.reported = cause
-		s.Logger.Error("nothing was committed, and the service starts afresh from the log", "service", s.Name, "error", err)
+		s.Logger.Error("nothing was committed, and the service starts afresh from the log", "service", s.Name, "error",
+			err)
 	}
 }

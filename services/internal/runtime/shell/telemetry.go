@@ -17,11 +17,15 @@ import (
 )
 
 var (
-	decisionTime = observe.NewHistogram[observe.Part]("ebb.decision.duration", observe.Seconds, "How long a leader takes to decide a batch of commands and whatever is due.", observe.Latencies...)
-	commitTime   = observe.NewHistogram[observe.Part]("ebb.commit.duration", observe.Seconds, "How long the log takes to acknowledge a commit.", observe.Latencies...)
-	batchSize    = observe.NewHistogram[observe.Part]("ebb.batch.commands", observe.Count, "Commands decided together.", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, batchCommands)
-	inboxDepth   = observe.NewGauge[observe.Part]("ebb.inbox.commands", observe.Count, "Commands that wait for a leader.")
-	putOffs      = observe.NewCounter[observe.Part]("ebb.inbox.put_offs", "Commands that found a leader's inbox full.")
+	decisionTime = observe.NewHistogram[observe.Part]("ebb.decision.duration", observe.Seconds,
+		"How long a leader takes to decide a batch of commands and whatever is due.", observe.Latencies...)
+	commitTime = observe.NewHistogram[observe.Part]("ebb.commit.duration", observe.Seconds,
+		"How long the log takes to acknowledge a commit.", observe.Latencies...)
+	batchSize = observe.NewHistogram[observe.Part]("ebb.batch.commands", observe.Count, "Commands decided together.",
+		1, 2, 4, 8, 16, 32, 64, 128, 256, 512, batchCommands)
+	inboxDepth = observe.NewGauge[observe.Part]("ebb.inbox.commands", observe.Count,
+		"Commands that wait for a leader.")
+	putOffs = observe.NewCounter[observe.Part]("ebb.inbox.put_offs", "Commands that found a leader's inbox full.")
 )
 
 // surveyTimeout is how long a collection of metrics waits for a step to end. It then goes without the service's gauges.
@@ -82,7 +86,8 @@ func (w *stopwatch) trace(msg *port.Message, command *busv1.Command) string {
 	if sender == "" {
 		return ""
 	}
-	ctx, span := observe.Tracer.Start(observe.Join(context.Background(), sender, ""), string(w.service)+" "+bus.KindOf(command),
+	ctx, span := observe.Tracer.Start(observe.Join(context.Background(), sender, ""),
+		string(w.service)+" "+bus.KindOf(command),
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(w.began))
 	if w.spans == nil {
 		w.spans = map[*port.Message]trace.Span{}
@@ -98,7 +103,8 @@ func (w *stopwatch) answered(msg *port.Message, reply *busv1.Reply, batch int) {
 		return
 	}
 	stage := func(name string, from, to time.Time) {
-		_, child := observe.Tracer.Start(trace.ContextWithSpan(context.Background(), span), name, trace.WithTimestamp(from))
+		_, child := observe.Tracer.Start(trace.ContextWithSpan(context.Background(), span), name,
+			trace.WithTimestamp(from))
 		child.End(trace.WithTimestamp(to))
 	}
 	stage("decide", w.began, w.decided)

@@ -178,7 +178,9 @@ func (b bucket) put(ctx context.Context, n name, logBytes uint64, write func(io.
 		retry.Sleep(ctx, acknowledgeTime)
 		cancel()
 	}()
-	meta := jetstream.ObjectMeta{Name: n.String(), Metadata: map[string]string{logBytesKey: strconv.FormatUint(logBytes, 10)}}
+	meta := jetstream.ObjectMeta{
+		Name: n.String(), Metadata: map[string]string{logBytesKey: strconv.FormatUint(logBytes, 10)},
+	}
 	info, err := store.Put(ctx, meta, content)
 	if err != nil {
 		return 0, err

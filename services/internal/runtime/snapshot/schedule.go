@@ -25,7 +25,10 @@ type pace struct {
 	gather time.Duration
 }
 
-var usualPace = pace{stride: Stride, leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute, gather: 250 * time.Millisecond}
+var usualPace = pace{
+	stride: Stride, leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute,
+	gather: 250 * time.Millisecond,
+}
 
 // A Schedule says when this process next takes a snapshot of one kind.
 type Schedule struct {

@@ -202,7 +202,8 @@ func (s *Store) Newest(ctx context.Context) (newest events.Mark) {
 		if err != nil {
 			continue
 		}
-		if point, err := readPoint(bufio.NewReader(bytes.NewReader(first.Data))); err == nil && point.Position > newest.Position {
+		if point, err := readPoint(bufio.NewReader(bytes.NewReader(first.Data))); err == nil &&
+			point.Position > newest.Position {
 			newest = point.Mark
 		}
 	}

@@ -69,13 +69,16 @@ func (s *site) add(names ...string) {
 	for _, name := range names {
 		s.names = append(s.names, name)
 		granted := codec.EncodeEvent(event.TokenGranted{Subject: name, Role: event.RoleMember})
-		must(0, s.writer.Append(s.Context(), noon.Add(-time.Duration(len(s.names))), events.Mark{}, []*ebbv1.Event{granted}))
+		must(0,
+			s.writer.Append(s.Context(), noon.Add(-time.Duration(len(s.names))), events.Mark{},
+				[]*ebbv1.Event{granted}))
 	}
 }
 
 // start returns the store of a new process.
 func (s *site) start(build string) *snapshot.Store {
-	store := snapshot.NewStore(s.conn, s.log, 1, nil, slog.New(slog.NewTextHandler(&s.said, nil))).AsBuild(build, stride)
+	store := snapshot.NewStore(s.conn, s.log, 1, nil, slog.New(slog.NewTextHandler(&s.said, nil))).AsBuild(build,
+		stride)
 	store.Keep(s.Context(), kind, func() snapshot.State { return &roll{} })
 	return store
 }
@@ -90,7 +93,8 @@ func (s *site) expect(store *snapshot.Store, names int) {
 	if !slices.Equal(r.names, s.names[:names]) {
 		s.Fatalf("the snapshot has %d names, want %d; the store said:\n%s", len(r.names), names, &s.said)
 	}
-	if names == 0 && point.Position != 0 || names > 0 && (point.Position != events.Position(names+1) || !point.Latest.Equal(noon)) {
+	if names == 0 && point.Position != 0 ||
+		names > 0 && (point.Position != events.Position(names+1) || !point.Latest.Equal(noon)) {
 		s.Fatalf("the snapshot of %d names is at %+v", names, point)
 	}
 }
@@ -210,7 +214,8 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 		return func(s *site, bucket jetstream.ObjectStore, o *jetstream.ObjectInfo) {
 			other := newSite(s.T, names...)
 			must(0, other.start("one").Pass(s.Context()))
-			must(bucket.Put(s.Context(), o.ObjectMeta, must(must(other.js.ObjectStore(s.Context(), snapshot.Bucket)).Get(s.Context(), o.Name))))
+			must(bucket.Put(s.Context(), o.ObjectMeta,
+				must(must(other.js.ObjectStore(s.Context(), snapshot.Bucket)).Get(s.Context(), o.Name))))
 		}
 	}
 	for name, d := range map[string]damage{
@@ -220,9 +225,12 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 		"its bucket deleted": {"", func(s *site, _ jetstream.ObjectStore, _ *jetstream.ObjectInfo) {
 			must(0, s.js.DeleteObjectStore(s.Context(), snapshot.Bucket))
 		}},
-		"a letter changed": {"digest", eachChunk(func(data []byte, _ bool) []byte { return bytes.Replace(data, []byte("bbb"), []byte("bob"), 1) })},
-		"cut short":        {"digest", lastChunk(func(data []byte) []byte { return data[:len(data)/2] })},
-		"a chunk lost":     {"parts of it are missing", lastChunk(func([]byte) []byte { return nil })},
+		"a letter changed": {
+			"digest",
+			eachChunk(func(data []byte, _ bool) []byte { return bytes.Replace(data, []byte("bbb"), []byte("bob"), 1) }),
+		},
+		"cut short":    {"digest", lastChunk(func(data []byte) []byte { return data[:len(data)/2] })},
+		"a chunk lost": {"parts of it are missing", lastChunk(func([]byte) []byte { return nil })},
 		"its description garbled": {"parts of it are missing", func(s *site, _ jetstream.ObjectStore, o *jetstream.ObjectInfo) {
 			for subject := range s.subjects() {
 				if subject != chunks(o) {

@@ -78,7 +78,9 @@ func write(w io.Writer, stream func(name string) Messages, writeLog func(io.Writ
 		return err
 	}
 	for _, name := range Streams {
-		if err := add(streamsPrefix+name, func(entry io.Writer) error { return WriteMessages(entry, stream(name)) }); err != nil {
+		if err := add(streamsPrefix+name, func(entry io.Writer) error {
+			return WriteMessages(entry, stream(name))
+		}); err != nil {
 			return fmt.Errorf("copy the stream %s: %w", name, err)
 		}
 	}

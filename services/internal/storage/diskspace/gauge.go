@@ -24,8 +24,10 @@ const (
 )
 
 var (
-	roomGauge    = observe.NewGauge[observe.Only]("ebb.log.room", observe.Bytes, "How much more the log's store can take.")
-	reserveGauge = observe.NewGauge[observe.Only]("ebb.log.reserve", observe.Bytes, "The room below which submissions are refused.")
+	roomGauge = observe.NewGauge[observe.Only]("ebb.log.room", observe.Bytes,
+		"How much more the log's store can take.")
+	reserveGauge = observe.NewGauge[observe.Only]("ebb.log.reserve", observe.Bytes,
+		"The room below which submissions are refused.")
 )
 
 // A Probe measures the room that is left.
@@ -65,7 +67,8 @@ func (g *Gauge) Watch(ctx context.Context, logger *slog.Logger) {
 		g.look(ctx)
 		switch {
 		case had && !g.TakesWork():
-			logger.Error("the log's store is nearly full, so submissions are refused", "room", g.Room(), "reserve", g.Reserve)
+			logger.Error("the log's store is nearly full, so submissions are refused", "room", g.Room(), "reserve",
+				g.Reserve)
 		case !had && g.TakesWork():
 			logger.Info("the log's store has room again")
 		}

@@ -23,7 +23,9 @@ func TestAnAccountsRoomIsWhatNATSWillTake(t *testing.T) {
 	const limit, chunk = 4 * unit.MiB, 256 * unit.KiB
 	for name, tier := range map[string]string{"one limit": "", "a limit for each tier": "R1"} {
 		t.Run(name, func(t *testing.T) {
-			srv := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}))
+			srv := must(server.NewServer(&server.Options{
+				DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+			}))
 			srv.Start()
 			defer srv.WaitForShutdown()
 			defer srv.Shutdown()

@@ -95,7 +95,8 @@ const maxSequence = 1 << 48
 
 func (b block) parse(data []byte) (r record, intact bool) {
 	length, sequence := binary.LittleEndian.Uint32(data), binary.LittleEndian.Uint64(data[4:])
-	r.end, r.Sequence, r.deletion = int(length&^hasHeader), sequence&^(erased|tombstone), sequence&(erased|tombstone) != 0
+	r.end, r.Sequence, r.deletion = int(length&^hasHeader), sequence&^(erased|tombstone),
+		sequence&(erased|tombstone) != 0
 	subjectEnd := fixedSize + int(binary.LittleEndian.Uint16(data[20:]))
 	bodyStart := subjectEnd
 	if length&hasHeader != 0 {

@@ -38,7 +38,10 @@ type Guard struct {
 
 // NewGuard has the mark stores mark every commit that is appended through the log. Beside, unless it is
 // nil, returns the last sequences of the other streams that a commit relies on.
-func NewGuard(log *events.Log, replicated bool, beside func(context.Context, events.Entry) map[string]uint64, markStores ...MarkStore) *Guard {
+func NewGuard(
+	log *events.Log, replicated bool, beside func(context.Context, events.Entry) map[string]uint64,
+	markStores ...MarkStore,
+) *Guard {
 	g := &Guard{log: log, markStores: markStores, replicated: replicated, damaged: make(chan struct{})}
 	log.Appended = func(ctx context.Context, entry events.Entry) error {
 		mark := markOf(entry, log)

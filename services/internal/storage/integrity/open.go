@@ -44,7 +44,8 @@ func evidenceOfALog(ctx context.Context, conn *nats.Conn, markStores []MarkStore
 			return nil, err
 		}
 		if mark.Position > 0 {
-			evidence := fmt.Sprintf("its stream is gone, but %s shows that it reached commit %d", mark.Witness, mark.Position)
+			evidence := fmt.Sprintf("its stream is gone, but %s shows that it reached commit %d",
+				mark.Witness, mark.Position)
 			return &events.DamageError{First: 1, Last: mark.Position, Evidence: evidence}, nil
 		}
 	}
@@ -58,5 +59,7 @@ func evidenceOfALog(ctx context.Context, conn *nats.Conn, markStores []MarkStore
 	case err != nil:
 		return nil, err
 	}
-	return &events.DamageError{First: 1, Last: 1, Evidence: "its stream is gone, with any later commits, but Ebb's other streams are there"}, nil
+	return &events.DamageError{
+		First: 1, Last: 1, Evidence: "its stream is gone, with any later commits, but Ebb's other streams are there",
+	}, nil
 }

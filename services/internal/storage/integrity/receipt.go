@@ -41,7 +41,9 @@ func (r Receipts) Read(receipt []byte) events.Mark {
 	if len(receipt) != signedSize+signatureSize || !hmac.Equal(receipt[signedSize:], r.sign(receipt[:signedSize])) {
 		return events.Mark{}
 	}
-	return events.Mark{Position: events.Position(binary.BigEndian.Uint64(receipt)), Hash: receipt[positionSize:signedSize]}
+	return events.Mark{
+		Position: events.Position(binary.BigEndian.Uint64(receipt)), Hash: receipt[positionSize:signedSize],
+	}
 }
 
 func (r Receipts) sign(data []byte) []byte {

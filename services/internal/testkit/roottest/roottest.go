@@ -16,7 +16,8 @@ func Need(t *testing.T, met bool, what string) {
 	}
 }
 
-// Supported skips a test of something that this kernel does not offer. No script can install that, so it does so in CI too.
+// Supported skips a test of something that this kernel does not offer. No script can install that, so it does so in CI
+// too.
 func Supported(t *testing.T, can bool, what string) {
 	t.Helper()
 	if !can {

@@ -69,7 +69,9 @@ func Verify(ctx context.Context, export io.Reader, kept []events.Mark) (*ebbv1.V
 	case local, from.err != nil && errors.Is(fault, from.err), errors.Is(fault, events.ErrNewerFormat):
 		return nil, fault
 	case fault != nil:
-		v.Findings = []*ebbv1.Finding{{Position: v.GetCommits() + 1, Message: strings.ReplaceAll(fault.Error(), "\n", "; ")}}
+		v.Findings = []*ebbv1.Finding{
+			{Position: v.GetCommits() + 1, Message: strings.ReplaceAll(fault.Error(), "\n", "; ")},
+		}
 	default:
 		v.Sound, v.Heads = true, chains.heads()
 	}
@@ -150,7 +152,8 @@ func fold(batches <-chan []event.Commit, v *ebbv1.Verification) error {
 			if err := check(checker, commit); err != nil {
 				return err
 			}
-			v.Commits, v.Events, latest = commit.Position, v.GetEvents()+uint64(len(commit.Events)), unit.Later(latest, commit.Time)
+			v.Commits, v.Events, latest = commit.Position, v.GetEvents()+uint64(len(commit.Events)),
+				unit.Later(latest, commit.Time)
 		}
 	}
 	return nil

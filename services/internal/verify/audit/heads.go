@@ -31,7 +31,8 @@ func ParseHead(text string) (events.Mark, error) {
 	position, badPosition := strconv.ParseUint(number, 10, 64)
 	hash, badHash := hex.DecodeString(digits)
 	if badPosition != nil || badHash != nil || position == 0 || len(hash) != sha256.Size {
-		return events.Mark{}, errors.New("expected a position, a colon and 64 hexadecimal digits, as ebb audit verify prints them")
+		return events.Mark{}, errors.New(
+			"expected a position, a colon and 64 hexadecimal digits, as ebb audit verify prints them")
 	}
 	return events.Mark{Position: events.Position(position), Hash: hash}, nil
 }
@@ -55,7 +56,8 @@ func (k *keptHeads) check(commit events.Mark, verifier *events.Verifier) error {
 		case bytes.Equal(kept, verifier.Head().Hash):
 			k.pinned = commit.Position
 		case !bytes.Equal(kept, commit.Hash):
-			return fmt.Errorf("commit %d does not match the kept head %d:%x; if that head is of this log, the log was changed after commit %d and by this one",
+			return fmt.Errorf(
+				"commit %d does not match the kept head %d:%x; if that head is of this log, the log was changed after commit %d and by this one",
 				commit.Position, commit.Position, kept, k.pinned)
 		}
 	}
@@ -64,7 +66,8 @@ func (k *keptHeads) check(commit events.Mark, verifier *events.Verifier) error {
 
 func (k *keptHeads) checkEnd(last events.Position) error {
 	if k.matched < len(k.heads) {
-		return fmt.Errorf("the log ends at commit %d, before the kept head at commit %d", last, k.heads[k.matched].Position)
+		return fmt.Errorf("the log ends at commit %d, before the kept head at commit %d",
+			last, k.heads[k.matched].Position)
 	}
 	return nil
 }

@@ -36,12 +36,14 @@ func (t *teller) noteBilling(e event.Event) {
 		if charges := t.bill.drafts[e.Invoice.Key]; charges != nil {
 			t.bill.closed[e.Invoice.Number] = true
 			t.tell(fmt.Sprintf("The invoice of %s for %s was closed by %s as number %d, with %s.",
-				e.Invoice.Name, e.Invoice.Month, e.Actor, e.Invoice.Number, list(codec.Each(charges, func(id rating.PostingID) string { return "charge " + id.String() }))))
+				e.Invoice.Name, e.Invoice.Month, e.Actor, e.Invoice.Number,
+				list(codec.Each(charges, func(id rating.PostingID) string { return "charge " + id.String() }))))
 			delete(t.bill.drafts, e.Invoice.Key)
 		}
 	case event.CreditIssued:
 		if t.bill.closed[e.Credit.Corrects] {
-			t.tell(fmt.Sprintf("Invoice %d was corrected by a credit, in the invoice for %s.", e.Credit.Corrects, e.Draft.Month))
+			t.tell(fmt.Sprintf("Invoice %d was corrected by a credit, in the invoice for %s.",
+				e.Credit.Corrects, e.Draft.Month))
 		}
 	}
 }
@@ -51,11 +53,14 @@ func posted(p rating.Posting) string {
 	use := fmt.Sprintf("%s of %s in %s", seconds(p.Duration.Abs()), gpus(p.GPUs), p.Month)
 	switch {
 	case p.Reverses != 0:
-		return fmt.Sprintf("Charge %s is %s: it takes back charge %s.%d for %s, which the attempt proved not to have had.", p.ID, in(p.Amount), p.ID.Attempt, p.Reverses, use)
+		return fmt.Sprintf(
+			"Charge %s is %s: it takes back charge %s.%d for %s, which the attempt proved not to have had.", p.ID,
+			in(p.Amount), p.ID.Attempt, p.Reverses, use)
 	case p.PerGPUHour == 0 || p.Waiver == rating.NeverRan:
 		return fmt.Sprintf("Charge %s is nothing, for %s.", p.ID, use)
 	case p.Waiver != 0:
-		return fmt.Sprintf("Charge %s is waived: %s is forgone, for %s at %s a GPU-hour.", p.ID, in(p.Forgone), use, in(p.PerGPUHour))
+		return fmt.Sprintf("Charge %s is waived: %s is forgone, for %s at %s a GPU-hour.",
+			p.ID, in(p.Forgone), use, in(p.PerGPUHour))
 	}
 	return fmt.Sprintf("Charge %s is %s, for %s at %s a GPU-hour.", p.ID, in(p.Amount), use, in(p.PerGPUHour))
 }
@@ -88,7 +93,8 @@ func rated(c rating.Charge) string {
 	case c.PerGPUHour == 0:
 		return fmt.Sprintf("Attempt %s costs no money, as it had no price.", c.Attempt)
 	case c.Waiver == rating.GuaranteeBroken:
-		return fmt.Sprintf("Attempt %s is free, as its guarantee was broken; it would have cost %s %s, for %s.", c.Attempt, c.Forgone, currency, sum)
+		return fmt.Sprintf("Attempt %s is free, as its guarantee was broken; it would have cost %s %s, for %s.",
+			c.Attempt, c.Forgone, currency, sum)
 	}
 	return fmt.Sprintf("Attempt %s costs %s %s in all, for %s.", c.Attempt, c.Amount, currency, sum)
 }

@@ -44,12 +44,15 @@ func (t *teller) choiceOf(job work.JobID, has func(choice) bool) (c choice, foun
 // hold tells a choice from the side of the job that it was made for.
 func (t *teller) hold(e event.HoldPlaced) []string {
 	held := "Room was held for it on " + list(names(event.NodesOf(e)))
-	c, _ := t.choiceOf(e.Job, func(c choice) bool { return slices.Equal(event.NodesOf(c.HoldPlaced), event.NodesOf(e)) })
+	c, _ := t.choiceOf(e.Job, func(c choice) bool {
+		return slices.Equal(event.NodesOf(c.HoldPlaced), event.NodesOf(e))
+	})
 	if len(c.victims) == 0 {
 		return []string{held + ", which other work was leaving already.", asDebug(e.Debug), basis(e.Basis)}
 	}
 	return []string{
-		fmt.Sprintf("%s, by evicting %s.", held, list(codec.Each(c.victims, t.victim))), asDebug(e.Debug), t.spared(c), t.weighing(c), basis(e.Basis),
+		fmt.Sprintf("%s, by evicting %s.", held, list(codec.Each(c.victims, t.victim))), asDebug(e.Debug), t.spared(c),
+		t.weighing(c), basis(e.Basis),
 	}
 }
 
@@ -66,7 +69,8 @@ func (t *teller) eviction(j *cluster.Job, e event.AttemptEvicted) []string {
 		company = fmt.Sprintf("With it went %s.", list(codec.Each(others, t.victim)))
 	}
 	return []string{
-		fmt.Sprintf("%s, to make room on %s for job %d%s.", notice, list(names(event.NodesOf(c.HoldPlaced))), e.For, t.sketch(e.For)),
+		fmt.Sprintf("%s, to make room on %s for job %d%s.",
+			notice, list(names(event.NodesOf(c.HoldPlaced))), e.For, t.sketch(e.For)),
 		grounds[e.Cause], t.protection(j, e), t.pricing(j, e), company, t.spared(c), t.weighing(c), basis(c.Basis),
 	}
 }
@@ -116,7 +120,8 @@ func (t *teller) pricing(j *cluster.Job, e event.AttemptEvicted) string {
 		return ""
 	}
 	model, victim := j.Pool.CostModel(), j.Attempt.AsVictim(t.commit.Time)
-	text := fmt.Sprintf("Evicting it cost %s, by a model that counts %s for any eviction and %s for each GPU-hour of lost work and of a restart of %s",
+	text := fmt.Sprintf(
+		"Evicting it cost %s, by a model that counts %s for any eviction and %s for each GPU-hour of lost work and of a restart of %s",
 		t.cost(e.Cost), model.Eviction, model.LostGPUHour, span(model.RestartOf(victim)))
 	if credit := model.Credit(victim); credit > 0 {
 		text += fmt.Sprintf(", with %s more as credit for its earlier evictions", span(credit))

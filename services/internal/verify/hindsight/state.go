@@ -34,7 +34,8 @@ func State(log codec.Commits, r *ebbv1.GetClusterStateRequest) (*ebbv1.ClusterSt
 		}
 		if asked != nil && commit.Time.After(asked.AsTime()) {
 			if position == 0 {
-				return nil, refusal.Invalid.Errorf("time is %s, but the log begins at %s", stamp(asked.AsTime()), stamp(commit.Time))
+				return nil, refusal.Invalid.Errorf("time is %s, but the log begins at %s",
+					stamp(asked.AsTime()), stamp(commit.Time))
 			}
 			latest = asked.AsTime() // the log vouches for it, since it goes on beyond
 			break

@@ -42,11 +42,14 @@ func Story(log codec.Commits, subject Subject, sees func(work.Spec) bool) (*ebbv
 	case len(t.story.GetEpisodes()) == 0:
 		return nil, refusal.NotFound.Errorf("there is no job %s", subject.job())
 	case subject.Attempt > t.attempts:
-		return nil, refusal.NotFound.Errorf("there is no attempt %d.%d: job %[1]d has had %[3]d", subject.Job, subject.Attempt, t.attempts)
+		return nil, refusal.NotFound.Errorf("there is no attempt %d.%d: job %[1]d has had %[3]d",
+			subject.Job, subject.Attempt, t.attempts)
 	case t.hiddenAttempts[work.AttemptID{Job: t.subject.Job, Number: subject.Attempt}]:
-		return nil, refusal.Denied.Errorf("attempt %s.%d ran under another team's budget", subject.job(), subject.Attempt)
+		return nil, refusal.Denied.Errorf("attempt %s.%d ran under another team's budget",
+			subject.job(), subject.Attempt)
 	case subject.Charge > t.bill.parts:
-		return nil, refusal.NotFound.Errorf("there is no charge %s: attempt %d.%d has %d", subject, subject.Job, subject.Attempt, t.bill.parts)
+		return nil, refusal.NotFound.Errorf("there is no charge %s: attempt %d.%d has %d",
+			subject, subject.Job, subject.Attempt, t.bill.parts)
 	}
 	return t.story, nil
 }
@@ -72,7 +75,8 @@ func (t *teller) tell(sentences ...string) {
 		return
 	}
 	t.story.Episodes = append(t.story.Episodes, &ebbv1.Episode{
-		Position: t.commit.Position, Time: codec.EncodeTime(t.commit.Time), Sentences: slices.DeleteFunc(sentences, func(s string) bool { return s == "" }),
+		Position: t.commit.Position, Time: codec.EncodeTime(t.commit.Time),
+		Sentences: slices.DeleteFunc(sentences, func(s string) bool { return s == "" }),
 	})
 }
 
@@ -138,7 +142,8 @@ func terms(spec work.Spec) string {
 }
 
 func (t *teller) submission(e event.JobSubmitted) string {
-	return fmt.Sprintf("Job %d%s was submitted by %s to budget %s: %s.", e.Job, called(e.Spec.Name), e.Spec.User, t.path(e.Spec.Budget), terms(e.Spec))
+	return fmt.Sprintf("Job %d%s was submitted by %s to budget %s: %s.",
+		e.Job, called(e.Spec.Name), e.Spec.User, t.path(e.Spec.Budget), terms(e.Spec))
 }
 
 func (t *teller) noteJob(j *cluster.Job, e event.Event) {
@@ -156,7 +161,8 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 	case event.JobResumed:
 		t.tell(fmt.Sprintf("It was released by %s.", e.Actor))
 	case event.JobUpdated:
-		t.tell(fmt.Sprintf("It was changed by %s, and is now%s of budget %s, with priority %d: %s.", e.Actor, called(e.Spec.Name), t.path(e.Spec.Budget), e.Spec.Priority, terms(e.Spec)))
+		t.tell(fmt.Sprintf("It was changed by %s, and is now%s of budget %s, with priority %d: %s.",
+			e.Actor, called(e.Spec.Name), t.path(e.Spec.Budget), e.Spec.Priority, terms(e.Spec)))
 	case event.JobRequeued:
 		t.tell("It went back into the queue.")
 	case event.ReservationMade:
@@ -164,7 +170,8 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 		if e.Estimated {
 			certainty = "by estimate"
 		}
-		t.tell(fmt.Sprintf("Room was reserved for it on %s, due in %s %s.", list(names(event.NodesOf(e))), span(e.DueAt.Sub(t.commit.Time)), certainty))
+		t.tell(fmt.Sprintf("Room was reserved for it on %s, due in %s %s.",
+			list(names(event.NodesOf(e))), span(e.DueAt.Sub(t.commit.Time)), certainty))
 	case event.ReservationDropped:
 		t.tell(because("Its reservation was dropped", e.Reason))
 	case event.HoldPlaced:
@@ -172,7 +179,9 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 	case event.HoldReleased:
 		t.tell(because("Its hold was released", e.Reason))
 	case event.JobEnded:
-		ending := map[work.Ending]string{work.JobSucceeded: "succeeded", work.JobFailed: "failed", work.JobCancelled: "ended"}[e.Ending]
+		ending := map[work.Ending]string{
+			work.JobSucceeded: "succeeded", work.JobFailed: "failed", work.JobCancelled: "ended",
+		}[e.Ending]
 		t.tell(because(fmt.Sprintf("Job %d %s", j.ID, ending), e.Reason))
 	}
 }
@@ -180,7 +189,8 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 func (t *teller) noteAttempt(j *cluster.Job, e event.Event) {
 	switch e := e.(type) {
 	case event.AttemptPlaced:
-		t.tell(fmt.Sprintf("Attempt %s was placed on %s, after a wait of %s.", e.Attempt, list(names(event.NodesOf(e))), span(t.commit.Time.Sub(j.WaitingSince))),
+		t.tell(fmt.Sprintf("Attempt %s was placed on %s, after a wait of %s.",
+			e.Attempt, list(names(event.NodesOf(e))), span(t.commit.Time.Sub(j.WaitingSince))),
 			asDebug(e.Debug), basis(e.Basis), t.admission(j, e.Slots))
 	case event.AttemptStarted:
 		t.tell(fmt.Sprintf("Attempt %s started.", e.Attempt))
@@ -203,7 +213,8 @@ func (t *teller) noteAttempt(j *cluster.Job, e event.Event) {
 		if e.Ran() {
 			ran = "after " + span(e.EndedAt.Sub(e.StartedAt))
 		}
-		t.tell(because(fmt.Sprintf("Attempt %s ended %s", e.Attempt, ran), cmp.Or(e.Reason, "it "+e.Outcome.String())), reportedLoss(j, e))
+		t.tell(because(fmt.Sprintf("Attempt %s ended %s", e.Attempt, ran), cmp.Or(e.Reason, "it "+e.Outcome.String())),
+			reportedLoss(j, e))
 	}
 }
 
@@ -218,7 +229,8 @@ func (t *teller) admission(j *cluster.Job, slots []work.Slot) string {
 		return fmt.Sprintf("That quota had a limit of %s in pool %s.", gpus(allowance.Limit), pool.Name)
 	}
 	headroom, _ := pool.Quota.Headroom(t.commit.Time, j.WaitingSince, j.Guarantee(), pool.Capacity)
-	return fmt.Sprintf("For this guarantee and wait, that quota had a headroom of %s of the %s in pool %s.", headroom, gpus(pool.Capacity), pool.Name)
+	return fmt.Sprintf("For this guarantee and wait, that quota had a headroom of %s of the %s in pool %s.",
+		headroom, gpus(pool.Capacity), pool.Name)
 }
 
 func (t *teller) poolOf(slots []work.Slot) *cluster.Pool {
@@ -243,7 +255,8 @@ func basis(b event.Basis) string {
 		return fmt.Sprint(of, " revision ", n)
 	}
 	return fmt.Sprintf("This was decided under config revision %d, %s and %s.",
-		b.Config, revision("quota", b.Quota, "no quota"), revision("cost model", b.CostModel, "the cost model that the config implies"))
+		b.Config, revision("quota", b.Quota, "no quota"),
+		revision("cost model", b.CostModel, "the cost model that the config implies"))
 }
 
 func asDebug(debug bool) string {

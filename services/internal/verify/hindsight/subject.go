@@ -28,7 +28,8 @@ func ParseSubject(text string) (Subject, error) {
 		}
 		n, err := strconv.ParseUint(part, 10, 62)
 		if err != nil || n == 0 {
-			return Subject{}, refusal.Invalid.Errorf("id is %.40q, expected that of a job (17), an attempt (17.2) or a charge (17.2.1)", text)
+			return Subject{}, refusal.Invalid.Errorf(
+				"id is %.40q, expected that of a job (17), an attempt (17.2) or a charge (17.2.1)", text)
 		}
 		numbers[i] = int(n)
 	}

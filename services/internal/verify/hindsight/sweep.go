@@ -12,7 +12,8 @@ import (
 
 // findInArray turns a subject's index into its job, and reports whether the job is known yet.
 func (t *teller) findInArray(e event.Event) bool {
-	if s, ok := e.(event.JobSubmitted); ok && t.subject.Index != nil && s.Place.ID == t.subject.Job && s.Place.Index == *t.subject.Index {
+	if s, ok := e.(event.JobSubmitted); ok && t.subject.Index != nil && s.Place.ID == t.subject.Job &&
+		s.Place.Index == *t.subject.Index {
 		t.subject.Job, t.subject.Index = s.Job, nil
 	}
 	return t.subject.Index == nil

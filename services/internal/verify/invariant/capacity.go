@@ -95,7 +95,8 @@ func (l *load) add(n *cluster.Node, slots []work.Slot) {
 }
 
 func (l load) over(n *cluster.Node) bool {
-	return l.cpus > n.CPUs || l.memory > n.Memory || slices.ContainsFunc(l.devices, func(taken unit.GPUs) bool { return taken > unit.GPU })
+	return l.cpus > n.CPUs || l.memory > n.Memory ||
+		slices.ContainsFunc(l.devices, func(taken unit.GPUs) bool { return taken > unit.GPU })
 }
 
 // left returns what the load leaves of the node.

@@ -134,10 +134,13 @@ func (a *accounts) checkPosting(at time.Time, e event.ChargePosted) error {
 	if t.run.Outcome == 0 { // it is still running
 		terms.Organization = a.books.OrganizationOf(terms.Budget)
 	}
-	switch cost, zone := p.PerGPUHour.For(p.GPUs, before.Duration+p.Duration)-before.Amount-before.Forgone, a.books.Zone(); {
-	case p.Terms != terms || p.Tariff != implied.Tariff || p.Waiver != implied.Waiver || p.SelfEvicted != t.run.SelfEvicted:
+	switch cost, zone := p.PerGPUHour.For(p.GPUs, before.Duration+p.Duration)-before.Amount-before.Forgone,
+		a.books.Zone(); {
+	case p.Terms != terms || p.Tariff != implied.Tariff || p.Waiver != implied.Waiver ||
+		p.SelfEvicted != t.run.SelfEvicted:
 		return fmt.Errorf("is %+v, but the log implies %+v at %+v", p, terms, implied)
-	case !p.Start.Equal(start) || p.Duration < 0 || rating.MonthOf(p.Start, zone) != p.Month || rating.MonthOf(last, zone) != p.Month:
+	case !p.Start.Equal(start) || p.Duration < 0 || rating.MonthOf(p.Start, zone) != p.Month ||
+		rating.MonthOf(last, zone) != p.Month:
 		return fmt.Errorf("is not the next part of its attempt within %s", p.Month)
 	case t.run.Outcome == 0 && (at.Before(last) || at.Before(t.run.After(p.Guarantee))):
 		return errors.New("is posted before its time has passed, or its guarantee has settled")
@@ -166,14 +169,16 @@ func (a *accounts) checkRating(charge rating.Charge) error {
 		return fmt.Errorf("attempt %s is rated twice, or before it ended", charge.Attempt)
 	}
 	if next := a.unrated[0]; next != charge.Attempt {
-		return fmt.Errorf("attempt %s is rated, but attempt %s, which ended earlier, has not been", charge.Attempt, next)
+		return fmt.Errorf("attempt %s is rated, but attempt %s, which ended earlier, has not been",
+			charge.Attempt, next)
 	}
 	delete(a.open, charge.Attempt)
 	a.unrated = a.unrated[1:]
 	switch implied, sum := a.prices.Charge(t.run), t.sum(); {
 	case charge != implied:
 		return fmt.Errorf("attempt %s is rated %+v, but the log implies %+v", charge.Attempt, charge, implied)
-	case len(t.standing) == 0 || sum.Duration != charge.Duration || sum.Amount != charge.Amount || sum.Forgone != charge.Forgone:
+	case len(t.standing) == 0 || sum.Duration != charge.Duration || sum.Amount != charge.Amount ||
+		sum.Forgone != charge.Forgone:
 		return fmt.Errorf("attempt %s is rated %s for %s, but its charges come to %s for %s",
 			charge.Attempt, charge.Amount, charge.Duration, sum.Amount, sum.Duration)
 	}
@@ -182,8 +187,10 @@ func (a *accounts) checkRating(charge rating.Charge) error {
 
 // checkTerms holds what billing relies on to what the log said of the job.
 func checkTerms(j *cluster.Job, t work.Terms) error {
-	if a := j.Attempt; a != nil && (t.Class != j.Class || t.Budget != j.Budget || t.Organization != j.Payer.Organization() ||
-		t.User != j.User || t.Pool != j.Pool.Name || t.GPUs != j.Worker.GPUs*unit.GPUs(len(a.Slots)) || t.Guarantee != j.Guarantee()) {
+	if a := j.Attempt; a != nil &&
+		(t.Class != j.Class || t.Budget != j.Budget || t.Organization != j.Payer.Organization() ||
+			t.User != j.User || t.Pool != j.Pool.Name || t.GPUs != j.Worker.GPUs*unit.GPUs(len(a.Slots)) ||
+			t.Guarantee != j.Guarantee()) {
 		return fmt.Errorf("the account of attempt %s is not that of its job", a.ID)
 	}
 	return nil
@@ -197,7 +204,9 @@ func checkAccount(j *cluster.Job, run work.Run) error {
 		return fmt.Errorf("the account of attempt %s is not that of its job", run.Attempt)
 	case run.EndedAt.Before(run.StartedAt) || run.EndedAt.Before(a.PlacedAt):
 		return fmt.Errorf("attempt %s ends before it began", run.Attempt)
-	case run.Outcome == work.Evicted && (a.Stop == nil || a.Stop.Outcome != work.Evicted || run.Cause != a.Stop.Cause || !run.NoticeAt.Equal(a.Stop.NoticeAt)):
+	case run.Outcome == work.Evicted &&
+		(a.Stop == nil || a.Stop.Outcome != work.Evicted || run.Cause != a.Stop.Cause ||
+			!run.NoticeAt.Equal(a.Stop.NoticeAt)):
 		return fmt.Errorf("attempt %s ends as evicted without that notice", run.Attempt)
 	case run.SelfEvicted != (run.Outcome == work.Evicted && a.Stop.SelfEvicted):
 		return fmt.Errorf("attempt %s misstates whether its own organization evicted it", run.Attempt)

@@ -30,7 +30,9 @@ func ofModel(j *cluster.Job, n *cluster.Node) bool {
 }
 
 func labeled(j *cluster.Job, n *cluster.Node) bool {
-	return !slices.ContainsFunc(j.Labels.Pairs(), func(pair string) bool { return !slices.Contains(n.Labels.Pairs(), pair) })
+	return !slices.ContainsFunc(j.Labels.Pairs(), func(pair string) bool {
+		return !slices.Contains(n.Labels.Pairs(), pair)
+	})
 }
 
 // groupOf names the part of the cluster that the job must keep to if it uses the node, or is empty.

@@ -14,10 +14,14 @@ func TestAJobThatGetsOtherThanItAskedForIsCaught(t *testing.T) {
 	const job = 7
 	node := func(name work.NodeName, traits work.Traits) event.Event {
 		traits.Islands = work.Islands{{0, 2}, {1, 3}}
-		return event.NodeJoined{Inventory: work.Inventory{Node: name, Pool: "B", Devices: make([]string, 4), Traits: traits}}
+		return event.NodeJoined{
+			Inventory: work.Inventory{Node: name, Pool: "B", Devices: make([]string, 4), Traits: traits},
+		}
 	}
 	pair := work.Resources{GPUs: 2 * unit.GPU}
-	slots := []work.Slot{{Node: "x", Devices: []int{0, 1}, Resources: pair}, {Node: "y", Devices: []int{0, 2}, Resources: pair}}
+	slots := []work.Slot{
+		{Node: "x", Devices: []int{0, 1}, Resources: pair}, {Node: "y", Devices: []int{0, 2}, Resources: pair},
+	}
 
 	for want, change := range map[string]func(*work.Shape){
 		"": func(s *work.Shape) {
@@ -33,9 +37,12 @@ func TestAJobThatGetsOtherThanItAskedForIsCaught(t *testing.T) {
 	} {
 		shape := work.Shape{Budget: 1, Class: work.HP, Workers: 2, Worker: pair}
 		change(&shape)
-		for _, given := range []event.Event{event.HoldPlaced{Job: job, Slots: slots}, event.AttemptPlaced{Attempt: first(job), Slots: slots}} {
+		for _, given := range []event.Event{
+			event.HoldPlaced{Job: job, Slots: slots}, event.AttemptPlaced{Attempt: first(job), Slots: slots},
+		} {
 			err := invariant.New().Check(event.Commit{Position: 1, Time: noon, Events: append(scene(),
-				node("x", work.Traits{Labels: "a=1,b=2", Rack: "r1"}), node("y", work.Traits{Labels: "a=1", Rack: "r2"}),
+				node("x", work.Traits{Labels: "a=1,b=2", Rack: "r1"}),
+				node("y", work.Traits{Labels: "a=1", Rack: "r2"}),
 				event.JobSubmitted{Job: job, Spec: work.Spec{Shape: shape}, Home: "B"}, given)})
 			if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
 				t.Errorf("%T: got %v, want %q", given, err, want)

@@ -55,7 +55,8 @@ func (c *Checker) checkEviction(at time.Time, victim *cluster.Job, e event.Attem
 	case c.displacedBy[evictor.ID] == victim.ID && protected(a, at):
 		return fmt.Errorf("jobs %d and %d evict each other in a loop", victim.ID, evictor.ID)
 	case e.Broken && c.state.Config.Policy == config.Ebb && c.fitsWithoutBreaking(evictor, at):
-		return fmt.Errorf("the guarantee of attempt %s is broken, although other victims would make room for job %d", a.ID, evictor.ID)
+		return fmt.Errorf("the guarantee of attempt %s is broken, although other victims would make room for job %d",
+			a.ID, evictor.ID)
 	}
 	c.displacedBy[victim.ID] = evictor.ID
 	c.unheld[evictor.ID] = append(c.unheld[evictor.ID], a)
@@ -92,7 +93,8 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 		workers := map[work.Group]int{}
 		for _, n := range pool.Nodes {
 			another := n.Reserved != nil && n.Reserved.Job != j && n.Reserved.Job.Class == work.HP
-			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) && groupOf(j, n) != "" {
+			if n.State == cluster.Ready && n.Drain == nil && !another && ofModel(j, n) && labeled(j, n) &&
+				groupOf(j, n) != "" {
 				room := loadOf(n, true, stays).left(n)
 				workers[groupOf(j, n)] += room.Fits(j.Worker.On(n.Size))
 				if workers[groupOf(j, n)] >= j.Workers {

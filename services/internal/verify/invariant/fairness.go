@@ -39,7 +39,8 @@ func (c *Checker) checkReservation(at time.Time, j *cluster.Job, e event.Reserva
 		if victim == nil || victim.Attempt == nil {
 			return fmt.Errorf("the reservation of job %d displaces attempt %s, which is not there", j.ID, id)
 		}
-		if inherited := j.Reservation != nil && j.Reservation.Displaces(victim.Attempt); !inherited && !c.standsBetter(at, j, victim) {
+		if inherited := j.Reservation != nil && j.Reservation.Displaces(victim.Attempt); !inherited &&
+			!c.standsBetter(at, j, victim) {
 			return fmt.Errorf("the reservation of job %d displaces attempt %s, which stands no worse", j.ID, id)
 		}
 	}

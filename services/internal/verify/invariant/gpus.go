@@ -28,5 +28,7 @@ func checkVacated(n *cluster.Node) error {
 }
 
 func anyUnusable(n *cluster.Node, devices []int) bool {
-	return slices.ContainsFunc(devices, func(device int) bool { return device >= 0 && device < len(n.Devices) && !n.Condition(device).Usable() })
+	return slices.ContainsFunc(devices, func(device int) bool {
+		return device >= 0 && device < len(n.Devices) && !n.Condition(device).Usable()
+	})
 }

@@ -70,7 +70,8 @@ func (c *Checker) Check(commit event.Commit) error {
 		}
 	}
 	if len(c.unheld) > 0 {
-		return fmt.Errorf("commit %d evicts for jobs %v without a hold", commit.Position, slices.Sorted(maps.Keys(c.unheld)))
+		return fmt.Errorf("commit %d evicts for jobs %v without a hold",
+			commit.Position, slices.Sorted(maps.Keys(c.unheld)))
 	}
 	return nil
 }
@@ -112,12 +113,14 @@ func (c *Checker) before(at time.Time, e event.Event) error {
 	case event.ReservationMade:
 		return c.checkReservation(at, j, e)
 	case event.HoldPlaced:
-		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(at, j, e.Slots), c.checkDebug(at, j, e.Debug), c.checkStake(at, j, e.Slots))
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkHold(at, j, e.Slots), c.checkDebug(at, j, e.Debug),
+			c.checkStake(at, j, e.Slots))
 	case event.AttemptPlaced:
 		if j.Hold != nil && !slices.EqualFunc(j.Hold, e.Slots, sameSlot) {
 			return fmt.Errorf("job %d is not placed on its hold", j.ID)
 		}
-		return errors.Join(c.checkSlots(j, e.Slots), c.checkDebug(at, j, e.Debug && j.Hold == nil), c.checkStake(at, j, e.Slots))
+		return errors.Join(c.checkSlots(j, e.Slots), c.checkDebug(at, j, e.Debug && j.Hold == nil),
+			c.checkStake(at, j, e.Slots))
 	case event.AttemptStarted:
 		return checkTerms(j, e.Terms)
 	case event.AttemptEnded:

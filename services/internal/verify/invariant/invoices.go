@@ -24,10 +24,13 @@ func (a *accounts) checkInvoice(at time.Time, closed invoice.Invoice) error {
 		return fmt.Errorf("invoice %d closes no draft", closed.Number)
 	case at.Before(draft.End) || !closed.ClosedAt.Equal(at):
 		return fmt.Errorf("invoice %d is misdated, or closed before the end of %s", closed.Number, closed.Month)
-	case !slices.Equal(closed.Lines, draft.Lines) || !slices.Equal(closed.Credits, draft.Credits) || closed.Name != draft.Name:
+	case !slices.Equal(closed.Lines, draft.Lines) || !slices.Equal(closed.Credits, draft.Credits) ||
+		closed.Name != draft.Name:
 		return fmt.Errorf("invoice %d does not list the charges and credits that were posted to it", closed.Number)
-	case closed.Charged != draft.Charged || closed.Credited != draft.Credited || closed.Total != (draft.Charged-draft.Credited).Round(closed.Digits):
-		return fmt.Errorf("invoice %d comes to %s, but its charges are %s and its credits %s", closed.Number, closed.Total, draft.Charged, draft.Credited)
+	case closed.Charged != draft.Charged || closed.Credited != draft.Credited ||
+		closed.Total != (draft.Charged-draft.Credited).Round(closed.Digits):
+		return fmt.Errorf("invoice %d comes to %s, but its charges are %s and its credits %s",
+			closed.Number, closed.Total, draft.Charged, draft.Credited)
 	}
 	return nil
 }

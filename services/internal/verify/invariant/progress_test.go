@@ -12,12 +12,15 @@ import (
 
 func TestBadReportsAreCaught(t *testing.T) {
 	saved := func(after, interval time.Duration) event.Event {
-		return event.AttemptCheckpointed{Attempt: first(spot), At: noon.Add(after), Pool: "A", Organization: 1, Interval: interval}
+		return event.AttemptCheckpointed{
+			Attempt: first(spot), At: noon.Add(after), Pool: "A", Organization: 1, Interval: interval,
+		}
 	}
 	lost := func(d time.Duration) event.Event {
 		end := noon.Add(5 * time.Minute)
 		return event.AttemptEnded{LostWork: &d, Run: work.Run{
-			Attempt: first(spot), Outcome: work.NodeLost, Terms: terms(work.Spot), PlacedAt: noon, StartedAt: noon, NoticeAt: end, EndedAt: end,
+			Attempt: first(spot), Outcome: work.NodeLost, Terms: terms(work.Spot), PlacedAt: noon, StartedAt: noon,
+			NoticeAt: end, EndedAt: end,
 		}}
 	}
 	for want, events := range map[string][]event.Event{
@@ -26,8 +29,10 @@ func TestBadReportsAreCaught(t *testing.T) {
 		"too soon":                   {saved(0, 0), saved(time.Second, time.Second)},
 		"misstates the time":         {saved(0, time.Hour)},
 		"misstates the work":         {saved(0, 0), lost(0)},
-		"work outside its run":       {event.AttemptBeganWork{Attempt: first(spot), Pool: "A", Organization: 1, Restart: time.Hour}},
-		"another pool":               {event.AttemptBeganWork{Attempt: first(spot), Pool: "B", Organization: 1}},
+		"work outside its run": {
+			event.AttemptBeganWork{Attempt: first(spot), Pool: "A", Organization: 1, Restart: time.Hour},
+		},
+		"another pool": {event.AttemptBeganWork{Attempt: first(spot), Pool: "B", Organization: 1}},
 	} {
 		checker := invariant.New()
 		if err := checker.Check(event.Commit{Position: 1, Time: noon, Events: scene()}); err != nil {

@@ -33,7 +33,8 @@ func (c *Checker) checkSpendingEviction(at time.Time, a *cluster.Attempt) error 
 // checkStake makes sure that a job gets its slots only if every spending limit over it can pay for
 // the time in which it could not be evicted.
 func (c *Checker) checkStake(at time.Time, j *cluster.Job, slots []work.Slot) error {
-	if j.Hold != nil || len(slots) == 0 || c.state.Node(slots[0].Node) == nil || c.state.Config.Policy.PreemptsAnyJob() {
+	if j.Hold != nil || len(slots) == 0 || c.state.Node(slots[0].Node) == nil ||
+		c.state.Config.Policy.PreemptsAnyJob() {
 		return nil
 	}
 	safe := j.Protection
@@ -44,7 +45,8 @@ func (c *Checker) checkStake(at time.Time, j *cluster.Job, slots []work.Slot) er
 	stake := price.For(j.Worker.GPUs*unit.GPUs(len(slots)), safe+j.Notice)
 	for b := range j.Payer.Lineage() {
 		if left := c.state.Left(b); stake > left {
-			return fmt.Errorf("job %d is promised %s, but budget %s has %s left of its spending limit", j.ID, stake, b.Path, left)
+			return fmt.Errorf("job %d is promised %s, but budget %s has %s left of its spending limit",
+				j.ID, stake, b.Path, left)
 		}
 	}
 	return nil

@@ -39,26 +39,32 @@ func describe(s *cluster.State) []string {
 		}
 	}
 	for _, p := range s.Pools() {
-		lines = append(lines, fmt.Sprintf("pool %s %+v %+v demand %s", p.Name, p.Quota, p.CostModel(), p.OwnerDemand(nil).Total()))
+		lines = append(lines,
+			fmt.Sprintf("pool %s %+v %+v demand %s", p.Name, p.Quota, p.CostModel(), p.OwnerDemand(nil).Total()))
 		for _, a := range p.Accounts() {
-			lines = append(lines, fmt.Sprintf("account %d %q %v %v %v", a.Budget.ID, a.User, a.Held, a.Wanted, a.Unallocated))
+			lines = append(lines,
+				fmt.Sprintf("account %d %q %v %v %v", a.Budget.ID, a.User, a.Held, a.Wanted, a.Unallocated))
 		}
 	}
 	for _, b := range s.Config.Budgets {
-		lines = append(lines, fmt.Sprintf("budget %d spent %s promised %s", b.ID, s.Spent(s.Budget(b.ID)), s.Promised(s.Budget(b.ID))))
+		lines = append(lines,
+			fmt.Sprintf("budget %d spent %s promised %s", b.ID, s.Spent(s.Budget(b.ID)), s.Promised(s.Budget(b.ID))))
 	}
 	for _, r := range s.Reservations() {
 		lines = append(lines, fmt.Sprintf("reservation %d %v %v", r.Job.ID, r.ReservedNodes, r.DueAt))
 	}
 	for _, j := range slices.SortedFunc(s.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
-		line := fmt.Sprintf("job %d %+v turn %d queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",
-			j.ID, j.Spec, j.Turn, j.Queued(), j.WaitingSince, j.Hold, j.BackoffUntil, j.Attempts, j.LaunchFailures, j.Cancelled)
+		line := fmt.Sprintf(
+			"job %d %+v turn %d queued %v since %v hold %v backoff %v attempts %d failures %d cancelled %v",
+			j.ID, j.Spec, j.Turn, j.Queued(), j.WaitingSince, j.Hold, j.BackoffUntil, j.Attempts, j.LaunchFailures,
+			j.Cancelled)
 		line += fmt.Sprintf(" deferred %v pause %+v retried %d", j.Deferred, j.Pause, j.Retried)
 		if b := j.Batch; b != nil {
 			line += fmt.Sprintf(" of %d %+v %+v awaits %v doom %v", b.ID, b.Array, b.Progress, b.Awaits, b.Doom)
 		}
 		if a := j.Attempt; a != nil {
-			line += fmt.Sprintf(" slots %v placed %v started %v stop %+v reported %+v", a.Slots, a.PlacedAt, a.StartedAt, a.Stop, a.Reported)
+			line += fmt.Sprintf(" slots %v placed %v started %v stop %+v reported %+v",
+				a.Slots, a.PlacedAt, a.StartedAt, a.Stop, a.Reported)
 			line += fmt.Sprintf(" interruptions %v frozen %v", a.Interruptions, a.Frozen)
 		}
 		line += fmt.Sprintf(" wasted %v habits %+v", j.Wasted, j.Habits)
@@ -87,7 +93,8 @@ func recount(s *cluster.State) error {
 	}
 	for _, b := range s.Config.Budgets {
 		if counted := s.Budget(b.ID); counted.InUse != inUse[b.ID] || counted.HP != hp[b.ID] {
-			return fmt.Errorf("budget %s counts %s GPUs and %s as hp, but its jobs have %s and %s", b.Path, counted.InUse, counted.HP, inUse[b.ID], hp[b.ID])
+			return fmt.Errorf("budget %s counts %s GPUs and %s as hp, but its jobs have %s and %s",
+				b.Path, counted.InUse, counted.HP, inUse[b.ID], hp[b.ID])
 		}
 	}
 	for _, p := range s.Pools() {
@@ -98,7 +105,8 @@ func recount(s *cluster.State) error {
 			}
 		}
 		if capacity != p.Capacity {
-			return fmt.Errorf("pool %s counts %s GPUs as its capacity, but its nodes offer %s", p.Name, p.Capacity, capacity)
+			return fmt.Errorf("pool %s counts %s GPUs as its capacity, but its nodes offer %s",
+				p.Name, p.Capacity, capacity)
 		}
 		for class := work.HP; class <= work.Unallocated; class++ {
 			if counted, actual := p.Claimed(class), claimed[claim{p, class}]; counted != actual {

@@ -32,6 +32,8 @@ func interruption(a *cluster.Attempt, start, end time.Time) (_ event.AttemptInte
 	if n := len(a.Interruptions); n > 0 {
 		start = unit.Later(start, a.Interruptions[n-1].End())
 	}
-	e := event.AttemptInterrupted{Attempt: a.ID, Interruption: work.Interruption{Start: start, Duration: end.Sub(start)}}
+	e := event.AttemptInterrupted{
+		Attempt: a.ID, Interruption: work.Interruption{Start: start, Duration: end.Sub(start)},
+	}
 	return e, e.Duration >= leastFreeze
 }

@@ -27,7 +27,8 @@ func newCheckpoint(a *cluster.Attempt, at time.Time) bool {
 	if at.IsZero() || last.OnNotice {
 		return false
 	}
-	return last.CheckpointedAt.IsZero() || at.Sub(last.CheckpointedAt) >= work.CheckpointGap || (a.OnNotice(at) && at.After(last.CheckpointedAt))
+	return last.CheckpointedAt.IsZero() || at.Sub(last.CheckpointedAt) >= work.CheckpointGap ||
+		(a.OnNotice(at) && at.After(last.CheckpointedAt))
 }
 
 func noLaterThan(p work.Progress, now time.Time) work.Progress {
@@ -44,17 +45,24 @@ func noLaterThan(p work.Progress, now time.Time) work.Progress {
 func (t *Tracker) noteProgress(a *cluster.Attempt, workers []work.WorkerReport) {
 	var gang work.Progress
 	for _, w := range workers {
-		gang.CheckpointedAt, gang.WorkingAt = unit.Later(gang.CheckpointedAt, w.CheckpointedAt), unit.Earlier(gang.WorkingAt, w.WorkingAt)
+		gang.CheckpointedAt, gang.WorkingAt = unit.Later(gang.CheckpointedAt, w.CheckpointedAt),
+			unit.Earlier(gang.WorkingAt, w.WorkingAt)
 	}
 	if !t.hasNews(a, gang) {
 		return
 	}
 	terms := a.Terms()
 	if beginsWork(a, gang.WorkingAt) {
-		t.Emit(event.AttemptBeganWork{Attempt: a.ID, Pool: terms.Pool, Organization: terms.Organization, Restart: max(0, gang.WorkingAt.Sub(a.StartedAt))})
+		t.Emit(event.AttemptBeganWork{
+			Attempt: a.ID, Pool: terms.Pool, Organization: terms.Organization,
+			Restart: max(0, gang.WorkingAt.Sub(a.StartedAt)),
+		})
 	}
 	if newCheckpoint(a, gang.CheckpointedAt) {
-		e := event.AttemptCheckpointed{Attempt: a.ID, At: unit.Later(gang.CheckpointedAt, a.StartedAt), Pool: terms.Pool, Organization: terms.Organization}
+		e := event.AttemptCheckpointed{
+			Attempt: a.ID, At: unit.Later(gang.CheckpointedAt, a.StartedAt), Pool: terms.Pool,
+			Organization: terms.Organization,
+		}
 		if last := a.Reported.CheckpointedAt; !last.IsZero() && !a.OnNotice(e.At) {
 			e.Interval = e.At.Sub(last)
 		}

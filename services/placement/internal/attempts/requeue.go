@@ -47,7 +47,9 @@ func (t *Tracker) nextStep(a *cluster.Attempt, why verdict) event.Event {
 	case why.outcome == work.LaunchFailed:
 		ended.Reason = fmt.Sprintf("it failed to launch %d times: %s", j.LaunchFailures, why.reason)
 	case j.QuickLosses > 1 && j.Requeue: // it may be the job itself that brings its node or supervisor down
-		return event.JobBackedOff{Job: j.ID, Until: t.Now.Add(rules.LaunchBackoff << min(j.QuickLosses-2, maxDoublings))}
+		return event.JobBackedOff{
+			Job: j.ID, Until: t.Now.Add(rules.LaunchBackoff << min(j.QuickLosses-2, maxDoublings)),
+		}
 	case why.outcome.ClustersFault() && j.Requeue, why.outcome == work.Evicted && !a.Started():
 		return requeue(j)
 	case why.outcome.ClustersFault():

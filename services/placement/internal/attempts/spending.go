@@ -16,7 +16,8 @@ func (t *Tracker) KeepToLimits() {
 		if !t.Reached(b.RunsOutAt()) {
 			continue
 		}
-		reason := fmt.Sprintf("evicted as budget %s has reached its spending_limit of %s", b.Path, t.State.Config.Prices.Format(b.SpendingLimit))
+		reason := fmt.Sprintf("evicted as budget %s has reached its spending_limit of %s",
+			b.Path, t.State.Config.Prices.Format(b.SpendingLimit))
 		for _, a := range t.State.RunningOn(b) {
 			if !t.CommitFull() {
 				t.Emit(Eviction(t.Now, a, work.BySpendingLimit, reason))

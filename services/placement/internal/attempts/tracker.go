@@ -58,11 +58,13 @@ func (t *Tracker) Observe(node work.NodeName, reports []work.WorkerReport) {
 	var news []*cluster.Attempt
 	for _, r := range reports {
 		j := t.State.Job(r.Attempt.Job)
-		if j == nil || j.Attempt == nil || j.Attempt.ID != r.Attempt || r.Rank < 0 || r.Rank >= j.Workers || j.Attempt.Slots[r.Rank].Node != node {
+		if j == nil || j.Attempt == nil || j.Attempt.ID != r.Attempt || r.Rank < 0 || r.Rank >= j.Workers ||
+			j.Attempt.Slots[r.Rank].Node != node {
 			continue
 		}
 		known := &t.workersOf(j.Attempt)[r.Rank]
-		unchanged := r.Exit == work.Alive && r.StartedAt.IsZero() == known.StartedAt.IsZero() && r.Frozen == known.Frozen
+		unchanged := r.Exit == work.Alive && r.StartedAt.IsZero() == known.StartedAt.IsZero() &&
+			r.Frozen == known.Frozen
 		if known.Exit != work.Alive || (unchanged && !t.hasNews(j.Attempt, r.Progress)) {
 			continue
 		}
@@ -104,7 +106,8 @@ func (t *Tracker) writeOffLost(a *cluster.Attempt) {
 	for rank, slot := range a.Slots {
 		w, node := &t.workersOf(a)[rank], t.State.Node(slot.Node)
 		if node.State == cluster.Lost && w.Exit == work.Alive {
-			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt), whyLost(node)
+			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt),
+				whyLost(node)
 		}
 	}
 }
@@ -191,6 +194,8 @@ func (t *Tracker) end(a *cluster.Attempt, why verdict, at time.Time) {
 	if run.Outcome == work.Evicted {
 		run.Cause, run.SelfEvicted = a.Stop.Cause, a.Stop.SelfEvicted
 	}
-	t.Emit(event.AttemptEnded{Run: run, LostWork: reportedLoss(a, run), Nodes: a.Nodes(), ExitCode: why.exitCode, Reason: why.reason})
+	t.Emit(event.AttemptEnded{
+		Run: run, LostWork: reportedLoss(a, run), Nodes: a.Nodes(), ExitCode: why.exitCode, Reason: why.reason,
+	})
 	t.Emit(t.nextStep(a, why))
 }

@@ -55,7 +55,8 @@ func (c Configs) Propose(p Proposal) (Review, error) {
 	}
 	if len(diff.Changes) > 0 && !p.DryRun {
 		c.Emit(event.ConfigApplied{
-			Revision: c.State.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason, Changes: diff.Describe(maxLoggedChanges),
+			Revision: c.State.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason,
+			Changes: diff.Describe(maxLoggedChanges),
 		})
 	}
 	return review, nil
@@ -73,10 +74,12 @@ func needsPrune(pruned []string) string {
 func (c Configs) check(p Proposal) (config.Diff, error) {
 	switch {
 	case len(p.Reason) > maxReason:
-		return config.Diff{}, refusal.Invalid.Errorf("reason has %d bytes, expected at most %d", len(p.Reason), maxReason)
+		return config.Diff{}, refusal.Invalid.Errorf("reason has %d bytes, expected at most %d",
+			len(p.Reason), maxReason)
 	case p.IfRevision != 0 && p.IfRevision != c.State.Revision:
 		return config.Diff{}, refusal.Stale.Errorf(
-			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.State.Revision, p.IfRevision)
+			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.State.Revision,
+			p.IfRevision)
 	}
 	diff, err := c.State.Config.DiffTo(p.Config, c.State.BudgetHistory())
 	if err == nil && !p.Admin {
@@ -88,7 +91,8 @@ func (c Configs) check(p Proposal) (config.Diff, error) {
 	for _, b := range diff.Removed() {
 		if jobs := c.State.Budget(b.ID).Jobs; jobs > 0 {
 			return config.Diff{}, refusal.Unfit.Errorf(
-				"budgets leaves out %s, which has %d unfinished jobs; keep it until they have ended, or cancel them", b.Path, jobs)
+				"budgets leaves out %s, which has %d unfinished jobs; keep it until they have ended, or cancel them",
+				b.Path, jobs)
 		}
 	}
 	return diff, nil
@@ -97,7 +101,8 @@ func (c Configs) check(p Proposal) (config.Diff, error) {
 func (c Configs) warnings(next config.Config) (warnings []string) {
 	for _, name := range next.Budgets.Pools() {
 		if c.State.Pool(name) == nil && len(c.State.Nodes()) > 0 {
-			warnings = append(warnings, fmt.Sprintf("pool_shares names %s, which is not the GPU model of any node", name))
+			warnings = append(warnings,
+				fmt.Sprintf("pool_shares names %s, which is not the GPU model of any node", name))
 		}
 	}
 	warnings = append(warnings, c.State.Config.Budgets.IdleRenames(next.Budgets)...)

@@ -126,7 +126,9 @@ func (s *Sampler) Sample(sampled func(*cluster.Pool)) {
 		for org, highest := range p.byOrganization {
 			if highest > 0 {
 				sample.Organizations = append(sample.Organizations,
-					event.OrganizationDemand{Organization: work.BudgetID(org), Level: d.byOrganization[org], Peak: highest})
+					event.OrganizationDemand{
+						Organization: work.BudgetID(org), Level: d.byOrganization[org], Peak: highest,
+					})
 			}
 		}
 		s.Emit(sample)

@@ -41,8 +41,12 @@ func New(p *planner.Planner, c *claims.Claims, d *demand.Sampler, waits schedule
 
 func (x *Explainer) imagineRestraints(j *cluster.Job, r work.Request) error {
 	dependencies, err := intake.JudgeDependencies(x.State, r.Dependencies)
-	j.Batch = &cluster.Batch{Awaits: slices.DeleteFunc(dependencies, func(d work.Dependency) bool { return !intake.Unmet(d) })}
-	if i := slices.IndexFunc(j.Batch.Awaits, func(d work.Dependency) bool { return d.Fulfilment == work.Impossible }); i >= 0 {
+	j.Batch = &cluster.Batch{
+		Awaits: slices.DeleteFunc(dependencies, func(d work.Dependency) bool { return !intake.Unmet(d) }),
+	}
+	if i := slices.IndexFunc(j.Batch.Awaits, func(d work.Dependency) bool {
+		return d.Fulfilment == work.Impossible
+	}); i >= 0 {
 		j.Batch.Doom = &j.Batch.Awaits[i]
 	}
 	if r.Paused {
@@ -59,13 +63,17 @@ func (x *Explainer) Explain(id work.JobID) (why.Explanation, bool) {
 		return why.Explanation{}, false
 	case j.Hold != nil:
 		start := why.Start{At: x.claims.LeftBy(j.Hold), Basis: why.ByNotice}
-		return why.Explanation{Obstacle: why.Notice, Reason: holdReason, Start: start, Quote: x.quote(j, j.Pool, j.Workers)}, true
+		return why.Explanation{
+			Obstacle: why.Notice, Reason: holdReason, Start: start, Quote: x.quote(j, j.Pool, j.Workers),
+		}, true
 	case j.Deferred || (j.Pause != nil && !j.Queued()):
 		obstacle, reason := restraint(j)
 		return why.Explanation{Obstacle: obstacle, Reason: reason, Quote: x.quote(j, j.Pool, j.Workers)}, true
 	case !j.Queued():
 		start := why.Start{At: j.BackoffUntil, Basis: why.ByBackoff}
-		return why.Explanation{Obstacle: why.Backoff, Reason: x.backoffReason(j), Start: start, Quote: x.quote(j, j.Pool, j.Workers)}, true
+		return why.Explanation{
+			Obstacle: why.Backoff, Reason: x.backoffReason(j), Start: start, Quote: x.quote(j, j.Pool, j.Workers),
+		}, true
 	}
 	return x.explain(x.planner.Waiting(j)), true
 }
@@ -117,7 +125,8 @@ func (x *Explainer) judgePools(j policy.Waiting) (pools []why.Pool) {
 		}
 		p := why.Pool{Name: pool.Name, Nodes: fit.Judge(x.fullRights(j, pool))}
 		if j.Class == work.Spot && j.GPUs() > 0 {
-			p.Quota, p.Spot = new(x.planner.Policy.Admit(x.planner.Applicant(j, pool)).GPUs), new(pool.Claimed(work.Spot))
+			p.Quota, p.Spot = new(x.planner.Policy.Admit(x.planner.Applicant(j, pool)).GPUs),
+				new(pool.Claimed(work.Spot))
 		}
 		pools = append(pools, p)
 	}
@@ -143,7 +152,9 @@ func (x *Explainer) startOf(d planner.Decision) (start why.Start, victims []why.
 	start = why.Start{At: x.claims.LeftBy(d.Plan.Slots), Basis: why.ByNotice}
 	for _, v := range d.Plan.Victims {
 		e := attempts.Eviction(x.Now, v.Attempt, work.ByClass, "")
-		start.At, victims = unit.Later(start.At, e.KillAt), append(victims, why.Victim{Job: summary(v.Job), LostWork: e.LostWork, Broken: e.Broken})
+		start.At, victims = unit.Later(start.At, e.KillAt), append(victims, why.Victim{
+			Job: summary(v.Job), LostWork: e.LostWork, Broken: e.Broken,
+		})
 	}
 	return start, victims
 }
@@ -151,7 +162,9 @@ func (x *Explainer) startOf(d planner.Decision) (start why.Start, victims []why.
 func (x *Explainer) quote(j *cluster.Job, pool *cluster.Pool, workers int) why.Quote {
 	prices := x.State.Config.Prices
 	price, gpus := prices.Price(x.Now, j.Class, pool.Name, j.Guarantee()), j.Worker.GPUs*unit.GPUs(workers)
-	q := why.Quote{Pool: pool.Name, Hourly: price.For(gpus, time.Hour), Currency: prices.Currency, Sample: prices.Sample}
+	q := why.Quote{
+		Pool: pool.Name, Hourly: price.For(gpus, time.Hour), Currency: prices.Currency, Sample: prices.Sample,
+	}
 	if runs := min(cmp.Or(j.Estimate, j.TimeLimit), planner.LongestRun(j)); runs > 0 {
 		q.Total = new(price.For(gpus, runs))
 	}

@@ -26,7 +26,8 @@ func (x *Explainer) trial(j policy.Waiting) trial {
 	}
 	t := trial{Decision: x.planner.Decide(j)}
 	if aged := x.agedBefore(j); aged != nil {
-		t.yields = fmt.Sprintf("what comes free of its budget's limit is kept for job %d, which has waited long", aged.ID)
+		t.yields = fmt.Sprintf("what comes free of its budget's limit is kept for job %d, which has waited long",
+			aged.ID)
 		return t
 	}
 	if t.Plan == nil {
@@ -44,12 +45,15 @@ func (x *Explainer) weighedTrial(j policy.Waiting) (t trial) {
 	if x.planner.HeldBack(j.Job, &t.Decision) {
 		return t
 	}
-	t.Admitted = slices.DeleteFunc(slices.Clone(x.State.Pools()), func(pool *cluster.Pool) bool { return !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool) })
+	t.Admitted = slices.DeleteFunc(slices.Clone(x.State.Pools()), func(pool *cluster.Pool) bool {
+		return !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool)
+	})
 	switch chance := x.planner.Policy.Weigh(x.Now, j.Job); {
 	case chance.Start.Slots != nil:
 		t.Plan, t.Pool, t.Idle = &fit.Plan{Slots: chance.Start.Slots}, chance.Start.Pool, true
 	case chance.Delays != nil:
-		t.yields = fmt.Sprintf("there is room, but it is expected to run for %s, and would delay job %d, which is expected to start in %s",
+		t.yields = fmt.Sprintf(
+			"there is room, but it is expected to run for %s, and would delay job %d, which is expected to start in %s",
 			unit.FormatDuration(chance.Runs.Round(time.Second)), chance.Delays.ID, x.until(x.Now.Add(chance.DueIn)))
 	}
 	return t

@@ -27,7 +27,10 @@ func (x *Explainer) Quotas() (quotas []PoolQuota) {
 		}
 		q := PoolQuota{Pool: pool, OwnerDemand: x.demand.Of(pool)}
 		for _, guarantee := range x.State.Config.Spot.Guarantees {
-			a := policy.Applicant{Now: x.Now, WaitingSince: x.Now, Guarantee: guarantee, Exposure: 1, Pool: pool, OwnerDemand: q.OwnerDemand}
+			a := policy.Applicant{
+				Now: x.Now, WaitingSince: x.Now, Guarantee: guarantee, Exposure: 1, Pool: pool,
+				OwnerDemand: q.OwnerDemand,
+			}
 			q.Limits = append(q.Limits, x.planner.Policy.Admit(a))
 			a.WaitingSince = x.Now.Add(-unit.Day)
 			q.Eased = append(q.Eased, x.planner.Policy.Admit(a))
@@ -41,7 +44,8 @@ func (x *Explainer) Quotas() (quotas []PoolQuota) {
 // alone, which may last, and which its user can do something about.
 func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
 	if limit.GPUs >= j.GPUs() {
-		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use", pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use",
+			pool.Name, limit.GPUs, pool.Claimed(work.Spot))
 	}
 	why := fmt.Sprint("owners want ", x.demand.Of(pool))
 	if limit.Headroom > 0 {
@@ -50,7 +54,8 @@ func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy
 		why = fmt.Sprintf("the forecast leaves it, with a feedback factor of %.2g", pool.Quota.Scale)
 	}
 	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
-		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs, pool.Capacity, why, x.waysRound(j, pool, limit))
+		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs,
+		pool.Capacity, why, x.waysRound(j, pool, limit))
 }
 
 // waysRound lists only what the quota would really admit, were the job submitted so now.
@@ -63,7 +68,8 @@ func (x *Explainer) waysRound(j *cluster.Job, pool *cluster.Pool, limit policy.L
 	if fewer := min(limit.GPUs, quota(0, j.Guarantee())) / unit.GPU * unit.GPU; fewer > 0 {
 		ways += fmt.Sprintf("with at most %s GPUs, or ", fewer)
 	}
-	if shortest := x.State.Config.Spot.Guarantees[0]; shortest < j.Guarantee() && quota(j.GPUs(), shortest) >= j.GPUs() {
+	if shortest := x.State.Config.Spot.Guarantees[0]; shortest < j.Guarantee() &&
+		quota(j.GPUs(), shortest) >= j.GPUs() {
 		ways += "with a shorter guarantee, or "
 	}
 	return ways + "as unallocated, which needs no quota"

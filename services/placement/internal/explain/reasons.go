@@ -44,8 +44,10 @@ func (x *Explainer) explainShortfall(j *cluster.Job, b *cluster.Budget) (string,
 		return err.Error(), why.Start{}
 	}
 	prices, renewal := x.State.Config.Prices, x.State.Renewal()
-	reason := fmt.Sprintf("it needs %s to start, but budget %s has spent %s and promised %s of its spending_limit of %s, which renews on %s",
-		prices.Format(x.State.LeastStake(&j.Spec)), b.Path, x.State.Spent(b).Rounded(prices.Currency), x.State.Promised(b).Rounded(prices.Currency),
+	reason := fmt.Sprintf(
+		"it needs %s to start, but budget %s has spent %s and promised %s of its spending_limit of %s, which renews on %s",
+		prices.Format(x.State.LeastStake(&j.Spec)), b.Path, x.State.Spent(b).Rounded(prices.Currency),
+		x.State.Promised(b).Rounded(prices.Currency),
 		b.SpendingLimit.Rounded(prices.Currency), renewal.Format("2006-01-02 at 15:04 MST"))
 	return reason, why.Start{At: renewal.UTC(), Basis: why.ByRenewal}
 }
@@ -89,7 +91,8 @@ func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]string {
 
 func (x *Explainer) backoffReason(j *cluster.Job) string {
 	if j.Retrying {
-		return fmt.Sprintf("its command failed, and retry %d of %d is in %s", j.Retried, j.Retry.Times, x.until(j.BackoffUntil))
+		return fmt.Sprintf("its command failed, and retry %d of %d is in %s",
+			j.Retried, j.Retry.Times, x.until(j.BackoffUntil))
 	}
 	return "its last attempt failed to launch or was lost, and it tries again in " + x.until(j.BackoffUntil)
 }
@@ -135,9 +138,12 @@ func (x *Explainer) reservationReason(r *cluster.Reservation) string {
 		where = fmt.Sprintf("%s and %d more", where, len(r.ReservedNodes)-1)
 	}
 	if r.Estimated {
-		return fmt.Sprintf("room on %s is reserved for job %d, and is expected to be free in %s", where, r.Job.ID, x.until(x.planner.ReadyAt(r)))
+		return fmt.Sprintf("room on %s is reserved for job %d, and is expected to be free in %s",
+			where, r.Job.ID, x.until(x.planner.ReadyAt(r)))
 	}
-	return fmt.Sprintf("room on %s is reserved for job %d, and will be free within %s, as protections and time limits end", where, r.Job.ID, x.until(x.planner.ReadyAt(r)))
+	return fmt.Sprintf(
+		"room on %s is reserved for job %d, and will be free within %s, as protections and time limits end", where,
+		r.Job.ID, x.until(x.planner.ReadyAt(r)))
 }
 
 func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {

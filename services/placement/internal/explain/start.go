@@ -18,7 +18,8 @@ import (
 // estimateStart returns when and where a queued job that has no plan is expected to start.
 func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *cluster.Pool) {
 	if r := j.Reservation; r != nil && !r.Estimated && j.Payer.Limiting(j.Shape) == nil {
-		return why.Start{At: unit.Later(x.Now, x.planner.ReadyAt(r)).Add(x.longestNotice(r)), Basis: why.ByReservation}, r.Pool
+		return why.Start{At: unit.Later(x.Now, x.planner.ReadyAt(r)).Add(x.longestNotice(r)), Basis: why.ByReservation},
+			r.Pool
 	}
 	where = j.Pool
 	for _, pool := range x.State.Pools() {
@@ -61,10 +62,14 @@ func (f future) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 	// A limit that has room now may have none once the jobs ahead have started.
 	for b := range j.Payer.Lineage() {
 		if b.GPULimit != config.Unlimited && j.GPUs() > 0 {
-			starts = append(starts, f.limitFor(j, l, b.GPULimit, b.InUse, func(other *cluster.Job) bool { return other.Payer.Under(b) }))
+			starts = append(starts, f.limitFor(j, l, b.GPULimit, b.InUse, func(other *cluster.Job) bool {
+				return other.Payer.Under(b)
+			}))
 		}
 		if b.HPLimit != config.Unlimited && j.GPUs() > 0 && j.Class == work.HP {
-			starts = append(starts, f.limitFor(j, l, b.HPLimit, b.HP, func(other *cluster.Job) bool { return other.Class == work.HP && other.Payer.Under(b) }))
+			starts = append(starts, f.limitFor(j, l, b.HPLimit, b.HP, func(other *cluster.Job) bool {
+				return other.Class == work.HP && other.Payer.Under(b)
+			}))
 		}
 	}
 	if j.Class == work.Spot && j.GPUs() > 0 {
@@ -127,7 +132,9 @@ func (f future) unbarred(need fit.Need, nodes *fit.Reservation) (at time.Time) {
 		}
 		if r := node.Reserved; r != nil && need.Binds(r) {
 			freed := unit.Later(f.Now, f.foresight.Due(r)).Add(f.foresight.Left(r.Job, 0))
-			if others := fit.ReserveWithin(need, func(n *cluster.Node) bool { return n.Reserved == nil || !need.Binds(n.Reserved) }); others != nil {
+			if others := fit.ReserveWithin(need, func(n *cluster.Node) bool {
+				return n.Reserved == nil || !need.Binds(n.Reserved)
+			}); others != nil {
 				return unit.Earlier(freed, others.DueAt)
 			}
 			return unit.Later(at, freed)
@@ -184,5 +191,6 @@ func (f future) quotaFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start
 			supply.Add(f.foresight.Left(g.head.Job, 0), g.head.GPUs()*unit.GPUs(g.jobs))
 		}
 	}
-	return f.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot }, why.ByQuota)
+	return f.play(&supply, l, j, pool.Capacity, func(other *cluster.Job) bool { return other.Class == work.Spot },
+		why.ByQuota)
 }

@@ -42,7 +42,9 @@ func (f future) addHolds(supply *queueing.Supply, pool *cluster.Pool, counts fun
 }
 
 // play runs the jobs ahead that count through a supply, whose whole is so many GPUs.
-func (f future) play(supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis) why.Start {
+func (f future) play(
+	supply *queueing.Supply, l line, j policy.Waiting, whole unit.GPUs, counts func(*cluster.Job) bool, basis why.Basis,
+) why.Start {
 	var ahead []queueing.Waiter
 	var unplayed float64                                                   // GPU-hours
 	strict := f.planner.Policy.InLine && f.planner.Policy.Scheduler == nil // under easy, only the first may not be passed
@@ -51,7 +53,8 @@ func (f future) play(supply *queueing.Supply, l line, j policy.Waiting, whole un
 			continue
 		}
 		w := queueing.Waiter{GPUs: g.head.GPUs(), Runs: f.foresight.Left(g.head.Job, 0)}
-		w.Reserved = strict || g.head.Reservation != nil || (f.planner.Policy.InLine && len(ahead) == 0) || (basis == why.ByLimit && g.head.Aged)
+		w.Reserved = strict || g.head.Reservation != nil || (f.planner.Policy.InLine && len(ahead) == 0) ||
+			(basis == why.ByLimit && g.head.Aged)
 		played := min(g.jobs, maxPlayed-len(ahead))
 		for range played {
 			ahead, w.Reserved = append(ahead, w), strict

@@ -40,7 +40,9 @@ func LaneOf(pool *cluster.Pool, rules config.DebugRules) (lane Lane) {
 // Bars reports whether a job could never start in the pool if it kept out of the lane.
 func (l Lane) Bars(pool *cluster.Pool, shape work.Shape) bool {
 	if shape.Selective() {
-		return pool.Count(shape, shape.Workers, func(n *cluster.Node) int { return l.leaves(n, shape.Worker) }) < shape.Workers
+		return pool.Count(shape, shape.Workers, func(n *cluster.Node) int {
+			return l.leaves(n, shape.Worker)
+		}) < shape.Workers
 	}
 	workers := pool.ReadyCouldHold(shape)
 	for _, end := range l {

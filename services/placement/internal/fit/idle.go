@@ -35,7 +35,8 @@ func (f Fit) Beats(other Fit) bool {
 	if f.Slots == nil || other.Slots == nil {
 		return f.Slots != nil
 	}
-	return cmp.Or(f.fallback-other.fallback, f.score-other.score, slices.Compare(f.rank[:], other.rank[:]), f.health-other.health, f.joined-other.joined) < 0
+	return cmp.Or(f.fallback-other.fallback, f.score-other.score, slices.Compare(f.rank[:], other.rank[:]),
+		f.health-other.health, f.joined-other.joined) < 0
 }
 
 // Idle places every worker on what is open now, each where the packer likes best.

@@ -42,8 +42,12 @@ func TestScoresLeaveWholeGPUsToThePreference(t *testing.T) {
 		s, mix := newScene(80), &packing.Mix{}
 		scored := packerOf(config.Ebb, mix)
 		for range 120 {
-			shape := work.Shape{Budget: 1, Class: pick(random, work.HP, work.Spot), Workers: pick(random, 1, 1, 1, 1, 3, 20)}
-			shape.Worker = work.Resources{GPUs: pick[unit.GPUs](random, 1000, 1000, 2000, 3000, 8000), CPUs: work.NodeShare}
+			shape := work.Shape{
+				Budget: 1, Class: pick(random, work.HP, work.Spot), Workers: pick(random, 1, 1, 1, 1, 3, 20),
+			}
+			shape.Worker = work.Resources{
+				GPUs: pick[unit.GPUs](random, 1000, 1000, 2000, 3000, 8000), CPUs: work.NodeShare,
+			}
 			mix.Learn(shape)
 			got, want := fit.Idle(s.need(shape), scored), fit.Idle(s.need(shape), fit.Packer{Prefer: scored.Prefer})
 			if !reflect.DeepEqual(got.Slots, want.Slots) {

@@ -87,7 +87,8 @@ func (need *Need) barred(node *cluster.Node) bool {
 		return true
 	}
 	r := node.Reserved
-	return r != nil && r.Job.Worker.GPUs*unit.GPUs(node.ReservedWorkers)+need.Shape.Worker.GPUs > node.Usable() && need.binding(node) != nil
+	return r != nil && r.Job.Worker.GPUs*unit.GPUs(node.ReservedWorkers)+need.Shape.Worker.GPUs > node.Usable() &&
+		need.binding(node) != nil
 }
 
 func (need *Need) outstaysDrain(node *cluster.Node) bool {

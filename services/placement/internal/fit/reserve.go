@@ -40,9 +40,11 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 			f.ReservedNodes[i].Workers += o.workers
 			continue
 		}
-		berthOn[o.node], f.ReservedNodes = len(f.ReservedNodes), append(f.ReservedNodes, work.ReservedNode{Node: o.node.Node, Workers: o.workers})
+		berthOn[o.node], f.ReservedNodes = len(f.ReservedNodes), append(f.ReservedNodes,
+			work.ReservedNode{Node: o.node.Node, Workers: o.workers})
 		for _, a := range o.node.Attempts {
-			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted && !need.rights().From(a, need.Now).IsZero() && !slices.Contains(f.Displaces, a.ID) {
+			if a.Job.Class == work.Budgeted && need.Shape.Class == work.Budgeted &&
+				!need.rights().From(a, need.Now).IsZero() && !slices.Contains(f.Displaces, a.ID) {
 				f.Displaces = append(f.Displaces, a.ID)
 			}
 		}
@@ -57,7 +59,8 @@ func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *clust
 	holder.InLane = need.InLane
 	list := openingList{openings: make([]opening, 0, len(r.ReservedNodes))}
 	for _, reserved := range r.ReservedNodes {
-		if node := nodes(reserved.Node); node.State == cluster.Ready && node.Drain == nil && node.Pool == need.Pool.Name {
+		if node := nodes(reserved.Node); node.State == cluster.Ready && node.Drain == nil &&
+			node.Pool == need.Pool.Name {
 			list.add(&holder, node, reserved.Workers)
 		}
 	}

@@ -131,7 +131,8 @@ func (need *Need) reach(node *cluster.Node) unit.GPUs {
 
 // visit returns the node as a site, or nil if no choice of victims makes room for a worker on it.
 func (need *Need) visit(node *cluster.Node) *site {
-	if need.reach(node) < need.Shape.Worker.GPUs || !node.TakesWork() || node.ClosedTo(need.Shape.Class, need.Now) || need.barred(node) {
+	if need.reach(node) < need.Shape.Worker.GPUs || !node.TakesWork() || node.ClosedTo(need.Shape.Class, need.Now) ||
+		need.barred(node) {
 		return nil
 	}
 	evictable, freeable := make([]*cluster.Attempt, 0, 16), node.Soon.GPUs()
@@ -170,7 +171,9 @@ func newSite(node *cluster.Node, attempts []*cluster.Attempt) *site {
 	}, len(attempts))
 	for i, a := range attempts {
 		one, slots := &all[i], a.SlotsOn(node.Node)
-		one.tenant = tenant{candidate: &one.candidate, site: st, slots: slots, gpus: a.Job.Worker.GPUs * unit.GPUs(len(slots))}
+		one.tenant = tenant{
+			candidate: &one.candidate, site: st, slots: slots, gpus: a.Job.Worker.GPUs * unit.GPUs(len(slots)),
+		}
 		one.candidate = candidate{Victim: Victim{Attempt: a}, parts: one.parts[:]}
 		one.parts[0], st.tenants[i] = &one.tenant, &one.tenant
 	}

@@ -153,7 +153,9 @@ func (s *survey) spare() { s.spareWhile(s.shape.Workers) }
 func (s *survey) spareWhile(workers int) {
 	victims, _ := s.chosen()
 	if s.fits <= workers {
-		victims = slices.DeleteFunc(victims, func(c *candidate) bool { return slices.ContainsFunc(c.parts, (*tenant).inTheWay) })
+		victims = slices.DeleteFunc(victims, func(c *candidate) bool {
+			return slices.ContainsFunc(c.parts, (*tenant).inTheWay)
+		})
 	}
 	slices.SortFunc(victims, func(a, b *candidate) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), a.order-b.order) })
 	for _, c := range victims {

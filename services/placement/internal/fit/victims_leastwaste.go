@@ -37,7 +37,8 @@ func LeastWaste(need Need) *Plan {
 		for _, t := range victims {
 			wasted += waste(t)
 		}
-		return evicted/(evicted+float64(need.Pool.SpotCompleted)) + wasteWeight*wasted/max(1, need.Pool.Capacity.Hours(wastePeriod))
+		return evicted/(evicted+float64(need.Pool.SpotCompleted)) +
+			wasteWeight*wasted/max(1, need.Pool.Capacity.Hours(wastePeriod))
 	}
 	for !s.enough() {
 		var best []*tenant

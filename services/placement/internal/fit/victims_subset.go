@@ -25,7 +25,9 @@ func (s *subsetSearch) cheapestSet(st *site, workers int, price pricing) ([]*can
 	for _, t := range st.tenants {
 		if !t.chosen {
 			cost := price(t.candidate)
-			s.items = append(s.items, item{tenant: t, cost: cost, perGPU: cost / max(float64(t.gpus), math.SmallestNonzeroFloat32)})
+			s.items = append(s.items, item{
+				tenant: t, cost: cost, perGPU: cost / max(float64(t.gpus), math.SmallestNonzeroFloat32),
+			})
 			freeable += t.gpus
 		}
 	}

@@ -38,7 +38,9 @@ func newScene(nodes int) *scene {
 	s.apply(event.ConfigApplied{Revision: 1, Config: c})
 	for i := range nodes {
 		name := work.NodeName(fmt.Sprint("n", i))
-		s.apply(event.NodeJoined{Inventory: work.Inventory{Node: name, Pool: "A", Devices: make([]string, 8), CPUs: 32 * unit.CPU}})
+		s.apply(event.NodeJoined{
+			Inventory: work.Inventory{Node: name, Pool: "A", Devices: make([]string, 8), CPUs: 32 * unit.CPU},
+		})
 	}
 	return s
 }
@@ -75,11 +77,17 @@ func randomCase(random *rand.Rand, workers int) (*scene, work.Shape) {
 	nodes := 2 + random.IntN(4)
 	s := newScene(nodes)
 	for tries := 0; len(s.spot) < 10 && tries < 40; tries++ {
-		worker := work.Resources{GPUs: pick[unit.GPUs](random, 500, 1000, 2000, 2000, 4000, 4000, 8000), CPUs: pick[unit.CPUs](random, 1000, 4000, 12000)}
+		worker := work.Resources{
+			GPUs: pick[unit.GPUs](random, 500, 1000, 2000, 2000, 4000, 4000, 8000),
+			CPUs: pick[unit.CPUs](random, 1000, 4000, 12000),
+		}
 		class := pick(random, work.Spot, work.Spot, work.Spot, work.Spot, work.Spot, work.HP)
-		s.run(class, worker, random.Perm(nodes)[:min(nodes, pick(random, 1, 1, 1, 2, 3))], time.Duration(random.Int64N(int64(3*time.Hour))))
+		s.run(class, worker, random.Perm(nodes)[:min(nodes, pick(random, 1, 1, 1, 2, 3))],
+			time.Duration(random.Int64N(int64(3*time.Hour))))
 	}
-	worker := work.Resources{GPUs: pick[unit.GPUs](random, 600, 1000, 2000, 4000, 8000), CPUs: pick[unit.CPUs](random, 1000, 8000, 16000)}
+	worker := work.Resources{
+		GPUs: pick[unit.GPUs](random, 600, 1000, 2000, 4000, 8000), CPUs: pick[unit.CPUs](random, 1000, 8000, 16000),
+	}
 	return s, work.Shape{Budget: 1, Class: work.HP, Workers: workers, Worker: worker}
 }
 
@@ -105,7 +113,9 @@ func (s *scene) bruteForce(shape work.Shape) (least money.Micros, possible bool)
 	costs := make([]money.Micros, len(s.spot))
 	for i, a := range s.spot {
 		price := s.Config.Prices.Price(noon, work.Spot, "A", time.Hour)
-		costs[i] = terms.Of(cost.Victim{GPUs: a.Job.GPUs(), Ran: noon.Sub(a.StartedAt), Guarantee: time.Hour, PerGPUHour: price})
+		costs[i] = terms.Of(cost.Victim{
+			GPUs: a.Job.GPUs(), Ran: noon.Sub(a.StartedAt), Guarantee: time.Hour, PerGPUHour: price,
+		})
 	}
 	var gone []*cluster.Attempt
 	for set := range 1 << len(s.spot) {
@@ -142,7 +152,8 @@ func gaps(t *testing.T, cases int, workers func(*rand.Rand) int) (all []float64)
 		for _, v := range p.Victims {
 			gone = append(gone, v.Attempt)
 		}
-		if len(p.Slots) != shape.Workers || !s.fitsWithout(shape, gone) || p.Cost < least || (p.NextBest >= 0 && p.NextBest < p.Cost) {
+		if len(p.Slots) != shape.Workers || !s.fitsWithout(shape, gone) || p.Cost < least ||
+			(p.NextBest >= 0 && p.NextBest < p.Cost) {
 			t.Fatalf("seed %d: the plan is unsound: %+v", seed, p)
 		}
 		for i := range gone {

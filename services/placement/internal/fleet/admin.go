@@ -42,7 +42,8 @@ func (f *Fleet) RemoveNode(name work.NodeName, actor string) error {
 		return claims.NoSuchNode(name)
 	case len(n.Attempts) > 0:
 		return refusal.Unfit.Errorf(
-			"node %s still runs job %d; empty it with ebb node drain %[1]s, or if it is dead, run ebb node lost %[1]s", name, n.Attempts[0].ID.Job)
+			"node %s still runs job %d; empty it with ebb node drain %[1]s, or if it is dead, run ebb node lost %[1]s",
+			name, n.Attempts[0].ID.Job)
 	}
 	f.claims.ReleaseAll(n, "was removed")
 	f.Emit(event.NodeRemoved{Node: name, Actor: actor})

@@ -82,9 +82,11 @@ func (f *Fleet) checkReport(r Report) error {
 	}
 	switch name, gpus := r.Inventory.Node, len(r.Inventory.Devices); {
 	case len(r.Conditions) > 0 && len(r.Conditions) != gpus:
-		return refusal.Invalid.Errorf("node %s reports on %d GPUs, expected its %d or none", name, len(r.Conditions), gpus)
+		return refusal.Invalid.Errorf("node %s reports on %d GPUs, expected its %d or none",
+			name, len(r.Conditions), gpus)
 	case r.Joined && f.State.Node(name) == nil:
-		return refusal.Denied.Errorf("node %s has been removed from the cluster; to add it again, start its agent again", name)
+		return refusal.Denied.Errorf(
+			"node %s has been removed from the cluster; to add it again, start its agent again", name)
 	}
 	return nil
 }
@@ -98,17 +100,23 @@ func (f *Fleet) checkInventory(i work.Inventory) error {
 	case badName != nil:
 		return refusal.Invalid.Errorf("node is %.40q, %v", i.Node, badName)
 	case len(i.Devices) > maxDevices || (len(i.Devices) == 0) != (i.Pool == work.NoGPU):
-		return refusal.Invalid.Errorf("node %s has %d GPUs of model %.40q, expected 1 to %d with a model, or none without", i.Node, len(i.Devices), string(i.Pool), maxDevices)
+		return refusal.Invalid.Errorf(
+			"node %s has %d GPUs of model %.40q, expected 1 to %d with a model, or none without", i.Node,
+			len(i.Devices), string(i.Pool), maxDevices)
 	case unreadable(string(i.Pool)) || unreadable(i.AgentID) || slices.ContainsFunc(i.Devices, unreadable):
-		return refusal.Invalid.Errorf("node %s: gpu_model, gpu_uuids and agent_id must each be at most %d printable bytes", i.Node, maxIdentifier)
+		return refusal.Invalid.Errorf(
+			"node %s: gpu_model, gpu_uuids and agent_id must each be at most %d printable bytes", i.Node, maxIdentifier)
 	case strings.Contains(string(i.Pool), ","):
-		return refusal.Invalid.Errorf("node %s: gpu_model is %q, expected no comma, which separates models in a list", i.Node, string(i.Pool))
+		return refusal.Invalid.Errorf("node %s: gpu_model is %q, expected no comma, which separates models in a list",
+			i.Node, string(i.Pool))
 	case i.CPUs < 0 || i.CPUs > 1_000_000*unit.CPU || i.Memory < 0 || i.Memory > unit.MaxBytes:
-		return refusal.Invalid.Errorf("node %s has %s CPUs and %s of memory, expected 0 to 1000000 and 0 to %s", i.Node, i.CPUs, i.Memory, unit.MaxBytes)
+		return refusal.Invalid.Errorf("node %s has %s CPUs and %s of memory, expected 0 to 1000000 and 0 to %s",
+			i.Node, i.CPUs, i.Memory, unit.MaxBytes)
 	case n == nil && len(f.State.Nodes()) >= maxNodes:
 		return refusal.Full.Errorf("the cluster has its limit of %d nodes", maxNodes)
 	case n != nil && n.AgentID != i.AgentID && f.hasAgent(n):
-		return refusal.Unfit.Errorf("another agent speaks for node %s; give this one another name, or stop that one and run ebb node lost %[1]s", i.Node)
+		return refusal.Unfit.Errorf(
+			"another agent speaks for node %s; give this one another name, or stop that one and run ebb node lost %[1]s", i.Node)
 	case n != nil && sameMachine(n.Inventory, i) && n.SameTraits(i.Traits):
 		return nil // they have been checked before
 	}

@@ -51,6 +51,7 @@ func silenceReason(n *cluster.Node) string {
 	if n.Extension.Serial == 0 || len(n.Attempts) == 0 {
 		return reason
 	}
-	return fmt.Sprintf("%s, but its jobs may run on for %s under a maintenance lease; if it is dead, run ebb node lost %s",
+	return fmt.Sprintf(
+		"%s, but its jobs may run on for %s under a maintenance lease; if it is dead, run ebb node lost %s",
 		reason, unit.FormatDuration(n.Extension.Duration), n.Node)
 }

@@ -34,6 +34,8 @@ func (in *Intake) Cancel(id work.JobID, actor string) error {
 	if j.Hold != nil {
 		in.Emit(event.HoldReleased{Job: id, Reason: attempts.CancelledBy(actor)})
 	}
-	in.Emit(event.JobEnded{Job: id, Ending: work.JobCancelled, ExitCode: work.NoExitCode, Reason: attempts.CancelledBy(actor)})
+	in.Emit(event.JobEnded{
+		Job: id, Ending: work.JobCancelled, ExitCode: work.NoExitCode, Reason: attempts.CancelledBy(actor),
+	})
 	return nil
 }

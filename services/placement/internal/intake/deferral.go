@@ -14,7 +14,9 @@ import (
 func (in *Intake) EndDeferrals() {
 	for j := in.State.NextDeferred(); j != nil && !in.CommitFull(); j = in.State.NextDeferred() {
 		if doom := j.Batch.Doom; doom != nil {
-			in.Emit(event.JobEnded{Job: j.ID, Ending: work.JobFailed, ExitCode: work.NoExitCode, Reason: DoomReason(doom)})
+			in.Emit(event.JobEnded{
+				Job: j.ID, Ending: work.JobFailed, ExitCode: work.NoExitCode, Reason: DoomReason(doom),
+			})
 		} else {
 			in.Emit(event.JobAdmitted{Job: j.ID})
 		}

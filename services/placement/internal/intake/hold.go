@@ -40,10 +40,13 @@ func (in *Intake) Unpause(t work.Target, by Actor) error {
 	jobs = slices.DeleteFunc(jobs, func(j *cluster.Job) bool { return j.Pause == nil })
 	for _, j := range jobs {
 		if disallowed := contract.Disallowed(in.State, j); disallowed != "" {
-			return refusal.Unfit.Errorf("job %s stays held, because %s; change the config or the job, or cancel it", j.Place.Name(j.ID), disallowed)
+			return refusal.Unfit.Errorf("job %s stays held, because %s; change the config or the job, or cancel it",
+				j.Place.Name(j.ID), disallowed)
 		}
 		if j.Pause.Binding && !by.Manages {
-			return refusal.Denied.Errorf("job %s was held by %s; only an admin or a manager of its budget may release it", j.Place.Name(j.ID), j.Pause.Actor)
+			return refusal.Denied.Errorf(
+				"job %s was held by %s; only an admin or a manager of its budget may release it", j.Place.Name(j.ID),
+				j.Pause.Actor)
 		}
 	}
 	for _, j := range jobs {

@@ -33,9 +33,11 @@ func (in *Intake) Submit(r work.Request) (work.JobID, error) {
 	case err != nil:
 		return 0, err
 	case in.State.LiveJobs()+max(1, len(indexes)) > maxLiveJobs:
-		return 0, refusal.Full.Errorf("the cluster has its limit of %d unfinished jobs; try again when some have ended", maxLiveJobs)
+		return 0, refusal.Full.Errorf("the cluster has its limit of %d unfinished jobs; try again when some have ended",
+			maxLiveJobs)
 	case in.requests.Len() >= maxRequestIDs:
-		return 0, refusal.Full.Errorf("the cluster has taken its limit of %d jobs in 24 hours; try again later", maxRequestIDs)
+		return 0, refusal.Full.Errorf("the cluster has taken its limit of %d jobs in 24 hours; try again later",
+			maxRequestIDs)
 	}
 	dependencies, err := JudgeDependencies(in.State, r.Dependencies)
 	if err = cmp.Or(err, in.checkRoomFor(len(indexes))); err != nil {
@@ -57,11 +59,15 @@ func (in *Intake) Submit(r work.Request) (work.JobID, error) {
 }
 
 func (in *Intake) submitArray(first event.JobSubmitted, indexes []int) {
-	first.Place = work.ArrayPlace{ID: first.Job, Index: indexes[0], Size: len(indexes), FirstIndex: indexes[0], LastIndex: indexes[len(indexes)-1]}
+	first.Place = work.ArrayPlace{
+		ID: first.Job, Index: indexes[0], Size: len(indexes), FirstIndex: indexes[0],
+		LastIndex: indexes[len(indexes)-1],
+	}
 	in.Emit(first)
 	next := event.JobSubmitted{Job: first.Job, Spec: first.Spec.Outline(), Home: first.Home, Place: first.Place}
 	for _, index := range indexes[1:] {
-		next.Job, next.Place.Index, next.Deferred = next.Job+1, index, first.Deferred || in.State.Batch(first.Job).Full()
+		next.Job, next.Place.Index, next.Deferred = next.Job+1, index,
+			first.Deferred || in.State.Batch(first.Job).Full()
 		in.Emit(next)
 	}
 }

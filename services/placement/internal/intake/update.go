@@ -52,16 +52,20 @@ func checkScope(t work.Target, jobs []*cluster.Job, change work.Change) error {
 	case change.Has(work.FieldArrayLimit) && !t.Whole:
 		return refusal.Invalid.Errorf("array_limit is for a whole array, but %s is one job", array.Name(t.Job))
 	case change.Has(work.FieldDependencies, work.FieldBudget) && array.ID != 0 && !t.Whole:
-		return refusal.Invalid.Errorf("the jobs of an array share their dependencies and budget; change those of %d", array.ID)
+		return refusal.Invalid.Errorf("the jobs of an array share their dependencies and budget; change those of %d",
+			array.ID)
 	case change.Has(work.FieldBudget) && t.Whole && (len(jobs) < array.Size || slices.ContainsFunc(jobs, placed)):
 		return refusal.Unfit.Errorf("the budget of array %d can change only while all its jobs wait", array.ID)
-	case change.Has(work.FieldDependencies) && !slices.ContainsFunc(jobs, func(j *cluster.Job) bool { return j.Attempt == nil }):
+	case change.Has(work.FieldDependencies) &&
+		!slices.ContainsFunc(jobs, func(j *cluster.Job) bool { return j.Attempt == nil }):
 		return refusal.Unfit.Errorf("job %d no longer waits, so its dependencies cannot change", t.Job)
 	}
 	return nil
 }
 
-func (in *Intake) amendments(jobs []*cluster.Job, change work.Change, actor string) (updates []event.JobUpdated, err error) {
+func (in *Intake) amendments(
+	jobs []*cluster.Job, change work.Change, actor string,
+) (updates []event.JobUpdated, err error) {
 	if waiting := slices.DeleteFunc(slices.Clone(jobs), placed); change.Reshapes() && len(waiting) > 0 {
 		jobs = waiting
 	}
@@ -79,7 +83,9 @@ func (in *Intake) amendments(jobs []*cluster.Job, change work.Change, actor stri
 		if placed(j) {
 			spec.Workers = j.LeastWorkers() // an elastic gang may have more for now
 		}
-		updates = append(updates, event.JobUpdated{Job: j.ID, Actor: actor, Spec: spec.Outline().Amended(spec), Home: home.Name})
+		updates = append(updates, event.JobUpdated{
+			Job: j.ID, Actor: actor, Spec: spec.Outline().Amended(spec), Home: home.Name,
+		})
 	}
 	return updates, nil
 }

@@ -142,7 +142,9 @@ func OldestFirst(a, b Waiting) int { return a.Turn.Compare(b.Turn) }
 // Plain makes the four choices as clusters commonly do.
 func Plain() Policy {
 	firstFit := func(work.Shape, cluster.Profile) fit.Rank { return fit.Rank{} }
-	return Policy{Order: OldestFirst, Admit: Everything, Place: fit.Packer{Prefer: firstFit}, Victims: fit.EarliestFirst}
+	return Policy{
+		Order: OldestFirst, Admit: Everything, Place: fit.Packer{Prefer: firstFit}, Victims: fit.EarliestFirst,
+	}
 }
 
 // Everything lends the whole pool.

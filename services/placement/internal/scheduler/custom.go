@@ -33,7 +33,8 @@ func (s *Scheduler) begin(start policy.Start) {
 		return
 	}
 	for _, a := range start.Victims {
-		e := attempts.Eviction(s.Now, a, work.ByRemainingTime, fmt.Sprintf("evicted for job %d, which policy %s puts first", j.ID, s.State.Config.Policy))
+		e := attempts.Eviction(s.Now, a, work.ByRemainingTime,
+			fmt.Sprintf("evicted for job %d, which policy %s puts first", j.ID, s.State.Config.Policy))
 		e.For = j.ID
 		s.Emit(e)
 	}

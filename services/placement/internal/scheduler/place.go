@@ -33,7 +33,9 @@ func (s *Scheduler) carryOut(j policy.Waiting, d planner.Decision) {
 
 func (s *Scheduler) place(j *cluster.Job, pool *cluster.Pool, slots []work.Slot, debug bool) {
 	id := work.AttemptID{Job: j.ID, Number: j.Attempts + 1}
-	s.Emit(event.AttemptPlaced{Attempt: id, Slots: slots, Basis: s.basis(pool), Debug: debug, Port: s.State.FreePort(slots[0].Node, id)})
+	s.Emit(event.AttemptPlaced{
+		Attempt: id, Slots: slots, Basis: s.basis(pool), Debug: debug, Port: s.State.FreePort(slots[0].Node, id),
+	})
 	s.AddWeight(len(slots))
 }
 

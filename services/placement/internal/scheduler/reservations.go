@@ -56,7 +56,9 @@ func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
 func (rs *reserver) reserve(j policy.Waiting, pools []*cluster.Pool) {
 	all := rs.State.Reservations()
 	if !rs.reservesFor(j.Class) || len(all) >= maxReservations ||
-		slices.ContainsFunc(all, func(r *cluster.Reservation) bool { return r.Job.Class == j.Class && r.Job.SameUser(j.Job) }) {
+		slices.ContainsFunc(all, func(r *cluster.Reservation) bool {
+			return r.Job.Class == j.Class && r.Job.SameUser(j.Job)
+		}) {
 		return
 	}
 	if best := rs.soonest(j, pools); best != nil {
@@ -65,7 +67,8 @@ func (rs *reserver) reserve(j policy.Waiting, pools []*cluster.Pool) {
 }
 
 func (rs *reserver) reservesFor(class work.Class) bool {
-	return rs.planner.Policy.Reservations && (class == work.Budgeted || (class == work.HP && rs.planner.Policy.Foresees))
+	return rs.planner.Policy.Reservations &&
+		(class == work.Budgeted || (class == work.HP && rs.planner.Policy.Foresees))
 }
 
 // soonest goes by estimates only if nothing that is certain makes room for the job.
@@ -81,7 +84,8 @@ func (rs *reserver) soonest(j policy.Waiting, pools []*cluster.Pool) (best *fit.
 			}
 			need := rs.planner.Displacing(j, pool)
 			need.Estimating = estimating
-			if r := fit.ReserveWithin(need, available); r != nil && r.DueAt.After(rs.Now) && (best == nil || r.DueAt.Before(best.DueAt)) {
+			if r := fit.ReserveWithin(need, available); r != nil && r.DueAt.After(rs.Now) &&
+				(best == nil || r.DueAt.Before(best.DueAt)) {
 				best = r
 			}
 		}
@@ -95,10 +99,13 @@ func (rs *reserver) soonest(j policy.Waiting, pools []*cluster.Pool) (best *fit.
 func (rs *reserver) keep(j policy.Waiting, r *fit.Reservation) {
 	for _, reserved := range r.ReservedNodes {
 		if other := rs.State.Node(reserved.Node).Reserved; other != nil && other != j.Reservation {
-			rs.claims.DropReservation(other, fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", reserved.Node, j.ID))
+			rs.claims.DropReservation(other,
+				fmt.Sprintf("node %s is reserved for job %d instead, which goes before it", reserved.Node, j.ID))
 		}
 	}
-	rs.Emit(event.ReservationMade{Job: j.ID, ReservedNodes: r.ReservedNodes, DueAt: r.DueAt, Displaces: r.Displaces, Estimated: r.Estimated})
+	rs.Emit(event.ReservationMade{
+		Job: j.ID, ReservedNodes: r.ReservedNodes, DueAt: r.DueAt, Displaces: r.Displaces, Estimated: r.Estimated,
+	})
 	rs.AddWeight(len(r.ReservedNodes) + len(r.Displaces))
 }
 
@@ -127,7 +134,9 @@ func (rs *reserver) exchange(j policy.Waiting, r *cluster.Reservation) {
 		!rs.planner.Standings(r.Pool, j.Class).OwesOthersThan(j.Payer.Root()) {
 		return
 	}
-	other := fit.ReserveWithin(rs.planner.Displacing(j, r.Pool), func(n *cluster.Node) bool { return busy(n) && (n.Reserved == nil || n.Reserved == r) })
+	other := fit.ReserveWithin(rs.planner.Displacing(j, r.Pool), func(n *cluster.Node) bool {
+		return busy(n) && (n.Reserved == nil || n.Reserved == r)
+	})
 	if other != nil && other.DueAt.After(rs.Now) && other.DueAt.Sub(r.FirstDueAt) <= protection/2 {
 		rs.keep(j, other)
 	}
@@ -135,7 +144,9 @@ func (rs *reserver) exchange(j policy.Waiting, r *cluster.Reservation) {
 
 // tendReservations drops those that can no longer be kept.
 func (rs *reserver) tendReservations() {
-	maps.DeleteFunc(rs.reviewedAt, func(_ work.JobID, at time.Time) bool { return rs.Reached(at.Add(2 * planner.ReviewEvery)) })
+	maps.DeleteFunc(rs.reviewedAt, func(_ work.JobID, at time.Time) bool {
+		return rs.Reached(at.Add(2 * planner.ReviewEvery))
+	})
 	for _, r := range slices.Clone(rs.State.Reservations()) {
 		switch ready := rs.planner.ReadyAt(r); {
 		case rs.CommitFull():

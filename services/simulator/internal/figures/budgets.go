@@ -42,7 +42,8 @@ const (
 
 // isDebug goes by what the job declared, whatever the cap on protection made of it.
 func isDebug(j replay.Job) bool {
-	return j.Class == work.Budgeted && j.TotalGPUs() <= debugGPUs && j.MinRuntime != nil && *j.MinRuntime <= debugRuntime
+	return j.Class == work.Budgeted && j.TotalGPUs() <= debugGPUs && j.MinRuntime != nil &&
+		*j.MinRuntime <= debugRuntime
 }
 
 func measureBudgets(nodes []work.Inventory, jobs []replay.Job, tree config.Budgets, w Window) *BudgetFigures {
@@ -74,7 +75,8 @@ func (b *BudgetFigures) measureStarts(jobs []replay.Job, w Window) {
 			debugWaits = append(debugWaits, firstWait(j, w.To).Seconds())
 		}
 	}
-	b.DebugWaitP90, b.BudgetedWaitMean, b.LargeJobsStarted = percentile(debugWaits, 0.9), mean(budgetedWaits), share(largeStarted, large)
+	b.DebugWaitP90, b.BudgetedWaitMean, b.LargeJobsStarted = percentile(debugWaits, 0.9), mean(budgetedWaits),
+		share(largeStarted, large)
 }
 
 func (b *BudgetFigures) measureUse(jobs []replay.Job, w Window) {

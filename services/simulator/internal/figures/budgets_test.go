@@ -27,7 +27,10 @@ func traceOf(nodes []work.Inventory, jobs []replay.Job) *trace.Trace {
 
 // queued returns a budgeted job that never started.
 func queued(budget string, gpus unit.GPUs, submit time.Duration) replay.Job {
-	return replay.Job{Job: &trace.Job{Budget: budget, Class: work.Budgeted, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit}, Pool: "A100"}
+	return replay.Job{
+		Job:  &trace.Job{Budget: budget, Class: work.Budgeted, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit},
+		Pool: "A100",
+	}
 }
 
 func ran(j replay.Job, start, end time.Duration) replay.Job {
@@ -67,7 +70,8 @@ func TestOwedIsTheShareOfEachHourUpToItsDemand(t *testing.T) {
 		ran(queued("a", 8, 0), 0, 3*h), ran(queued("b", 2, 3*h/2), 3*h, 4*h), refused)
 	expectTeams(t, s, map[string][3]float64{"a": {0.75, 12, 16}, "b": {0.25, 5, 2}})
 	if *s.OwedDelivered != 0.8235 || *s.OwedDeliveredWorst != 0.4 || s.LeftOut != 1 {
-		t.Errorf("%g delivered, %g at worst, %d left out; expected 14/17, 0.4 and 1", *s.OwedDelivered, *s.OwedDeliveredWorst, s.LeftOut)
+		t.Errorf("%g delivered, %g at worst, %d left out; expected 14/17, 0.4 and 1",
+			*s.OwedDelivered, *s.OwedDeliveredWorst, s.LeftOut)
 	}
 }
 
@@ -75,7 +79,9 @@ func TestOwedIsTheShareOfEachHourUpToItsDemand(t *testing.T) {
 func TestANestedBudgetIsOwedItsPartOfTheWhole(t *testing.T) {
 	s := measure(oneNode, figures.Window{To: 3 * h}, nil,
 		queued("vision/robots/arms", 8, 0), queued("vision/maps", 8, 0), queued("vision", 8, 0), queued("speech", 8, 0))
-	expectTeams(t, s, map[string][3]float64{"speech": {0.5, 12}, "vision": {0.1667, 4}, "vision/maps": {0.1667, 4}, "vision/robots/arms": {0.1667, 4}})
+	expectTeams(t, s, map[string][3]float64{
+		"speech": {0.5, 12}, "vision": {0.1667, 4}, "vision/maps": {0.1667, 4}, "vision/robots/arms": {0.1667, 4},
+	})
 }
 
 func TestOnePoolDoesNotMakeUpForAnother(t *testing.T) {
@@ -105,7 +111,8 @@ func TestWaitsCountJobsThatNeverStarted(t *testing.T) {
 		{Class: "budgeted", GPUs: "64+", Jobs: 1, Mean: 8 * 3600, P90: 8 * 3600, TotalMean: 8 * 3600},
 	}
 	if !reflect.DeepEqual(s.Waits, want) || *s.DebugWaitP90 != 3600 || *s.LargeJobsStarted != 0.5 {
-		t.Errorf("got %+v, a debug wait of %g and %g of large jobs started", s.Waits, *s.DebugWaitP90, *s.LargeJobsStarted)
+		t.Errorf("got %+v, a debug wait of %g and %g of large jobs started",
+			s.Waits, *s.DebugWaitP90, *s.LargeJobsStarted)
 	}
 }
 
@@ -115,7 +122,9 @@ func TestLostWorkIsCountedApart(t *testing.T) {
 	fragile.Attempts = []replay.Attempt{{End: 3 * h, Outcome: replay.Evicted, Lost: 3 * h}}
 	resumable.Attempts = []replay.Attempt{{End: h, Outcome: replay.Evicted, Lost: 40 * time.Second}}
 	s := measure(oneNode, figures.Window{To: 4 * h}, nil, fragile, resumable)
-	want := [2]figures.Loss{{Evictions: 1, GPUHours: 0, Share: new(0.0028)}, {Evictions: 1, GPUHours: 12, Share: new(0.75)}}
+	want := [2]figures.Loss{
+		{Evictions: 1, GPUHours: 0, Share: new(0.0028)}, {Evictions: 1, GPUHours: 12, Share: new(0.75)},
+	}
 	if got := [2]figures.Loss{s.LostResumable, s.LostNotResumable}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, expected %+v", got, want)
 	}

@@ -72,7 +72,10 @@ func (w Window) overlap(start, end time.Duration) time.Duration {
 
 // Measure sums up what became of a trace's jobs under that config.
 func Measure(t *trace.Trace, jobs []replay.Job, c config.Config, w Window) Summary {
-	s := Summary{Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample, HasSpot: t.Has(work.Spot), HasHP: t.Has(work.HP)}
+	s := Summary{
+		Policy: c.Policy, Currency: c.Prices.Currency, SamplePrices: c.Prices.Sample, HasSpot: t.Has(work.Spot),
+		HasHP: t.Has(work.HP),
+	}
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j replay.Job) bool { return j.Refused != "" })
 	s.LeftOut = len(t.Jobs) - len(jobs)
 	s.measureTime(t.Nodes, jobs, c.Jobs.RestartCost, w)

@@ -41,10 +41,12 @@ func TestGoodputByHand(t *testing.T) {
 	} {
 		s := figures.Measure(traceOf(nodes, jobs), jobs, c, want.window)
 		if *s.Allocation != want.allocation || *s.Goodput != want.goodput {
-			t.Errorf("in %v: allocation %g and goodput %g, expected %g and %g", want.window, *s.Allocation, *s.Goodput, want.allocation, want.goodput)
+			t.Errorf("in %v: allocation %g and goodput %g, expected %g and %g",
+				want.window, *s.Allocation, *s.Goodput, want.allocation, want.goodput)
 		}
 	}
-	if s := figures.Measure(traceOf(nodes, jobs), jobs, c, figures.Window{To: 200 * m}); *s.EvictionRate != 0.6667 || s.BrokenGuarantees != 1 {
+	if s := figures.Measure(traceOf(nodes, jobs), jobs, c, figures.Window{To: 200 * m}); *s.EvictionRate != 0.6667 ||
+		s.BrokenGuarantees != 1 {
 		t.Errorf("eviction rate %g with %d broken, expected 0.6667 with 1", *s.EvictionRate, s.BrokenGuarantees)
 	}
 }

@@ -88,7 +88,8 @@ func (b *BudgetFigures) sumUp(teams map[string]*Team) {
 		if t.OwedDelivered != nil && (b.OwedDeliveredWorst == nil || *t.OwedDelivered < *b.OwedDeliveredWorst) {
 			b.OwedDeliveredWorst = t.OwedDelivered
 		}
-		t.Share, t.Owed, t.Delivered, t.Unallocated = round(t.Share, 4), round(t.Owed, 1), round(t.Delivered, 1), round(t.Unallocated, 1)
+		t.Share, t.Owed, t.Delivered, t.Unallocated = round(t.Share, 4), round(t.Owed, 1), round(t.Delivered, 1),
+			round(t.Unallocated, 1)
 		b.Teams = append(b.Teams, *t)
 	}
 	b.OwedDelivered = share(met, owed)

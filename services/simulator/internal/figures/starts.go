@@ -72,7 +72,8 @@ func (s *StartEstimates) compare(told, waited []float64) {
 		}
 	}
 	jobs := float64(len(told))
-	s.ErrorMedian, s.ErrorP90, s.BaselineErrorMedian = percentile(errors, 0.5), percentile(errors, 0.9), percentile(baseline, 0.5)
+	s.ErrorMedian, s.ErrorP90, s.BaselineErrorMedian = percentile(errors, 0.5), percentile(errors, 0.9),
+		percentile(baseline, 0.5)
 	s.Close, s.BaselineClose, s.InTime = share(near, jobs), share(baselineNear, jobs), share(inTime, jobs)
 }
 

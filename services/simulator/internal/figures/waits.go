@@ -47,7 +47,9 @@ func sizeOf(gpus unit.GPUs) size {
 // WaitGroups yields every class and size that Waits can have, in the order of a summary.
 func WaitGroups() iter.Seq2[string, string] {
 	return func(yield func(class, gpus string) bool) {
-		for _, class := range []string{work.HP.String(), debugClass, work.Budgeted.String(), work.Spot.String(), work.Unallocated.String()} {
+		for _, class := range []string{
+			work.HP.String(), debugClass, work.Budgeted.String(), work.Spot.String(), work.Unallocated.String(),
+		} {
 			for _, size := range sizes {
 				if !yield(class, size.name) {
 					return

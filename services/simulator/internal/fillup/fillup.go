@@ -99,7 +99,8 @@ var command = []string{"simulated"}
 // offer submits a task as hp work, which no other task may evict, and cancels it if it must wait.
 func (c *Cluster) offer(task trace.Task) (placed bool, _ error) {
 	id, err := c.core.Submit(instant, work.Request{
-		Class: work.HP, Constraints: work.Constraints{Models: task.Models}, WorkerGPUs: &task.GPUs, CPUs: &task.CPUs, Memory: &task.Memory, Command: command,
+		Class: work.HP, Constraints: work.Constraints{Models: task.Models}, WorkerGPUs: &task.GPUs, CPUs: &task.CPUs,
+		Memory: &task.Memory, Command: command,
 	})
 	if err != nil {
 		return false, err

@@ -18,7 +18,9 @@ func task(gpus unit.GPUs, cpus unit.CPUs) trace.Task {
 	return trace.Task{Resources: work.Resources{GPUs: gpus, CPUs: cpus * unit.CPU, Memory: 8 * unit.GiB}}
 }
 
-var tasks = []trace.Task{task(0, 12), task(300, 2), task(450, 8), task(700, 2), task(1000, 4), task(1000, 16), task(2000, 24)}
+var tasks = []trace.Task{
+	task(0, 12), task(300, 2), task(450, 8), task(700, 2), task(1000, 4), task(1000, 16), task(2000, 24),
+}
 
 func TestArrivalsStopJustShortOfTheDemand(t *testing.T) {
 	for _, demand := range []unit.GPUs{3 * unit.GPU, 500 * unit.GPU} {

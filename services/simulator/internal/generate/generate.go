@@ -26,7 +26,8 @@ func Cluster() (nodes []work.Inventory) {
 		nodes, gpus int
 	}{{"A100", 96, 8}, {"H800", 48, 8}, {"A10", 128, 1}} {
 		for range p.nodes {
-			nodes = append(nodes, trace.Node(work.NodeName(fmt.Sprintf("n%03d", len(nodes))), p.model, p.gpus, 128*unit.CPU, 0))
+			nodes = append(nodes,
+				trace.Node(work.NodeName(fmt.Sprintf("n%03d", len(nodes))), p.model, p.gpus, 128*unit.CPU, 0))
 		}
 	}
 	return nodes
@@ -48,7 +49,9 @@ func Workload(nodes []work.Inventory, start time.Time, span time.Duration, seed 
 			perHour := k.load * p.capacity.Float() / k.meanGPUHours(random, p)
 			for i, share := range sharesOf(p, organizations) {
 				// Each stream draws from a source of its own, so that a longer span only adds to the end.
-				s := stream{rand.New(rand.NewPCG(random.Uint64(), random.Uint64())), p, k, organizations[i], perHour * share}
+				s := stream{
+					rand.New(rand.NewPCG(random.Uint64(), random.Uint64())), p, k, organizations[i], perHour * share,
+				}
 				for j := range s.jobs(start, span) {
 					t.Jobs = append(t.Jobs, j)
 					if len(t.Jobs) > MaxJobs {

@@ -116,7 +116,9 @@ func TestCyclesDifferByOrganizationAndFollowTheCalendar(t *testing.T) {
 }
 
 func TestJobsFitAnOddCluster(t *testing.T) {
-	nodes := []work.Inventory{trace.Node("a", "T4", 3, 1, 0), trace.Node("b", "T4", 2, 8*unit.CPU, 0), trace.Node("c", "", 0, unit.CPU, 0)}
+	nodes := []work.Inventory{
+		trace.Node("a", "T4", 3, 1, 0), trace.Node("b", "T4", 2, 8*unit.CPU, 0), trace.Node("c", "", 0, unit.CPU, 0),
+	}
 	w, err := generate.Workload(nodes, tuesday, 60*unit.Day, 1)
 	if err != nil {
 		t.Fatal(err)
@@ -170,7 +172,9 @@ func TestSpotLoadMultipliesSpotJobsAlone(t *testing.T) {
 }
 
 func TestACopyTakesNoOtherJobsName(t *testing.T) {
-	scaled, err := generate.SpotLoad(&trace.Trace{Jobs: []trace.Job{{Name: "a", Class: work.Spot}, {Name: "a-copy1", Class: work.HP}}}, 2, 1)
+	scaled, err := generate.SpotLoad(&trace.Trace{
+		Jobs: []trace.Job{{Name: "a", Class: work.Spot}, {Name: "a-copy1", Class: work.HP}},
+	}, 2, 1)
 	if err != nil || len(scaled.Jobs) != 3 || scaled.Jobs[1].Name != "a-copy1x" {
 		t.Errorf("got %+v, %v", scaled, err)
 	}

@@ -37,7 +37,8 @@ func newOrganizations(random *rand.Rand, pools []*pool) []organization {
 		capacity += p.capacity
 	}
 	between := func(low, high float64) float64 { return low + (high-low)*random.Float64() }
-	organizations := make([]organization, min(max(int(capacity.Float()/gpusPerOrganization.Float()+0.5), fewestOrganizations), mostOrganizations))
+	organizations := make([]organization,
+		min(max(int(capacity.Float()/gpusPerOrganization.Float()+0.5), fewestOrganizations), mostOrganizations))
 	for rank := range organizations {
 		o := organization{
 			name: fmt.Sprintf("org-%02d", rank+1), size: math.Pow(float64(rank+1), -sizeSkew),

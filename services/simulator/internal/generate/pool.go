@@ -24,7 +24,9 @@ func poolsOf(nodes []work.Inventory) (pools []*pool) {
 		gpus, cpusPerGPU := n.Capacity().GPUs, n.CPUs/unit.CPUs(len(n.Devices))
 		i := slices.IndexFunc(pools, func(p *pool) bool { return p.model == n.Pool })
 		if i < 0 {
-			i, pools = len(pools), append(pools, &pool{model: n.Pool, nodes: map[unit.GPUs]int{}, cpusPerGPU: cpusPerGPU})
+			i, pools = len(pools), append(pools, &pool{
+				model: n.Pool, nodes: map[unit.GPUs]int{}, cpusPerGPU: cpusPerGPU,
+			})
 		}
 		p := pools[i]
 		p.nodes[gpus]++

@@ -50,8 +50,9 @@ func (s stream) jobs(start time.Time, span time.Duration) iter.Seq[trace.Job] {
 
 func (s stream) job(sub submission, from, to time.Duration) trace.Job {
 	return trace.Job{
-		Budget: s.organization.name, Class: s.kind.class, Constraints: work.Constraints{Models: work.Models(s.pool.model)},
-		Workers: sub.workers, GPUs: sub.gpus, CPUs: s.pool.cpusFor(sub.gpus), Submit: from, Duration: to - from,
+		Budget: s.organization.name, Class: s.kind.class,
+		Constraints: work.Constraints{Models: work.Models(s.pool.model)},
+		Workers:     sub.workers, GPUs: sub.gpus, CPUs: s.pool.cpusFor(sub.gpus), Submit: from, Duration: to - from,
 	}
 }
 

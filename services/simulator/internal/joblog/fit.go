@@ -35,7 +35,9 @@ func (l *Log) Peak() (peak unit.GPUs) {
 	}
 	steps := make([]step, 0, 2*len(l.Jobs))
 	for _, j := range l.Jobs {
-		steps = append(steps, step{j.Submit + j.Waited, j.TotalGPUs()}, step{j.Submit + j.Waited + j.Duration, -j.TotalGPUs()})
+		steps = append(steps, step{j.Submit + j.Waited, j.TotalGPUs()}, step{
+			j.Submit + j.Waited + j.Duration, -j.TotalGPUs(),
+		})
 		peak = max(peak, j.TotalGPUs())
 	}
 	slices.SortFunc(steps, func(a, b step) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })

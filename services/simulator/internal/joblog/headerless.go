@@ -20,12 +20,14 @@ type sample [][]string
 func (b *builder) inferSacctHeader() (table.Header, error) {
 	s := sampleOf(b.text)
 	if s == nil {
-		return table.Header{}, fmt.Errorf("%s is in no format that Ebb reads: it has no header of sacct, Philly or Alibaba, and no line of Standard Workload Format's 18 numbers.\n%s", b.File, sacctAdvice)
+		return table.Header{}, fmt.Errorf(
+			"%s is in no format that Ebb reads: it has no header of sacct, Philly or Alibaba, and no line of Standard Workload Format's 18 numbers.\n%s", b.File, sacctAdvice)
 	}
 	names := make([]string, len(s))
 	for _, name := range []func([]string) string{s.nameID, s.nameTRES, s.nameTimes} {
 		if doubt := name(names); doubt != "" {
-			return table.Header{}, fmt.Errorf("%s looks like sacct's output without a header, but %s; give --sacct-format the --format that sacct was given", b.File, doubt)
+			return table.Header{}, fmt.Errorf(
+				"%s looks like sacct's output without a header, but %s; give --sacct-format the --format that sacct was given", b.File, doubt)
 		}
 	}
 	var told []string
@@ -34,7 +36,8 @@ func (b *builder) inferSacctHeader() (table.Header, error) {
 			told = append(told, fmt.Sprintf("%d is %s", i+1, name))
 		}
 	}
-	b.Notef("It has no header. By their values, column %s; --sacct-format names the rest, such as Account.", strings.Join(told, ", "))
+	b.Notef("It has no header. By their values, column %s; --sacct-format names the rest, such as Account.",
+		strings.Join(told, ", "))
 	return b.text.Assume(names, sacctColumns)
 }
 
@@ -53,7 +56,8 @@ func sampleOf(text table.Text) (s sample) {
 // columns returns those in which every cell is allowed, and some cell is telling.
 func (s sample) columns(allowed, telling func(string) bool) (found []int) {
 	for i, cells := range s {
-		if slices.ContainsFunc(cells, telling) && !slices.ContainsFunc(cells, func(cell string) bool { return !allowed(cell) }) {
+		if slices.ContainsFunc(cells, telling) &&
+			!slices.ContainsFunc(cells, func(cell string) bool { return !allowed(cell) }) {
 			found = append(found, i)
 		}
 	}
@@ -109,7 +113,9 @@ func (c timeColumn) lead(other timeColumn) (later, pending int) {
 func (s sample) timeColumns() (columns []timeColumn) {
 	isTime := func(cell string) bool { _, ok := table.ParseTime(cell, time.UTC); return ok }
 	// A number of seconds since 1970 could as well be a priority or a user's id.
-	for _, i := range s.columns(func(cell string) bool { return noTime(cell) || isTime(cell) }, func(cell string) bool { return strings.Contains(cell, ":") }) {
+	for _, i := range s.columns(func(cell string) bool { return noTime(cell) || isTime(cell) }, func(cell string) bool {
+		return strings.Contains(cell, ":")
+	}) {
 		c := timeColumn{index: i}
 		for _, cell := range s[i] {
 			t, _ := table.ParseTime(cell, time.UTC)

@@ -15,7 +15,8 @@ import (
 
 const (
 	fields = "JobID|User|Account|Start|End|Submit|ElapsedRaw|Timelimit|JobName|AllocTRES"
-	rows   = `7|u1|vision|2026-03-02T10:00:00|2026-03-02T11:00:00|2026-03-02T09:00:00|3600|1-00:00:00|a "b` + "\xff" + `|cpu=32,gres/gpu:a100=8,gres/gpu=8,gres/gpumem=80G,node=2
+	rows   = `7|u1|vision|2026-03-02T10:00:00|2026-03-02T11:00:00|2026-03-02T09:00:00|3600|1-00:00:00|a "b` + "\xff" +
+		`|cpu=32,gres/gpu:a100=8,gres/gpu=8,gres/gpumem=80G,node=2
 7.batch||vision|2026-03-02T10:00:00|2026-03-02T11:00:00|2026-03-02T10:00:00|3600||batch|cpu=16,gres/gpu=4,node=1
 8_1|u2|=speech|2026-03-02T12:00:00|Unknown|2026-03-02T12:00:00|900|UNLIMITED|x|y|cpu=3,gres/gpu:t4=3,node=2
 8_[2-9%2]|u2|speech|Unknown|Unknown|2026-03-02T12:00:00|0|UNLIMITED|x|
@@ -57,7 +58,8 @@ func describe(t *testing.T, body string, o joblog.Options) string {
 	text := log.Start.Format(time.DateOnly) + "\n"
 	for _, j := range log.Jobs {
 		text += fmt.Sprintf("%s %s:%s %s %dx%s[%s] cpus=%s at %s+%s for %s of %s\n",
-			j.Name, j.Budget, j.User, j.Class, j.Workers, j.GPUs, j.Models, j.CPUs, j.Submit, j.Waited, j.Duration, j.Estimate)
+			j.Name, j.Budget, j.User, j.Class, j.Workers, j.GPUs, j.Models, j.CPUs, j.Submit, j.Waited, j.Duration,
+			j.Estimate)
 	}
 	for _, s := range log.Skipped {
 		reason, _, _ := strings.Cut(s.Reason, ",")
@@ -118,7 +120,10 @@ func TestSacctFormatMustNameEveryColumn(t *testing.T) {
 
 func TestWithoutAHeaderOnlyWhatTheValuesProveIsRead(t *testing.T) {
 	got := describe(t, strings.Replace(rows, "x|y", "x", 1), joblog.Options{})
-	for _, want := range []string{"7 default: hp 2x4[a100] cpus=16 at 9h0m0s+1h0m0s for 1h0m0s of 0s", "8_1 default: hp 1x3[t4] cpus=3 at 12h0m0s+0s for 15m0s"} {
+	for _, want := range []string{
+		"7 default: hp 2x4[a100] cpus=16 at 9h0m0s+1h0m0s for 1h0m0s of 0s",
+		"8_1 default: hp 1x3[t4] cpus=3 at 12h0m0s+0s for 15m0s",
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("got\n%sexpected %s", got, want)
 		}
@@ -134,11 +139,13 @@ func TestWithoutAHeaderASpreadsheetsCopyReadsTheSame(t *testing.T) {
 }
 
 func TestLikelySlipsInAJobsFileArePointedOut(t *testing.T) {
-	log, err := parse(strings.Join(trace.JobColumns, ",")+",resumeable\na,vision,,0,1,1,0,9,HP,no\nb,Vision,,0,1,1,0,9,HP,no\n", joblog.Options{})
+	log, err := parse(strings.Join(trace.JobColumns, ",")+
+		",resumeable\na,vision,,0,1,1,0,9,HP,no\nb,Vision,,0,1,1,0,9,HP,no\n", joblog.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if said := strings.Join(log.Notes, " "); !strings.Contains(said, "no part: resumeable.") || !strings.Contains(said, "vision and Vision") {
+	if said := strings.Join(log.Notes, " "); !strings.Contains(said, "no part: resumeable.") ||
+		!strings.Contains(said, "vision and Vision") {
 		t.Errorf("it says %s", said)
 	}
 }
@@ -176,7 +183,9 @@ func TestAFileThatCannotBeUsedSaysWhy(t *testing.T) {
 
 func TestAModelMatchesOnlyThePoolThatHasItAsAWord(t *testing.T) {
 	pools := []work.Pool{"A100-SXM4-80GB", "H100", "H100-NVL", "V100-16GB", "V100-32GB"}
-	for model, want := range map[string]work.Pool{"a100": pools[0], "h100": pools[1], "h100_nvl": pools[2], "a10": "", "v100": ""} {
+	for model, want := range map[string]work.Pool{
+		"a100": pools[0], "h100": pools[1], "h100_nvl": pools[2], "a10": "", "v100": "",
+	} {
 		if got, _ := joblog.PoolFor(model, pools); got != want {
 			t.Errorf("%s gives %q, expected %q", model, got, want)
 		}

@@ -15,7 +15,10 @@ import (
 // The columns of the public traces.
 var (
 	phillyColumns = table.Layout{"timestamp", "duration", "num_gpus", "cluster"}
-	openbColumns  = table.Layout{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "qos", "creation_time", "deletion_time", "scheduled_time"}
+	openbColumns  = table.Layout{
+		"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "qos", "creation_time", "deletion_time",
+		"scheduled_time",
+	}
 )
 
 const maxJobGPUs = 1_000_000
@@ -62,7 +65,8 @@ func (b *builder) readOpenb(t *table.Table) error {
 		r.Expect(started >= created, "scheduled_time", "no time before creation_time")
 		r.Expect(ended >= started, "deletion_time", "no time before scheduled_time")
 		j := trace.Job{
-			Name: cmp.Or(config.NameFor(r.Name("name")), "pod"), Constraints: work.Constraints{Models: task.Models}, GPUs: task.GPUs, CPUs: task.CPUs,
+			Name: cmp.Or(config.NameFor(r.Name("name")), "pod"), Constraints: work.Constraints{Models: task.Models},
+			GPUs: task.GPUs, CPUs: task.CPUs,
 			Submit: created, Waited: started - created, Duration: ended - started,
 		}
 		switch strings.ToLower(r.Text("qos")) {

@@ -20,7 +20,9 @@ const sacctAdvice = `On a Slurm cluster, this gives what is needed:
 var (
 	sacctColumns = table.Layout{"JobID or JobIDRaw", "Start", "End or Elapsed or ElapsedRaw", "AllocTRES or ReqTRES"}
 	// freeText is the fields in which users may put a bar.
-	freeText = []string{"JobName", "Constraints", "Comment", "AdminComment", "SystemComment", "Extra", "SubmitLine", "WorkDir"}
+	freeText = []string{
+		"JobName", "Constraints", "Comment", "AdminComment", "SystemComment", "Extra", "SubmitLine", "WorkDir",
+	}
 	// A job, a task or the waiting tasks of an array, or a part of a heterogeneous job; and perhaps a step.
 	jobID = lazy.Regexp(`^\d+(_\d+|_\[[^\]]*\]?|\+\d+)?(\..+)?$`)
 )
@@ -54,8 +56,13 @@ type sacctReader struct {
 }
 
 func (b *builder) readSacct(t *table.Table) error {
-	s := &sacctReader{builder: b, id: t.First("JobID", "JobIDRaw"), tres: t.First("AllocTRES", "ReqTRES"), runs: map[sacctRun]int{}, unfinished: map[int]bool{}}
-	if loose := slices.DeleteFunc(slices.Clone(freeText), func(field string) bool { return !t.Has(field) }); len(loose) == 1 {
+	s := &sacctReader{
+		builder: b, id: t.First("JobID", "JobIDRaw"), tres: t.First("AllocTRES", "ReqTRES"), runs: map[sacctRun]int{},
+		unfinished: map[int]bool{},
+	}
+	if loose := slices.DeleteFunc(slices.Clone(freeText), func(field string) bool {
+		return !t.Has(field)
+	}); len(loose) == 1 {
 		t.Loose = loose[0]
 	}
 	t.Ragged = func(line int) {

@@ -65,7 +65,8 @@ func (b *builder) readSWF() error {
 			if err := b.readSWFJob(l); err != nil {
 				return err
 			}
-		} else if name, value, _ := strings.Cut(comment, ":"); strings.EqualFold(strings.TrimSpace(name), "UnixStartTime") {
+		} else if name, value, _ := strings.Cut(comment, ":"); strings.EqualFold(strings.TrimSpace(name),
+			"UnixStartTime") {
 			start, known := table.ParseTime(strings.TrimSpace(value), time.UTC)
 			b.dated = known
 			if known {
@@ -82,7 +83,8 @@ func (b *builder) readSWF() error {
 func (b *builder) readSWFJob(l table.Line) error {
 	r, ok := parseSWFRecord(l.Text)
 	if !ok {
-		return b.text.Errorf(l.Number, "it is %.40q, expected %d numbers with spaces between them and points in decimals, or a comment that begins with a semicolon", l.Text, swfFields)
+		return b.text.Errorf(l.Number,
+			"it is %.40q, expected %d numbers with spaces between them and points in decimals, or a comment that begins with a semicolon", l.Text, swfFields)
 	}
 	processors := r[swfProcessors]
 	if processors <= 0 {
@@ -111,8 +113,10 @@ func (b *builder) readSWFJob(l table.Line) error {
 		b.skip(l.Number, "jobs without processors")
 	default:
 		b.keep(trace.Job{
-			Name: named("", swfNumber), Budget: named("group-", swfGroup), User: named("user-", swfUser), GPUs: unit.GPUs(processors) * unit.GPU,
-			Submit: seconds(swfSubmit), Waited: seconds(swfWait), Duration: seconds(swfRun), Estimate: seconds(swfAskedTime),
+			Name: named("", swfNumber), Budget: named("group-", swfGroup), User: named("user-", swfUser),
+			GPUs:   unit.GPUs(processors) * unit.GPU,
+			Submit: seconds(swfSubmit), Waited: seconds(swfWait), Duration: seconds(swfRun),
+			Estimate: seconds(swfAskedTime),
 		})
 	}
 	return nil

@@ -59,7 +59,8 @@ func (m Meter) describe(doing string, elapsed time.Duration) string {
 		done := int(m[i].Load())
 		sum, finished = sum+done, finished+done/whole
 	}
-	text := fmt.Sprintf("%s: %d%% after %s", doing, 100*sum/(whole*len(m)), unit.FormatDuration(elapsed.Round(time.Second)))
+	text := fmt.Sprintf("%s: %d%% after %s",
+		doing, 100*sum/(whole*len(m)), unit.FormatDuration(elapsed.Round(time.Second)))
 	if len(m) > 1 {
 		text += fmt.Sprintf(", %d of %d runs done", finished, len(m))
 	}

@@ -17,10 +17,14 @@ func TestWhatThePersonWhoWaitsSees(t *testing.T) {
 		takes    time.Duration
 		want     string
 	}{
-		"a short run says nothing":   {[]float64{0.5}, false, time.Second, ""},
-		"even on a terminal":         {[]float64{0.5}, true, time.Second, ""},
-		"a log gets a line at times": {[]float64{0.5}, false, 20 * time.Second, "Simulating: 50% after 2s\nSimulating: 50% after 17s\n"},
-		"several runs are counted":   {[]float64{1, 0.999, 0, 0}, false, 3 * time.Second, "Simulating: 49% after 2s, 1 of 4 runs done\n"},
+		"a short run says nothing": {[]float64{0.5}, false, time.Second, ""},
+		"even on a terminal":       {[]float64{0.5}, true, time.Second, ""},
+		"a log gets a line at times": {
+			[]float64{0.5}, false, 20 * time.Second, "Simulating: 50% after 2s\nSimulating: 50% after 17s\n",
+		},
+		"several runs are counted": {
+			[]float64{1, 0.999, 0, 0}, false, 3 * time.Second, "Simulating: 49% after 2s, 1 of 4 runs done\n",
+		},
 		"a terminal's line is redrawn, and erased at the end": {
 			[]float64{0.25}, true, 2300 * time.Millisecond, strings.Repeat(erase+"Simulating: 25% after 2s", 2) + erase,
 		},

@@ -100,6 +100,7 @@ func (f *Figures) addAttempt(a attempt) {
 	}
 	if c := a.charge; c.PerGPUHour > 0 {
 		sum := f.Money[c.Currency]
-		f.Money[c.Currency], f.SamplePrices = Money{sum.Charged + c.Amount, sum.Forgone + c.Forgone}, f.SamplePrices || c.Sample
+		f.Money[c.Currency], f.SamplePrices = Money{sum.Charged + c.Amount, sum.Forgone + c.Forgone},
+			f.SamplePrices || c.Sample
 	}
 }

@@ -35,9 +35,11 @@ type job struct {
 func newJob(at time.Time, e event.JobSubmitted, path string, rules config.JobRules) *job {
 	spec := e.Spec
 	r := work.Request{
-		ID: e.Job.String(), User: spec.User, Budget: path, Class: spec.Class, Constraints: spec.Constraints, Priority: spec.Priority,
-		Workers: new(max(spec.Workers, spec.MaxWorkers)), MinWorkers: new(spec.Workers),
-		WorkerGPUs: new(spec.Worker.GPUs), CPUs: new(spec.Worker.CPUs), Memory: new(spec.Worker.Memory), NVLink: spec.Worker.NVLink,
+		ID: e.Job.String(), User: spec.User, Budget: path, Class: spec.Class, Constraints: spec.Constraints,
+		Priority: spec.Priority,
+		Workers:  new(max(spec.Workers, spec.MaxWorkers)), MinWorkers: new(spec.Workers),
+		WorkerGPUs: new(spec.Worker.GPUs), CPUs: new(spec.Worker.CPUs), Memory: new(spec.Worker.Memory),
+		NVLink:    spec.Worker.NVLink,
 		TimeLimit: spec.TimeLimit, Estimate: spec.Estimate, NoRequeue: !spec.Requeue,
 	}
 	switch {
@@ -80,7 +82,8 @@ func (j *job) end(run work.Run, rules config.JobRules) {
 	// It had work left when it was told to stop, and may have used its notice to finish.
 	j.reach(max(held, unit.Earlier(j.toldAt, run.EndedAt).Sub(run.PlacedAt)+time.Nanosecond))
 	j.progress += replay.Rescale(held-replay.LostWork(held, !j.request.NoRequeue, rules), j.workers, *j.request.Workers)
-	if took := run.EndedAt.Sub(j.toldAt); run.Outcome != work.NodeLost && !j.toldAt.IsZero() && (j.leave == nil || took > *j.leave) {
+	if took := run.EndedAt.Sub(j.toldAt); run.Outcome != work.NodeLost && !j.toldAt.IsZero() &&
+		(j.leave == nil || took > *j.leave) {
 		j.leave = new(max(0, took))
 	}
 }

@@ -37,8 +37,10 @@ type Recording struct {
 // the whole log how much work the jobs had.
 func Read(log codec.Commits, to time.Time) (*Recording, error) {
 	r := &Recording{
-		to: to, state: cluster.New(), Schedule: newSchedule(func(e event.JobSubmitted) string { return e.Job.String() }),
-		byID: map[work.JobID]*job{}, paths: map[work.BudgetID]string{}, hardware: map[work.NodeName]work.Inventory{},
+		to: to, state: cluster.New(),
+		Schedule: newSchedule(func(e event.JobSubmitted) string { return e.Job.String() }),
+		byID:     map[work.JobID]*job{}, paths: map[work.BudgetID]string{},
+		hardware: map[work.NodeName]work.Inventory{},
 	}
 	for commit, err := range log {
 		if err != nil {
@@ -55,7 +57,8 @@ func Read(log codec.Commits, to time.Time) (*Recording, error) {
 			r.Schedule.Observe(commit)
 		}
 		if len(r.jobs) > generate.MaxJobs {
-			return nil, refusal.Unfit.Errorf("the log has more than %d jobs, which is the most that a simulation takes; give --to", generate.MaxJobs)
+			return nil, refusal.Unfit.Errorf(
+				"the log has more than %d jobs, which is the most that a simulation takes; give --to", generate.MaxJobs)
 		}
 	}
 	for _, j := range r.jobs {

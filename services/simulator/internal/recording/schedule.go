@@ -90,7 +90,8 @@ const slack = 5 * time.Second
 // ranAs reports whether two jobs had the same attempts, on the same nodes and at the same times.
 func (j *scheduled) ranAs(other *scheduled) bool {
 	return slices.EqualFunc(j.attempts, other.attempts, func(a, b attempt) bool {
-		return slices.Equal(a.nodes, b.nodes) && a.PlacedAt.Sub(b.PlacedAt).Abs() <= slack && a.EndedAt.Sub(b.EndedAt).Abs() <= slack
+		return slices.Equal(a.nodes, b.nodes) && a.PlacedAt.Sub(b.PlacedAt).Abs() <= slack &&
+			a.EndedAt.Sub(b.EndedAt).Abs() <= slack
 	})
 }
 
@@ -107,7 +108,10 @@ func (r *Recording) Runs(s *Schedule) []replay.Job {
 				outcome = replay.Evicted
 			}
 			jobs[i].Attempts = append(jobs[i].Attempts,
-				replay.Attempt{Nodes: a.nodes, Start: a.PlacedAt.Sub(r.Start), End: unit.Earlier(a.EndedAt, r.End).Sub(r.Start), Outcome: outcome})
+				replay.Attempt{
+					Nodes: a.nodes, Start: a.PlacedAt.Sub(r.Start), End: unit.Earlier(a.EndedAt, r.End).Sub(r.Start),
+					Outcome: outcome,
+				})
 		}
 	}
 	return jobs

@@ -51,8 +51,9 @@ func (r *Recording) workload(v Variant) *trace.Trace {
 		}
 		duration, _ := g.workOf(j)
 		t.Jobs[i] = trace.Job{
-			Name: j.id.String(), Budget: path, User: j.request.User, Workers: *j.request.Workers, NoRequeue: j.request.NoRequeue,
-			Submit: j.submittedAt.Sub(r.Start), Duration: duration, Recorded: recorded,
+			Name: j.id.String(), Budget: path, User: j.request.User, Workers: *j.request.Workers,
+			NoRequeue: j.request.NoRequeue,
+			Submit:    j.submittedAt.Sub(r.Start), Duration: duration, Recorded: recorded,
 		}
 	}
 	return t
@@ -134,7 +135,8 @@ func (r *Recording) Assumptions() []string {
 	}
 	leave := "a job uses all its notice, as none was seen to stop sooner"
 	if g.leave != unit.MaxDuration {
-		leave = fmt.Sprintf("a job leaves as soon as it was seen to, or else in the median of %s", unit.FormatDuration(g.leave.Round(time.Millisecond)))
+		leave = fmt.Sprintf("a job leaves as soon as it was seen to, or else in the median of %s",
+			unit.FormatDuration(g.leave.Round(time.Millisecond)))
 	}
 	assumptions := []string{
 		"Users submit and cancel at the recorded times, whatever becomes of their other jobs.",
@@ -145,7 +147,8 @@ func (r *Recording) Assumptions() []string {
 		assumptions = append(assumptions, fmt.Sprintf(
 			"The work of %d of the %d jobs is unknown (cancelled: %d, never ran: %d, still running or stopped short: %d). "+
 				"It is taken to be the user's estimate for %d, the median of the finished jobs that did more for %d, and endless for %d.",
-			unknown, len(r.jobs), cancelled, neverRan, unfinished, sources[fromEstimate], sources[fromOthers], sources[fromNothing]))
+			unknown, len(r.jobs), cancelled, neverRan, unfinished, sources[fromEstimate], sources[fromOthers],
+			sources[fromNothing]))
 	}
 	if r.deferrals+r.retries+r.updates > 0 {
 		assumptions = append(assumptions, fmt.Sprintf(
@@ -153,10 +156,12 @@ func (r *Recording) Assumptions() []string {
 			r.deferrals, r.retries, r.updates))
 	}
 	if r.outages > 0 {
-		assumptions = append(assumptions, fmt.Sprintf("A node that was lost is drained at once, until it returned (outages: %d).", r.outages))
+		assumptions = append(assumptions,
+			fmt.Sprintf("A node that was lost is drained at once, until it returned (outages: %d).", r.outages))
 	}
 	if r.refits > 0 {
-		assumptions = append(assumptions, fmt.Sprintf("Nodes keep the hardware that they first had (changes left out: %d).", r.refits))
+		assumptions = append(assumptions,
+			fmt.Sprintf("Nodes keep the hardware that they first had (changes left out: %d).", r.refits))
 	}
 	return assumptions
 }

@@ -19,15 +19,23 @@ func TestAnElasticGangsWorkScalesWithItsSize(t *testing.T) {
 	w := &trace.Trace{
 		Nodes: []work.Inventory{trace.Node("n", "A100", 4, 0, 0)},
 		Jobs: []trace.Job{
-			{Name: "gang", Budget: "o", Class: work.Unallocated, MinWorkers: 1, Workers: 8, GPUs: unit.GPU, Duration: time.Hour},
-			{Name: "owner", Budget: "o", Class: work.HP, Workers: 3, GPUs: unit.GPU, Submit: time.Hour, Duration: 4 * time.Hour},
+			{
+				Name: "gang", Budget: "o", Class: work.Unallocated, MinWorkers: 1, Workers: 8, GPUs: unit.GPU,
+				Duration: time.Hour,
+			},
+			{
+				Name: "owner", Budget: "o", Class: work.HP, Workers: 3, GPUs: unit.GPU, Submit: time.Hour,
+				Duration: 4 * time.Hour,
+			},
 		},
 	}
 	c := config.Default()
 	c.Jobs.Notice, c.Jobs.CheckpointEvery, c.Jobs.RestartCost = 0, 0, 0
 	jobs, _ := record(t, w, replay.Settings{Config: c, Start: time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC), Check: true})
 
-	got := codec.Each(jobs[0].Attempts, func(a replay.Attempt) string { return fmt.Sprintf("%d for %s", len(a.Nodes), a.End-a.Start) })
+	got := codec.Each(jobs[0].Attempts, func(a replay.Attempt) string {
+		return fmt.Sprintf("%d for %s", len(a.Nodes), a.End-a.Start)
+	})
 	if want := []string{"4 for 1h0m0s", "1 for 4h0m0s"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, expected its 8 GPU-hours as %v", got, want)
 	}

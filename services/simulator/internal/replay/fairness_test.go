@@ -41,7 +41,9 @@ func contend(t rapid.TB, yaml string, nodes int, until time.Duration, jobs ...[]
 	for i := range nodes {
 		w.Nodes = append(w.Nodes, trace.Node(work.NodeName(fmt.Sprint("n", i)), "A100", 8, 64*unit.CPU, 0))
 	}
-	played, err := replay.Run(context.Background(), w, replay.Settings{Config: c, Start: time.Unix(1e9, 0), Until: until, Check: true})
+	played, err := replay.Run(context.Background(), w, replay.Settings{
+		Config: c, Start: time.Unix(1e9, 0), Until: until, Check: true,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +56,10 @@ func contend(t rapid.TB, yaml string, nodes int, until time.Duration, jobs ...[]
 }
 
 func budgeted(team string, gpus int, minRuntime, duration time.Duration) trace.Job {
-	return trace.Job{Budget: team, User: team, Class: work.Budgeted, Workers: 1, GPUs: unit.GPUs(gpus) * unit.GPU, MinRuntime: &minRuntime, Duration: duration}
+	return trace.Job{
+		Budget: team, User: team, Class: work.Budgeted, Workers: 1, GPUs: unit.GPUs(gpus) * unit.GPU,
+		MinRuntime: &minRuntime, Duration: duration,
+	}
 }
 
 const window = 7 * unit.Day
@@ -98,7 +103,10 @@ func TestNoTrickGainsATeamGPUTime(t *testing.T) {
 		debugging bool
 	}{
 		{name: "a hundred times more jobs", jobs: flood},
-		{name: "as many, by twenty users", jobs: each(flood, func(i int, j *trace.Job) { j.User = fmt.Sprint("sly", i%20) })},
+		{
+			name: "as many, by twenty users",
+			jobs: each(flood, func(i int, j *trace.Job) { j.User = fmt.Sprint("sly", i%20) }),
+		},
 		{name: "top priority", jobs: each(honest, func(_ int, j *trace.Job) { j.Priority = 1000 })},
 		{name: "top priority and hp", jobs: each(honest, func(i int, j *trace.Job) {
 			j.Priority = 1000
@@ -106,8 +114,14 @@ func TestNoTrickGainsATeamGPUTime(t *testing.T) {
 				j.Class, j.MinRuntime = work.HP, nil
 			}
 		})},
-		{name: "long debug jobs", jobs: each(honest, func(_ int, j *trace.Job) { j.MinRuntime = new(15 * time.Minute) }), debugging: true},
-		{name: "a flood of long debug jobs", jobs: each(flood, func(_ int, j *trace.Job) { j.MinRuntime = new(15 * time.Minute) }), debugging: true},
+		{
+			name: "long debug jobs",
+			jobs: each(honest, func(_ int, j *trace.Job) { j.MinRuntime = new(15 * time.Minute) }), debugging: true,
+		},
+		{
+			name: "a flood of long debug jobs",
+			jobs: each(flood, func(_ int, j *trace.Job) { j.MinRuntime = new(15 * time.Minute) }), debugging: true,
+		},
 	}
 	// Two things are the operator's gift, whatever a team's share: its hp_limit, and a lane that no
 	// other debug job wants. So here the first is within the share, and the second within the allowance.
@@ -135,7 +149,8 @@ debug: {lane: %d, lane_min_pool: 8, allowance: %dh}`, c.share, c.hpLimit, c.lane
 				most += float64(c.allowance) * float64(window/unit.Day)
 			}
 			if got := gets(yaml, trick.jobs); got > most {
-				t.Errorf("%+v: with %s a team gets %.1f GPU-hours, and %.1f without; expected at most %.1f", c, trick.name, got, fair, most)
+				t.Errorf("%+v: with %s a team gets %.1f GPU-hours, and %.1f without; expected at most %.1f",
+					c, trick.name, got, fair, most)
 			}
 		}
 	}
@@ -147,7 +162,8 @@ func TestJobsProtectedForLessThanACheckpointBothFinish(t *testing.T) {
 		yaml := fmt.Sprintf("budgets: [{name: a}, {name: b}]\njobs: {checkpoint_every: 1h, notice: %s}", notice)
 		for _, j := range contend(t, yaml, 1, 25*time.Hour, []trace.Job{long("a"), long("b")}) {
 			if j.EndedAt == nil || len(j.Attempts) < 2 {
-				t.Errorf("with a notice of %s, expected %s to take turns and finish; got %+v", notice, j.Budget, j.Attempts)
+				t.Errorf("with a notice of %s, expected %s to take turns and finish; got %+v",
+					notice, j.Budget, j.Attempts)
 			}
 		}
 	}
@@ -156,8 +172,10 @@ func TestJobsProtectedForLessThanACheckpointBothFinish(t *testing.T) {
 func drawTeam(t *rapid.T, team string, nodes int) (jobs []trace.Job) {
 	for range rapid.IntRange(1, 3).Draw(t, "jobs") {
 		j := budgeted(team, pick(t, "gpus", 8, 4, 2, 1),
-			pick(t, "minimum runtime", 30*time.Minute, time.Minute, 15*time.Minute, 2*time.Hour), pick(t, "duration", 5*time.Hour, 100*time.Minute))
-		j.Workers, j.User, j.Submit = pick(t, "workers", 1, nodes), pick(t, "user", "ada", "bob"), pick(t, "submit", 0, time.Second, 40*time.Minute)
+			pick(t, "minimum runtime", 30*time.Minute, time.Minute, 15*time.Minute, 2*time.Hour),
+			pick(t, "duration", 5*time.Hour, 100*time.Minute))
+		j.Workers, j.User, j.Submit = pick(t, "workers", 1, nodes), pick(t, "user", "ada", "bob"),
+			pick(t, "submit", 0, time.Second, 40*time.Minute)
 		jobs = append(jobs, j)
 	}
 	return jobs
@@ -172,7 +190,8 @@ func TestTwoTeamsNeverEvictEachOtherInALoop(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		share := func() string { return pick(t, "share", "1", "0", "3", "0.001", "1000000") }
 		nodes, notice := pick(t, "nodes", 1, 2), pick(t, "notice", "0s", "2m")
-		yaml := fmt.Sprintf("budgets: [{name: a, share: %s}, {name: b, share: %s}]\nfair_share: {window: %s}\njobs: {notice: %s}",
+		yaml := fmt.Sprintf(
+			"budgets: [{name: a, share: %s}, {name: b, share: %s}]\nfair_share: {window: %s}\njobs: {notice: %s}",
 			share(), share(), pick(t, "window", "7d", "3h", "10m"), notice)
 		a, b := drawTeam(t, "a", nodes), drawTeam(t, "b", nodes)
 		// Each job could run alone, one after another, and lose as much again as it needs.

@@ -107,7 +107,9 @@ func toCancel(jobs []Job) (cancels []*Job) {
 			cancels = append(cancels, &jobs[i])
 		}
 	}
-	slices.SortStableFunc(cancels, func(a, b *Job) int { return cmp.Compare(*a.Recorded.CancelAt, *b.Recorded.CancelAt) })
+	slices.SortStableFunc(cancels, func(a, b *Job) int {
+		return cmp.Compare(*a.Recorded.CancelAt, *b.Recorded.CancelAt)
+	})
 	return cancels
 }
 

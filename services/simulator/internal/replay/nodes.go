@@ -47,7 +47,9 @@ func newNodes() *nodes {
 		order := a.due.Compare(b.due)
 		return order < 0 || (order == 0 && a.name < b.name)
 	}
-	return &nodes{byName: map[work.NodeName]*node{}, byDue: btree.NewBTreeGOptions(before, btree.Options{NoLocks: true})}
+	return &nodes{
+		byName: map[work.NodeName]*node{}, byDue: btree.NewBTreeGOptions(before, btree.Options{NoLocks: true}),
+	}
 }
 
 func (ns *nodes) get(now time.Time, name work.NodeName) *node {

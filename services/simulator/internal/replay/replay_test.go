@@ -39,7 +39,9 @@ func forEveryPolicy(t *testing.T, test func(*testing.T, *trace.Trace, replay.Set
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, policy := range []config.Policy{config.Ebb, config.GFS, config.Static, config.Reactive, config.Open, config.FGD} {
+	for _, policy := range []config.Policy{
+		config.Ebb, config.GFS, config.Static, config.Reactive, config.Open, config.FGD,
+	} {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()
 			c := config.Default()
@@ -70,7 +72,8 @@ func TestInvariantsHoldOnAGeneratedWorkload(t *testing.T) {
 		s.Check = true
 		jobs, _ := record(t, w, s)
 		summary := figures.Measure(w, jobs, s.Config, figures.Window{To: span})
-		if summary.LeftOut > 0 || summary.SpotAttempts == 0 || (s.Config.Policy == config.Open && summary.Evictions == 0) {
+		if summary.LeftOut > 0 || summary.SpotAttempts == 0 ||
+			(s.Config.Policy == config.Open && summary.Evictions == 0) {
 			t.Errorf("expected every job to fit, and spot jobs to run and be evicted; got %+v", summary)
 		}
 	})
@@ -135,7 +138,9 @@ func requireTraining(t *testing.T, commits []event.Commit, by time.Time) {
 }
 
 // requireInfluence checks that without a part, some quota or placing before a moment is another.
-func requireInfluence(t *testing.T, w *trace.Trace, s replay.Settings, with []event.Commit, moment time.Duration, part config.Part) {
+func requireInfluence(
+	t *testing.T, w *trace.Trace, s replay.Settings, with []event.Commit, moment time.Duration, part config.Part,
+) {
 	t.Helper()
 	decisions := func(commits []event.Commit) (all []string) {
 		for _, commit := range commits {
@@ -151,7 +156,9 @@ func requireInfluence(t *testing.T, w *trace.Trace, s replay.Settings, with []ev
 		return all
 	}
 	before := func(commits []event.Commit) []event.Commit {
-		return slices.DeleteFunc(slices.Clone(commits), func(c event.Commit) bool { return c.Time.Sub(s.Start) >= moment })
+		return slices.DeleteFunc(slices.Clone(commits), func(c event.Commit) bool {
+			return c.Time.Sub(s.Start) >= moment
+		})
 	}
 	s.Config.Without, s.Until = config.Parts{part}, moment
 	if _, without := record(t, w, s); slices.Equal(decisions(before(with)), decisions(before(without))) {

@@ -51,16 +51,23 @@ func (p Page) Answer() *Answer {
 		}
 	}
 	if s.HasSpot || s.RecoveredGPUHours > 0 {
-		a.Sentences = append(a.Sentences, fmt.Sprintf("Under %s, borrowers make use of %s GPU-hours that owners left idle: %s of the cluster's time.",
-			s.Policy, whole(s.RecoveredGPUHours), optional(s.RecoveredShare, percent)))
+		a.Sentences = append(a.Sentences,
+			fmt.Sprintf("Under %s, borrowers make use of %s GPU-hours that owners left idle: %s of the cluster's time.",
+				s.Policy, whole(s.RecoveredGPUHours), optional(s.RecoveredShare, percent)))
 	} else {
-		a.Sentences = append(a.Sentences, fmt.Sprintf("The jobs held %s of the cluster's time. None borrowed what was idle; --spot-fraction 0.5 asks what if half of the short ones did.",
-			optional(s.Allocation, percent)))
+		a.Sentences = append(a.Sentences,
+			fmt.Sprintf(
+				"The jobs held %s of the cluster's time. None borrowed what was idle; --spot-fraction 0.5 asks what if half of the short ones did.",
+				optional(s.Allocation, percent)))
 	}
 	add("GPU-hours recovered", true, whole, func(s figures.Summary) *float64 { return &s.RecoveredGPUHours })
 	if s.HasSpot {
-		add("Evictions of spot jobs", false, whole, func(s figures.Summary) *float64 { return new(float64(s.Evictions)) })
-		add("Guarantees broken", false, whole, func(s figures.Summary) *float64 { return new(float64(s.BrokenGuarantees)) })
+		add("Evictions of spot jobs", false, whole, func(s figures.Summary) *float64 {
+			return new(float64(s.Evictions))
+		})
+		add("Guarantees broken", false, whole, func(s figures.Summary) *float64 {
+			return new(float64(s.BrokenGuarantees))
+		})
 	} else {
 		add("Evictions", false, whole, func(s figures.Summary) *float64 { return new(float64(s.EvictionsOfAnyClass)) })
 	}

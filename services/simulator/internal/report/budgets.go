@@ -41,9 +41,12 @@ func viewBudgets(summaries []figures.Summary) *budgetView {
 		names = append(names, strings.TrimSuffix(string(s.Policy)+", "+sweptValue(s), ", "))
 	}
 	teams := teamsOf(runs)
-	v := &budgetView{Sweep: drawSweep(summaries), RunsLeftOut: len(summaries) - len(runs), TeamsLeftOut: max(0, len(teams)-maxTeams)}
+	v := &budgetView{
+		Sweep: drawSweep(summaries), RunsLeftOut: len(summaries) - len(runs), TeamsLeftOut: max(0, len(teams)-maxTeams),
+	}
 	teams = teams[:len(teams)-v.TeamsLeftOut]
-	v.Delivery, v.Teams, v.Waits, v.Losses = drawDelivery(teams, names), compareTeams(teams, names), compareWaits(runs, names), compareLosses(runs, names)
+	v.Delivery, v.Teams, v.Waits, v.Losses = drawDelivery(teams, names), compareTeams(teams, names),
+		compareWaits(runs, names), compareLosses(runs, names)
 	return v
 }
 
@@ -77,7 +80,9 @@ func drawDelivery(teams []*teamRuns, names []string) chart.Bullets {
 		group := chart.BulletGroup{Name: team.budget}
 		for i, t := range team.runs {
 			hint := fmt.Sprintf("%s: %s delivered, %s owed", names[i], whole(t.Delivered), whole(t.Owed))
-			group.Bullets, highest = append(group.Bullets, chart.Bullet{Value: t.Delivered, Target: t.Owed, Hint: hint}), max(highest, t.Delivered, t.Owed)
+			group.Bullets, highest = append(group.Bullets, chart.Bullet{
+				Value: t.Delivered, Target: t.Owed, Hint: hint,
+			}), max(highest, t.Delivered, t.Owed)
 		}
 		bullets.Groups = append(bullets.Groups, group)
 	}
@@ -86,11 +91,15 @@ func drawDelivery(teams []*teamRuns, names []string) chart.Bullets {
 }
 
 func compareTeams(teams []*teamRuns, names []string) comparison {
-	c := comparison{Common: []string{"Team", "Share"}, Runs: names, PerRun: []string{"Owed", "Delivered", "Of owed", "Unallocated"}}
+	c := comparison{
+		Common: []string{"Team", "Share"}, Runs: names, PerRun: []string{"Owed", "Delivered", "Of owed", "Unallocated"},
+	}
 	for _, team := range teams {
 		row := comparisonRow{Common: []string{team.budget, percent(team.share)}}
 		for _, t := range team.runs {
-			row.PerRun = append(row.PerRun, []string{whole(t.Owed), whole(t.Delivered), optional(t.OwedDelivered, percent), whole(t.Unallocated)})
+			row.PerRun = append(row.PerRun, []string{
+				whole(t.Owed), whole(t.Delivered), optional(t.OwedDelivered, percent), whole(t.Unallocated),
+			})
 		}
 		c.Rows = append(c.Rows, row)
 	}
@@ -103,9 +112,14 @@ func compareWaits(runs []figures.Summary, names []string) comparison {
 		row, seen := comparisonRow{Common: []string{class, gpus}}, false
 		for _, s := range runs {
 			cells := slices.Repeat([]string{"-"}, len(c.PerRun))
-			if i := slices.IndexFunc(s.Waits, func(w figures.Waits) bool { return w.Class == class && w.GPUs == gpus }); i >= 0 {
+			if i := slices.IndexFunc(s.Waits, func(w figures.Waits) bool {
+				return w.Class == class && w.GPUs == gpus
+			}); i >= 0 {
 				w := s.Waits[i]
-				cells, seen = []string{whole(float64(w.Started)) + " of " + whole(float64(w.Jobs)), span(w.Mean), span(w.P90), span(w.TotalMean)}, true
+				cells, seen = []string{
+					whole(float64(w.Started)) + " of " + whole(float64(w.Jobs)), span(w.Mean), span(w.P90),
+					span(w.TotalMean),
+				}, true
 			}
 			row.PerRun = append(row.PerRun, cells)
 		}
@@ -122,9 +136,13 @@ func compareLosses(runs []figures.Summary, names []string) comparison {
 		return []string{whole(float64(l.Evictions)), whole(l.GPUHours), optional(l.Share, percent)}
 	}
 	for _, s := range runs {
-		resumable.PerRun, other.PerRun = append(resumable.PerRun, cells(s.LostResumable)), append(other.PerRun, cells(s.LostNotResumable))
+		resumable.PerRun, other.PerRun = append(resumable.PerRun, cells(s.LostResumable)),
+			append(other.PerRun, cells(s.LostNotResumable))
 	}
-	return comparison{Common: []string{"Jobs"}, Runs: names, PerRun: []string{"Evictions", "GPU-hours", "Of held"}, Rows: []comparisonRow{resumable, other}}
+	return comparison{
+		Common: []string{"Jobs"}, Runs: names, PerRun: []string{"Evictions", "GPU-hours", "Of held"},
+		Rows: []comparisonRow{resumable, other},
+	}
 }
 
 // span spells seconds in a unit that suits them, since waits run from none to weeks.

@@ -21,7 +21,8 @@ func Runs(w io.Writer, jobs []replay.Job) error {
 	for _, j := range jobs {
 		for i, a := range j.Attempts {
 			for rank, node := range a.Nodes {
-				write(j.Name, strconv.Itoa(i+1), strconv.Itoa(rank), string(node), j.GPUs.String(), trace.Seconds(a.Start), trace.Seconds(a.End), string(a.Outcome))
+				write(j.Name, strconv.Itoa(i+1), strconv.Itoa(rank), string(node), j.GPUs.String(),
+					trace.Seconds(a.Start), trace.Seconds(a.End), string(a.Outcome))
 			}
 		}
 	}

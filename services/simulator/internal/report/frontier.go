@@ -21,7 +21,9 @@ func frontier(summaries []figures.Summary) *chart.Plot {
 		if s.SpotWaitMean == nil {
 			continue
 		}
-		point := chart.Point{X: *s.SpotWaitMean, Y: float64(s.Evictions), Label: cmp.Or(sweptValue(s), string(s.Policy))}
+		point := chart.Point{
+			X: *s.SpotWaitMean, Y: float64(s.Evictions), Label: cmp.Or(sweptValue(s), string(s.Policy)),
+		}
 		point.Hint = fmt.Sprintf("%s: %s evictions, %s s", runName(s), whole(point.Y), whole(point.X))
 		addToPolicy(plot, s, point)
 		shortest, longest, most = min(shortest, point.X), max(longest, point.X), max(most, point.Y)

@@ -50,9 +50,14 @@ func drawHistory(runs []Run, parts panelParts) (h history) {
 	// Every run in fewer pools says more than a few runs in every pool.
 	shownPools := min(len(pools), maxPools, max(1, maxPanels/len(runs)))
 	shownRuns := min(len(runs), maxPanels)
-	h = history{Step: unit.FormatDuration(first.Step), PoolsLeftOut: len(pools) - shownPools, RunsLeftOut: len(runs) - shownRuns}
+	h = history{
+		Step: unit.FormatDuration(first.Step), PoolsLeftOut: len(pools) - shownPools,
+		RunsLeftOut: len(runs) - shownRuns,
+	}
 	for _, name := range pools[:shownPools] {
-		h.Pools = append(h.Pools, poolHistory{name, whole(first.Pools[name].Capacity.Float()), drawPanels(name, runs[:shownRuns], parts)})
+		h.Pools = append(h.Pools, poolHistory{
+			name, whole(first.Pools[name].Capacity.Float()), drawPanels(name, runs[:shownRuns], parts),
+		})
 	}
 	return h
 }
@@ -98,7 +103,9 @@ func drawPanels(name work.Pool, runs []Run, parts panelParts) (panels []panel) {
 
 // drawOccupancy stacks the classes that held anything, from the best protected up.
 func drawOccupancy(t *timeline.Timeline, pool *timeline.Pool) chart.Plot {
-	colours := map[work.Class]chart.Colour{work.HP: chart.Purple, work.Budgeted: chart.Blue, work.Spot: chart.Green, work.Unallocated: chart.Orange}
+	colours := map[work.Class]chart.Colour{
+		work.HP: chart.Purple, work.Budgeted: chart.Blue, work.Spot: chart.Green, work.Unallocated: chart.Orange,
+	}
 	plot := chart.Plot{Title: "Occupancy, GPUs", Height: 140, X: chart.Times(t.From, t.To)}
 	below := make([]float64, len(pool.Steps))
 	for class := work.HP; class <= work.Unallocated; class++ {
@@ -110,7 +117,9 @@ func drawOccupancy(t *timeline.Timeline, pool *timeline.Pool) chart.Plot {
 			if start := t.From.Add(time.Duration(i) * t.Step); start.Before(t.To) {
 				// Rounding must not lift a full pool above its capacity, and the axis with it.
 				top := min(below[i]+step.Held[class], pool.Capacity.Float())
-				series.Points, below[i] = append(series.Points, chart.Point{X: chart.At(start.Add(t.Step / 2)), Y: top, Base: below[i]}), top
+				series.Points, below[i] = append(series.Points, chart.Point{
+					X: chart.At(start.Add(t.Step / 2)), Y: top, Base: below[i],
+				}), top
 			}
 		}
 		plot.Series = append(plot.Series, series)
@@ -121,7 +130,10 @@ func drawOccupancy(t *timeline.Timeline, pool *timeline.Pool) chart.Plot {
 
 func capacityLine(x chart.Axis, pool *timeline.Pool) chart.Series {
 	y := pool.Capacity.Float()
-	return chart.Series{Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink, Points: []chart.Point{{X: x.Min, Y: y}, {X: x.Max, Y: y}}}
+	return chart.Series{
+		Name: "capacity", Mark: chart.Dashes, Colour: chart.Ink,
+		Points: []chart.Point{{X: x.Min, Y: y}, {X: x.Max, Y: y}},
+	}
 }
 
 func drawLending(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
@@ -130,7 +142,9 @@ func drawLending(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 		for i, step := range pool.Steps {
 			base, y := span(step)
 			middle := t.From.Add(time.Duration(i)*t.Step + t.Step/2)
-			s.Points, empty = append(s.Points, chart.Point{X: chart.At(middle), Y: y, Base: base, Width: t.Step.Seconds()}), empty && math.IsNaN(y)
+			s.Points, empty = append(s.Points, chart.Point{
+				X: chart.At(middle), Y: y, Base: base, Width: t.Step.Seconds(),
+			}), empty && math.IsNaN(y)
 		}
 		if empty {
 			return nil
@@ -145,8 +159,12 @@ func drawLending(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 	return []chart.Plot{
 		{Title: "Owners, GPUs", Height: 160, X: x.Unlabelled(), Series: slices.Concat(
 			series("peak", chart.Line, chart.Grey, func(s timeline.Step) (_, _ float64) { return 0, peak(s) }),
-			series("forecast band", chart.Area, chart.Sky, func(s timeline.Step) (_, _ float64) { return gpus(s.BandLow), gpus(s.BandHigh) }),
-			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) { return 0, gpus(s.OwnerDemand) }),
+			series("forecast band", chart.Area, chart.Sky, func(s timeline.Step) (_, _ float64) {
+				return gpus(s.BandLow), gpus(s.BandHigh)
+			}),
+			series("demand", chart.Line, chart.Ink, func(s timeline.Step) (_, _ float64) {
+				return 0, gpus(s.OwnerDemand)
+			}),
 			[]chart.Series{capacityLine(x, pool)},
 		)},
 		{Title: "Spot, GPUs", Height: 100, X: x.Unlabelled(), Series: slices.Concat(
@@ -154,8 +172,12 @@ func drawLending(t *timeline.Timeline, pool *timeline.Pool) []chart.Plot {
 			quota,
 		)},
 		{Title: "Spot evictions", Height: 64, X: x, Series: slices.Concat(
-			series("after the guarantee", chart.Bar, chart.Grey, func(s timeline.Step) (_, _ float64) { return float64(s.Broken), float64(s.Evictions) }),
-			series("guarantee broken", chart.Bar, chart.Red, func(s timeline.Step) (_, _ float64) { return 0, float64(s.Broken) }),
+			series("after the guarantee", chart.Bar, chart.Grey, func(s timeline.Step) (_, _ float64) {
+				return float64(s.Broken), float64(s.Evictions)
+			}),
+			series("guarantee broken", chart.Bar, chart.Red, func(s timeline.Step) (_, _ float64) {
+				return 0, float64(s.Broken)
+			}),
 		)},
 	}
 }

@@ -47,7 +47,10 @@ func (p Page) HTML(w io.Writer) error {
 		Spot                   bool
 		Budgets                *budgetView
 		History                history
-	}{Answer: p.Answer(), About: p.About, Input: p.Input, Style: chart.Style(), Figures: Tabulate(summaries), Frontier: frontier(summaries), Spot: slices.ContainsFunc(summaries, hasSpot)}
+	}{
+		Answer: p.Answer(), About: p.About, Input: p.Input, Style: chart.Style(), Figures: Tabulate(summaries),
+		Frontier: frontier(summaries), Spot: slices.ContainsFunc(summaries, hasSpot),
+	}
 	view.Scheduling = tabulateScheduling(summaries)
 	if hasBudgets(summaries) {
 		view.Budgets = viewBudgets(summaries)

@@ -21,15 +21,23 @@ var schedulingFigures = []figure{
 
 // tabulateScheduling gives each run a row, and under it one for each pool if there are a few.
 func tabulateScheduling(summaries []figures.Summary) Table {
-	table := Table{{"Run", "Fragmentation", "Stranded GPU-h", "For spot", "Despite free", "First wait", "p95", "Not started", "Slowdown", "Preempted"}}
+	table := Table{
+		{
+			"Run", "Fragmentation", "Stranded GPU-h", "For spot", "Despite free", "First wait", "p95", "Not started",
+			"Slowdown", "Preempted",
+		},
+	}
 	add := func(name string, s figures.Scheduling) {
 		table = append(table, []string{
-			name, optional(s.Fragmentation, percent), whole(s.Stranded), whole(s.StrandedForSpot), optional(s.WaitingDespiteFreeMean, hundredths),
+			name, optional(s.Fragmentation, percent), whole(s.Stranded), whole(s.StrandedForSpot),
+			optional(s.WaitingDespiteFreeMean, hundredths),
 			optional(s.FirstWaitMean, span), optional(s.FirstWaitP95, span), whole(float64(s.NotStarted)),
 			optional(s.SlowdownMean, hundredths), optional(s.PreemptionRate, percent),
 		})
 	}
-	byPool := !slices.ContainsFunc(summaries, func(s figures.Summary) bool { return len(s.Pools) < 2 || len(s.Pools) > maxPoolsListed })
+	byPool := !slices.ContainsFunc(summaries, func(s figures.Summary) bool {
+		return len(s.Pools) < 2 || len(s.Pools) > maxPoolsListed
+	})
 	for _, s := range summaries {
 		add(runName(s), s.Scheduling)
 		if byPool {

@@ -43,7 +43,9 @@ func waitFigure(name, heading string, of func(figures.Summary) *float64) figure 
 var spotFigures = []figure{
 	textFigure("Spot evictions", "Evictions", func(s figures.Summary) string { return whole(float64(s.Evictions)) }),
 	shareFigure("Eviction rate", "Rate", func(s figures.Summary) *float64 { return s.EvictionRate }),
-	textFigure("Broken guarantees", "Broken", func(s figures.Summary) string { return whole(float64(s.BrokenGuarantees)) }),
+	textFigure("Broken guarantees", "Broken", func(s figures.Summary) string {
+		return whole(float64(s.BrokenGuarantees))
+	}),
 	textFigure("Lost GPU-hours", "Lost GPU-h", func(s figures.Summary) string { return whole(s.LostGPUHours) }),
 	waitFigure("Spot wait, mean, s", "Spot wait, s", func(s figures.Summary) *float64 { return s.SpotWaitMean }),
 	waitFigure("Spot wait, p99, s", "p99, s", func(s figures.Summary) *float64 { return s.SpotWaitP99 }),
@@ -51,13 +53,25 @@ var spotFigures = []figure{
 
 // The figures of budgets.
 var (
-	owedDelivered    = shareFigure("Owed time delivered", "Delivered", func(s figures.Summary) *float64 { return s.OwedDelivered })
-	worstTeam        = shareFigure("To the worst team", "Worst", func(s figures.Summary) *float64 { return s.OwedDeliveredWorst })
-	debugWait        = waitFigure("Debug wait, p90, s", "Debug p90, s", func(s figures.Summary) *float64 { return s.DebugWaitP90 })
-	budgetedWait     = waitFigure("Budgeted wait, mean, s", "Wait, s", func(s figures.Summary) *float64 { return s.BudgetedWaitMean })
-	largeStarted     = shareFigure("Large jobs started", "Large", func(s figures.Summary) *float64 { return s.LargeJobsStarted })
-	unallocatedShare = shareFigure("Unallocated share", "Unallocated", func(s figures.Summary) *float64 { return s.UnallocatedShare })
-	workLost         = shareFigure("Work lost", "Lost", func(s figures.Summary) *float64 { return s.LostShare })
+	owedDelivered = shareFigure("Owed time delivered", "Delivered", func(s figures.Summary) *float64 {
+		return s.OwedDelivered
+	})
+	worstTeam = shareFigure("To the worst team", "Worst", func(s figures.Summary) *float64 {
+		return s.OwedDeliveredWorst
+	})
+	debugWait = waitFigure("Debug wait, p90, s", "Debug p90, s", func(s figures.Summary) *float64 {
+		return s.DebugWaitP90
+	})
+	budgetedWait = waitFigure("Budgeted wait, mean, s", "Wait, s", func(s figures.Summary) *float64 {
+		return s.BudgetedWaitMean
+	})
+	largeStarted = shareFigure("Large jobs started", "Large", func(s figures.Summary) *float64 {
+		return s.LargeJobsStarted
+	})
+	unallocatedShare = shareFigure("Unallocated share", "Unallocated", func(s figures.Summary) *float64 {
+		return s.UnallocatedShare
+	})
+	workLost = shareFigure("Work lost", "Lost", func(s figures.Summary) *float64 { return s.LostShare })
 )
 
 func hasSpot(s figures.Summary) bool { return s.HasSpot }
@@ -69,13 +83,16 @@ func hasBudgets(summaries []figures.Summary) bool { return summaries[0].BudgetFi
 func figuresShown(summaries []figures.Summary) (shown []figure) {
 	allocation := "Allocation"
 	if hasBudgets(summaries) {
-		shown, allocation = append(shown, owedDelivered, worstTeam, debugWait, budgetedWait, largeStarted, unallocatedShare, workLost), "Occupancy"
+		shown, allocation = append(shown, owedDelivered, worstTeam, debugWait, budgetedWait, largeStarted,
+			unallocatedShare, workLost), "Occupancy"
 	}
 	if slices.ContainsFunc(summaries, hasSpot) {
 		shown = append(shown, spotFigures...)
 	}
 	if summaries[0].HasHP {
-		shown = append(shown, waitFigure("HP wait, mean, s", "HP wait, s", func(s figures.Summary) *float64 { return s.HPWaitMean }))
+		shown = append(shown, waitFigure("HP wait, mean, s", "HP wait, s", func(s figures.Summary) *float64 {
+			return s.HPWaitMean
+		}))
 	}
 	shown = append(shown,
 		shareFigure(allocation, allocation, func(s figures.Summary) *float64 { return s.Allocation }),

@@ -4,7 +4,12 @@ import "github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
 
 // TabulateStarts gives a row to each class of each run whose starts were foretold, or returns nil if none were.
 func TabulateStarts(summaries []figures.Summary) Table {
-	table := Table{{"Start estimates", "Class", "Waited", "Estimated", "Wait, p50", "Error, p50", "p90", "Close", "In time", "Baseline error", "Baseline close"}}
+	table := Table{
+		{
+			"Start estimates", "Class", "Waited", "Estimated", "Wait, p50", "Error, p50", "p90", "Close", "In time",
+			"Baseline error", "Baseline close",
+		},
+	}
 	for _, run := range summaries {
 		for _, s := range run.StartEstimates {
 			table = append(table, []string{

@@ -39,7 +39,9 @@ func drawAlong(x chart.Axis, values []string, f figure, summaries []figures.Summ
 		if y == nil {
 			continue
 		}
-		point := chart.Point{X: float64(slices.Index(values, sweptValue(s))), Y: *y, Hint: fmt.Sprintf("%s: %s", runName(s), f.value(s))}
+		point := chart.Point{
+			X: float64(slices.Index(values, sweptValue(s))), Y: *y, Hint: fmt.Sprintf("%s: %s", runName(s), f.value(s)),
+		}
 		if f.isShare {
 			point.Y *= 100
 		}
@@ -62,7 +64,9 @@ func addToPolicy(plot *chart.Plot, s figures.Summary, point chart.Point) {
 	i := slices.IndexFunc(plot.Series, func(series chart.Series) bool { return series.Name == string(s.Policy) })
 	if i < 0 {
 		i = len(plot.Series)
-		plot.Series = append(plot.Series, chart.Series{Name: string(s.Policy), Mark: chart.Dot, Colour: chart.NthColour(i)})
+		plot.Series = append(plot.Series, chart.Series{
+			Name: string(s.Policy), Mark: chart.Dot, Colour: chart.NthColour(i),
+		})
 	}
 	plot.Series[i].Points = append(plot.Series[i].Points, point)
 }

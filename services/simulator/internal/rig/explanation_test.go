@@ -52,14 +52,17 @@ func (s *story) sayExplanation(e why.Explanation) {
 	if e.Start.Basis == 0 {
 		s.say("  no start in sight")
 	} else {
-		s.say("  starts at %s, by %s", unit.FormatDuration(e.Start.At.Sub(dawn).Round(time.Minute)), word(ebbv1.StartBasis(e.Start.Basis), "START_BASIS_"))
+		s.say("  starts at %s, by %s",
+			unit.FormatDuration(e.Start.At.Sub(dawn).Round(time.Minute)),
+			word(ebbv1.StartBasis(e.Start.Basis), "START_BASIS_"))
 	}
 	if p := e.Place; p != nil && p.Length > 1 {
 		ahead := codec.Each(p.Ahead, func(j why.Job) string { return s.names[j.ID] })
 		s.say("  is %d of %d, behind %s", p.Position, p.Length, cmp.Or(strings.Join(ahead, " "), "nobody"))
 	}
 	for _, v := range e.Victims {
-		s.say("  evicts %s%s, %s lost", s.names[v.ID], map[bool]string{true: ", guarantee broken"}[v.Broken], unit.FormatDuration(v.LostWork))
+		s.say("  evicts %s%s, %s lost",
+			s.names[v.ID], map[bool]string{true: ", guarantee broken"}[v.Broken], unit.FormatDuration(v.LostWork))
 	}
 }
 
@@ -90,8 +93,10 @@ func TestExplanationsAgreeWithDecisions(t *testing.T) {
 		play(reconfigure)(t)
 		play(addNodes)(t)
 		t.Repeat(map[string]func(*rapid.T){
-			"dry run": rehearse, "another dry run": rehearse, "submit": play(submit), "advance": play(advance), "cancel": play(cancel),
-			"reconfigure": play(reconfigure), "cut or mend": play(cutOrMend), "drain or resume": play(drainOrResume), "change traits": play(changeTraits),
+			"dry run": rehearse, "another dry run": rehearse, "submit": play(submit), "advance": play(advance),
+			"cancel":      play(cancel),
+			"reconfigure": play(reconfigure), "cut or mend": play(cutOrMend), "drain or resume": play(drainOrResume),
+			"change traits": play(changeTraits),
 		})
 		if !reflect.DeepEqual(w.log, twin.log) {
 			t.Fatalf("asking changed what was decided")
@@ -128,7 +133,8 @@ func (w *world) submitAndDecide(r work.Request, h habit) (work.JobID, []event.Ev
 func movers(decided []event.Event) (ids []work.JobID) {
 	for _, e := range decided {
 		switch e.(type) {
-		case event.AttemptPlaced, event.HoldPlaced, event.HoldReleased, event.ReservationMade, event.ReservationDropped, event.AttemptEvicted, event.AttemptStopOrdered:
+		case event.AttemptPlaced, event.HoldPlaced, event.HoldReleased, event.ReservationMade, event.ReservationDropped,
+			event.AttemptEvicted, event.AttemptStopOrdered:
 			ids = append(ids, event.JobOf(e))
 		}
 	}

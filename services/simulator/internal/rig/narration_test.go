@@ -13,7 +13,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-var causes = map[work.Cause]string{work.ByFairShare: " by fair share", work.ByDebug: " as a debug job", work.ByReservation: " by reservation"}
+var causes = map[work.Cause]string{
+	work.ByFairShare: " by fair share", work.ByDebug: " as a debug job", work.ByReservation: " by reservation",
+}
 
 func (s *story) narrate(e event.Event) string {
 	name := s.names[event.JobOf(e)]
@@ -24,7 +26,9 @@ func (s *story) narrate(e event.Event) string {
 		if e.Cause == work.BySpendingLimit {
 			return name + " is " + e.Reason
 		}
-		return fmt.Sprintf("evict %s for %s%s%s, %s lost", name, cmp.Or(s.names[e.For], "the drain"), causes[e.Cause], map[bool]string{true: ", guarantee broken"}[e.Broken], unit.FormatDuration(e.LostWork))
+		return fmt.Sprintf("evict %s for %s%s%s, %s lost",
+			name, cmp.Or(s.names[e.For], "the drain"), causes[e.Cause],
+			map[bool]string{true: ", guarantee broken"}[e.Broken], unit.FormatDuration(e.LostWork))
 	case event.AttemptCheckpointed:
 		return name + " checkpoints"
 	case event.AttemptEnded:
@@ -38,7 +42,8 @@ func (s *story) narrate(e event.Event) string {
 		if e.Estimated {
 			return fmt.Sprintf("reserve %s for %s on an estimate", strings.Join(nodes, " "), name)
 		}
-		return fmt.Sprintf("reserve %s for %s at %s", strings.Join(nodes, " "), name, unit.FormatDuration(e.DueAt.Sub(dawn)))
+		return fmt.Sprintf("reserve %s for %s at %s",
+			strings.Join(nodes, " "), name, unit.FormatDuration(e.DueAt.Sub(dawn)))
 	case event.PreemptionBackedOff:
 		return fmt.Sprintf("back off at %.0f%% lost: slices last %s", 100*e.LostShare, unit.FormatDuration(e.MinSlice))
 	case event.PreemptionResumed:
@@ -54,7 +59,9 @@ func (s *story) narrate(e event.Event) string {
 	case event.JobBackedOff:
 		return name + " backs off"
 	case event.JobEnded:
-		ending := map[work.Ending]string{work.JobSucceeded: "succeeds", work.JobFailed: "fails", work.JobCancelled: "ends"}[e.Ending]
+		ending := map[work.Ending]string{
+			work.JobSucceeded: "succeeds", work.JobFailed: "fails", work.JobCancelled: "ends",
+		}[e.Ending]
 		return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", name, ending, e.Reason), ": ")
 	case event.NodeWithdrawn:
 		return fmt.Sprintf("withdraw %s: %s", e.Node, e.Reason)
@@ -109,7 +116,8 @@ func (s *story) bill(id work.JobID) {
 			if ended, ok := e.(event.AttemptEnded); ok && ended.Attempt.Job == id {
 				run = ended.Run
 			} else if rated, ok := e.(event.AttemptRated); ok && rated.Attempt.Job == id {
-				line := fmt.Sprintf("attempt %d %s: %.4g GPU-hours, charged %s %s", run.Attempt.Number, run.Outcome, run.GPUs.Hours(run.Used()), rated.Amount, rated.Waiver)
+				line := fmt.Sprintf("attempt %d %s: %.4g GPU-hours, charged %s %s",
+					run.Attempt.Number, run.Outcome, run.GPUs.Hours(run.Used()), rated.Amount, rated.Waiver)
 				s.say("%s", strings.TrimSpace(line))
 			}
 		}
@@ -121,7 +129,8 @@ func (s *story) shares() {
 		for _, l := range fairshare.Statement(s.state(), pool, s.now) {
 			if l.User == "" {
 				s.say("%s in %s: %.3g%%, owed %.4g, delivered %.4g, unallocated %.4g, standing %.3g",
-					l.Budget.Path, pool.Name, 100*l.Fraction, l.Owed.Hours(), l.Delivered.Hours(), l.Unallocated.Hours(), l.Standing)
+					l.Budget.Path, pool.Name, 100*l.Fraction, l.Owed.Hours(), l.Delivered.Hours(),
+					l.Unallocated.Hours(), l.Standing)
 			}
 		}
 	}

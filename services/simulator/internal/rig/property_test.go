@@ -24,7 +24,8 @@ import (
 
 // The same cases run every time. To try others: go test -rapid.seed=N -rapid.checks=5000
 func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.steps", "60"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.steps", "60"),
+		flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -54,8 +55,9 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"submit": play(submit), "submit more": play(submit), "submit yet more": play(submit),
 			"advance": play(advance), "cancel": play(cancel), "reconfigure": play(reconfigure),
-			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage), "drain or resume": play(drainOrResume),
-			"sweep": play(submitSweep), "hold or release": play(holdOrRelease), "update": play(update),
+			"cut or mend": play(cutOrMend), "replace GPUs": play(replaceGPUs), "outage": play(outage),
+			"drain or resume": play(drainOrResume),
+			"sweep":           play(submitSweep), "hold or release": play(holdOrRelease), "update": play(update),
 			"change traits": play(changeTraits), "afflict a GPU": play(afflictGPU),
 			"maintenance": play(maintenance), "clock jump": play(clockJump), "resize": play(resize),
 			"": func(*rapid.T) { w.must(w.checker.Matches(w.state())) },
@@ -98,14 +100,16 @@ debug: {max_runtime: 1m, allowance: 5m, lane: 1, lane_min_pool: 12}
 spot: {guarantees: [2m, 10m], refresh_every: 1m}
 jobs: {notice: 30s, max_protection: 5m}
 nodes: {lease: %[3]s}
-prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %[2]d}, {class: hp, per_gpu_hour: 3}]}`, policy, limit, lease, spending))
+prices: {currency: USD, rates: [{class: spot, per_gpu_hour: %[2]d}, {class: hp, per_gpu_hour: 3}]}`, policy, limit,
+		lease, spending))
 	w.must(err)
 	_, err = w.rig.Placement.Configure(w.now, c, "ada", "")
 	w.must(err)
 }
 
 func reconfigure(t *rapid.T) func(*world) {
-	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fgd", "fcfs", "easy", "srpt", "serverfilling"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
+	policy, limit, lease := pick(t, "policy", "ebb", "ebb", "ebb", "gfs", "static", "reactive", "open", "fgd", "fcfs",
+		"easy", "srpt", "serverfilling"), pick(t, "limit", 4, 8, 64), pick(t, "lease", "1m", "5m")
 	spending := pick(t, "spending limit", "unlimited", "unlimited", "1", "5")
 	return func(w *world) { configure(w, policy, limit, lease, spending) }
 }
@@ -126,9 +130,10 @@ func addNodes(t *rapid.T) func(*world) {
 
 func drawJob(t *rapid.T) (work.Request, habit) {
 	r := work.Request{
-		ID:          pick(t, "request", "", "", "", "", "", "x", "y"),
-		Budget:      pick(t, "budget", "c", "a", "a/b"),
-		Class:       pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Budgeted, work.Budgeted, work.Unallocated),
+		ID:     pick(t, "request", "", "", "", "", "", "x", "y"),
+		Budget: pick(t, "budget", "c", "a", "a/b"),
+		Class: pick(t, "class", work.Spot, work.HP, work.Spot, work.Budgeted, work.Budgeted, work.Budgeted,
+			work.Unallocated),
 		User:        pick(t, "user", "ada", "bob"),
 		Priority:    pick(t, "priority", 0, 0, 1),
 		Constraints: drawConstraints(t),
@@ -207,7 +212,9 @@ func replaceGPUs(t *rapid.T) func(*world) {
 
 func afflictGPU(t *rapid.T) func(*world) {
 	i, device := rapid.IntRange(0, 4).Draw(t, "node"), rapid.IntRange(0, 3).Draw(t, "device")
-	condition := work.Condition{Fault: pick(t, "fault", "", "", "Xid 79"), WithheldBy: pick(t, "withheld by", "a stranger", "")}
+	condition := work.Condition{
+		Fault: pick(t, "fault", "", "", "Xid 79"), WithheldBy: pick(t, "withheld by", "a stranger", ""),
+	}
 	return func(w *world) { w.agents[i%len(w.agents)].conditions[device] = condition }
 }
 
@@ -220,7 +227,9 @@ func drawTraits(t *rapid.T) func(*work.Inventory) {
 	islands := pick(t, "islands", 2, 1, 3, 0) // interleaved, so that the first free devices are seldom joined
 	return func(n *work.Inventory) {
 		n.Traits = traits
-		n.Islands = work.FindIslands(len(n.Devices), func(a, b int) bool { return islands > 0 && a%islands == b%islands })
+		n.Islands = work.FindIslands(len(n.Devices), func(a, b int) bool {
+			return islands > 0 && a%islands == b%islands
+		})
 	}
 }
 

@@ -212,14 +212,17 @@ func (s *story) numbered(name string, o options) []string {
 func (s *story) node(name string, o options) {
 	for _, name := range s.numbered(name, o) {
 		cpus := unit.CPUs(s.thousandths(cmp.Or(o["cpus"], "64")))
-		n := trace.Node(work.NodeName(name), work.Pool(cmp.Or(o["model"], "A100")), s.number(o["gpus"]), cpus, 512*unit.GiB)
+		n := trace.Node(work.NodeName(name), work.Pool(cmp.Or(o["model"], "A100")), s.number(o["gpus"]), cpus,
+			512*unit.GiB)
 		s.setTraits(&n, o)
 		s.addNode(n)
 	}
 }
 
 func (s *story) setTraits(n *work.Inventory, o options) {
-	n.Traits = work.Traits{Labels: work.Labels(o["labels"]), Rack: work.Group(o["rack"]), Domain: work.Group(o["domain"])}
+	n.Traits = work.Traits{
+		Labels: work.Labels(o["labels"]), Rack: work.Group(o["rack"]), Domain: work.Group(o["domain"]),
+	}
 	n.Islands = work.EvenIslands(len(n.Devices), s.number(cmp.Or(o["nvlink"], "0")))
 }
 

@@ -18,7 +18,8 @@ func (s *story) spending() {
 	state := s.state()
 	for _, entry := range state.Config.Budgets {
 		b := state.Budget(entry.ID)
-		s.say("%s in %s: spent %s, promised %s", b.Path, state.Month(), state.Spent(b).Round(2), state.Promised(b).Round(2))
+		s.say("%s in %s: spent %s, promised %s",
+			b.Path, state.Month(), state.Spent(b).Round(2), state.Promised(b).Round(2))
 	}
 }
 
@@ -44,12 +45,14 @@ prices:
     - {class: hp, per_gpu_hour: 40}
     - {class: budgeted, per_gpu_hour: 29}
     - {class: unallocated, per_gpu_hour: 11}`,
-			pick(t, "policy", "ebb", "ebb", "open", "gfs", "fcfs", "easy"), pick(t, "limit", 15, 40), pick(t, "notice", "30s", "0s"), rapid.Bool().Draw(t, "charge")))
+			pick(t, "policy", "ebb", "ebb", "open", "gfs", "fcfs", "easy"), pick(t, "limit", 15, 40),
+			pick(t, "notice", "30s", "0s"), rapid.Bool().Draw(t, "charge")))
 		w.must(err)
 		_, err = w.rig.Placement.Configure(w.now, c, "ada", "")
 		w.must(err)
 		w.settle()
-		w.advance(w.state().Renewal().Sub(w.now)-pick(t, "before the month's end", 5*time.Minute, 20*time.Minute, 5*time.Hour), true)
+		w.advance(w.state().Renewal().Sub(w.now)-pick(t, "before the month's end", 5*time.Minute, 20*time.Minute,
+			5*time.Hour), true)
 		addNodes(t)(w)
 
 		play := func(draw func(*rapid.T) func(*world)) func(*rapid.T) {
@@ -61,8 +64,9 @@ prices:
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"submit": play(submit), "submit more": play(submit), "submit yet more": play(submit),
-			"advance": play(advance), "advance more": play(advance), "cancel": play(cancel), "drain or resume": play(drainOrResume),
-			"restart": func(*rapid.T) { w.restart() },
+			"advance": play(advance), "advance more": play(advance), "cancel": play(cancel),
+			"drain or resume": play(drainOrResume),
+			"restart":         func(*rapid.T) { w.restart() },
 		})
 		for id := range w.state().LastJob {
 			w.must(w.rig.Placement.Cancel(w.now, id+1, "ada"))
@@ -94,13 +98,15 @@ func (w *world) checkSpending() {
 	}
 	for a, amount := range posted {
 		if b := state.Budget(a.budget); amount > b.SpendingLimit {
-			w.t.Fatalf("budget %s is charged %s in %s, beyond its limit of %s", b.Path, amount, a.month, b.SpendingLimit)
+			w.t.Fatalf("budget %s is charged %s in %s, beyond its limit of %s",
+				b.Path, amount, a.month, b.SpendingLimit)
 		}
 	}
 	for _, entry := range state.Config.Budgets {
 		b := state.Budget(entry.ID)
 		if charged := posted[account{b.ID, state.Month()}]; state.Spent(b) != charged || state.Promised(b) != 0 {
-			w.t.Fatalf("budget %s is charged %s, but has spent %s and promised %s", b.Path, charged, state.Spent(b), state.Promised(b))
+			w.t.Fatalf("budget %s is charged %s, but has spent %s and promised %s",
+				b.Path, charged, state.Spent(b), state.Promised(b))
 		}
 	}
 }

@@ -37,7 +37,9 @@ func (s *story) order(verb, name string, o options) error {
 	var change work.Change
 	for key, value := range o {
 		s.must(s.set(&change.To, &habit{}, key, value))
-		change.Fields = append(change.Fields, cmp.Or(map[string]work.Field{"time": work.FieldTimeLimit, "after": work.FieldDependencies}[key], work.Field(key)))
+		change.Fields = append(change.Fields,
+			cmp.Or(map[string]work.Field{"time": work.FieldTimeLimit, "after": work.FieldDependencies}[key],
+				work.Field(key)))
 	}
 	return s.rig.Placement.Update(s.now, t, change, by.Name)
 }
@@ -70,7 +72,8 @@ func update(t *rapid.T) func(*world) {
 	to, _ := drawJob(t)
 	to.Array.Limit = pick(t, "limit", 0, 1, 3)
 	on, after := drawTarget(t), drawTarget(t)
-	field := pick(t, "field", work.FieldPriority, work.FieldTimeLimit, work.FieldEstimate, work.FieldArrayLimit, work.FieldDependencies,
+	field := pick(t, "field", work.FieldPriority, work.FieldTimeLimit, work.FieldEstimate, work.FieldArrayLimit,
+		work.FieldDependencies,
 		work.FieldBudget, work.FieldClass, work.FieldWorkers, work.FieldWorkerGPUs)
 	return func(w *world) {
 		to.Dependencies = []work.Dependency{{On: after(w), Until: work.Ends}}

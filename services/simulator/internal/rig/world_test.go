@@ -225,7 +225,9 @@ func (w *world) obey(a *agent) (changed bool) {
 			}
 			order := core.Order{WorkerID: work.WorkerID{Attempt: attempt.ID, Rank: rank}, Started: attempt.Started()}
 			if stop := attempt.Stop; stop != nil {
-				order.Stop = &core.StopOrder{Notice: attempt.Job.Notice, KillWithin: new(max(0, stop.KillAt.Sub(w.now)))}
+				order.Stop = &core.StopOrder{
+					Notice: attempt.Job.Notice, KillWithin: new(max(0, stop.KillAt.Sub(w.now))),
+				}
 			}
 			assignment.Orders, a.slots[order.WorkerID] = append(assignment.Orders, order), slot
 		}
@@ -238,8 +240,9 @@ func (w *world) obey(a *agent) (changed bool) {
 func (w *world) program(id work.WorkerID) pretend.Program {
 	h := w.habits[id.Attempt.Job]
 	p := pretend.Program{
-		Leased: w.state().Job(id.Attempt.Job).Requeue, Startup: h.launch, RunTime: pretend.Forever, LeaveTime: h.lingers,
-		ExitCode: h.exitCode, StoppedExitCode: h.exitCode, Progress: h.reports.progress,
+		Leased: w.state().Job(id.Attempt.Job).Requeue, Startup: h.launch, RunTime: pretend.Forever,
+		LeaveTime: h.lingers,
+		ExitCode:  h.exitCode, StoppedExitCode: h.exitCode, Progress: h.reports.progress,
 	}
 	if len(h.runs) > 0 {
 		p.RunTime = h.runs[min(len(h.runs), id.Attempt.Number)-1]
@@ -258,7 +261,8 @@ func (w *world) checkProcesses() {
 		load := map[int]unit.GPUs{}
 		for id := range a.node.Running() {
 			if other, ok := attempts[id.Attempt.Job]; ok && other != id.Attempt.Number {
-				w.must(fmt.Errorf("job %d runs as attempts %d and %d at once", id.Attempt.Job, other, id.Attempt.Number))
+				w.must(fmt.Errorf("job %d runs as attempts %d and %d at once",
+					id.Attempt.Job, other, id.Attempt.Number))
 			}
 			attempts[id.Attempt.Job] = id.Attempt.Number
 			for _, device := range a.slots[id].Devices {

@@ -18,11 +18,17 @@ import (
 func TestStepsShowWhatHappenedInThem(t *testing.T) {
 	const m = time.Minute
 	job := func(name string, class work.Class, gpus unit.GPUs, submit, duration time.Duration) trace.Job {
-		return trace.Job{Name: name, Budget: "o", Class: class, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit, Duration: duration}
+		return trace.Job{
+			Name: name, Budget: "o", Class: class, Workers: 1, GPUs: gpus * unit.GPU, Submit: submit,
+			Duration: duration,
+		}
 	}
 	w := &trace.Trace{
 		Nodes: []work.Inventory{trace.Node("n", "A100", 8, 0, 0)},
-		Jobs:  []trace.Job{job("batch", work.Spot, 2, 0, 600*m), job("train", work.HP, 8, 31*m, 20*m), job("blip", work.HP, 7, 151*m, m)},
+		Jobs: []trace.Job{
+			job("batch", work.Spot, 2, 0, 600*m), job("train", work.HP, 8, 31*m, 20*m),
+			job("blip", work.HP, 7, 151*m, m),
+		},
 	}
 	s := replay.Settings{Config: config.Default(), Start: time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC)}
 	s.Config.Policy, s.Config.Jobs.Notice = config.Static, 0
@@ -51,7 +57,10 @@ func TestStepsShowWhatHappenedInThem(t *testing.T) {
 		155 * m: {peak: 7, quota: 2, spot: 2},
 	} {
 		step := history.Pools["A100"].Steps[(at-10*m)/history.Step]
-		got := seen{gpus(step.OwnerDemand), step.PeakDemand.Devices(), gpus(step.Quota), gpus(step.Spot), step.Evictions, step.Broken}
+		got := seen{
+			gpus(step.OwnerDemand), step.PeakDemand.Devices(), gpus(step.Quota), gpus(step.Spot), step.Evictions,
+			step.Broken,
+		}
 		if got != want {
 			t.Errorf("at %s: got %+v, expected %+v", at, got, want)
 		}

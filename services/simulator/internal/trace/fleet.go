@@ -30,7 +30,8 @@ func ParseFleet(text string) (nodes []work.Inventory, _ error) {
 		count, _ := strconv.Atoi(before)
 		gpus, _ := strconv.Atoi(after)
 		if count < 1 || count > MaxNodes-len(nodes) || gpus < 1 || gpus > MaxDevices {
-			return nil, fmt.Errorf("--nodes has %.40q, expected nodes times GPUs and perhaps a model, such as 16x8 or 16x8:H100, with up to %d nodes in all of up to %d GPUs",
+			return nil, fmt.Errorf(
+				"--nodes has %.40q, expected nodes times GPUs and perhaps a model, such as 16x8 or 16x8:H100, with up to %d nodes in all of up to %d GPUs",
 				group, MaxNodes, MaxDevices)
 		}
 		for range count {

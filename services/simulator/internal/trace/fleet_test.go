@@ -8,7 +8,8 @@ import (
 
 func TestCountsStandInForANodesFile(t *testing.T) {
 	nodes, err := trace.ParseFleet("2x8:H100, 1 X 4")
-	if err != nil || len(nodes) != 3 || nodes[1].Pool != "H100" || len(nodes[1].Devices) != 8 || nodes[2].Pool != trace.AnyModel || len(nodes[2].Devices) != 4 {
+	if err != nil || len(nodes) != 3 || nodes[1].Pool != "H100" || len(nodes[1].Devices) != 8 ||
+		nodes[2].Pool != trace.AnyModel || len(nodes[2].Devices) != 4 {
 		t.Errorf("got %+v, %v", nodes, err)
 	}
 	if trace.IsFleet("16x8.csv") || !trace.IsFleet("16x8") {
@@ -21,7 +22,8 @@ func FuzzFleet(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if nodes, err := trace.ParseFleet(text); err == nil && (len(nodes) == 0 || len(nodes) > trace.MaxNodes || len(nodes[0].Devices) > trace.MaxDevices) {
+		if nodes, err := trace.ParseFleet(text); err == nil &&
+			(len(nodes) == 0 || len(nodes) > trace.MaxNodes || len(nodes[0].Devices) > trace.MaxDevices) {
 			t.Errorf("it gives %d nodes", len(nodes))
 		}
 	})

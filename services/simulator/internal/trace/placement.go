@@ -9,7 +9,10 @@ import (
 )
 
 func traits(r *table.Row, gpus int) work.Traits {
-	t := work.Traits{Labels: set(r, "labels", work.ParseLabels), Rack: cell(r, "rack", work.ParseGroup), Domain: cell(r, "domain", work.ParseGroup)}
+	t := work.Traits{
+		Labels: set(r, "labels", work.ParseLabels), Rack: cell(r, "rack", work.ParseGroup),
+		Domain: cell(r, "domain", work.ParseGroup),
+	}
 	if r.Text("nvlink_island") != "" {
 		t.Islands = work.EvenIslands(gpus, r.Whole("nvlink_island", 0, 256))
 	}

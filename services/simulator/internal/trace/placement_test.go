@@ -21,7 +21,9 @@ func TestPlacementColumnsAreReadAndWritten(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := (work.Traits{Labels: "disk=ssd,net=ib", Rack: "r1", Domain: "d1", Islands: work.Islands{{0, 1}, {2, 3}}}); !w.Nodes[0].SameTraits(want) {
+	if want := (work.Traits{
+		Labels: "disk=ssd,net=ib", Rack: "r1", Domain: "d1", Islands: work.Islands{{0, 1}, {2, 3}},
+	}); !w.Nodes[0].SameTraits(want) {
 		t.Errorf("got %+v, expected %+v", w.Nodes[0].Traits, want)
 	}
 	want := work.Constraints{Models: "A100,H100", Labels: "net=ib", Within: work.Domain, Prefer: work.Rack}
@@ -44,7 +46,8 @@ func TestBadPlacementCellsAreNamed(t *testing.T) {
 		`within is "row", expected rack or domain`:                  strings.NewReplacer("Domain", "row"),
 		`min_workers is "17", expected a whole number from 1 to 16`: strings.NewReplacer("16,4", "16,17"),
 	} {
-		if _, err := read(t, mistake.Replace(placedNodes), mistake.Replace(placedJobs)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := read(t, mistake.Replace(placedNodes), mistake.Replace(placedJobs)); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, expected %s", err, want)
 		}
 	}

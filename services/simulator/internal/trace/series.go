@@ -36,7 +36,8 @@ func ReadSeries(path string) ([]Point, error) {
 			// Rounding first lets pass the dust that summing floats leaves around zero.
 			x, isNumber := r.Float(column)
 			gpus, ok := unit.GPUsOf(math.Round(x*1000) / 1000)
-			r.Expect(isNumber && ok, column, "a number of GPUs such as 120 or 0.5, or nothing; every column but hour is a pool")
+			r.Expect(isNumber && ok, column,
+				"a number of GPUs such as 120 or 0.5, or nothing; every column but hour is a pool")
 			points = append(points, Point{End: time.Duration(hour+1) * time.Hour, Pool: work.Pool(pool), GPUs: gpus})
 		}
 	})

@@ -17,7 +17,10 @@ import (
 // The columns that a file must have.
 var (
 	nodeColumns = []string{"node_name", "gpu_model", "gpu_capacity_num", "cpu_num"}
-	JobColumns  = []string{"job_name", "organization", "gpu_model", "cpu_request", "gpu_request", "worker_num", "submit_time", "duration", "job_type"}
+	JobColumns  = []string{
+		"job_name", "organization", "gpu_model", "cpu_request", "gpu_request", "worker_num", "submit_time", "duration",
+		"job_type",
+	}
 )
 
 // A Trace is a cluster and the jobs that are sent to it.
@@ -114,7 +117,8 @@ func ReadNodes(path string) (nodes []work.Inventory, err error) {
 		n := read(r)
 		folded := strings.ToLower(string(n.Pool))
 		spellings[folded] = cmp.Or(spellings[folded], n.Pool)
-		r.Expect(n.Pool == spellings[folded], t.First("gpu_model", "model"), "the letter case of an earlier row: "+string(spellings[folded]))
+		r.Expect(n.Pool == spellings[folded], t.First("gpu_model", "model"),
+			"the letter case of an earlier row: "+string(spellings[folded]))
 		r.Expect(!seen[n.Node], t.First("node_name", "sn"), "a name that no earlier row has")
 		nodes, seen[n.Node] = append(nodes, n), true
 	})

@@ -63,7 +63,9 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 const optionalHeader = "job_name,organization,gpu_model,cpu_request,gpu_request,worker_num,submit_time,duration,job_type,resumable,priority\n"
 
 func TestResumableHasSeveralSpellings(t *testing.T) {
-	for text, resumable := range map[string]bool{"": true, "TRUE": true, "Yes": true, "1": true, "False": false, "no": false, "0": false} {
+	for text, resumable := range map[string]bool{
+		"": true, "TRUE": true, "Yes": true, "1": true, "False": false, "no": false, "0": false,
+	} {
 		w, err := read(t, nodes, optionalHeader+"a,vision,A100,0,1,1,0,60,budgeted,"+text+",-3\n")
 		if err != nil || w.Jobs[0].NoRequeue == resumable || w.Jobs[0].Priority != -3 {
 			t.Errorf("%q gave %+v, %v", text, w, err)

@@ -90,7 +90,8 @@ func (s *Store) Issue(ctx context.Context, kind Kind, p Pass) (Secret, error) {
 		return "", err
 	}
 	key := rand.Text()
-	stored, err := s.js.Publish(ctx, fmt.Sprint(subjectPrefix, kind, ".", authn.IDOf(p.Token.Hash())), sealer(key).Seal(nil, nil, plain, []byte(kind)))
+	stored, err := s.js.Publish(ctx, fmt.Sprint(subjectPrefix, kind, ".", authn.IDOf(p.Token.Hash())),
+		sealer(key).Seal(nil, nil, plain, []byte(kind)))
 	if err != nil {
 		return "", fmt.Errorf("keep a console %s: %w", kind, err)
 	}
@@ -113,7 +114,9 @@ func (s *Store) Take(ctx context.Context, kind Kind, secret Secret) (Pass, error
 	})
 }
 
-func (s *Store) open(ctx context.Context, kind Kind, secret Secret, then func(jetstream.Stream, uint64) error) (p Pass, err error) {
+func (s *Store) open(
+	ctx context.Context, kind Kind, secret Secret, then func(jetstream.Stream, uint64) error,
+) (p Pass, err error) {
 	number, key, _ := strings.Cut(string(secret), "-")
 	place, err := strconv.ParseUint(number, 10, 63)
 	if err != nil || place == 0 {

@@ -20,7 +20,9 @@ func must[T any](value T, err error) T {
 
 func TestOneOfManyGatewaysGetsALink(t *testing.T) {
 	conn, _ := natstest.Start(t)
-	secret := must(must(NewStore(conn, 1)).Issue(t.Context(), Link, Pass{Token: "ebb_ada", ExpiresAt: time.Now().Add(time.Hour)}))
+	secret := must(must(NewStore(conn, 1)).Issue(t.Context(), Link, Pass{
+		Token: "ebb_ada", ExpiresAt: time.Now().Add(time.Hour),
+	}))
 	var gateways sync.WaitGroup
 	var admitted atomic.Int32
 	for range 16 {
@@ -53,7 +55,8 @@ func TestOnlyItsSecretOpensAPassAndOnlyInTime(t *testing.T) {
 	for name, secret := range map[string]Secret{
 		"crowded out": oldest, "misspelt": other + "A", "empty": "", "a link": must(s.Issue(ctx, Link, good)),
 		"from a cookie of the first release": must(s.Issue(ctx, "session", good)),
-		"expired":                            must(s.Issue(ctx, Session, Pass{Token: "ebb_eve", ExpiresAt: time.Now()})),
+		"expired": must(s.Issue(ctx, Session,
+			Pass{Token: "ebb_eve", ExpiresAt: time.Now()})),
 	} {
 		if _, err := s.Take(ctx, Session, secret); !errors.Is(err, ErrUnknown) {
 			t.Errorf("%s: %v", name, err)
@@ -62,7 +65,8 @@ func TestOnlyItsSecretOpensAPassAndOnlyInTime(t *testing.T) {
 	if p, err := s.Find(ctx, Session, other); err != nil || p.Token != "ebb_bob" {
 		t.Errorf("another token's session: %v, %v", p, err)
 	}
-	if stored := must(must(s.js.Stream(ctx, streamName)).GetMsg(ctx, 2)); strings.Contains(stored.Subject+string(stored.Data), "ebb_bob") {
+	if stored := must(must(s.js.Stream(ctx, streamName)).GetMsg(ctx, 2)); strings.Contains(stored.Subject+
+		string(stored.Data), "ebb_bob") {
 		t.Error("the stream holds the token in clear")
 	}
 }

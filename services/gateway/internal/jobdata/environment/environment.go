@@ -29,7 +29,8 @@ const (
 )
 
 // ErrGone means that the values are not kept, as after a restore.
-var ErrGone = errors.New("the values of its variables are no longer kept, nor its script if it had one; submit it again")
+var ErrGone = errors.New(
+	"the values of its variables are no longer kept, nor its script if it had one; submit it again")
 
 // A Store is safe for concurrent use.
 type Store struct {
@@ -44,7 +45,8 @@ func Open(ctx context.Context, conn *nats.Conn, replicas int) (*Store, error) {
 		return nil, err
 	}
 	stream, err := jobdata.OpenStream(ctx, js, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Replicas: replicas, MaxBytes: streamBytes, Discard: jetstream.DiscardNew,
+		Name: streamName, Subjects: []string{subjectPrefix + "*"}, Replicas: replicas, MaxBytes: streamBytes,
+		Discard: jetstream.DiscardNew,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the stream of jobs' variables: %w", err)
@@ -61,7 +63,8 @@ func (s *Store) Put(ctx context.Context, now time.Time, variables Variables) (wo
 	key := fmt.Sprint(now.Unix(), "-", rand.Text())
 	_, err = s.js.Publish(ctx, subjectPrefix+key, data)
 	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == storeFailed {
-		return "", refusal.Full.Errorf("there is no room for more jobs' variables (%s); try again when some jobs have ended", refused.Description)
+		return "", refusal.Full.Errorf(
+			"there is no room for more jobs' variables (%s); try again when some jobs have ended", refused.Description)
 	} else if err != nil {
 		return "", fmt.Errorf("keep the job's variables: %w", err)
 	}

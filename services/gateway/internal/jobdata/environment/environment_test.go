@@ -72,7 +72,8 @@ func TestARefusalQuotesNoValue(t *testing.T) {
 		"zero byte":           {"KEY": "hunter2\x00"},
 		"in a file":           {"KEY": strings.Repeat("hunter2", 20_000)},
 	} {
-		if err := variables.Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if err := variables.Check(); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -15,7 +15,8 @@ func TestAKeyIsAsOldAsThisProcessHasSeenIt(t *testing.T) {
 	if settled := seen.settled(fromASlowClock, now); len(settled) > 0 {
 		t.Errorf("%v may be erased while its submission is on its way", settled)
 	}
-	if settled := seen.settled(append(fromASlowClock, "1000-B"), now.Add(inFlight)); !slices.Equal(settled, fromASlowClock) {
+	if settled := seen.settled(append(fromASlowClock, "1000-B"), now.Add(inFlight)); !slices.Equal(settled,
+		fromASlowClock) {
 		t.Errorf("after a minute, %v may be erased", settled)
 	}
 }

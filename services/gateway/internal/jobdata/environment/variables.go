@@ -32,7 +32,8 @@ func (v Variables) Check() error {
 		size += len(name) + len("=") + len(v[name]) + len("\x00")
 		switch {
 		case !validName.MatchString(name): // it may be a value in the wrong place
-			return refusal.Invalid.Errorf("env has a name that is none, expected up to 255 letters, digits and underscores, and no digit first")
+			return refusal.Invalid.Errorf(
+				"env has a name that is none, expected up to 255 letters, digits and underscores, and no digit first")
 		case reserved(name):
 			return refusal.Invalid.Errorf("env has %s, which Ebb sets itself", name)
 		case strings.ContainsRune(v[name], 0):
@@ -40,7 +41,8 @@ func (v Variables) Check() error {
 		}
 	}
 	if size > maxBytes {
-		return refusal.Invalid.Errorf("env has %d bytes, expected at most %d; put large values in a file", size, maxBytes)
+		return refusal.Invalid.Errorf("env has %d bytes, expected at most %d; put large values in a file",
+			size, maxBytes)
 	}
 	return nil
 }

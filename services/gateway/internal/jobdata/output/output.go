@@ -43,7 +43,8 @@ func Open(ctx context.Context, conn *nats.Conn, replicas int) (*Store, error) {
 		return nil, err
 	}
 	stream, err := jobdata.OpenStream(ctx, js, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: replicas, MaxAge: maxAge, MaxBytes: maxBytes,
+		Name: streamName, Subjects: []string{subjectPrefix + ">"}, Replicas: replicas, MaxAge: maxAge,
+		MaxBytes: maxBytes,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the stream of job output: %w", err)

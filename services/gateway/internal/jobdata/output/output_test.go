@@ -23,7 +23,9 @@ func TestOutputThatWasSentTwiceIsReadOnce(t *testing.T) {
 		offset int64
 		data   string
 	}{{1, 0, 0, "ab"}, {1, 0, 0, "ab"}, {11, 0, 0, "?"}, {1, 1, 0, "X"}, {1, 0, 0, "abcd"}, {1, 0, 4, "e"}} {
-		chunk := &ebbv1.OutputChunk{Attempt: &ebbv1.AttemptId{Job: c.job, Number: 1}, Worker: c.worker, Offset: c.offset, Data: []byte(c.data)}
+		chunk := &ebbv1.OutputChunk{
+			Attempt: &ebbv1.AttemptId{Job: c.job, Number: 1}, Worker: c.worker, Offset: c.offset, Data: []byte(c.data),
+		}
 		if err := store.Save(t.Context(), chunk); err != nil {
 			t.Fatal(err)
 		}
@@ -62,7 +64,9 @@ func TestALongOutputKeepsItsHeadAndItsTail(t *testing.T) {
 	}
 	const size, total = 256 << 10, work.OutputHead + 3*work.OutputTail
 	for offset := int64(0); offset < total; offset += size {
-		chunk := &ebbv1.OutputChunk{Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Offset: offset, Data: make([]byte, size)}
+		chunk := &ebbv1.OutputChunk{
+			Attempt: &ebbv1.AttemptId{Job: 1, Number: 1}, Offset: offset, Data: make([]byte, size),
+		}
 		if err := store.Save(t.Context(), chunk); err != nil {
 			t.Fatal(err)
 		}

@@ -42,7 +42,8 @@ func Publish(conn *nats.Conn, report *ebbv1.NodeReport) error {
 		return nil
 	}
 	data, err := proto.Marshal(&ebbv1.NodeReport{
-		Inventory: &ebbv1.Inventory{Node: report.GetInventory().GetNode()}, Gpus: report.GetGpus(), Workers: report.GetWorkers(),
+		Inventory: &ebbv1.Inventory{Node: report.GetInventory().GetNode()}, Gpus: report.GetGpus(),
+		Workers: report.GetWorkers(),
 	})
 	if err != nil {
 		return err

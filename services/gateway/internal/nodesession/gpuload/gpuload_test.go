@@ -17,7 +17,9 @@ func TestAGangIsIdleOnlyIfEveryWorkerIs(t *testing.T) {
 		var b Readings
 		attempt, workers := work.AttemptID{Job: 1, Number: 1}, []*ebbv1.Worker{{Node: "a"}, {Node: "b"}}
 		report := func(node string, rank uint32, percent float64, quiet time.Duration) {
-			use := &ebbv1.GpuUse{Load: &ebbv1.GpuLoad{UtilizationPercent: &percent}, QuietDuration: durationpb.New(quiet)}
+			use := &ebbv1.GpuUse{
+				Load: &ebbv1.GpuLoad{UtilizationPercent: &percent}, QuietDuration: durationpb.New(quiet),
+			}
 			b.note(&ebbv1.NodeReport{
 				Inventory: &ebbv1.Inventory{Node: node},
 				Workers:   []*ebbv1.WorkerReport{{Attempt: codec.EncodeAttemptID(attempt), Worker: rank, GpuUse: use}},

@@ -45,7 +45,9 @@ func subjects(node work.NodeName, id string) (toClient, toWorker string) {
 }
 
 // Call offers a session to a node, and carries the client's frames until either end has gone.
-func Call(ctx context.Context, conn *nats.Conn, node work.NodeName, request *ebbv1.SessionRequest, client link.Transport) error {
+func Call(
+	ctx context.Context, conn *nats.Conn, node work.NodeName, request *ebbv1.SessionRequest, client link.Transport,
+) error {
 	offer := &ebbv1.SessionOffer{Id: rand.Text(), Request: request}
 	data, err := proto.Marshal(offer)
 	if err != nil {
@@ -136,7 +138,8 @@ func read(ctx context.Context, stream link.Transport, frames chan<- []byte) erro
 		}
 		data, err := proto.Marshal(frame)
 		if err != nil || len(data) > maxFrame {
-			return status.Errorf(codes.InvalidArgument, "a frame has %d bytes, expected at most %d of data", len(data), link.MaxData)
+			return status.Errorf(codes.InvalidArgument, "a frame has %d bytes, expected at most %d of data",
+				len(data), link.MaxData)
 		}
 		select {
 		case frames <- data:

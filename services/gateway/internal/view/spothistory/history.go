@@ -20,10 +20,14 @@ func (r Record) History(only work.Pool, last time.Duration, now time.Time) *ebbv
 		scale++
 	}
 	start := now.Add(-last).Truncate(scales[scale].step)
-	history := &ebbv1.SpotHistory{StartTime: codec.EncodeTime(start), EndTime: codec.EncodeTime(now), Step: durationpb.New(scales[scale].step)}
+	history := &ebbv1.SpotHistory{
+		StartTime: codec.EncodeTime(start), EndTime: codec.EncodeTime(now), Step: durationpb.New(scales[scale].step),
+	}
 	for _, pool := range slices.Sorted(maps.Keys(r)) {
 		if only == "" || pool == only {
-			history.Pools = append(history.Pools, &ebbv1.PoolSpotHistory{Pool: string(pool), Steps: codec.Each(from(start, r[pool][scale]), step.encode)})
+			history.Pools = append(history.Pools, &ebbv1.PoolSpotHistory{
+				Pool: string(pool), Steps: codec.Each(from(start, r[pool][scale]), step.encode),
+			})
 		}
 	}
 	return history
@@ -31,11 +35,13 @@ func (r Record) History(only work.Pool, last time.Duration, now time.Time) *ebbv
 
 func (s step) encode() *ebbv1.SpotStep {
 	encoded := &ebbv1.SpotStep{
-		StartTime: codec.EncodeTime(s.start), CapacityGpus: s.capacity.encode(), OwnerDemandGpus: s.demand.encode(), SpotGpus: s.lent.encode(),
+		StartTime: codec.EncodeTime(s.start), CapacityGpus: s.capacity.encode(), OwnerDemandGpus: s.demand.encode(),
+		SpotGpus: s.lent.encode(),
 		Attempts: s.attempts, Evictions: s.evictions, BrokenGuarantees: s.broken,
 		Guarantees: codec.Each(s.offers, func(o offer) *ebbv1.GuaranteeStep {
 			return &ebbv1.GuaranteeStep{
-				Guarantee: durationpb.New(o.guarantee), ForecastMedianGpus: o.median.encode(), ForecastHighGpus: o.high.encode(), QuotaGpus: o.quota.encode(),
+				Guarantee: durationpb.New(o.guarantee), ForecastMedianGpus: o.median.encode(),
+				ForecastHighGpus: o.high.encode(), QuotaGpus: o.quota.encode(),
 			}
 		}),
 	}

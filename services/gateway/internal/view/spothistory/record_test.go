@@ -20,7 +20,9 @@ func TestAStepSumsUpItsEvents(t *testing.T) {
 	state.Config = config.Default()
 	ended := func(outcome work.Outcome, ran time.Duration) event.Event {
 		terms := work.Terms{Class: work.Spot, Pool: "H100", Guarantee: time.Hour}
-		return event.AttemptEnded{Run: work.Run{Terms: terms, Outcome: outcome, StartedAt: noon.Add(-ran), NoticeAt: noon}}
+		return event.AttemptEnded{
+			Run: work.Run{Terms: terms, Outcome: outcome, StartedAt: noon.Add(-ran), NoticeAt: noon},
+		}
 	}
 	for _, e := range []event.Event{
 		event.NodeJoined{Inventory: work.Inventory{Node: "n1", Pool: "H100", Devices: []string{"a"}}},
@@ -36,7 +38,12 @@ func TestAStepSumsUpItsEvents(t *testing.T) {
 		event.DemandSampled{Pool: "H100", Capacity: 100 * unit.GPU, Level: 20 * unit.GPU, Peak: 70 * unit.GPU},
 		event.DemandSampled{Pool: "H100", Capacity: 100 * unit.GPU, Level: 40 * unit.GPU, Peak: 40 * unit.GPU},
 		event.ForecastPublished{Forecast: forecast.Forecast{Pool: "H100", Level: 40 * unit.GPU, Rises: []forecast.Rise{
-			{Horizon: time.Hour, Quantiles: []forecast.Quantile{{Probability: 0.5, GPUs: unit.GPU}, {Probability: 0.9, GPUs: 10 * unit.GPU}}},
+			{
+				Horizon: time.Hour,
+				Quantiles: []forecast.Quantile{
+					{Probability: 0.5, GPUs: unit.GPU}, {Probability: 0.9, GPUs: 10 * unit.GPU},
+				},
+			},
 		}}},
 		ended(work.Evicted, time.Minute), ended(work.Evicted, 2*time.Hour), ended(work.Succeeded, time.Minute),
 	} {
@@ -45,7 +52,8 @@ func TestAStepSumsUpItsEvents(t *testing.T) {
 	s := r.History("", time.Hour, noon).GetPools()[0].GetSteps()[0]
 	g := s.GetGuarantees()[0]
 	got := [...]float64{
-		s.GetOwnerDemandGpus(), s.GetPeakOwnerDemandGpus(), g.GetForecastMedianGpus(), g.GetForecastHighGpus(), g.GetQuotaGpus(),
+		s.GetOwnerDemandGpus(), s.GetPeakOwnerDemandGpus(), g.GetForecastMedianGpus(), g.GetForecastHighGpus(),
+		g.GetQuotaGpus(),
 		float64(s.GetAttempts()), float64(s.GetEvictions()), float64(s.GetBrokenGuarantees()),
 	}
 	if want := [...]float64{30, 70, 41, 50, 100 - 30 - 11, 3, 2, 1}; got != want {
@@ -61,7 +69,8 @@ func TestOldStepsAreForgotten(t *testing.T) {
 	if fine, coarse := len(r["H100"][0]), len(r["H100"][1]); fine != 24*12+1 || coarse != 30*24+1 {
 		t.Errorf("%d and %d steps are kept", fine, coarse)
 	}
-	if steps := r.History("H100", 7*unit.Day, now).GetPools()[0].GetSteps(); len(steps) != 7*24 || steps[0].GetAttempts() != 12 {
+	if steps := r.History("H100", 7*unit.Day, now).GetPools()[0].GetSteps(); len(steps) != 7*24 ||
+		steps[0].GetAttempts() != 12 {
 		t.Errorf("a week has %d steps, and the first is %v", len(steps), steps[0])
 	}
 }

@@ -127,7 +127,8 @@ func copyOf(v reflect.Value) reflect.Value {
 func (c *comparison) fields(a, b reflect.Value) error {
 	for i := range a.NumField() {
 		// A tree has a serial number, and a message a cache of its descriptor.
-		if f := a.Type().Field(i); f.Name != "isoid" && !strings.HasPrefix(f.Type.PkgPath(), "google.golang.org/protobuf/internal") {
+		if f := a.Type().Field(i); f.Name != "isoid" &&
+			!strings.HasPrefix(f.Type.PkgPath(), "google.golang.org/protobuf/internal") {
 			if err := c.compare(open(a, i), open(b, i)); err != nil {
 				return fmt.Errorf(".%s%w", f.Name, err)
 			}

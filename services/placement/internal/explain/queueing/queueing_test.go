@@ -21,16 +21,18 @@ func TestWait(t *testing.T) {
 		gpus   unit.GPUs
 		want   time.Duration
 	}{
-		"free GPUs are had at once":           {supply{0: 4}, nil, 4, 0},
-		"overdue ones count as free":          {supply{-h: 2, 0: 2}, nil, 4, 0},
-		"releases add up":                     {supply{0: 2, h: 2, 3 * h: 4}, nil, 8, 3 * h},
-		"a debt is paid first":                {supply{0: -4, h: 4, 2 * h: 4}, nil, 4, 2 * h},
-		"too few never do":                    {supply{0: 2, h: 2}, nil, 8, never},
-		"jobs ahead run in turn":              {supply{h: 8}, []queueing.Waiter{large, large}, 8, 5 * h},
-		"or side by side":                     {supply{h: 16}, []queueing.Waiter{large, large}, 8, 3 * h},
-		"one that does not fit is passed":     {supply{0: 4, h: 4}, []queueing.Waiter{large}, 4, 0},
-		"unless it has a reservation":         {supply{0: 4, h: 4}, []queueing.Waiter{reserved}, 4, 3 * h},
-		"the longest runs do not wrap around": {supply{0: 8}, []queueing.Waiter{endless, endless, endless}, 8, unit.MaxDuration},
+		"free GPUs are had at once":       {supply{0: 4}, nil, 4, 0},
+		"overdue ones count as free":      {supply{-h: 2, 0: 2}, nil, 4, 0},
+		"releases add up":                 {supply{0: 2, h: 2, 3 * h: 4}, nil, 8, 3 * h},
+		"a debt is paid first":            {supply{0: -4, h: 4, 2 * h: 4}, nil, 4, 2 * h},
+		"too few never do":                {supply{0: 2, h: 2}, nil, 8, never},
+		"jobs ahead run in turn":          {supply{h: 8}, []queueing.Waiter{large, large}, 8, 5 * h},
+		"or side by side":                 {supply{h: 16}, []queueing.Waiter{large, large}, 8, 3 * h},
+		"one that does not fit is passed": {supply{0: 4, h: 4}, []queueing.Waiter{large}, 4, 0},
+		"unless it has a reservation":     {supply{0: 4, h: 4}, []queueing.Waiter{reserved}, 4, 3 * h},
+		"the longest runs do not wrap around": {
+			supply{0: 8}, []queueing.Waiter{endless, endless, endless}, 8, unit.MaxDuration,
+		},
 	} {
 		var s queueing.Supply
 		for after, gpus := range c.supply {

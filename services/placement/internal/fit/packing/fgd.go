@@ -45,7 +45,9 @@ type fragmentation struct {
 
 func newFragmentation(sizes []size, node model) gauge {
 	f := &fragmentation{workers: max(1, int64(workers(sizes)))}
-	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s size) bool { return s.Worker.GPUs == 0 || !s.Accepts(node.pool) })
+	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s size) bool {
+		return s.Worker.GPUs == 0 || !s.Accepts(node.pool)
+	})
 	for _, s := range sizes {
 		f.cpus, f.gpus = append(f.cpus, s.Worker.On(node.size).CPUs), append(f.gpus, s.Worker.GPUs)
 	}

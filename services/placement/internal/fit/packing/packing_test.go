@@ -64,8 +64,15 @@ func TestFGDAgreesWithItsDefinition(t *testing.T) {
 	random, mix := rand.New(rand.NewPCG(1, 2)), &Mix{}
 	scorer := FGD().Of(mix)
 	for range 300 {
-		mix.Learn(work.Shape{Constraints: work.Constraints{Models: pick[work.Models](random, "", "", "A", "B")}, Workers: pick(random, 1, 1, 3), Worker: randomWorker(random)})
-		node := &cluster.Node{Size: work.Resources{GPUs: pick[unit.GPUs](random, 2000, 8000), CPUs: pick[unit.CPUs](random, 16000, 96000)}}
+		mix.Learn(work.Shape{
+			Constraints: work.Constraints{Models: pick[work.Models](random, "", "", "A", "B")},
+			Workers:     pick(random, 1, 1, 3), Worker: randomWorker(random),
+		})
+		node := &cluster.Node{
+			Size: work.Resources{
+				GPUs: pick[unit.GPUs](random, 2000, 8000), CPUs: pick[unit.CPUs](random, 16000, 96000),
+			},
+		}
 		node.Pool = pick[work.Pool](random, "A", "B")
 		room, sizes := cluster.EmptyRoom(node.Size), typicalSizes(mix)
 		for range 12 {

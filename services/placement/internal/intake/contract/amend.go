@@ -19,7 +19,9 @@ func Amend(s *cluster.State, j *cluster.Job, c work.Change) (work.Spec, *cluster
 		return j.Amended(spec), home, err
 	}
 	if c.Reshapes() {
-		return work.Spec{}, nil, refusal.Unfit.Errorf("job %s has been given its GPUs, so only its name, priority, time limit and estimate can change", j.Place.Name(j.ID))
+		return work.Spec{}, nil, refusal.Unfit.Errorf(
+			"job %s has been given its GPUs, so only its name, priority, time limit and estimate can change",
+			j.Place.Name(j.ID))
 	}
 	spec, err := j.Spec, cmp.Or(checkText(r), checkPriority(r.Priority))
 	spec.Name, spec.Priority, spec.Estimate = r.Name, r.Priority, r.Estimate
@@ -28,7 +30,8 @@ func Amend(s *cluster.State, j *cluster.Job, c work.Change) (work.Spec, *cluster
 	}
 	if err == nil && j.TimeLimit > 0 && (spec.TimeLimit == 0 || spec.TimeLimit > j.TimeLimit) {
 		if reason := countsOnEnd(s, j); reason != "" {
-			err = refusal.Unfit.Errorf("job %s has been given its GPUs, and its time limit cannot be raised: %s", j.Place.Name(j.ID), reason)
+			err = refusal.Unfit.Errorf("job %s has been given its GPUs, and its time limit cannot be raised: %s",
+				j.Place.Name(j.ID), reason)
 		}
 	}
 	return spec, j.Pool, err
@@ -63,9 +66,11 @@ func countsOnEnd(s *cluster.State, j *cluster.Job) string {
 func requestFor(s *cluster.State, j *cluster.Job) work.Request {
 	r := work.Request{
 		User: j.User, Budget: j.Payer.Path, Class: j.Class, Constraints: j.Constraints, Priority: j.Priority,
-		Workers: new(max(j.Workers, j.MaxWorkers)), WorkerGPUs: new(j.Worker.GPUs), CPUs: new(j.Worker.CPUs), Memory: new(j.Worker.Memory),
-		NVLink: j.Worker.NVLink, TimeLimit: j.TimeLimit, Estimate: j.Estimate, Notice: new(j.Notice), NoRequeue: !j.Requeue,
-		Name: j.Name, Command: j.Command[:1],
+		Workers: new(max(j.Workers, j.MaxWorkers)), WorkerGPUs: new(j.Worker.GPUs), CPUs: new(j.Worker.CPUs),
+		Memory: new(j.Worker.Memory),
+		NVLink: j.Worker.NVLink, TimeLimit: j.TimeLimit, Estimate: j.Estimate, Notice: new(j.Notice),
+		NoRequeue: !j.Requeue,
+		Name:      j.Name, Command: j.Command[:1],
 	}
 	if j.Elastic() {
 		r.MinWorkers = new(j.Workers)

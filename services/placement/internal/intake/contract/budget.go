@@ -30,13 +30,15 @@ func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) 
 	}
 	switch {
 	case len(open) == 0:
-		return nil, refusal.Denied.Errorf("%s is not a member of any budget; ask a manager or an admin to add you to one", user)
+		return nil, refusal.Denied.Errorf(
+			"%s is not a member of any budget; ask a manager or an admin to add you to one", user)
 	case wanted == "":
 		return nil, refusal.Invalid.Errorf("budget is missing, expected one of %s", list(open))
 	case b == nil:
 		return nil, refusal.Invalid.Errorf("budget is %.80q, expected one of %s", wanted, list(open))
 	}
-	return nil, refusal.Denied.Errorf("%s is not a member of budget %s; ask its manager or an admin, or use one of %s", user, b.Path, list(open))
+	return nil, refusal.Denied.Errorf("%s is not a member of budget %s; ask its manager or an admin, or use one of %s",
+		user, b.Path, list(open))
 }
 
 // impliedBudget returns the one for a job that names none, or nil.
@@ -59,7 +61,8 @@ func timeLimit(payer *cluster.Budget, asked time.Duration) (time.Duration, error
 	case strictest == nil:
 		return asked, nil
 	case asked > strictest.MaxTime:
-		return 0, refusal.Unfit.Errorf("the job asks for a time limit of %s, but the max_time of budget %s is %s; ask for less, or have the limit raised",
+		return 0, refusal.Unfit.Errorf(
+			"the job asks for a time limit of %s, but the max_time of budget %s is %s; ask for less, or have the limit raised",
 			unit.FormatDuration(asked), strictest.Path, unit.FormatDuration(strictest.MaxTime))
 	}
 	return cmp.Or(asked, strictest.MaxTime), nil
@@ -74,7 +77,8 @@ func checkLimits(payer *cluster.Budget, shape work.Shape) error {
 			for i, class := range b.Classes {
 				allowed[i] = class.String()
 			}
-			return refusal.Unfit.Errorf("the job's class is %s, but budget %s allows only %s", shape.Class, b.Path, list(allowed))
+			return refusal.Unfit.Errorf("the job's class is %s, but budget %s allows only %s",
+				shape.Class, b.Path, list(allowed))
 		case shape.Class == work.HP && (shape.GPUs() > b.HPLimit || b.HPLimit == 0):
 			return refusal.Unfit.Errorf(
 				"the job asks for %s GPUs as hp, but the hp_limit of budget %s is %s; use another class, or have the limit raised",

@@ -118,15 +118,19 @@ func checkText(r work.Request) error {
 	case len(r.Command) == 0 || r.Command[0] == "":
 		return refusal.Invalid.Errorf("command is empty, expected a program and its arguments")
 	case len(command) > maxCommandBytes:
-		return refusal.Invalid.Errorf("command has %d bytes, expected at most %d; put it in a script", len(command), maxCommandBytes)
+		return refusal.Invalid.Errorf("command has %d bytes, expected at most %d; put it in a script",
+			len(command), maxCommandBytes)
 	case strings.ContainsRune(command, 0):
 		return refusal.Invalid.Errorf("command has a NUL byte, which no program can be given")
 	case len(r.Name) > maxLabel || strings.ContainsFunc(r.Name, unicode.IsControl):
-		return refusal.Invalid.Errorf("name is %.40q, expected at most %d bytes and no control characters", r.Name, maxLabel)
+		return refusal.Invalid.Errorf("name is %.40q, expected at most %d bytes and no control characters",
+			r.Name, maxLabel)
 	case len(r.ID) > maxLabel:
 		return refusal.Invalid.Errorf("request_id has %d bytes, expected at most %d", len(r.ID), maxLabel)
-	case r.WorkingDir != "" && (!path.IsAbs(r.WorkingDir) || len(r.WorkingDir) > maxPathBytes || strings.ContainsRune(r.WorkingDir, 0)):
-		return refusal.Invalid.Errorf("working_dir is %.40q, expected an absolute path of at most %d bytes", r.WorkingDir, maxPathBytes)
+	case r.WorkingDir != "" &&
+		(!path.IsAbs(r.WorkingDir) || len(r.WorkingDir) > maxPathBytes || strings.ContainsRune(r.WorkingDir, 0)):
+		return refusal.Invalid.Errorf("working_dir is %.40q, expected an absolute path of at most %d bytes",
+			r.WorkingDir, maxPathBytes)
 	case r.Signal != "" && !slices.Contains(work.Signals(), r.Signal):
 		return refusal.Invalid.Errorf("signal is %.40q, expected one of %s", r.Signal, list(work.Signals()))
 	}
@@ -149,7 +153,8 @@ func protect(c config.Config, r work.Request) (work.Class, time.Duration, error)
 	case class == work.Spot:
 		guarantee := or(r.Guarantee, c.Spot.Guarantees[0])
 		if !slices.Contains(c.Spot.Guarantees, guarantee) {
-			return 0, 0, refusal.Invalid.Errorf("guarantee is %s, expected one of %s", unit.FormatDuration(guarantee), c.Spot.Offer())
+			return 0, 0, refusal.Invalid.Errorf("guarantee is %s, expected one of %s",
+				unit.FormatDuration(guarantee), c.Spot.Offer())
 		}
 		return class, guarantee, nil
 	case class != work.Budgeted:

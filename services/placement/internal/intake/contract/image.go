@@ -15,7 +15,8 @@ func contain(s *cluster.State, asked string, spec *work.Spec) (err error) {
 		return refusal.Invalid.Errorf("image is %.80q, %v", asked, err)
 	}
 	if !allowsImage(s, spec.Image) {
-		return refusal.Invalid.Errorf("image is %q, expected one under jobs.image_prefixes: %s", spec.Image, list(s.Config.Jobs.ImagePrefixes))
+		return refusal.Invalid.Errorf("image is %q, expected one under jobs.image_prefixes: %s",
+			spec.Image, list(s.Config.Jobs.ImagePrefixes))
 	}
 	if spec.Labels, err = work.ParseLabels(spec.Labels.With(work.RunsContainers).Pairs()); err != nil {
 		return refusal.Invalid.Errorf("node_labels, with the one that an image needs, %v", err)

@@ -23,12 +23,14 @@ func size(s *cluster.State, r work.Request, shape *work.Shape) (*cluster.Pool, e
 	case r.TotalGPUs != nil && r.WorkerGPUs != nil:
 		return nil, refusal.Invalid.Errorf("gpus and gpus_per_worker are both given, expected one of them")
 	case r.TotalGPUs != nil && !divide(shape, *r.TotalGPUs, shape.Workers) && shape.Workers > 1:
-		return nil, refusal.Invalid.Errorf("gpus is %s, expected a number that %d workers can share equally", *r.TotalGPUs, shape.Workers)
+		return nil, refusal.Invalid.Errorf("gpus is %s, expected a number that %d workers can share equally",
+			*r.TotalGPUs, shape.Workers)
 	case r.TotalGPUs != nil:
 		field = "gpus"
 	}
 	if !placeable(shape.Worker.GPUs) {
-		return nil, refusal.Invalid.Errorf("%s is %s, expected a whole number or a fraction of one GPU", field, shape.Worker.GPUs)
+		return nil, refusal.Invalid.Errorf("%s is %s, expected a whole number or a fraction of one GPU",
+			field, shape.Worker.GPUs)
 	}
 	if err := stretch(r, shape); err != nil {
 		return nil, err

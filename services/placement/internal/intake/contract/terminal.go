@@ -15,11 +15,14 @@ func interact(debug config.DebugRules, r work.Request, spec *work.Spec) error {
 	}
 	switch {
 	case spec.Workers > 1 || spec.Elastic():
-		return refusal.Invalid.Errorf("a job with a terminal has one worker; for a shell inside a gang, use ebb exec --pty")
+		return refusal.Invalid.Errorf(
+			"a job with a terminal has one worker; for a shell inside a gang, use ebb exec --pty")
 	case r.Array != work.Array{}:
-		return refusal.Invalid.Errorf("an array has no terminal; for a shell inside one of its jobs, use ebb exec --pty")
+		return refusal.Invalid.Errorf(
+			"an array has no terminal; for a shell inside one of its jobs, use ebb exec --pty")
 	case r.Output != "":
-		return refusal.Invalid.Errorf("what a terminal shows goes to no output file; to keep it, run script or tee in there")
+		return refusal.Invalid.Errorf(
+			"what a terminal shows goes to no output file; to keep it, run script or tee in there")
 	}
 	if spec.Class == work.Budgeted && r.MinRuntime == nil && spec.GPUs() <= debug.MaxGPUs && debug.MaxRuntime > 0 {
 		spec.Protection = min(spec.Protection, debug.MaxRuntime)

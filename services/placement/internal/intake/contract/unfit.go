@@ -32,7 +32,8 @@ func unfit(s *cluster.State, shape work.Shape, splits bool) error {
 		return tooLarge(s, shape, need)
 	}
 	never := func(cause string) error {
-		return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s) %s", settled.Workers, describe(settled.Worker), cause)
+		return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s) %s",
+			settled.Workers, describe(settled.Worker), cause)
 	}
 	trial.Labels = shape.Labels
 	if !fits() {
@@ -65,9 +66,11 @@ func lacksLabels(s *cluster.State, shape work.Shape) string {
 
 func lacksGroup(s *cluster.State, shape work.Shape) string {
 	if most := mostHeld(s, shape); most > 0 {
-		return fmt.Sprintf("within one %s, but none holds more than %d; ask for fewer, or only prefer one", shape.Within, most)
+		return fmt.Sprintf("within one %s, but none holds more than %d; ask for fewer, or only prefer one",
+			shape.Within, most)
 	}
-	return fmt.Sprintf("within one %s, but no node that suits it is in one; an agent names its node's with --%[1]s", shape.Within)
+	return fmt.Sprintf("within one %s, but no node that suits it is in one; an agent names its node's with --%[1]s",
+		shape.Within)
 }
 
 func lacksIslands(s *cluster.State, shape work.Shape) string {
@@ -95,7 +98,8 @@ func tooLarge(s *cluster.State, shape work.Shape, need string) error {
 			models = append(models, pool.Name)
 		}
 		if shape.Accepts(pool.Name) {
-			offers = append(offers, fmt.Sprintf("pool %s has %d × at most (%s)", pool.Name, len(pool.Nodes), describe(pool.Largest())))
+			offers = append(offers,
+				fmt.Sprintf("pool %s has %d × at most (%s)", pool.Name, len(pool.Nodes), describe(pool.Largest())))
 		}
 	}
 	switch {
@@ -104,7 +108,8 @@ func tooLarge(s *cluster.State, shape work.Shape, need string) error {
 	case len(offers) == 0 && len(models) == 0:
 		return refusal.Unfit.Errorf("gpu_model is %.80q, but no node has a GPU", string(shape.Models))
 	case len(offers) == 0:
-		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s", string(shape.Models), list(models))
+		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s",
+			string(shape.Models), list(models))
 	}
 	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, " and "))
 }

@@ -22,7 +22,9 @@ const shortlist = 16
 func New(in policy.Inputs) policy.Policy {
 	c := in.Config
 	place := fit.Packer{Prefer: bestFit, Scorer: packing.LeastStranding().Of(in.Mix), Shortlist: shortlist}
-	p := policy.Policy{Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: fit.Cheapest, KeepsGuarantees: true}
+	p := policy.Policy{
+		Order: leastSpotWorkFirst, Admit: belowHeadroom, Place: place, Victims: fit.Cheapest, KeepsGuarantees: true,
+	}
 	p.Foresees, p.Estimates = true, c.Uses(config.Estimates)
 	if c.Uses(config.Gaps) {
 		p.Admit = orInAGap

@@ -43,7 +43,9 @@ func newBoard(state *cluster.State) *board {
 }
 
 func (b *board) seatAnywhere(j *cluster.Job) bool {
-	return slices.ContainsFunc(b.state.Pools(), func(pool *cluster.Pool) bool { return suits(j, pool) && b.seat(j, pool, nil) })
+	return slices.ContainsFunc(b.state.Pools(), func(pool *cluster.Pool) bool {
+		return suits(j, pool) && b.seat(j, pool, nil)
+	})
 }
 
 // seat finds a job room in a pool, at the cost of as few of the running jobs behind it as will do,

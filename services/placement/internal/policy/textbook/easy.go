@@ -71,7 +71,9 @@ func (r easyRound) place(j *cluster.Job) (policy.Start, bool) {
 }
 
 // firstFit finds open slots that a reservation, if there is one, can do without, and takes them out of it.
-func (r easyRound) firstFit(j *cluster.Job, pool *cluster.Pool, group work.Group, outlasts *reservation) (slots []work.Slot) {
+func (r easyRound) firstFit(
+	j *cluster.Job, pool *cluster.Pool, group work.Group, outlasts *reservation,
+) (slots []work.Slot) {
 	var room cluster.Room
 	for _, n := range pool.Nodes {
 		room.CopyFrom(&n.Open)

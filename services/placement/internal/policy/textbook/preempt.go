@@ -99,5 +99,7 @@ func idlestFirst(pools []*cluster.Pool) []*cluster.Pool {
 		}
 		return devices
 	}
-	return slices.SortedStableFunc(slices.Values(pools), func(a, b *cluster.Pool) int { return cmp.Compare(idle(b), idle(a)) })
+	return slices.SortedStableFunc(slices.Values(pools), func(a, b *cluster.Pool) int {
+		return cmp.Compare(idle(b), idle(a))
+	})
 }

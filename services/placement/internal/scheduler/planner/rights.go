@@ -32,7 +32,10 @@ func (p *Planner) GoesFirst(j *cluster.Job) bool {
 
 // need is a job's call for room in a pool, with the rights of its class alone.
 func (p *Planner) need(j policy.Waiting, pool *cluster.Pool) fit.Need {
-	need := fit.Need{Now: p.Now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: p.State.Config.Prices, Stay: Stay(j.Job), InLane: true}
+	need := fit.Need{
+		Now: p.Now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: p.State.Config.Prices, Stay: Stay(j.Job),
+		InLane: true,
+	}
 	need.Foresight = p.Future(0)
 	need.Binds = func(r *cluster.Reservation) bool {
 		return r.Job != j.Job && p.delays(j.Job, r) && !p.Overrides(j.Job, r)
@@ -42,9 +45,11 @@ func (p *Planner) need(j policy.Waiting, pool *cluster.Pool) fit.Need {
 	}
 	tree := p.Standings(pool, j.Class)
 	mine := tree.PlaceOf(j.Job)
-	need.Defers = !j.AsDebug && j.Reservation == nil && slices.ContainsFunc(p.State.Reservations(), func(r *cluster.Reservation) bool {
-		return r.Pool == pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs && r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
-	})
+	need.Defers = !j.AsDebug && j.Reservation == nil &&
+		slices.ContainsFunc(p.State.Reservations(), func(r *cluster.Reservation) bool {
+			return r.Pool == pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs &&
+				r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
+		})
 	need.Lane = p.lane(pool)
 	need.InLane = j.AsDebug || need.Lane.Bars(pool, j.Shape)
 	return need

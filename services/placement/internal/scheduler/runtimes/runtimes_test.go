@@ -96,7 +96,8 @@ func TestExposure(t *testing.T) {
 	plain, limited := job("ada", 0), job("ada", 0)
 	limited.TimeLimit = 15 * m
 	long := after(plain, work.Succeeded, 100*h, 100*h)
-	if unknown, seasoned, capped := after(plain, work.Succeeded).Exposure(plain), long.Exposure(plain), long.Exposure(limited); unknown != 1 || seasoned != 3 || capped != 0.5 {
+	if unknown, seasoned, capped := after(plain, work.Succeeded).Exposure(plain), long.Exposure(plain),
+		long.Exposure(limited); unknown != 1 || seasoned != 3 || capped != 0.5 {
 		t.Errorf("the exposures are %g, %g and %g, want 1, 3 and 0.5", unknown, seasoned, capped)
 	}
 }

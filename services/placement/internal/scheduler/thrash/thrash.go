@@ -66,7 +66,9 @@ func (g *Gauge) Verdict(pool *cluster.Pool, maxLostShare float64) event.Event {
 	case backedOff && (lost < maxLostShare/2 || maxLostShare == 1):
 		return event.PreemptionResumed{Pool: pool.Name, LostShare: lost}
 	case !backedOff && lost > maxLostShare && load >= busy && g.evictions >= minEvictions:
-		return event.PreemptionBackedOff{Pool: pool.Name, Load: load, LostShare: lost, MinSlice: minSlice(pool, maxLostShare)}
+		return event.PreemptionBackedOff{
+			Pool: pool.Name, Load: load, LostShare: lost, MinSlice: minSlice(pool, maxLostShare),
+		}
 	}
 	return nil
 }

@@ -29,7 +29,9 @@ func newWatch(t *testing.T, class work.Class, held int) *watch {
 	worker := work.Resources{GPUs: unit.GPUs(held) * unit.GPU}
 	w.apply(event.ConfigApplied{Revision: 1, Config: c})
 	w.apply(event.NodeJoined{Inventory: work.Inventory{Node: "n", Pool: "A100", Devices: make([]string, 8)}})
-	w.apply(event.JobSubmitted{Job: 1, Home: "A100", Spec: work.Spec{Shape: work.Shape{Budget: 1, Class: class, Workers: 1, Worker: worker}}})
+	w.apply(event.JobSubmitted{
+		Job: 1, Home: "A100", Spec: work.Spec{Shape: work.Shape{Budget: 1, Class: class, Workers: 1, Worker: worker}},
+	})
 	slot := work.Slot{Node: "n", Resources: worker, Devices: []int{0, 1, 2, 3, 4, 5, 6, 7}[:held]}
 	w.apply(event.AttemptPlaced{Attempt: work.AttemptID{Job: 1, Number: 1}, Slots: []work.Slot{slot}})
 	w.Sample(w.now, w.pool())
@@ -68,7 +70,8 @@ func TestABusyPoolBacksOffAndResumesAtHalfTheLimit(t *testing.T) {
 		t.Fatalf("losing a quarter gave %+v, want one back-off", verdicts)
 	}
 	// Half a checkpoint interval and a restart are a tenth of that.
-	if e, _ := verdicts[0].(event.PreemptionBackedOff); e.LostShare <= limit || e.MinSlice != 10*(30*time.Minute+40*time.Second) {
+	if e, _ := verdicts[0].(event.PreemptionBackedOff); e.LostShare <= limit ||
+		e.MinSlice != 10*(30*time.Minute+40*time.Second) {
 		t.Errorf("it backed off with %+v", verdicts[0])
 	}
 	verdicts = w.run(96, 4*time.Minute)
