@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"testing"
 	"time"
 
