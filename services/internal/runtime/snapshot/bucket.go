@@ -218,8 +218,11 @@ func (b bucket) sweep(ctx context.Context, abandoned time.Duration) error {
 	for _, o := range l.objects {
 		if n, _ := nameIn(o.subject); o.NUID == "" {
 			unwanted = append(unwanted, o.subject)
-		} else if variants[n.kind]++; variants[n.kind] > maxVariants {
-			unwanted = append(unwanted, o.subject, chunkPrefix+o.NUID)
+		} else {
+			variants[n.kind]++
+			if variants[n.kind] > maxVariants {
+				unwanted = append(unwanted, o.subject, chunkPrefix+o.NUID)
+			}
 		}
 		delete(l.subjects, o.subject)
 		delete(l.subjects, chunkPrefix+o.NUID)
