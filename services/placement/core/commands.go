@@ -12,12 +12,16 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/intake"
 )
 
-// The values that commands take and return.
 type (
-	Actor     = intake.Actor
-	Report    = fleet.Report
-	Proposal  = configs.Proposal
-	Review    = configs.Review
+	// An Actor is who gives an order about jobs.
+	Actor = intake.Actor
+	// A Report is a node's heartbeat.
+	Report = fleet.Report
+	// A Proposal is a config that someone wants in force.
+	Proposal = configs.Proposal
+	// A Review is what a proposal changes.
+	Review = configs.Review
+	// A PoolQuota is a pool's spot quota as a new job meets it.
 	PoolQuota = explain.PoolQuota
 )
 

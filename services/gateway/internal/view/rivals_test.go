@@ -29,7 +29,9 @@ func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
 		{ // A member of a parent may charge either budget.
 			busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}),
 			[]*ebbv1.Rival{
-				{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "bob"}, {Budget: "lab/a", User: "vic"},
+				{Budget: "b", Waiting: true},
+				{Budget: "lab/a", User: "bob"},
+				{Budget: "lab/a", User: "vic"},
 				{Budget: "lab", User: "vic"},
 			},
 		},

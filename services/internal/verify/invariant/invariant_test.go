@@ -98,7 +98,8 @@ func TestEachKindOfBadLogIsCaught(t *testing.T) {
 	capped.Budgets = capped.Budgets.Identify(nil, 0)
 	capped.Budgets[0].SpendingLimit = 1_000_000
 	overspend := []event.Event{
-		event.ConfigApplied{Revision: 2, Config: capped}, submitted(7, work.Spot, 1, ""),
+		event.ConfigApplied{Revision: 2, Config: capped},
+		submitted(7, work.Spot, 1, ""),
 		event.AttemptPlaced{Attempt: first(7), Slots: on("b")},
 	}
 

@@ -33,7 +33,11 @@ var (
 	gangs    = histogram{{810, 1, 1}, {70, 2, 2}, {85, 3, 8}, {25, 8, 32}, {8, 32, 64}, {2, 64, 256}}
 	services = histogram{{60, 3 * day, 14 * day}, {33, 14 * day, 60 * day}, {7, 60 * day, 184 * day}}
 	spotRuns = histogram{
-		{6, 10, minute}, {20, minute, 10 * minute}, {38, 10 * minute, hour}, {26, hour, 6 * hour}, {9, 6 * hour, day},
+		{6, 10, minute},
+		{20, minute, 10 * minute},
+		{38, 10 * minute, hour},
+		{26, hour, 6 * hour},
+		{9, 6 * hour, day},
 		{1, day, 2 * day},
 	}
 
@@ -47,8 +51,12 @@ var (
 			gpus:    histogram{{10, 0.25, 0.25}, {18, 0.5, 0.5}, {72, 1, 1}},
 			workers: one, burst: bursts,
 			seconds: histogram{
-				{20, 2, minute}, {32, minute, 10 * minute}, {33, 10 * minute, hour}, {9, hour, 6 * hour},
-				{4, 6 * hour, day}, {2, day, 3 * day},
+				{20, 2, minute},
+				{32, minute, 10 * minute},
+				{33, 10 * minute, hour},
+				{9, hour, 6 * hour},
+				{4, 6 * hour, day},
+				{2, day, 3 * day},
 			},
 		},
 		{class: work.Spot, load: 0.001, largest: 1.0 / 8, gpus: one, workers: one, burst: bursts, seconds: spotRuns},
@@ -63,8 +71,12 @@ var (
 			class: work.HP, load: 0.23, largest: 1.0 / 6, gpus: histogram{{50, 1, 1}, {9, 2, 2}, {9, 4, 4}, {32, 8, 8}},
 			workers: gangs, burst: bursts,
 			seconds: histogram{
-				{7, 2, minute}, {21, minute, 10 * minute}, {40, 10 * minute, hour}, {20, hour, 6 * hour},
-				{9, 6 * hour, day}, {3, day, 3 * day},
+				{7, 2, minute},
+				{21, minute, 10 * minute},
+				{40, 10 * minute, hour},
+				{20, hour, 6 * hour},
+				{9, 6 * hour, day},
+				{3, day, 3 * day},
 			},
 		},
 		{
