@@ -169,8 +169,8 @@ func (a *Agent) Run(ctx context.Context, client ebbv1.AgentServiceClient, heard 
 			cancel()
 		case problem.Message() != trouble:
 			trouble = problem.Message()
-			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends", "error",
-				trouble)
+			a.logger.Warn("the agent is out of touch, and keeps trying; workers are frozen if the lease ends",
+				"error", trouble)
 		}
 	})
 	return refused

@@ -118,8 +118,8 @@ func (e *Engine) set(address string, problem error) {
 	if problem != nil {
 		problem = fmt.Errorf("%w: %w", ErrUnavailable, problem)
 		if e.problem == nil || e.problem.Error() != problem.Error() {
-			e.logger.Warn("jobs run, but there are no forecasts or usage reports until the ledger catches up", "error",
-				problem)
+			e.logger.Warn("jobs run, but there are no forecasts or usage reports until the ledger catches up",
+				"error", problem)
 		}
 	}
 	e.address, e.problem = address, problem

@@ -98,8 +98,8 @@ func (b build) fetch(ctx context.Context, cache string, logger *slog.Logger) err
 	}
 	defer os.RemoveAll(scratch)
 
-	logger.Info("fetching the ClickHouse engine, once; jobs run meanwhile", "package", b.name, "size",
-		"about 180 MB, 570 MB unpacked", "into", cache)
+	logger.Info("fetching the ClickHouse engine, once; jobs run meanwhile", "package", b.name,
+		"size", "about 180 MB, 570 MB unpacked", "into", cache)
 	defer reportProgress(ctx, scratch, logger)()
 	// With npm's cache inside the scratch folder, the download can be watched and is not kept twice.
 	pack := exec.CommandContext(ctx, npm, "pack", "--loglevel=error", "--cache", filepath.Join(scratch, "npm"),

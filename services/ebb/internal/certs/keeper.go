@@ -88,8 +88,8 @@ func (k *Keeper) renew(now time.Time) {
 	if err != nil {
 		if trouble := err.Error(); trouble != k.trouble {
 			k.trouble = trouble
-			k.logger.Warn("the TLS certificate cannot be renewed, so the old one stays", "error", trouble, "expires",
-				old.Leaf.NotAfter)
+			k.logger.Warn("the TLS certificate cannot be renewed, so the old one stays", "error", trouble,
+				"expires", old.Leaf.NotAfter)
 		}
 		return
 	}

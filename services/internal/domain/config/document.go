@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,12 +36,19 @@ func writeBudgets(w *strings.Builder, tree Budgets) {
 	}
 }
 
+// unwritten are the defaults that a document leaves out. The first is for simulations. The second would
+// make the file unreadable to the clients of the first release, which check it before they apply it.
+var unwritten = []setting{
+	{"without", Parts{}.String()},
+	{"nodes.maintenance_lease", unit.FormatDuration(DefaultMaintenanceLease)},
+}
+
 func writeSettings(w *strings.Builder, settings []setting) {
 	var current string
 	for _, s := range settings {
 		section, key, nested := strings.Cut(s.name, ".")
 		switch {
-		case s == setting{"without", Parts{}.String()}: // it is for simulations
+		case slices.Contains(unwritten, s):
 		case !nested:
 			fmt.Fprintf(w, "%s: %s\n", s.name, s.value)
 		case section != current:

@@ -29,7 +29,7 @@ func Repair(w io.Writer, r *ebbv1.Repair, dryRun bool) error {
 			return err
 		}
 		fmt.Fprintln(w,
-			"A token that was revoked, or a config that was applied, in a lost commit is not: check ebb token list and ebb config.")
+			"A lost commit may have revoked a token or applied a config. Check ebb token list and ebb config.")
 	}
 	fmt.Fprintf(w, "The next job gets the id %d.\n", r.GetNextJob())
 	if dryRun {

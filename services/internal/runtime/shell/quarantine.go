@@ -51,7 +51,7 @@ func (q *quarantine) report(s *Shell, err error) {
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	if cause != q.reported {
 		q.reported = cause
-		s.Logger.Error("nothing was committed, and the service starts afresh from the log", "service", s.Name, "error",
-			err)
+		s.Logger.Error("nothing was committed, and the service starts afresh from the log", "service", s.Name,
+			"error", err)
 	}
 }

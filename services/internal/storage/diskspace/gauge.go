@@ -67,8 +67,8 @@ func (g *Gauge) Watch(ctx context.Context, logger *slog.Logger) {
 		g.look(ctx)
 		switch {
 		case had && !g.TakesWork():
-			logger.Error("the log's store is nearly full, so submissions are refused", "room", g.Room(), "reserve",
-				g.Reserve)
+			logger.Error("the log's store is nearly full, so submissions are refused", "room", g.Room(),
+				"reserve", g.Reserve)
 		case !had && g.TakesWork():
 			logger.Info("the log's store has room again")
 		}
