@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
 )
 
-// A full round takes time in proportion to the queues. With more than deepBacklog of them, everyday
+// A full round takes time in proportion to the queues. With more than deepBacklog of them, minor
 // changes get a quick round, and a full one every so often finds whatever those have missed.
 const (
 	deepBacklog    = 1000

@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
 
-// round is one round.
+// round runs the cheapest kind of round that covers what has changed.
 func (s *Scheduler) round() {
 	switch {
 	case s.planner.Policy.Scheduler != nil:
