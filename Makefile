@@ -33,7 +33,7 @@ HEAVY := ./services/ebb/internal/soak ./services/simulator/internal/rig ./servic
 test:
 	go test -race -timeout 20m $$(go list $(PACKAGES) | grep -vxF "$$(go list $(HEAVY))")
 	go test $(HEAVY)
-	go test ./services/ebb -run AnyDamage
+	go test ./services/ebb -run AnyDamage -damage-ways 50
 
 loadtest:
 	go build -o bin/loadtest ./loadtest
@@ -46,6 +46,7 @@ bench: build loadtest
 faults: build loadtest
 	go build -o bin/nats-server github.com/nats-io/nats-server/v2
 	bin/loadtest faults --faults $(or $(FAULTS),200) --seed $(or $(SEED),1)
+	go test ./services/ebb -count 1 -run AnyDamage -damage-seed $(or $(SEED),1)
 
 # PyTorch is installed only if there is no torchrun on the PATH.
 example: build $(if $(shell command -v torchrun),,bin/torch/bin/torchrun)
