@@ -13,7 +13,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 	case event.HoldPlaced:
 		return &ebbv1.Event{Kind: &ebbv1.Event_HoldPlaced{HoldPlaced: &ebbv1.HoldPlaced{
 			Job:                uint64(e.Job),
-			Slots:              Each(e.Slots, encodeSlot),
+			Slots:              Each(e.Slots, EncodeSlot),
 			Basis:              encodeBasis(e.Basis),
 			CostMicros:         int64(e.Cost),
 			NextBestCostMicros: omit[int64](e.NextBest, event.NoAlternative),
@@ -27,7 +27,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 	case event.AttemptPlaced:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptPlaced{AttemptPlaced: &ebbv1.AttemptPlaced{
 			Attempt: EncodeAttemptID(e.Attempt),
-			Slots:   Each(e.Slots, encodeSlot),
+			Slots:   Each(e.Slots, EncodeSlot),
 			Basis:   encodeBasis(e.Basis),
 			Debug:   e.Debug,
 			Port:    uint32(e.Port),
@@ -71,7 +71,7 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			StartTime:     EncodeTime(e.StartedAt),
 			NoticeTime:    EncodeTime(e.NoticeAt),
 			EndTime:       EncodeTime(e.EndedAt),
-			Interruptions: Each(e.Interruptions, encodeInterruption),
+			Interruptions: Each(e.Interruptions, EncodeInterruption),
 			LostWork:      EncodeLoss(e.LostWork),
 			Nodes:         Each(e.Nodes, retype[string, work.NodeName]),
 			ExitCode:      EncodeExitCode(e.ExitCode),
@@ -87,7 +87,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 		e := kind.HoldPlaced
 		return event.HoldPlaced{
 			Job:             work.JobID(e.GetJob()),
-			Slots:           Each(e.GetSlots(), decodeSlot),
+			Slots:           Each(e.GetSlots(), DecodeSlot),
 			Basis:           decodeBasis(e.GetBasis()),
 			Cost:            money.Micros(e.GetCostMicros()),
 			NextBest:        restore(e.NextBestCostMicros, event.NoAlternative),
@@ -101,7 +101,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 		e := kind.AttemptPlaced
 		return event.AttemptPlaced{
 			Attempt: DecodeAttemptID(e.GetAttempt()),
-			Slots:   Each(e.GetSlots(), decodeSlot),
+			Slots:   Each(e.GetSlots(), DecodeSlot),
 			Basis:   decodeBasis(e.GetBasis()),
 			Debug:   e.GetDebug(),
 			Port:    work.Port(e.GetPort()),
@@ -152,7 +152,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 				NoticeAt:    DecodeTime(e.GetNoticeTime()),
 				EndedAt:     DecodeTime(e.GetEndTime()),
 
-				Interruptions: Each(e.GetInterruptions(), decodeInterruption),
+				Interruptions: Each(e.GetInterruptions(), DecodeInterruption),
 			},
 			LostWork: decodeLoss(e.GetLostWork()),
 			Nodes:    Each(e.GetNodes(), retype[work.NodeName, string]),
@@ -163,7 +163,8 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 	return nil
 }
 
-func encodeSlot(s work.Slot) *ebbv1.Slot {
+// EncodeSlot returns the protobuf form of a slot.
+func EncodeSlot(s work.Slot) *ebbv1.Slot {
 	return &ebbv1.Slot{
 		Node:        string(s.Node),
 		Devices:     EncodeDevices(s.Devices),
@@ -173,7 +174,8 @@ func encodeSlot(s work.Slot) *ebbv1.Slot {
 	}
 }
 
-func decodeSlot(s *ebbv1.Slot) work.Slot {
+// DecodeSlot returns the plain form of a slot.
+func DecodeSlot(s *ebbv1.Slot) work.Slot {
 	return work.Slot{
 		Node:    work.NodeName(s.GetNode()),
 		Devices: DecodeDevices(s.GetDevices()),

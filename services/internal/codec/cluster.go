@@ -12,7 +12,7 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 	case event.ConfigApplied:
 		return &ebbv1.Event{Kind: &ebbv1.Event_ConfigApplied{ConfigApplied: &ebbv1.ConfigApplied{
 			Revision: e.Revision,
-			Config:   encodeConfig(e.Config),
+			Config:   EncodeConfig(e.Config),
 			Actor:    e.Actor,
 			Reason:   e.Reason,
 			Changes:  e.Changes,
@@ -64,7 +64,7 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 		e := kind.ConfigApplied
 		return event.ConfigApplied{
 			Revision: e.GetRevision(),
-			Config:   decodeConfig(e.GetConfig()),
+			Config:   DecodeConfig(e.GetConfig()),
 			Actor:    e.GetActor(),
 			Reason:   e.GetReason(),
 			Changes:  e.GetChanges(),

@@ -14,9 +14,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-func encodeConfig(c config.Config) *ebbv1.Config {
+// EncodeConfig returns the protobuf form of a config.
+func EncodeConfig(c config.Config) *ebbv1.Config {
 	return &ebbv1.Config{
-		Budgets: Each(c.Budgets, encodeBudget),
+		Budgets: Each(c.Budgets, EncodeBudget),
 		Users: Each(c.Users, func(u config.User) *ebbv1.UserAccount {
 			return &ebbv1.UserAccount{Name: u.Name, UnixUser: u.UnixUser}
 		}),
@@ -25,7 +26,7 @@ func encodeConfig(c config.Config) *ebbv1.Config {
 		Jobs:      encodeJobRules(c.Jobs),
 		Nodes:     encodeNodeRules(c.Nodes),
 		Spot:      encodeSpotRules(c.Spot),
-		Prices:    encodePrices(c.Prices),
+		Prices:    EncodePrices(c.Prices),
 		Calendar:  encodeCalendar(c.Calendar),
 		FairShare: &ebbv1.FairShareRules{Window: EncodeDuration(c.FairShare.Window)},
 		Debug:     encodeDebugRules(c.Debug),
@@ -34,9 +35,10 @@ func encodeConfig(c config.Config) *ebbv1.Config {
 	}
 }
 
-func decodeConfig(c *ebbv1.Config) config.Config {
+// DecodeConfig returns the plain form of a config.
+func DecodeConfig(c *ebbv1.Config) config.Config {
 	return config.Config{
-		Budgets: Each(c.GetBudgets(), decodeBudget),
+		Budgets: Each(c.GetBudgets(), DecodeBudget),
 		Users: Each(c.GetUsers(), func(u *ebbv1.UserAccount) config.User {
 			return config.User{Name: u.GetName(), UnixUser: u.GetUnixUser()}
 		}),
@@ -45,7 +47,7 @@ func decodeConfig(c *ebbv1.Config) config.Config {
 		Jobs:      decodeJobRules(c.GetJobs()),
 		Nodes:     decodeNodeRules(c.GetNodes()),
 		Spot:      decodeSpotRules(c.GetSpot()),
-		Prices:    decodePrices(c.GetPrices()),
+		Prices:    DecodePrices(c.GetPrices()),
 		Calendar:  decodeCalendar(c.GetCalendar()),
 		FairShare: config.FairShareRules{Window: c.GetFairShare().GetWindow().AsDuration()},
 		Debug:     decodeDebugRules(c.GetDebug()),
@@ -81,7 +83,8 @@ func decodeCalendar(c *ebbv1.Calendar) config.Calendar {
 	}
 }
 
-func encodeBudget(b config.Budget) *ebbv1.Budget {
+// EncodeBudget returns the protobuf form of a budget.
+func EncodeBudget(b config.Budget) *ebbv1.Budget {
 	return &ebbv1.Budget{
 		Id:                  uint32(b.ID),
 		Parent:              uint32(b.Parent),
@@ -99,7 +102,8 @@ func encodeBudget(b config.Budget) *ebbv1.Budget {
 	}
 }
 
-func decodeBudget(b *ebbv1.Budget) config.Budget {
+// DecodeBudget returns the plain form of a budget.
+func DecodeBudget(b *ebbv1.Budget) config.Budget {
 	return config.Budget{
 		ID:            work.BudgetID(b.GetId()),
 		Parent:        work.BudgetID(b.GetParent()),
@@ -208,7 +212,8 @@ func decodeSpotRules(s *ebbv1.SpotRules) config.SpotRules {
 	}
 }
 
-func encodePrices(p rating.PriceList) *ebbv1.PriceList {
+// EncodePrices returns the protobuf form of a price list.
+func EncodePrices(p rating.PriceList) *ebbv1.PriceList {
 	return &ebbv1.PriceList{
 		Currency:            p.Currency,
 		Sample:              p.Sample,
@@ -217,7 +222,8 @@ func encodePrices(p rating.PriceList) *ebbv1.PriceList {
 	}
 }
 
-func decodePrices(p *ebbv1.PriceList) rating.PriceList {
+// DecodePrices returns the plain form of a price list.
+func DecodePrices(p *ebbv1.PriceList) rating.PriceList {
 	return rating.PriceList{
 		Currency:            p.GetCurrency(),
 		Sample:              p.GetSample(),

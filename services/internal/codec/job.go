@@ -37,7 +37,7 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 	case event.ReservationMade:
 		return &ebbv1.Event{Kind: &ebbv1.Event_ReservationMade{ReservationMade: &ebbv1.ReservationMade{
 			Job:       uint64(e.Job),
-			Berths:    Each(e.ReservedNodes, encodeReservedNode),
+			Berths:    Each(e.ReservedNodes, EncodeReservedNode),
 			DueTime:   EncodeTime(e.DueAt),
 			Displaces: Each(e.Displaces, EncodeAttemptID),
 			Estimated: e.Estimated,
@@ -69,7 +69,7 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 			Home:      work.Pool(e.GetHomePool()),
 			RequestID: e.GetRequestId(),
 
-			Place:        decodeArrayPlace(e.GetArray()),
+			Place:        DecodeArrayPlace(e.GetArray()),
 			Array:        work.Array{Indexes: work.Indexes(e.GetArrayIndexes()), Limit: int(e.GetArrayLimit())},
 			Dependencies: Each(e.GetDependencies(), DecodeDependency),
 			Deferred:     e.GetDeferred(),
@@ -87,7 +87,7 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 		e := kind.ReservationMade
 		return event.ReservationMade{
 			Job:           work.JobID(e.GetJob()),
-			ReservedNodes: Each(e.GetBerths(), decodeReservedNode),
+			ReservedNodes: Each(e.GetBerths(), DecodeReservedNode),
 			DueAt:         DecodeTime(e.GetDueTime()),
 			Displaces:     Each(e.GetDisplaces(), DecodeAttemptID),
 			Estimated:     e.GetEstimated(),
@@ -107,11 +107,13 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 	return nil
 }
 
-func encodeReservedNode(b work.ReservedNode) *ebbv1.Berth {
+// EncodeReservedNode returns the protobuf form of a reserved node.
+func EncodeReservedNode(b work.ReservedNode) *ebbv1.Berth {
 	return &ebbv1.Berth{Node: string(b.Node), Workers: uint32(b.Workers)}
 }
 
-func decodeReservedNode(b *ebbv1.Berth) work.ReservedNode {
+// DecodeReservedNode returns the plain form of a reserved node.
+func DecodeReservedNode(b *ebbv1.Berth) work.ReservedNode {
 	return work.ReservedNode{Node: work.NodeName(b.GetNode()), Workers: int(b.GetWorkers())}
 }
 

@@ -18,7 +18,7 @@ func encodeOutageEvent(e event.Event) *ebbv1.Event {
 		}}}
 	case event.AttemptInterrupted:
 		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptInterrupted{AttemptInterrupted: &ebbv1.AttemptInterrupted{
-			Attempt: EncodeAttemptID(e.Attempt), Interruption: encodeInterruption(e.Interruption),
+			Attempt: EncodeAttemptID(e.Attempt), Interruption: EncodeInterruption(e.Interruption),
 			ClockJumped: e.ClockJumped,
 		}}}
 	}
@@ -35,17 +35,19 @@ func decodeOutageEvent(encoded *ebbv1.Event) event.Event {
 		e := kind.AttemptInterrupted
 		return event.AttemptInterrupted{
 			Attempt:      DecodeAttemptID(e.GetAttempt()),
-			Interruption: decodeInterruption(e.GetInterruption()),
+			Interruption: DecodeInterruption(e.GetInterruption()),
 			ClockJumped:  e.GetClockJumped(),
 		}
 	}
 	return nil
 }
 
-func encodeInterruption(i work.Interruption) *ebbv1.Interruption {
+// EncodeInterruption returns the protobuf form of an interruption.
+func EncodeInterruption(i work.Interruption) *ebbv1.Interruption {
 	return &ebbv1.Interruption{StartTime: EncodeTime(i.Start), Duration: EncodeDuration(i.Duration)}
 }
 
-func decodeInterruption(i *ebbv1.Interruption) work.Interruption {
+// DecodeInterruption returns the plain form of an interruption.
+func DecodeInterruption(i *ebbv1.Interruption) work.Interruption {
 	return work.Interruption{Start: DecodeTime(i.GetStartTime()), Duration: i.GetDuration().AsDuration()}
 }

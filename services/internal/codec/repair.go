@@ -32,8 +32,8 @@ func decodeRepairEvent(encoded *ebbv1.Event) event.Event {
 			Restored:      e.GetRestored(),
 			Actor:         e.GetActor(),
 			IntactCommits: e.GetIntactCommits(),
-			LostCommits:   Each(e.GetLostCommits(), decodeRange),
-			SkippedJobs:   Each(e.GetSkippedJobs(), decodeRange),
+			LostCommits:   Each(e.GetLostCommits(), DecodeRange),
+			SkippedJobs:   Each(e.GetSkippedJobs(), DecodeRange),
 		}
 	case *ebbv1.Event_InvoiceNumbersSkipped:
 		return event.InvoiceNumbersSkipped{Through: invoice.Number(kind.InvoiceNumbersSkipped.GetThrough())}
@@ -44,6 +44,7 @@ func decodeRepairEvent(encoded *ebbv1.Event) event.Event {
 // EncodeRange returns the protobuf form of a range.
 func EncodeRange(r event.Range) *ebbv1.Range { return &ebbv1.Range{First: r.First, Last: r.Last} }
 
-func decodeRange(r *ebbv1.Range) event.Range {
+// DecodeRange returns the plain form of a range.
+func DecodeRange(r *ebbv1.Range) event.Range {
 	return event.Range{First: r.GetFirst(), Last: r.GetLast()}
 }

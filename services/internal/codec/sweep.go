@@ -97,7 +97,8 @@ func EncodeArrayPlace(p work.ArrayPlace) *ebbv1.ArrayPlace {
 	}
 }
 
-func decodeArrayPlace(p *ebbv1.ArrayPlace) work.ArrayPlace {
+// DecodeArrayPlace returns the plain form of a place in an array.
+func DecodeArrayPlace(p *ebbv1.ArrayPlace) work.ArrayPlace {
 	return work.ArrayPlace{
 		ID: work.JobID(p.GetId()), Index: int(p.GetIndex()), Size: int(p.GetSize()), FirstIndex: int(p.GetFirstIndex()),
 		LastIndex: int(p.GetLastIndex()),

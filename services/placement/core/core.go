@@ -53,14 +53,6 @@ func New() *Core {
 	return c
 }
 
-// Restored makes again what a snapshot cannot hold.
-func (c *Core) Restored() {
-	c.commit.Fold = c.Apply
-	if c.State().Revision > 0 {
-		c.planner.LoadPolicy()
-	}
-}
-
 // State returns the cluster's state, for reading.
 func (c *Core) State() *cluster.State { return c.commit.State }
 
@@ -69,23 +61,26 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	if err := c.State().Apply(at, e); err != nil {
 		return err
 	}
+	c.tellParts(at, e)
+	return nil
+}
+
+func (c *Core) tellParts(at time.Time, e event.Event) {
 	c.intake.Apply(at, e)
 	c.fleet.Apply(at, e)
 	c.attempts.Apply(e)
 	c.deadlines.Apply(at, e)
-	c.claims.Apply(e)
 	c.demand.Apply(at, e)
 	c.planner.Apply(e)
 	c.scheduler.Apply(e)
 	c.thrash.Apply(at, e)
-	return nil
 }
 
 // Lead tells the core that it decides from now on. Leases and launch time-outs count afresh, since
 // agents could not be heard before. A cluster with no config gets the default one.
 func (c *Core) Lead(now time.Time) {
 	c.commit.Now = now
-	c.fleet.Lead(c.demand.SampledAt())
+	c.fleet.Lead(c.demand.SampledAt)
 	if c.State().Revision == 0 {
 		configs.Configs{Builder: c.commit}.Adopt(config.Default(), "", "a new cluster")
 	}

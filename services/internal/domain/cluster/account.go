@@ -21,13 +21,14 @@ type Account struct {
 	Held        meter.Meter // by attempts of hp and budgeted jobs
 	Wanted      meter.Meter // by those jobs, running or waiting
 	Unallocated meter.Meter // by attempts of unallocated jobs
+	// TouchedAt is when one of its jobs last changed.
+	TouchedAt time.Time
 
-	pool      *Pool
-	opener    *Budget // whose account it is, even after that has been removed
-	jobs      int
-	touchedAt time.Time
-	budgeted  []*Job // with a hold or an attempt
-	queues    []*Queue
+	pool     *Pool
+	opener   *Budget // whose account it is, even after that has been removed
+	jobs     int
+	budgeted []*Job // with a hold or an attempt
+	queues   []*Queue
 }
 
 type accountKey struct {
@@ -69,18 +70,22 @@ func (p *Pool) accountOf(j *Job) *Account {
 	if j.account != nil && j.account.pool == p {
 		return j.account
 	}
-	key := accountKey{j.Budget, j.User}
-	if p.accountAt[key] == nil {
-		p.accountAt[key] = &Account{Budget: j.Payer, User: j.User, pool: p, opener: j.Payer}
-		p.accounts, j.Payer.accounts = append(p.accounts, p.accountAt[key]), append(j.Payer.accounts, p.accountAt[key])
+	if a := p.Account(j.Payer, j.User); a != nil {
+		return a
 	}
-	return p.accountAt[key]
+	return p.open(j.Payer, j.User)
+}
+
+func (p *Pool) open(b *Budget, user string) *Account {
+	a := &Account{Budget: b, User: user, pool: p, opener: b}
+	p.accountAt[accountKey{b.ID, user}], p.accounts, b.accounts = a, append(p.accounts, a), append(b.accounts, a)
+	return a
 }
 
 // meter is the part of tally that has a past.
 func (j *Job) meter(at time.Time, sign unit.GPUs) {
-	a, gpus, window := j.Pool.accountOf(j), sign*j.GPUs(), j.Pool.state.Config.FairShare.Window
-	j.account, a.jobs, a.touchedAt = a, a.jobs+int(sign), at
+	a, gpus, window := j.Pool.accountOf(j), sign*j.GPUs(), j.Pool.fleet.settings.Config.FairShare.Window
+	j.account, a.jobs, a.TouchedAt = a, a.jobs+int(sign), at
 	if j.Class.Owner() && (j.claims() || j.Queued()) {
 		a.Wanted.Add(at, gpus, window)
 	}
@@ -105,7 +110,7 @@ func (j *Job) meter(at time.Time, sign unit.GPUs) {
 
 func (p *Pool) closeIdleAccounts(now time.Time) {
 	closeIfIdle := func(a *Account) bool {
-		idle := a.jobs == 0 && now.Sub(a.touchedAt) > p.state.Config.FairShare.Window
+		idle := a.jobs == 0 && now.Sub(a.TouchedAt) > p.fleet.settings.Config.FairShare.Window
 		if idle {
 			a.opener.accounts = without(a.opener.accounts, a)
 			delete(p.accountAt, accountKey{a.opener.ID, a.User})
@@ -117,11 +122,11 @@ func (p *Pool) closeIdleAccounts(now time.Time) {
 
 // bequeathAccounts hands those of removed budgets up the tree, and back to a budget that returns.
 // Those of a removed organization lie dormant meanwhile.
-func (p *Pool) bequeathAccounts() {
+func (p *Pool) bequeathAccounts(budgets *Budgets) {
 	all := slices.Concat(p.accounts, p.dormant)
 	p.accounts, p.dormant = nil, nil
 	for _, a := range all {
-		a.Budget = p.state.heir(a.opener)
+		a.Budget = budgets.heir(a.opener)
 		a.Former = a.Budget != a.opener
 		if a.Budget == nil {
 			p.dormant = append(p.dormant, a)

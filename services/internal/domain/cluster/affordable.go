@@ -13,7 +13,7 @@ import (
 const Unbounded money.Micros = math.MaxInt64
 
 // Stake returns what would be promised to a job that started in a pool now.
-func (s *State) Stake(spec *work.Spec, pool *Pool) money.Micros {
+func (s *Spending) Stake(spec *work.Spec, pool *Pool) money.Micros {
 	price := s.Price(spec.Shape, pool, s.now)
 	promise, ends := Promise(spec)
 	if !ends && price > 0 && spec.GPUs() > 0 {
@@ -23,9 +23,9 @@ func (s *State) Stake(spec *work.Spec, pool *Pool) money.Micros {
 }
 
 // LeastStake returns the stake in the cheapest pool that suits the job, or 0 if none does.
-func (s *State) LeastStake(spec *work.Spec) money.Micros {
+func (s *Spending) LeastStake(spec *work.Spec) money.Micros {
 	var stakes []money.Micros
-	for _, pool := range s.pools {
+	for _, pool := range s.fleet.pools {
 		if pool.Suits(spec.Shape) {
 			stakes = append(stakes, s.Stake(spec, pool))
 		}
@@ -37,19 +37,19 @@ func (s *State) LeastStake(spec *work.Spec) money.Micros {
 }
 
 // Affords reports whether the spending limits over a waiting job let it start in a pool.
-func (s *State) Affords(j *Job, pool *Pool) bool {
+func (s *Spending) Affords(j *Job, pool *Pool) bool {
 	return !j.Payer.Capped() || s.shortOf(j.Payer, s.Stake(&j.Spec, pool)) == nil
 }
 
 // Short returns the nearest budget whose spending limit keeps a waiting job out of every pool, or nil.
-func (s *State) Short(j *Job) *Budget {
+func (s *Spending) Short(j *Job) *Budget {
 	if !j.Payer.Capped() {
 		return nil
 	}
 	return s.shortOf(j.Payer, s.LeastStake(&j.Spec))
 }
 
-func (s *State) shortOf(payer *Budget, stake money.Micros) *Budget {
+func (s *Spending) shortOf(payer *Budget, stake money.Micros) *Budget {
 	for b := range payer.Lineage() {
 		if stake > s.Left(b) {
 			return b

@@ -28,8 +28,8 @@ type Attempt struct {
 	Frozen        time.Duration
 	// Rendezvous is zero if its first node had no port free.
 	Rendezvous work.Rendezvous
-
-	wastedBefore time.Duration // its job's, which a checkpoint on its notice restores
+	// WastedBefore is its job's Wasted when it was placed, which a checkpoint on its notice restores.
+	WastedBefore time.Duration
 }
 
 // A Stop is the order that ends an attempt. Only the first counts.
@@ -143,17 +143,40 @@ func (s *State) place(at time.Time, j *Job, e event.AttemptPlaced) error {
 		return errOutOfTurn
 	}
 	s.dequeue(j)
-	s.dropHold(j)
-	a := &Attempt{ID: e.Attempt, Job: j, Slots: e.Slots, PlacedAt: at, wastedBefore: j.Wasted}
+	s.Claims.dropHold(j)
+	a := &Attempt{ID: e.Attempt, Job: j, Slots: e.Slots, PlacedAt: at, WastedBefore: j.Wasted}
 	j.Attempt, j.Pool, j.Workers, j.Debug = a, pool, len(e.Slots), e.Debug
 	j.Attempts++
-	s.keepPort(a, e.Port)
-	s.onNodes(a.Slots, func(n *Node, slot work.Slot) {
+	if e.Port != 0 {
+		a.Rendezvous = work.Rendezvous{Address: s.Node(a.Slots[0].Node).Address, Port: e.Port}
+	}
+	s.occupy(a)
+	return nil
+}
+
+// occupy takes an attempt's slots and its port, and vacate gives them back.
+func (f *Fleet) occupy(a *Attempt) {
+	if a.Rendezvous.Port != 0 {
+		f.meetings[a.Rendezvous] = true
+	}
+	f.onNodes(a.Slots, func(n *Node, slot work.Slot) {
 		n.Now.Take(slot)
-		n.keep(j.Class, slot)
+		if a.Stop == nil {
+			n.keep(a.Job.Class, slot)
+		}
 		n.Attempts = including(n.Attempts, a)
 	})
-	return nil
+}
+
+func (f *Fleet) vacate(a *Attempt) {
+	delete(f.meetings, a.Rendezvous)
+	f.onNodes(a.Slots, func(n *Node, slot work.Slot) {
+		n.Now.Give(slot)
+		if a.Stop == nil {
+			n.forgo(a.Job.Class, slot)
+		}
+		n.Attempts = without(n.Attempts, a)
+	})
 }
 
 func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
@@ -167,7 +190,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		a.StartedAt, j.LaunchFailures = e.At, 0
-		s.noteStart(j)
+		s.Batches.noteStart(j)
 	case event.AttemptCheckpointed:
 		return a.checkpoint(e)
 	case event.AttemptBeganWork:
@@ -184,7 +207,9 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 			j.Wasted = max(j.Wasted, e.LostWork)
 		}
 		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation || e.Cause == work.ByDebug {
-			s.sendBack(at, j)
+			// A job that has had its time goes behind its user's other work, and behind what they submit in
+			// the next half window. Their short jobs then get through between the slices of a long one.
+			j.Turn = s.QueuesX.nextTurn(at.Add(s.Config.FairShare.Window / 2))
 		}
 		evictor := s.Job(e.For)
 		return s.stop(a, e.Attempt, Stop{
@@ -206,7 +231,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		}
 		a.countLoss(e)
 		s.end(a, e.Run)
-		s.settle(j.Payer, e.Run)
+		s.Spending.settle(j.Payer, e.Run)
 	}
 	return nil
 }
@@ -220,7 +245,7 @@ func (s *State) interrupt(a *Attempt, e event.AttemptInterrupted) error {
 		a.Frozen += e.Duration
 	}
 	for _, slot := range a.Slots {
-		s.nodeByName[slot.Node].protectedCount = protectedCount{}
+		s.Node(slot.Node).protectedCount = protectedCount{}
 	}
 	return nil
 }
@@ -236,14 +261,7 @@ func (s *State) stop(a *Attempt, id work.AttemptID, stop Stop) error {
 
 func (s *State) end(a *Attempt, run work.Run) {
 	j := a.Job
-	delete(s.meetings, a.Rendezvous)
-	s.onNodes(a.Slots, func(n *Node, slot work.Slot) {
-		n.Now.Give(slot)
-		if a.Stop == nil {
-			n.forgo(j.Class, slot)
-		}
-		n.Attempts = without(n.Attempts, a)
-	})
+	s.vacate(a)
 	switch {
 	case run.Outcome == work.LaunchFailed:
 		j.LaunchFailures++

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tidwall/btree"
 
@@ -49,73 +47,53 @@ func (j *Job) Restrained() bool {
 	return j.Pause != nil || (j.Batch != nil && (j.Batch.Blocked() || j.Batch.Full()))
 }
 
-// batches indexes them, so that no event needs a scan.
-type batches struct {
-	batchOf    map[work.JobID]*Batch
+// Batches indexes the batches, so that no event needs a scan.
+type Batches struct {
+	byID       map[work.JobID]*Batch
 	dependents map[awaited]map[*Batch]struct{}
 	ripe       btree.Set[work.JobID] // those that have a next job
 }
 
-// Batch returns the one that began with a job, or nil.
-func (s *State) Batch(id work.JobID) *Batch { return s.batchOf[id] }
-
-// NextDeferred returns a job whose deferral is over, for better or worse, or nil.
-func (s *State) NextDeferred() *Job {
-	first, ok := s.ripe.Min()
-	if !ok {
-		return nil
-	}
-	id, _ := s.batchOf[first].next()
-	return s.jobs[id]
+func newBatches() *Batches {
+	return &Batches{byID: map[work.JobID]*Batch{}, dependents: map[awaited]map[*Batch]struct{}{}}
 }
 
-// JobsOf returns the jobs of a target that have not ended, by id.
-func (s *State) JobsOf(t work.Target) (jobs []*Job) {
-	size := 1
-	if b := s.batchOf[t.Job]; t.Whole && b != nil {
-		size = b.Progress.Jobs
-	}
-	for offset := range work.JobID(size) {
-		if j := s.jobs[t.Job+offset]; j != nil {
-			jobs = append(jobs, j)
-		}
-	}
-	return jobs
-}
+// ByID returns the batch that began with a job, or nil.
+func (bs *Batches) ByID(id work.JobID) *Batch { return bs.byID[id] }
 
-func (s *State) review(b *Batch) {
+func (bs *Batches) review(b *Batch) {
 	if _, ripe := b.next(); ripe {
-		s.ripe.Insert(b.ID)
+		bs.ripe.Insert(b.ID)
 	} else {
-		s.ripe.Delete(b.ID)
+		bs.ripe.Delete(b.ID)
 	}
 }
 
-func (s *State) ensureBatch(j *Job) *Batch {
+func (bs *Batches) ensure(j *Job) *Batch {
 	if j.Batch == nil {
 		j.Batch = &Batch{ID: j.ID, Progress: j.progress()}
-		s.batchOf[j.ID] = j.Batch
+		bs.byID[j.ID] = j.Batch
 	}
 	return j.Batch
 }
 
 // enrol gives a new job the batch that it needs, if any.
-func (s *State) enrol(j *Job, e event.JobSubmitted) {
+func (bs *Batches) enrol(j *Job, e event.JobSubmitted) {
 	j.Place, j.Deferred = e.Place, e.Deferred
 	switch {
 	case e.Follows():
-		j.Batch = s.batchOf[e.Place.ID]
+		j.Batch = bs.byID[e.Place.ID]
 	case e.Place.ID != 0:
-		b := s.ensureBatch(j)
+		b := bs.ensure(j)
 		b.Array, b.Spec, b.Progress.Jobs = e.Array, e.Spec, e.Place.Size
-		s.await(b, e.Dependencies)
+		bs.await(b, e.Dependencies)
 	case e.Deferred:
-		s.await(s.ensureBatch(j), e.Dependencies)
+		bs.await(bs.ensure(j), e.Dependencies)
 	}
 }
 
-// tallyBatch is the part of tally that keeps the job's batch.
-func (j *Job) tallyBatch(sign int) {
+// tally counts a job in its batch, or with -1 takes it out.
+func (bs *Batches) tally(j *Job, sign int) {
 	b := j.Batch
 	if j.Queued() || j.claims() {
 		b.Active += sign
@@ -129,49 +107,15 @@ func (j *Job) tallyBatch(sign int) {
 			b.unpaused.Insert(j.ID)
 		}
 	}
-	j.Pool.state.review(b)
+	bs.review(b)
 }
 
-func (s *State) setArrayLimit(e event.ArrayLimitSet) error {
-	b := s.batchOf[e.Job]
+func (bs *Batches) setArrayLimit(e event.ArrayLimitSet) error {
+	b := bs.byID[e.Job]
 	if b == nil {
 		return fmt.Errorf("array %d has ended, or was never submitted", e.Job)
 	}
 	b.Array.Limit = e.Limit
-	s.review(b)
-	return nil
-}
-
-// sendToBack starts a job's wait afresh.
-func (s *State) sendToBack(at time.Time, j *Job) {
-	s.turns++
-	j.Turn, j.WaitingSince = Turn{at.UnixNano(), s.turns}, at
-}
-
-// amend keeps a job's place in line, unless it now asks for something else.
-func (s *State) amend(at time.Time, j *Job, e event.JobUpdated) error {
-	spec, payer, queued := j.Amended(e.Spec), s.budgets[e.Spec.Budget], j.Queued()
-	if j.claims() {
-		spec.Shape = j.Shape
-		j.Spec = spec
-		return nil
-	}
-	if payer == nil || !spec.Class.Valid() {
-		return errors.New("its budget or class is unknown")
-	}
-	if queued {
-		s.leaveQueue(j)
-	}
-	if spec.Shape != j.Shape {
-		s.dropReservation(j)
-		s.sendToBack(at, j)
-	}
-	j.Payer.Jobs--
-	payer.Jobs++
-	j.Spec, j.Payer, j.least, j.account, j.home = spec, payer, spec.Workers, nil, s.ensurePool(e.Home)
-	j.Pool = j.home
-	if queued {
-		s.enqueue(j)
-	}
+	bs.review(b)
 	return nil
 }

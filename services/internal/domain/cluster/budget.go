@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"slices"
-	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/meter"
@@ -30,17 +28,31 @@ type Budget struct {
 
 	accounts []*Account // of its own users, in all pools
 	monthlySpending
-	ownLimitedQueues
+	limitedQueues
 }
 
-// Budget returns a budget of the config in force, or nil.
-func (s *State) Budget(id work.BudgetID) *Budget { return s.budgets[id] }
+// Budgets is the tree of the config in force, and the budgets that have been removed from it.
+type Budgets struct {
+	byID          map[work.BudgetID]*Budget
+	byPath        map[string]*Budget
+	organizations []*Budget
+	retired       map[work.BudgetID]*Budget // as they last were
+	formerPaths   map[string]work.BudgetID  // that budgets have had, and none has now
+	lastID        work.BudgetID
+}
 
-// BudgetAt returns the budget with a path, or nil.
-func (s *State) BudgetAt(path string) *Budget { return s.budgetPath[path] }
+func newBudgets() *Budgets {
+	return &Budgets{retired: map[work.BudgetID]*Budget{}, formerPaths: map[string]work.BudgetID{}}
+}
+
+// ByID returns a budget of the config in force, or nil.
+func (t *Budgets) ByID(id work.BudgetID) *Budget { return t.byID[id] }
+
+// ByPath returns the budget with a path, or nil.
+func (t *Budgets) ByPath(path string) *Budget { return t.byPath[path] }
 
 // Organizations returns the top-level budgets.
-func (s *State) Organizations() []*Budget { return s.organizations }
+func (t *Budgets) Organizations() []*Budget { return t.organizations }
 
 // Accounts returns those of the budget's own users, in all pools.
 func (b *Budget) Accounts() []*Account { return b.accounts }
@@ -105,73 +117,53 @@ func (b *Budget) limited(class work.Class) bool {
 	return false
 }
 
-// rearrange adopts a tree. Where a budget moves, what its jobs hold must move between the totals.
-func (s *State) rearrange(at time.Time, tree config.Budgets) error {
-	moved := slices.ContainsFunc(tree, func(b config.Budget) bool {
-		return s.budgets[b.ID] != nil && s.budgets[b.ID].Budget.Parent != b.Parent
-	})
-	tallyAll := func(sign unit.GPUs) {
-		if moved {
-			for _, j := range s.jobs {
-				j.tally(at, sign)
-			}
-		}
+func (t *Budgets) replace(tree config.Budgets) error {
+	before := t.byID
+	for path, b := range t.byPath {
+		t.formerPaths[path] = b.ID
 	}
-	tallyAll(-1)
-	defer tallyAll(+1)
-	if err := s.replaceBudgets(tree); err != nil {
-		return err
-	}
-	for _, pool := range s.pools {
-		pool.bequeathAccounts()
-	}
-	return nil
-}
-
-func (s *State) replaceBudgets(tree config.Budgets) error {
-	before := s.budgets
-	for path, b := range s.budgetPath {
-		s.formerPaths[path] = b.ID
-	}
-	s.budgets = make(map[work.BudgetID]*Budget, len(tree))
-	s.budgetPath, s.organizations = make(map[string]*Budget, len(tree)), nil
+	t.byID = make(map[work.BudgetID]*Budget, len(tree))
+	t.byPath, t.organizations = make(map[string]*Budget, len(tree)), nil
 	for _, entry := range tree {
-		b := cmp.Or(before[entry.ID], s.retired[entry.ID], &Budget{})
-		delete(s.retired, entry.ID)
-		delete(s.formerPaths, entry.Path)
-		b.Budget, b.Parent, b.Children = entry, s.budgets[entry.Parent], nil
+		b := cmp.Or(before[entry.ID], t.retired[entry.ID], &Budget{})
+		delete(t.retired, entry.ID)
+		delete(t.formerPaths, entry.Path)
+		b.Budget, b.Parent, b.Children = entry, t.byID[entry.Parent], nil
 		if b.Parent == nil {
-			s.organizations = append(s.organizations, b)
+			t.organizations = append(t.organizations, b)
 		} else {
 			b.Parent.Children = append(b.Parent.Children, b)
 		}
-		s.budgets[b.ID], s.budgetPath[b.Path] = b, b
-		s.LastBudget = max(s.LastBudget, b.ID)
+		t.byID[b.ID], t.byPath[b.Path] = b, b
+		t.lastID = max(t.lastID, b.ID)
 	}
 	for id, b := range before {
 		switch {
-		case s.budgets[id] != nil:
+		case t.byID[id] != nil:
 		case b.Jobs > 0:
 			return fmt.Errorf("budget %s is removed while it has jobs", b.Path)
 		default:
-			s.retired[id] = b
+			t.retired[id] = b
 		}
 	}
 	return nil
 }
 
+// ever returns a budget even if it has been removed.
+func (t *Budgets) ever(id work.BudgetID) *Budget { return cmp.Or(t.byID[id], t.retired[id]) }
+
 // heir returns the budget that a budget's history counts for: itself, or if it has been removed,
 // its nearest ancestor that is left. It is nil if there is none.
-func (s *State) heir(b *Budget) *Budget {
+func (t *Budgets) heir(b *Budget) *Budget {
 	for at := range b.Lineage() {
-		if s.budgets[at.ID] != nil {
+		if t.byID[at.ID] != nil {
 			return at
 		}
 	}
 	return nil
 }
 
-// BudgetHistory returns what is needed to give the budgets of a new config their ids.
-func (s *State) BudgetHistory() config.BudgetHistory {
-	return config.BudgetHistory{Highest: s.LastBudget, FormerPaths: s.formerPaths}
+// History returns what is needed to give the budgets of a new config their ids.
+func (t *Budgets) History() config.BudgetHistory {
+	return config.BudgetHistory{Highest: t.lastID, FormerPaths: t.formerPaths}
 }

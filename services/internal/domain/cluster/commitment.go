@@ -56,32 +56,32 @@ func byPromise(a, b *commitment) bool {
 	return order < 0 || (order == 0 && a.job.ID < b.job.ID) // the job is fetched only for a tie
 }
 
-// commit is the part of tally that is money.
-func (s *State) commit(at time.Time, j *Job, sign unit.GPUs) {
+// commit is the part of tally that is money. An attempt that has started pays the price of its start.
+func (s *Spending) commit(at time.Time, j *Job, sign unit.GPUs) {
 	if sign > 0 {
-		if c := s.commitmentOf(at, j); c != nil {
-			s.commitments[j.ID] = c
-			s.post(c, +1)
+		if j.Attempt != nil && j.Attempt.Started() {
+			at = j.Attempt.StartedAt
 		}
+		s.commitAt(at, j, s.Price(j.Shape, j.Pool, at))
 	} else if c := s.commitments[j.ID]; c != nil {
 		s.post(c, -1)
 		delete(s.commitments, j.ID)
 	}
 }
 
-// commitmentOf returns nil for a job that holds nothing, or holds it for free.
-func (s *State) commitmentOf(at time.Time, j *Job) *commitment {
+// commitAt counts a job's hold or attempt at a price, unless it costs nothing.
+func (s *Spending) commitAt(at time.Time, j *Job, price money.Micros) {
+	if price != 0 && j.GPUs() != 0 {
+		s.commitments[j.ID] = s.commitmentOf(at, j, price)
+		s.post(s.commitments[j.ID], +1)
+	}
+}
+
+func (s *Spending) commitmentOf(at time.Time, j *Job, price money.Micros) *commitment {
 	a := j.Attempt
 	started := a != nil && a.Started()
 	if started {
-		at = a.StartedAt
-	}
-	price := s.Price(j.Shape, j.Pool, at)
-	if price == 0 || j.GPUs() == 0 {
-		return nil
-	}
-	if started {
-		at = at.Add(a.Interruptions.Total()) // as if it had started so much later
+		at = a.StartedAt.Add(a.Interruptions.Total()) // as if it had started so much later
 	}
 	promise, _ := Promise(&j.Spec)
 	c := &commitment{job: j, price: price, gpus: j.GPUs(), from: at, until: at.Add(promise), grace: grace(&j.Spec)}
@@ -102,7 +102,7 @@ func (s *State) commitmentOf(at time.Time, j *Job) *commitment {
 }
 
 // post adds a commitment to the totals of its lineage, or with -1 takes it out.
-func (s *State) post(c *commitment, sign unit.GPUs) {
+func (s *Spending) post(c *commitment, sign unit.GPUs) {
 	if c.phase == promised && sign > 0 {
 		s.promises.Set(c)
 	} else if c.phase == promised {
@@ -135,14 +135,14 @@ func (c *commitment) stoppable() bool {
 }
 
 // NextPromiseEnd returns when another attempt begins to run on, or the zero time.
-func (s *State) NextPromiseEnd() time.Time {
+func (s *Spending) NextPromiseEnd() time.Time {
 	if first, some := s.promises.Min(); some {
 		return first.until
 	}
 	return time.Time{}
 }
 
-func (s *State) endPromises() {
+func (s *Spending) endPromises() {
 	for c, some := s.promises.Min(); some && !c.until.After(s.now); c, some = s.promises.Min() {
 		s.post(c, -1)
 		c.phase = runningOn

@@ -8,17 +8,17 @@ import (
 )
 
 // tally adds the job to every running total that it belongs in, or with -1 takes it out.
-func (j *Job) tally(at time.Time, sign unit.GPUs) {
+func (s *State) tally(at time.Time, j *Job, sign unit.GPUs) {
 	j.meter(at, sign)
 	if j.Batch != nil {
-		j.tallyBatch(int(sign))
+		s.Batches.tally(j, int(sign))
 	}
 	gpus, claims := sign*j.GPUs(), j.claims()
 	if claims || (j.Queued() && j.queue.tracked) {
-		j.Pool.state.markStale(j.Payer.Root())
+		s.withheld.markStale(j.Payer.Root())
 	}
 	if claims {
-		j.Pool.state.commit(at, j, sign)
+		s.Spending.commit(at, j, sign)
 		j.Pool.claimed[j.Class] += gpus
 		j.Pool.claimants[j.Class] += int(sign)
 		if j.Class == work.HP && j.TimeLimit > 0 {
@@ -62,7 +62,7 @@ func (d Demand) Total() (total unit.GPUs) {
 // once. A job that is backing off or deferred, is held back by a limit, or is too large for the nodes that
 // are ready is not demand. The result reuses the memory of into.
 func (p *Pool) OwnerDemand(into Demand) Demand {
-	p.state.updateWithheldDemand()
+	p.fleet.withheld.update()
 	demand := append(into[:0], p.wanted...)
 	for org, gpus := range p.withheld {
 		demand[org] -= gpus
@@ -70,25 +70,25 @@ func (p *Pool) OwnerDemand(into Demand) Demand {
 	return demand
 }
 
-// ownerMix sums the GPUs that owners have asked for, forgetting over some hundreds of jobs.
-type ownerMix struct{ all, subNode float64 }
+// OwnerMix sums the GPUs that owners have asked for, forgetting over some hundreds of jobs.
+type OwnerMix struct{ All, SubNode float64 }
 
-func (m *ownerMix) add(j *Job, node work.Resources) {
+func (m *OwnerMix) add(j *Job, node work.Resources) {
 	const kept = 0.998
 	if !j.Class.Owner() {
 		return
 	}
-	m.all, m.subNode = kept*m.all+j.GPUs().Float(), kept*m.subNode
+	m.All, m.SubNode = kept*m.All+j.GPUs().Float(), kept*m.SubNode
 	if j.Worker.GPUs < node.GPUs {
-		m.subNode += j.GPUs().Float()
+		m.SubNode += j.GPUs().Float()
 	}
 }
 
 // SubNodeShare returns how much of what owners have lately asked for was in workers smaller than
 // the pool's largest node.
 func (p *Pool) SubNodeShare() float64 {
-	if p.submitted.all == 0 {
+	if p.submitted.All == 0 {
 		return 1
 	}
-	return p.submitted.subNode / p.submitted.all
+	return p.submitted.SubNode / p.submitted.All
 }

@@ -20,7 +20,7 @@ type Drain struct {
 func (n *Node) Draining() bool { return n.Drain != nil && n.Drain.Began }
 
 // PlannedDrains returns the nodes whose drains have yet to begin.
-func (s *State) PlannedDrains() []*Node { return s.plannedDrains }
+func (f *Fleet) PlannedDrains() []*Node { return f.plannedDrains }
 
 // NoticeAt returns when the drain tells an attempt to leave: as its protection ends, or so that its
 // notice is up by the deadline. The zero time is never.
@@ -54,23 +54,19 @@ func (d *Drain) GoneBy(a *Attempt, now time.Time) time.Time {
 	return unit.Earlier(gone, unit.Later(now, d.Deadline))
 }
 
-func (s *State) setDrain(at time.Time, name work.NodeName, change func(*Drain) *Drain) error {
-	n := s.nodeByName[name]
-	if n == nil {
-		return fmt.Errorf("node %s has not joined", name)
-	}
-	n.Drain, s.plannedDrains = change(n.Drain), without(s.plannedDrains, n)
-	if n.Drain != nil && !n.Drain.Began {
-		s.plannedDrains = append(s.plannedDrains, n)
-	}
-	n.pool.refile(n)
-	n.pool.reshape(at)
-	return nil
+func (f *Fleet) setDrain(at time.Time, name work.NodeName, drain *Drain) error {
+	return f.changeNode(at, name, func(n *Node) {
+		n.Drain, f.plannedDrains = drain, without(f.plannedDrains, n)
+		if drain != nil && !drain.Began {
+			f.plannedDrains = append(f.plannedDrains, n)
+		}
+	})
 }
 
-func (s *State) beginDrain(at time.Time, name work.NodeName) error {
-	if n := s.nodeByName[name]; n != nil && n.Drain == nil {
+func (f *Fleet) beginDrain(at time.Time, name work.NodeName) error {
+	n := f.byName[name]
+	if n == nil || n.Drain == nil {
 		return fmt.Errorf("node %s has no drain to begin", name)
 	}
-	return s.setDrain(at, name, func(d *Drain) *Drain { return &Drain{d.NodeDrainOrdered, true} })
+	return f.setDrain(at, name, &Drain{n.Drain.NodeDrainOrdered, true})
 }

@@ -38,8 +38,8 @@ func (n *Node) Holders(device int) (holders []*Attempt) {
 }
 
 // setCondition takes an unusable device out of the node's rooms, so that it stays taken whoever leaves it.
-func (s *State) setCondition(at time.Time, gpu work.GPU, change func(*work.Condition)) error {
-	n := s.nodeByName[gpu.Node]
+func (f *Fleet) setCondition(at time.Time, gpu work.GPU, change func(*work.Condition)) error {
+	n := f.byName[gpu.Node]
 	if n == nil || gpu.Index < 0 || gpu.Index >= len(n.Devices) || n.GPU(gpu.Index) != gpu {
 		return fmt.Errorf("node %s has no device %d that is %s", gpu.Node, gpu.Index, gpu.UUID)
 	}

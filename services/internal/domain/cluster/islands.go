@@ -59,5 +59,5 @@ func (p *Pool) HasIslands() bool { return p.islands > 0 }
 
 // Straddles reports whether a slot has GPUs that NVLink does not join.
 func (p *Pool) Straddles(slot work.Slot) bool {
-	return !p.state.Node(slot.Node).Islands.Join(slot.Devices)
+	return !p.fleet.Node(slot.Node).Islands.Join(slot.Devices)
 }

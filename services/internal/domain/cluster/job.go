@@ -77,13 +77,13 @@ func (j *Job) SameUser(other *Job) bool { return j.Payer == other.Payer && j.Use
 
 func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	if e.Follows() {
-		first := s.batchOf[e.Place.ID]
+		first := s.Batches.ByID(e.Place.ID)
 		if first == nil {
 			return fmt.Errorf("job %d is of an unknown array", e.Job)
 		}
 		e.Spec = first.Spec
 	}
-	payer := s.budgets[e.Spec.Budget]
+	payer := s.Budgets.ByID(e.Spec.Budget)
 	switch {
 	case e.Job <= s.LastJob:
 		return fmt.Errorf("job id %d has been given before", e.Job)
@@ -92,22 +92,22 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	}
 	home := s.ensurePool(e.Home)
 	j := s.Imagine(at, e.Spec, home)
-	j.ID, s.turns = e.Job, j.Turn.number
+	j.ID, j.Turn = e.Job, s.QueuesX.nextTurn(at)
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
-	s.enrol(j, e)
+	s.Batches.enrol(j, e)
 	if !j.Deferred {
-		s.enqueue(j)
+		s.QueuesX.enqueue(j)
 	}
-	j.tally(at, +1)
+	s.tally(at, j, +1)
 	return nil
 }
 
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
 	j := &Job{
-		Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.turns + 1}, Payer: s.budgets[spec.Budget],
+		Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.QueuesX.turns + 1}, Payer: s.Budgets.ByID(spec.Budget),
 		SubmittedAt: at, WaitingSince: at, Pool: home, home: home,
 	}
 	j.least, j.account = spec.Workers, home.Account(j.Payer, j.User)
@@ -121,10 +121,10 @@ func (s *State) advance(at time.Time, id work.JobID, e event.Event) error {
 	if j == nil {
 		return fmt.Errorf("job %d has ended, or was never submitted", id)
 	}
-	j.tally(at, -1)
+	s.tally(at, j, -1)
 	err := s.change(at, j, e)
 	if s.jobs[id] != nil {
-		j.tally(at, +1)
+		s.tally(at, j, +1)
 	}
 	if err != nil {
 		return fmt.Errorf("job %d: %w", id, err)
@@ -152,15 +152,15 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		s.dequeue(j)
-		s.ensureBatch(j)
+		s.Batches.ensure(j)
 		j.Deferred, j.BackoffUntil = true, time.Time{}
 	case event.JobAdmitted:
 		if !j.Deferred {
 			return errOutOfTurn
 		}
 		j.Deferred = false
-		s.sendToBack(at, j)
-		s.enqueue(j)
+		s.QueuesX.sendToBack(at, j)
+		s.QueuesX.enqueue(j)
 	case event.JobPaused:
 		j.Pause = new(e)
 	case event.JobResumed:
@@ -172,7 +172,7 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		j.BackoffUntil, j.WaitingSince = time.Time{}, at
-		s.enqueue(j)
+		s.QueuesX.enqueue(j)
 	case event.JobEnded:
 		if j.Hold != nil || j.Attempt != nil {
 			return errOutOfTurn
@@ -180,14 +180,14 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 		s.dequeue(j)
 		j.Payer.Jobs--
 		delete(s.jobs, j.ID)
-		s.noteEnd(j, e.Ending)
+		s.Batches.noteEnd(j, e.Ending)
 	case event.ReservationMade:
-		return s.reserve(at, j, e)
+		return s.Claims.reserve(at, j, e)
 	case event.ReservationDropped:
 		if j.Reservation == nil {
 			return errOutOfTurn
 		}
-		s.dropReservation(j)
+		s.Claims.dropReservation(j)
 	case event.HoldPlaced:
 		j.Debug = e.Debug
 		return s.hold(j, e.Slots)
@@ -195,8 +195,8 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 		if j.Hold == nil {
 			return errOutOfTurn
 		}
-		s.dropHold(j)
-		s.enqueue(j)
+		s.Claims.dropHold(j)
+		s.QueuesX.enqueue(j)
 	case event.AttemptPlaced:
 		return s.place(at, j, e)
 	default:
@@ -214,18 +214,55 @@ func (s *State) hold(j *Job, slots []work.Slot) error {
 		return errOutOfTurn
 	}
 	s.dequeue(j)
-	j.Hold, j.Pool, j.Workers = slots, pool, len(slots)
-	s.onNodes(slots, func(n *Node, slot work.Slot) {
-		n.keep(j.Class, slot)
-		n.Holds = including(n.Holds, j)
-	})
+	s.Claims.hold(j, pool, slots)
 	return nil
 }
 
-func (s *State) dropHold(j *Job) {
-	s.onNodes(j.Hold, func(n *Node, slot work.Slot) {
-		n.forgo(j.Class, slot)
-		n.Holds = without(n.Holds, j)
-	})
-	j.Hold, j.Pool, j.Workers, j.Debug = nil, j.home, j.least, false
+func (s *State) dequeue(j *Job) {
+	if j.Queued() {
+		s.Claims.dropReservation(j)
+		s.QueuesX.leave(j)
+	}
+}
+
+// amend keeps a job's place in line, unless it now asks for something else.
+func (s *State) amend(at time.Time, j *Job, e event.JobUpdated) error {
+	spec, payer, queued := j.Amended(e.Spec), s.Budgets.ByID(e.Spec.Budget), j.Queued()
+	if j.claims() {
+		spec.Shape = j.Shape
+		j.Spec = spec
+		return nil
+	}
+	if payer == nil || !spec.Class.Valid() {
+		return errors.New("its budget or class is unknown")
+	}
+	if queued {
+		s.QueuesX.leave(j)
+	}
+	if spec.Shape != j.Shape {
+		s.Claims.dropReservation(j)
+		s.QueuesX.sendToBack(at, j)
+	}
+	j.Payer.Jobs--
+	payer.Jobs++
+	j.Spec, j.Payer, j.least, j.account, j.home = spec, payer, spec.Workers, nil, s.ensurePool(e.Home)
+	j.Pool = j.home
+	if queued {
+		s.QueuesX.enqueue(j)
+	}
+	return nil
+}
+
+func (s *State) setDependencies(at time.Time, e event.DependenciesSet) error {
+	if s.Batches.ByID(e.Job) == nil {
+		j := s.jobs[e.Job]
+		if j == nil {
+			return fmt.Errorf("job %d has ended, or was never submitted", e.Job)
+		}
+		s.tally(at, j, -1)
+		s.Batches.ensure(j)
+		s.tally(at, j, +1)
+	}
+	s.Batches.await(s.Batches.ByID(e.Job), e.Dependencies)
+	return nil
 }

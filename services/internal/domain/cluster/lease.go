@@ -17,19 +17,19 @@ type Extension struct {
 // Extendable reports whether a maintenance lease would keep any of the node's jobs running.
 func (n *Node) Extendable() bool { return n.State == Ready && len(n.Attempts) > 0 }
 
-func (s *State) extendLeases(duration time.Duration) {
-	s.LeaseSerial++
-	for _, n := range s.nodes {
+func (f *Fleet) extendLeases(duration time.Duration) {
+	f.LeaseSerial++
+	for _, n := range f.nodes {
 		if n.Extendable() {
 			// It may still hold the lease of an earlier extension, which could be the longer.
-			n.Extension = Extension{Serial: s.LeaseSerial, Duration: max(duration, n.Extension.Duration)}
+			n.Extension = Extension{Serial: f.LeaseSerial, Duration: max(duration, n.Extension.Duration)}
 		}
 	}
 }
 
-func (s *State) shortenLeases(names []work.NodeName) error {
+func (f *Fleet) shortenLeases(names []work.NodeName) error {
 	for _, name := range names {
-		n := s.nodeByName[name]
+		n := f.byName[name]
 		if n == nil {
 			return fmt.Errorf("node %s has not joined", name)
 		}

@@ -64,8 +64,8 @@ type Node struct {
 	pool           *Pool
 	kind           *kind
 	staying        [work.Unallocated + 1]unit.GPUs // by class: held, or taken and not stopping
-	protectedCount protectedCount                  `graph:"-"`
-	cell           *Cell                           // nil unless it takes work
+	protectedCount protectedCount
+	cell           *Cell // nil unless it takes work
 }
 
 // Staying returns the GPUs that a class has here, with its holds and without what is stopping.
@@ -85,13 +85,13 @@ func (n *Node) ClosedTo(class work.Class, now time.Time) bool {
 	return class == work.Spot && n.Risk != nil && now.Before(n.Risk.ReopensAt)
 }
 
-func (s *State) join(at time.Time, inventory work.Inventory) error {
-	n := s.nodeByName[inventory.Node]
+func (f *Fleet) join(at time.Time, inventory work.Inventory) error {
+	n := f.byName[inventory.Node]
 	switch {
 	case n == nil:
-		n = &Node{index: len(s.nodes)}
-		s.nodes = append(s.nodes, n)
-		s.nodeByName[inventory.Node] = n
+		n = &Node{index: len(f.nodes)}
+		f.nodes = append(f.nodes, n)
+		f.byName[inventory.Node] = n
 	case len(n.Attempts)+len(n.Holds) > 0:
 		return fmt.Errorf("node %s changes its inventory while it has work", n.Node)
 	default:
@@ -101,14 +101,14 @@ func (s *State) join(at time.Time, inventory work.Inventory) error {
 	n.Inventory, n.Size, n.Status = inventory, inventory.Capacity(), Status{State: Ready}
 	n.conditions, n.unusable = nil, 0
 	n.Now, n.Soon = n.EmptyRoom(), n.EmptyRoom()
-	s.ensurePool(inventory.Pool).add(n)
+	f.ensurePool(inventory.Pool).add(n)
 	n.pool.reshape(at)
 	return nil
 }
 
 // resize keeps the node's attempts, and gives each slot what its worker would get on the node as it is now.
-func (s *State) resize(at time.Time, e event.NodeResized) error {
-	n := s.nodeByName[e.Node]
+func (f *Fleet) resize(at time.Time, e event.NodeResized) error {
+	n := f.byName[e.Node]
 	if n == nil || len(n.Holds) > 0 {
 		return fmt.Errorf("node %s is resized, but has not joined or has holds", e.Node)
 	}
@@ -144,19 +144,19 @@ func (n *Node) resizeSlots(a *Attempt) {
 }
 
 // remove renumbers the nodes that joined later, since the indexes go by their numbers.
-func (s *State) remove(at time.Time, name work.NodeName) error {
-	n := s.nodeByName[name]
+func (f *Fleet) remove(at time.Time, name work.NodeName) error {
+	n := f.byName[name]
 	if n == nil || len(n.Attempts)+len(n.Holds) > 0 || n.Reserved != nil {
 		return fmt.Errorf("node %s is removed, but has not joined or has work", name)
 	}
 	n.pool.remove(n)
-	for _, later := range s.nodes[n.index:] {
+	for _, later := range f.nodes[n.index:] {
 		later.pool.unfile(later)
-		s.roomIndex.move(later, levels{})
+		f.roomIndex.move(later, levels{})
 	}
-	s.nodes, s.plannedDrains = slices.Delete(s.nodes, n.index, n.index+1), without(s.plannedDrains, n)
-	delete(s.nodeByName, name)
-	for _, later := range s.nodes[n.index:] {
+	f.nodes, f.plannedDrains = slices.Delete(f.nodes, n.index, n.index+1), without(f.plannedDrains, n)
+	delete(f.byName, name)
+	for _, later := range f.nodes[n.index:] {
 		later.index--
 		later.pool.refile(later)
 	}
@@ -164,44 +164,24 @@ func (s *State) remove(at time.Time, name work.NodeName) error {
 	return nil
 }
 
-func (s *State) setTraits(at time.Time, name work.NodeName, traits work.Traits) error {
-	n := s.nodeByName[name]
-	if n == nil {
-		return fmt.Errorf("node %s has not joined", name)
-	}
+func (n *Node) setTraits(traits work.Traits) {
 	n.pool.islands += len(traits.Islands) - len(n.Islands)
 	n.Traits, n.Now.Islands, n.Soon.Islands = traits, traits.Islands, traits.Islands
-	n.pool.refile(n)
-	n.pool.reshape(at)
-	return nil
 }
 
-func (s *State) setStatus(at time.Time, name work.NodeName, status Status) error {
-	n := s.nodeByName[name]
-	if n == nil {
-		return fmt.Errorf("node %s has not joined", name)
-	}
-	n.Status = status
-	n.pool.refile(n)
-	n.pool.reshape(at)
-	return nil
-}
-
-func (s *State) lose(at time.Time, e event.NodeLost) error {
+func lost(e event.NodeLost) Status {
 	reason := "its lease ran out"
 	if e.Actor != "" {
 		reason = e.Actor + " declared it lost"
 	}
-	return s.setStatus(at, e.Node, Status{
-		State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat, DeclaredBy: e.Actor,
-	})
+	return Status{State: Lost, Reason: reason, LastHeartbeat: e.LastHeartbeat, DeclaredBy: e.Actor}
 }
 
 // checkSlots makes sure that slots can be applied: that they name devices that exist, in one pool.
-func (s *State) checkSlots(slots []work.Slot) (*Pool, error) {
+func (f *Fleet) checkSlots(slots []work.Slot) (*Pool, error) {
 	var pool *Pool
 	for _, slot := range slots {
-		n := s.nodeByName[slot.Node]
+		n := f.byName[slot.Node]
 		if n == nil || (pool != nil && n.pool != pool) {
 			return nil, fmt.Errorf("node %s has not joined, or is not in the pool of the other slots", slot.Node)
 		}
@@ -219,9 +199,9 @@ func (s *State) checkSlots(slots []work.Slot) (*Pool, error) {
 }
 
 // onNodes changes the node of each slot, and files it again.
-func (s *State) onNodes(slots []work.Slot, change func(*Node, work.Slot)) {
+func (f *Fleet) onNodes(slots []work.Slot, change func(*Node, work.Slot)) {
 	for _, slot := range slots {
-		n := s.nodeByName[slot.Node]
+		n := f.byName[slot.Node]
 		change(n, slot)
 		n.protectedCount = protectedCount{}
 		n.pool.refile(n)

@@ -32,7 +32,7 @@ type Pool struct {
 	// MinSlice is zero unless preemption has backed off.
 	MinSlice time.Duration
 
-	state     *State
+	fleet     *Fleet
 	costModel cost.Model
 	kinds     []*kind
 	impaired  []*Node // that have an unusable GPU
@@ -42,7 +42,7 @@ type Pool struct {
 	claimed   [work.Unallocated + 1]unit.GPUs
 	claimants [work.Unallocated + 1]int
 	timedHP   int // claimants that have a time limit
-	submitted ownerMix
+	submitted OwnerMix
 	accounts  []*Account
 	dormant   []*Account // of organizations that have been removed
 	accountAt map[accountKey]*Account
@@ -75,31 +75,6 @@ type Cell struct {
 	nodes bitset.BitSet // by index
 }
 
-// Pool returns the named pool, or nil.
-func (s *State) Pool(name work.Pool) *Pool {
-	if i, found := s.findPool(name); found {
-		return s.pools[i]
-	}
-	return nil
-}
-
-func (s *State) findPool(name work.Pool) (int, bool) {
-	return slices.BinarySearchFunc(s.pools, name, func(p *Pool, name work.Pool) int {
-		return cmp.Compare(p.Name, name)
-	})
-}
-
-func (s *State) ensurePool(name work.Pool) *Pool {
-	i, found := s.findPool(name)
-	if !found {
-		s.pools = slices.Insert(s.pools, i, &Pool{
-			Name: name, state: s, cellOf: map[Profile]*Cell{}, accountAt: map[accountKey]*Account{},
-			selected: map[selection]int{},
-		})
-	}
-	return s.pools[i]
-}
-
 // Claimed returns the GPUs that a class holds in the pool, or has a hold on.
 func (p *Pool) Claimed(class work.Class) unit.GPUs { return p.claimed[class] }
 
@@ -112,7 +87,7 @@ func (p *Pool) HasTimedHP() bool { return p.timedHP > 0 }
 // CostModel returns the latest that was published, or else the one that the config implies.
 func (p *Pool) CostModel() cost.Model {
 	if p.costModel.Revision == 0 {
-		return cost.Model{Pool: p.Name, Terms: cost.Presume(p.state.Config, p.Name, p.state.configuredAt)}
+		return cost.Model{Pool: p.Name, Terms: cost.Presume(p.fleet.settings.Config, p.Name, p.fleet.settings.ConfiguredAt)}
 	}
 	return p.costModel
 }
@@ -123,7 +98,7 @@ func (p *Pool) adopt(model cost.Model) {
 	}
 	p.costModel, p.Risky = model, nil
 	for i, risk := range model.Risks {
-		if n := p.state.Node(risk.Node); n != nil && n.pool == p { // it may have been removed since
+		if n := p.fleet.Node(risk.Node); n != nil && n.pool == p { // it may have been removed since
 			n.Risk, p.Risky = &model.Risks[i], append(p.Risky, n)
 		}
 	}
@@ -139,10 +114,11 @@ func (p *Pool) Closed(now time.Time) (closed []*Node) {
 	return closed
 }
 
-// Largest returns the size of the pool's node with the most GPUs, then CPUs.
+// Largest returns the size of the pool's node with the most GPUs, then CPUs, then memory.
 func (p *Pool) Largest() (largest work.Resources) {
 	for _, k := range p.kinds {
-		if k.nodes > 0 && cmp.Or(cmp.Compare(k.size.GPUs, largest.GPUs), cmp.Compare(k.size.CPUs, largest.CPUs)) > 0 {
+		if k.nodes > 0 && cmp.Or(cmp.Compare(k.size.GPUs, largest.GPUs), cmp.Compare(k.size.CPUs, largest.CPUs),
+			cmp.Compare(k.size.Memory, largest.Memory)) > 0 {
 			largest = k.size
 		}
 	}
@@ -156,16 +132,16 @@ func (p *Pool) Cells() []*Cell { return p.cells }
 // room for a worker.
 func (p *Pool) NodesIn(cells []*Cell, worker work.Resources) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		for word := 0; word*64 < len(p.state.nodes); word++ {
+		for word := 0; word*64 < len(p.fleet.nodes); word++ {
 			var members uint64
 			for _, cell := range cells {
 				members |= wordOf(&cell.nodes, word)
 			}
 			if members != 0 {
-				members &= p.state.roomIndex.reaching(worker, word)
+				members &= p.fleet.roomIndex.reaching(worker, word)
 			}
 			for ; members != 0; members &= members - 1 {
-				if !yield(p.state.nodes[word*64+bits.TrailingZeros64(members)]) {
+				if !yield(p.fleet.nodes[word*64+bits.TrailingZeros64(members)]) {
 					return
 				}
 			}
@@ -208,7 +184,7 @@ func (p *Pool) refile(n *Node) {
 	if n.unusable > 0 {
 		n.Open.Floor()
 	}
-	p.state.roomIndex.file(n)
+	p.fleet.roomIndex.file(n)
 	if !n.TakesWork() {
 		return
 	}
@@ -234,8 +210,8 @@ func (p *Pool) refile(n *Node) {
 // reshape follows any change to what the pool's nodes are, or to which of them take work.
 func (p *Pool) reshape(at time.Time) {
 	clear(p.selected)
-	p.state.forgetLimitedQueues()
-	p.Offered.Add(at, p.Capacity-p.Offered.GPUs(), p.state.Config.FairShare.Window)
+	p.fleet.withheld.forget()
+	p.Offered.Add(at, p.Capacity-p.Offered.GPUs(), p.fleet.settings.Config.FairShare.Window)
 }
 
 func (p *Pool) unfile(n *Node) {

@@ -9,30 +9,19 @@ import (
 // FreePort returns one of a node's ports that no attempt has at its address, or else 0. Nodes on
 // one host share an address. The search starts at a scattered place, which keeps a new attempt
 // from a port that has just been left, and makes a clash with another cluster's job unlikely.
-func (s *State) FreePort(node work.NodeName, id work.AttemptID) work.Port {
-	n := s.Node(node)
+func (f *Fleet) FreePort(node work.NodeName, id work.AttemptID) work.Port {
+	n := f.Node(node)
 	count := n.Ports.Len()
 	if count == 0 {
 		return 0
 	}
 	start := crc32.ChecksumIEEE([]byte(n.AgentID+id.String())) % count
 	for i := range count {
-		if port := n.Ports.First + work.Port((start+i)%count); !s.meetings[work.Rendezvous{
+		if port := n.Ports.First + work.Port((start+i)%count); !f.meetings[work.Rendezvous{
 			Address: n.Address, Port: port,
 		}] {
 			return port
 		}
 	}
 	return 0
-}
-
-func (s *State) keepPort(a *Attempt, port work.Port) {
-	if port == 0 {
-		return
-	}
-	if s.meetings == nil {
-		s.meetings = map[work.Rendezvous]bool{}
-	}
-	a.Rendezvous = work.Rendezvous{Address: s.Node(a.Slots[0].Node).Address, Port: port}
-	s.meetings[a.Rendezvous] = true
 }

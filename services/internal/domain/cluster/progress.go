@@ -44,7 +44,7 @@ func (a *Attempt) checkpoint(e event.AttemptCheckpointed) error {
 		return errOutOfTurn
 	}
 	a.Reported.CheckpointedAt, a.Reported.OnNotice = e.At, a.OnNotice(e.At)
-	a.Job.Habits.Checkpoints, a.Job.Wasted = true, a.wastedBefore
+	a.Job.Habits.Checkpoints, a.Job.Wasted = true, a.WastedBefore
 	return nil
 }
 

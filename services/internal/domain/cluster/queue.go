@@ -13,29 +13,42 @@ import (
 
 // A Turn is a place in line: a time, and a number that settles ties.
 type Turn struct {
-	at     int64
-	number uint64
+	At     int64 // Unix nanoseconds
+	Number uint64
 }
 
 // Compare is negative if t comes first.
 func (t Turn) Compare(other Turn) int {
-	return cmp.Or(cmp.Compare(t.at, other.at), cmp.Compare(t.number, other.number))
+	return cmp.Or(cmp.Compare(t.At, other.At), cmp.Compare(t.Number, other.Number))
 }
 
-// sendBack puts a job that has had its time behind its user's other work, and behind what they
-// submit in the next half window. Their short jobs then get through between the slices of a long one.
-func (s *State) sendBack(at time.Time, j *Job) {
-	s.turns++
-	j.Turn = Turn{at.Add(s.Config.FairShare.Window / 2).UnixNano(), s.turns}
+// Queues holds a queue for each shape that has a job waiting.
+type Queues struct {
+	all   []*Queue
+	byKey map[queueKey]*Queue
+	turns uint64 // that have been given
+
+	withheld *withheldDemand
 }
+
+// All returns the queues. Applying events reorders them.
+func (qs *Queues) All() []*Queue { return qs.all }
+
+func (qs *Queues) nextTurn(at time.Time) Turn {
+	qs.turns++
+	return Turn{at.UnixNano(), qs.turns}
+}
+
+// sendToBack starts a job's wait afresh.
+func (qs *Queues) sendToBack(at time.Time, j *Job) { j.Turn, j.WaitingSince = qs.nextTurn(at), at }
 
 // A Queue is the waiting jobs of one shape, user and priority, in the order of their turns.
 type Queue struct {
 	queueKey
 	jobs    *btree.BTreeG[*Job]
-	index   int // in State.queues
+	index   int // in Queues.all
 	account *Account
-	tracked bool // see limitedQueues
+	tracked bool // see withheldDemand
 }
 
 // Jobs of one shape have one home pool, unless a pool came or went between their submissions.
@@ -86,8 +99,8 @@ func (j *Job) Queue() *Queue { return j.queue }
 // Queued reports whether the job waits in a queue.
 func (j *Job) Queued() bool { return j.queue != nil }
 
-// QueueFor returns the queue that a job waits in or would join, or nil if it would be the first.
-func (s *State) QueueFor(j *Job) *Queue { return s.queueOf[queueKeyOf(j)] }
+// For returns the queue that a job waits in or would join, or nil if it would be the first.
+func (qs *Queues) For(j *Job) *Queue { return qs.byKey[queueKeyOf(j)] }
 
 func queueKeyOf(j *Job) queueKey {
 	key := queueKey{
@@ -104,51 +117,44 @@ func queueKeyOf(j *Job) queueKey {
 	return key
 }
 
-// regroupQueues follows spending limits that have come or gone.
-func (s *State) regroupQueues() {
-	for _, q := range slices.Clone(s.queues) {
+// regroup follows spending limits that have come or gone.
+func (qs *Queues) regroup() {
+	for _, q := range slices.Clone(qs.all) {
 		if q.queueKey == queueKeyOf(q.Head()) {
 			continue
 		}
 		for _, j := range q.jobs.Items() {
-			s.leaveQueue(j)
-			s.enqueue(j)
+			qs.leave(j)
+			qs.enqueue(j)
 		}
 	}
 }
 
-func (s *State) enqueue(j *Job) {
+func (qs *Queues) enqueue(j *Job) {
 	key := queueKeyOf(j)
-	q := s.queueOf[key]
+	q := qs.byKey[key]
 	if q == nil {
 		q = &Queue{
-			queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(s.queues),
+			queueKey: key, jobs: btree.NewBTreeGOptions(byTurn, btree.Options{NoLocks: true}), index: len(qs.all),
 			account: j.home.accountOf(j),
 		}
-		s.queues, s.queueOf[key] = append(s.queues, q), q
+		qs.all, qs.byKey[key] = append(qs.all, q), q
 		q.account.queues = append(q.account.queues, q)
-		s.trackIfLimited(q)
+		qs.withheld.trackIfLimited(q)
 	}
 	q.jobs.Set(j)
 	j.queue = q
 }
 
-func (s *State) dequeue(j *Job) {
-	if j.Queued() {
-		s.dropReservation(j)
-		s.leaveQueue(j)
-	}
-}
-
-func (s *State) leaveQueue(j *Job) {
+func (qs *Queues) leave(j *Job) {
 	q := j.queue
 	j.queue = nil
 	q.jobs.Delete(j)
 	if q.Len() == 0 {
-		last := s.queues[len(s.queues)-1]
-		s.queues[q.index], last.index = last, q.index
-		s.queues = s.queues[:len(s.queues)-1]
-		delete(s.queueOf, q.queueKey)
+		last := qs.all[len(qs.all)-1]
+		qs.all[q.index], last.index = last, q.index
+		qs.all = qs.all[:len(qs.all)-1]
+		delete(qs.byKey, q.queueKey)
 		q.account.queues = without(q.account.queues, q)
 		q.untrack()
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// spending follows what billing will charge for the present month, without waiting for it.
-type spending struct {
+// Spending follows what billing will charge for the present month, without waiting for it.
+type Spending struct {
 	now                  time.Time
 	month                rating.Month
 	zone                 *time.Location
@@ -23,10 +23,15 @@ type spending struct {
 	commitments          map[work.JobID]*commitment
 	promises             *btree.BTreeG[*commitment] // those that have yet to run on, soonest first
 	capped               []*Budget                  // with a spending limit, parents first
+
+	budgets *Budgets
+	fleet   *Fleet
 }
 
-func newSpending() spending {
-	return spending{
+func newSpending(budgets *Budgets, fleet *Fleet) *Spending {
+	return &Spending{
+		budgets:     budgets,
+		fleet:       fleet,
 		zone:        time.UTC,
 		commitments: map[work.JobID]*commitment{},
 		promises:    btree.NewBTreeGOptions(byPromise, btree.Options{NoLocks: true}),
@@ -41,8 +46,7 @@ type monthlySpending struct {
 	stoppable        int // attempts that run on, and may be evicted for a limit
 }
 
-// Reach lets time pass with no event, as money is spent by the second. It never goes back.
-func (s *State) Reach(now time.Time) {
+func (s *Spending) reach(now time.Time) {
 	if !now.After(s.now) {
 		return
 	}
@@ -50,61 +54,57 @@ func (s *State) Reach(now time.Time) {
 	s.endPromises()
 	if !now.Before(s.monthEnd) {
 		s.findMonth()
-		s.recountPurses()
+		s.recount()
 	}
 }
 
-// findMonth reads the calendar, and empties the purses if the month is another.
-func (s *State) findMonth() {
+// findMonth reads the calendar, and starts every budget from zero if the month is another.
+func (s *Spending) findMonth() {
 	month := rating.MonthOf(s.now, s.zone)
 	if month != s.month {
-		for _, b := range s.budgets {
+		for _, b := range s.budgets.byID {
 			b.ended = 0
 		}
-		for _, b := range s.retired {
+		for _, b := range s.budgets.retired {
 			b.ended = 0
 		}
 	}
 	s.month, s.monthStart, s.monthEnd = month, month.Start(s.zone), month.End(s.zone)
 }
 
-// Now returns the latest time that the state has reached. Amounts are as of then.
-func (s *State) Now() time.Time { return s.now }
-
 // Month returns the one that spending is counted in.
-func (s *State) Month() rating.Month { return s.month }
+func (s *Spending) Month() rating.Month { return s.month }
 
 // Renewal returns when the next month begins, in the calendar's zone.
-func (s *State) Renewal() time.Time { return s.monthEnd.In(s.zone) }
+func (s *Spending) Renewal() time.Time { return s.monthEnd.In(s.zone) }
 
 // Price returns what a GPU-hour costs an attempt that starts in a pool at a time.
-func (s *State) Price(shape work.Shape, pool *Pool, at time.Time) money.Micros {
+func (s *Spending) Price(shape work.Shape, pool *Pool, at time.Time) money.Micros {
 	return s.prices.At(at).Price(at, shape.Class, pool.Name, shape.Guarantee())
 }
 
-// rearrangeSpending follows a new config, which may have moved budgets, and the month's ends with its time zone.
-func (s *State) rearrangeSpending() {
+// configure follows a new config, which may have moved budgets, and the month's ends with its time zone.
+func (s *Spending) configure(c config.Config) {
 	s.capped = nil
-	for _, b := range s.Config.Budgets {
+	for _, b := range c.Budgets {
 		if b.SpendingLimit != config.NoSpendingLimit {
-			s.capped = append(s.capped, s.budgets[b.ID])
+			s.capped = append(s.capped, s.budgets.byID[b.ID])
 		}
 	}
-	s.zone = s.Config.Calendar.Location()
+	s.zone = c.Calendar.Location()
 	s.findMonth()
-	s.recountPurses()
-	s.regroupQueues()
+	s.recount()
 }
 
-func (s *State) recountPurses() {
-	for _, b := range s.budgets {
+func (s *Spending) recount() {
+	for _, b := range s.budgets.byID {
 		b.monthlySpending = monthlySpending{ended: b.ended}
 	}
-	for _, b := range s.budgets {
+	for _, b := range s.budgets.byID {
 		b.spend(b.ended)
 	}
-	for _, b := range s.retired {
-		if heir := s.heir(b); heir != nil {
+	for _, b := range s.budgets.retired {
+		if heir := s.budgets.heir(b); heir != nil {
 			heir.spend(b.ended)
 		}
 	}
@@ -114,7 +114,7 @@ func (s *State) recountPurses() {
 }
 
 // settle books the month's part of what an attempt that has ended will be charged.
-func (s *State) settle(payer *Budget, run work.Run) {
+func (s *Spending) settle(payer *Budget, run work.Run) {
 	charge := s.prices.Charge(run)
 	if charge.Amount == 0 {
 		return
@@ -138,13 +138,13 @@ func (b *Budget) spend(amount money.Micros) {
 }
 
 // Spent returns what a budget and those under it have cost in the month so far.
-func (s *State) Spent(b *Budget) money.Micros { return b.spent.At(s.now) }
+func (s *Spending) Spent(b *Budget) money.Micros { return b.spent.At(s.now) }
 
 // Promised returns what their jobs may cost beyond that, before a limit could stop them.
-func (s *State) Promised(b *Budget) money.Micros { return b.committed.At(s.now) - s.Spent(b) }
+func (s *Spending) Promised(b *Budget) money.Micros { return b.committed.At(s.now) - s.Spent(b) }
 
 // Left returns what is neither spent nor promised of a budget's own limit.
-func (s *State) Left(b *Budget) money.Micros {
+func (s *Spending) Left(b *Budget) money.Micros {
 	if b.SpendingLimit == config.NoSpendingLimit {
 		return config.NoSpendingLimit
 	}
@@ -152,7 +152,7 @@ func (s *State) Left(b *Budget) money.Micros {
 }
 
 // CappedBudgets returns those that have a spending limit, parents first.
-func (s *State) CappedBudgets() []*Budget { return s.capped }
+func (s *Spending) CappedBudgets() []*Budget { return s.capped }
 
 // Capped reports whether the budget or an ancestor has a spending limit.
 func (b *Budget) Capped() bool {
@@ -175,7 +175,7 @@ func (b *Budget) RunsOutAt() time.Time {
 
 // RunningOn returns the priced attempts under a budget that are past their promise, by job.
 // It leaves out hp, and those that have been told to stop.
-func (s *State) RunningOn(b *Budget) (attempts []*Attempt) {
+func (s *Spending) RunningOn(b *Budget) (attempts []*Attempt) {
 	for _, c := range s.commitments {
 		if c.stoppable() && c.job.Payer.Under(b) {
 			attempts = append(attempts, c.job.Attempt)

@@ -18,55 +18,49 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// State is the cluster as of the last event applied. A job leaves it when it ends.
+// State is the cluster as of the last event applied. It holds the live jobs itself, and moves each
+// through its parts. A job leaves it when it ends.
 type State struct {
-	Config   config.Config
-	Revision uint64 // of the config; 0 before the first
-	// LastJob and LastBudget are the highest ids that have been given.
-	LastJob    work.JobID
-	LastBudget work.BudgetID
-	// OldLeasesEnd is when every lease granted under an earlier config has run out.
-	OldLeasesEnd time.Time
-	// LeaseSerial counts the times that leases have been extended for maintenance.
-	LeaseSerial uint64
+	Settings
+	*Fleet
+	Budgets  *Budgets
+	QueuesX  *Queues
+	Batches  *Batches
+	Claims   *Claims
+	Spending *Spending
+
+	// LastJob is the highest id that has been given.
+	LastJob work.JobID
 	// SkippedJobs are the ids up to LastJob that name no job, because of a repair or a restore.
 	SkippedJobs []event.Range
 
-	budgets       map[work.BudgetID]*Budget
-	budgetPath    map[string]*Budget
-	retired       map[work.BudgetID]*Budget // removed, as they last were
-	formerPaths   map[string]work.BudgetID  // that budgets have had, and none has now
-	organizations []*Budget
-	pools         []*Pool // by name
-	nodes         []*Node // in the order of joining
-	nodeByName    map[work.NodeName]*Node
-	meetings      map[work.Rendezvous]bool // of the attempts that have not ended
-	roomIndex     roomIndex
-	jobs          map[work.JobID]*Job
-	queues        []*Queue
-	queueOf       map[queueKey]*Queue
-	turns         uint64 // that have been given
-	reservations  []*Reservation
-	plannedDrains []*Node
-	configuredAt  time.Time
-	spending
-	batches
-	limitedQueues
+	jobs     map[work.JobID]*Job
+	withheld *withheldDemand
+}
+
+// Settings is the config in force.
+type Settings struct {
+	Config       config.Config
+	Revision     uint64 // 0 before the first config
+	ConfiguredAt time.Time
 }
 
 // New returns the state of an empty log.
 func New() *State {
-	return &State{
-		budgets:     map[work.BudgetID]*Budget{},
-		retired:     map[work.BudgetID]*Budget{},
-		formerPaths: map[string]work.BudgetID{},
-		nodeByName:  map[work.NodeName]*Node{},
-		jobs:        map[work.JobID]*Job{},
-		queueOf:     map[queueKey]*Queue{},
-		spending:    newSpending(),
-		batches:     batches{batchOf: map[work.JobID]*Batch{}, dependents: map[awaited]map[*Batch]struct{}{}},
-	}
+	s := &State{Budgets: newBudgets(), Batches: newBatches(), jobs: map[work.JobID]*Job{}, withheld: &withheldDemand{}}
+	s.Fleet = newFleet(&s.Settings, s.withheld)
+	s.QueuesX = &Queues{byKey: map[queueKey]*Queue{}, withheld: s.withheld}
+	s.Claims = &Claims{fleet: s.Fleet}
+	s.Spending = newSpending(s.Budgets, s.Fleet)
+	*s.withheld = withheldDemand{budgets: s.Budgets, fleet: s.Fleet, queues: s.QueuesX, spending: s.Spending}
+	return s
 }
+
+// Reach lets time pass with no event, as money is spent by the second. It never goes back.
+func (s *State) Reach(now time.Time) { s.Spending.reach(now) }
+
+// Now returns the latest time that the state has reached.
+func (s *State) Now() time.Time { return s.Spending.now }
 
 // Apply folds one event that was committed at a time. It fails if the event cannot follow from
 // the state, which no log written by Ebb does.
@@ -81,73 +75,61 @@ func (s *State) Apply(at time.Time, e event.Event) error {
 func (s *State) apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		if len(s.nodes) > 0 {
-			s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
-		}
-		s.Config, s.Revision, s.configuredAt = e.Config, e.Revision, at
-		s.prices.Adopt(at, e.Config.Prices)
-		s.forgetLimitedQueues()
-		if err := s.rearrange(at, e.Config.Budgets); err != nil {
-			return err
-		}
-		s.rearrangeSpending()
-	case event.NodeJoined:
-		return s.join(at, e.Inventory)
-	case event.NodeTraitsChanged:
-		return s.setTraits(at, e.Node, e.Traits)
-	case event.NodeWithdrawn:
-		return s.setStatus(at, e.Node, Status{State: Unavailable, Reason: e.Reason, LastHeartbeat: e.LastHeartbeat})
-	case event.NodeLost:
-		return s.lose(at, e)
-	case event.NodeResized:
-		return s.resize(at, e)
-	case event.NodeRemoved:
-		return s.remove(at, e.Node)
-	case event.LeasesExtended:
-		s.extendLeases(e.Duration)
-	case event.LeasesShortened:
-		return s.shortenLeases(e.Nodes)
+		return s.configure(at, e)
 	case event.LogRepaired:
 		for _, ids := range e.SkippedJobs {
 			s.SkippedJobs, s.LastJob = append(s.SkippedJobs, ids), max(s.LastJob, work.JobID(ids.Last))
 		}
-	case event.NodeReturned:
-		return s.setStatus(at, e.Node, Status{State: Ready})
-	case event.NodeDrainOrdered:
-		return s.setDrain(at, e.Node, func(*Drain) *Drain { return &Drain{NodeDrainOrdered: e} })
-	case event.NodeDrainBegan:
-		return s.beginDrain(at, e.Node)
-	case event.NodeResumed:
-		return s.setDrain(at, e.Node, func(*Drain) *Drain { return nil })
-	case event.GPUFaulted:
-		return s.setCondition(at, e.GPU, func(c *work.Condition) { c.Fault = e.Fault })
-	case event.GPURecovered:
-		return s.setCondition(at, e.GPU, func(c *work.Condition) { c.Fault = "" })
-	case event.GPUWithheld:
-		return s.setCondition(at, e.GPU, func(c *work.Condition) { c.WithheldBy = e.By })
-	case event.GPUReleased:
-		return s.setCondition(at, e.GPU, func(c *work.Condition) { c.WithheldBy = "" })
-	case event.DemandSampled:
-		s.ensurePool(e.Pool).closeIdleAccounts(at)
-	case event.PreemptionBackedOff:
-		s.ensurePool(e.Pool).MinSlice = e.MinSlice
-	case event.PreemptionResumed:
-		s.ensurePool(e.Pool).MinSlice = 0
-	case event.QuotaPublished:
-		s.ensurePool(e.Pool).Quota = e.Quota
-	case event.CostModelPublished:
-		s.ensurePool(e.Pool).adopt(e.Model)
 	case event.JobSubmitted:
 		return s.submit(at, e)
 	case event.DependenciesSet:
 		return s.setDependencies(at, e)
 	case event.ArrayLimitSet:
-		return s.setArrayLimit(e)
+		return s.Batches.setArrayLimit(e)
 	case event.ChargePosted, event.AttemptRated: // the job may have ended
 	default:
 		if id := event.JobOf(e); id != 0 {
 			return s.advance(at, id, e)
 		}
+		return s.Fleet.apply(at, e)
+	}
+	return nil
+}
+
+func (s *State) configure(at time.Time, e event.ConfigApplied) error {
+	if len(s.Nodes()) > 0 {
+		s.OldLeasesEnd = unit.Later(s.OldLeasesEnd, at.Add(s.Config.Nodes.Lease))
+	}
+	s.Settings = Settings{Config: e.Config, Revision: e.Revision, ConfiguredAt: at}
+	s.Spending.prices.Adopt(at, e.Config.Prices)
+	s.withheld.forget()
+	if err := s.rearrange(at, e.Config.Budgets); err != nil {
+		return err
+	}
+	s.Spending.configure(e.Config)
+	s.QueuesX.regroup()
+	return nil
+}
+
+// rearrange adopts a tree. Where a budget moves, what its jobs hold must move between the totals.
+func (s *State) rearrange(at time.Time, tree config.Budgets) error {
+	moved := slices.ContainsFunc(tree, func(b config.Budget) bool {
+		return s.Budgets.ByID(b.ID) != nil && s.Budgets.ByID(b.ID).Budget.Parent != b.Parent
+	})
+	tallyAll := func(sign unit.GPUs) {
+		if moved {
+			for _, j := range s.jobs {
+				s.tally(at, j, sign)
+			}
+		}
+	}
+	tallyAll(-1)
+	defer tallyAll(+1)
+	if err := s.Budgets.replace(tree); err != nil {
+		return err
+	}
+	for _, pool := range s.Pools() {
+		pool.bequeathAccounts(s.Budgets)
 	}
 	return nil
 }
@@ -173,14 +155,37 @@ func (s *State) Jobs() iter.Seq[*Job] { return maps.Values(s.jobs) }
 // LiveJobs returns how many jobs have not ended.
 func (s *State) LiveJobs() int { return len(s.jobs) }
 
-// Node returns the named node, or nil.
-func (s *State) Node(name work.NodeName) *Node { return s.nodeByName[name] }
+// NextDeferred returns a job whose deferral is over, for better or worse, or nil.
+func (s *State) NextDeferred() *Job {
+	first, ok := s.Batches.ripe.Min()
+	if !ok {
+		return nil
+	}
+	id, _ := s.Batches.ByID(first).next()
+	return s.jobs[id]
+}
 
-// Nodes returns every node in the order of joining.
-func (s *State) Nodes() []*Node { return s.nodes }
+// JobsOf returns the jobs of a target that have not ended, by id.
+func (s *State) JobsOf(t work.Target) (jobs []*Job) {
+	size := 1
+	if b := s.Batches.ByID(t.Job); t.Whole && b != nil {
+		size = b.Progress.Jobs
+	}
+	for offset := range work.JobID(size) {
+		if j := s.jobs[t.Job+offset]; j != nil {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
 
-// Pools returns every pool by name.
-func (s *State) Pools() []*Pool { return s.pools }
-
-// Queues returns a queue for each shape that has a job waiting. Applying events reorders them.
-func (s *State) Queues() []*Queue { return s.queues }
+// Progress returns how far a target has come, unless it has ended.
+func (s *State) Progress(t work.Target) (work.Tally, bool) {
+	if b := s.Batches.ByID(t.Job); t.Whole && b != nil {
+		return b.Progress, true
+	}
+	if j := s.jobs[t.Job]; !t.Whole && j != nil {
+		return j.progress(), true
+	}
+	return work.Tally{}, false
+}

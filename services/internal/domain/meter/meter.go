@@ -17,38 +17,44 @@ const resolution = 256
 // A Meter is a number of GPUs and its past. The zero Meter has always stood at zero.
 type Meter struct {
 	gpus  unit.GPUs
-	last  reading // at the latest change
-	marks []reading
+	last  Reading // at the latest change
+	marks []Reading
 }
 
-// A reading is the running total at a time. Totals may wrap around: only differences are used.
-type reading struct {
-	at    int64 // Unix milliseconds
-	total unit.GPUTime
+// A Reading is the running total at a time. Totals may wrap around: only differences are used.
+type Reading struct {
+	At    int64 // Unix milliseconds
+	Total unit.GPUTime
 }
+
+// Of returns the meter that stands at so many GPUs, and has the past that Readings gave.
+func Of(gpus unit.GPUs, last Reading, marks []Reading) Meter { return Meter{gpus, last, marks} }
+
+// Readings returns the meter's past: the reading at its latest change, and the marks that it has kept.
+func (m *Meter) Readings() (last Reading, marks []Reading) { return m.last, m.marks }
 
 // GPUs returns what the meter stands at.
 func (m *Meter) GPUs() unit.GPUs { return m.gpus }
 
 // Add changes the GPUs from a time on, and forgets what is more than a window older.
 func (m *Meter) Add(at time.Time, gpus unit.GPUs, window time.Duration) {
-	if now := at.UnixMilli(); now > m.last.at {
+	if now := at.UnixMilli(); now > m.last.At {
 		m.advance(now, window.Milliseconds())
 	}
 	m.gpus += gpus
 }
 
 func (m *Meter) advance(now, window int64) {
-	step, next := window/resolution, reading{now, m.totalAt(now)}
+	step, next := window/resolution, Reading{now, m.totalAt(now)}
 	switch top := len(m.marks) - 1; {
-	case top >= 0 && now-m.last.at >= step && m.marks[top] != m.last:
+	case top >= 0 && now-m.last.At >= step && m.marks[top] != m.last:
 		// Both ends of a steady stretch are kept, or what came before would be smeared over it.
 		m.marks = append(m.marks, m.last, next)
-	case top < 0 || now-m.marks[top].at >= step:
+	case top < 0 || now-m.marks[top].At >= step:
 		m.marks = append(m.marks, next)
 	}
 	m.last = next
-	for len(m.marks) > 1 && m.marks[1].at <= now-window {
+	for len(m.marks) > 1 && m.marks[1].At <= now-window {
 		m.marks = slices.Delete(m.marks, 0, 1)
 	}
 }
@@ -59,17 +65,17 @@ func (m *Meter) Between(from, to time.Time) unit.GPUTime {
 }
 
 func (m *Meter) totalAt(at int64) unit.GPUTime {
-	if at >= m.last.at || len(m.marks) == 0 {
-		return m.last.total + unit.GPUTime(m.gpus)*unit.GPUTime(at-m.last.at)
+	if at >= m.last.At || len(m.marks) == 0 {
+		return m.last.Total + unit.GPUTime(m.gpus)*unit.GPUTime(at-m.last.At)
 	}
-	if at <= m.marks[0].at {
-		return m.marks[0].total
+	if at <= m.marks[0].At {
+		return m.marks[0].Total
 	}
-	i := sort.Search(len(m.marks), func(i int) bool { return m.marks[i].at > at })
+	i := sort.Search(len(m.marks), func(i int) bool { return m.marks[i].At > at })
 	before, after := m.marks[i-1], m.last
 	if i < len(m.marks) {
 		after = m.marks[i]
 	}
-	return before.total +
-		unit.GPUTime(float64(after.total-before.total)*float64(at-before.at)/float64(after.at-before.at))
+	return before.Total +
+		unit.GPUTime(float64(after.Total-before.Total)*float64(at-before.At)/float64(after.At-before.At))
 }

@@ -50,7 +50,7 @@ func (l *log) configure(budgets string) {
 	if err != nil {
 		l.Fatal(err)
 	}
-	c.Budgets = c.Budgets.Identify(l.state.Config.Budgets, l.state.LastBudget)
+	c.Budgets = c.Budgets.Identify(l.state.Config.Budgets, l.state.Budgets.History().Highest)
 	l.add(event.ConfigApplied{Revision: l.state.Revision + 1, Config: c})
 }
 

@@ -42,6 +42,13 @@ func (d *Deadlines) Apply(at time.Time, e event.Event) {
 	}
 }
 
+// Rebuild works out every job's deadline from the cluster's state.
+func (d *Deadlines) Rebuild() {
+	for j := range d.State.Jobs() {
+		d.agenda.Set(j.ID, d.deadline(j, d.State.Now()))
+	}
+}
+
 // renewPool is for a pool whose time slices have changed their length.
 func (d *Deadlines) renewPool(at time.Time, pool work.Pool) {
 	for _, n := range d.State.Pool(pool).Nodes {

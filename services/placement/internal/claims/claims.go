@@ -16,30 +16,10 @@ import (
 // Claims is the part of placement that ends holds and reservations, and runs drains.
 type Claims struct {
 	*commit.Builder
-	holds []work.JobID
 }
 
 // New returns the claims of an empty log.
 func New(b *commit.Builder) *Claims { return &Claims{Builder: b} }
-
-// Apply folds an event, after the cluster's state has.
-func (c *Claims) Apply(e event.Event) {
-	switch e := e.(type) {
-	case event.HoldPlaced:
-		c.holds = append(c.holds, e.Job)
-	case event.HoldReleased:
-		c.forgetHold(e.Job)
-	case event.AttemptPlaced:
-		c.forgetHold(e.Attempt.Job)
-	}
-}
-
-func (c *Claims) forgetHold(id work.JobID) {
-	c.holds = slices.DeleteFunc(c.holds, func(held work.JobID) bool { return held == id })
-}
-
-// Holds returns the jobs that have a hold, the oldest hold first.
-func (c *Claims) Holds() []work.JobID { return c.holds }
 
 // ReleaseAll makes the jobs that have a hold or a reservation on a node look again.
 func (c *Claims) ReleaseAll(n *cluster.Node, why string) {

@@ -19,9 +19,9 @@ type Builder struct {
 	Now   time.Time
 	State *cluster.State
 	// Fold applies an event to the state and to every part, as a replay of the log does.
-	Fold func(time.Time, event.Event) error `graph:"-"`
+	Fold func(time.Time, event.Event) error
 
-	decided []event.Event `graph:"-"`
+	decided []event.Event
 	weight  int
 }
 

@@ -112,6 +112,6 @@ func (c Configs) warnings(next config.Config) (warnings []string) {
 
 // Adopt puts a config in force unchecked, as for a cluster that has none.
 func (c Configs) Adopt(first config.Config, actor, reason string) {
-	first.Budgets = first.Budgets.Identify(c.State.Config.Budgets, c.State.LastBudget)
+	first.Budgets = first.Budgets.Identify(c.State.Config.Budgets, c.State.Budgets.History().Highest)
 	c.Emit(event.ConfigApplied{Revision: c.State.Revision + 1, Config: first, Actor: actor, Reason: reason})
 }

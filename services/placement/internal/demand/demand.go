@@ -16,9 +16,11 @@ import (
 // A Sampler is the part of placement that measures demand.
 type Sampler struct {
 	*commit.Builder
-	levels    map[*cluster.Pool]*level
-	peaks     map[work.Pool]*peak
-	sampledAt time.Time
+	// SampledAt is the time of the log's last sample.
+	SampledAt time.Time
+
+	levels map[*cluster.Pool]*level
+	peaks  map[work.Pool]*peak
 }
 
 // NewSampler returns that of an empty log.
@@ -29,13 +31,10 @@ func NewSampler(b *commit.Builder) *Sampler {
 // Apply folds an event, after the cluster's state has.
 func (s *Sampler) Apply(at time.Time, e event.Event) {
 	if _, ok := e.(event.DemandSampled); ok {
-		s.sampledAt = at
+		s.SampledAt = at
 	}
 	s.Invalidate()
 }
-
-// SampledAt returns the time of the log's last sample.
-func (s *Sampler) SampledAt() time.Time { return s.sampledAt }
 
 // Of returns the owners' demand in a pool now.
 func (s *Sampler) Of(pool *cluster.Pool) unit.GPUs { return s.current(pool).total }
@@ -101,11 +100,11 @@ func (s *Sampler) NextSample() time.Time {
 	if !slices.ContainsFunc(s.State.Pools(), Lends) {
 		return time.Time{}
 	}
-	if s.sampledAt.IsZero() {
+	if s.SampledAt.IsZero() {
 		return s.Now
 	}
 	every := s.State.Config.Spot.RefreshEvery
-	return s.sampledAt.Truncate(every).Add(every)
+	return s.SampledAt.Truncate(every).Add(every)
 }
 
 // Sample records the demand in each pool, and passes each pool on as it does.

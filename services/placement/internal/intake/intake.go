@@ -37,3 +37,6 @@ func (in *Intake) Apply(at time.Time, e event.Event) {
 
 // Due reports whether ReviewPermissions or EndDeferrals has something to do.
 func (in *Intake) Due() bool { return in.permissionsChanged || in.State.NextDeferred() != nil }
+
+// Requests returns the memory of which job each request made.
+func (in *Intake) Requests() *requests.Memory { return &in.requests }

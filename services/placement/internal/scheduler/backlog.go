@@ -103,13 +103,13 @@ func (l *backlogIndex) freedIn(pool *cluster.Pool) (nodes []*cluster.Node) {
 }
 
 // holds returns the jobs that have one on a freed node. No other can have cleared.
-func (l *backlogIndex) holds() (ids []work.JobID) {
+func (l *backlogIndex) holds() (jobs []*cluster.Job) {
 	for _, n := range l.freed {
 		for _, j := range n.Holds {
-			ids = with(ids, j.ID)
+			jobs = with(jobs, j)
 		}
 	}
-	return ids
+	return jobs
 }
 
 // retryLimited has those of an organization's queues tried again that its limits now have room for.

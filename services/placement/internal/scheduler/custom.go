@@ -15,7 +15,7 @@ func (s *Scheduler) customRound() {
 	clear(s.planner.Cache)
 	s.arrivals, s.limitWaits, s.nextRound = nil, nil, time.Time{}
 	s.dropBacklogIndex()
-	s.takeUp(s.claims.Holds())
+	s.takeUp(s.State.Holds())
 	s.reserver.tendReservations() // which an earlier policy may have left
 	for start := range s.planner.Policy.Scheduler.Round(s.Now) {
 		if s.CommitFull() {

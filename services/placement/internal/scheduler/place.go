@@ -44,9 +44,9 @@ func (s *Scheduler) basis(pool *cluster.Pool) event.Basis {
 }
 
 // takeUp starts those of some jobs whose holds have cleared.
-func (s *Scheduler) takeUp(holds []work.JobID) {
-	for _, id := range slices.Clone(holds) {
-		if j := s.State.Job(id); s.claims.Cleared(j.Hold) && !s.CommitFull() {
+func (s *Scheduler) takeUp(holds []*cluster.Job) {
+	for _, j := range slices.Clone(holds) {
+		if s.claims.Cleared(j.Hold) && !s.CommitFull() {
 			s.place(j, j.Pool, j.Hold, j.Debug)
 		}
 	}

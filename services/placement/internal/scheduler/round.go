@@ -35,7 +35,7 @@ func (s *Scheduler) fullRound() {
 	clear(s.planner.Cache)
 	s.arrivals, s.nextRound = nil, time.Time{}
 	s.renewBacklogIndex()
-	s.takeUp(s.claims.Holds())
+	s.takeUp(s.State.Holds())
 	s.reserver.tendReservations()
 	heads := make([]*cluster.Job, len(s.State.Queues()))
 	for i, q := range s.State.Queues() {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -21,8 +20,6 @@ type entry struct {
 	at  time.Time
 	job work.JobID
 }
-
-func init() { graph.Register(before) }
 
 func before(a, b entry) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }
 

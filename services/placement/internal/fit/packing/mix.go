@@ -34,13 +34,38 @@ func (m *Mix) Learn(job work.Shape) {
 	if len(m.kinds) >= 2*window {
 		m.forgetKinds()
 	}
-	learnt := entry{m.intern(size{Worker: job.Worker, Constraints: job.Constraints}), job.Workers}
-	m.pending = append(m.pending, learnt)
+	m.pending = append(m.pending, m.entryOf(job))
 	if len(m.pending)*batches > len(m.recent) {
 		m.recent, m.pending = append(m.recent, m.pending...), m.pending[:0]
 		m.recent = m.recent[max(0, len(m.recent)-window):]
 		m.revision++
 	}
+}
+
+// Jobs returns what the mix knows of the jobs that it has taken in, and of those that it has yet to.
+func (m *Mix) Jobs() (recent, pending []work.Shape) {
+	var jobs []work.Shape
+	for _, e := range slices.Concat(m.recent, m.pending) {
+		job := m.kinds[e.kind]
+		job.Workers = e.workers
+		jobs = append(jobs, job)
+	}
+	return jobs[:len(m.recent)], jobs[len(m.recent):]
+}
+
+// Restore makes an empty mix the one whose Jobs these are.
+func (m *Mix) Restore(recent, pending []work.Shape) {
+	for _, job := range recent {
+		m.recent = append(m.recent, m.entryOf(job))
+	}
+	for _, job := range pending {
+		m.pending = append(m.pending, m.entryOf(job))
+	}
+	m.revision++
+}
+
+func (m *Mix) entryOf(job work.Shape) entry {
+	return entry{m.intern(size{Worker: job.Worker, Constraints: job.Constraints}), job.Workers}
 }
 
 func (m *Mix) intern(kind size) int {

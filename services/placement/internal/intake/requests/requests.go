@@ -7,6 +7,7 @@ package requests
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -23,24 +24,25 @@ const (
 // Requests are numbered from 1 as they come, and expire in that order. Each leads to the one before
 // it in its bucket, so a chain simply ends where the expired ones begin.
 type Memory struct {
-	pages        [][]request // from the one that has the oldest request
+	pages        [][]Request // from the one that has the oldest request
 	expired, all uint64
 	buckets      []uint64 // the number of the newest in each
 }
 
-type request struct {
-	key  key
+// A Request is one that is remembered.
+type Request struct {
+	Key  Key
 	back uint32 // how many requests earlier its bucket's previous one came; 0 for none
-	job  work.JobID
-	at   int64
+	Job  work.JobID
+	At   int64 // Unix nanoseconds
 }
 
-// A key is a digest. Among ten million, a new request's matches one by chance once in 10²² times.
-type key [12]byte
+// A Key is a digest. Among ten million, a new request's matches one by chance once in 10²² times.
+type Key [12]byte
 
-func keyOf(user, id string) key {
+func keyOf(user, id string) Key {
 	digest := sha256.Sum256([]byte(user + "\x00" + id))
-	return key(digest[:])
+	return Key(digest[:])
 }
 
 // Len returns how many requests are remembered.
@@ -49,9 +51,18 @@ func (m *Memory) Len() int { return int(m.all - m.expired) }
 // Remember takes in a submission, which may have no ID.
 func (m *Memory) Remember(at time.Time, user, id string, job work.JobID) {
 	m.Expire(at)
-	if id == "" {
-		return
+	if id != "" {
+		m.Add(Request{Key: keyOf(user, id), Job: job, At: at.UnixNano()})
 	}
+}
+
+// All returns the requests, oldest first.
+func (m *Memory) All() []Request {
+	return slices.Concat(m.pages...)[m.expired%pageSize:]
+}
+
+// Add remembers a request, which must be the newest.
+func (m *Memory) Add(r Request) {
 	if m.Len() >= maxChain*len(m.buckets) {
 		m.buckets = make([]uint64, max(1, 2*len(m.buckets)))
 		for number := m.expired + 1; number <= m.all; number++ {
@@ -63,9 +74,9 @@ func (m *Memory) Remember(at time.Time, user, id string, job work.JobID) {
 	}
 	page := &m.pages[len(m.pages)-1]
 	if len(*page) == cap(*page) {
-		*page = append(make([]request, 0, pageSize), *page...)
+		*page = append(make([]Request, 0, pageSize), *page...)
 	}
-	*page = append(*page, request{key: keyOf(user, id), job: job, at: at.UnixNano()})
+	*page = append(*page, r)
 	m.all++
 	m.link(m.all)
 }
@@ -78,8 +89,8 @@ func (m *Memory) Recall(user, id string) work.JobID {
 	wanted := keyOf(user, id)
 	for number := *m.bucket(wanted); number > m.expired; {
 		r := m.request(number)
-		if r.key == wanted {
-			return r.job
+		if r.Key == wanted {
+			return r.Job
 		}
 		if r.back == 0 {
 			break
@@ -91,7 +102,7 @@ func (m *Memory) Recall(user, id string) work.JobID {
 
 // Expire forgets the requests that are too old at a time.
 func (m *Memory) Expire(now time.Time) {
-	for oldest := now.Add(-work.RequestMemory).UnixNano(); m.Len() > 0 && m.request(m.expired+1).at < oldest; {
+	for oldest := now.Add(-work.RequestMemory).UnixNano(); m.Len() > 0 && m.request(m.expired+1).At < oldest; {
 		m.expired++
 		if m.expired%pageSize == 0 {
 			m.pages[0] = nil
@@ -103,17 +114,17 @@ func (m *Memory) Expire(now time.Time) {
 	}
 }
 
-func (m *Memory) request(number uint64) *request {
+func (m *Memory) request(number uint64) *Request {
 	return &m.pages[(number-1)/pageSize-m.expired/pageSize][(number-1)%pageSize]
 }
 
-func (m *Memory) bucket(k key) *uint64 {
+func (m *Memory) bucket(k Key) *uint64 {
 	return &m.buckets[binary.LittleEndian.Uint64(k[:])&uint64(len(m.buckets)-1)]
 }
 
 func (m *Memory) link(number uint64) {
 	r := m.request(number)
-	newest := m.bucket(r.key)
+	newest := m.bucket(r.Key)
 	r.back = 0
 	if *newest > m.expired {
 		r.back = uint32(number - *newest)

@@ -24,12 +24,12 @@ const ReviewEvery = 10 * time.Minute
 // A Planner has the policy in force, and what that has learnt from the log.
 type Planner struct {
 	*commit.Builder
-	Policy policy.Policy `graph:"-"`
+	Policy policy.Policy
 	Cache  Cache
 	// DeepBacklog is whether so many queues wait that a good choice must do in place of the best.
 	DeepBacklog bool
 	// OnlyNodes limits the search for a budgeted job's victims, during a quick round.
-	OnlyNodes func(*cluster.Pool) []*cluster.Node `graph:"-"`
+	OnlyNodes func(*cluster.Pool) []*cluster.Node
 
 	demand   *demand.Sampler
 	runTimes runtimes.Memory
@@ -42,8 +42,8 @@ func New(b *commit.Builder, d *demand.Sampler) *Planner {
 	return &Planner{Builder: b, Cache: Cache{}, demand: d}
 }
 
-// LoadPolicy makes the policy that the config in force names.
-func (p *Planner) LoadPolicy() {
+// loadPolicy makes the policy that the config in force names.
+func (p *Planner) loadPolicy() {
 	p.Policy = registry.New(policy.Inputs{Config: p.State.Config, State: p.State, Mix: &p.mix, History: &p.history})
 }
 
@@ -52,7 +52,7 @@ func (p *Planner) Apply(e event.Event) {
 	switch e := e.(type) {
 	case event.ConfigApplied:
 		p.history = policy.History{Setbacks: map[work.JobID]time.Duration{}}
-		p.LoadPolicy()
+		p.loadPolicy()
 	case event.JobSubmitted:
 		p.mix.Learn(p.State.Job(e.Job).Shape)
 	case event.AttemptEnded:

@@ -20,10 +20,10 @@ const (
 // its user's last ones were, so one who always says a minute is soon not believed.
 func (m *Memory) likely(j *cluster.Job, into []time.Duration) []time.Duration {
 	if j.Estimate == 0 {
-		into = append(into, m.runs.recall(kindOf(j))...)
+		into = append(into, m.Runs.recall(kindOf(j))...)
 	} else {
 		into = append(into, j.Estimate)
-		for _, ratio := range m.errors.recall(guessOf(j)) {
+		for _, ratio := range m.Errors.recall(guessOf(j)) {
 			into = append(into, time.Duration(min(ratio*float64(j.Estimate), float64(unit.MaxDuration))))
 		}
 	}

@@ -24,7 +24,7 @@ const (
 func (m *Memory) Exposure(j *cluster.Job) float64 {
 	// Like a random walk, demand strays with the square root of time.
 	exposure := func(d time.Duration) float64 { return min(maxExposure, math.Sqrt(float64(d)/float64(j.Guarantee()))) }
-	runs := m.runs.recall(kindOf(j))
+	runs := m.Runs.recall(kindOf(j))
 	sum := 1.0 // as if there had been one more run, of just the guarantee's length
 	for _, d := range runs {
 		sum += exposure(d)

@@ -20,32 +20,32 @@ const (
 
 // Memory holds the latest runs of each kind of job. The zero Memory is empty.
 type Memory struct {
-	runs   history[kind, time.Duration]
-	errors history[guess, float64] // run time over estimate
+	Runs   History[Kind, time.Duration]
+	Errors History[Guess, float64] // run time over estimate
 }
 
-// Jobs are alike if one user submits them to one budget, in one size and on the same terms.
-type kind struct {
-	budget     work.BudgetID
-	user       string
-	class      work.Class
-	gpus       unit.GPUs
-	protection time.Duration
+// A Kind is what makes jobs alike: one user submits them to one budget, in one size and on the same terms.
+type Kind struct {
+	Budget     work.BudgetID
+	User       string
+	Class      work.Class
+	GPUs       unit.GPUs
+	Protection time.Duration
 }
 
-func kindOf(j *cluster.Job) kind {
-	return kind{j.Budget, j.User, j.Class, j.Worker.GPUs * unit.GPUs(cmp.Or(j.MaxWorkers, j.Workers)), j.Protection}
+func kindOf(j *cluster.Job) Kind {
+	return Kind{j.Budget, j.User, j.Class, j.Worker.GPUs * unit.GPUs(cmp.Or(j.MaxWorkers, j.Workers)), j.Protection}
 }
 
-// Estimates are alike if one user gives them, within a factor of four.
-type guess struct {
-	budget    work.BudgetID
-	user      string
-	magnitude int
+// A Guess is what makes estimates alike: one user gives them, within a factor of four.
+type Guess struct {
+	Budget    work.BudgetID
+	User      string
+	Magnitude int
 }
 
-func guessOf(j *cluster.Job) guess {
-	return guess{j.Budget, j.User, bits.Len64(uint64(j.Estimate)) / 2}
+func guessOf(j *cluster.Job) Guess {
+	return Guess{j.Budget, j.User, bits.Len64(uint64(j.Estimate)) / 2}
 }
 
 // Learn takes in a job whose attempt has just ended. An attempt that the cluster cut short says
@@ -54,26 +54,38 @@ func (m *Memory) Learn(j *cluster.Job, run work.Run) {
 	if !run.Ran() || run.Outcome.ClustersFault() {
 		return
 	}
-	m.runs.add(kindOf(j), j.Ran)
+	m.Runs.add(kindOf(j), j.Ran)
 	if j.Estimate > 0 {
-		m.errors.add(guessOf(j), float64(j.Ran)/float64(j.Estimate))
+		m.Errors.add(guessOf(j), float64(j.Ran)/float64(j.Estimate))
 	}
 }
 
-// A history is the recent values of each key. Keys that fall out of use are forgotten.
-type history[K comparable, V time.Duration | float64] struct{ young, old map[K][]V }
+// A History is the recent values of each key. Keys that fall out of use are forgotten.
+type History[K comparable, V time.Duration | float64] struct{ Young, Old map[K][]V }
 
-func (h *history[K, V]) recall(key K) []V {
-	if values, ok := h.young[key]; ok {
+func (h *History[K, V]) recall(key K) []V {
+	if values, ok := h.Young[key]; ok {
 		return values
 	}
-	return h.old[key]
+	return h.Old[key]
 }
 
-func (h *history[K, V]) add(key K, value V) {
+func (h *History[K, V]) add(key K, value V) {
 	values := append(h.recall(key), value)
-	if h.young == nil || len(h.young) >= maxKinds {
-		h.young, h.old = map[K][]V{}, h.young
+	if h.Young == nil || len(h.Young) >= maxKinds {
+		h.Young, h.Old = map[K][]V{}, h.Young
 	}
-	h.young[key] = values[max(0, len(values)-recent):]
+	h.Young[key] = values[max(0, len(values)-recent):]
+}
+
+// Restore puts a key's values back in the young or the old generation.
+func (h *History[K, V]) Restore(key K, values []V, old bool) {
+	if h.Young == nil {
+		h.Young, h.Old = map[K][]V{}, map[K][]V{}
+	}
+	if old {
+		h.Old[key] = values
+	} else {
+		h.Young[key] = values
+	}
 }

@@ -12,12 +12,12 @@ import (
 // A Guard keeps a gauge for each pool, and acts on them.
 type Guard struct {
 	*commit.Builder
-	gauges map[*cluster.Pool]*Gauge
+	Gauges map[work.Pool]*Gauge
 }
 
 // NewGuard returns that of an empty log.
 func NewGuard(b *commit.Builder) *Guard {
-	return &Guard{Builder: b, gauges: map[*cluster.Pool]*Gauge{}}
+	return &Guard{Builder: b, Gauges: map[work.Pool]*Gauge{}}
 }
 
 // Apply folds an event, after the cluster's state has.
@@ -34,10 +34,10 @@ func (g *Guard) Apply(at time.Time, e event.Event) {
 }
 
 func (g *Guard) gauge(pool *cluster.Pool) *Gauge {
-	if g.gauges[pool] == nil {
-		g.gauges[pool] = &Gauge{}
+	if g.Gauges[pool.Name] == nil {
+		g.Gauges[pool.Name] = &Gauge{}
 	}
-	return g.gauges[pool]
+	return g.Gauges[pool.Name]
 }
 
 func (g *Guard) countLoss(at time.Time, e event.AttemptEvicted) {

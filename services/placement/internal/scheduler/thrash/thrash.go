@@ -26,46 +26,46 @@ const (
 
 // A Gauge follows one pool. Its sums fade with age. The zero Gauge has seen nothing.
 type Gauge struct {
-	at                  time.Time
-	offered, held, lost float64 // GPU-hours
-	evictions           float64
+	At                  time.Time
+	Offered, Held, Lost float64 // GPU-hours
+	Evictions           float64
 }
 
 // Sample takes the pool to have been as it is now since the last sample.
 func (g *Gauge) Sample(at time.Time, pool *cluster.Pool) {
-	if g.at.IsZero() {
-		g.at = at
+	if g.At.IsZero() {
+		g.At = at
 	}
-	kept := math.Exp(-float64(at.Sub(g.at)) / float64(memory))
+	kept := math.Exp(-float64(at.Sub(g.At)) / float64(memory))
 	fresh := time.Duration((1 - kept) * float64(memory))
-	g.offered = kept*g.offered + pool.Capacity.Hours(fresh)
-	g.held = kept*g.held + (pool.Claimed(work.HP) + pool.Claimed(work.Budgeted)).Hours(fresh)
-	g.at, g.lost, g.evictions = at, kept*g.lost, kept*g.evictions
+	g.Offered = kept*g.Offered + pool.Capacity.Hours(fresh)
+	g.Held = kept*g.Held + (pool.Claimed(work.HP) + pool.Claimed(work.Budgeted)).Hours(fresh)
+	g.At, g.Lost, g.Evictions = at, kept*g.Lost, kept*g.Evictions
 }
 
 // Lose counts the eviction of a budgeted attempt.
 func (g *Gauge) Lose(gpus unit.GPUs, redone time.Duration) {
-	g.lost += gpus.Hours(redone)
-	g.evictions++
+	g.Lost += gpus.Hours(redone)
+	g.Evictions++
 }
 
 // Regain takes back work that was counted as lost, and has been saved after all.
 func (g *Gauge) Regain(gpus unit.GPUs, saved time.Duration) {
-	g.lost = max(0, g.lost-gpus.Hours(saved))
+	g.Lost = max(0, g.Lost-gpus.Hours(saved))
 }
 
 // Verdict returns the event that backs preemption off in the pool, or resumes it, or nil.
 // It resumes at half the limit, so that it does not flap.
 func (g *Gauge) Verdict(pool *cluster.Pool, maxLostShare float64) event.Event {
-	if g.offered == 0 {
+	if g.Offered == 0 {
 		return nil
 	}
 	// A young pool's loss is weighed against a whole memory, or its first evictions would set it off.
-	load, lost := min(1, g.held/g.offered), min(1, g.lost/max(g.offered, pool.Capacity.Hours(memory)))
+	load, lost := min(1, g.Held/g.Offered), min(1, g.Lost/max(g.Offered, pool.Capacity.Hours(memory)))
 	switch backedOff := pool.MinSlice > 0; {
 	case backedOff && (lost < maxLostShare/2 || maxLostShare == 1):
 		return event.PreemptionResumed{Pool: pool.Name, LostShare: lost}
-	case !backedOff && lost > maxLostShare && load >= busy && g.evictions >= minEvictions:
+	case !backedOff && lost > maxLostShare && load >= busy && g.Evictions >= minEvictions:
 		return event.PreemptionBackedOff{
 			Pool: pool.Name, Load: load, LostShare: lost, MinSlice: minSlice(pool, maxLostShare),
 		}

@@ -9,31 +9,36 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// limitedQueues track the owners' queues that may not all be demand: those under a limit, and those too
+// withheldDemand tracks the owners' queues that may not all be demand: those under a limit, and those too
 // large for the nodes that are ready. No limit spans organizations, so a change to a job has only
 // its own organization's counted again.
-type limitedQueues struct {
+type withheldDemand struct {
 	listed bool // whether every organization has its list of such queues
 	stale  []*Budget
+
+	budgets  *Budgets
+	fleet    *Fleet
+	queues   *Queues
+	spending *Spending
 }
 
-// ownLimitedQueues is an organization's part of that.
-type ownLimitedQueues struct {
+// limitedQueues are an organization's queues that withheldDemand tracks.
+type limitedQueues struct {
 	queues []*Queue
 	stale  bool
 }
 
-// forgetLimitedQueues follows a change to nodes or budgets, which may bear on any queue.
-func (s *State) forgetLimitedQueues() { s.limitedQueues = limitedQueues{} }
+// forget follows a change to nodes or budgets, which may bear on any queue.
+func (w *withheldDemand) forget() { w.listed, w.stale = false, nil }
 
 func (q *Queue) tooLarge() bool { return q.home.ReadyCouldHold(q.Shape) < q.Workers }
 
-func (s *State) trackIfLimited(q *Queue) {
-	q.tracked = s.listed && q.Class.Owner() && q.Worker.GPUs > 0 && (q.Payer().limited(q.Class) || q.tooLarge())
+func (w *withheldDemand) trackIfLimited(q *Queue) {
+	q.tracked = w.listed && q.Class.Owner() && q.Worker.GPUs > 0 && (q.Payer().limited(q.Class) || q.tooLarge())
 	if q.tracked {
 		org := q.Payer().Root()
 		org.queues = append(org.queues, q)
-		s.markStale(org)
+		w.markStale(org)
 	}
 }
 
@@ -43,44 +48,44 @@ func (q *Queue) untrack() {
 	}
 }
 
-func (s *State) markStale(org *Budget) {
-	if s.listed && len(org.queues) > 0 && !org.stale {
-		org.stale, s.stale = true, append(s.stale, org)
+func (w *withheldDemand) markStale(org *Budget) {
+	if w.listed && len(org.queues) > 0 && !org.stale {
+		org.stale, w.stale = true, append(w.stale, org)
 	}
 }
 
-// updateWithheldDemand brings what every pool withholds from its demand up to date.
-func (s *State) updateWithheldDemand() {
-	if !s.listed {
-		s.listLimitedQueues()
+// update brings what every pool withholds from its demand up to date.
+func (w *withheldDemand) update() {
+	if !w.listed {
+		w.listLimitedQueues()
 	}
-	for _, b := range s.capped { // what is left of a spending limit changes with time alone
-		s.markStale(b.Root())
+	for _, b := range w.spending.capped { // what is left of a spending limit changes with time alone
+		w.markStale(b.Root())
 	}
-	for _, org := range s.stale {
-		s.withhold(org)
+	for _, org := range w.stale {
+		w.withhold(org)
 		org.stale = false
 	}
-	s.stale = s.stale[:0]
+	w.stale = w.stale[:0]
 }
 
-func (s *State) listLimitedQueues() {
-	for _, b := range s.budgets {
-		b.ownLimitedQueues = ownLimitedQueues{}
+func (w *withheldDemand) listLimitedQueues() {
+	for _, b := range w.budgets.byID {
+		b.limitedQueues = limitedQueues{}
 	}
-	for _, p := range s.pools {
+	for _, p := range w.fleet.pools {
 		p.withheld = nil
 	}
-	s.listed = true
-	for _, q := range s.queues {
-		s.trackIfLimited(q)
+	w.listed = true
+	for _, q := range w.queues.all {
+		w.trackIfLimited(q)
 	}
 }
 
 // withhold counts an organization's waiting jobs that could not run. What is left of each limit
 // goes to the oldest queues, in whichever pool they wait.
-func (s *State) withhold(org *Budget) {
-	for _, p := range s.pools {
+func (w *withheldDemand) withhold(org *Budget) {
+	for _, p := range w.fleet.pools {
 		if int(org.ID) < len(p.withheld) {
 			p.withheld[org.ID] = 0
 		}
@@ -90,7 +95,7 @@ func (s *State) withhold(org *Budget) {
 	for _, q := range org.queues {
 		waiting := unit.GPUs(q.Len())
 		if !q.tooLarge() {
-			waiting -= s.allot(q, taken)
+			waiting -= w.allot(q, taken)
 		}
 		for len(q.home.withheld) <= int(org.ID) {
 			q.home.withheld = append(q.home.withheld, 0)
@@ -106,10 +111,10 @@ type allotment struct {
 }
 
 // allot returns how many of a queue's jobs the limits have room for, and takes that room.
-func (s *State) allot(q *Queue, taken map[*Budget]allotment) (allowed unit.GPUs) {
+func (w *withheldDemand) allot(q *Queue, taken map[*Budget]allotment) (allowed unit.GPUs) {
 	var stake money.Micros
 	if q.Payer().Capped() {
-		stake = s.LeastStake(&q.Head().Spec)
+		stake = w.spending.LeastStake(&q.Head().Spec)
 	}
 	allowed = unit.GPUs(q.Len())
 	for b := range q.Payer().Lineage() {
@@ -119,7 +124,7 @@ func (s *State) allot(q *Queue, taken map[*Budget]allotment) (allowed unit.GPUs)
 		}
 		allowed = min(allowed, max(0, spare)/q.GPUs())
 		if stake > 0 {
-			allowed = min(allowed, unit.GPUs((s.Left(b)-taken[b].staked)/stake))
+			allowed = min(allowed, unit.GPUs((w.spending.Left(b)-taken[b].staked)/stake))
 		}
 	}
 	for b := range q.Payer().Lineage() {
