@@ -87,7 +87,7 @@ linters:
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/storage, desc: codec and input rest on domain alone}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/verify, desc: codec and input rest on domain alone}
         ports:
-          files: ["**/services/internal/runtime/{port,shell,follow,bus,lease,clock,memory}/**", "!$test"]
+          files: ["**/services/internal/runtime/{port,shell,follow,bus,lease,clock,memory,snapshot}/**", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: the runtime reaches NATS through its ports}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/runtime/nats, desc: the runtime reaches NATS through its ports}

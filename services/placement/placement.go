@@ -27,9 +27,6 @@ type Service struct{ *core.Core }
 // New returns the service as of an empty log.
 func New() Service { return Service{core.New()} }
 
-// Folded returns what the log builds.
-func (s Service) Folded() event.Folder { return s.Core }
-
 // Wake does what is due, and hands over all that has been decided.
 func (s Service) Wake(_ context.Context, now time.Time, _ uint64) ([]event.Event, error) {
 	s.Tick(now)

@@ -20,6 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
 	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/snapshots"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
@@ -70,7 +71,8 @@ func ParseDSN(dsn string) (clickhouse.Options, error) {
 // KeepSnapshots has the services that start after it begin from snapshots, and takes theirs in the
 // group until the context ends.
 func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
-	h.Snapshots = snapshot.NewStore(h.Conn, h.Log, h.Replicas, h.DiskSpace, h.Logger)
+	bucket := snapshots.Bucket{Conn: h.Conn, Replicas: h.Replicas, DiskSpace: h.DiskSpace}
+	h.Snapshots = snapshot.NewStore(bucket, natsadapter.Log(h.Log), clock.System, snapshot.Stride, h.Logger)
 	group.Go(func() error {
 		h.Snapshots.Run(ctx)
 		return nil

@@ -26,6 +26,7 @@ func NewLog() port.Log { return &log{newest: map[string]events.Entry{}, grown: m
 type log struct {
 	mu      sync.Mutex
 	commits [][]byte
+	size    uint64
 	newest  map[string]events.Entry // by writer
 	grown   chan struct{}           // closed, and replaced, at each commit
 }
@@ -40,6 +41,12 @@ func (l *log) stored() ([][]byte, <-chan struct{}) {
 func (l *log) Head(ctx context.Context) (events.Position, error) {
 	commits, _ := l.stored()
 	return events.Position(len(commits)), ctx.Err()
+}
+
+func (l *log) Size(ctx context.Context) (uint64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.size, ctx.Err()
 }
 
 func (l *log) Get(_ context.Context, at events.Position) (events.Entry, error) {
@@ -95,7 +102,7 @@ func (l *log) store(commit *ebbv1.Commit, expected events.Position) (events.Mark
 	case l.newest[commit.GetWriter()].Position != expected:
 		return events.Mark{}, events.ErrFenced
 	}
-	l.commits = append(l.commits, data)
+	l.commits, l.size = append(l.commits, data), l.size+uint64(len(data))
 	hash := sha256.Sum256(data)
 	mark := events.Mark{Position: events.Position(len(l.commits)), Hash: hash[:]}
 	l.newest[commit.GetWriter()] = events.Entry{Mark: mark, Commit: commit}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
@@ -67,6 +69,9 @@ func TestCommitsAreNumberedAndChained(t *testing.T) {
 		if head != 3 || placement.Last() != 3 || billing.Last() != 2 || billing.Epoch() != 1 {
 			t.Errorf("the head is %d, placement is at %d, and billing at %d in epoch %d",
 				head, placement.Last(), billing.Last(), billing.Epoch())
+		}
+		if size := must(a.log.Size(ctx)); size < uint64(proto.Size(must(a.log.Get(ctx, 3)).Commit)) {
+			t.Errorf("three commits take %d bytes", size)
 		}
 		if last := must(a.log.Get(ctx, 3)).Commit; len(last.GetEvents()) != 1 || last.GetReadPosition() != 2 {
 			t.Errorf("the last commit is %v", last)

@@ -19,6 +19,8 @@ import (
 type LogReader interface {
 	// Head returns the position of the newest commit.
 	Head(ctx context.Context) (events.Position, error)
+	// Size returns how many bytes the commits take.
+	Size(ctx context.Context) (uint64, error)
 	// Get returns the commit at a position.
 	Get(ctx context.Context, at events.Position) (events.Entry, error)
 	// FollowStored yields the bytes of every commit after a position, in order, and waits for more. It ends with an

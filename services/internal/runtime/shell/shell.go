@@ -27,9 +27,7 @@ import (
 
 // A Service is a core with its wiring. The shell calls it from one goroutine.
 type Service interface {
-	event.Folder
-	// Folded returns the part of it that the log builds, which is what a snapshot holds.
-	Folded() event.Folder
+	snapshot.State
 	// Due returns when it next wants waking, or the zero time.
 	Due() time.Time
 	// Wake returns the events decided since the last call, already applied. The service has

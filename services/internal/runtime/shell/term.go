@@ -42,11 +42,8 @@ func (s *Shell) serveTerm(stopping context.Context) error {
 	ctx, cancel := withGrace(stopping, s.Clock, shutdownGrace)
 	defer cancel()
 	kind := snapshot.Kind{Name: string(s.Name)}
-	service, from := snapshot.Load(stopping, s.Snapshots, kind, func() (Service, snapshot.State) {
-		service := s.New()
-		return service, service.Folded()
-	})
-	snapshots := s.Snapshots.Keep(ctx, kind, func() snapshot.State { return s.New().Folded() })
+	service, from := snapshot.Load(stopping, s.Snapshots, kind, s.New)
+	snapshots := s.Snapshots.Keep(ctx, kind, func() snapshot.State { return s.New() })
 	t := &term{
 		Shell: s, service: service, feed: follow.Open(ctx, s.Log, from.Position), read: from.Mark, stopping: stopping,
 		time: timekeeper{log: clock.NewLogTime(s.TrustedTime, from.Latest)}, logger: s.Logger.With("service", s.Name),

@@ -8,7 +8,8 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/follow"
 )
 
 // A draft is a snapshot in the making.
@@ -28,7 +29,7 @@ func (s *Store) takeFirst(ctx context.Context, d *draft, logBytes uint64) {
 	s.cold = append(s.cold, d)
 	s.mu.Unlock()
 	// Reading costs more than folding, so the services that start together share one reading.
-	retry.Sleep(ctx, s.pace.gather)
+	clock.Sleep(ctx, s.clock, s.pace.gather)
 	if s.turn.Acquire(ctx, 1) != nil {
 		return
 	}
@@ -52,7 +53,7 @@ func (s *Store) take(ctx context.Context, drafts []*draft, logBytes uint64) erro
 	for _, d := range drafts {
 		err := d.unfolded
 		if err == nil {
-			d.size, err = s.write(ctx, d.Kind, d.state, d.point, logBytes)
+			d.size, err = s.write(ctx, d, logBytes)
 		}
 		if err == nil {
 			s.logger.Debug("took a snapshot", "of", d.Name, "position", d.point.Position, "bytes", d.size)
@@ -65,29 +66,33 @@ func (s *Store) take(ctx context.Context, drafts []*draft, logBytes uint64) erro
 }
 
 func (s *Store) sweep(ctx context.Context) {
-	if err := s.bucket.sweep(ctx, s.pace.abandoned); err != nil {
+	if err := s.bucket.Sweep(ctx, s.pace.abandoned); err != nil {
 		s.logger.Debug("old snapshots were not removed", "error", err)
 	}
 }
 
 func (s *Store) advance(ctx context.Context, drafts []*draft) error {
+	head, err := s.log.Head(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	from := slices.Min(codec.Each(drafts, func(d *draft) events.Position { return d.point.Position }))
-	for entry, err := range s.log.Read(ctx, from) {
-		if err != nil {
-			return err
-		}
-		commit, err := codec.DecodeCommit(entry)
-		if err != nil {
-			return err
+	feed := follow.Open(ctx, s.log, from)
+	for at := from + 1; at <= head; at++ {
+		record := feed.Next(ctx)
+		if record.Err != nil {
+			return record.Err
 		}
 		for _, d := range drafts {
-			if d.unfolded != nil || entry.Position <= d.point.Position {
+			if d.unfolded != nil || at <= d.point.Position {
 				continue
 			}
-			if err := Fold(d.state, commit); err != nil {
-				d.unfolded = fmt.Errorf("fold commit %d: %w", entry.Position, err)
+			if err := Fold(d.state, record.Commit); err != nil {
+				d.unfolded = fmt.Errorf("fold commit %d: %w", at, err)
 			}
-			d.point = Point{Mark: entry.Mark, Latest: unit.Later(d.point.Latest, commit.Time)}
+			d.point = Point{Mark: record.Entry.Mark, Latest: unit.Later(d.point.Latest, record.Commit.Time)}
 		}
 	}
 	return nil

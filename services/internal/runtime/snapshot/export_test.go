@@ -2,9 +2,15 @@ package snapshot
 
 import "context"
 
-// AsBuild has a store pass for another build's, with a stride of its own.
-func (s *Store) AsBuild(build string, stride uint64) *Store {
-	s.build, s.pace.stride, s.pace.gather = func() (string, error) { return build, nil }, stride, 0
+// AsBuild has a store pass for that of a build with other versions.
+func (s *Store) AsBuild(oldest, own int) *Store {
+	s.versions, s.pace.gather = versions{oldest, own}, 0
+	return s
+}
+
+// WithStride changes how often snapshots are taken.
+func (s *Store) WithStride(stride uint64) *Store {
+	s.pace.stride = stride
 	return s
 }
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 )
 
-// Stride is how many bytes the log grows by between snapshots, unless a quarter of a snapshot is
-// more. The first bounds what a start has to fold, and the second what snapshots cost.
+// Stride is the usual number of bytes that the log grows by between snapshots, unless a quarter of a
+// snapshot is more. The first bounds what a start has to fold, and the second what snapshots cost.
 const Stride = 8 << 20
 
 type pace struct {
@@ -26,7 +26,7 @@ type pace struct {
 }
 
 var usualPace = pace{
-	stride: Stride, leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute,
+	leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute,
 	gather: 250 * time.Millisecond,
 }
 
@@ -64,11 +64,11 @@ func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedu
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.schedules[c] = struct{}{}
+	s.schedules = append(s.schedules, c)
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.schedules, c)
+		s.schedules = slices.DeleteFunc(s.schedules, func(other *Schedule) bool { return other == c })
 	})
 	return c
 }
@@ -76,15 +76,15 @@ func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedu
 // Run takes the snapshots that are due, until the context ends. No failure of its own stops it.
 func (s *Store) Run(ctx context.Context) {
 	for rest := s.pace.leastRest; ; {
-		retry.Sleep(ctx, rest)
+		clock.Sleep(ctx, s.clock, rest)
 		if ctx.Err() != nil {
 			return
 		}
-		began := time.Now()
+		began := s.clock.Monotonic()
 		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
 			s.logger.Debug("snapshots must wait for the log", "error", err)
 		}
-		rest = min(max(4*time.Since(began), s.pace.leastRest), s.pace.mostRest)
+		rest = min(max(4*s.clock.Monotonic().Sub(began), s.pace.leastRest), s.pace.mostRest)
 	}
 }
 
@@ -99,10 +99,7 @@ func (s *Store) pass(ctx context.Context) error {
 		return err
 	}
 	due := s.dueAt(ctx, logBytes)
-	drafts := codec.Each(due, func(c *Schedule) *draft {
-		_, d := load(ctx, s, c.kind, func() (State, State) { return nil, c.fresh() })
-		return d
-	})
+	drafts := codec.Each(due, func(c *Schedule) *draft { return s.load(ctx, c.kind, c.fresh) })
 	if err := s.take(ctx, drafts, logBytes); err != nil {
 		return err
 	}
@@ -120,14 +117,14 @@ func (s *Store) pass(ctx context.Context) error {
 // dueAt returns the schedules that have no snapshot that is recent enough. Another process may have taken one.
 func (s *Store) dueAt(ctx context.Context, logBytes uint64) []*Schedule {
 	s.mu.Lock()
-	schedules, unreadable := slices.Collect(maps.Keys(s.schedules)), maps.Clone(s.unreadable)
+	schedules, unreadable := slices.Clone(s.schedules), maps.Clone(s.unreadable)
 	s.mu.Unlock()
 	return slices.DeleteFunc(schedules, func(c *Schedule) bool {
 		if !c.dueAt(logBytes) {
 			return true
 		}
-		if o, _ := s.find(ctx, c.kind); o != nil && o.NUID != unreadable[c.kind] && o.logBytes() <= logBytes {
-			c.note(s.pace, o.logBytes(), o.Size)
+		if o, _ := s.find(ctx, c.kind); o != nil && o.ID != unreadable[c.kind] && o.LogBytes <= logBytes {
+			c.note(s.pace, o.LogBytes, o.Size)
 		}
 		return !c.dueAt(logBytes)
 	})

@@ -1,4 +1,4 @@
-// Package snapshot keeps folded state in the NATS object store, so that a start need fold only the
+// Package snapshot keeps folded state in a bucket, so that a start need fold only the
 // end of the log. A snapshot is a cache: whatever is wrong with one, the log is folded instead.
 //
 // Snapshots are never taken of memory that is in use, which may be ahead of the log and must not stall.
@@ -6,36 +6,38 @@
 package snapshot
 
 import (
-	"bufio"
 	"bytes"
 	"context"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
-	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
-// A State is a pointer to something that package graph can carry, and that is built from events alone.
-type State = event.Folder
+// A State is built from events alone. It marshals its facts as a protobuf message, and when it is
+// new it can unmarshal them and rebuild its indexes.
+type State interface {
+	event.Folder
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
 
 // An Observer is a State that must also be shown each commit, once its events have been applied.
 type Observer interface{ Observe(event.Commit) }
 
 // Fold applies a commit to a state.
-func Fold(state State, commit event.Commit) error {
+func Fold(state event.Folder, commit event.Commit) error {
 	if err := event.ApplyAll(state, commit.Time, commit.Events); err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func Fold(state State, commit event.Commit) error {
 // A Kind is one way of folding the log.
 type Kind struct {
 	Name string
-	// Settings has whatever the fold depends on, besides the log and the program.
+	// Settings has whatever the fold depends on, besides the log.
 	Settings string
 }
 
@@ -62,61 +64,67 @@ type Point struct {
 // maxTries lets NATS elect a leader for the bucket, which is quicker than to fold a long log.
 const maxTries = 10
 
-var errOtherLog = errors.New("it was taken of another log")
+var (
+	errOtherLog     = errors.New("it was taken of another log")
+	errOtherVersion = errors.New("it is of a version that this build cannot load, or has other settings")
+)
 
 // A Store loads the snapshots of a log, and takes new ones. It is safe for concurrent use. A nil
 // Store has no snapshots and takes none.
 type Store struct {
-	bucket bucket
-	log    *events.Log
-	logger *slog.Logger
-	pace   pace
-	build  func() (string, error)
+	bucket   Bucket
+	log      port.LogReader
+	clock    port.Clock
+	logger   *slog.Logger
+	pace     pace
+	versions versions
 
 	// turn is held while the log is read for snapshots.
 	turn *semaphore.Weighted
 
 	mu         sync.Mutex
-	schedules  map[*Schedule]struct{}
+	schedules  []*Schedule
 	unreadable map[Kind]string // the id of an object that could not be loaded
 	cold       []*draft        // that wait for a turn to be folded from the start
 }
 
-// NewStore returns the store of a log. Its bucket gets that many replicas, if it has to be made.
-func NewStore(conn *nats.Conn, log *events.Log, replicas int, room *diskspace.Gauge, logger *slog.Logger) *Store {
-	return &Store{
-		bucket: bucket{conn, replicas, room}, log: log, logger: logger, pace: usualPace, build: thisBuild,
-		turn: semaphore.NewWeighted(1), schedules: map[*Schedule]struct{}{}, unreadable: map[Kind]string{},
+// NewStore returns the store of a log, which takes a snapshot each time the log has grown by a stride of bytes.
+func NewStore(bucket Bucket, log port.LogReader, c port.Clock, stride uint64, logger *slog.Logger) *Store {
+	s := &Store{
+		bucket: bucket, log: log, clock: c, logger: logger, pace: usualPace, versions: versions{OldestVersion, Version},
+		turn: semaphore.NewWeighted(1), unreadable: map[Kind]string{},
 	}
+	s.pace.stride = stride
+	return s
 }
 
-// Load returns something whose state is folded up to a point, from which its caller goes on. Fresh
-// makes one as of an empty log, and returns its state too.
+// Load returns a state that is folded up to a point, from which its caller goes on. Fresh makes
+// the state of an empty log.
 //
-// If a long log has no snapshot, Load folds it and takes one. So a process of a new build that is
-// ready has left a snapshot for the next.
-func Load[T any](ctx context.Context, s *Store, kind Kind, fresh func() (T, State)) (T, Point) {
+// If a long log has no snapshot, Load folds it and takes one. So a process that is ready has left a
+// snapshot for the next.
+func Load[T State](ctx context.Context, s *Store, kind Kind, fresh func() T) (T, Point) {
 	if s == nil {
-		whole, _ := fresh()
-		return whole, Point{}
+		return fresh(), Point{}
 	}
-	whole, d := load(ctx, s, kind, fresh)
+	newState := func() State { return fresh() }
+	d := s.load(ctx, kind, newState)
 	if d.point.Position == 0 {
 		logBytes, err := s.log.Size(ctx)
 		if err != nil || logBytes < s.pace.stride {
-			return whole, Point{}
+			return d.state.(T), Point{}
 		}
 		// The draft itself would share the parts of events with those that were folded beside it.
 		s.takeFirst(ctx, d, logBytes)
-		whole, d = load(ctx, s, kind, fresh)
+		d = s.load(ctx, kind, newState)
 	}
 	if d.point.Position > 0 {
 		s.logger.Debug("starting from a snapshot", "of", kind.Name, "position", d.point.Position)
 	}
-	return whole, d.point
+	return d.state.(T), d.point
 }
 
-func load[T any](ctx context.Context, s *Store, kind Kind, fresh func() (T, State)) (T, *draft) {
+func (s *Store) load(ctx context.Context, kind Kind, fresh func() State) *draft {
 	tries := 0
 	worthRetrying := func(err error) bool {
 		logBytes, logErr := s.log.Size(ctx)
@@ -127,21 +135,19 @@ func load[T any](ctx context.Context, s *Store, kind Kind, fresh func() (T, Stat
 		// The first failure may only mean that the snapshot was replaced while it was read.
 		return tries == 1 || (tries < maxTries && events.Transient(err) && logBytes >= s.pace.stride)
 	}
-	var whole T
 	d := &draft{Kind: kind}
 	err := retry.While(ctx, worthRetrying, func() (err error) {
-		whole, d.state = fresh()
+		d.state = fresh()
 		d.point, err = s.restore(ctx, kind, d.state)
 		return err
 	})
 	if err == nil {
-		return whole, d
+		return d
 	}
 	if ctx.Err() == nil {
 		s.logger.Warn("a snapshot is ignored, and the whole log folded", "of", kind.Name, "because", err)
 	}
-	whole, state := fresh()
-	return whole, &draft{Kind: kind, state: state}
+	return &draft{Kind: kind, state: fresh()}
 }
 
 // restore leaves the state as it is if there is no snapshot.
@@ -150,60 +156,63 @@ func (s *Store) restore(ctx context.Context, kind Kind, into State) (Point, erro
 	if o == nil {
 		return Point{}, err
 	}
-	point, err := s.read(ctx, o, into)
+	point, err := s.read(ctx, *o, into)
 	if err != nil && !events.Transient(err) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.unreadable[kind] = o.NUID
+		s.unreadable[kind] = o.ID
 	}
 	return point, err
 }
 
-// find returns this build's snapshot of a kind, or nil if there is none of any build.
-func (s *Store) find(ctx context.Context, kind Kind) (*object, error) {
-	name, err := s.nameOf(kind)
-	if err != nil {
-		return nil, err
-	}
-	return s.bucket.find(ctx, name)
-}
-
-// read decodes an object, which is a line that gives its Point, and then the state.
-func (s *Store) read(ctx context.Context, o *object, into State) (point Point, err error) {
-	err = s.bucket.get(ctx, o, func(content io.Reader) error {
-		in := bufio.NewReader(content)
-		if point, err = readPoint(in); err != nil {
-			return err
+// find returns the newest snapshot of a kind that this build can load. It returns nil, and no error,
+// if there is none of any version.
+func (s *Store) find(ctx context.Context, kind Kind) (*Object, error) {
+	objects, err := s.bucket.List(ctx, kind.Name)
+	for _, o := range objects {
+		switch {
+		case !s.versions.loads(kind, o.Name):
+			err = errOtherVersion
+		case o.Incomplete:
+			return nil, errors.New("parts of it are missing")
+		default:
+			return &o, nil
 		}
-		if err := s.checkLog(ctx, point.Mark); err != nil {
-			return err
-		}
-		return graph.Decode(in, int64(min(o.Size, maxSize)), into)
-	})
-	return point, err
+	}
+	return nil, err
 }
 
-func readPoint(in *bufio.Reader) (point Point, _ error) {
-	line, err := in.ReadSlice('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &point)
-	}
+func (s *Store) read(ctx context.Context, o Object, into State) (_ Point, err error) {
+	content, err := s.bucket.Get(ctx, o)
 	if err != nil {
-		return Point{}, fmt.Errorf("read its first line: %w", err)
+		return Point{}, err
 	}
-	return point, nil
+	point, facts, err := split(content)
+	if err != nil {
+		return Point{}, err
+	}
+	if err := s.checkLog(ctx, point.Mark); err != nil {
+		return Point{}, err
+	}
+	defer event.Recover(&err) // facts that contradict each other must not stop a start
+	return point, into.UnmarshalBinary(facts)
 }
 
-// Newest returns the last commit that a snapshot of any build has folded. One that cannot be read says nothing.
+// split takes apart a snapshot, which in every release is a line of JSON that gives its Point, and then the state.
+func split(content []byte) (point Point, state []byte, _ error) {
+	line, state, _ := bytes.Cut(content, []byte("\n"))
+	if err := json.Unmarshal(line, &point); err != nil {
+		return Point{}, nil, fmt.Errorf("read its first line: %w", err)
+	}
+	return point, state, nil
+}
+
+// Newest returns the last commit that a snapshot of any version has folded. One that cannot be read says nothing.
 func (s *Store) Newest(ctx context.Context) (newest events.Mark) {
-	l, _ := s.bucket.list(ctx, "")
-	for _, o := range l.objects {
-		first, err := l.stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(chunkPrefix+o.NUID))
-		if err != nil {
-			continue
-		}
-		if point, err := readPoint(bufio.NewReader(bytes.NewReader(first.Data))); err == nil &&
-			point.Position > newest.Position {
+	objects, _ := s.bucket.List(ctx, "")
+	for _, o := range objects {
+		beginning, _ := s.bucket.Beginning(ctx, o)
+		if point, _, err := split(beginning); err == nil && point.Position > newest.Position {
 			newest = point.Mark
 		}
 	}
@@ -226,15 +235,18 @@ func (s *Store) checkLog(ctx context.Context, mark events.Mark) error {
 }
 
 // write stores a state, which was folded when the log had so many bytes, and returns its size.
-func (s *Store) write(ctx context.Context, kind Kind, state State, point Point, logBytes uint64) (uint64, error) {
-	name, err := s.nameOf(kind)
+func (s *Store) write(ctx context.Context, d *draft, logBytes uint64) (uint64, error) {
+	line, err := json.Marshal(d.point)
 	if err != nil {
 		return 0, err
 	}
-	return s.bucket.put(ctx, name, logBytes, func(out io.Writer) error {
-		if err := json.NewEncoder(out).Encode(point); err != nil {
-			return err
-		}
-		return graph.Encode(out, state)
-	})
+	facts, err := d.state.MarshalBinary()
+	if err != nil {
+		return 0, err
+	}
+	content := slices.Concat(line, []byte("\n"), facts)
+	if err := s.bucket.Put(ctx, s.versions.nameOf(d.Kind), logBytes, content); err != nil {
+		return 0, err
+	}
+	return uint64(len(content)), nil
 }

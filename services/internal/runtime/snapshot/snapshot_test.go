@@ -3,6 +3,8 @@ package snapshot_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -19,6 +21,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/snapshots"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
@@ -45,6 +50,9 @@ func (r *roll) Apply(_ time.Time, e event.Event) error {
 	r.names = append(r.names, e.(event.TokenGranted).Subject)
 	return nil
 }
+
+func (r *roll) MarshalBinary() ([]byte, error)    { return json.Marshal(r.names) }
+func (r *roll) UnmarshalBinary(data []byte) error { return json.Unmarshal(data, &r.names) }
 
 type site struct {
 	*testing.T
@@ -75,10 +83,15 @@ func (s *site) add(names ...string) {
 	}
 }
 
+func (s *site) newStore(diskSpace *diskspace.Gauge) *snapshot.Store {
+	bucket := snapshots.Bucket{Conn: s.conn, Replicas: 1, DiskSpace: diskSpace}
+	logger := slog.New(slog.NewTextHandler(&s.said, nil))
+	return snapshot.NewStore(bucket, natsadapter.Log(s.log), clock.System, stride, logger).AsBuild(1, 1)
+}
+
 // start returns the store of a new process.
-func (s *site) start(build string) *snapshot.Store {
-	store := snapshot.NewStore(s.conn, s.log, 1, nil, slog.New(slog.NewTextHandler(&s.said, nil))).AsBuild(build,
-		stride)
+func (s *site) start() *snapshot.Store {
+	store := s.newStore(nil)
 	store.Keep(s.Context(), kind, func() snapshot.State { return &roll{} })
 	return store
 }
@@ -86,10 +99,7 @@ func (s *site) start(build string) *snapshot.Store {
 // expect loads a snapshot, which must have the first so many names.
 func (s *site) expect(store *snapshot.Store, names int) {
 	s.Helper()
-	r, point := snapshot.Load(s.Context(), store, kind, func() (*roll, snapshot.State) {
-		r := &roll{}
-		return r, r
-	})
+	r, point := snapshot.Load(s.Context(), store, kind, func() *roll { return &roll{} })
 	if !slices.Equal(r.names, s.names[:names]) {
 		s.Fatalf("the snapshot has %d names, want %d; the store said:\n%s", len(r.names), names, &s.said)
 	}
@@ -100,7 +110,7 @@ func (s *site) expect(store *snapshot.Store, names int) {
 }
 
 func (s *site) stream() jetstream.Stream {
-	return must(s.js.Stream(s.Context(), "OBJ_"+snapshot.Bucket))
+	return must(s.js.Stream(s.Context(), "OBJ_"+snapshots.BucketName))
 }
 
 func (s *site) subjects() map[string]uint64 {
@@ -109,14 +119,14 @@ func (s *site) subjects() map[string]uint64 {
 
 func TestSnapshotsAreTakenAStrideApart(t *testing.T) {
 	s := newSite(t, "ada", "bob")
-	store := s.start("one")
+	store := s.start()
 	s.expect(store, 0)
 	must(0, store.Pass(t.Context()))
 	s.expect(store, 2)
 
 	s.add("cy")
 	must(0, store.Pass(t.Context()))
-	must(0, s.start("one").Pass(t.Context()))
+	must(0, s.start().Pass(t.Context()))
 	s.expect(store, 2)
 
 	s.add(strings.Repeat("d", 20*stride))
@@ -136,14 +146,14 @@ func TestSnapshotsAreTakenAStrideApart(t *testing.T) {
 
 func TestALeaderLeavesSnapshotsToItsStandby(t *testing.T) {
 	s := newSite(t, "ada")
-	leader := snapshot.NewStore(s.conn, s.log, 1, nil, natstest.Logger(t)).AsBuild("one", stride)
+	leader := s.newStore(nil)
 	leader.Keep(t.Context(), kind, func() snapshot.State { return &roll{} }).PreferStandby()
 	must(0, leader.Pass(t.Context()))
 
 	s.add(strings.Repeat("b", stride))
 	must(0, leader.Pass(t.Context()))
 	s.expect(leader, 1)
-	must(0, s.start("one").Pass(t.Context()))
+	must(0, s.start().Pass(t.Context()))
 	s.add(strings.Repeat("c", stride))
 	must(0, leader.Pass(t.Context()))
 	s.expect(leader, 2)
@@ -153,14 +163,14 @@ func TestALeaderLeavesSnapshotsToItsStandby(t *testing.T) {
 	s.expect(leader, 4)
 }
 
-func TestTheFirstProcessOfABuildLeavesASnapshotOfALongLog(t *testing.T) {
+func TestTheFirstProcessThatCanLoadNoSnapshotLeavesOneOfALongLog(t *testing.T) {
 	s := newSite(t, "ada", strings.Repeat("b", stride))
-	s.expect(s.start("old"), 2)
+	s.expect(s.start(), 2)
 	s.add("cy")
-	s.expect(s.start("new"), 3)
+	s.expect(s.start().AsBuild(2, 2), 3)
 	s.add("di")
-	s.expect(s.start("new"), 3)
-	s.expect(s.start("old"), 2)
+	s.expect(s.start().AsBuild(2, 2), 3)
+	s.expect(s.start(), 2)
 	if strings.Count(s.said.String(), "folding the whole log") != 2 {
 		t.Errorf("the stores said:\n%s", &s.said)
 	}
@@ -172,12 +182,13 @@ func TestProcessesThatTakeTheSameSnapshotAtOnceLeaveASoundOne(t *testing.T) {
 		s.add(strings.Repeat(fmt.Sprint(round), 200<<10))
 		var passes sync.WaitGroup
 		for range 3 {
-			store := snapshot.NewStore(s.conn, s.log, 1, nil, natstest.Logger(t))
-			store.AsBuild("one", stride).Keep(t.Context(), kind, func() snapshot.State { return &roll{} })
+			store := snapshot.NewStore(snapshots.Bucket{Conn: s.conn, Replicas: 1}, natsadapter.Log(s.log),
+				clock.System, stride, natstest.Logger(t)).AsBuild(1, 1)
+			store.Keep(t.Context(), kind, func() snapshot.State { return &roll{} })
 			passes.Go(func() { must(0, store.Pass(t.Context())) })
 		}
 		passes.Wait()
-		s.expect(s.start("one"), round+1)
+		s.expect(s.start(), round+1)
 		if s.said.Len() > 0 {
 			t.Fatalf("the store said:\n%s", &s.said)
 		}
@@ -189,7 +200,7 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 		said string
 		do   func(s *site, bucket jetstream.ObjectStore, o *jetstream.ObjectInfo)
 	}
-	chunks := func(o *jetstream.ObjectInfo) string { return "$O." + snapshot.Bucket + ".C." + o.NUID }
+	chunks := func(o *jetstream.ObjectInfo) string { return "$O." + snapshots.BucketName + ".C." + o.NUID }
 	// eachChunk stores them all again as changed, and drops those that come back nil.
 	eachChunk := func(change func(data []byte, last bool) []byte) func(*site, jetstream.ObjectStore, *jetstream.ObjectInfo) {
 		return func(s *site, _ jetstream.ObjectStore, o *jetstream.ObjectInfo) {
@@ -213,9 +224,9 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 	ofAnotherLog := func(names ...string) func(*site, jetstream.ObjectStore, *jetstream.ObjectInfo) {
 		return func(s *site, bucket jetstream.ObjectStore, o *jetstream.ObjectInfo) {
 			other := newSite(s.T, names...)
-			must(0, other.start("one").Pass(s.Context()))
+			must(0, other.start().Pass(s.Context()))
 			must(bucket.Put(s.Context(), o.ObjectMeta,
-				must(must(other.js.ObjectStore(s.Context(), snapshot.Bucket)).Get(s.Context(), o.Name))))
+				must(must(other.js.ObjectStore(s.Context(), snapshots.BucketName)).Get(s.Context(), o.Name))))
 		}
 	}
 	for name, d := range map[string]damage{
@@ -223,7 +234,7 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 			must(0, bucket.Delete(s.Context(), o.Name))
 		}},
 		"its bucket deleted": {"", func(s *site, _ jetstream.ObjectStore, _ *jetstream.ObjectInfo) {
-			must(0, s.js.DeleteObjectStore(s.Context(), snapshot.Bucket))
+			must(0, s.js.DeleteObjectStore(s.Context(), snapshots.BucketName))
 		}},
 		"a letter changed": {
 			"digest",
@@ -247,11 +258,11 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, "ada", strings.Repeat("b", 200<<10)) // several chunks
-			must(0, s.start("one").Pass(t.Context()))
-			bucket := must(s.js.ObjectStore(t.Context(), snapshot.Bucket))
+			must(0, s.start().Pass(t.Context()))
+			bucket := must(s.js.ObjectStore(t.Context(), snapshots.BucketName))
 			d.do(s, bucket, must(bucket.List(t.Context()))[0])
 
-			store := s.start("one").AsBuild("one", 1<<20).Impatient() // to it the log is short, so loading takes none
+			store := s.start().WithStride(1 << 20).Impatient() // to it the log is short, so loading takes none
 			s.expect(store, 0)
 			if !strings.Contains(s.said.String(), d.said) {
 				t.Errorf("the store said %q, want %q", &s.said, d.said)
@@ -265,22 +276,37 @@ func TestASnapshotThatCannotBeTrustedIsIgnoredAndReplaced(t *testing.T) {
 	}
 }
 
-func TestEachBuildTrustsOnlyItsOwnAndTwoAreKept(t *testing.T) {
+func TestAnUpgradeLoadsTheSnapshotOfAnEarlierVersion(t *testing.T) {
+	s := newSite(t, "ada")
+	must(0, s.start().Pass(t.Context()))
+	upgraded := s.start().AsBuild(1, 2)
+	s.expect(upgraded, 1)
+
+	s.add(strings.Repeat("b", stride))
+	must(0, upgraded.Pass(t.Context()))
+	s.expect(upgraded, 2)
+	s.expect(s.start(), 1) // the earlier build loads only what it could have written
+	if s.said.Len() > 0 {
+		t.Errorf("the stores said:\n%s", &s.said)
+	}
+}
+
+func TestAVersionThatCannotBeLoadedIsIgnoredAndTwoAreKept(t *testing.T) {
 	s := newSite(t)
 	for i := range 3 {
 		s.add(fmt.Sprint("user", i))
-		store := s.start(fmt.Sprint("build", i)).Impatient()
+		store := s.start().AsBuild(i, i).Impatient()
 		s.expect(store, 0)
-		if strings.Contains(s.said.String(), "another build") != (i > 0) {
+		if strings.Contains(s.said.String(), "cannot load") != (i > 0) {
 			t.Errorf("build %d said %q", i, &s.said)
 		}
 		must(0, store.Pass(t.Context()))
-		must(s.js.Publish(t.Context(), "$O."+snapshot.Bucket+".C.stray", []byte("as a crash leaves")))
+		must(s.js.Publish(t.Context(), "$O."+snapshots.BucketName+".C.stray", []byte("as a crash leaves")))
 	}
-	s.expect(s.start("build1"), 2)
-	s.expect(s.start("build2"), 3)
-	s.expect(s.start("build0"), 0)
-	if len(s.subjects()) != 5 || s.subjects()["$O."+snapshot.Bucket+".C.stray"] != 1 {
+	s.expect(s.start().AsBuild(1, 1), 2)
+	s.expect(s.start().AsBuild(2, 2), 3)
+	s.expect(s.start().AsBuild(0, 0), 0)
+	if len(s.subjects()) != 5 || s.subjects()["$O."+snapshots.BucketName+".C.stray"] != 1 {
 		t.Errorf("the bucket has %v", s.subjects())
 	}
 }
@@ -291,27 +317,26 @@ func TestASnapshotLeavesTheLastRoomToTheLog(t *testing.T) {
 	once, cancel := context.WithCancel(t.Context())
 	cancel()
 	full.Watch(once, natstest.Logger(t))
-	store := snapshot.NewStore(s.conn, s.log, 1, full, natstest.Logger(t))
+	store := s.newStore(full)
 	store.Keep(t.Context(), kind, func() snapshot.State { return &roll{} })
 	must(0, store.Pass(t.Context()))
 	s.expect(store, 0)
 }
 
-type unfit struct {
-	roll
-	_ chan int
-}
+type unfit struct{ roll }
+
+func (*unfit) MarshalBinary() ([]byte, error) { return nil, errors.New("it is too large") }
 
 func TestAStateThatCannotBeStoredHindersNoOther(t *testing.T) {
 	s := newSite(t, "ada")
-	store := s.start("one")
+	store := s.start()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	store.Keep(ctx, snapshot.Kind{Name: "unfit"}, func() snapshot.State { return &unfit{} })
 	must(0, store.Pass(ctx))
 	must(0, store.Pass(ctx))
 	s.expect(store, 1)
-	if strings.Count(s.said.String(), "chan int") != 1 {
+	if strings.Count(s.said.String(), "too large") != 1 {
 		t.Errorf("the store said:\n%s", &s.said)
 	}
 }
