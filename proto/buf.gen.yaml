@@ -8,6 +8,7 @@ plugins:
     opt: module=github.com/ebb-scheduler/ebb
   - local: protoc-gen-grpc-gateway
     out: ..
+    strategy: all
     opt: [module=github.com/ebb-scheduler/ebb, grpc_api_configuration=routes.yaml]
   - local: protoc-gen-openapiv2
     out: .

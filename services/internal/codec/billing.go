@@ -23,24 +23,9 @@ func encodeBillingEvent(e event.Event) *ebbv1.Event {
 			ForgoneMicros:    int64(e.Forgone),
 		}}}
 	case event.ChargePosted:
-		return &ebbv1.Event{Kind: &ebbv1.Event_ChargePosted{ChargePosted: &ebbv1.ChargePosted{
-			Attempt:          EncodeAttemptID(e.ID.Attempt),
-			Number:           uint32(e.ID.Number),
-			Terms:            encodeTerms(e.Terms),
-			Currency:         e.Currency,
-			PerGpuHourMicros: int64(e.PerGPUHour),
-			SamplePrice:      e.Sample,
-			Month:            e.Month.String(),
-			StartTime:        EncodeTime(e.Start),
-			Duration:         EncodeDuration(e.Duration),
-			AmountMicros:     int64(e.Amount),
-			Waiver:           ebbv1.Waiver(e.Waiver),
-			ForgoneMicros:    int64(e.Forgone),
-			Outcome:          ebbv1.Outcome(e.Outcome),
-			SelfEvicted:      e.SelfEvicted,
-			Reverses:         uint32(e.Reverses),
-			InvoiceMonth:     e.InvoiceMonth.String(),
-		}}}
+		posted := EncodePosting(e.Posting)
+		posted.InvoiceMonth = e.InvoiceMonth.String()
+		return &ebbv1.Event{Kind: &ebbv1.Event_ChargePosted{ChargePosted: posted}}
 	case event.InvoiceClosed:
 		return &ebbv1.Event{
 			Kind: &ebbv1.Event_InvoiceClosed{
@@ -48,13 +33,7 @@ func encodeBillingEvent(e event.Event) *ebbv1.Event {
 			},
 		}
 	case event.CreditIssued:
-		return &ebbv1.Event{Kind: &ebbv1.Event_CreditIssued{CreditIssued: &ebbv1.CreditIssued{
-			Credit:         EncodeCredit(e.Credit),
-			OrganizationId: uint32(e.Draft.Organization),
-			Month:          e.Draft.Month.String(),
-			Currency:       e.Draft.Currency,
-			RequestId:      e.RequestID,
-		}}}
+		return &ebbv1.Event{Kind: &ebbv1.Event_CreditIssued{CreditIssued: EncodeCreditIssued(e)}}
 	}
 	return nil
 }
@@ -76,27 +55,64 @@ func decodeBillingEvent(encoded *ebbv1.Event) event.Event {
 		}}
 	case *ebbv1.Event_ChargePosted:
 		return event.ChargePosted{
-			Posting: decodePosting(kind.ChargePosted), InvoiceMonth: decodeMonth(kind.ChargePosted.GetInvoiceMonth()),
+			Posting: DecodePosting(kind.ChargePosted), InvoiceMonth: DecodeMonth(kind.ChargePosted.GetInvoiceMonth()),
 		}
 	case *ebbv1.Event_InvoiceClosed:
 		return event.InvoiceClosed{
-			Invoice: decodeInvoice(kind.InvoiceClosed.GetInvoice()), Actor: kind.InvoiceClosed.GetActor(),
+			Invoice: DecodeInvoice(kind.InvoiceClosed.GetInvoice()), Actor: kind.InvoiceClosed.GetActor(),
 		}
 	case *ebbv1.Event_CreditIssued:
-		e := kind.CreditIssued
-		return event.CreditIssued{
-			Credit: decodeCredit(e.GetCredit()),
-			Draft: invoice.Key{
-				Organization: work.BudgetID(e.GetOrganizationId()), Month: decodeMonth(e.GetMonth()),
-				Currency: e.GetCurrency(),
-			},
-			RequestID: e.GetRequestId(),
-		}
+		return DecodeCreditIssued(kind.CreditIssued)
 	}
 	return nil
 }
 
-func decodePosting(e *ebbv1.ChargePosted) rating.Posting {
+// EncodeCreditIssued returns the protobuf form of the event.
+func EncodeCreditIssued(e event.CreditIssued) *ebbv1.CreditIssued {
+	return &ebbv1.CreditIssued{
+		Credit:         EncodeCredit(e.Credit),
+		OrganizationId: uint32(e.Draft.Organization),
+		Month:          e.Draft.Month.String(),
+		Currency:       e.Draft.Currency,
+		RequestId:      e.RequestID,
+	}
+}
+
+// DecodeCreditIssued returns the plain form of the event.
+func DecodeCreditIssued(e *ebbv1.CreditIssued) event.CreditIssued {
+	return event.CreditIssued{
+		Credit: decodeCredit(e.GetCredit()),
+		Draft: invoice.Key{
+			Organization: work.BudgetID(e.GetOrganizationId()), Month: DecodeMonth(e.GetMonth()),
+			Currency: e.GetCurrency(),
+		},
+		RequestID: e.GetRequestId(),
+	}
+}
+
+// EncodePosting returns the protobuf form of a posting, without the month of its invoice.
+func EncodePosting(e rating.Posting) *ebbv1.ChargePosted {
+	return &ebbv1.ChargePosted{
+		Attempt:          EncodeAttemptID(e.ID.Attempt),
+		Number:           uint32(e.ID.Number),
+		Terms:            encodeTerms(e.Terms),
+		Currency:         e.Currency,
+		PerGpuHourMicros: int64(e.PerGPUHour),
+		SamplePrice:      e.Sample,
+		Month:            e.Month.String(),
+		StartTime:        EncodeTime(e.Start),
+		Duration:         EncodeDuration(e.Duration),
+		AmountMicros:     int64(e.Amount),
+		Waiver:           ebbv1.Waiver(e.Waiver),
+		ForgoneMicros:    int64(e.Forgone),
+		Outcome:          ebbv1.Outcome(e.Outcome),
+		SelfEvicted:      e.SelfEvicted,
+		Reverses:         uint32(e.Reverses),
+	}
+}
+
+// DecodePosting returns the plain form of a posting.
+func DecodePosting(e *ebbv1.ChargePosted) rating.Posting {
 	return rating.Posting{
 		ID:    rating.PostingID{Attempt: DecodeAttemptID(e.GetAttempt()), Number: int(e.GetNumber())},
 		Terms: decodeTerms(e.GetTerms()),
@@ -104,7 +120,7 @@ func decodePosting(e *ebbv1.ChargePosted) rating.Posting {
 			Currency: e.GetCurrency(), PerGPUHour: money.Micros(e.GetPerGpuHourMicros()), Sample: e.GetSamplePrice(),
 		},
 		Part: rating.Part{
-			Month:    decodeMonth(e.GetMonth()),
+			Month:    DecodeMonth(e.GetMonth()),
 			Start:    DecodeTime(e.GetStartTime()),
 			Duration: e.GetDuration().AsDuration(),
 			Amount:   money.Micros(e.GetAmountMicros()),
@@ -117,7 +133,8 @@ func decodePosting(e *ebbv1.ChargePosted) rating.Posting {
 	}
 }
 
-func decodeMonth(text string) rating.Month {
+// DecodeMonth reads a month such as 2026-01.
+func DecodeMonth(text string) rating.Month {
 	month, _ := rating.ParseMonth(text) // none if it was left out
 	return month
 }

@@ -30,11 +30,12 @@ func EncodeInvoice(i invoice.Invoice) *ebbv1.Invoice {
 	}
 }
 
-func decodeInvoice(i *ebbv1.Invoice) invoice.Invoice {
+// DecodeInvoice returns the plain form of an invoice.
+func DecodeInvoice(i *ebbv1.Invoice) invoice.Invoice {
 	return invoice.Invoice{
 		Number: invoice.Number(i.GetNumber()),
 		Key: invoice.Key{
-			Organization: work.BudgetID(i.GetOrganizationId()), Month: decodeMonth(i.GetMonth()),
+			Organization: work.BudgetID(i.GetOrganizationId()), Month: DecodeMonth(i.GetMonth()),
 			Currency: i.GetCurrency(),
 		},
 		Name:     i.GetOrganization(),
@@ -73,7 +74,7 @@ func encodeLine(l invoice.Line) *ebbv1.InvoiceLine {
 func decodeLine(l *ebbv1.InvoiceLine) invoice.Line {
 	return invoice.Line{
 		Item: invoice.Item{
-			Month:       decodeMonth(l.GetMonth()),
+			Month:       DecodeMonth(l.GetMonth()),
 			Budget:      work.BudgetID(l.GetBudgetId()),
 			Pool:        work.Pool(l.GetPool()),
 			Class:       work.Class(l.GetClass()),

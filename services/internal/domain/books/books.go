@@ -20,14 +20,16 @@ import (
 type Books struct {
 	zone     *time.Location
 	issuer   string
-	budgets  map[work.BudgetID]budget // every one that there has been, as it last was
+	budgets  map[work.BudgetID]Budget // every one that there has been, as it last was
 	accounts map[payer]*account
 	closed   []*Closed // by number, from 1; nil for a number that a repair skipped
 }
 
-type budget struct {
-	path         string
-	organization work.BudgetID
+// A Budget is what invoices need to know of one.
+type Budget struct {
+	ID           work.BudgetID
+	Path         string
+	Organization work.BudgetID
 }
 
 type payer struct {
@@ -50,7 +52,7 @@ type Closed struct {
 
 // New returns the books of an empty log.
 func New() *Books {
-	return &Books{zone: time.UTC, budgets: map[work.BudgetID]budget{}, accounts: map[payer]*account{}}
+	return &Books{zone: time.UTC, budgets: map[work.BudgetID]Budget{}, accounts: map[payer]*account{}}
 }
 
 // Apply folds one event.
@@ -75,9 +77,9 @@ func (b *Books) adopt(c config.Config) {
 	for _, adopted := range c.Budgets {
 		organization := adopted.ID
 		if adopted.Parent != 0 {
-			organization = b.budgets[adopted.Parent].organization
+			organization = b.budgets[adopted.Parent].Organization
 		}
-		b.budgets[adopted.ID] = budget{adopted.Path, organization}
+		b.budgets[adopted.ID] = Budget{adopted.ID, adopted.Path, organization}
 	}
 }
 
@@ -137,13 +139,19 @@ func (b *Books) account(key invoice.Key) *account {
 	return b.accounts[payer{key.Organization, key.Currency}]
 }
 
-// open returns a draft, which it begins if need be.
-func (b *Books) open(key invoice.Key) (*draft, error) {
+// openAccount returns an account, which it begins if need be.
+func (b *Books) openAccount(key invoice.Key) *account {
 	a := b.account(key)
 	if a == nil {
 		a = &account{drafts: map[rating.Month]*draft{}}
 		b.accounts[payer{key.Organization, key.Currency}] = a
 	}
+	return a
+}
+
+// open returns a draft, which it begins if need be.
+func (b *Books) open(key invoice.Key) (*draft, error) {
+	a := b.openAccount(key)
 	if key.Month <= a.closedThrough {
 		return nil, fmt.Errorf("its month, %s, is closed", key.Month)
 	}
@@ -207,7 +215,7 @@ func (b *Books) NextNumber() invoice.Number { return invoice.Number(len(b.closed
 func (b *Books) Zone() *time.Location { return b.zone }
 
 // Path returns the last path that a budget had.
-func (b *Books) Path(id work.BudgetID) string { return b.budgets[id].path }
+func (b *Books) Path(id work.BudgetID) string { return b.budgets[id].Path }
 
 // OrganizationOf returns the last organization that a budget was in.
-func (b *Books) OrganizationOf(id work.BudgetID) work.BudgetID { return b.budgets[id].organization }
+func (b *Books) OrganizationOf(id work.BudgetID) work.BudgetID { return b.budgets[id].Organization }
