@@ -1,5 +1,5 @@
-// Package core is the pure core of preemption-cost: it keeps each pool's cost model in step with
-// the prices, with what jobs report, with how long restarts really take, and with which nodes evict often.
+// Package core is the pure core of preemption-cost. It decides when to review each pool's cost model,
+// and publishes the models that have changed. Package model works out the numbers.
 package core
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
+	"github.com/ebb-scheduler/ebb/services/preemptioncost/model"
 )
 
 const (
@@ -54,7 +55,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 			c.models[e.Pool], c.due = cost.Model{}, at
 		}
 	case event.AttemptEnded:
-		if e.Class == work.Spot && e.Displaced() && weighsRisk(&c.config) {
+		if e.Class == work.Spot && e.Displaced() && model.WeighsRisk(&c.config) {
 			c.due = unit.Earlier(c.due, unit.Later(at, c.reviewedAt.Add(reviewGap)))
 		}
 	case event.CostModelPublished:
@@ -74,16 +75,15 @@ func (c *Core) Observe(now time.Time, o Observation) ([]event.Event, error) {
 	c.reviewedAt, c.due = now, now.Add(reviewEvery)
 	var published []event.Event
 	for _, pool := range slices.Sorted(maps.Keys(c.models)) {
-		model := cost.Model{
+		next := cost.Model{
 			Revision:       c.revision + uint64(len(published)) + 1,
 			Pool:           pool,
 			LedgerPosition: o.AsOf,
-			Terms:          cost.Presume(c.config, pool, now),
-			Risks:          c.risks(now, pool, o.Evictions),
+			Terms:          model.Learn(cost.Presume(c.config, pool, now), pool, o.Habits, o.Restarts[pool]),
+			Risks:          model.Risks(&c.config, now, pool, c.poolOf, o.Evictions),
 		}
-		model.Terms = learn(model.Terms, pool, o)
-		if last := c.models[pool]; model.Terms != last.Terms || !slices.Equal(model.Risks, last.Risks) {
-			published = append(published, event.CostModelPublished{Model: model})
+		if last := c.models[pool]; next.Terms != last.Terms || !slices.Equal(next.Risks, last.Risks) {
+			published = append(published, event.CostModelPublished{Model: next})
 		}
 	}
 	return published, event.ApplyAll(c, now, published)

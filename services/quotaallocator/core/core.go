@@ -1,5 +1,5 @@
-// Package core is the quota allocator's pure core. It closes the loop: a forecast sets the
-// quota, and what then becomes of spot jobs corrects it.
+// Package core is the quota allocator's pure core. It decides when a pool needs a new quota: after a
+// forecast, an eviction or a change of config. Package model works out the numbers.
 package core
 
 import (
@@ -9,9 +9,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/quotaallocator/model"
 )
 
 const (
@@ -25,25 +25,24 @@ const (
 // Core is the allocator's state. The zero Core is that of an empty log.
 type Core struct {
 	config   config.Config
-	pools    map[work.Pool]*pool
+	pools    map[work.Pool]*Pool
 	revision uint64
 	due      time.Time
 }
 
-type pool struct {
-	forecast    forecast.Forecast
-	forecastAt  time.Time
-	longestWait time.Duration // at the last sample
-	scale       scale
-	changed     bool // since its last quota
+// A Pool is the allocator's state for one pool.
+type Pool struct {
+	model.Pool
+	ForecastAt time.Time
+	Changed    bool // since its last quota
 }
 
-func (c *Core) pool(name work.Pool) *pool {
+func (c *Core) pool(name work.Pool) *Pool {
 	if c.pools == nil {
-		c.pools = map[work.Pool]*pool{}
+		c.pools = map[work.Pool]*Pool{}
 	}
 	if c.pools[name] == nil {
-		c.pools[name] = &pool{}
+		c.pools[name] = &Pool{}
 	}
 	return c.pools[name]
 }
@@ -54,17 +53,17 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.ConfigApplied:
 		c.reconfigure(at, e.Config)
 	case event.DemandSampled:
-		c.pool(e.Pool).longestWait = e.LongestSpotWait
+		c.pool(e.Pool).LongestWait = e.LongestSpotWait
 	case event.ForecastPublished:
 		p := c.pool(e.Pool)
-		p.forecast, p.forecastAt = e.Forecast, at
-		p.changed, c.due = true, at
+		p.Forecast, p.ForecastAt = e.Forecast, at
+		p.Changed, c.due = true, at
 	case event.AttemptEnded:
 		if c.config.Policy == config.Ebb && e.Class == work.Spot && e.Displaced() {
-			c.pool(e.Pool).changed, c.due = true, at
+			c.pool(e.Pool).Changed, c.due = true, at
 		}
 	case event.QuotaPublished:
-		c.revision, c.pool(e.Pool).scale = e.Revision, scale{e.Scale, e.ScaleFellAt}
+		c.revision, c.pool(e.Pool).Scale = e.Revision, model.Scale{Factor: e.Scale, FellAt: e.ScaleFellAt}
 	}
 	return nil
 }
@@ -74,7 +73,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 func (c *Core) reconfigure(at time.Time, next config.Config) {
 	if slices.Equal(next.Spot.Guarantees, c.config.Spot.Guarantees) {
 		for _, p := range c.pools {
-			p.changed, c.due = true, at
+			p.Changed, c.due = true, at
 		}
 	}
 	c.config = next
@@ -93,40 +92,23 @@ func (c *Core) Observe(now time.Time, asOf uint64, feedback map[work.Pool]quota.
 	var published []event.Event
 	for _, name := range slices.Sorted(maps.Keys(c.pools)) {
 		p := c.pools[name]
-		expiresAt := p.forecastAt.Add(max(minLifetime, lifetime*c.config.Spot.RefreshEvery))
-		if !p.changed || !now.Before(expiresAt) {
+		expiresAt := p.ForecastAt.Add(max(minLifetime, lifetime*c.config.Spot.RefreshEvery))
+		if !p.Changed || !now.Before(expiresAt) {
 			continue
 		}
-		p.changed = false
+		p.Changed = false
 		q := quota.Quota{
 			Revision:         c.revision + uint64(len(published)) + 1,
 			Pool:             name,
 			LedgerPosition:   asOf,
-			ForecastRevision: p.forecast.Revision,
+			ForecastRevision: p.Forecast.Revision,
 			ExpiresAt:        expiresAt,
 			Feedback:         feedback[name],
 		}
 		q.Feedback.Window = feedbackWindow
-		c.allow(now, p, &q)
+		allowances, scale := model.Allowances(&c.config, now, p.Pool, q.Feedback)
+		q.Allowances, q.Scale, q.ScaleFellAt = allowances, scale.Factor, scale.FellAt
 		published = append(published, event.QuotaPublished{Quota: q})
 	}
 	return published, event.ApplyAll(c, now, published)
-}
-
-// allow fills in the allowances. The policies that need none get ebb's, to show what it would lend.
-func (c *Core) allow(now time.Time, p *pool, q *quota.Quota) {
-	scaled, s := c.config.Policy == config.GFS || c.config.Policy == config.Reactive, p.scale
-	if s.factor == 0 || !c.config.Uses(config.Feedback) {
-		s = scale{factor: 1}
-	} else {
-		s = s.next(now, c.config.Spot.Confidence, q.Feedback, p.longestWait)
-	}
-	for _, guarantee := range c.config.Spot.Guarantees {
-		if rise := p.forecast.Within(guarantee); scaled {
-			q.Scale, q.ScaleFellAt = s.factor, s.fellAt
-			q.Allowances = append(q.Allowances, s.allowance(&c.config, rise, p.forecast.Capacity))
-		} else {
-			q.Allowances = append(q.Allowances, headroom(&c.config, rise, p.forecast.Capacity, q.Feedback))
-		}
-	}
 }

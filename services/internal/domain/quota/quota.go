@@ -2,7 +2,7 @@
 // pool's idle GPUs spot jobs must leave for its owners.
 //
 // It is a headroom above live owner demand, not a number of GPUs, so that what is lent follows
-// demand at once rather than at the next refresh.
+// demand at once rather than at the next refresh. Each policy's limit for one job is in limit.go.
 package quota
 
 import (
@@ -14,9 +14,6 @@ import (
 
 // cautiousShare of a pool is kept back, at the least, once its quota has expired.
 const cautiousShare = 0.1
-
-// Spread widens a headroom: the forecast counts GPUs, and owners need theirs together on nodes.
-const Spread = 1.1
 
 // A Quota holds a pool's allowances. The zero Quota, which stands until the first is published,
 // has no headroom.

@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
@@ -75,14 +76,16 @@ type Applicant struct {
 	OwnerDemand  unit.GPUs
 }
 
-// A Limit is the most that a pool's spot jobs may hold, the applicant included.
-type Limit struct {
-	GPUs       unit.GPUs
-	Headroom   unit.GPUs
-	Correction unit.GPUs
-	// Eases is when waiting alone will raise it. The zero time is never.
-	Eases time.Time
+// Request returns the numbers that a quota is evaluated with.
+func (a Applicant) Request() quota.Request {
+	return quota.Request{
+		Now: a.Now, WaitingSince: a.WaitingSince, GPUs: a.GPUs, Guarantee: a.Guarantee, Exposure: a.Exposure,
+		Capacity: a.Pool.Capacity, OwnerDemand: a.OwnerDemand,
+	}
 }
+
+// A Limit is the most that a pool's spot jobs may hold, the applicant included.
+type Limit = quota.Limit
 
 // ForTeams adds fair share, time-slicing, reservations and debug jobs to a policy. Any part that the
 // config switches off is then replaced by that of Plain.

@@ -47,26 +47,9 @@ func leastSpotWorkFirst(a, b policy.Waiting) int {
 	return cmp.Or(cmp.Compare(expected(a), expected(b)), policy.OldestFirst(a, b))
 }
 
-// belowHeadroom lends what is left of the pool after live owner demand and the job's headroom.
-func belowHeadroom(a policy.Applicant) policy.Limit {
-	pool := a.Pool
-	headroom, eases := pool.Quota.Headroom(a.Now, a.WaitingSince, a.Guarantee, pool.Capacity)
-	if !pool.Quota.Expired(a.Now) {
-		headroom = headroom.Scale(a.Exposure * quota.Spread).Rounded()
-	}
-	// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
-	headroom = max(0, min(headroom, pool.Capacity-a.GPUs))
-	return policy.Limit{
-		GPUs:       max(0, pool.Capacity-a.OwnerDemand-headroom),
-		Headroom:   headroom,
-		Correction: pool.Quota.Allowance(a.Guarantee).Correction,
-		Eases:      eases,
-	}
-}
+func belowHeadroom(a policy.Applicant) policy.Limit { return a.Pool.Quota.BelowHeadroom(a.Request()) }
 
-// orInAGap also admits a job that fits beside an owner. Such gaps are of no use to the owners that
-// need whole nodes, whether they wait already or are yet to come, so only the other owners' part
-// of the headroom is kept back from them.
+// orInAGap also admits a job that fits beside an owner.
 func orInAGap(a policy.Applicant) policy.Limit {
 	limit := belowHeadroom(a)
 	gaps, fits := 0, false
@@ -75,11 +58,11 @@ func orInAGap(a policy.Applicant) policy.Limit {
 			gaps, fits = gaps+cell.Count*cell.Free, fits || (a.GPUs > 0 && cell.Free >= a.GPUs.Devices())
 		}
 	}
-	if fits {
-		spare := unit.GPUs(gaps)*unit.GPU - limit.Headroom.Scale(a.Pool.SubNodeShare()).Rounded()
-		limit.GPUs = max(limit.GPUs, a.Pool.Claimed(work.Spot)+spare)
+	if !fits {
+		return limit
 	}
-	return limit
+	idle := quota.Gaps{GPUs: unit.GPUs(gaps) * unit.GPU, SubNodeShare: a.Pool.SubNodeShare()}
+	return limit.WithGaps(idle, a.Pool.Claimed(work.Spot))
 }
 
 // bestFit packs owners tightly among themselves, and puts other work in the gaps that they leave,

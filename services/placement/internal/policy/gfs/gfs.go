@@ -12,30 +12,16 @@ import (
 
 // New returns the policy.
 func New(in policy.Inputs) policy.Policy {
+	share := in.Config.Spot.StaticShare
 	p := policy.Policy{
-		Order: largerWorkersFirst, Admit: withinInventory(in.Config.Spot.StaticShare),
-		Place: fit.Packer{Prefer: fewestIdle}, Victims: fit.LeastWaste,
+		Order: largerWorkersFirst, Place: fit.Packer{Prefer: fewestIdle}, Victims: fit.LeastWaste,
+		Admit: func(a policy.Applicant) policy.Limit { return a.Pool.Quota.WithinInventory(a.Request(), share) },
 	}
 	return p.ForTeams(in.Config)
 }
 
 func largerWorkersFirst(a, b policy.Waiting) int {
 	return cmp.Or(cmp.Compare(b.Worker.GPUs, a.Worker.GPUs), policy.OldestFirst(a, b))
-}
-
-// withinInventory lends what the allocator says, whatever demand has done since.
-// Once that has expired it lends no more than a cautious share.
-func withinInventory(cautious float64) func(policy.Applicant) policy.Limit {
-	return func(a policy.Applicant) policy.Limit {
-		switch q := &a.Pool.Quota; {
-		case q.Scale == 0:
-			return policy.Everything(a)
-		case q.Expired(a.Now):
-			return policy.Limit{GPUs: min(q.Allowance(a.Guarantee).Limit, a.Pool.Capacity.Scale(cautious))}
-		default:
-			return policy.Limit{GPUs: q.Allowance(a.Guarantee).Limit}
-		}
-	}
 }
 
 // fewestIdle prefers the fullest node, and then the one with most of the job's own kind.

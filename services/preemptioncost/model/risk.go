@@ -1,4 +1,4 @@
-package core
+package model
 
 import (
 	"cmp"
@@ -22,7 +22,8 @@ const (
 	maxRisks = 256
 )
 
-func weighsRisk(c *config.Config) bool {
+// WeighsRisk reports whether the policy steers spot work away from nodes that evict often.
+func WeighsRisk(c *config.Config) bool {
 	return (c.Policy == config.Ebb || c.Policy == config.GFS) && c.Uses(config.NodeRisk)
 }
 
@@ -33,20 +34,24 @@ func pressure(n ledgerquery.NodeEvictions) float64 {
 
 func health(n ledgerquery.NodeEvictions) float64 { return max(0, 1-0.01*math.Pow(3, pressure(n))) }
 
-func (c *Core) risks(now time.Time, pool work.Pool, evictions []ledgerquery.NodeEvictions) (risks []cost.NodeRisk) {
-	if !weighsRisk(&c.config) {
+// Risks rates the nodes of a pool by their recent evictions, the healthiest first. PoolOf has every node's pool.
+func Risks(
+	c *config.Config, now time.Time, pool work.Pool, poolOf map[work.NodeName]work.Pool,
+	evictions []ledgerquery.NodeEvictions,
+) (risks []cost.NodeRisk) {
+	if !WeighsRisk(c) {
 		return nil
 	}
 	worst := slices.DeleteFunc(slices.Clone(evictions), func(n ledgerquery.NodeEvictions) bool {
-		return n.Pool != pool || c.poolOf[n.Node] != pool
+		return n.Pool != pool || poolOf[n.Node] != pool
 	})
 	slices.SortStableFunc(worst, func(a, b ledgerquery.NodeEvictions) int {
 		return cmp.Compare(pressure(b), pressure(a))
 	})
 	closable := maxRisks
-	if c.config.Policy == config.Ebb &&
+	if c.Policy == config.Ebb &&
 		slices.ContainsFunc(worst, func(n ledgerquery.NodeEvictions) bool { return health(n) == 0 }) {
-		closable = c.size(pool) / closeOneIn
+		closable = size(pool, poolOf) / closeOneIn
 	}
 	for _, n := range worst[:min(len(worst), maxRisks)] {
 		risk := cost.NodeRisk{Node: n.Node, Health: health(n)}
@@ -60,8 +65,8 @@ func (c *Core) risks(now time.Time, pool work.Pool, evictions []ledgerquery.Node
 	return risks
 }
 
-func (c *Core) size(pool work.Pool) (nodes int) {
-	for _, of := range c.poolOf {
+func size(pool work.Pool, poolOf map[work.NodeName]work.Pool) (nodes int) {
+	for _, of := range poolOf {
 		if of == pool {
 			nodes++
 		}

@@ -1,4 +1,6 @@
-package core
+// Package model works out a pool's cost model: its terms from what jobs report and how long restarts take, and
+// each node's health from its evictions. Package cost turns a model into the price of one eviction.
+package model
 
 import (
 	"slices"
@@ -6,6 +8,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 )
 
 const (
@@ -15,10 +18,11 @@ const (
 	maxIntervals = 4
 )
 
-// learn corrects the terms that the config implies by what has happened in a pool.
-func learn(terms cost.Terms, pool work.Pool, o Observation) cost.Terms {
+// Learn corrects the terms that the config implies by what a pool's jobs have reported, and by how long its
+// restarts have taken to launch.
+func Learn(terms cost.Terms, pool work.Pool, habits []ledgerquery.Habit, launch time.Duration) cost.Terms {
 	var intervals, restarts []time.Duration
-	for _, h := range o.Habits {
+	for _, h := range habits {
 		if h.Pool == pool && h.CheckpointEvery > 0 {
 			intervals = append(intervals, h.CheckpointEvery)
 		}
@@ -32,7 +36,7 @@ func learn(terms cost.Terms, pool work.Pool, o Observation) cost.Terms {
 	if len(restarts) >= quorum {
 		terms.Restart = min(median(restarts), cost.MaxRestart)
 	}
-	terms.Launch = o.Restarts[pool].Round(time.Second)
+	terms.Launch = launch.Round(time.Second)
 	terms.Restart += terms.Launch
 	return terms
 }

@@ -1,4 +1,4 @@
-package core
+package model
 
 import (
 	"time"
@@ -16,31 +16,31 @@ const (
 	longWait = time.Hour
 )
 
-// A scale is GFS's factor η, which the gfs and reactive policies multiply their quota by.
-type scale struct {
-	factor float64
-	fellAt time.Time
+// A Scale is GFS's factor η, which the gfs and reactive policies multiply their quota by.
+type Scale struct {
+	Factor float64
+	FellAt time.Time
 }
 
 // next is GFS's feedback rule. The factor falls at most once in a window, so that each eviction
 // counts once, and it recovers while nothing runs, when there is no rate to go by.
-func (s scale) next(now time.Time, confidence float64, f quota.Feedback, longestWait time.Duration) scale {
+func (s Scale) next(now time.Time, confidence float64, f quota.Feedback, longestWait time.Duration) Scale {
 	tolerated, rate := 1-confidence, float64(f.Evictions)/float64(max(1, f.Attempts))
 	switch {
-	case rate >= 1.5*tolerated && now.Sub(s.fellAt) >= f.Window:
-		s.factor, s.fellAt = s.factor*tolerated/rate, now
+	case rate >= 1.5*tolerated && now.Sub(s.FellAt) >= f.Window:
+		s.Factor, s.FellAt = s.Factor*tolerated/rate, now
 	case rate <= 0.5*tolerated && longestWait > longWait:
-		s.factor *= 1.5 - rate/tolerated
-	case f.Attempts == 0 && s.factor < 1:
-		s.factor = min(1, 1.5*s.factor)
+		s.Factor *= 1.5 - rate/tolerated
+	case f.Attempts == 0 && s.Factor < 1:
+		s.Factor = min(1, 1.5*s.Factor)
 	}
-	s.factor = min(maxScale, max(minScale, s.factor))
+	s.Factor = min(maxScale, max(minScale, s.Factor))
 	return s
 }
 
 // allowance lends a multiple of the inventory: under gfs what the forecast leaves of the pool, and
 // under reactive a fixed share of it.
-func (s scale) allowance(c *config.Config, rise forecast.Rise, capacity unit.GPUs) quota.Allowance {
+func (s Scale) allowance(c *config.Config, rise forecast.Rise, capacity unit.GPUs) quota.Allowance {
 	inventory := capacity.Scale(c.Spot.StaticShare)
 	if c.Policy == config.GFS {
 		inventory = capacity
@@ -48,5 +48,5 @@ func (s scale) allowance(c *config.Config, rise forecast.Rise, capacity unit.GPU
 			inventory -= min(capacity, rise.OrgLinearPeak)
 		}
 	}
-	return quota.Allowance{Guarantee: rise.Horizon, Limit: min(capacity, inventory.Scale(s.factor).Rounded())}
+	return quota.Allowance{Guarantee: rise.Horizon, Limit: min(capacity, inventory.Scale(s.Factor).Rounded())}
 }
