@@ -75,6 +75,7 @@ linters:
           files: ["**/services/internal/domain/**", "!$test"]
           deny:
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/codec, desc: domain is the lowest layer}
+            - {pkg: github.com/ebb-scheduler/ebb/services/internal/input, desc: domain is the lowest layer}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/ledgerquery, desc: domain is the lowest layer}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/present, desc: domain is the lowest layer}
             - {pkg: github.com/ebb-scheduler/ebb/services/internal/verify, desc: domain is the lowest layer}

@@ -11,10 +11,10 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	billing "github.com/ebb-scheduler/ebb/services/billing/core"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	placement "github.com/ebb-scheduler/ebb/services/placement/core"
 )
@@ -26,7 +26,8 @@ func TestBillingIsJudgedByWhatItHadRead(t *testing.T) {
 	began := must(time.Parse(time.RFC3339, "2026-01-31T23:30:00+01:00"))
 	reconfigure := func(old, by string) func(*placement.Core, time.Time) {
 		return func(p *placement.Core, now time.Time) {
-			must(p.Configure(now, must(config.Parse([]byte(strings.Replace(pricedCluster, old, by, 1)))), "admin", ""))
+			document := strings.Replace(pricedCluster, old, by, 1)
+			must(p.Configure(now, must(clusterfile.Parse([]byte(document))), "admin", ""))
 		}
 	}
 	for name, meanwhile := range map[string]func(*placement.Core, time.Time){
@@ -55,7 +56,7 @@ func TestBillingIsJudgedByWhatItHadRead(t *testing.T) {
 			must(0, event.ApplyAll(bill, now, record("placement", place.Take())))
 		}
 		place.Lead(now)
-		must(place.Configure(now, must(config.Parse([]byte(pricedCluster+"nodes: {lease: 10m}"))), "admin", ""))
+		must(place.Configure(now, must(clusterfile.Parse([]byte(pricedCluster+"nodes: {lease: 10m}"))), "admin", ""))
 		step()
 		job := must(place.Submit(now, work.Request{
 			Budget: "speech", User: "sam", Class: work.Spot, Command: []string{"train"},

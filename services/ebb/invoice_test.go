@@ -14,9 +14,9 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
@@ -86,7 +86,7 @@ func (c *cluster) writePast() {
 	p.writer = must(must(events.Create(c.t.Context(), server.Conn, 1)).Lead(c.t.Context(), string(bus.Placement), p.now,
 		events.Mark{}))
 	p.Lead(p.now)
-	must(p.Configure(p.now, must(config.Parse([]byte(pricedCluster))), "admin", ""))
+	must(p.Configure(p.now, must(clusterfile.Parse([]byte(pricedCluster))), "admin", ""))
 	p.hear()
 
 	p.submit("speech", "sam", work.Spot)

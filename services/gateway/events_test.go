@@ -22,12 +22,12 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
@@ -60,7 +60,7 @@ func newStage(t *testing.T) *stage {
 	t.Cleanup(func() { stop(); folding.Wait(); web.Close() })
 
 	s := &stage{t, web.URL, must(log.Lead(ctx, "test", noon, events.Mark{})), api, data.gpuLoad}
-	c := must(config.Parse([]byte(
+	c := must(clusterfile.Parse([]byte(
 		"budgets: [{name: vision, managers: [mia], children: [{name: robots, managers: [ada]}]}, {name: speech, members: [sam]}]")))
 	c.Budgets = c.Budgets.Identify(nil, 0)
 	s.commit(0, event.ConfigApplied{Revision: 1, Config: c})

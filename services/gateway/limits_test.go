@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 // ask returns the status, Retry-After and body of an answer.
@@ -59,7 +59,7 @@ func TestABadBodyNamesItsFieldAndNoSecret(t *testing.T) {
 
 func TestAUserBeyondTheirRateIsToldWhenToReturn(t *testing.T) {
 	s := newStage(t)
-	slow := must(config.Parse([]byte("api: {requests_per_second: 1, burst: 1}")))
+	slow := must(clusterfile.Parse([]byte("api: {requests_per_second: 1, burst: 1}")))
 	slow.Budgets = slow.Budgets.Identify(nil, speech)
 	s.commit(0, event.ConfigApplied{Revision: 2, Config: slow})
 	for _, path := range []string{"/v1/nodes", "/v1/events"} {

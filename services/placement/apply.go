@@ -7,6 +7,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy/registry"
@@ -24,7 +25,7 @@ func Policies() config.Policies { return registry.Names() }
 func (s Service) applyConfig(
 	now time.Time, actor string, role ebbv1.Role, r *ebbv1.ApplyConfigRequest,
 ) (*busv1.Reply, error) {
-	next, err := config.Parse([]byte(r.GetDocument()), Policies()...)
+	next, err := clusterfile.Parse([]byte(r.GetDocument()), Policies()...)
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}

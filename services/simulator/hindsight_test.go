@@ -11,12 +11,12 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/hindsight"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
@@ -24,7 +24,7 @@ import (
 
 // newYearsEve is the log of an hp job that finds two nodes full of spot work, just before a month ends.
 func newYearsEve(t *testing.T) codec.Commits {
-	c, err := config.Parse([]byte("prices: {currency: EUR, rates: [{class: spot, per_gpu_hour: 1.80}]}"))
+	c, err := clusterfile.Parse([]byte("prices: {currency: EUR, rates: [{class: spot, per_gpu_hour: 1.80}]}"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 )
 
@@ -162,7 +163,7 @@ func (o Options) with(s Setting) (_ Options, err error) {
 	case "without":
 		return o.without(s.Value)
 	default:
-		o.Config, err = o.Config.With(s.Key, s.Value)
+		o.Config, err = clusterfile.With(o.Config, s.Key, s.Value)
 	}
 	return o, err
 }
@@ -170,7 +171,7 @@ func (o Options) with(s Setting) (_ Options, err error) {
 // without takes a list as cluster.yaml does, or else one more part, or none.
 func (o Options) without(value string) (_ Options, err error) {
 	if strings.HasPrefix(value, "[") {
-		o.Config, err = o.Config.With("without", value)
+		o.Config, err = clusterfile.With(o.Config, "without", value)
 	} else if value != "none" {
 		var part config.Part
 		part, err = config.ParsePart(value)

@@ -19,6 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/recording"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
@@ -137,7 +138,7 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 		"budgets: [{name: sight, formerly: vision, share: 3, hp_limit: 8, children: [{name: robots, hp_limit: 8}]}, {name: speech, hp_limit: 16}]",
 	} {
 		var err error
-		if configs[i], err = config.Parse([]byte(document)); err != nil {
+		if configs[i], err = clusterfile.Parse([]byte(document)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -183,7 +184,7 @@ func TestWhatWasDoneToTheClusterIsDoneAgain(t *testing.T) {
 	}})
 	log = asOutage(log, "n0")
 
-	stricter, err := config.Parse([]byte("budgets: [{name: speech}]\nspot: {guarantees: [2h]}"))
+	stricter, err := clusterfile.Parse([]byte("budgets: [{name: speech}]\nspot: {guarantees: [2h]}"))
 	if err != nil {
 		t.Fatal(err)
 	}

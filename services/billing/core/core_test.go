@@ -9,13 +9,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebb-scheduler/ebb/services/billing/core"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 const (
@@ -56,7 +56,7 @@ func (o *office) at(text string) *office {
 }
 
 func (o *office) configure(settings string) {
-	c, err := config.Parse([]byte("budgets: [{name: vision}, {name: speech}]\n" + settings))
+	c, err := clusterfile.Parse([]byte("budgets: [{name: vision}, {name: speech}]\n" + settings))
 	if err != nil {
 		o.Fatal(err)
 	}

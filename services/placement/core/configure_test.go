@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
@@ -19,7 +19,7 @@ func TestLikelySlipsGetWarnings(t *testing.T) {
 		`{debug: {allowance: 1h}, without: [debug]}`:    nil,
 		`{budgets: [{name: a, children: [{name: b}]}]}`: nil,
 	} {
-		next, err := config.Parse([]byte(document))
+		next, err := clusterfile.Parse([]byte(document))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,6 +14,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/placement"
@@ -90,10 +91,10 @@ func readConfig(path string) ([]byte, config.Config, error) {
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
 	}
-	if len(document) <= config.MaxDocument && !utf8.Valid(document) {
+	if len(document) <= clusterfile.MaxSize && !utf8.Valid(document) {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
-	parsed, err := config.Parse(document, placement.Policies()...)
+	parsed, err := clusterfile.Parse(document, placement.Policies()...)
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s",
 			path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))

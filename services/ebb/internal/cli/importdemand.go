@@ -20,6 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/ledgerquery"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/simulator"
@@ -152,7 +153,7 @@ func budgetsAndPools(ctx context.Context, r *remote) (config.Config, map[work.Po
 	if inForce.GetPartial() {
 		return config.Config{}, nil, errors.New("importing demand needs a token with the role admin")
 	}
-	c, err := config.Parse([]byte(inForce.GetDocument()))
+	c, err := clusterfile.Parse([]byte(inForce.GetDocument()))
 	if err != nil {
 		return c, nil, fmt.Errorf("read the cluster's config, which may be of a newer release: %w", err)
 	}

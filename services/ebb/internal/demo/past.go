@@ -8,9 +8,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
@@ -24,7 +24,7 @@ var clusterFile []byte
 // WritePast fills an empty log with what the services decide between two times, on a virtual clock.
 func WritePast(ctx context.Context, log *events.Log, from, to time.Time) (err error) {
 	past := simulator.Past{From: from, To: to, Nodes: fleet()}
-	if past.Config, err = config.Parse(clusterFile); err != nil {
+	if past.Config, err = clusterfile.Parse(clusterFile); err != nil {
 		return err
 	}
 	random := rand.New(rand.NewPCG(1, 0))

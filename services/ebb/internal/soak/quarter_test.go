@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 const (
@@ -158,7 +158,7 @@ func placementsLog(runs []work.Run) []event.Commit {
 }
 
 func configured(prices string) event.ConfigApplied {
-	c := must(config.Parse([]byte(`{budgets: [{name: a}, {name: b}, {name: c}, {name: d}, {name: e}],
+	c := must(clusterfile.Parse([]byte(`{budgets: [{name: a}, {name: b}, {name: c}, {name: d}, {name: e}],
 		calendar: {time_zone: Europe/Berlin}, prices: ` + prices + "}")))
 	c.Budgets = c.Budgets.Identify(nil, 0)
 	return event.ConfigApplied{Config: c}

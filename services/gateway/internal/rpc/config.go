@@ -14,6 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
 
@@ -49,7 +50,7 @@ func (s *configs) GetConfig(ctx context.Context, r *ebbv1.GetConfigRequest) (*eb
 		mark = partialMark
 	}
 	return &ebbv1.ConfigDocument{
-		Revision: revision, Document: mark + seen.Document(), Partial: partial,
+		Revision: revision, Document: mark + clusterfile.Format(seen), Partial: partial,
 		TimeZone: seen.Calendar.Location().String(),
 	}, nil
 }
@@ -72,7 +73,7 @@ func (s *configs) earlierConfig(ctx context.Context, revision, inForce uint64) (
 		if applied, ok := e.(event.ConfigApplied); ok && applied.Revision == revision {
 			c := applied.Config
 			return &ebbv1.ConfigDocument{
-				Revision: revision, Document: c.Document(), TimeZone: c.Calendar.Location().String(),
+				Revision: revision, Document: clusterfile.Format(c), TimeZone: c.Calendar.Location().String(),
 			}, nil
 		}
 	}

@@ -10,10 +10,10 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
@@ -25,7 +25,7 @@ func after(d time.Duration) *timestamppb.Timestamp { return timestamppb.New(noon
 // busyNode has a budgeted job of ada's on n1 since noon and an hp job beside it, while job 3 waits.
 func busyNode(t *testing.T, more ...event.Event) *View {
 	t.Helper()
-	c, err := config.Parse([]byte(
+	c, err := clusterfile.Parse([]byte(
 		"budgets: [{name: a, hp_limit: 1, members: [ada, bob]}, {name: idle}, {name: b}, {name: none, share: 0}]"))
 	if err != nil {
 		t.Fatal(err)

@@ -9,12 +9,12 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
-	nested, err := config.Parse([]byte(
+	nested, err := clusterfile.Parse([]byte(
 		"budgets: [{name: lab, members: [vic], children: [{name: a, members: [ada, bob]}]}, {name: b}]"))
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
 }
 
 func TestARivalIsNamedOnlyToThoseWhoMaySeeTheirWork(t *testing.T) {
-	nested, err := config.Parse([]byte(
+	nested, err := clusterfile.Parse([]byte(
 		"budgets: [{name: lab, members: [val, vic], children: [{name: a, members: [ada]}]}, {name: b}]"))
 	if err != nil {
 		t.Fatal(err)

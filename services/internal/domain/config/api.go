@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-
-	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 // APIRules say how fast each user may call.
@@ -30,26 +28,20 @@ func (r RequestRate) String() string {
 	return strconv.Itoa(int(r))
 }
 
-func (r *APIRules) read(v yamlwalk.Value) {
-	v.Mapping(yamlwalk.Keys{
-		"requests_per_second":       yamlwalk.Into(&r.RequestsPerSecond, parseRequestRate),
-		"admin_requests_per_second": yamlwalk.Into(&r.AdminRequestsPerSecond, parseRequestRate),
-		"burst":                     yamlwalk.Into(&r.Burst, parseRequests),
-	})
-}
-
-func parseRequestRate(text string) (RequestRate, error) {
+// ParseRequestRate reads a limit on requests a second.
+func ParseRequestRate(text string) (RequestRate, error) {
 	if text == AnyRate.String() {
 		return AnyRate, nil
 	}
-	n, err := parseRequests(text)
+	n, err := ParseRequests(text)
 	if err != nil {
 		return 0, errors.New(err.Error() + ", or unlimited")
 	}
 	return RequestRate(n), nil
 }
 
-func parseRequests(text string) (int, error) {
+// ParseRequests reads a number of requests.
+func ParseRequests(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > maxRequests {
 		return 0, fmt.Errorf("expected a whole number of requests from 1 to %d", maxRequests)

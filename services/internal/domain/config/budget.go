@@ -63,6 +63,11 @@ func OpenBudget(path string) Budget {
 	return Budget{Path: path, Share: OneShare, HPLimit: Unlimited, GPULimit: Unlimited, SpendingLimit: NoSpendingLimit}
 }
 
+// PlainBudget returns a budget that states nothing but its name.
+func PlainBudget() Budget {
+	return Budget{Share: OneShare, GPULimit: Unlimited, SpendingLimit: NoSpendingLimit}
+}
+
 // ShareIn returns the budget's share in a pool.
 func (b *Budget) ShareIn(pool work.Pool) Share {
 	for _, s := range b.PoolShares {
@@ -87,7 +92,7 @@ type BudgetHistory struct {
 // returning finds the budgets that come back under a path that they had before. They get their old
 // ids, and with those their usage and invoices.
 func (h BudgetHistory) returning(next, previous Budgets) (returning Budgets) {
-	wanted, existing, taken := next.paths(), previous.paths(), map[work.BudgetID]bool{}
+	wanted, existing, taken := next.Paths(), previous.Paths(), map[work.BudgetID]bool{}
 	for _, b := range previous {
 		taken[b.ID] = wanted[b.Path]
 	}
@@ -112,14 +117,14 @@ func (tree Budgets) Identify(previous Budgets, highest work.BudgetID) Budgets {
 			highest++
 			ids[b.Path] = highest
 		}
-		parent, _ := splitPath(b.Path)
+		parent, _ := SplitPath(b.Path)
 		tree[i].ID, tree[i].Parent, tree[i].Formerly = ids[b.Path], ids[parent], ""
 	}
 	return tree
 }
 
-// splitPath returns the path of a budget's parent, which is empty at the top level, and its name.
-func splitPath(path string) (parent, name string) {
+// SplitPath returns the path of a budget's parent, which is empty at the top level, and its name.
+func SplitPath(path string) (parent, name string) {
 	i := strings.LastIndexByte(path, '/')
 	return path[:max(0, i)], path[i+1:]
 }
@@ -132,7 +137,8 @@ func (tree Budgets) byID() map[work.BudgetID]*Budget {
 	return index
 }
 
-func (tree Budgets) paths() map[string]bool {
+// Paths returns the set of the budgets' paths.
+func (tree Budgets) Paths() map[string]bool {
 	paths := make(map[string]bool, len(tree))
 	for _, b := range tree {
 		paths[b.Path] = true

@@ -64,7 +64,7 @@ func budgetChanges(before, after Budgets) (changes []Change) {
 	for _, b := range after {
 		was := old[b.ID]
 		if was == nil {
-			stated := joinEach(b.stated(), func(s setting) string { return s.name + " " + s.value })
+			stated := joinEach(b.Stated(), func(s Setting) string { return s.Name + " " + s.Value })
 			changes = append(changes, Change{Text: fmt.Sprintf("add budget %s: %s", b.Path, stated), budget: b.ID})
 			continue
 		}
@@ -83,27 +83,27 @@ func (tree Budgets) missingFrom(other Budgets) Budgets {
 
 // changesFrom has nothing to say of a path that only follows an ancestor's.
 func (b *Budget) changesFrom(was *Budget) (changes []Change) {
-	_, name := splitPath(b.Path)
-	switch _, oldName := splitPath(was.Path); {
+	_, name := SplitPath(b.Path)
+	switch _, oldName := SplitPath(was.Path); {
 	case b.Parent != was.Parent:
 		changes = append(changes, Change{Text: fmt.Sprintf("move budget %s to %s", was.Path, b.Path), budget: b.ID})
 	case name != oldName:
 		changes = append(changes, Change{Text: fmt.Sprintf("rename budget %s to %s", was.Path, b.Path), budget: b.ID})
 	}
-	old := was.settings()
-	for i, s := range b.settings() {
+	old := was.Settings()
+	for i, s := range b.Settings() {
 		if s == old[i] {
 			continue
 		}
-		how := fmt.Sprintf("%s (was %s)", s.value, old[i].value)
-		switch s.name {
+		how := fmt.Sprintf("%s (was %s)", s.Value, old[i].Value)
+		switch s.Name {
 		case membersKey:
 			how = turnover(was.Members, b.Members)
 		case managersKey:
 			how = turnover(was.Managers, b.Managers)
 		}
 		changes = append(changes, Change{
-			Text: fmt.Sprintf("change budget %s: %s %s", b.Path, s.name, how), budget: b.ID, key: s.name,
+			Text: fmt.Sprintf("change budget %s: %s %s", b.Path, s.Name, how), budget: b.ID, key: s.Name,
 		})
 	}
 	return changes
@@ -124,40 +124,40 @@ func turnover(before, after []string) string {
 	return strings.Join(moves, " ")
 }
 
-func (c Config) allButBudgets() []setting {
+func (c Config) allButBudgets() []Setting {
 	currency := c.Prices.Currency
 	if c.Prices.Sample {
 		currency += " at sample prices"
 	}
-	all := append(c.settings(), setting{"prices.currency", currency}, setting{
+	all := append(c.Settings(), Setting{"prices.currency", currency}, Setting{
 		"prices.charge_self_evictions", fmt.Sprint(c.Prices.ChargeSelfEvictions),
 	})
 	for _, r := range c.Prices.Rates {
-		all = append(all, setting{"rate for " + r.Scope(), r.PerGPUHour.String() + " per GPU-hour"})
+		all = append(all, Setting{"rate for " + r.Scope(), r.PerGPUHour.String() + " per GPU-hour"})
 	}
 	for _, user := range c.Users {
-		all = append(all, setting{"user " + user.Name, "runs as " + user.UnixUser})
+		all = append(all, Setting{"user " + user.Name, "runs as " + user.UnixUser})
 	}
 	return all
 }
 
-func settingChanges(before, after []setting) (changes []Change) {
+func settingChanges(before, after []Setting) (changes []Change) {
 	old := map[string]string{}
 	for _, s := range before {
-		old[s.name] = s.value
+		old[s.Name] = s.Value
 	}
 	for _, s := range after {
-		switch was, existed := old[s.name]; {
+		switch was, existed := old[s.Name]; {
 		case !existed:
-			changes = append(changes, Change{Text: fmt.Sprintf("add %s: %s", s.name, s.value)})
-		case was != s.value:
-			changes = append(changes, Change{Text: fmt.Sprintf("change %s: %s (was %s)", s.name, s.value, was)})
+			changes = append(changes, Change{Text: fmt.Sprintf("add %s: %s", s.Name, s.Value)})
+		case was != s.Value:
+			changes = append(changes, Change{Text: fmt.Sprintf("change %s: %s (was %s)", s.Name, s.Value, was)})
 		}
-		delete(old, s.name)
+		delete(old, s.Name)
 	}
 	for _, s := range before {
-		if _, gone := old[s.name]; gone {
-			changes = append(changes, Change{Text: "remove " + s.name})
+		if _, gone := old[s.Name]; gone {
+			changes = append(changes, Change{Text: "remove " + s.Name})
 		}
 	}
 	return changes

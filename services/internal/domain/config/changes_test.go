@@ -10,7 +10,17 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
+
+func parse(t *testing.T, document string) config.Config {
+	t.Helper()
+	c, err := clusterfile.Parse([]byte(document))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
 
 func inForce(t *testing.T, document string) config.Config {
 	t.Helper()
@@ -173,19 +183,33 @@ policy: ebb`
 }
 
 func BenchmarkRenamingAboveTenThousandBudgets(b *testing.B) {
-	teams := ", managers: [mia], children: [" +
-		numbered("{name: t%d, pool_shares: {A100: 2}, members: [ada]}, ", 9999) + "]}]"
-	before, err := config.Parse([]byte("budgets: [{name: a" + teams))
+	children := make([]string, 9999)
+	for i := range children {
+		children[i] = fmt.Sprintf("{name: t%d, pool_shares: {A100: 2}, members: [ada]}", i)
+	}
+	teams := ", managers: [mia], children: [" + strings.Join(children, ", ") + "]}]"
+	before, err := clusterfile.Parse([]byte("budgets: [{name: a" + teams))
 	if err != nil {
 		b.Fatal(err)
 	}
 	before.Budgets = before.Budgets.Identify(nil, 0)
 	for b.Loop() {
-		next, _ := config.Parse([]byte("budgets: [{name: b, formerly: a" + teams))
+		next, _ := clusterfile.Parse([]byte("budgets: [{name: b, formerly: a" + teams))
 		diff, _ := before.DiffTo(next, config.BudgetHistory{Highest: 10_000})
 		if effects, _ := diff.ShareEffects(10); len(diff.Changes) != 1 || len(effects) != 0 ||
 			diff.CheckManager("mia") == nil {
 			b.Fatal(diff.Describe(10), effects)
 		}
+	}
+}
+
+func TestALiveClusterSwitchesOffNoFurtherPart(t *testing.T) {
+	c := parse(t, "without: [gaps, debug]")
+	if err := c.CheckLive(config.Parts{config.Gaps}); err == nil ||
+		!strings.Contains(err.Error(), "without lists debug") {
+		t.Errorf("switching off another part gives %v", err)
+	}
+	if err := c.CheckLive(c.Without); err != nil {
+		t.Errorf("keeping the same parts off gives %v", err)
 	}
 }

@@ -1,4 +1,5 @@
-// Package config is cluster.yaml: what it may say, its defaults, and how it is checked.
+// Package config has the values of cluster.yaml, their defaults, and the rules for changing them.
+// Package clusterfile reads and writes the file.
 package config
 
 import (

@@ -23,7 +23,7 @@ func NameFor(text string) string {
 func (tree Budgets) ByName() map[string]*Budget {
 	index, shared := make(map[string]*Budget, len(tree)), map[string]bool{}
 	for i := range tree {
-		_, name := splitPath(tree[i].Path)
+		_, name := SplitPath(tree[i].Path)
 		if index[name] != nil || shared[name] {
 			delete(index, name)
 			shared[name] = true
@@ -35,12 +35,4 @@ func (tree Budgets) ByName() map[string]*Budget {
 		index[tree[i].Path] = &tree[i]
 	}
 	return index
-}
-
-// Document writes a cluster.yaml that has these budgets and leaves the rest at its defaults.
-// Each budget must be followed by all that are under it.
-func (tree Budgets) Document() string {
-	var w strings.Builder
-	writeBudgets(&w, tree)
-	return w.String()
 }

@@ -66,7 +66,8 @@ const (
 	Added  Variance = "added"  // adds their quantiles
 )
 
-func parseVariance(text string) (Variance, error) { return oneOf(text, Pooled, Added) }
+// ParseVariance reads a form of variance.
+func ParseVariance(text string) (Variance, error) { return oneOf(text, Pooled, Added) }
 
 // A Part is a mechanism that a policy can be run without, to see what it is worth.
 type Part string

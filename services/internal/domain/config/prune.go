@@ -32,7 +32,7 @@ func (d Diff) Pruned(now time.Time) (pruned []string) {
 // builtIn reports whether the tree is the one that a config without budgets gets.
 func (tree Budgets) builtIn() bool {
 	open := OpenBudget(DefaultBudget)
-	return len(tree) == 1 && tree[0].Path == open.Path && slices.Equal(tree[0].settings(), open.settings())
+	return len(tree) == 1 && tree[0].Path == open.Path && slices.Equal(tree[0].Settings(), open.Settings())
 }
 
 // keepsPrice reports whether a list prices the work of an old rate, from no later than that does.

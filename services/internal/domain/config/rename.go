@@ -10,14 +10,14 @@ import (
 // renamedBy returns the tree with the paths that the next one gives its budgets by formerly.
 // A formerly that names no budget has been applied before, or is for another cluster.
 func (tree Budgets) renamedBy(next Budgets) (Budgets, error) {
-	exists, claimed := tree.paths(), map[string]bool{}
+	exists, claimed := tree.Paths(), map[string]bool{}
 	for _, b := range next {
 		claimed[b.Formerly] = true
 	}
 	oldPath, newPath := map[string]string{}, map[string]string{}
 	for _, b := range next {
 		from := b.Path
-		if parent, name := splitPath(b.Path); oldPath[parent] != "" {
+		if parent, name := SplitPath(b.Path); oldPath[parent] != "" {
 			from = oldPath[parent] + "/" + name
 		}
 		continues := exists[from] && !claimed[from]
@@ -43,7 +43,7 @@ func (tree Budgets) renamedBy(next Budgets) (Budgets, error) {
 // IdleRenames describes each formerly of the next tree that leaves its budget with no history,
 // which is right on a new cluster and otherwise a slip.
 func (tree Budgets) IdleRenames(next Budgets) (warnings []string) {
-	exists := tree.paths()
+	exists := tree.Paths()
 	for _, b := range next {
 		if b.Formerly != "" && !exists[b.Formerly] && !exists[b.Path] {
 			warnings = append(warnings,

@@ -11,13 +11,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// A setting is a key of cluster.yaml with its value in YAML. Printing a config and comparing two
+// A Setting is a key of cluster.yaml with its value in YAML. Printing a config and comparing two
 // both go by the lists here, so that neither can miss what the other has.
-type setting struct{ name, value string }
+type Setting struct{ Name, Value string }
 
-// settings lists all but the budgets and the prices. Those of a section are adjacent.
-func (c Config) settings() []setting {
-	return []setting{
+// Settings lists all but the budgets and the prices. Those of a section are adjacent.
+func (c Config) Settings() []Setting {
+	return []Setting{
 		{"policy", string(c.Policy)},
 		{"without", c.Without.String()},
 		{"fair_share.window", unit.FormatDuration(c.FairShare.Window)},
@@ -50,8 +50,8 @@ func (c Config) settings() []setting {
 		{"api.requests_per_second", c.API.RequestsPerSecond.String()},
 		{"api.admin_requests_per_second", c.API.AdminRequestsPerSecond.String()},
 		{"api.burst", strconv.Itoa(c.API.Burst)},
-		{"invoices.issuer", scalar(c.Invoices.Issuer)},
-		{"calendar.time_zone", scalar(c.Calendar.TimeZone)},
+		{"invoices.issuer", Quote(c.Invoices.Issuer)},
+		{"calendar.time_zone", Quote(c.Calendar.TimeZone)},
 		{"calendar.weekend", flowList(c.Calendar.Weekend, time.Weekday.String)},
 		{"calendar.holidays", "[" + join(c.Calendar.Holidays) + "]"},
 	}
@@ -59,19 +59,19 @@ func (c Config) settings() []setting {
 
 const membersKey, managersKey = "members", "managers"
 
-// settings lists all but the budget's name and its children, always in the same order.
-func (b *Budget) settings() []setting {
+// Settings lists all but the budget's name and its children, always in the same order.
+func (b *Budget) Settings() []Setting {
 	classes := "all"
 	if len(b.Classes) > 0 {
 		classes = flowList(b.Classes, work.Class.String)
 	}
-	return []setting{
+	return []Setting{
 		{"share", b.Share.String()},
 		{
 			"pool_shares",
 			"{" +
 				joinEach(b.PoolShares, func(s PoolShare) string {
-					return scalar(string(s.Pool)) + ": " + s.Share.String()
+					return Quote(string(s.Pool)) + ": " + s.Share.String()
 				}) + "}",
 		},
 		{"hp_limit", FormatLimit(b.HPLimit)},
@@ -80,16 +80,16 @@ func (b *Budget) settings() []setting {
 		{"max_time", formatMaxTime(b.MaxTime)},
 		{"max_queued", formatMaxQueued(b.MaxQueued)},
 		{"spending_limit", formatSpendingLimit(b.SpendingLimit)},
-		{membersKey, flowList(b.Members, scalar)},
-		{managersKey, flowList(b.Managers, scalar)},
+		{membersKey, flowList(b.Members, Quote)},
+		{managersKey, flowList(b.Managers, Quote)},
 	}
 }
 
-var plainSettings = new(plainBudget()).settings()
+var plainSettings = new(PlainBudget()).Settings()
 
-// stated lists the budget's share, and those of its settings that are not the default.
-func (b *Budget) stated() (stated []setting) {
-	for i, s := range b.settings() {
+// Stated lists the budget's share, and those of its settings that are not the default.
+func (b *Budget) Stated() (stated []Setting) {
+	for i, s := range b.Settings() {
 		if i == 0 || s != plainSettings[i] {
 			stated = append(stated, s)
 		}
@@ -102,8 +102,8 @@ var (
 	yamlWord  = lazy.Regexp(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
 
-// scalar writes text so that any YAML reader takes it for that text. Go's escapes are YAML's too.
-func scalar(text string) string {
+// Quote writes text so that any YAML reader takes it for that text. Go's escapes are YAML's too.
+func Quote(text string) string {
 	if plainText.MatchString(text) && !yamlWord.MatchString(text) {
 		return text
 	}

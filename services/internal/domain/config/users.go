@@ -1,16 +1,9 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
-	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
-
-const maxUsers = 20_000
 
 // A User is one whose jobs have a Unix user to run as.
 type User struct{ Name, UnixUser string }
@@ -20,55 +13,11 @@ type Users []User
 
 // UnixUser returns whom a user's jobs run as, or the empty name.
 func (u Users) UnixUser(name string) string {
-	if i, found := slices.BinarySearchFunc(u, User{Name: name}, byName); found {
+	if i, found := slices.BinarySearchFunc(u, User{Name: name}, User.Compare); found {
 		return u[i].UnixUser
 	}
 	return ""
 }
 
-func byName(a, b User) int { return strings.Compare(a.Name, b.Name) }
-
-func (u *Users) read(list yamlwalk.Value) {
-	*u = nil
-	listed := map[string]bool{}
-	list.List(func(v yamlwalk.Value) {
-		var user User
-		v.Mapping(yamlwalk.Keys{
-			"name": yamlwalk.Into(&user.Name, ParseUser), "unix_user": yamlwalk.Into(&user.UnixUser, parseUnixUser),
-		}, "name")
-		if user.UnixUser == "" && unixName.MatchString(user.Name) {
-			user.UnixUser = user.Name
-		}
-		switch {
-		case user.Name == "":
-		case user.UnixUser == "":
-			v.Problem("needs a unix_user, since its name cannot be one")
-		case listed[user.Name]:
-			v.Problem("has the name of an earlier user")
-		case len(listed) == maxUsers:
-			v.Problem("is one too many: expected at most %d users", maxUsers)
-		default:
-			*u, listed[user.Name] = append(*u, user), true
-		}
-	})
-	slices.SortFunc(*u, byName)
-}
-
-// A directory's names may have an @. One that begins with a dash would be read as a flag.
-var unixName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
-
-func parseUnixUser(text string) (string, error) {
-	if !unixName.MatchString(text) {
-		return "", errors.New("expected a Unix user's name, such as ada")
-	}
-	return text, nil
-}
-
-func (u Users) write(w *strings.Builder) {
-	if len(u) > 0 {
-		w.WriteString("users:\n")
-	}
-	for _, user := range u {
-		fmt.Fprintf(w, "  - {name: %s, unix_user: %s}\n", scalar(user.Name), scalar(user.UnixUser))
-	}
-}
+// Compare orders users by name.
+func (u User) Compare(other User) int { return strings.Compare(u.Name, other.Name) }

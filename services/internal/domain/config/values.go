@@ -14,18 +14,25 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
+// Limits on names.
+const (
+	maxName     = 63  // characters of a budget's own name
+	MaxPath     = 255 // bytes of a budget's path
+	maxPoolName = 128
+)
+
 // Lengths are counted apart: a counted repeat of all Unicode's letters takes milliseconds to compile.
 var (
-	namePattern     = lazy.Regexp(`^[\pL\pN][\pL\pN._-]*$`)
-	userPattern     = lazy.Regexp(`^[\pL\pN_][\pL\pN._@+-]*$`)
-	currencyPattern = lazy.Regexp(`^[A-Z]{3}$`)
+	namePattern = lazy.Regexp(`^[\pL\pN][\pL\pN._-]*$`)
+	userPattern = lazy.Regexp(`^[\pL\pN_][\pL\pN._@+-]*$`)
 )
 
 func isName(text string) bool {
 	return utf8.RuneCountInString(text) <= maxName && namePattern.MatchString(text)
 }
 
-func parseName(text string) (string, error) {
+// ParseName reads a budget's own name.
+func ParseName(text string) (string, error) {
 	if !isName(text) {
 		return "", errors.New(
 			"expected up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
@@ -33,9 +40,10 @@ func parseName(text string) (string, error) {
 	return text, nil
 }
 
-func parsePath(text string) (string, error) {
+// ParsePath reads a budget's path.
+func ParsePath(text string) (string, error) {
 	for name := range strings.SplitSeq(text, "/") {
-		if !isName(name) || len(text) > maxPath {
+		if !isName(name) || len(text) > MaxPath {
 			return "", errors.New("expected the whole path of a budget, such as vision/robots")
 		}
 	}
@@ -51,11 +59,12 @@ func ParseUser(text string) (string, error) {
 	return text, nil
 }
 
-func parseMaxTime(text string) (time.Duration, error) {
+// ParseMaxTime reads a budget's longest time limit.
+func ParseMaxTime(text string) (time.Duration, error) {
 	if text == formatMaxTime(0) {
 		return 0, nil
 	}
-	d, err := between(time.Second, unit.MaxDuration)(text)
+	d, err := DurationBetween(time.Second, unit.MaxDuration)(text)
 	if err != nil {
 		return 0, fmt.Errorf("%w, or unlimited", err)
 	}
@@ -69,7 +78,8 @@ func formatMaxTime(d time.Duration) string {
 	return unit.FormatDuration(d)
 }
 
-func parseMaxQueued(text string) (int, error) {
+// ParseMaxQueued reads a budget's limit on waiting jobs.
+func ParseMaxQueued(text string) (int, error) {
 	if text == formatMaxQueued(0) {
 		return 0, nil
 	}
@@ -87,7 +97,8 @@ func formatMaxQueued(jobs int) string {
 	return strconv.Itoa(jobs)
 }
 
-func parseSpendingLimit(text string) (money.Micros, error) {
+// ParseSpendingLimit reads a budget's spending limit.
+func ParseSpendingLimit(text string) (money.Micros, error) {
 	if text == formatSpendingLimit(NoSpendingLimit) {
 		return NoSpendingLimit, nil
 	}
@@ -106,14 +117,16 @@ func formatSpendingLimit(limit money.Micros) string {
 	return limit.String()
 }
 
-func parsePool(text string) (work.Pool, error) {
+// ParsePool reads a pool's name.
+func ParsePool(text string) (work.Pool, error) {
 	if text == "" || len(text) > maxPoolName || !utf8.ValidString(text) {
 		return "", fmt.Errorf("expected a GPU model of 1 to %d bytes, as ebb nodes shows it", maxPoolName)
 	}
 	return work.Pool(text), nil
 }
 
-func parseShare(text string) (Share, error) {
+// ParseShare reads a budget's share.
+func ParseShare(text string) (Share, error) {
 	n, err := unit.ParseDecimal(text, 3)
 	if err != nil || Share(n) > 1_000_000_000*OneShare {
 		return 0, errors.New("expected a number from 0 to 1000000000, such as 35 or 0.5")
@@ -121,7 +134,8 @@ func parseShare(text string) (Share, error) {
 	return Share(n), nil
 }
 
-func parseLimit(text string) (unit.GPUs, error) {
+// ParseLimit reads a limit on GPUs.
+func ParseLimit(text string) (unit.GPUs, error) {
 	if text == FormatLimit(Unlimited) {
 		return Unlimited, nil
 	}
@@ -132,40 +146,8 @@ func parseLimit(text string) (unit.GPUs, error) {
 	return unit.GPUs(n), nil
 }
 
-func gpusUpTo(most int) func(string) (unit.GPUs, error) {
-	return func(text string) (unit.GPUs, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 0 || n > most {
-			return 0, fmt.Errorf("expected a whole number of GPUs from 0 to %d", most)
-		}
-		return unit.GPUs(n) * unit.GPU, nil
-	}
-}
-
-func parseTries(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > 10 {
-		return 0, errors.New("expected a whole number from 1 to 10")
-	}
-	return n, nil
-}
-
-func parseCurrency(text string) (string, error) {
-	if !currencyPattern.MatchString(text) {
-		return "", errors.New("expected three capital letters, such as USD")
-	}
-	return text, nil
-}
-
-func parsePrice(text string) (money.Micros, error) {
-	price, err := money.Parse(text)
-	if err != nil || price > 1_000_000*money.Unit {
-		return 0, errors.New("expected an amount from 0 to 1000000 with at most six decimals, such as 0.60")
-	}
-	return price, nil
-}
-
-func between(least, most time.Duration) func(string) (time.Duration, error) {
+// DurationBetween returns a parser of durations within a range.
+func DurationBetween(least, most time.Duration) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
 		d, err := unit.ParseDuration(text)
 		if err != nil || d < least || d > most {
@@ -173,15 +155,5 @@ func between(least, most time.Duration) func(string) (time.Duration, error) {
 				unit.FormatDuration(least), unit.FormatDuration(most))
 		}
 		return d, nil
-	}
-}
-
-func fraction(least, most float64) func(string) (float64, error) {
-	return func(text string) (float64, error) {
-		x, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(x >= least && x <= most) {
-			return 0, fmt.Errorf("expected a number from %v to %v", least, most)
-		}
-		return x, nil
 	}
 }

@@ -14,11 +14,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 // The same cases run every time. To try others: go test -rapid.seed=N -rapid.checks=5000
@@ -38,7 +38,7 @@ type pool struct {
 }
 
 func newPool(t rapid.TB, budgets string) *pool {
-	c, err := config.Parse([]byte("{fair_share: {window: 90d}, budgets: " + budgets + "}"))
+	c, err := clusterfile.Parse([]byte("{fair_share: {window: 90d}, budgets: " + budgets + "}"))
 	if err != nil {
 		t.Fatal(err)
 	}

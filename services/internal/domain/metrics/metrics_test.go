@@ -9,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
@@ -46,7 +46,7 @@ func (l *log) pass(d time.Duration) {
 }
 
 func (l *log) configure(budgets string) {
-	c, err := config.Parse([]byte("budgets: " + budgets))
+	c, err := clusterfile.Parse([]byte("budgets: " + budgets))
 	if err != nil {
 		l.Fatal(err)
 	}

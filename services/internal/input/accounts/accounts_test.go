@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/input/accounts"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
@@ -62,7 +63,7 @@ func draft(body string) (tree string, notes []string, _ error) {
 	if err != nil {
 		return "", nil, err
 	}
-	c, err := config.Parse([]byte(document))
+	c, err := clusterfile.Parse([]byte(document))
 	for _, b := range c.Budgets {
 		tree += fmt.Sprintf("%s %s %s %s; ", b.Path, b.Share, config.FormatLimit(b.GPULimit), b.Members)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/table"
 )
 
@@ -56,8 +57,8 @@ func Draft(text table.Text) (document string, notes []string, _ error) {
 	case len(tree) < len(d.accounts):
 		return "", nil, fmt.Errorf("%s has accounts that are their own ancestors, or too far below root", text.Name)
 	}
-	document = heading + tree.Document()
-	if _, err := config.Parse([]byte(document)); err != nil {
+	document = heading + clusterfile.FormatBudgets(tree)
+	if _, err := clusterfile.Parse([]byte(document)); err != nil {
 		return "", nil, fmt.Errorf("the accounts of %s make no valid cluster.yaml: %w", text.Name, err)
 	}
 	return document, d.notes(text.Name), nil

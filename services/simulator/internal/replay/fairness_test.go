@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/replay"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -30,7 +31,7 @@ func TestMain(m *testing.M) {
 // contend runs jobs on nodes of eight GPUs, and checks the invariants.
 func contend(t rapid.TB, yaml string, nodes int, until time.Duration, jobs ...[]trace.Job) []replay.Job {
 	t.Helper()
-	c, err := config.Parse([]byte(yaml))
+	c, err := clusterfile.Parse([]byte(yaml))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -92,7 +92,7 @@ func (w *world) refusable(err error) {
 }
 
 func configure(w *world, policy string, limit int, lease, spending string) {
-	c, err := config.Parse(fmt.Appendf(nil, `
+	c, err := clusterfile.Parse(fmt.Appendf(nil, `
 policy: %s
 budgets: [{name: a, hp_limit: %d, max_queued: %[2]d, children: [{name: b, hp_limit: 4, spending_limit: %[4]s}]}, {name: c, share: 2, hp_limit: unlimited, gpu_limit: %[2]d}]
 fair_share: {window: 30m}

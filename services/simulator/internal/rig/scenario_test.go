@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -93,7 +93,7 @@ func (s *story) do(verb, rest string) (err error) {
 	name, options, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "config":
-		c, err := config.Parse([]byte(rest))
+		c, err := clusterfile.Parse([]byte(rest))
 		if err == nil {
 			_, err = s.rig.Placement.Configure(s.now, c, "ada", "")
 		}

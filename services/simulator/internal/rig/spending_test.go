@@ -7,11 +7,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 func (s *story) spending() {
@@ -29,7 +29,7 @@ func (s *story) spending() {
 func TestSpendingStaysWithinItsLimits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
-		c, err := config.Parse(fmt.Appendf(nil, `
+		c, err := clusterfile.Parse(fmt.Appendf(nil, `
 policy: %s
 budgets:
   - {name: a, hp_limit: 8, spending_limit: %d, children: [{name: b, hp_limit: 4, spending_limit: 10}]}

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/contract"
 )
 
@@ -28,7 +28,7 @@ const tree = `budgets:
   - {name: open, children: [{name: closed, members: [bob]}]}`
 
 func TestABudgetsRulesHoldDownItsLineage(t *testing.T) {
-	c, err := config.Parse([]byte(tree))
+	c, err := clusterfile.Parse([]byte(tree))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,11 @@
-package config
+package clusterfile
 
 import (
 	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
@@ -12,8 +13,6 @@ import (
 // Limits on the budget tree.
 const (
 	maxBudgets  = 10_000
-	maxName     = 63
-	maxPath     = 255
 	maxMembers  = 10_000
 	maxManagers = 100
 	maxListed   = 100_000 // members, managers and pool shares of all budgets together
@@ -22,7 +21,7 @@ const (
 
 // A treeReader reads the budgets of one document.
 type treeReader struct {
-	tree    Budgets
+	tree    config.Budgets
 	listed  int
 	renames []rename
 }
@@ -33,11 +32,11 @@ type rename struct {
 	place    yamlwalk.Value
 }
 
-func (c *Config) readBudgets(v yamlwalk.Value) {
+func readBudgets(tree *config.Budgets, v yamlwalk.Value) {
 	var r treeReader
-	r.readSiblings(v, Budget{HPLimit: Unlimited})
+	r.readSiblings(v, config.Budget{HPLimit: config.Unlimited})
 	r.checkRenames()
-	c.Budgets = r.tree
+	*tree = r.tree
 	switch budgets, pools := len(r.tree), len(r.tree.Pools()); {
 	case budgets == 0 || budgets > maxBudgets:
 		v.Problem("has %d budgets, expected 1 to %d", budgets, maxBudgets)
@@ -48,37 +47,37 @@ func (c *Config) readBudgets(v yamlwalk.Value) {
 	}
 }
 
-func (r *treeReader) readSiblings(siblings yamlwalk.Value, parent Budget) {
+func (r *treeReader) readSiblings(siblings yamlwalk.Value, parent config.Budget) {
 	taken := map[string]bool{}
 	siblings.List(func(v yamlwalk.Value) {
 		var name string
 		var children *yamlwalk.Value
-		b := plainBudget()
+		b := config.PlainBudget()
 		v.Mapping(yamlwalk.Keys{
-			"name":           yamlwalk.Into(&name, parseName),
-			"formerly":       yamlwalk.Into(&b.Formerly, parsePath),
-			"share":          yamlwalk.Into(&b.Share, parseShare),
-			"pool_shares":    b.readPoolShares,
-			"hp_limit":       yamlwalk.Into(&b.HPLimit, parseLimit),
-			"gpu_limit":      yamlwalk.Into(&b.GPULimit, parseLimit),
-			"classes":        b.readClasses,
-			"max_time":       yamlwalk.Into(&b.MaxTime, parseMaxTime),
-			"max_queued":     yamlwalk.Into(&b.MaxQueued, parseMaxQueued),
-			"spending_limit": yamlwalk.Into(&b.SpendingLimit, parseSpendingLimit),
-			"members":        b.readMembers,
-			"managers":       func(list yamlwalk.Value) { b.Managers = readUsers(list, maxManagers) },
+			"name":           yamlwalk.Into(&name, config.ParseName),
+			"formerly":       yamlwalk.Into(&b.Formerly, config.ParsePath),
+			"share":          yamlwalk.Into(&b.Share, config.ParseShare),
+			"pool_shares":    func(v yamlwalk.Value) { b.PoolShares = readPoolShares(v) },
+			"hp_limit":       yamlwalk.Into(&b.HPLimit, config.ParseLimit),
+			"gpu_limit":      yamlwalk.Into(&b.GPULimit, config.ParseLimit),
+			"classes":        func(v yamlwalk.Value) { b.Classes = readClasses(v) },
+			"max_time":       yamlwalk.Into(&b.MaxTime, config.ParseMaxTime),
+			"max_queued":     yamlwalk.Into(&b.MaxQueued, config.ParseMaxQueued),
+			"spending_limit": yamlwalk.Into(&b.SpendingLimit, config.ParseSpendingLimit),
+			"members":        func(v yamlwalk.Value) { b.Members = readMembers(v) },
+			"managers":       func(list yamlwalk.Value) { b.Managers = readUserNames(list, maxManagers) },
 			"children":       func(v yamlwalk.Value) { children = &v },
 		}, "name")
 		b.Path = strings.TrimPrefix(parent.Path+"/"+name, "/")
 		if taken[name] && name != "" {
 			v.Problem("repeats the name %s; siblings need different names", b.Path)
 		}
-		if len(b.Path) > maxPath {
-			v.Problem("has a path of %d bytes, expected at most %d", len(b.Path), maxPath)
+		if len(b.Path) > config.MaxPath {
+			v.Problem("has a path of %d bytes, expected at most %d", len(b.Path), config.MaxPath)
 		}
 		if b.HPLimit > parent.HPLimit {
 			v.Problem("has an hp_limit of %s, expected at most the %s of its parent, %s",
-				FormatLimit(b.HPLimit), FormatLimit(parent.HPLimit), parent.Path)
+				config.FormatLimit(b.HPLimit), config.FormatLimit(parent.HPLimit), parent.Path)
 		}
 		if b.Formerly != "" {
 			r.renames = append(r.renames, rename{b.Formerly, b.Path, v})
@@ -91,19 +90,14 @@ func (r *treeReader) readSiblings(siblings yamlwalk.Value, parent Budget) {
 	})
 }
 
-// plainBudget is one that states nothing but its name.
-func plainBudget() Budget {
-	return Budget{Share: OneShare, GPULimit: Unlimited, SpendingLimit: NoSpendingLimit}
-}
-
 // checkRenames refuses what would mean something else when the document is applied a second time.
 func (r *treeReader) checkRenames() {
-	paths, heirs := r.tree.paths(), map[string]string{}
+	paths, heirs := r.tree.Paths(), map[string]string{}
 	for _, rename := range r.renames {
 		switch {
 		case paths[rename.from]:
-			rename.place.Problem(
-				"was formerly %s, which is also a budget of this document; rename first, and use the old path again in a later revision", rename.from)
+			rename.place.Problem("was formerly %s, which is also a budget of this document; "+
+				"rename first, and use the old path again in a later revision", rename.from)
 		case heirs[rename.from] != "":
 			rename.place.Problem("was formerly %s, and so was %s; only one can keep its history",
 				rename.from, heirs[rename.from])
@@ -112,33 +106,34 @@ func (r *treeReader) checkRenames() {
 	}
 }
 
-func (b *Budget) readPoolShares(v yamlwalk.Value) {
+func readPoolShares(v yamlwalk.Value) (shares []config.PoolShare) {
 	v.Entries(func(pool, share yamlwalk.Value) {
-		var s PoolShare
-		yamlwalk.Into(&s.Pool, parsePool)(pool)
-		yamlwalk.Into(&s.Share, parseShare)(share)
-		b.PoolShares = append(b.PoolShares, s)
+		var s config.PoolShare
+		yamlwalk.Into(&s.Pool, config.ParsePool)(pool)
+		yamlwalk.Into(&s.Share, config.ParseShare)(share)
+		shares = append(shares, s)
 	})
-	slices.SortFunc(b.PoolShares, func(x, y PoolShare) int { return cmp.Compare(x.Pool, y.Pool) })
+	slices.SortFunc(shares, func(x, y config.PoolShare) int { return cmp.Compare(x.Pool, y.Pool) })
+	return shares
 }
 
 // An empty list of classes or members reads as none, but would mean all.
-func (b *Budget) readClasses(list yamlwalk.Value) {
-	b.Classes = readSet(list, work.ParseClass)
+func readClasses(list yamlwalk.Value) []work.Class {
 	if list.Empty() {
 		list.Problem("is empty; leave it out to allow every class")
 	}
+	return readSet(list, work.ParseClass)
 }
 
-func (b *Budget) readMembers(list yamlwalk.Value) {
-	b.Members = readUsers(list, maxMembers)
+func readMembers(list yamlwalk.Value) []string {
 	if list.Empty() {
 		list.Problem("is empty; name a user, or leave it out, which opens the budget to all who may use its parent")
 	}
+	return readUserNames(list, maxMembers)
 }
 
-func readUsers(list yamlwalk.Value, most int) []string {
-	users := readSet(list, ParseUser)
+func readUserNames(list yamlwalk.Value, most int) []string {
+	users := readSet(list, config.ParseUser)
 	if len(users) > most {
 		list.Problem("has %d users, expected at most %d", len(users), most)
 	}

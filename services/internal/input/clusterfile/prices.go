@@ -1,4 +1,4 @@
-package config
+package clusterfile
 
 import (
 	"errors"
@@ -8,28 +8,29 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
-func (c *Config) readPrices(v yamlwalk.Value) {
+func readPrices(c *config.Config, v yamlwalk.Value) {
 	c.Prices = rating.PriceList{}
 	v.Mapping(yamlwalk.Keys{
 		"currency":              yamlwalk.Into(&c.Prices.Currency, parseCurrency),
-		"rates":                 func(v yamlwalk.Value) { v.List(c.readRate) },
+		"rates":                 func(v yamlwalk.Value) { v.List(section(c, readRate)) },
 		"charge_self_evictions": yamlwalk.Into(&c.Prices.ChargeSelfEvictions, parseSwitch),
 	}, "currency")
 }
 
-func (c *Config) readRate(v yamlwalk.Value) {
+func readRate(c *config.Config, v yamlwalk.Value) {
 	var rate rating.Rate
 	v.Mapping(yamlwalk.Keys{
 		"class":        yamlwalk.Into(&rate.Class, work.ParseClass),
-		"pool":         yamlwalk.Into(&rate.Pool, parsePool),
-		"guarantee":    yamlwalk.Into(&rate.Guarantee, between(time.Second, 7*unit.Day)),
-		"from":         yamlwalk.Into(&rate.From, c.Calendar.parseMoment),
+		"pool":         yamlwalk.Into(&rate.Pool, config.ParsePool),
+		"guarantee":    yamlwalk.Into(&rate.Guarantee, config.DurationBetween(time.Second, 7*unit.Day)),
+		"from":         yamlwalk.Into(&rate.From, momentIn(c.Calendar)),
 		"per_gpu_hour": yamlwalk.Into(&rate.PerGPUHour, parsePrice),
 	}, "class", "per_gpu_hour")
 	switch {
@@ -47,15 +48,18 @@ func (c *Config) readRate(v yamlwalk.Value) {
 	}
 }
 
-// parseMoment reads a time with its offset, or a date, which begins in the calendar's zone.
-func (c Calendar) parseMoment(text string) (time.Time, error) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, text, c.Location()); err == nil && t.Year() >= 1970 &&
-			t.Nanosecond() == 0 {
-			return t.UTC(), nil
+// momentIn returns a parser of a time with its offset, or of a date, which begins in the calendar's zone.
+func momentIn(c config.Calendar) func(string) (time.Time, error) {
+	return func(text string) (time.Time, error) {
+		for _, layout := range []string{time.DateOnly, time.RFC3339} {
+			t, err := time.ParseInLocation(layout, text, c.Location())
+			if err == nil && t.Year() >= 1970 && t.Nanosecond() == 0 {
+				return t.UTC(), nil
+			}
 		}
+		return time.Time{}, errors.New(
+			"expected a date such as 2027-01-01, or a time such as 2027-01-01T09:00:00+01:00")
 	}
-	return time.Time{}, errors.New("expected a date such as 2027-01-01, or a time such as 2027-01-01T09:00:00+01:00")
 }
 
 func parseSwitch(text string) (bool, error) {
@@ -70,7 +74,7 @@ func parseSwitch(text string) (bool, error) {
 
 const maxIssuer = 200
 
-func (r *InvoiceRules) read(v yamlwalk.Value) {
+func readInvoices(r *config.InvoiceRules, v yamlwalk.Value) {
 	v.Mapping(yamlwalk.Keys{"issuer": yamlwalk.Into(&r.Issuer, func(text string) (string, error) {
 		if text == "" || len(text) > maxIssuer || strings.ContainsFunc(text, unicode.IsControl) {
 			return "", fmt.Errorf("expected a name of at most %d bytes, on one line", maxIssuer)

@@ -1,4 +1,4 @@
-package config_test
+package clusterfile_test
 
 import (
 	"fmt"
@@ -12,11 +12,12 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 func parse(t *testing.T, document string) config.Config {
 	t.Helper()
-	c, err := config.Parse([]byte(document))
+	c, err := clusterfile.Parse([]byte(document))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,7 +109,7 @@ func TestAProblemIsReportedWithItsPlace(t *testing.T) {
 		"prices: {currency: USD, rates: [{class: spot, guarantee: 3h, per_gpu_hour: 1}]}": "expected one of spot.guarantees: 1h, 2h, 4h",
 		"prices: {currency: USD, rates: [{class: spot, per_gpu_hour: 0.0000001}]}":        "at most six decimals",
 	} {
-		if _, err := config.Parse([]byte(document), config.Ebb, config.GFS, config.Open); err == nil ||
+		if _, err := clusterfile.Parse([]byte(document), config.Ebb, config.GFS, config.Open); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q\n got: %v\nwant: %s", document, err, want)
 		}
@@ -136,7 +137,7 @@ func TestAProblemInTheTreeIsReportedWithItsPlace(t *testing.T) {
 		crowd("u%d, ", 5000, 20):                          "budgets has 105000 members, managers and pool shares in all",
 		crowd(strings.Repeat("u", 100)+"%d, ", 1000, 20):  "bytes when it is written out in full",
 	} {
-		if _, err := config.Parse([]byte("budgets: [{name: a, " + keys + "}]")); err == nil ||
+		if _, err := clusterfile.Parse([]byte("budgets: [{name: a, " + keys + "}]")); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s\n got: %.300v\nwant: %s", keys, err, want)
 		}
@@ -155,15 +156,4 @@ func numbered(format string, n int) string {
 func crowd(user string, members, children int) string {
 	return "members: &all [" + numbered(user, members) + "], children: [" +
 		numbered("{name: c%d, members: *all}, ", children) + "]"
-}
-
-func TestALiveClusterSwitchesOffNoFurtherPart(t *testing.T) {
-	c := parse(t, "without: [gaps, debug]")
-	if err := c.CheckLive(config.Parts{config.Gaps}); err == nil ||
-		!strings.Contains(err.Error(), "without lists debug") {
-		t.Errorf("switching off another part gives %v", err)
-	}
-	if err := c.CheckLive(c.Without); err != nil {
-		t.Errorf("keeping the same parts off gives %v", err)
-	}
 }

@@ -1,12 +1,14 @@
-package config_test
+package clusterfile_test
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 )
 
 // everything leaves no setting at its default.
@@ -42,16 +44,24 @@ prices: {currency: EUR, charge_self_evictions: true, rates: [{class: hp, from: 2
 func TestTheDocumentOfAConfigReadsBackAsTheSame(t *testing.T) {
 	for _, document := range []string{everything, "{}", "spot: {guarantees: [5m]}", "prices: {currency: USD}"} {
 		c := parse(t, document)
-		if diff := cmp.Diff(c, parse(t, c.Document())); diff != "" {
-			t.Errorf("%s\n%s", c.Document(), diff)
+		if diff := cmp.Diff(c, parse(t, clusterfile.Format(c))); diff != "" {
+			t.Errorf("%s\n%s", clusterfile.Format(c), diff)
 		}
+	}
+}
+
+// The first release's client rejects a key that it does not know, so a new setting must be optional.
+func TestTheDefaultDocumentHasOnlyTheKeysOfTheFirstRelease(t *testing.T) {
+	document := clusterfile.Format(config.Default())
+	if lines := strings.Count(document, "\n"); lines != 51 {
+		t.Errorf("the default document has %d lines, want 51:\n%s", lines, document)
 	}
 }
 
 // A new field fails here until it is in everything, and then until it is printed and compared.
 func TestEveryFieldShowsAsAChange(t *testing.T) {
-	before := inForce(t, everything)
-	after := inForce(t, everything)
+	before, after := parse(t, everything), parse(t, everything)
+	before.Budgets = before.Budgets.Identify(nil, 0)
 	var reset func(name string, field, usual reflect.Value)
 	reset = func(name string, field, usual reflect.Value) {
 		switch name {
