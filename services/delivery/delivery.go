@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
@@ -57,7 +56,7 @@ func (d *Deliveries) Run(ctx context.Context) error {
 	return (&shell.Shell{
 		Name: bus.Delivery, Log: d.Log, Bus: d.Bus, Clock: d.Clock, Leases: d.Leases,
 		Snapshots: d.Snapshots, Health: d.Health, Logger: d.Logger,
-		New: func() shell.Service { return &service{Core: core.New(), log: d.Log, vault: secrets} },
+		New: func() shell.Service { return &service{State: NewState(), log: d.Log, vault: secrets} },
 		Companion: func(ctx context.Context) error {
 			return d.newDispatcher(ctx, secrets).run(ctx)
 		},

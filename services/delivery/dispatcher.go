@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/delivery/core"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -25,7 +24,7 @@ const restartDelay = 3 * time.Second
 type dispatcher struct {
 	*Deliveries
 	vault    *vault.Vault
-	state    *core.Core
+	state    State
 	read     events.Position
 	paths    atomic.Pointer[map[work.BudgetID]string]
 	couriers map[string]*courierRun
@@ -41,8 +40,9 @@ type courierRun struct {
 
 // newDispatcher starts from the service's snapshot, since both fold the same core.
 func (d *Deliveries) newDispatcher(ctx context.Context, secrets *vault.Vault) *dispatcher {
-	state, from := snapshot.Load(ctx, d.Snapshots, snapshot.Kind{Name: string(bus.Delivery)}, func() (*core.Core, snapshot.State) {
-		state := core.New()
+	kind := snapshot.Kind{Name: string(bus.Delivery)}
+	state, from := snapshot.Load(ctx, d.Snapshots, kind, func() (State, snapshot.State) {
+		state := NewState()
 		return state, state
 	})
 	resumed := &dispatcher{

@@ -26,7 +26,7 @@ const commandTimeout = 5 * time.Second
 
 // service fits the core and the vault to the shell.
 type service struct {
-	*core.Core
+	State
 	log   port.LogReader
 	vault *vault.Vault
 }

@@ -39,7 +39,7 @@ func (c *Core) Charge(now time.Time) {
 
 // accrue charges a running attempt for the months that are over, as if it had ended with them.
 func (c *Core) accrue(now time.Time, t *openAttempt) {
-	run, zone := t.run, c.books.Zone()
+	run, zone := t.Run, c.books.Zone()
 	run.Organization, run.EndedAt = c.books.OrganizationOf(run.Budget), rating.MonthOf(c.reached, zone).Start(zone)
 	charge := c.prices.Charge(run)
 	for _, part := range charge.Split(run, t.charged(), zone) {
@@ -51,18 +51,18 @@ func (c *Core) accrue(now time.Time, t *openAttempt) {
 // its last heartbeat, and a freeze is reported when it is over, so what was accrued may prove
 // wrong, and is then taken back first.
 func (c *Core) settle(now time.Time, t *openAttempt) {
-	charge := c.prices.Charge(t.run)
-	for len(t.standing) > 0 && (charge.Waiver != 0 || t.charged() > charge.Duration || t.overtaken()) {
-		c.post(now, t, t.standing[len(t.standing)-1].Reversal())
+	charge := c.prices.Charge(t.Run)
+	for len(t.Standing) > 0 && (charge.Waiver != 0 || t.charged() > charge.Duration || t.overtaken()) {
+		c.post(now, t, t.Standing[len(t.Standing)-1].Reversal())
 	}
-	parts := charge.Split(t.run, t.charged(), c.books.Zone())
+	parts := charge.Split(t.Run, t.charged(), c.books.Zone())
 	for i, part := range parts {
 		posting := rating.Posting{
-			Terms: t.run.Terms, Tariff: charge.Tariff, Part: part, Waiver: charge.Waiver,
-			SelfEvicted: t.run.SelfEvicted,
+			Terms: t.Run.Terms, Tariff: charge.Tariff, Part: part, Waiver: charge.Waiver,
+			SelfEvicted: t.Run.SelfEvicted,
 		}
 		if i == len(parts)-1 {
-			posting.Outcome = t.run.Outcome
+			posting.Outcome = t.Run.Outcome
 		}
 		c.post(now, t, posting)
 	}
@@ -70,7 +70,7 @@ func (c *Core) settle(now time.Time, t *openAttempt) {
 }
 
 func (c *Core) post(now time.Time, t *openAttempt, p rating.Posting) {
-	p.ID = rating.PostingID{Attempt: t.run.Attempt, Number: t.postings + 1}
+	p.ID = rating.PostingID{Attempt: t.Run.Attempt, Number: t.Postings + 1}
 	posted := event.ChargePosted{Posting: p}
 	if p.Billable() {
 		posted.InvoiceMonth = c.books.MonthFor(invoice.Key{

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/books"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -29,20 +28,24 @@ type Core struct {
 	// has passed: what happened in it may not be in the log yet.
 	reached time.Time
 
-	decided []event.Event `graph:"-"`
+	decided []event.Event
 }
 
-// An openAttempt is an attempt that has started or ended, and is not yet rated.
+// An Attempt has started or ended, and is not yet rated.
+type Attempt struct {
+	Run      work.Run
+	Postings int
+	Standing []rating.Posting // those that have not been taken back
+}
+
 type openAttempt struct {
-	run      work.Run
-	postings int
-	standing []rating.Posting // those that have not been taken back
-	due      time.Time
+	Attempt
+	due time.Time // of its next charge, while it is running
 }
 
 // charged returns how much of the run its postings cover.
 func (t *openAttempt) charged() (total time.Duration) {
-	for _, p := range t.standing {
+	for _, p := range t.Standing {
 		total += p.Duration
 	}
 	return total
@@ -51,9 +54,9 @@ func (t *openAttempt) charged() (total time.Duration) {
 // overtaken reports whether an interruption that became known later falls in time that has been charged.
 func (t *openAttempt) overtaken() bool {
 	var charged time.Duration
-	for _, p := range t.standing {
+	for _, p := range t.Standing {
 		last := p.Duration - time.Second
-		if !t.run.After(charged + last).Equal(p.Start.Add(last)) {
+		if !t.Run.After(charged + last).Equal(p.Start.Add(last)) {
 			return true
 		}
 		charged += p.Duration
@@ -61,11 +64,10 @@ func (t *openAttempt) overtaken() bool {
 	return false
 }
 
-func init() { graph.Register(soonerDue) }
+func soonerDue(a, b *openAttempt) bool { return cmp.Or(a.due.Compare(b.due), byID(a, b)) < 0 }
 
-func soonerDue(a, b *openAttempt) bool {
-	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.run.Attempt.Job, b.run.Attempt.Job),
-		a.run.Attempt.Number-b.run.Attempt.Number) < 0
+func byID(a, b *openAttempt) int {
+	return cmp.Or(cmp.Compare(a.Run.Attempt.Job, b.Run.Attempt.Job), a.Run.Attempt.Number-b.Run.Attempt.Number)
 }
 
 // New returns the state of an empty log.
@@ -89,7 +91,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.ChargePosted:
 		return c.note(e.Posting)
 	case event.AttemptRated:
-		if len(c.ended) == 0 || c.ended[0].run.Attempt != e.Attempt {
+		if len(c.ended) == 0 || c.ended[0].Run.Attempt != e.Attempt {
 			return fmt.Errorf("attempt %s is rated twice, or out of turn", e.Attempt)
 		}
 		delete(c.open, e.Attempt)
@@ -103,11 +105,10 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 			}
 		}
 	case event.AttemptStarted:
-		c.open[e.Attempt] = &openAttempt{run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}
-		c.schedule(c.open[e.Attempt])
+		c.schedule(c.add(Attempt{Run: work.Run{Attempt: e.Attempt, Terms: e.Terms, StartedAt: e.At}}))
 	case event.AttemptInterrupted:
 		if t := c.open[e.Attempt]; t != nil {
-			t.run.Interruptions = t.run.Interruptions.With(e.Interruption)
+			t.Run.Interruptions = t.Run.Interruptions.With(e.Interruption)
 			c.reschedule(t)
 		}
 	case event.AttemptEvicted:
@@ -117,7 +118,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	case event.AttemptEnded:
 		c.unschedule(e.Attempt)
 		t := cmp.Or(c.open[e.Attempt], &openAttempt{})
-		t.run, c.open[e.Attempt], c.ended = e.Run, t, append(c.ended, t)
+		t.Run, c.open[e.Attempt], c.ended = e.Run, t, append(c.ended, t)
 	case event.DemandSampled:
 	default:
 		return nil
@@ -126,16 +127,22 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	return nil
 }
 
+func (c *Core) add(a Attempt) *openAttempt {
+	t := &openAttempt{Attempt: a}
+	c.open[a.Run.Attempt] = t
+	return t
+}
+
 func (c *Core) note(p rating.Posting) error {
 	t := c.open[p.ID.Attempt]
-	if t == nil || p.ID.Number != t.postings+1 || (p.Reverses != 0 && len(t.standing) == 0) {
+	if t == nil || p.ID.Number != t.Postings+1 || (p.Reverses != 0 && len(t.Standing) == 0) {
 		return fmt.Errorf("charge %s is posted twice, or out of turn", p.ID)
 	}
-	t.postings++
+	t.Postings++
 	if p.Reverses != 0 {
-		t.standing = t.standing[:len(t.standing)-1]
+		t.Standing = t.Standing[:len(t.Standing)-1]
 	} else {
-		t.standing = append(t.standing, p)
+		t.Standing = append(t.Standing, p)
 	}
 	c.reschedule(t)
 	return nil
@@ -150,7 +157,7 @@ func (c *Core) reschedule(t *openAttempt) {
 // schedule has a running attempt charged when its month is over and its guarantee has been kept.
 func (c *Core) schedule(t *openAttempt) {
 	c.running.Delete(t)
-	t.due = unit.Later(c.uncharged(t).End(c.books.Zone()), t.run.After(t.run.Guarantee))
+	t.due = unit.Later(c.uncharged(t).End(c.books.Zone()), t.Run.After(t.Run.Guarantee))
 	c.running.Set(t)
 }
 
@@ -163,7 +170,7 @@ func (c *Core) unschedule(id work.AttemptID) {
 
 // uncharged returns the month of an attempt's first second that has not been charged.
 func (c *Core) uncharged(t *openAttempt) rating.Month {
-	return rating.MonthOf(t.run.After(t.charged()), c.books.Zone())
+	return rating.MonthOf(t.Run.After(t.charged()), c.books.Zone())
 }
 
 func (c *Core) emit(now time.Time, e event.Event) {

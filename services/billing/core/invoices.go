@@ -88,9 +88,9 @@ func (c *Core) selects(order CloseOrder, key invoice.Key) bool {
 
 func (c *Core) unsettled(order CloseOrder) (attempts int) {
 	for _, t := range c.open {
-		tariff := c.prices.Charge(t.run).Tariff
+		tariff := c.prices.Charge(t.Run).Tariff
 		key := invoice.Key{
-			Organization: c.books.OrganizationOf(t.run.Budget), Month: c.uncharged(t), Currency: tariff.Currency,
+			Organization: c.books.OrganizationOf(t.Run.Budget), Month: c.uncharged(t), Currency: tariff.Currency,
 		}
 		if tariff.Billable() && c.selects(order, key) && c.books.MonthFor(key) != key.Month {
 			attempts++

@@ -20,7 +20,7 @@ type Core struct {
 	hadStripe    bool
 	paths        map[work.BudgetID]string // of every budget that there has been; replaced, never changed
 	current      map[string]work.BudgetID // the organizations of the config in force
-	decided      []event.Event            `graph:"-"`
+	decided      []event.Event
 }
 
 // New returns the core as of an empty log.
@@ -41,7 +41,7 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		}
 	case event.DestinationSet:
 		if c.destinations[e.Name] == nil {
-			c.destinations[e.Name] = &Destination{firstRevision: e.Revision}
+			c.destinations[e.Name] = &Destination{FirstRevision: e.Revision}
 		}
 		c.destinations[e.Name].set(e)
 		c.revision, c.hadStripe = e.Revision, c.hadStripe || e.Kind == event.ToStripe

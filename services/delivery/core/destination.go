@@ -33,9 +33,8 @@ type Destination struct {
 	Open     []Record // pending or failed, in the order of the log
 	Recent   []Record // sent or dismissed, in the order in which they were
 
-	Rewrites Rewrites
-
-	firstRevision uint64
+	Rewrites      Rewrites
+	FirstRevision uint64 // that added the destination
 }
 
 // A Record is the last that was said of a delivery.

@@ -19,7 +19,7 @@ type Report struct {
 // Record decides a courier's report.
 func (c *Core) Record(now time.Time, r Report) error {
 	d, err := c.Destination(r.Destination)
-	if err != nil || r.Revision < d.firstRevision {
+	if err != nil || r.Revision < d.FirstRevision {
 		return refusal.NotFound.Errorf("destination %s has been removed", r.Destination)
 	}
 	if err := d.admits(r.Deliveries); err != nil {

@@ -15,31 +15,23 @@ import (
 
 // Core is the estimator's state. The zero Core is that of an empty log.
 type Core struct {
-	rules    config.SpotRules
+	config   config.Config
 	revision uint64
 	due      time.Time
 	// outlook is what has been learnt from the ledger, so that only newer samples need be asked for.
-	outlook  *outlook.Outlook  `graph:"-"`
+	outlook  *outlook.Outlook
 	settings *outlook.Settings // of the outlook; nil before the first config
 
 	organizations map[string]work.BudgetID
-	imported      map[ledgerquery.PoolDay]digest // of the days that forecasts could still look at
+	imported      map[ledgerquery.PoolDay]Digest // of the days that forecasts could still look at
 }
 
 // Apply folds one event that was committed at a time.
 func (c *Core) Apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.ConfigApplied:
-		c.rules, c.due = e.Config.Spot, at
-		c.organizations = map[string]work.BudgetID{}
-		for _, b := range e.Config.Budgets {
-			if b.Parent == 0 {
-				c.organizations[b.Path] = b.ID
-			}
-		}
-		if settings := outlook.SettingsOf(e.Config); !reflect.DeepEqual(&settings, c.settings) {
-			c.settings, c.outlook = &settings, outlook.New(settings)
-		}
+		c.configure(e.Config)
+		c.due = at
 	case event.DemandSampled:
 		c.due = at
 	case event.DemandImported:
@@ -50,10 +42,15 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 	return nil
 }
 
-// Restored begins an outlook, which a snapshot does not hold: it is learnt from the ledger again.
-func (c *Core) Restored() {
-	if c.settings != nil {
-		c.outlook = outlook.New(*c.settings)
+func (c *Core) configure(next config.Config) {
+	c.config, c.organizations = next, map[string]work.BudgetID{}
+	for _, b := range next.Budgets {
+		if b.Parent == 0 {
+			c.organizations[b.Path] = b.ID
+		}
+	}
+	if settings := outlook.SettingsOf(next); !reflect.DeepEqual(&settings, c.settings) {
+		c.settings, c.outlook = &settings, outlook.New(settings)
 	}
 }
 
@@ -75,7 +72,7 @@ func (c *Core) Observe(now time.Time, asOf uint64, samples []ledgerquery.Sample)
 	var published []event.Event
 	for _, s := range samples {
 		if pool := c.outlook.Add(s); s.At.Equal(samples[len(samples)-1].At) {
-			f := pool.Forecast(c.rules)
+			f := pool.Forecast(c.config.Spot)
 			f.Revision, f.LedgerPosition = c.revision+uint64(len(published))+1, asOf
 			published = append(published, event.ForecastPublished{Forecast: f})
 		}

@@ -18,12 +18,13 @@ import (
 // importLull is how long it waits for an import's next day, so that it learns once from them all.
 const importLull = 2 * time.Second
 
-type digest = [sha256.Size]byte
+// A Digest identifies the samples of one imported day.
+type Digest = [sha256.Size]byte
 
 // digestOf is zero for a day without samples, as for one that was never imported.
-func digestOf(p event.PastDemand) digest {
+func digestOf(p event.PastDemand) Digest {
 	if len(p.Levels) == 0 {
-		return digest{}
+		return Digest{}
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%d %d %d", p.Start.Unix(), p.DemandSeries, p.Organizations))
 }
@@ -88,10 +89,10 @@ func check(now time.Time, p event.PastDemand) error {
 // applyImport begins the outlook afresh, since that learns only in the order of time.
 func (c *Core) applyImport(at time.Time, e event.DemandImported) {
 	if c.imported == nil {
-		c.imported = map[ledgerquery.PoolDay]digest{}
+		c.imported = map[ledgerquery.PoolDay]Digest{}
 	}
 	tooOld := at.Add(-ledgerquery.MaxPastAge - unit.Day).Unix()
-	maps.DeleteFunc(c.imported, func(day ledgerquery.PoolDay, _ digest) bool { return day.Day < tooOld })
+	maps.DeleteFunc(c.imported, func(day ledgerquery.PoolDay, _ Digest) bool { return day.Day < tooOld })
 	c.imported[ledgerquery.PoolDayOf(e.Pool, e.Start)] = digestOf(e.PastDemand)
 	if c.settings != nil {
 		c.outlook, c.due = outlook.New(*c.settings), at.Add(importLull)

@@ -14,15 +14,7 @@ import (
 func encodeAdvice(e event.Event) *ebbv1.Event {
 	switch e := e.(type) {
 	case event.ForecastPublished:
-		return &ebbv1.Event{Kind: &ebbv1.Event_ForecastPublished{ForecastPublished: &ebbv1.ForecastPublished{
-			Revision:          e.Revision,
-			Pool:              string(e.Pool),
-			LedgerPosition:    e.LedgerPosition,
-			CapacityGpuMillis: int64(e.Capacity),
-			LevelGpuMillis:    int64(e.Level),
-			Rises:             Each(e.Rises, encodeRise),
-			Organizations:     Each(e.Organizations, encodeOfOrganization),
-		}}}
+		return &ebbv1.Event{Kind: &ebbv1.Event_ForecastPublished{ForecastPublished: EncodeForecast(e.Forecast)}}
 	case event.DemandImported:
 		return encodeImport(e)
 	case event.QuotaPublished:
@@ -38,19 +30,7 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 			ScaleFallTime:    EncodeTime(e.ScaleFellAt),
 		}}}
 	case event.CostModelPublished:
-		return &ebbv1.Event{Kind: &ebbv1.Event_CostModelPublished{CostModelPublished: &ebbv1.CostModelPublished{
-			Revision:              e.Revision,
-			Pool:                  string(e.Pool),
-			LedgerPosition:        e.LedgerPosition,
-			EvictionMicros:        int64(e.Eviction),
-			LostGpuHourMicros:     int64(e.LostGPUHour),
-			BrokenGuaranteeMicros: int64(e.BrokenGuarantee),
-			CheckpointEvery:       EncodeDuration(e.CheckpointEvery),
-			Restart:               EncodeDuration(e.Restart),
-			Launch:                EncodeDuration(e.Launch),
-			ReportedEvery:         EncodeDuration(e.ReportedEvery),
-			Risks:                 Each(e.Risks, encodeRisk),
-		}}}
+		return &ebbv1.Event{Kind: &ebbv1.Event_CostModelPublished{CostModelPublished: EncodeCostModel(e.Model)}}
 	}
 	return nil
 }
@@ -58,18 +38,7 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 func decodeAdvice(encoded *ebbv1.Event) event.Event {
 	switch kind := encoded.GetKind().(type) {
 	case *ebbv1.Event_ForecastPublished:
-		e := kind.ForecastPublished
-		return event.ForecastPublished{
-			Forecast: forecast.Forecast{
-				Revision:       e.GetRevision(),
-				Pool:           work.Pool(e.GetPool()),
-				LedgerPosition: e.GetLedgerPosition(),
-				Capacity:       unit.GPUs(e.GetCapacityGpuMillis()),
-				Level:          unit.GPUs(e.GetLevelGpuMillis()),
-				Rises:          Each(e.GetRises(), decodeRise),
-				Organizations:  Each(e.GetOrganizations(), decodeOfOrganization),
-			},
-		}
+		return event.ForecastPublished{Forecast: DecodeForecast(kind.ForecastPublished)}
 	case *ebbv1.Event_DemandImported:
 		return decodeImport(kind.DemandImported)
 	case *ebbv1.Event_QuotaPublished:
@@ -88,26 +57,71 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 			},
 		}
 	case *ebbv1.Event_CostModelPublished:
-		e := kind.CostModelPublished
-		return event.CostModelPublished{
-			Model: cost.Model{
-				Revision:       e.GetRevision(),
-				Pool:           work.Pool(e.GetPool()),
-				LedgerPosition: e.GetLedgerPosition(),
-				Risks:          Each(e.GetRisks(), decodeRisk),
-				Terms: cost.Terms{
-					Eviction:        money.Micros(e.GetEvictionMicros()),
-					LostGPUHour:     money.Micros(e.GetLostGpuHourMicros()),
-					BrokenGuarantee: money.Micros(e.GetBrokenGuaranteeMicros()),
-					CheckpointEvery: e.GetCheckpointEvery().AsDuration(),
-					Restart:         e.GetRestart().AsDuration(),
-					Launch:          e.GetLaunch().AsDuration(),
-					ReportedEvery:   e.GetReportedEvery().AsDuration(),
-				},
-			},
-		}
+		return event.CostModelPublished{Model: DecodeCostModel(kind.CostModelPublished)}
 	}
 	return nil
+}
+
+// EncodeForecast returns the protobuf form of a forecast.
+func EncodeForecast(e forecast.Forecast) *ebbv1.ForecastPublished {
+	return &ebbv1.ForecastPublished{
+		Revision:          e.Revision,
+		Pool:              string(e.Pool),
+		LedgerPosition:    e.LedgerPosition,
+		CapacityGpuMillis: int64(e.Capacity),
+		LevelGpuMillis:    int64(e.Level),
+		Rises:             Each(e.Rises, encodeRise),
+		Organizations:     Each(e.Organizations, encodeOfOrganization),
+	}
+}
+
+// DecodeForecast returns the plain form of a forecast.
+func DecodeForecast(e *ebbv1.ForecastPublished) forecast.Forecast {
+	return forecast.Forecast{
+		Revision:       e.GetRevision(),
+		Pool:           work.Pool(e.GetPool()),
+		LedgerPosition: e.GetLedgerPosition(),
+		Capacity:       unit.GPUs(e.GetCapacityGpuMillis()),
+		Level:          unit.GPUs(e.GetLevelGpuMillis()),
+		Rises:          Each(e.GetRises(), decodeRise),
+		Organizations:  Each(e.GetOrganizations(), decodeOfOrganization),
+	}
+}
+
+// EncodeCostModel returns the protobuf form of a cost model.
+func EncodeCostModel(e cost.Model) *ebbv1.CostModelPublished {
+	return &ebbv1.CostModelPublished{
+		Revision:              e.Revision,
+		Pool:                  string(e.Pool),
+		LedgerPosition:        e.LedgerPosition,
+		EvictionMicros:        int64(e.Eviction),
+		LostGpuHourMicros:     int64(e.LostGPUHour),
+		BrokenGuaranteeMicros: int64(e.BrokenGuarantee),
+		CheckpointEvery:       EncodeDuration(e.CheckpointEvery),
+		Restart:               EncodeDuration(e.Restart),
+		Launch:                EncodeDuration(e.Launch),
+		ReportedEvery:         EncodeDuration(e.ReportedEvery),
+		Risks:                 Each(e.Risks, encodeRisk),
+	}
+}
+
+// DecodeCostModel returns the plain form of a cost model.
+func DecodeCostModel(e *ebbv1.CostModelPublished) cost.Model {
+	return cost.Model{
+		Revision:       e.GetRevision(),
+		Pool:           work.Pool(e.GetPool()),
+		LedgerPosition: e.GetLedgerPosition(),
+		Risks:          Each(e.GetRisks(), decodeRisk),
+		Terms: cost.Terms{
+			Eviction:        money.Micros(e.GetEvictionMicros()),
+			LostGPUHour:     money.Micros(e.GetLostGpuHourMicros()),
+			BrokenGuarantee: money.Micros(e.GetBrokenGuaranteeMicros()),
+			CheckpointEvery: e.GetCheckpointEvery().AsDuration(),
+			Restart:         e.GetRestart().AsDuration(),
+			Launch:          e.GetLaunch().AsDuration(),
+			ReportedEvery:   e.GetReportedEvery().AsDuration(),
+		},
+	}
 }
 
 func encodeOfOrganization(o forecast.OfOrganization) *ebbv1.OrganizationForecast {

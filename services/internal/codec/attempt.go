@@ -61,22 +61,10 @@ func encodeAttemptEvent(e event.Event) *ebbv1.Event {
 			Attempt: EncodeAttemptID(e.Attempt), KillTime: EncodeTime(e.KillAt),
 		}}}
 	case event.AttemptEnded:
-		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEnded{AttemptEnded: &ebbv1.AttemptEnded{
-			Attempt:       EncodeAttemptID(e.Attempt),
-			Outcome:       ebbv1.Outcome(e.Outcome),
-			Terms:         encodeTerms(e.Terms),
-			SelfEvicted:   e.SelfEvicted,
-			EvictionCause: ebbv1.Cause(e.Cause),
-			PlaceTime:     EncodeTime(e.PlacedAt),
-			StartTime:     EncodeTime(e.StartedAt),
-			NoticeTime:    EncodeTime(e.NoticeAt),
-			EndTime:       EncodeTime(e.EndedAt),
-			Interruptions: Each(e.Interruptions, EncodeInterruption),
-			LostWork:      EncodeLoss(e.LostWork),
-			Nodes:         Each(e.Nodes, retype[string, work.NodeName]),
-			ExitCode:      EncodeExitCode(e.ExitCode),
-			Reason:        e.Reason,
-		}}}
+		ended := EncodeRun(e.Run)
+		ended.LostWork, ended.Nodes = EncodeLoss(e.LostWork), Each(e.Nodes, retype[string, work.NodeName])
+		ended.ExitCode, ended.Reason = EncodeExitCode(e.ExitCode), e.Reason
+		return &ebbv1.Event{Kind: &ebbv1.Event_AttemptEnded{AttemptEnded: ended}}
 	}
 	return nil
 }
@@ -141,19 +129,7 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_AttemptEnded:
 		e := kind.AttemptEnded
 		return event.AttemptEnded{
-			Run: work.Run{
-				Attempt:     DecodeAttemptID(e.GetAttempt()),
-				Outcome:     work.Outcome(e.GetOutcome()),
-				Terms:       decodeTerms(e.GetTerms()),
-				SelfEvicted: e.GetSelfEvicted(),
-				Cause:       work.Cause(e.GetEvictionCause()),
-				PlacedAt:    DecodeTime(e.GetPlaceTime()),
-				StartedAt:   DecodeTime(e.GetStartTime()),
-				NoticeAt:    DecodeTime(e.GetNoticeTime()),
-				EndedAt:     DecodeTime(e.GetEndTime()),
-
-				Interruptions: Each(e.GetInterruptions(), DecodeInterruption),
-			},
+			Run:      DecodeRun(e),
 			LostWork: decodeLoss(e.GetLostWork()),
 			Nodes:    Each(e.GetNodes(), retype[work.NodeName, string]),
 			ExitCode: restore(e.ExitCode, work.NoExitCode),
@@ -161,6 +137,39 @@ func decodeAttemptEvent(encoded *ebbv1.Event) event.Event {
 		}
 	}
 	return nil
+}
+
+// EncodeRun returns the protobuf form of a run, which is most of the event that ends its attempt.
+func EncodeRun(e work.Run) *ebbv1.AttemptEnded {
+	return &ebbv1.AttemptEnded{
+		Attempt:       EncodeAttemptID(e.Attempt),
+		Outcome:       ebbv1.Outcome(e.Outcome),
+		Terms:         encodeTerms(e.Terms),
+		SelfEvicted:   e.SelfEvicted,
+		EvictionCause: ebbv1.Cause(e.Cause),
+		PlaceTime:     EncodeTime(e.PlacedAt),
+		StartTime:     EncodeTime(e.StartedAt),
+		NoticeTime:    EncodeTime(e.NoticeAt),
+		EndTime:       EncodeTime(e.EndedAt),
+		Interruptions: Each(e.Interruptions, EncodeInterruption),
+	}
+}
+
+// DecodeRun returns the plain form of a run.
+func DecodeRun(e *ebbv1.AttemptEnded) work.Run {
+	return work.Run{
+		Attempt:     DecodeAttemptID(e.GetAttempt()),
+		Outcome:     work.Outcome(e.GetOutcome()),
+		Terms:       decodeTerms(e.GetTerms()),
+		SelfEvicted: e.GetSelfEvicted(),
+		Cause:       work.Cause(e.GetEvictionCause()),
+		PlacedAt:    DecodeTime(e.GetPlaceTime()),
+		StartedAt:   DecodeTime(e.GetStartTime()),
+		NoticeAt:    DecodeTime(e.GetNoticeTime()),
+		EndedAt:     DecodeTime(e.GetEndTime()),
+
+		Interruptions: Each(e.GetInterruptions(), DecodeInterruption),
+	}
 }
 
 // EncodeSlot returns the protobuf form of a slot.

@@ -9,7 +9,7 @@ import (
 func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
 	switch e := e.(type) {
 	case event.DestinationSet:
-		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationSet{DestinationSet: encodeDestination(e)}}
+		return &ebbv1.Event{Kind: &ebbv1.Event_DestinationSet{DestinationSet: EncodeDestination(e)}}
 	case event.DestinationRemoved:
 		return &ebbv1.Event{
 			Kind: &ebbv1.Event_DestinationRemoved{
@@ -28,11 +28,11 @@ func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
 		}}}
 	case event.DeliveriesResent:
 		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesResent{DeliveriesResent: &ebbv1.DeliveriesResent{
-			Destination: e.Destination, Places: Each(e.Places, encodeEventPlace), Forced: e.Forced, Actor: e.Actor,
+			Destination: e.Destination, Places: Each(e.Places, EncodeEventPlace), Forced: e.Forced, Actor: e.Actor,
 		}}}
 	case event.DeliveriesDismissed:
 		return &ebbv1.Event{Kind: &ebbv1.Event_DeliveriesDismissed{DeliveriesDismissed: &ebbv1.DeliveriesDismissed{
-			Destination: e.Destination, Places: Each(e.Places, encodeEventPlace), Actor: e.Actor,
+			Destination: e.Destination, Places: Each(e.Places, EncodeEventPlace), Actor: e.Actor,
 		}}}
 	case event.DeliveriesSwitched:
 		return &ebbv1.Event{
@@ -47,7 +47,7 @@ func encodeDeliveryEvent(e event.Event) *ebbv1.Event {
 func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
 	switch kind := encoded.GetKind().(type) {
 	case *ebbv1.Event_DestinationSet:
-		return decodeDestination(kind.DestinationSet)
+		return DecodeDestination(kind.DestinationSet)
 	case *ebbv1.Event_DestinationRemoved:
 		e := kind.DestinationRemoved
 		return event.DestinationRemoved{Name: e.GetName(), Actor: e.GetActor()}
@@ -62,13 +62,13 @@ func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
 	case *ebbv1.Event_DeliveriesResent:
 		e := kind.DeliveriesResent
 		return event.DeliveriesResent{
-			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Forced: e.GetForced(),
+			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), DecodeEventPlace), Forced: e.GetForced(),
 			Actor: e.GetActor(),
 		}
 	case *ebbv1.Event_DeliveriesDismissed:
 		e := kind.DeliveriesDismissed
 		return event.DeliveriesDismissed{
-			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), decodeEventPlace), Actor: e.GetActor(),
+			Destination: e.GetDestination(), Places: Each(e.GetPlaces(), DecodeEventPlace), Actor: e.GetActor(),
 		}
 	case *ebbv1.Event_DeliveriesSwitched:
 		e := kind.DeliveriesSwitched
@@ -77,7 +77,8 @@ func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
 	return nil
 }
 
-func encodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
+// EncodeDestination returns the protobuf form of a destination's settings.
+func EncodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
 	return &ebbv1.DestinationSet{
 		Name: e.Name, Revision: e.Revision, Kind: ebbv1.DestinationKind(e.Kind), Origin: e.Origin,
 		Meter: e.Meter, Currency: e.Currency, SuspectBefore: EncodeTime(e.SuspectBefore), Actor: e.Actor,
@@ -90,7 +91,8 @@ func encodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
 	}
 }
 
-func decodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
+// DecodeDestination returns the plain form of a destination's settings.
+func DecodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
 	return event.DestinationSet{
 		Name: e.GetName(), Revision: e.GetRevision(), Kind: event.DestinationKind(e.GetKind()), Origin: e.GetOrigin(),
 		Meter: e.GetMeter(), Currency: e.GetCurrency(), SuspectBefore: DecodeTime(e.GetSuspectBefore()),
@@ -107,7 +109,7 @@ func decodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
 // EncodeDelivery returns the protobuf form of a delivery, as the log holds it.
 func EncodeDelivery(d event.Delivery) *ebbv1.DeliveryRecord {
 	return &ebbv1.DeliveryRecord{
-		Place: encodeEventPlace(d.Place), Digest: d.Digest, Type: d.Type, Subject: d.Subject,
+		Place: EncodeEventPlace(d.Place), Digest: d.Digest, Type: d.Type, Subject: d.Subject,
 		State: ebbv1.DeliveryState(d.State), Tries: uint32(d.Tries), Reason: d.Reason,
 		DoubtTime: EncodeTime(d.DoubtSince),
 	}
@@ -116,16 +118,18 @@ func EncodeDelivery(d event.Delivery) *ebbv1.DeliveryRecord {
 // DecodeDelivery returns the plain form of a delivery.
 func DecodeDelivery(d *ebbv1.DeliveryRecord) event.Delivery {
 	return event.Delivery{
-		Place: decodeEventPlace(d.GetPlace()), Digest: d.GetDigest(), Type: d.GetType(), Subject: d.GetSubject(),
+		Place: DecodeEventPlace(d.GetPlace()), Digest: d.GetDigest(), Type: d.GetType(), Subject: d.GetSubject(),
 		State: event.DeliveryState(d.GetState()), Tries: int(d.GetTries()), Reason: d.GetReason(),
 		DoubtSince: DecodeTime(d.GetDoubtTime()),
 	}
 }
 
-func encodeEventPlace(p event.Place) *ebbv1.EventPlace {
+// EncodeEventPlace returns the protobuf form of a place in the log.
+func EncodeEventPlace(p event.Place) *ebbv1.EventPlace {
 	return &ebbv1.EventPlace{Position: p.Position, Index: p.Index}
 }
 
-func decodeEventPlace(p *ebbv1.EventPlace) event.Place {
+// DecodeEventPlace returns the plain form of a place in the log.
+func DecodeEventPlace(p *ebbv1.EventPlace) event.Place {
 	return event.Place{Position: p.GetPosition(), Index: p.GetIndex()}
 }
