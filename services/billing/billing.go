@@ -26,9 +26,6 @@ type Service struct {
 // New returns the service as of an empty log.
 func New() Service { return Service{core.New(), new(time.Time)} }
 
-// Folded returns what the log builds.
-func (s Service) Folded() event.Folder { return s.Core }
-
 // SetTrustedTime keeps a wrong clock from ending a month.
 func (s Service) SetTrustedTime(now time.Time) { *s.trusted = now }
 

@@ -31,9 +31,6 @@ type service struct {
 	vault *vault.Vault
 }
 
-// Folded returns what the log builds.
-func (s *service) Folded() event.Folder { return s.Core }
-
 // Due is never: only commands wake it.
 func (s *service) Due() time.Time { return time.Time{} }
 

@@ -39,9 +39,6 @@ type Service struct {
 // New returns the service as of an empty log.
 func New(ledger Ledger, run Runner) *Service { return &Service{ledger: ledger, run: run} }
 
-// Folded returns what the log builds.
-func (s *Service) Folded() event.Folder { return &s.Core }
-
 // Wake reads the new samples, forecasts, and starts the training that is due.
 func (s *Service) Wake(ctx context.Context, now time.Time, position uint64) ([]event.Event, error) {
 	// After commands it only hands over what they decided, which a ledger that is down must not undo.

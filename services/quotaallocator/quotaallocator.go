@@ -26,9 +26,6 @@ type Service struct {
 // New returns the service as of an empty log.
 func New(ledger Ledger) *Service { return &Service{ledger: ledger} }
 
-// Folded returns what the log builds.
-func (s *Service) Folded() event.Folder { return &s.Core }
-
 // Wake reads the recent evictions and waits, and sets the quota.
 func (s *Service) Wake(ctx context.Context, now time.Time, position uint64) ([]event.Event, error) {
 	feedback, err := s.ledger.SpotFeedback(ctx, position, s.Wants(now))

@@ -38,8 +38,6 @@ func (c *counter) Apply(_ time.Time, e event.Event) error {
 	return nil
 }
 
-func (c *counter) Folded() event.Folder { return c }
-
 func (c *counter) Due() time.Time { return time.Time{} }
 
 func (c *counter) Handle(_ time.Time, command *busv1.Command) *busv1.Reply {

@@ -1,12 +1,21 @@
 package rig
 
-import "github.com/ebb-scheduler/ebb/services/internal/domain/event"
+import (
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
+)
 
-// States returns what each service has folded.
-func (r *Rig) States() []event.Folder {
-	states := []event.Folder{r.Placement.Folded()}
-	for _, service := range r.others {
-		states = append(states, service.Folded())
+// Reload replaces each service with a new one that is restored from its snapshot.
+func (r *Rig) Reload() error {
+	old := append([]shell.Service{r.Placement}, r.others...)
+	r.startServices()
+	for i, service := range append([]shell.Service{r.Placement}, r.others...) {
+		data, err := old[i].MarshalBinary()
+		if err != nil {
+			return err
+		}
+		if err := service.UnmarshalBinary(data); err != nil {
+			return err
+		}
 	}
-	return states
+	return nil
 }

@@ -10,15 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
-
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -74,7 +73,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			t.Fatalf("the same inputs gave another log, with restarts from snapshots")
 		}
 		heal(w)
-		if twin.cuts.IntN(8) == 0 { // it is too slow for every case
+		if twin.cuts.IntN(4) == 0 { // it is too slow for every case
 			checkSnapshots(w, twin.cuts)
 		}
 	})

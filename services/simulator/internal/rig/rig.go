@@ -34,15 +34,19 @@ type Rig struct {
 
 // New returns a rig with an empty log. Every commit is shown to listen.
 func New(listen func(event.Commit) error) *Rig {
-	ledger := &ledgerquery.Memory{}
-	r := &Rig{Placement: placement.New(), Train: demandestimator.InLine, ledger: ledger, listen: listen}
-	estimator := demandestimator.New(ledger, func(work func()) { r.Train(work) })
-	r.others = []shell.Service{estimator, quotaallocator.New(ledger), preemptioncost.New(ledger), billing.New()}
+	r := &Rig{Train: demandestimator.InLine, ledger: &ledgerquery.Memory{}, listen: listen}
+	r.startServices()
+	return r
+}
+
+func (r *Rig) startServices() {
+	estimator := demandestimator.New(r.ledger, func(work func()) { r.Train(work) })
+	r.Placement = placement.New()
+	r.others = []shell.Service{estimator, quotaallocator.New(r.ledger), preemptioncost.New(r.ledger), billing.New()}
 	r.names = map[shell.Service]bus.Service{r.Placement: bus.Placement}
 	for i, name := range []bus.Service{bus.DemandEstimator, bus.QuotaAllocator, bus.PreemptionCost, bus.Billing} {
 		r.names[r.others[i]] = name
 	}
-	return r
 }
 
 // Replay folds a commit that an earlier rig wrote, as the services do after a restart.

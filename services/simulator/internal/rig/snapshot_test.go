@@ -1,79 +1,121 @@
 package rig_test
 
 import (
-	"crypto/sha256"
+	"bytes"
+	"errors"
 	"fmt"
-	"io"
+	"math/big"
 	"math/rand/v2"
+	"reflect"
 	"slices"
-	"testing"
+	"time"
 
-	"github.com/ebb-scheduler/ebb/services/billing/core"
-	delivery "github.com/ebb-scheduler/ebb/services/delivery/core"
-	"github.com/ebb-scheduler/ebb/services/gateway"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph/graphtest"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/tidwall/btree"
+
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
-	"github.com/ebb-scheduler/ebb/services/simulator/internal/rig"
+	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
-// everyState returns each thing that there are snapshots of, as of an empty log.
-func everyState() []snapshot.State {
-	return append(rig.New(nil).States(), gateway.EmptyView(5), new(gateway.Registrar).Folded(), delivery.New())
-}
-
-// The codec refuses by type, so empty states are enough to find a field that it cannot carry.
-func TestEveryStateFitsInASnapshot(t *testing.T) {
-	for _, state := range everyState() {
-		if err := graph.Encode(io.Discard, state); err != nil {
-			t.Error(err)
-		}
-	}
-}
-
-// checkSnapshots folds a world's log twice: straight through, and from one snapshot to the next.
+// checkSnapshots folds a world's log twice: straight through, and from one snapshot to the next. It
+// compares every field of the cluster's state, so it fails for a field that snapshots leave out.
 func checkSnapshots(w *world, random *rand.Rand) {
-	log, straight, resumed := withOtherWriters(w), everyState(), everyState()
-	for at, commit := range log {
-		for _, state := range slices.Concat(straight, resumed) {
-			w.must(snapshot.Fold(state, commit))
-		}
-		if random.IntN(len(log)) > 2 && at < len(log)-1 {
+	straight, resumed := placement.New(), placement.New()
+	for at, commit := range w.log {
+		w.must(errors.Join(snapshot.Fold(straight, commit), snapshot.Fold(resumed, commit)))
+		if random.IntN(len(w.log)) > 2 && at < len(w.log)-1 {
 			continue
 		}
-		for i, restored := range everyState() {
-			w.must(graphtest.Copy(restored, resumed[i]))
-			if err := graphtest.Compare(straight[i], restored); err != nil {
-				w.t.Fatalf("after commit %d, the snapshot of %T is wrong: %v", commit.Position, restored, err)
-			}
-			resumed[i] = restored
+		expected, err := straight.MarshalBinary()
+		w.must(err)
+		data, err := resumed.MarshalBinary()
+		w.must(err)
+		if !bytes.Equal(data, expected) {
+			w.t.Fatalf("after commit %d, a placement that was restored has another snapshot", commit.Position)
+		}
+		resumed = placement.New()
+		w.must(resumed.UnmarshalBinary(data))
+		if diff := cmp.Diff(flatten(straight.State()), flatten(resumed.State()), byName...); diff != "" {
+			w.t.Fatalf("after commit %d, the restored state differs:\n%s", commit.Position, diff)
 		}
 	}
 }
 
-// withOtherWriters adds to a world's log what a rig never writes: tokens, deliveries and closed invoices.
-func withOtherWriters(w *world) (log []event.Commit) {
-	billing := core.New()
-	for i, commit := range w.log {
-		w.must(snapshot.Fold(billing, commit))
-		hash := func(of int) [32]byte { return sha256.Sum256(fmt.Append(nil, of)) }
-		add := func(e event.Event) { commit.Events = append(slices.Clip(commit.Events), e) }
-		switch i % 16 {
-		case 0:
-			add(event.DestinationSet{Name: fmt.Sprint("hook", i%3), Revision: uint64(i + 1), Kind: event.ToWebhook})
-		case 1:
-			add(event.DeliveriesRecorded{Destination: fmt.Sprint("hook", (i-1)%3), Deliveries: []event.Delivery{
-				{Place: event.Place{Position: commit.Position}, State: event.DeliveryFailed},
-			}})
-		case 2, 3:
-			add(event.TokenGranted{Hash: hash(i), Subject: "ada", Role: event.RoleMember, ExpiresAt: w.now})
-		case 9:
-			add(event.TokenRevoked{Hash: hash(i - 7), Subject: "ada"})
-		}
-		log = append(log, commit)
+// A flatState lists what a state's pointers lead to, so that each thing is compared once.
+type flatState struct {
+	State        cluster.State
+	Budgets      []cluster.Budget
+	Pools        []cluster.Pool
+	Accounts     []cluster.Account
+	Demand       []unit.GPUs
+	Nodes        []cluster.Node
+	Jobs         map[work.JobID]cluster.Job
+	Attempts     map[work.JobID]cluster.Attempt
+	Batches      map[work.JobID]cluster.Batch
+	Reservations []cluster.Reservation
+}
+
+func flatten(s *cluster.State) flatState {
+	flat := flatState{
+		State: *s, Pools: values(s.Pools()), Nodes: values(s.Nodes()), Reservations: values(s.Claims.Reservations()),
+		Jobs: map[work.JobID]cluster.Job{}, Attempts: map[work.JobID]cluster.Attempt{},
+		Batches: map[work.JobID]cluster.Batch{},
 	}
-	_, err := billing.Close(w.now, core.CloseOrder{Actor: "ada"})
-	w.refusable(err)
-	return append(log, event.Commit{Position: uint64(len(log) + 1), Time: w.now, Events: billing.Take()})
+	for _, b := range s.Config.Budgets {
+		flat.Budgets = append(flat.Budgets, *s.Budgets.ByID(b.ID))
+	}
+	for _, p := range s.Pools() {
+		flat.Accounts = append(flat.Accounts, values(p.Accounts())...)
+		flat.Demand = append(flat.Demand, p.OwnerDemand(nil).Total())
+	}
+	for j := range s.Jobs() {
+		flat.Jobs[j.ID] = *j
+		if j.Attempt != nil {
+			flat.Attempts[j.ID] = *j.Attempt
+		}
+		if j.Batch != nil {
+			flat.Batches[j.ID] = *j.Batch
+		}
+	}
+	return flat
+}
+
+func values[T any](pointers []*T) []T { return codec.Each(pointers, func(p *T) T { return *p }) }
+
+// named compares pointers by the name of what they point to.
+func named[T any, N comparable](name func(*T) N) cmp.Option {
+	return cmp.Comparer(func(a, b *T) bool { return a == b || (a != nil && b != nil && name(a) == name(b)) })
+}
+
+var byName = []cmp.Option{
+	cmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.EquateEmpty(),
+	named(func(j *cluster.Job) work.JobID { return j.ID }),
+	named(func(a *cluster.Attempt) work.AttemptID { return a.ID }),
+	named(func(b *cluster.Batch) work.JobID { return b.ID }),
+	named(func(r *cluster.Reservation) work.JobID { return r.Job.ID }),
+	named(func(n *cluster.Node) work.NodeName { return n.Node }),
+	named(func(p *cluster.Pool) work.Pool { return p.Name }),
+	named(func(b *cluster.Budget) work.BudgetID { return b.ID }),
+	named(func(c *cluster.Cell) string { return fmt.Sprint(c.Profile, c.Count) }),
+	named(func(q *cluster.Queue) string { return fmt.Sprint(q.Head().ID, q.Len()) }),
+	named(func(a *cluster.Account) string { return fmt.Sprint(a.Pool().Name, a.User) }),
+	named((*time.Location).String),
+	cmp.Comparer(func(a, b big.Int) bool { return a.Cmp(&b) == 0 }),
+	cmp.Comparer(func(a, b btree.Set[work.JobID]) bool { return slices.Equal(a.Keys(), b.Keys()) }),
+	// These are caches, links back to other parts, and indexes whose order decides nothing.
+	cmpopts.IgnoreFields(cluster.State{}, "withheld"),
+	cmpopts.IgnoreFields(cluster.Fleet{}, "withheld", "roomIndex"),
+	cmpopts.IgnoreFields(cluster.Queues{}, "withheld", "all", "byKey"),
+	cmpopts.IgnoreFields(cluster.Batches{}, "dependents"),
+	cmpopts.IgnoreFields(cluster.Claims{}, "fleet"),
+	cmpopts.IgnoreFields(cluster.Spending{}, "fleet", "budgets", "promises", "commitments"),
+	cmpopts.IgnoreFields(cluster.Budget{}, "limitedQueues", "accounts"),
+	cmpopts.IgnoreFields(cluster.Pool{}, "fleet", "kinds", "impaired", "cells", "cellOf", "selected", "wanted", "withheld"),
+	cmpopts.IgnoreFields(cluster.Account{}, "budgeted", "queues"),
+	cmpopts.IgnoreFields(cluster.Node{}, "protectedCount", "kind"),
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph/graphtest"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
@@ -101,9 +100,7 @@ func (w *world) restart() {
 	for i, commit := range w.log {
 		w.must(w.rig.Replay(commit))
 		if i == cut {
-			for _, state := range w.rig.States() {
-				w.must(graphtest.Reload(state))
-			}
+			w.must(w.rig.Reload())
 		}
 	}
 	w.must(w.checker.Matches(w.state()))
