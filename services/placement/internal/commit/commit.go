@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -55,4 +56,13 @@ func (b *Builder) Take() []event.Event {
 // Reached reports whether a deadline has come. The zero time never does.
 func (b *Builder) Reached(deadline time.Time) bool {
 	return !deadline.IsZero() && !b.Now.Before(deadline)
+}
+
+// CheckReason refuses a user's reason that is too long to keep in the log.
+func CheckReason(reason string) error {
+	const maxReason = 1024
+	if len(reason) > maxReason {
+		return refusal.Invalid.Errorf("reason has %d bytes, expected at most %d", len(reason), maxReason)
+	}
+	return nil
 }

@@ -15,7 +15,6 @@ import (
 type Configs struct{ *commit.Builder }
 
 const (
-	maxReason = 1024
 	// The event has the whole config, so its list of changes need only be enough to read.
 	maxLoggedChanges = 100
 	maxWarnings      = 20
@@ -72,11 +71,10 @@ func needsPrune(pruned []string) string {
 }
 
 func (c Configs) check(p Proposal) (config.Diff, error) {
-	switch {
-	case len(p.Reason) > maxReason:
-		return config.Diff{}, refusal.Invalid.Errorf("reason has %d bytes, expected at most %d",
-			len(p.Reason), maxReason)
-	case p.IfRevision != 0 && p.IfRevision != c.State.Revision:
+	if err := commit.CheckReason(p.Reason); err != nil {
+		return config.Diff{}, err
+	}
+	if p.IfRevision != 0 && p.IfRevision != c.State.Revision {
 		return config.Diff{}, refusal.Stale.Errorf(
 			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.State.Revision,
 			p.IfRevision)
