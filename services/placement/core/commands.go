@@ -88,7 +88,7 @@ func (c *Core) Observe(now time.Time, node work.NodeName, reports []work.WorkerR
 // Drain orders a node to be emptied.
 func (c *Core) Drain(now time.Time, order event.NodeDrainOrdered) error {
 	c.commit.Now = now
-	return c.claims.Drain(order)
+	return c.fleet.Drain(order)
 }
 
 // Resume ends a node's drain, or calls it off.

@@ -91,7 +91,7 @@ func (c *Core) Tick(now time.Time) {
 	c.advance(now)
 	c.deadlines.SkipClockJumps()
 	c.intake.ReviewPermissions()
-	c.claims.BeginDrains()
+	c.claims.Advance()
 	c.deadlines.Meet(c.scheduler.NoteFreed)
 	c.fleet.CheckSilence()
 	c.fleet.ShortenLeases()
@@ -111,7 +111,7 @@ func (c *Core) Due() (due time.Time) {
 		return c.commit.Now
 	}
 	for _, next := range [...]time.Time{
-		c.deadlines.Next(), c.claims.NextDrain(), c.attempts.NextLimitCheck(),
+		c.deadlines.Next(), c.claims.Next(), c.attempts.NextLimitCheck(),
 		c.fleet.Due(), c.scheduler.NextRound(), c.demand.NextSample(),
 	} {
 		due = unit.Earlier(due, next)

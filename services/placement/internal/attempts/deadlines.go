@@ -8,6 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts/agenda"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fleet/liveness"
 )
@@ -73,7 +74,7 @@ func (d *Deadlines) deadline(j *cluster.Job, now time.Time) time.Time {
 		return time.Time{}
 	}
 	a := j.Attempt
-	next, _ := d.drainNotice(a, now)
+	next := claims.NoticeFor(d.State, a, now).At
 	if !a.Started() {
 		return unit.Earlier(next, d.launchDeadline(a))
 	}
@@ -117,15 +118,19 @@ func (d *Deadlines) Meet(unprotected func([]work.NodeName)) {
 }
 
 func (d *Deadlines) meetDeadline(a *cluster.Attempt, unprotected func([]work.NodeName)) {
-	switch notice, draining := d.drainNotice(a, d.Now); {
+	switch notice := claims.NoticeFor(d.State, a, d.Now); {
 	case !a.Started() && d.Reached(d.launchDeadline(a)):
 		reason := "not all workers started within " + unit.FormatDuration(d.State.Config.Jobs.LaunchTimeout)
 		d.attempts.stop(a, verdict{outcome: work.LaunchFailed, reason: reason, exitCode: work.NoExitCode})
 	case d.Reached(d.timeLimitAt(a, d.Now)):
 		reason := "it reached its time limit of " + unit.FormatDuration(a.Job.TimeLimit)
 		d.attempts.stop(a, verdict{outcome: work.TimedOut, reason: reason, exitCode: work.NoExitCode})
-	case d.Reached(notice):
-		d.evictForDrain(a, draining)
+	case d.Reached(notice.At):
+		e := Eviction(d.Now, a, notice.Cause, notice.Reason)
+		if !notice.Deadline.IsZero() {
+			e.KillAt = unit.Earlier(e.KillAt, unit.Later(d.Now, notice.Deadline))
+		}
+		d.Emit(e)
 	default: // Its protection has run out, which evicts nobody unless a job waits.
 		d.agenda.Set(a.ID.Job, d.deadline(a.Job, d.Now))
 		unprotected(a.Nodes())

@@ -1,71 +1,85 @@
-// Package claims keeps GPUs for later. A hold keeps the very GPUs that a job will start on, a reservation
-// keeps room on some nodes from a due time, and a drain keeps a whole node empty.
+// Package claims keeps GPUs for later. A claim says what is kept on one node, for whom, from when, and who
+// may use the GPUs meanwhile. Each kind of claim has a file of its own.
+//
+// A View says what the claims leave to one job. Claims takes them through their life cycle.
 package claims
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 )
 
-// Claims is the part of placement that ends holds and reservations, and runs drains.
-type Claims struct {
-	*commit.Builder
+// kinds lists every kind of claim, in the order in which they are asked and tended.
+var kinds = [...]kind{
+	hold{},
+	drain{},
+	debugLane{},
+	clearing{},
+	reservation{},
 }
 
-// New returns the claims of an empty log.
-func New(b *commit.Builder) *Claims { return &Claims{Builder: b} }
+// A claim is GPUs of one node that are kept for later. Its functions are called only when the answer
+// matters, since they may be slow.
+type claim struct {
+	// It keeps the whole node, or the node's last so many devices, or room for some workers of its holder.
+	whole   bool
+	devices int
+	workers int
+	holder  *cluster.Job
+	// expected returns the room that the holder will find, for a claim that keeps workers.
+	expected func(*View, *cluster.Node) cluster.Room
 
-// ReleaseAll makes the jobs that have a hold or a reservation on a node look again.
-func (c *Claims) ReleaseAll(n *cluster.Node, why string) {
-	c.ReleaseHolds(n, why)
-	if n.Reserved != nil {
-		c.DropReservation(n.Reserved, "node "+string(n.Node)+" "+why)
+	// from is when the GPUs are wanted. Work that can leave by then is let in. The zero time lets in nothing.
+	from time.Time
+	// admits, if set, decides who is let in instead.
+	admits func(*View, *cluster.Node) bool
+	// until, if set, returns when the GPUs are expected to be given back.
+	until func(*View, *cluster.Node) time.Time
+	// final is whether the node is never given back, so that no job should plan to start there.
+	final bool
+}
+
+// A kind is one reason to keep GPUs. It may also implement any of the interfaces that follow.
+type kind interface {
+	// on returns the kind's claim on a node, or the zero claim. It must be quick, and must not allocate.
+	on(*View, *cluster.Node) claim
+	// verdict explains why the claim keeps the job off the node.
+	verdict(*View, *cluster.Node) why.Verdict
+}
+
+type (
+	// A derived kind works out its claims for each job. Other kinds are asked only about the nodes on
+	// which the cluster's state records a claim.
+	derived interface {
+		// prepare returns the lowest Order of a node that the kind may claim, if it may claim any.
+		prepare(*View) (first int, ok bool)
 	}
-}
-
-// ReleaseHolds makes the jobs that have a hold on a node look again.
-func (c *Claims) ReleaseHolds(n *cluster.Node, why string) {
-	for _, j := range slices.Clone(n.Holds) {
-		c.Emit(event.HoldReleased{Job: j.ID, Reason: "node " + string(n.Node) + " " + why})
+	// A timed kind changes with the time alone.
+	timed interface {
+		next(*Claims) time.Time
+		advance(*Claims)
 	}
-}
+	// A tended kind has work to do at the start of a round.
+	tended interface{ tend(*Claims, Round) }
+	// A releaser gives up its claims on a node that can no longer honour them.
+	releaser interface {
+		release(*Claims, *cluster.Node, Loss)
+	}
+	// A backfiller lets in work that can leave in time, and so relies on that work's time limit.
+	backfiller interface{ reliesOnLimits(*cluster.Node) string }
+	// An evicter empties its nodes without a waiting job to evict for.
+	evicter interface {
+		notice(n *cluster.Node, a *cluster.Attempt, now time.Time) Notice
+	}
+)
 
-// Cleared reports whether everything that was in the slots has gone. A node's slots are adjacent.
-func (c *Claims) Cleared(slots []work.Slot) bool {
-	var room cluster.Room
-	for i, slot := range slots {
-		if i == 0 || slot.Node != slots[i-1].Node {
-			room.CopyFrom(&c.State.Node(slot.Node).Now)
-			room.Floor()
+// each yields the kinds that implement an interface.
+func each[T any](yield func(T) bool) {
+	for _, k := range kinds {
+		if k, ok := k.(T); ok && !yield(k) {
+			return
 		}
-		room.Take(slot)
-		if room.Overdrawn() {
-			return false
-		}
 	}
-	return true
-}
-
-// DropReservation ends a reservation.
-func (c *Claims) DropReservation(r *cluster.Reservation, reason string) {
-	c.Emit(event.ReservationDropped{Job: r.Job.ID, Reason: reason})
-}
-
-// LeftBy returns when the attempts that are stopping on some slots' nodes will be gone at the latest.
-func (c *Claims) LeftBy(slots []work.Slot) time.Time {
-	at := c.Now
-	for _, slot := range slots {
-		for _, a := range c.State.Node(slot.Node).Attempts {
-			if a.Stop != nil {
-				at = unit.Later(at, a.Stop.KillAt)
-			}
-		}
-	}
-	return at
 }

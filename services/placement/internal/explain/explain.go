@@ -140,7 +140,7 @@ func (x *Explainer) fullRights(j policy.Waiting, pool *cluster.Pool) fit.Need {
 		need.Shape.Class, need.Displaces = work.Unallocated, nil
 	}
 	if x.planner.Policy.Scheduler != nil {
-		need.Stay = math.MaxInt64 // these keep off a node as soon as its drain is ordered
+		need.Claims.Stay = math.MaxInt64 // these keep off a node as soon as its drain is ordered
 	}
 	return need
 }
@@ -165,7 +165,7 @@ func (x *Explainer) quote(j *cluster.Job, pool *cluster.Pool, workers int) why.Q
 	q := why.Quote{
 		Pool: pool.Name, Hourly: price.For(gpus, time.Hour), Currency: prices.Currency, Sample: prices.Sample,
 	}
-	if runs := min(cmp.Or(j.Estimate, j.TimeLimit), planner.LongestRun(j)); runs > 0 {
+	if runs := min(cmp.Or(j.Estimate, j.TimeLimit), claims.LongestRun(j)); runs > 0 {
 		q.Total = new(price.For(gpus, runs))
 	}
 	return q

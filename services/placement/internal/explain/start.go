@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/placement/internal/explain/queueing"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
 )
 
@@ -82,16 +83,16 @@ func (f future) start(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 // roomFor waits for some nodes to clear, and for the jobs ahead to have had their GPUs.
 func (f future) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start {
 	need := f.fullRights(j, pool)
-	need.Estimating, need.Foresight = true, f.foresight
+	need.Estimating, need.Claims.Planner = true, f.foresight
 	nodes := fit.ReserveWithin(need, func(*cluster.Node) bool { return true })
 	var supply queueing.Supply
-	if held := f.addHolds(&supply, pool, anyJob); nodes == nil && !held {
+	if held := f.addHolds(&supply, pool, scheduler.AnyJob); nodes == nil && !held {
 		return why.Start{}
 	}
 	for at, gpus := range fit.Releases(need) {
 		supply.Add(at.Sub(f.Now), gpus)
 	}
-	start := f.play(&supply, l, j, pool.Capacity, anyJob, why.ByRunTimes)
+	start := f.play(&supply, l, j, pool.Capacity, scheduler.AnyJob, why.ByRunTimes)
 	if nodes == nil { // it needs GPUs that are held for a job which has yet to start
 		return start
 	}
@@ -101,8 +102,8 @@ func (f future) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start 
 		}
 	}
 	cleared := unit.Later(nodes.DueAt, f.unbarred(need, nodes))
-	if need.Defers && !cleared.After(f.Now) {
-		cleared = unit.Later(cleared, f.nextDue(pool))
+	if !cleared.After(f.Now) {
+		cleared = unit.Later(cleared, need.Claims.DefersUntil())
 	}
 	if start.Basis == 0 || cleared.After(start.At) {
 		return why.Start{At: cleared, Basis: why.ByRunTimes}
@@ -110,30 +111,17 @@ func (f future) roomFor(j policy.Waiting, pool *cluster.Pool, l line) why.Start 
 	return start
 }
 
-// nextDue returns when the first of a pool's reservations is due, and others may cease to defer to it.
-func (f future) nextDue(pool *cluster.Pool) (at time.Time) {
-	for _, r := range f.State.Reservations() {
-		if r.Pool == pool {
-			at = unit.Earlier(at, f.foresight.Due(r))
-		}
-	}
-	return at
-}
-
-func anyJob(*cluster.Job) bool { return true }
-
-// unbarred returns when the job could have some nodes, or failing that others, as far as other
-// jobs' reservations and the circuit breaker go.
+// unbarred returns when the job could have some nodes, or failing that others, as far as claims
+// and the circuit breaker go.
 func (f future) unbarred(need fit.Need, nodes *fit.Reservation) (at time.Time) {
 	for _, reserved := range nodes.ReservedNodes {
 		node := f.State.Node(reserved.Node)
 		if node.ClosedTo(need.Shape.Class, nodes.DueAt) {
 			at = unit.Later(at, node.Risk.ReopensAt)
 		}
-		if r := node.Reserved; r != nil && need.Binds(r) {
-			freed := unit.Later(f.Now, f.foresight.Due(r)).Add(f.foresight.Left(r.Job, 0))
+		if freed := need.Claims.Until(node); !freed.IsZero() {
 			if others := fit.ReserveWithin(need, func(n *cluster.Node) bool {
-				return n.Reserved == nil || !need.Binds(n.Reserved)
+				return need.Claims.Until(n).IsZero()
 			}); others != nil {
 				return unit.Earlier(freed, others.DueAt)
 			}

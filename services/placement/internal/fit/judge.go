@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // Judge counts what each of the pool's nodes is to the job. Whether a node has room is decided by
@@ -38,25 +40,27 @@ func (need *Need) refusal(node *cluster.Node) why.Verdict {
 		return why.GPUsUnusable
 	case node.State != cluster.Ready:
 		return why.NotReady
-	case node.Draining() || need.outstaysDrain(node):
-		return why.Draining
-	case node.ClosedTo(need.Shape.Class, need.Now):
-		return why.Closed
 	}
-	return need.shortage(node)
-}
-
-// shortage says what a node that suits the job lacks, even with every possible victim gone.
-func (need *Need) shortage(node *cluster.Node) why.Verdict {
-	var room cluster.Room
+	var room cluster.Room // with every possible victim gone
 	room.CopyFrom(&node.Soon)
 	for _, a := range node.Attempts {
 		if need.mayEvict(a) {
-			departure{attempt: a}.leave(node, &room)
+			claims.Departure{Attempt: a}.Leave(node, &room)
 		}
 	}
-	worker := need.Shape.Worker.On(node.Size)
-	switch {
+	// Verdicts are numbered in the order in which they are looked for.
+	verdict := need.shortage(node, &room)
+	if claimed := need.Claims.Refusal(node, &room); claimed != 0 && (verdict == 0 || claimed < verdict) {
+		return claimed
+	}
+	return cmp.Or(verdict, why.Reserved)
+}
+
+// shortage says what the job lacks on a node that suits it, apart from claims. It returns 0 for nothing.
+func (need *Need) shortage(node *cluster.Node, room *cluster.Room) why.Verdict {
+	switch worker := need.Shape.Worker.On(node.Size); {
+	case node.ClosedTo(need.Shape.Class, need.Now):
+		return why.Closed
 	case room.Fits(work.Resources{GPUs: worker.GPUs, NVLink: worker.NVLink}) == 0:
 		return why.GPUsTaken
 	case room.CPUs < worker.CPUs:
@@ -64,22 +68,12 @@ func (need *Need) shortage(node *cluster.Node) why.Verdict {
 	case room.Memory < worker.Memory:
 		return why.MemoryTaken
 	}
-	if !need.InLane {
-		need.Lane.close(node, &room)
-	}
-	switch {
-	case room.Fits(worker) == 0:
-		return why.DebugLane
-	case need.binding(node) == nil && need.defersOn(node):
-		return why.Clearing
-	}
-	return why.Reserved
+	return 0
 }
 
 // Releases yields the GPUs that are expected to come within the job's reach on the nodes that suit
 // it, and when. Those that are free come now.
 func Releases(need Need) iter.Seq2[time.Time, unit.GPUs] {
-	need.Estimating = true
 	return func(yield func(time.Time, unit.GPUs) bool) {
 		for _, node := range need.Pool.Nodes {
 			if !node.TakesWork() || need.excludes(node) {
@@ -88,8 +82,8 @@ func Releases(need Need) iter.Seq2[time.Time, unit.GPUs] {
 			if !yield(need.Now, node.Soon.GPUs()) {
 				return
 			}
-			for _, d := range need.departures(node, nil) {
-				if !yield(d.at, d.attempt.GPUsOn(node.Node)) {
+			for _, d := range need.Claims.Departures(node, need.rights(), true, nil) {
+				if !yield(d.At, d.Attempt.GPUsOn(node.Node)) {
 					return
 				}
 			}

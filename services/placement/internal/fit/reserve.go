@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // A Reservation is where and when a job will be able to start, if those nodes are kept for it.
@@ -26,7 +26,7 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 		if hpStays && node.Size.GPUs-node.Staying(work.HP) < need.Shape.Worker.GPUs {
 			continue
 		}
-		if node.State == cluster.Ready && node.Drain == nil && !need.excludes(node) && may(node) {
+		if need.canPlanOn(node) && !need.excludes(node) && may(node) {
 			list.add(&need, node, need.Shape.Workers)
 		}
 	}
@@ -55,13 +55,11 @@ func Reserve(need Need, may func(*cluster.Node) bool) *Reservation {
 // ReadyAt returns when the nodes of the job's reservation will hold it as things stand now, or the
 // zero time if they will not.
 func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *cluster.Node) time.Time {
-	holder := need.ofHolder(r)
-	holder.InLane = need.InLane
+	need.Displaces, need.Estimating = claims.HolderRights(r, need.Now).Displaces, r.Estimated
 	list := openingList{openings: make([]opening, 0, len(r.ReservedNodes))}
 	for _, reserved := range r.ReservedNodes {
-		if node := nodes(reserved.Node); node.State == cluster.Ready && node.Drain == nil &&
-			node.Pool == need.Pool.Name {
-			list.add(&holder, node, reserved.Workers)
+		if node := nodes(reserved.Node); need.canPlanOn(node) && node.Pool == need.Pool.Name {
+			list.add(&need, node, reserved.Workers)
 		}
 	}
 	openings := soonest(list.openings, r.Job.Workers)
@@ -71,18 +69,8 @@ func ReadyAt(need Need, r *cluster.Reservation, nodes func(work.NodeName) *clust
 	return openings[len(openings)-1].at
 }
 
-// ofHolder returns the need of a reservation's job, with the rights that the reservation gives it.
-func (need *Need) ofHolder(r *cluster.Reservation) Need {
-	now := need.Now
-	holder := Need{Now: now, Pool: need.Pool, Shape: r.Job.Shape, Estimating: r.Estimated, Foresight: need.Foresight}
-	holder.Lane, holder.InLane = need.Lane, r.Job.Class == work.HP
-	holder.Displaces = func(a *cluster.Attempt) time.Time {
-		if !r.Displaces(a) {
-			return time.Time{}
-		}
-		return a.SlicedAfter(now)
-	}
-	return holder
+func (need *Need) canPlanOn(node *cluster.Node) bool {
+	return node.State == cluster.Ready && !need.Claims.Final(node)
 }
 
 // An opening is room for more of the job's workers on a node, from a time on.
@@ -92,50 +80,12 @@ type opening struct {
 	workers int
 }
 
-type departure struct {
-	at      time.Time
-	attempt *cluster.Attempt
-}
-
-// departures returns when each attempt on a node can be out of the job's way, the soonest first.
-// It reuses the memory of into.
-func (need *Need) departures(node *cluster.Node, into []departure) []departure {
-	all := into[:0]
-	for _, a := range node.Attempts {
-		at := unit.Earlier(need.rights().From(a, need.Now), a.TimeLimitAt(need.Now))
-		if need.Estimating {
-			at = unit.Earlier(at, need.Foresight.End(a))
-		}
-		if a.Stop == nil && !at.IsZero() {
-			all = append(all, departure{unit.Later(at, need.Now), a})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b departure) int { return a.at.Compare(b.at) })
-	return all
-}
-
-func (need *Need) roomAt(node *cluster.Node, at time.Time) (room cluster.Room) {
-	need.view(&room, node, &node.Soon)
-	for _, d := range need.departures(node, nil) {
-		if !d.at.After(unit.Later(at, need.Now)) {
-			d.leave(node, &room)
-		}
-	}
-	return room
-}
-
-func (d departure) leave(node *cluster.Node, room *cluster.Room) {
-	for _, slot := range d.attempt.SlotsOn(node.Node) {
-		room.Give(slot)
-	}
-}
-
 // An openingList gathers the openings of one node after another.
 type openingList struct {
 	openings []opening
 	// Scratch:
 	room       cluster.Room
-	departures []departure
+	departures []claims.Departure
 }
 
 func (l *openingList) add(need *Need, node *cluster.Node, most int) {
@@ -150,10 +100,10 @@ func (l *openingList) add(need *Need, node *cluster.Node, most int) {
 	if held == most {
 		return
 	}
-	l.departures = need.departures(node, l.departures)
+	l.departures = need.Claims.Departures(node, need.rights(), need.Estimating, l.departures)
 	for _, d := range l.departures {
-		d.leave(node, &l.room)
-		note(d.at)
+		d.Leave(node, &l.room)
+		note(d.At)
 	}
 }
 

@@ -1,23 +1,43 @@
 package fleet
 
 import (
+	"time"
+
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
 )
 
 // DeclareLost counts a node's workers as gone at once, on the word of an admin who knows that it is dead.
 func (f *Fleet) DeclareLost(name work.NodeName, actor string) error {
 	n := f.State.Node(name)
 	if n == nil {
-		return claims.NoSuchNode(name)
+		return noSuchNode(name)
 	}
 	if n.State != cluster.Lost {
-		f.claims.ReleaseHolds(n, "was declared lost")
+		f.claims.ReleaseForNow(n, "was declared lost")
 		f.lose(n, actor)
 	}
+	return nil
+}
+
+// Drain orders a node to be emptied. A beginning that is left out, or is past, is now.
+func (f *Fleet) Drain(order event.NodeDrainOrdered) error {
+	if f.State.Node(order.Node) == nil {
+		return noSuchNode(order.Node)
+	}
+	if err := commit.CheckReason(order.Reason); err != nil {
+		return err
+	}
+	order.BeginsAt = unit.Later(order.BeginsAt, f.Now)
+	if !order.Deadline.IsZero() && order.Deadline.Before(order.BeginsAt) {
+		return refusal.Invalid.Errorf("the deadline is %s before the drain begins, expected one that is not earlier",
+			unit.FormatDuration(order.BeginsAt.Sub(order.Deadline).Round(time.Second)))
+	}
+	f.claims.Drain(order)
 	return nil
 }
 
@@ -25,7 +45,7 @@ func (f *Fleet) DeclareLost(name work.NodeName, actor string) error {
 func (f *Fleet) Resume(name work.NodeName, actor string) error {
 	n := f.State.Node(name)
 	if n == nil {
-		return claims.NoSuchNode(name)
+		return noSuchNode(name)
 	}
 	f.recoverGPUs(n)
 	if n.Drain != nil {
@@ -39,13 +59,17 @@ func (f *Fleet) RemoveNode(name work.NodeName, actor string) error {
 	n := f.State.Node(name)
 	switch {
 	case n == nil:
-		return claims.NoSuchNode(name)
+		return noSuchNode(name)
 	case len(n.Attempts) > 0:
 		return refusal.Unfit.Errorf(
 			"node %s still runs job %d; empty it with ebb node drain %[1]s, or if it is dead, run ebb node lost %[1]s",
 			name, n.Attempts[0].ID.Job)
 	}
-	f.claims.ReleaseAll(n, "was removed")
+	f.claims.ReleaseForGood(n, "was removed")
 	f.Emit(event.NodeRemoved{Node: name, Actor: actor})
 	return nil
+}
+
+func noSuchNode(name work.NodeName) error {
+	return refusal.NotFound.Errorf("there is no node %.130q", name)
 }

@@ -2,12 +2,12 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // healthActor is who orders the drain of a node whose GPU has failed.
@@ -41,7 +41,7 @@ func (f *Fleet) noteWithholdings(n *cluster.Node, conditions []work.Condition) {
 
 // fault stops the attempts on a GPU, and drains its node of the others as they end.
 func (f *Fleet) fault(n *cluster.Node, gpu work.GPU, fault string) {
-	f.claims.ReleaseHolds(n, "has a faulty GPU")
+	f.claims.ReleaseForNow(n, "has a faulty GPU")
 	f.Emit(event.GPUFaulted{GPU: gpu, Fault: fault})
 	reason := attempts.GPUFailure(gpu, fault)
 	for _, a := range n.Holders(gpu.Index) {
@@ -59,11 +59,10 @@ func (f *Fleet) fault(n *cluster.Node, gpu work.GPU, fault string) {
 }
 
 func (f *Fleet) withhold(n *cluster.Node, gpu work.GPU, by string) {
-	for _, j := range slices.Clone(n.Holds) {
-		if cluster.Uses(j.Hold, gpu) {
-			f.Emit(event.HoldReleased{Job: j.ID, Reason: fmt.Sprintf("GPU %d of %s is withheld", gpu.Index, n.Node)})
-		}
-	}
+	f.claims.Release(n, claims.Loss{
+		Reason:  fmt.Sprintf("GPU %d of %s is withheld", gpu.Index, n.Node),
+		Affects: func(j *cluster.Job) bool { return cluster.Uses(j.Hold, gpu) },
+	})
 	f.Emit(event.GPUWithheld{GPU: gpu, By: by})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // Limits on nodes.
@@ -144,15 +145,10 @@ func (f *Fleet) adoptTraits(n *cluster.Node, traits work.Traits) {
 	if n.SameTraits(traits) {
 		return
 	}
-	reason := "node " + string(n.Node) + " no longer suits it"
-	for _, j := range slices.Clone(n.Holds) {
-		if j.Minds(n.Traits, traits) {
-			f.Emit(event.HoldReleased{Job: j.ID, Reason: reason})
-		}
-	}
-	if r := n.Reserved; r != nil && r.Job.Minds(n.Traits, traits) {
-		f.claims.DropReservation(r, reason)
-	}
+	f.claims.Release(n, claims.Loss{
+		Reason: "node " + string(n.Node) + " no longer suits it", Lasting: true,
+		Affects: func(j *cluster.Job) bool { return j.Minds(n.Traits, traits) },
+	})
 	f.Emit(event.NodeTraitsChanged{Node: n.Node, Traits: traits})
 }
 
@@ -176,5 +172,5 @@ func (f *Fleet) rejoin(n *cluster.Node, inventory work.Inventory, conditions []w
 
 func (f *Fleet) withdraw(n *cluster.Node, reason string, heard time.Time) {
 	f.Emit(event.NodeWithdrawn{Node: n.Node, Reason: reason, LastHeartbeat: heard})
-	f.claims.ReleaseHolds(n, "was withdrawn")
+	f.claims.ReleaseForNow(n, "was withdrawn")
 }

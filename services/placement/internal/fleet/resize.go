@@ -18,7 +18,7 @@ func (f *Fleet) resize(n *cluster.Node, inventory work.Inventory) (trouble strin
 	if size == n.Size {
 		return ""
 	}
-	f.claims.ReleaseAll(n, "changed its size")
+	f.claims.ReleaseForGood(n, "changed its size")
 	if len(unfitting(n, size)) == 0 {
 		f.Emit(event.NodeResized{Node: n.Node, CPUs: size.CPUs, Memory: size.Memory})
 		return ""

@@ -102,16 +102,6 @@ func (l *backlogIndex) freedIn(pool *cluster.Pool) (nodes []*cluster.Node) {
 	return nodes
 }
 
-// holds returns the jobs that have one on a freed node. No other can have cleared.
-func (l *backlogIndex) holds() (jobs []*cluster.Job) {
-	for _, n := range l.freed {
-		for _, j := range n.Holds {
-			jobs = with(jobs, j)
-		}
-	}
-	return jobs
-}
-
 // retryLimited has those of an organization's queues tried again that its limits now have room for.
 func (s *Scheduler) retryLimited(org *cluster.Budget) {
 	if s.noteMinorChange() {

@@ -15,8 +15,7 @@ func (s *Scheduler) customRound() {
 	clear(s.planner.Cache)
 	s.arrivals, s.limitWaits, s.nextRound = nil, nil, time.Time{}
 	s.dropBacklogIndex()
-	s.takeUp(s.State.Holds())
-	s.reserver.tendReservations() // which an earlier policy may have left
+	s.tendClaims()
 	for start := range s.planner.Policy.Scheduler.Round(s.Now) {
 		if s.CommitFull() {
 			break

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // obstacles are what the jobs that had to wait in a round tell of those behind them.
@@ -67,7 +67,7 @@ func (f *failures) add(j *cluster.Job) {
 func (f failures) covers(j *cluster.Job, run func(*cluster.Job) time.Duration) bool {
 	return slices.ContainsFunc(f[j.Payer], func(failed *cluster.Job) bool {
 		return failed.Worker == j.Worker && failed.Constraints == j.Constraints && failed.Workers <= j.Workers &&
-			planner.Stay(failed) <= planner.Stay(j) && run(failed) <= run(j)
+			claims.Stay(failed) <= claims.Stay(j) && run(failed) <= run(j)
 	})
 }
 

@@ -1,13 +1,12 @@
 package scheduler
 
 import (
-	"slices"
-
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/scheduler/planner"
 )
@@ -43,11 +42,16 @@ func (s *Scheduler) basis(pool *cluster.Pool) event.Basis {
 	return event.Basis{Config: s.State.Revision, Quota: pool.Quota.Revision, CostModel: pool.CostModel().Revision}
 }
 
-// takeUp starts those of some jobs whose holds have cleared.
-func (s *Scheduler) takeUp(holds []*cluster.Job) {
-	for _, j := range slices.Clone(holds) {
-		if s.claims.Cleared(j.Hold) && !s.CommitFull() {
-			s.place(j, j.Pool, j.Hold, j.Debug)
-		}
+// tendClaims comes first in a round, so that GPUs go to the jobs that they were kept for.
+func (s *Scheduler) tendClaims() {
+	round := claims.Round{
+		Planner: s.planner.Future(0), Quick: s.quick,
+		Start: func(j *cluster.Job, slots []work.Slot) { s.place(j, j.Pool, slots, j.Debug) },
 	}
+	if s.quick {
+		round.Freed = s.backlog.freed
+	} else {
+		s.reserver.forgetOldReviews()
+	}
+	s.claims.Tend(round)
 }

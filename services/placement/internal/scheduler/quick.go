@@ -20,10 +20,10 @@ const (
 func (s *Scheduler) quickRound() {
 	s.quick, s.planner.OnlyNodes, s.planner.Cache = true, s.backlog.freedIn, s.backlog.cache
 	defer func() { s.quick, s.planner.OnlyNodes, s.backlog.freed = false, nil, nil }()
-	s.takeUp(s.backlog.holds())
+	s.tendClaims()
 	s.planner.Cache.Advance(s.Now)
 	if arrivals := s.takeArrivals(); len(arrivals) > 0 {
-		s.tryInTurn(s.withAgedJobs(append(arrivals, s.firstOwners()...)), anyJob)
+		s.tryInTurn(s.withAgedJobs(append(arrivals, s.firstOwners()...)), AnyJob)
 	}
 	worth := func(j *cluster.Job) bool { return limited(j.Queue()) || s.gaps().suit(j.Queue()) }
 	for _, first := range [...]func() []*cluster.Job{s.firstOwners, s.firstOthers} {

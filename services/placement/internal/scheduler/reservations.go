@@ -28,8 +28,6 @@ type reserver struct {
 	reviewedAt map[work.JobID]time.Time // lately
 }
 
-const unaffordable = "a spending limit can no longer pay for it"
-
 // tend sees to the reservation of a job that has been tried in vain. It reports whether the
 // jobs which that has kept waiting in this round should be tried again.
 func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
@@ -38,7 +36,7 @@ func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
 	case r == nil:
 		rs.reserve(j, d.Admitted)
 	case !rs.State.Affords(j.Job, r.Pool):
-		rs.claims.DropReservation(r, unaffordable)
+		rs.claims.DropReservation(r, claims.Unaffordable)
 		return true
 	case j.Due:
 		rs.claims.DropReservation(r, "its nodes are free, but it cannot start on them")
@@ -55,7 +53,7 @@ func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
 // each class at most.
 func (rs *reserver) reserve(j policy.Waiting, pools []*cluster.Pool) {
 	all := rs.State.Reservations()
-	if !rs.reservesFor(j.Class) || len(all) >= maxReservations ||
+	if !rs.planner.ReservesFor(j.Class) || len(all) >= maxReservations ||
 		slices.ContainsFunc(all, func(r *cluster.Reservation) bool {
 			return r.Job.Class == j.Class && r.Job.SameUser(j.Job)
 		}) {
@@ -66,16 +64,12 @@ func (rs *reserver) reserve(j policy.Waiting, pools []*cluster.Pool) {
 	}
 }
 
-func (rs *reserver) reservesFor(class work.Class) bool {
-	return rs.planner.Policy.Reservations &&
-		(class == work.Budgeted || (class == work.HP && rs.planner.Policy.Foresees))
-}
-
 // soonest goes by estimates only if nothing that is certain makes room for the job.
 func (rs *reserver) soonest(j policy.Waiting, pools []*cluster.Pool) (best *fit.Reservation) {
 	available := func(n *cluster.Node) bool {
 		r := n.Reserved
-		return r == nil || r.Job == j.Job || ((r.Estimated || j.Class < r.Job.Class) && rs.planner.Overrides(j.Job, r))
+		return r == nil || r.Job == j.Job ||
+			((r.Estimated || j.Class < r.Job.Class) && claims.Overrides(rs.planner.Future(0), j.Job, r))
 	}
 	for _, estimating := range []bool{false, true} {
 		for _, pool := range pools {
@@ -142,26 +136,9 @@ func (rs *reserver) exchange(j policy.Waiting, r *cluster.Reservation) {
 	}
 }
 
-// tendReservations drops those that can no longer be kept.
-func (rs *reserver) tendReservations() {
+// forgetOldReviews keeps reviewedAt small.
+func (rs *reserver) forgetOldReviews() {
 	maps.DeleteFunc(rs.reviewedAt, func(_ work.JobID, at time.Time) bool {
 		return rs.Reached(at.Add(2 * planner.ReviewEvery))
 	})
-	for _, r := range slices.Clone(rs.State.Reservations()) {
-		switch ready := rs.planner.ReadyAt(r); {
-		case rs.CommitFull():
-		case !rs.reservesFor(r.Job.Class):
-			rs.claims.DropReservation(r, "reservations were switched off")
-		case !rs.State.Affords(r.Job, r.Pool):
-			rs.claims.DropReservation(r, unaffordable)
-		case ready.IsZero() || (!r.Estimated && ready.Sub(r.DueAt) > rs.lateness()):
-			rs.claims.DropReservation(r, "its nodes will not be free in time after all")
-		}
-	}
-}
-
-// lateness is how far a reservation may overrun: protection counts from a start that may come a
-// little after the placing.
-func (rs *reserver) lateness() time.Duration {
-	return rs.State.Config.Jobs.LaunchTimeout + rs.State.Config.Jobs.MaxNotice
 }

@@ -22,7 +22,7 @@ func (s *Scheduler) round() {
 		s.quickRound()
 	default: // A submission frees nothing, so the jobs that were waiting before need not be tried again.
 		clear(s.planner.Cache)
-		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), anyJob)
+		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), AnyJob)
 	}
 	s.needsFullRound = s.CommitFull()
 	if s.backlog.deep() {
@@ -35,13 +35,12 @@ func (s *Scheduler) fullRound() {
 	clear(s.planner.Cache)
 	s.arrivals, s.nextRound = nil, time.Time{}
 	s.renewBacklogIndex()
-	s.takeUp(s.State.Holds())
-	s.reserver.tendReservations()
+	s.tendClaims()
 	heads := make([]*cluster.Job, len(s.State.Queues()))
 	for i, q := range s.State.Queues() {
 		heads[i] = q.Head()
 	}
-	s.limitWaits, _ = s.tryInTurn(heads, anyJob)
+	s.limitWaits, _ = s.tryInTurn(heads, AnyJob)
 }
 
 // tryInTurn tries the heads of some queues, if they are worth it when their turn comes. When one must
@@ -130,4 +129,5 @@ func (s *Scheduler) nextRelief() time.Time {
 	return unit.Earlier(s.State.Renewal().UTC(), s.State.Config.Prices.NextChange(s.Now))
 }
 
-func anyJob(*cluster.Job) bool { return true }
+// AnyJob is the filter that leaves out no job.
+func AnyJob(*cluster.Job) bool { return true }

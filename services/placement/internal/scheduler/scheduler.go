@@ -76,7 +76,7 @@ func (s *Scheduler) Schedule() bool {
 		return false
 	}
 	s.round()
-	s.nextRound = unit.Earlier(s.nextRound, s.nextRelief())
+	s.nextRound = unit.Earlier(s.nextRound, unit.Earlier(s.nextRelief(), s.claims.Next()))
 	return true
 }
 

@@ -2,12 +2,11 @@ package contract
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 )
 
 // Amend returns the contract that a job has after a change, and its home pool. Its error is a refusal.
@@ -50,13 +49,8 @@ func countsOnEnd(s *cluster.State, j *cluster.Job) string {
 		slots = j.Attempt.Slots
 	}
 	for _, node := range work.NodesOf(slots) {
-		if s.Node(node).Drain != nil {
-			return fmt.Sprintf("node %s is to be drained", node)
-		}
-		for _, r := range s.Reservations() {
-			if slices.ContainsFunc(r.ReservedNodes, func(b work.ReservedNode) bool { return b.Node == node }) {
-				return fmt.Sprintf("node %s is reserved for another job", node)
-			}
+		if reason := claims.ReliesOnLimits(s.Node(node)); reason != "" {
+			return reason
 		}
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
@@ -25,7 +26,7 @@ func (c Cache) Advance(now time.Time) {
 type poolCache struct {
 	standings, unallocated *fairshare.Tree
 	ready                  map[*cluster.Reservation]time.Time
-	lane                   fit.Lane
+	lane                   claims.Lane
 	laneKnown              bool
 	loose                  []*cluster.Node
 	looseFor               map[*cluster.Budget][]*cluster.Node // by organization; nil until loose is known
@@ -63,10 +64,11 @@ func (p *Planner) Standings(pool *cluster.Pool, class work.Class) *fairshare.Tre
 	return o.standings
 }
 
-func (p *Planner) lane(pool *cluster.Pool) fit.Lane {
+// Lane returns where a pool's debug lane lies.
+func (p *Planner) Lane(pool *cluster.Pool) claims.Lane {
 	o := p.cacheOf(pool)
 	if !o.laneKnown && p.Policy.Debug {
-		o.lane, o.laneKnown = fit.LaneOf(pool, p.State.Config.Debug), true
+		o.lane, o.laneKnown = claims.LaneOf(pool, p.State.Config.Debug), true
 	}
 	return o.lane
 }

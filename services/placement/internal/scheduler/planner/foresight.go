@@ -45,15 +45,6 @@ func (f Foresight) End(a *cluster.Attempt) time.Time {
 	return f.Now.Add(f.Left(a.Job, running))
 }
 
-// Due returns when a reservation's nodes will be ready. An estimate is made afresh in each round,
-// so that a job which ends early does not have its place filled by another.
-func (f Foresight) Due(r *cluster.Reservation) time.Time {
-	if !r.Estimated {
-		return r.DueAt
-	}
-	return f.ReadyAt(r)
-}
-
 // ReadyAt returns when a reservation's nodes will hold its job as things stand, or the zero time.
 func (p *Planner) ReadyAt(r *cluster.Reservation) time.Time {
 	o := p.cacheOf(r.Pool)

@@ -1,15 +1,11 @@
 package planner
 
 import (
-	"cmp"
-	"math"
-	"slices"
-	"time"
-
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/claims"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
 )
@@ -32,27 +28,10 @@ func (p *Planner) GoesFirst(j *cluster.Job) bool {
 
 // need is a job's call for room in a pool, with the rights of its class alone.
 func (p *Planner) need(j policy.Waiting, pool *cluster.Pool) fit.Need {
-	need := fit.Need{
-		Now: p.Now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: p.State.Config.Prices, Stay: Stay(j.Job),
-		InLane: true,
+	return fit.Need{
+		Now: p.Now, Pool: pool, Nodes: pool.Nodes, Shape: j.Shape, Prices: p.State.Config.Prices,
+		Claims: claims.NewView(p.Builder, p.Future(0), pool, j.Job, j.AsDebug),
 	}
-	need.Foresight = p.Future(0)
-	need.Binds = func(r *cluster.Reservation) bool {
-		return r.Job != j.Job && p.delays(j.Job, r) && !p.Overrides(j.Job, r)
-	}
-	if j.Class != work.Budgeted || j.GPUs() == 0 {
-		return need
-	}
-	tree := p.Standings(pool, j.Class)
-	mine := tree.PlaceOf(j.Job)
-	need.Defers = !j.AsDebug && j.Reservation == nil &&
-		slices.ContainsFunc(p.State.Reservations(), func(r *cluster.Reservation) bool {
-			return r.Pool == pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs &&
-				r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
-		})
-	need.Lane = p.lane(pool)
-	need.InLane = j.AsDebug || need.Lane.Bars(pool, j.Shape)
-	return need
 }
 
 func (p *Planner) keepingGuarantees(j policy.Waiting, pool *cluster.Pool) fit.Need {
@@ -60,21 +39,6 @@ func (p *Planner) keepingGuarantees(j policy.Waiting, pool *cluster.Pool) fit.Ne
 	need.KeepGuarantees = true
 	return need
 }
-
-// Stay returns how long a job could not be made to leave, once it had started.
-func Stay(j *cluster.Job) time.Duration {
-	switch j.Class {
-	case work.HP:
-		return LongestRun(j)
-	case work.Budgeted:
-		return min(j.Slice(), LongestRun(j))
-	default:
-		return min(j.Protection, LongestRun(j))
-	}
-}
-
-// LongestRun returns a job's time limit, or the longest duration if it has none.
-func LongestRun(j *cluster.Job) time.Duration { return cmp.Or(j.TimeLimit, math.MaxInt64) }
 
 // Displacing adds a budgeted job's rights over other budgeted attempts to its need.
 func (p *Planner) Displacing(j policy.Waiting, pool *cluster.Pool) fit.Need {

@@ -1,16 +1,38 @@
-package fit
+package claims
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// A Lane is the few devices of a pool that budgeted jobs leave to debug jobs, since on a full
+// The debugLane keeps a few devices of a pool from budgeted jobs, for debug jobs, since on a full
 // cluster everything else may be protected for hours. Other classes may use them.
+type debugLane struct{}
+
+func (debugLane) prepare(v *View) (first int, ok bool) {
+	if v.job.Class != work.Budgeted || v.job.GPUs() == 0 {
+		return 0, false
+	}
+	v.lane, first = v.Planner.Lane(v.pool), math.MaxInt
+	v.inLane = v.asDebug || v.lane.bars(v.pool, v.job.Shape)
+	for _, end := range v.lane {
+		first = min(first, end.node.Order())
+	}
+	return first, len(v.lane) > 0
+}
+
+func (debugLane) on(v *View, n *cluster.Node) claim {
+	return claim{devices: v.lane.devicesOn(n), admits: func(v *View, _ *cluster.Node) bool { return v.inLane }}
+}
+
+func (debugLane) verdict(*View, *cluster.Node) why.Verdict { return why.DebugLane }
+
+// A Lane is where a pool's debug lane lies.
 type Lane []laneEnd
 
 // A laneEnd is the last so many devices of a node.
@@ -37,8 +59,8 @@ func LaneOf(pool *cluster.Pool, rules config.DebugRules) (lane Lane) {
 	return lane
 }
 
-// Bars reports whether a job could never start in the pool if it kept out of the lane.
-func (l Lane) Bars(pool *cluster.Pool, shape work.Shape) bool {
+// bars reports whether a job could never start in the pool if it kept out of the lane.
+func (l Lane) bars(pool *cluster.Pool, shape work.Shape) bool {
 	if shape.Selective() {
 		return pool.Count(shape, shape.Workers, func(n *cluster.Node) int {
 			return l.leaves(n, shape.Worker)
@@ -56,25 +78,19 @@ func (l Lane) leaves(node *cluster.Node, worker work.Resources) int {
 	switch {
 	case !node.TakesWork():
 		return 0
-	case !l.crosses(node):
+	case l.devicesOn(node) == 0:
 		return node.CouldHold(worker)
 	}
 	room := node.EmptyRoom()
-	l.close(node, &room)
+	takeLast(&room, l.devicesOn(node))
 	return room.Fits(worker.On(node.Size))
 }
 
-func (l Lane) crosses(node *cluster.Node) bool {
-	return slices.ContainsFunc(l, func(end laneEnd) bool { return end.node == node })
-}
-
-// close takes the lane's devices out of a room, so that they stay taken whoever leaves them.
-func (l Lane) close(node *cluster.Node, room *cluster.Room) {
+func (l Lane) devicesOn(node *cluster.Node) int {
 	for _, end := range l {
 		if end.node == node {
-			for i := range end.devices {
-				room.Devices[len(room.Devices)-1-i] -= unit.GPU
-			}
+			return end.devices
 		}
 	}
+	return 0
 }

@@ -1,0 +1,70 @@
+package claims
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// clearing keeps the shared nodes of a pool for better-placed teams that have reserved room for larger
+// workers. It lets in work that does not put off the time when the node could be cleared.
+type clearing struct{}
+
+func (clearing) prepare(v *View) (first int, ok bool) {
+	j := v.job
+	if j.Class != work.Budgeted || j.GPUs() == 0 {
+		return 0, false
+	}
+	tree := v.Planner.Standings(v.pool, j.Class)
+	mine := tree.PlaceOf(j)
+	v.defers = !v.asDebug && j.Reservation == nil &&
+		slices.ContainsFunc(v.state.Reservations(), func(r *cluster.Reservation) bool {
+			return r.Pool == v.pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs &&
+				r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
+		})
+	return 0, v.defers
+}
+
+func (clearing) on(v *View, _ *cluster.Node) claim {
+	return claim{whole: v.defers, admits: (*View).allowsClearing}
+}
+
+// verdict prefers the plainer reason, if the node's own reservation is in the way too.
+func (clearing) verdict(v *View, n *cluster.Node) why.Verdict {
+	if n.Reserved != nil && !v.backfills(n) {
+		return why.Reserved
+	}
+	return why.Clearing
+}
+
+func (v *View) allowsClearing(n *cluster.Node) bool {
+	if v.lane.devicesOn(n) > 0 {
+		return true
+	}
+	var clearAt time.Time
+	if n.Reserved != nil {
+		clearAt = n.Reserved.DueAt
+	}
+	for _, a := range n.Attempts {
+		if a.Job.Class == work.HP {
+			return true
+		}
+		clearAt = unit.Later(clearAt, a.ProtectedUntil(v.now))
+	}
+	return v.job.Worker.GPUs >= n.Usable() || !v.outstays(clearAt)
+}
+
+// DefersUntil returns when the job may cease to keep off shared nodes, which is when the first of the
+// pool's reservations is due. It returns the zero time for a job that need not keep off them.
+func (v *View) DefersUntil() (at time.Time) {
+	for _, r := range v.state.Reservations() {
+		if v.defers && r.Pool == v.pool {
+			at = unit.Earlier(at, v.due(r))
+		}
+	}
+	return at
+}

@@ -1,0 +1,142 @@
+package claims
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/eviction"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/why"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+)
+
+// A reservation keeps room on some nodes for a waiting job, from a due time that is certain or estimated.
+// It lets in work that can leave by then, and jobs that have a better right.
+type reservation struct{}
+
+// Unaffordable is why the reservation of a job that cannot be paid for is dropped.
+const Unaffordable = "a spending limit can no longer pay for it"
+
+func (reservation) on(_ *View, n *cluster.Node) claim {
+	if n.Reserved == nil {
+		return claim{}
+	}
+	return claim{
+		holder: n.Reserved.Job, workers: n.ReservedWorkers,
+		expected: (*View).roomWhenDue, admits: (*View).backfills, until: (*View).holderEnds,
+	}
+}
+
+func (reservation) verdict(*View, *cluster.Node) why.Verdict { return why.Reserved }
+
+// backfills reports whether the job may use the room that is reserved on a node.
+// A time that is certain is not staked on an estimate; one that is an estimate itself may be.
+func (v *View) backfills(n *cluster.Node) bool {
+	j, r := v.job, n.Reserved
+	if r.Job == j {
+		return true
+	}
+	stays := Stay(j)
+	if r.Trusts(j) {
+		stays = LongestRun(j)
+	}
+	if r.Estimated {
+		stays = min(stays, v.Planner.TrustedRun(j))
+	}
+	return stays <= max(0, v.due(r).Sub(v.now)) || Overrides(v.Planner, j, r)
+}
+
+// Overrides reports whether a job has a better right to some nodes than their reservation.
+func Overrides(p Planner, j *cluster.Job, r *cluster.Reservation) bool {
+	switch holder := r.Job; {
+	case j.Class != holder.Class:
+		return j.Class < holder.Class
+	case j.SameUser(holder) && j.Priority != holder.Priority:
+		return j.Priority > holder.Priority
+	case j.SameUser(holder):
+		return j.ID < holder.ID && j.Turn.Compare(holder.Turn) < 0
+	case j.Class == work.HP:
+		return j.Turn.Compare(holder.Turn) < 0
+	}
+	tree := p.Standings(r.Pool, j.Class)
+	return tree.PlaceOf(j).Displaces(tree.PlaceOf(r.Job))
+}
+
+// due returns when a reservation's nodes will be ready. An estimate is made afresh in each round,
+// so that a job which ends early does not have its place filled by another.
+func (v *View) due(r *cluster.Reservation) time.Time {
+	if !r.Estimated {
+		return r.DueAt
+	}
+	return v.Planner.ReadyAt(r)
+}
+
+func (v *View) holderEnds(n *cluster.Node) time.Time {
+	return unit.Later(v.now, v.due(n.Reserved)).Add(v.Planner.Left(n.Reserved.Job, 0))
+}
+
+func (v *View) roomWhenDue(n *cluster.Node) (room cluster.Room) {
+	r, holder := n.Reserved, *v
+	holder.job, holder.Stay, holder.inLane = r.Job, Stay(r.Job), r.Job.Class == work.HP
+	room.CopyFrom(&n.Soon)
+	holder.Narrow(n, &room)
+	due := unit.Later(v.due(r), v.now)
+	for _, d := range v.Departures(n, HolderRights(r, v.now), r.Estimated, nil) {
+		if !d.At.After(due) {
+			d.Leave(n, &room)
+		}
+	}
+	return room
+}
+
+// HolderRights returns the rights that a reservation gives its job.
+func HolderRights(r *cluster.Reservation, now time.Time) eviction.Rights {
+	return eviction.Rights{Class: r.Job.Class, Displaces: func(a *cluster.Attempt) time.Time {
+		if !r.Displaces(a) {
+			return time.Time{}
+		}
+		return a.SlicedAfter(now)
+	}}
+}
+
+// tend drops the reservations that can no longer be kept.
+func (reservation) tend(c *Claims, round Round) {
+	if round.Quick {
+		return
+	}
+	// Protection counts from a start that may come a little after the placing, so a reservation may overrun.
+	lateness := c.State.Config.Jobs.LaunchTimeout + c.State.Config.Jobs.MaxNotice
+	for _, r := range slices.Clone(c.State.Reservations()) {
+		switch ready := round.Planner.ReadyAt(r); {
+		case c.CommitFull():
+		case !round.Planner.ReservesFor(r.Job.Class):
+			c.DropReservation(r, "reservations were switched off")
+		case !c.State.Affords(r.Job, r.Pool):
+			c.DropReservation(r, Unaffordable)
+		case ready.IsZero() || (!r.Estimated && ready.Sub(r.DueAt) > lateness):
+			c.DropReservation(r, "its nodes will not be free in time after all")
+		}
+	}
+}
+
+// release leaves a loss that may pass to tend, which knows whether the job can still start in time.
+func (reservation) release(c *Claims, n *cluster.Node, loss Loss) {
+	if r := n.Reserved; r != nil && loss.Lasting && loss.affects(r.Job) {
+		c.DropReservation(r, loss.Reason)
+	}
+}
+
+// DropReservation ends a reservation.
+func (c *Claims) DropReservation(r *cluster.Reservation, reason string) {
+	c.Emit(event.ReservationDropped{Job: r.Job.ID, Reason: reason})
+}
+
+func (reservation) reliesOnLimits(n *cluster.Node) string {
+	if n.Reserved == nil {
+		return ""
+	}
+	return fmt.Sprintf("node %s is reserved for another job", n.Node)
+}
