@@ -5,6 +5,7 @@
 package claims
 
 import (
+	"math"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
@@ -53,8 +54,8 @@ type (
 	// A derived kind works out its claims for each job. Other kinds are asked only about the nodes on
 	// which the cluster's state records a claim.
 	derived interface {
-		// prepare returns the lowest Order of a node that the kind may claim, if it may claim any.
-		prepare(*View) (first int, ok bool)
+		// prepare returns the lowest Order of a node that the kind may claim, or noNode.
+		prepare(*View) (first int)
 	}
 	// A timed kind changes with the time alone.
 	timed interface {
@@ -74,6 +75,9 @@ type (
 		notice(n *cluster.Node, a *cluster.Attempt, now time.Time) Notice
 	}
 )
+
+// noNode is above the Order of every node.
+const noNode = math.MaxInt
 
 // each yields the kinds that implement an interface.
 func each[T any](yield func(T) bool) {

@@ -14,10 +14,10 @@ import (
 // workers. It lets in work that does not put off the time when the node could be cleared.
 type clearing struct{}
 
-func (clearing) prepare(v *View) (first int, ok bool) {
+func (clearing) prepare(v *View) (first int) {
 	j := v.job
 	if j.Class != work.Budgeted || j.GPUs() == 0 {
-		return 0, false
+		return noNode
 	}
 	tree := v.Planner.Standings(v.pool, j.Class)
 	mine := tree.PlaceOf(j)
@@ -26,7 +26,10 @@ func (clearing) prepare(v *View) (first int, ok bool) {
 			return r.Pool == v.pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs &&
 				r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
 		})
-	return 0, v.defers
+	if !v.defers {
+		return noNode
+	}
+	return 0
 }
 
 func (clearing) on(v *View, _ *cluster.Node) claim {

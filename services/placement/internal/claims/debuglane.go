@@ -1,7 +1,6 @@
 package claims
 
 import (
-	"math"
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
@@ -14,16 +13,16 @@ import (
 // cluster everything else may be protected for hours. Other classes may use them.
 type debugLane struct{}
 
-func (debugLane) prepare(v *View) (first int, ok bool) {
+func (debugLane) prepare(v *View) (first int) {
 	if v.job.Class != work.Budgeted || v.job.GPUs() == 0 {
-		return 0, false
+		return noNode
 	}
-	v.lane, first = v.Planner.Lane(v.pool), math.MaxInt
+	v.lane, first = v.Planner.Lane(v.pool), noNode
 	v.inLane = v.asDebug || v.lane.bars(v.pool, v.job.Shape)
 	for _, end := range v.lane {
 		first = min(first, end.node.Order())
 	}
-	return first, len(v.lane) > 0
+	return first
 }
 
 func (debugLane) on(v *View, n *cluster.Node) claim {

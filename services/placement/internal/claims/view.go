@@ -50,11 +50,12 @@ type View struct {
 func NewView(b *commit.Builder, p Planner, pool *cluster.Pool, j *cluster.Job, asDebug bool) *View {
 	v := &View{
 		Planner: p, Stay: Stay(j), now: b.Now, state: b.State, pool: pool, job: j, asDebug: asDebug,
-		firstDerived: math.MaxInt,
+		firstDerived: noNode,
 	}
 	for i, k := range kinds {
 		if k, ok := k.(derived); ok {
-			if first, ok := k.prepare(v); ok {
+			first := k.prepare(v)
+			if first != noNode {
 				v.derived, v.firstDerived = v.derived|1<<i, min(v.firstDerived, first)
 			}
 		}
