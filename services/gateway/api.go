@@ -41,22 +41,22 @@ func (g *Gateway) openStores(ctx context.Context) (s stores, err error) {
 
 // newAPI connects the parts of the API. Closing stopping ends the calls that would otherwise stay open.
 func (g *Gateway) newAPI(model *view.View, s stores, stopping <-chan struct{}) (*transport.API, *nodesession.Leases) {
-	commands := command.NewSender(g.Conn, model)
+	commands := command.NewSender(g.Conn, model.Cursor)
 	leases := &nodesession.Leases{
-		Conn: g.Conn, Log: g.Log, View: model, Commands: commands, Environments: s.environments, Guard: g.Guard,
-		Logger: g.Logger,
+		Conn: g.Conn, Log: g.Log, View: model.Assignments, Commands: commands, Environments: s.environments,
+		Guard: g.Guard, Logger: g.Logger,
 	}
 	return &transport.API{
-		Authenticator: authn.NewAuthenticator(model, g.Log, stopping),
-		Authorizer:    authz.Authorizer{Managers: model},
-		Limiter:       &admission.Limiter{Settings: model},
+		Authenticator: authn.NewAuthenticator(model.Tokens, g.Log, stopping),
+		Authorizer:    authz.Authorizer{Managers: model.Access},
+		Limiter:       &admission.Limiter{Settings: model.Config},
 		Users: rpc.NewService(rpc.Dependencies{
 			Conn: g.Conn, Log: g.Log, View: model, Ledger: g.Ledger, Commands: commands, Output: s.output,
 			Environments: s.environments, Passes: s.passes, GPULoad: s.gpuLoad, Disk: g.Headroom, Logger: g.Logger,
 		}),
 		Agents: &nodesession.Service{
 			Leases:    leases,
-			Output:    nodesession.Output{View: model, Store: s.output, Disk: g.Headroom},
+			Output:    nodesession.Output{View: model.Jobs, Store: s.output, Disk: g.Headroom},
 			Terminals: nodesession.Terminals{Conn: g.Conn},
 		},
 		Logger: g.Logger,

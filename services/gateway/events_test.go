@@ -28,6 +28,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
@@ -52,7 +53,7 @@ func newStage(t *testing.T) *stage {
 	ctx, stop := context.WithCancel(t.Context())
 	var folding sync.WaitGroup
 	folding.Go(func() {
-		if err := model.Run(ctx, natstest.Logger(t)); err != nil {
+		if err := model.Run(ctx, clock.System, natstest.Logger(t)); err != nil {
 			panic(err)
 		}
 	})

@@ -25,6 +25,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
@@ -107,15 +108,15 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	mux.Handle("/console/",
 		(&console.Console{API: client, Passes: data.passes, Logger: g.Logger, Demo: g.Demo}).Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	ready := &readiness{Gateway: g, model: model}
+	ready := &readiness{Gateway: g, nodes: model.Nodes}
 	if err := ready.follow(handling); err != nil {
 		return err
 	}
 	mux.Handle("GET /readyz", ready)
 	server := transport.NewServer(transport.DefaultLimits(), api, mux, g.TLS)
 
-	group.Go(func() error { return model.Run(handling, g.Logger) })
-	go g.reportPosition(handling, model)
+	group.Go(func() error { return model.Run(handling, clock.System, g.Logger) })
+	go g.reportPosition(handling, model.Cursor)
 	if g.Headroom != nil {
 		group.Go(func() error {
 			g.Headroom.Watch(ctx, g.Logger)
@@ -123,11 +124,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		})
 	}
 	group.Go(func() error {
-		data.environments.KeepSwept(ctx, model, g.Logger)
+		data.environments.KeepSwept(ctx, model.Environments, g.Logger)
 		return nil
 	})
 	group.Go(func() error {
-		if g.catchUp(ctx, model) {
+		if g.catchUp(ctx, model.Cursor) {
 			server.Serve(listener)
 		}
 		return nil
@@ -147,11 +148,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 // catchUp keeps callers, who may have another gateway to go to, from one that is far behind.
-func (g *Gateway) catchUp(ctx context.Context, model *view.View) bool {
+func (g *Gateway) catchUp(ctx context.Context, cursor *view.Cursor) bool {
 	delays := &backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
 	}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, model.Sync(ctx) },
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, cursor.Sync(ctx) },
 		backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
 	if err != nil {
 		return false
@@ -160,9 +161,9 @@ func (g *Gateway) catchUp(ctx context.Context, model *view.View) bool {
 	return true
 }
 
-func (g *Gateway) reportPosition(ctx context.Context, model *view.View) {
+func (g *Gateway) reportPosition(ctx context.Context, cursor *view.Cursor) {
 	for ctx.Err() == nil {
-		position, advanced := model.Position()
+		position, advanced := cursor.Position()
 		g.Health.Reach(position)
 		select {
 		case <-advanced:

@@ -32,14 +32,14 @@ const (
 // A Sender is safe for concurrent use.
 type Sender struct {
 	conn     *nats.Conn
-	view     *view.View
+	cursor   *view.Cursor
 	inFlight *semaphore.Weighted
 	queued   atomic.Int64
 }
 
 // NewSender returns a Sender with an empty queue.
-func NewSender(conn *nats.Conn, v *view.View) *Sender {
-	return &Sender{conn: conn, view: v, inFlight: semaphore.NewWeighted(maxInFlight)}
+func NewSender(conn *nats.Conn, cursor *view.Cursor) *Sender {
+	return &Sender{conn: conn, cursor: cursor, inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
 // ToPlacement is To for placement. Users' commands wait for their turn, and nodes' reports do not.
@@ -71,5 +71,5 @@ func (s *Sender) To(ctx context.Context, service bus.Service, command *busv1.Com
 	if err != nil {
 		return nil, err
 	}
-	return reply, apierror.Unavailable(s.view.Reach(ctx, reply.GetPosition()))
+	return reply, apierror.Unavailable(s.cursor.Reach(ctx, reply.GetPosition()))
 }

@@ -38,7 +38,7 @@ const maxNodeSkew = 30 * time.Second
 type Leases struct {
 	Conn         *nats.Conn
 	Log          *events.Log
-	View         *view.View
+	View         *view.Assignments
 	Commands     *command.Sender
 	Environments *environment.Store
 	Guard        *integrity.Guard

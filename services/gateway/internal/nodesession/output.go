@@ -18,7 +18,7 @@ import (
 
 // Output stores what agents send of their workers' output.
 type Output struct {
-	View  *view.View
+	View  *view.Jobs
 	Store *output.Store
 	Disk  *diskspace.Gauge
 }

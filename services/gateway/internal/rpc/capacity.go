@@ -22,7 +22,8 @@ const maxShareRows = 200_000
 
 // capacity shows how the pools are used: quota, forecasts, shares and metrics. It also imports past demand.
 type capacity struct {
-	view     *view.View
+	view     *view.Capacity
+	billing  *view.Billing
 	commands *command.Sender
 }
 
@@ -77,7 +78,7 @@ func (s *capacity) GetShares(ctx context.Context, r *ebbv1.GetSharesRequest) (*e
 		return nil, apierror.Invalid("that gives more than %d rows; ask for one pool, or leave the users out",
 			maxShareRows)
 	}
-	shares.Spending = s.view.Spending(authz.CallerOf(ctx), time.Now())
+	shares.Spending = s.billing.Spending(authz.CallerOf(ctx), time.Now())
 	return shares, nil
 }
 

@@ -54,7 +54,7 @@ func (s *invoices) charge(p rating.Posting) *ebbv1.Charge {
 	charge := &ebbv1.Charge{
 		Id:               p.ID.String(),
 		Month:            p.Month.String(),
-		Budget:           s.view.BudgetPath(p.Budget),
+		Budget:           s.config.BudgetPath(p.Budget),
 		User:             p.User,
 		Pool:             string(p.Pool),
 		Class:            ebbv1.Class(p.Class),

@@ -23,7 +23,8 @@ const partialMark = "partial: true # other teams' people and spending limits are
 
 // configs shows and applies cluster.yaml.
 type configs struct {
-	view     *view.View
+	view     *view.Config
+	access   *view.Access
 	log      *events.Log
 	commands *command.Sender
 }
@@ -34,7 +35,7 @@ func (s *configs) GetConfig(ctx context.Context, r *ebbv1.GetConfigRequest) (*eb
 		return nil, err
 	}
 	c := authz.CallerOf(ctx)
-	partial := !c.SeesAllUsage() && (c.Role != event.RoleManager || !s.view.ListedAsAnyManager(c.Name))
+	partial := !c.SeesAllUsage() && (c.Role != event.RoleManager || !s.access.ListedAsAnyManager(c.Name))
 	seen, revision := s.view.Config()
 	if wanted := r.GetRevision(); wanted != 0 && wanted != revision {
 		if partial {

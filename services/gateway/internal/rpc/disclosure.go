@@ -14,7 +14,7 @@ import (
 
 // disclose returns as much of an owner's event as a caller may see, or nil. A new kind that is of
 // no job is for admins and auditors alone until it is listed here.
-func disclose(v *view.View, c authz.Caller, owner authz.Owner, e event.Event, whole *ebbv1.Event) *ebbv1.Event {
+func disclose(v *view.Access, c authz.Caller, owner authz.Owner, e event.Event, whole *ebbv1.Event) *ebbv1.Event {
 	if c.SeesAll() {
 		return whole
 	}
@@ -71,7 +71,7 @@ func withoutVictimsCosts(e event.Event, whole *ebbv1.Event) *ebbv1.Event {
 }
 
 // concealOthers leaves only the ids of the jobs in an explanation that a caller may not see.
-func concealOthers(v *view.View, c authz.Caller, e *ebbv1.Explanation) {
+func concealOthers(v *view.Jobs, c authz.Caller, e *ebbv1.Explanation) {
 	hidden := func(job *ebbv1.JobSummary) bool {
 		name, ok := work.ParseJobName(job.GetJobId())
 		return !ok || !v.Shows(c, name.ID)

@@ -23,7 +23,8 @@ const maxRemembered = 100_000
 // An eventFilter picks the events that one caller has asked for, and may see. What it remembers
 // only spares it questions, so a stream that is resumed passes the same events.
 type eventFilter struct {
-	view   *view.View
+	access *view.Access
+	config *view.Config
 	finder *jobFinder
 	caller authz.Caller
 	// Each of these is zero for all.
@@ -38,7 +39,8 @@ type eventFilter struct {
 
 func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsRequest) (_ *eventFilter, err error) {
 	f := &eventFilter{
-		view: s.view, finder: s.finder, caller: authz.CallerOf(ctx), node: work.NodeName(r.GetNode()),
+		access: s.access, config: s.config, finder: s.finder,
+		caller: authz.CallerOf(ctx), node: work.NodeName(r.GetNode()),
 		owners: map[work.JobID]authz.Ownership{}, onNode: map[work.AttemptID]bool{},
 	}
 	for _, text := range r.GetTypes() {
@@ -49,14 +51,14 @@ func (s *eventLog) newEventFilter(ctx context.Context, r *ebbv1.ReadEventsReques
 		f.types = append(f.types, name)
 	}
 	if path := r.GetBudget(); path != "" {
-		f.budget = s.view.BudgetAt(path)
+		f.budget = s.config.BudgetAt(path)
 		if f.budget == 0 {
 			return nil, apierror.Invalid("budget is %.80q, expected the path of a budget, as ebb shares lists them",
 				path)
 		}
 	}
 	if f.node != "" {
-		if _, err := findNode(ctx, s.view, r.GetNode()); err != nil {
+		if _, err := findNode(ctx, s.nodes, r.GetNode()); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +103,7 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 		(f.job != 0 && !f.wants(event.JobOf(e)) && !f.wants(work.JobID(encoded.GetAttemptEvicted().GetForJob()))) {
 		return nil, nil
 	}
-	if err := f.view.Reach(ctx, uint64(entry.Position)); err != nil {
+	if err := f.access.Reach(ctx, uint64(entry.Position)); err != nil {
 		return nil, apierror.Unavailable(err)
 	}
 	if here, err := f.ofNode(ctx, e); !here || err != nil {
@@ -111,10 +113,10 @@ func (f *eventFilter) show(ctx context.Context, entry events.Entry, encoded *ebb
 		return encoded, nil
 	}
 	owner, err := f.owner(ctx, entry.Time(), e)
-	if err != nil || (f.budget != 0 && !f.view.Under(owner.Budget, f.budget)) {
+	if err != nil || (f.budget != 0 && !f.config.Under(owner.Budget, f.budget)) {
 		return nil, err
 	}
-	return disclose(f.view, f.caller, owner, e, encoded), nil
+	return disclose(f.access, f.caller, owner, e, encoded), nil
 }
 
 // learnOwners spares a stream from looking up the jobs whose submission it has read, until their budget changes.

@@ -21,7 +21,10 @@ import (
 
 // eventLog serves the events that a caller may see.
 type eventLog struct {
-	view   *view.View
+	view   *view.Timeline
+	access *view.Access
+	config *view.Config
+	nodes  *view.Nodes
 	log    *events.Log
 	finder *jobFinder
 }

@@ -20,7 +20,7 @@ import (
 
 // history answers questions about the past by replaying the log.
 type history struct {
-	view    *view.View
+	access  *view.Access
 	log     *events.Log
 	finder  *jobFinder
 	replays replayLimit
@@ -41,7 +41,7 @@ func (s *history) GetStory(ctx context.Context, r *ebbv1.GetStoryRequest) (*ebbv
 		return nil, err
 	}
 	sees := func(job work.Spec) bool {
-		return s.view.Sees(authz.CallerOf(ctx), authz.Owner{Budget: job.Budget, User: job.User})
+		return s.access.Sees(authz.CallerOf(ctx), authz.Owner{Budget: job.Budget, User: job.User})
 	}
 	return replay(ctx, s, func(log codec.Commits) (*ebbv1.Story, error) { return hindsight.Story(log, subject, sees) })
 }

@@ -33,7 +33,9 @@ type InvoiceLedger interface {
 
 // invoices serves invoices and the charges behind them.
 type invoices struct {
-	view     *view.View
+	view     *view.Billing
+	access   *view.Access
+	config   *view.Config
 	commands *command.Sender
 	ledger   InvoiceLedger
 }
@@ -132,7 +134,7 @@ func (s *invoices) CreditInvoice(
 }
 
 func (s *invoices) samplePrices() bool {
-	inForce, _ := s.view.Config()
+	inForce, _ := s.config.Config()
 	return inForce.Prices.Sample
 }
 
@@ -147,11 +149,11 @@ func (s *invoices) checkOrganization(ctx context.Context, name string) error {
 		return status.Errorf(codes.NotFound,
 			"there is no organization %.140q; an organization is a budget at the top level", name)
 	case !slices.ContainsFunc(named, func(id work.BudgetID) bool {
-		return s.view.ReadsInvoicesOf(authz.CallerOf(ctx), id)
+		return s.access.ReadsInvoicesOf(authz.CallerOf(ctx), id)
 	}):
 		return status.Errorf(codes.PermissionDenied,
 			"%s may not read the invoices of %s, which are for its managers: %s",
-			authz.CallerOf(ctx).Name, name, authz.WhyNotManager(s.view, authz.CallerOf(ctx), named[0]))
+			authz.CallerOf(ctx).Name, name, authz.WhyNotManager(s.access, authz.CallerOf(ctx), named[0]))
 	}
 	return nil
 }
@@ -190,11 +192,11 @@ func (s *invoices) findInvoice(ctx context.Context, r invoiceName) (view.Listing
 	switch closed, ok := s.view.ClosedInvoice(invoice.Number(r.GetNumber())); {
 	case !ok:
 		return view.Listing{}, status.Errorf(codes.NotFound, "there is no invoice %d", r.GetNumber())
-	case !s.view.ReadsInvoicesOf(authz.CallerOf(ctx), closed.Organization):
+	case !s.access.ReadsInvoicesOf(authz.CallerOf(ctx), closed.Organization):
 		return view.Listing{}, status.Errorf(codes.PermissionDenied,
 			"%s may not read invoice %d; it is for its organization's managers: %s",
 			authz.CallerOf(ctx).Name, r.GetNumber(),
-			authz.WhyNotManager(s.view, authz.CallerOf(ctx), closed.Organization))
+			authz.WhyNotManager(s.access, authz.CallerOf(ctx), closed.Organization))
 	default:
 		return closed, nil
 	}

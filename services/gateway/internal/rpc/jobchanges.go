@@ -19,7 +19,7 @@ import (
 
 // jobChanger cancels, holds, releases and updates jobs.
 type jobChanger struct {
-	view      *view.View
+	access    *view.Access
 	finder    *jobFinder
 	commands  *command.Sender
 	dependent *dependentCommands
@@ -75,7 +75,7 @@ func (s *jobChanger) change(
 	if err != nil {
 		return nil, err
 	}
-	command.WholeArray, command.Manages = t.Whole, s.view.Manages(authz.CallerOf(ctx), job.Owner.Budget)
+	command.WholeArray, command.Manages = t.Whole, s.access.Manages(authz.CallerOf(ctx), job.Owner.Budget)
 	if _, err := s.dependent.send(ctx, after, command); err != nil {
 		return nil, err
 	}

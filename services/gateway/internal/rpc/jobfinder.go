@@ -26,12 +26,13 @@ const reasonsTimeout = time.Second
 
 // JobLedger has the jobs that are too old for the view.
 type JobLedger interface {
-	Stories(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error
+	JobEvents(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error
 }
 
 // A jobFinder looks jobs up by name in the view, or in the ledger if they are old, and checks the caller's rights.
 type jobFinder struct {
-	view   *view.View
+	view   *view.Jobs
+	access *view.Access
 	conn   *nats.Conn
 	ledger JobLedger
 }
@@ -105,11 +106,11 @@ func (s *jobFinder) find(ctx context.Context, t work.Target) (*view.Job, error) 
 	for i := range ids {
 		ids[i] = t.Job + work.JobID(i)
 	}
-	stories, err := s.oldStories(ctx, ids)
+	records, err := s.oldRecords(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	if array := s.view.ArrayFrom(stories, t.Job); array != nil {
+	if array := s.view.ArrayFrom(records, t.Job); array != nil {
 		return array, nil
 	}
 	return nil, status.Errorf(codes.DataLoss, "the ledger lacks jobs of array %d; drop its database to have it rebuilt",
@@ -125,14 +126,14 @@ func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Righ
 	if err != nil {
 		return err
 	}
-	switch right := s.view.Right(c, jobs[0].Owner); {
+	switch right := s.access.Right(c, jobs[0].Owner); {
 	case right == authz.None:
 		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of",
 			id, c.Name)
 	case right < needed:
 		return status.Errorf(codes.PermissionDenied,
 			"job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
-			id, jobs[0].GetUser(), authz.WhyNotManager(s.view, c, jobs[0].Owner.Budget))
+			id, jobs[0].GetUser(), authz.WhyNotManager(s.access, c, jobs[0].Owner.Budget))
 	}
 	return nil
 }
@@ -159,7 +160,7 @@ func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, er
 	if len(old) == 0 {
 		return jobs, nil
 	}
-	stories, err := s.oldStories(ctx, old)
+	records, err := s.oldRecords(ctx, old)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +168,7 @@ func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, er
 		if jobs[i] != nil {
 			continue
 		}
-		jobs[i] = s.view.JobFrom(stories, id)
+		jobs[i] = s.view.JobFrom(records, id)
 		if jobs[i] == nil {
 			return nil, status.Errorf(codes.DataLoss, "the ledger lacks job %d; drop its database to have it rebuilt",
 				id)
@@ -176,26 +177,26 @@ func (s *jobFinder) jobs(ctx context.Context, ids []work.JobID) ([]*view.Job, er
 	return jobs, nil
 }
 
-// oldStories asks the ledger for some jobs, and for the first jobs of their arrays.
-func (s *jobFinder) oldStories(ctx context.Context, ids []work.JobID) (*view.Stories, error) {
+// oldRecords asks the ledger for some jobs, and for the first jobs of their arrays.
+func (s *jobFinder) oldRecords(ctx context.Context, ids []work.JobID) (*view.JobRecords, error) {
 	position, _ := s.view.Position()
-	read := func(ids []work.JobID) (*view.Stories, error) {
-		stories := &view.Stories{}
+	read := func(ids []work.JobID) (*view.JobRecords, error) {
+		records := &view.JobRecords{}
 		for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxPageSize) {
-			if err := s.ledger.Stories(ctx, position, some, stories); err != nil {
+			if err := s.ledger.JobEvents(ctx, position, some, records); err != nil {
 				return nil, apierror.Unavailable(err)
 			}
 		}
-		return stories, nil
+		return records, nil
 	}
-	stories, err := read(ids)
+	records, err := read(ids)
 	if err != nil {
 		return nil, err
 	}
-	if firsts := stories.Orphans(); len(firsts) > 0 {
+	if firsts := records.Orphans(); len(firsts) > 0 {
 		return read(append(firsts, ids...))
 	}
-	return stories, nil
+	return records, nil
 }
 
 // addReasons asks placement why the queued jobs wait.

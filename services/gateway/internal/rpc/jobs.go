@@ -20,7 +20,8 @@ import (
 
 // jobReader shows, lists, explains and waits for jobs.
 type jobReader struct {
-	view     *view.View
+	view     *view.Jobs
+	access   *view.Access
 	finder   *jobFinder
 	commands *command.Sender
 	gpuLoad  *gpuload.Readings
@@ -110,7 +111,7 @@ func (s *jobReader) list(
 	jobs, err := s.finder.jobs(ctx, ids)
 	var wanted []*ebbv1.Job
 	for _, job := range jobs {
-		if filter.passes(job.Job, job.GetBudget()) && s.view.Sees(c, job.Owner) {
+		if filter.passes(job.Job, job.GetBudget()) && s.access.Sees(c, job.Owner) {
 			wanted = append(wanted, s.view.AsSeenBy(c, job))
 		}
 	}

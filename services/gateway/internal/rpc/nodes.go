@@ -20,7 +20,7 @@ import (
 
 // nodes shows nodes, and takes them in and out of service.
 type nodes struct {
-	view     *view.View
+	view     *view.Nodes
 	commands *command.Sender
 	gpuLoad  *gpuload.Readings
 }
@@ -41,7 +41,7 @@ func (s *nodes) ListNodes(ctx context.Context, r *ebbv1.ListNodesRequest) (*ebbv
 	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	nodes, next := s.view.Nodes(authz.CallerOf(ctx), filter, int(from), size, time.Now())
+	nodes, next := s.view.List(authz.CallerOf(ctx), filter, int(from), size, time.Now())
 	response := &ebbv1.ListNodesResponse{Nodes: nodes}
 	if next != 0 {
 		response.NextPageToken = strconv.Itoa(next)
@@ -93,8 +93,8 @@ func (s *nodes) RemoveNode(ctx context.Context, r *ebbv1.RemoveNodeRequest) (*eb
 	return &ebbv1.RemoveNodeResponse{Name: r.GetName()}, nil
 }
 
-func findNode(ctx context.Context, v *view.View, name string) (*ebbv1.Node, error) {
-	if node := v.Node(authz.CallerOf(ctx), work.NodeName(name), time.Now()); node != nil {
+func findNode(ctx context.Context, v *view.Nodes, name string) (*ebbv1.Node, error) {
+	if node := v.Get(authz.CallerOf(ctx), work.NodeName(name), time.Now()); node != nil {
 		return node, nil
 	}
 	return nil, status.Errorf(codes.NotFound, "there is no node %.130q", name)

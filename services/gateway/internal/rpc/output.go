@@ -19,7 +19,8 @@ const outputPoll = 100 * time.Millisecond
 
 // jobOutput serves what jobs have printed.
 type jobOutput struct {
-	view   *view.View
+	view   *view.Jobs
+	access *view.Access
 	finder *jobFinder
 	store  *output.Store
 }
@@ -52,14 +53,15 @@ func (s *jobOutput) ReadOutput(r *ebbv1.ReadOutputRequest, stream grpc.ServerStr
 	}
 	for {
 		// An agent stores the last output before it reports the exit, so ask in this order.
-		more := r.GetFollow() && s.view.Unfinished(id)
+		more := r.GetFollow() && s.view.Lasts(work.Target{Job: id})
 		switch chunk, err := reader.Next(ctx); {
 		case err != nil:
 			return apierror.Unavailable(err)
 		case ctx.Err() != nil:
 			return apierror.Unavailable(ctx.Err())
 		case chunk != nil:
-			if job != nil && s.view.Right(authz.CallerOf(ctx), job.Owner) < authz.See { // the caller may have left its budget since
+			// The caller may have left the job's budget since the call began.
+			if job != nil && !s.access.Sees(authz.CallerOf(ctx), job.Owner) {
 				return s.finder.permit(ctx, id, authz.See)
 			}
 			if err := stream.Send(chunk); err != nil {

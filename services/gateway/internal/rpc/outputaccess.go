@@ -16,7 +16,7 @@ import (
 // visibleOutput is a stream that leaves out the attempts that a job had under budgets that the caller may not see.
 type visibleOutput struct {
 	grpc.ServerStreamingServer[ebbv1.OutputChunk]
-	view    *view.View
+	access  *view.Access
 	finder  *jobFinder
 	job     work.JobID
 	asked   uint32          // the one attempt that was asked for, or 0
@@ -29,7 +29,7 @@ func (s *jobOutput) onlyVisibleOutput(
 	if authz.CallerOf(stream.Context()).SeesAll() {
 		return stream
 	}
-	return visibleOutput{stream, s.view, s.finder, job, attempt, map[uint32]bool{}}
+	return visibleOutput{stream, s.access, s.finder, job, attempt, map[uint32]bool{}}
 }
 
 func (o visibleOutput) Send(chunk *ebbv1.OutputChunk) error {
@@ -49,13 +49,13 @@ func (o visibleOutput) sees(ctx context.Context, attempt uint32) (bool, error) {
 	if visible, known := o.visible[attempt]; known {
 		return visible, nil
 	}
-	if err := syncView(ctx, o.view); err != nil {
+	if err := syncView(ctx, o.access); err != nil {
 		return false, err
 	}
 	job, err := o.finder.find(ctx, work.Target{Job: o.job})
 	if err != nil {
 		return false, err
 	}
-	o.visible[attempt] = o.view.Sees(authz.CallerOf(ctx), job.Ownership().OfAttempt(int(attempt)))
+	o.visible[attempt] = o.access.Sees(authz.CallerOf(ctx), job.Ownership().OfAttempt(int(attempt)))
 	return o.visible[attempt], nil
 }

@@ -77,36 +77,43 @@ type service struct {
 
 // NewService returns the API for users. Its methods expect a caller who has been authenticated and authorized.
 func NewService(d Dependencies) ebbv1.EbbServiceServer {
-	finder := &jobFinder{view: d.View, conn: d.Conn, ledger: d.Ledger}
+	v := d.View
+	finder := &jobFinder{view: v.Jobs, access: v.Access, conn: d.Conn, ledger: d.Ledger}
 	dependent := &dependentCommands{finder: finder, commands: d.Commands}
 	return &service{
-		jobReader: &jobReader{view: d.View, finder: finder, commands: d.Commands, gpuLoad: d.GPULoad},
+		jobReader: &jobReader{view: v.Jobs, access: v.Access, finder: finder, commands: d.Commands, gpuLoad: d.GPULoad},
 		jobSubmitter: &jobSubmitter{
-			view: d.View, finder: finder, commands: d.Commands, dependent: dependent,
+			view: v.Jobs, finder: finder, commands: d.Commands, dependent: dependent,
 			environments: d.Environments, disk: d.Disk,
 		},
-		jobChanger: &jobChanger{view: d.View, finder: finder, commands: d.Commands, dependent: dependent},
-		jobOutput:  &jobOutput{view: d.View, finder: finder, store: d.Output},
+		jobChanger: &jobChanger{access: v.Access, finder: finder, commands: d.Commands, dependent: dependent},
+		jobOutput:  &jobOutput{view: v.Jobs, access: v.Access, finder: finder, store: d.Output},
 		terminals:  &terminals{conn: d.Conn, finder: finder, logger: d.Logger},
-		eventLog:   &eventLog{view: d.View, log: d.Log, finder: finder},
-		history:    &history{view: d.View, log: d.Log, finder: finder},
+		eventLog: &eventLog{
+			view: v.Timeline, access: v.Access, config: v.Config, nodes: v.Nodes, log: d.Log, finder: finder,
+		},
+		history: &history{access: v.Access, log: d.Log, finder: finder},
 		auditing: &auditing{
 			conn: d.Conn, log: d.Log, commands: d.Commands, ledger: d.Ledger, logger: d.Logger,
 		},
-		configs:      &configs{view: d.View, log: d.Log, commands: d.Commands},
-		deliveries:   &deliveries{commands: d.Commands},
-		invoices:     &invoices{view: d.View, commands: d.Commands, ledger: d.Ledger},
-		usage:        &usage{view: d.View, ledger: d.Ledger},
-		nodes:        &nodes{view: d.View, commands: d.Commands, gpuLoad: d.GPULoad},
-		capacity:     &capacity{view: d.View, commands: d.Commands},
-		tokens:       &tokens{view: d.View, commands: d.Commands},
-		users:        &users{view: d.View},
+		configs:    &configs{view: v.Config, access: v.Access, log: d.Log, commands: d.Commands},
+		deliveries: &deliveries{commands: d.Commands},
+		invoices: &invoices{
+			view: v.Billing, access: v.Access, config: v.Config, commands: d.Commands, ledger: d.Ledger,
+		},
+		usage:        &usage{view: v.Config, access: v.Access, ledger: d.Ledger},
+		nodes:        &nodes{view: v.Nodes, commands: d.Commands, gpuLoad: d.GPULoad},
+		capacity:     &capacity{view: v.Capacity, billing: v.Billing, commands: d.Commands},
+		tokens:       &tokens{view: v.Tokens, commands: d.Commands},
+		users:        &users{view: v.Users},
 		consoleLinks: &consoleLinks{passes: d.Passes},
 	}
 }
 
 // syncView returns once the view shows the log as it stood when the call arrived.
-func syncView(ctx context.Context, v *view.View) error { return apierror.Unavailable(v.Sync(ctx)) }
+func syncView(ctx context.Context, part interface{ Sync(context.Context) error }) error {
+	return apierror.Unavailable(part.Sync(ctx))
+}
 
 // page reads a request's page size, and its token, which is a number, or 0 for the first page.
 func page(size int32, token string) (int, uint64, error) {

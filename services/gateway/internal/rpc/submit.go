@@ -24,7 +24,7 @@ import (
 
 // jobSubmitter takes new jobs.
 type jobSubmitter struct {
-	view         *view.View
+	view         *view.Jobs
 	finder       *jobFinder
 	commands     *command.Sender
 	dependent    *dependentCommands

@@ -25,7 +25,7 @@ const usualLifetime = 90 * unit.Day
 
 // tokens creates, lists and revokes API tokens.
 type tokens struct {
-	view     *view.View
+	view     *view.Tokens
 	commands *command.Sender
 }
 
@@ -91,7 +91,7 @@ func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
 		return nil, err
 	}
-	token := s.view.Token(authn.IDOf(secret.Hash()))
+	token := s.view.Get(authn.IDOf(secret.Hash()))
 	token.Secret = string(secret)
 	return token, nil
 }
@@ -105,7 +105,7 @@ func (s *tokens) ListTokens(ctx context.Context, r *ebbv1.ListTokensRequest) (*e
 	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	tokens, next := s.view.Tokens(authz.CallerOf(ctx), int(from), size, time.Now())
+	tokens, next := s.view.List(authz.CallerOf(ctx), int(from), size, time.Now())
 	response := &ebbv1.ListTokensResponse{Tokens: tokens}
 	if next != 0 {
 		response.NextPageToken = strconv.Itoa(next)
@@ -118,7 +118,7 @@ func (s *tokens) RevokeToken(ctx context.Context, r *ebbv1.RevokeTokenRequest) (
 	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Revoke{Revoke: r}}); err != nil {
 		return nil, err
 	}
-	return s.view.Token(authn.ID(r.GetId())), nil
+	return s.view.Get(authn.ID(r.GetId())), nil
 }
 
 // RevokeTokens implements ebb.v1.EbbService.

@@ -27,7 +27,8 @@ type UsageLedger interface {
 
 // usage reports the GPU time and money that have been spent.
 type usage struct {
-	view   *view.View
+	view   *view.Config
+	access *view.Access
 	ledger UsageLedger
 }
 
@@ -92,7 +93,7 @@ func (s *usage) usageQuery(ctx context.Context, r *ebbv1.GetUsageRequest) (q war
 		}
 	}
 	if c := authz.CallerOf(ctx); !c.SeesAllUsage() {
-		q.Only = &warehouse.Scope{User: c.Name, Budgets: s.view.BudgetsSeenBy(c)}
+		q.Only = &warehouse.Scope{User: c.Name, Budgets: s.access.BudgetsSeenBy(c)}
 	}
 	return q, nil
 }

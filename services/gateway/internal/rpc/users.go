@@ -11,7 +11,7 @@ import (
 
 // users lists users, and tells callers who they are.
 type users struct {
-	view *view.View
+	view *view.Users
 }
 
 // ListUsers implements ebb.v1.EbbService. A page token is the name to go on from.
@@ -23,7 +23,7 @@ func (s *users) ListUsers(ctx context.Context, r *ebbv1.ListUsersRequest) (*ebbv
 	if err := syncView(ctx, s.view); err != nil {
 		return nil, err
 	}
-	found := s.view.Users(func(name string) bool { return name >= r.GetPageToken() }, time.Now())
+	found := s.view.List(func(name string) bool { return name >= r.GetPageToken() }, time.Now())
 	if len(found) > size {
 		return &ebbv1.ListUsersResponse{Users: found[:size], NextPageToken: found[size].GetName()}, nil
 	}
@@ -36,7 +36,7 @@ func (s *users) GetIdentity(ctx context.Context, _ *ebbv1.GetIdentityRequest) (*
 		return nil, err
 	}
 	identity := &ebbv1.Identity{Token: view.Token(authn.GrantOf(ctx))}
-	if found := s.view.Users(func(name string) bool {
+	if found := s.view.List(func(name string) bool {
 		return name == identity.GetToken().GetUser()
 	}, time.Now()); len(found) > 0 {
 		identity.User = found[0]

@@ -1,95 +1,59 @@
 package view
 
 import (
-	"time"
+	"slices"
 
-	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
-	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/membership"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// Grant returns what a token is good for, or was.
-func (v *View) Grant(token authn.Token) (authn.Grant, bool) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.grants.Find(token.Hash())
-}
-
-// Revocation returns a channel that closes when a token is revoked.
-func (v *View) Revocation(id authn.ID) <-chan struct{} {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.streaming[id] == nil {
-		v.streaming[id] = make(chan struct{})
-	}
-	revoked := v.streaming[id]
-	if grant, _ := v.grants.Named(id); grant.Revoked() {
-		v.alertStreams(id)
-	}
-	return revoked
-}
-
-func (v *View) alertStreams(id authn.ID) {
-	if revoked := v.streaming[id]; revoked != nil {
-		close(revoked)
-		delete(v.streaming, id)
-	}
-}
-
-// Token returns one that has been granted, without its secret.
-func (v *View) Token(id authn.ID) *ebbv1.Token {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	grant, _ := v.grants.Named(id)
-	return Token(grant)
-}
-
-// Tokens returns up to a number of the tokens in force that a caller may list, from a serial number
-// on, and that of the next, or 0.
-func (v *View) Tokens(c authz.Caller, from, most int, now time.Time) (tokens []*ebbv1.Token, next int) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	for grant := range v.grants.InForce(now) {
-		switch {
-		case grant.Serial < from || !c.Lists(grant):
-		case len(tokens) == most:
-			return tokens, grant.Serial
-		default:
-			tokens = append(tokens, Token(grant))
-		}
-	}
-	return tokens, 0
-}
-
-// Token returns a grant as the API shows it.
-func Token(g authn.Grant) *ebbv1.Token {
-	token := &ebbv1.Token{
-		Id:         string(authn.IDOf(g.Hash)),
-		User:       g.Subject,
-		Role:       ebbv1.Role(g.Role),
-		CreateTime: codec.EncodeTime(g.GrantedAt),
-		Creator:    g.Actor,
-		RevokeTime: codec.EncodeTime(g.RevokedAt),
-		ExpireTime: codec.EncodeTime(g.ExpiresAt),
-	}
-	if g.Role == event.RoleNode {
-		token.User, token.Node = "", g.Subject
-	}
-	return token
+// Access says what a caller may see and do, by the members and managers that the config lists.
+type Access struct {
+	*Cursor
+	state *cluster.State
 }
 
 // Right returns what a caller may do with an owner's work.
-func (v *View) Right(c authz.Caller, o authz.Owner) authz.Right {
+func (v *Access) Right(c authz.Caller, o authz.Owner) authz.Right {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return c.RightTo(o, v.state)
 }
 
+// Sees reports whether a caller may see an owner's work.
+func (v *Access) Sees(c authz.Caller, o authz.Owner) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return c.Sees(o, v.state)
+}
+
+// Manages reports whether a caller is an admin, or manages a budget.
+func (v *Access) Manages(c authz.Caller, budget work.BudgetID) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return c.Role == event.RoleAdmin || c.Manages(v.state.Budget(budget))
+}
+
+// InOrganization reports whether a caller may see the work of any budget of an organization.
+func (v *Access) InOrganization(c authz.Caller, organization work.BudgetID) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return c.In(v.state.Budget(organization))
+}
+
+// ReadsInvoicesOf reports whether a caller may read those of an organization.
+func (v *Access) ReadsInvoicesOf(c authz.Caller, organization work.BudgetID) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return c.ReadsInvoicesOf(organization, v.state)
+}
+
 // BudgetsSeenBy returns those all of whose work a caller may see.
-func (v *View) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
+func (v *Access) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, b := range v.state.Config.Budgets {
@@ -98,4 +62,19 @@ func (v *View) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 		}
 	}
 	return seen
+}
+
+// ListedAsManager reports whether the config makes a user a manager of a budget, whatever their token.
+func (v *Access) ListedAsManager(user string, budget work.BudgetID) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return membership.Manages(user, v.state.Budget(budget))
+}
+
+// ListedAsAnyManager reports whether any budget has a user among its managers.
+func (v *Access) ListedAsAnyManager(user string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	lists := func(b config.Budget) bool { return slices.Contains(b.Managers, user) }
+	return slices.ContainsFunc(v.state.Config.Budgets, lists)
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -19,7 +18,7 @@ type array struct {
 	size, held   int
 	spec         work.Spec
 	dependencies []work.Dependency
-	last         *story // shown for the whole, since it is the last to start and so follows most updates
+	last         *jobRecord // shown for the whole, since it is the last to start and so follows most updates
 
 	states   [ebbv1.State_STATE_CANCELLED + 1]int
 	paused   int
@@ -28,7 +27,7 @@ type array struct {
 }
 
 // arrayFor counts a job into its array. That is nil for a lone job, and while its first job is unknown.
-func (s *Stories) arrayFor(e event.JobSubmitted) *array {
+func (s *JobRecords) arrayFor(e event.JobSubmitted) *array {
 	if e.Place.ID == e.Job {
 		if s.arrays == nil {
 			s.arrays = map[work.JobID]*array{}
@@ -88,9 +87,9 @@ func (a *array) state() ebbv1.State {
 }
 
 // Orphans returns the arrays of which some jobs are here without the first, which has their contract.
-func (s *Stories) Orphans() (arrays []work.JobID) {
-	s.byID.Scan(func(_ work.JobID, story *story) bool {
-		if place := story.job.GetArrayPlace(); place != nil && story.array == nil {
+func (s *JobRecords) Orphans() (arrays []work.JobID) {
+	s.byID.Scan(func(_ work.JobID, record *jobRecord) bool {
+		if place := record.job.GetArrayPlace(); place != nil && record.array == nil {
 			arrays = append(arrays, work.JobID(place.GetId()))
 		}
 		return true
@@ -99,17 +98,17 @@ func (s *Stories) Orphans() (arrays []work.JobID) {
 }
 
 // Array returns as one job an array that has an unfinished or recent job, or nil.
-func (v *View) Array(id work.JobID) *Job { return v.ArrayFrom(&v.stories, id) }
+func (v *Jobs) Array(id work.JobID) *Job { return v.ArrayFrom(&v.records, id) }
 
-// ArrayFrom returns one out of stories that have had all its jobs, or nil.
-func (v *View) ArrayFrom(stories *Stories, id work.JobID) *Job {
+// ArrayFrom returns one out of records that have had all its jobs, or nil.
+func (v *Jobs) ArrayFrom(records *JobRecords, id work.JobID) *Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	a := stories.arrays[id]
+	a := records.arrays[id]
 	if a == nil || a.progress.Jobs < a.size {
 		return nil
 	}
-	job := v.tell(a.last)
+	job := v.show(a.last)
 	job.Id, job.Number, job.State, job.RetriesLeft = id.String(), uint64(id), a.state(), job.GetRetries()
 	job.ArrayPlace, job.Attempts, job.Reason, job.ExitCode, job.EndTime = nil, nil, "", nil, nil
 	if Ended(job.GetState()) {
@@ -130,7 +129,7 @@ func (v *View) ArrayFrom(stories *Stories, id work.JobID) *Job {
 }
 
 // FirstWaiting returns the first of an array's jobs that has no attempt, or 0.
-func (v *View) FirstWaiting(array work.JobID) work.JobID {
+func (v *Jobs) FirstWaiting(array work.JobID) work.JobID {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for id, b := array, v.state.Batch(array); b != nil && id < array+work.JobID(b.Progress.Jobs); id++ {
@@ -142,16 +141,9 @@ func (v *View) FirstWaiting(array work.JobID) work.JobID {
 }
 
 // Lasts reports whether any job of a target has yet to end.
-func (v *View) Lasts(t work.Target) bool {
+func (v *Jobs) Lasts(t work.Target) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	_, live := v.state.Progress(t)
 	return live
-}
-
-// Manages reports whether a caller is an admin, or manages a budget.
-func (v *View) Manages(c authz.Caller, budget work.BudgetID) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return c.Role == event.RoleAdmin || c.Manages(v.state.Budget(budget))
 }

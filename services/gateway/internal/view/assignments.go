@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ebb-scheduler/ebb/events"
@@ -11,6 +13,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 )
+
+// Assignments says which workers each node should run.
+type Assignments struct {
+	*Cursor
+	state   *cluster.State
+	watched watchers[work.NodeName] // woken when the node's orders may have changed
+}
 
 // Orders are every worker that a node should have.
 type Orders struct {
@@ -26,12 +35,9 @@ type Orders struct {
 
 // Assignment returns every worker that a node should have, and a channel that closes when that
 // may have changed.
-func (v *View) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
+func (v *Assignments) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.watched[name] == nil {
-		v.watched[name] = make(chan struct{})
-	}
 	orders := Orders{
 		Assignment:   &ebbv1.Assignment{Position: v.position},
 		Environments: map[work.EnvironmentKey][]*ebbv1.WorkerOrder{},
@@ -47,7 +53,7 @@ func (v *View) Assignment(name work.NodeName) (Orders, <-chan struct{}) {
 			}
 		}
 	}
-	return orders, v.watched[name]
+	return orders, v.watched.watch(name)
 }
 
 func (o Orders) add(order *ebbv1.WorkerOrder, key work.EnvironmentKey) {
@@ -57,7 +63,7 @@ func (o Orders) add(order *ebbv1.WorkerOrder, key work.EnvironmentKey) {
 	}
 }
 
-func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
+func (v *Assignments) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 	o := &ebbv1.WorkerOrder{
 		Attempt: codec.EncodeAttemptID(a.ID),
 		Worker:  uint32(rank),
@@ -97,7 +103,7 @@ func (v *View) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 	return o
 }
 
-func (v *View) gang(a *cluster.Attempt) (nodes []*ebbv1.GangNode) {
+func (v *Assignments) gang(a *cluster.Attempt) (nodes []*ebbv1.GangNode) {
 	for rank, slot := range a.Slots {
 		if rank == 0 || slot.Node != a.Slots[rank-1].Node {
 			nodes = append(nodes, &ebbv1.GangNode{Address: string(v.state.Node(slot.Node).Address)})
@@ -107,23 +113,29 @@ func (v *View) gang(a *cluster.Attempt) (nodes []*ebbv1.GangNode) {
 	return nodes
 }
 
-func (v *View) alertAllNodes() {
-	for _, changed := range v.watched {
-		close(changed)
-	}
-	clear(v.watched)
+// HasWorkToKeep reports whether a maintenance lease would keep any job running.
+func (v *Assignments) HasWorkToKeep() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.ContainsFunc(v.state.Nodes(), (*cluster.Node).Extendable)
 }
 
-// alertNodes wakes the streams of the nodes where the event's job has an attempt.
-func (v *View) alertNodes(e event.Event) {
-	j := v.state.Job(event.JobOf(e))
-	if j == nil || j.Attempt == nil {
-		return
+// wake tells the nodes whose orders an event may change. It must see the event before the state does, which forgets
+// where an attempt ran as it ends.
+func (v *Assignments) wake(e event.Event) {
+	var slots []work.Slot
+	if j := v.state.Job(event.JobOf(e)); j != nil && j.Attempt != nil {
+		slots = j.Attempt.Slots
 	}
-	for _, slot := range j.Attempt.Slots {
-		if changed := v.watched[slot.Node]; changed != nil {
-			close(changed)
-			delete(v.watched, slot.Node)
+	switch e := e.(type) {
+	case event.AttemptPlaced:
+		slots = e.Slots
+	case event.LeasesExtended:
+		for name := range v.watched {
+			v.watched.wake(name)
 		}
+	}
+	for _, slot := range slots {
+		v.watched.wake(slot.Node)
 	}
 }

@@ -1,30 +1,38 @@
 package view
 
 import (
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// countEnvironment must see an event before the state does, which forgets a job as it ends.
-func (v *View) countEnvironment(e event.Event) {
+// Environments knows which stored environment variables are still needed.
+type Environments struct {
+	*Cursor
+	state *cluster.State
+	jobs  map[work.EnvironmentKey]int // how many unfinished jobs have each
+}
+
+// count must see an event before the state does, which forgets a job as it ends.
+func (v *Environments) count(e event.Event) {
 	switch e := e.(type) {
 	case event.JobSubmitted:
 		if key := e.Spec.Environment.Key; key != "" {
-			v.environments[key] += max(1, e.Place.Size) // only the first of an array names it
+			v.jobs[key] += max(1, e.Place.Size) // only the first of an array names it
 		}
 	case event.JobEnded:
 		if j := v.state.Job(e.Job); j != nil && j.Environment.Key != "" {
-			v.environments[j.Environment.Key]--
-			if v.environments[j.Environment.Key] == 0 {
-				delete(v.environments, j.Environment.Key)
+			v.jobs[j.Environment.Key]--
+			if v.jobs[j.Environment.Key] == 0 {
+				delete(v.jobs, j.Environment.Key)
 			}
 		}
 	}
 }
 
 // Needs reports whether a job that has not ended has the values under a key.
-func (v *View) Needs(key work.EnvironmentKey) bool {
+func (v *Environments) Needs(key work.EnvironmentKey) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return v.environments[key] > 0
+	return v.jobs[key] > 0
 }

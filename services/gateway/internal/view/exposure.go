@@ -14,7 +14,7 @@ import (
 )
 
 // Exposure returns who could displace a job's attempt, or nil if it has none that is staying.
-func (v *View) Exposure(c authz.Caller, id work.JobID, now time.Time) *ebbv1.Exposure {
+func (v *Jobs) Exposure(c authz.Caller, id work.JobID, now time.Time) *ebbv1.Exposure {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	j := v.state.Job(id)
@@ -23,24 +23,24 @@ func (v *View) Exposure(c authz.Caller, id work.JobID, now time.Time) *ebbv1.Exp
 	}
 	e := &ebbv1.Exposure{ProtectionEndTime: codec.EncodeTime(j.Attempt.ProtectedUntil(now))}
 	e.SpendingLimit = j.Class != work.HP && j.Payer.Capped() && v.state.Price(j.Shape, j.Pool, j.Attempt.PlacedAt) > 0
-	v.exposeToDrains(e, j.Attempt, now)
+	exposeToDrains(v.state, e, j.Attempt, now)
 	if !v.state.Config.Policy.NeverPreempts() && j.Class != work.HP {
-		v.exposeToJobs(c, e, j, now)
+		exposeToJobs(v.state, c, e, j, now)
 	}
 	return e
 }
 
-func (v *View) exposeToDrains(e *ebbv1.Exposure, a *cluster.Attempt, now time.Time) {
+func exposeToDrains(s *cluster.State, e *ebbv1.Exposure, a *cluster.Attempt, now time.Time) {
 	var first time.Time
 	for _, name := range a.Nodes() {
-		if d := v.state.Node(name).Drain; d != nil && compareDeadlines(d.NoticeAt(a, now), first) < 0 {
+		if d := s.Node(name).Drain; d != nil && compareDeadlines(d.NoticeAt(a, now), first) < 0 {
 			e.DrainNode, first = string(name), d.NoticeAt(a, now)
 		}
 	}
 	e.DrainNoticeTime = codec.EncodeTime(first)
 }
 
-func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
+func exposeToJobs(s *cluster.State, c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, now time.Time) {
 	for class := work.HP; class < j.Class; class++ {
 		e.ClassesAfterProtection = append(e.ClassesAfterProtection, ebbv1.Class(class))
 		if eviction.BreaksGuarantees(class, j.Class) {
@@ -48,7 +48,7 @@ func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, n
 		}
 	}
 	for _, name := range j.Attempt.Nodes() {
-		r := v.state.Node(name).Reserved
+		r := s.Node(name).Reserved
 		if r != nil && (r.Job.Class < j.Class || r.Displaces(j.Attempt)) &&
 			!slices.Contains(e.GetReservingJobIds(), r.Job.ID.String()) {
 			e.ReservingJobIds = append(e.ReservingJobIds, r.Job.ID.String())
@@ -57,10 +57,10 @@ func (v *View) exposeToJobs(c authz.Caller, e *ebbv1.Exposure, j *cluster.Job, n
 	if j.Class != work.Budgeted {
 		return
 	}
-	rules := &v.state.Config
+	rules := &s.Config
 	e.DebugJobs = rules.Uses(config.Debug) && rules.Debug.Allowance > 0
 	if rules.Uses(config.Slicing) {
-		all := asSeenBy(c, v.state, rivals(v.state, j, now))
+		all := asSeenBy(c, s, rivals(s, j, now))
 		e.Rivals, e.RivalsTime = codec.Each(all[:min(len(all), maxRivals)], rival.message),
 			codec.EncodeTime(j.Attempt.SlicedAfter(now))
 		e.OmittedRivals = uint32(len(all) - len(e.GetRivals()))

@@ -85,13 +85,15 @@ func TestExposureNamesAllWhoCouldDisplaceAnAttempt(t *testing.T) {
 		DrainNode:       "n1",
 		DrainNoticeTime: after(2 * time.Hour),
 	}
-	got := []*ebbv1.Exposure{v.Exposure(admin, 1, now), v.Exposure(admin, 2, now), v.Exposure(admin, 3, now)}
+	got := []*ebbv1.Exposure{
+		v.Jobs.Exposure(admin, 1, now), v.Jobs.Exposure(admin, 2, now), v.Jobs.Exposure(admin, 3, now),
+	}
 	if diff := cmp.Diff([]*ebbv1.Exposure{budgeted, {}, nil}, got, protocmp.Transform()) +
 		cmp.Diff(&ebbv1.Reservation{JobId: "3", Budget: "b", DueTime: after(time.Hour)},
-			v.Node(admin, "n1", now).GetReservation(), protocmp.Transform()); diff != "" {
+			v.Nodes.Get(admin, "n1", now).GetReservation(), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
-	if r := v.Node(authz.Caller{}, "n1", now).GetReservation(); r.GetJobId() != "3" || r.GetBudget() != "" {
+	if r := v.Nodes.Get(authz.Caller{}, "n1", now).GetReservation(); r.GetJobId() != "3" || r.GetBudget() != "" {
 		t.Errorf("another team sees the reservation %v", r)
 	}
 }
@@ -110,7 +112,7 @@ func TestADrainSaysWhenItsNodeWillBeEmpty(t *testing.T) {
 		want.State, want.BeginTime = ebbv1.DrainState_DRAIN_STATE_DRAINING, after(0)
 		v := busyNode(t, event.NodeDrainOrdered{Node: "n1", BeginsAt: noon, Deadline: deadline},
 			event.NodeDrainBegan{Node: "n1"})
-		if diff := cmp.Diff(want, v.Node(authz.Caller{}, "n1", noon).GetDrain(), protocmp.Transform()); diff != "" {
+		if diff := cmp.Diff(want, v.Nodes.Get(authz.Caller{}, "n1", noon).GetDrain(), protocmp.Transform()); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -1,48 +1,14 @@
 package view
 
 import (
-	"slices"
-	"time"
-
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// fittings are the GPUs that each node has had, oldest first. They turn a slot's indices into UUIDs.
-type fittings map[work.NodeName][]fitting
-
-type fitting struct {
-	since time.Time
-	uuids []string
-}
-
-func (f fittings) note(at time.Time, inventory work.Inventory) {
-	if past := f[inventory.Node]; len(past) == 0 || !slices.Equal(past[len(past)-1].uuids, inventory.Devices) {
-		f[inventory.Node] = append(past, fitting{at, inventory.Devices})
-	}
-}
-
-// name gives an attempt's workers the UUIDs that their devices had when it was placed.
-func (f fittings) name(a *ebbv1.Attempt) {
-	for _, w := range a.GetWorkers() {
-		var uuids []string
-		for _, fit := range f[work.NodeName(w.GetNode())] {
-			if !fit.since.After(a.GetPlaceTime().AsTime()) {
-				uuids = fit.uuids
-			}
-		}
-		for _, device := range w.GetDevices() {
-			if int(device) < len(uuids) {
-				w.GpuUuids = append(w.GpuUuids, uuids[device])
-			}
-		}
-	}
-}
-
 // gpuStates tells the class of no job that the caller may not see. Of two states, the lower applies.
-func (v *View) gpuStates(c authz.Caller, n *cluster.Node) []ebbv1.GpuState {
+func (v *Nodes) gpuStates(c authz.Caller, n *cluster.Node) []ebbv1.GpuState {
 	states := make([]ebbv1.GpuState, len(n.Devices))
 	for device := range states {
 		switch condition := n.Condition(device); {
@@ -69,7 +35,7 @@ func (v *View) gpuStates(c authz.Caller, n *cluster.Node) []ebbv1.GpuState {
 }
 
 // GPUs returns a node's devices, with the load of those whose jobs the caller may all see.
-func (v *View) GPUs(
+func (v *Nodes) GPUs(
 	c authz.Caller, name work.NodeName, load func(work.NodeName, int) *ebbv1.GpuLoad,
 ) (gpus []*ebbv1.Gpu) {
 	v.mu.RLock()

@@ -12,6 +12,12 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
+// Nodes shows the nodes and their GPUs.
+type Nodes struct {
+	*Cursor
+	state *cluster.State
+}
+
 // A NodeFilter picks nodes. The zero NodeFilter picks all.
 type NodeFilter struct {
 	Models       work.Models
@@ -24,9 +30,9 @@ func (f NodeFilter) picks(n *cluster.Node) bool {
 		(!f.OutOfService || n.State != cluster.Ready || n.Drain != nil)
 }
 
-// Nodes returns up to a number of nodes from a place in the order of joining, and the place of the
+// List returns up to a number of nodes from a place in the order of joining, and the place of the
 // next, or 0.
-func (v *View) Nodes(c authz.Caller, filter NodeFilter, from, most int, now time.Time) (nodes []*ebbv1.Node, next int) {
+func (v *Nodes) List(c authz.Caller, filter NodeFilter, from, most int, now time.Time) (nodes []*ebbv1.Node, next int) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for all := v.state.Nodes(); from < len(all); from++ {
@@ -41,8 +47,8 @@ func (v *View) Nodes(c authz.Caller, filter NodeFilter, from, most int, now time
 	return nodes, 0
 }
 
-// Node returns the named node, or nil.
-func (v *View) Node(c authz.Caller, name work.NodeName, now time.Time) *ebbv1.Node {
+// Get returns the named node, or nil.
+func (v *Nodes) Get(c authz.Caller, name work.NodeName, now time.Time) *ebbv1.Node {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if n := v.state.Node(name); n != nil {
@@ -51,7 +57,7 @@ func (v *View) Node(c authz.Caller, name work.NodeName, now time.Time) *ebbv1.No
 	return nil
 }
 
-func (v *View) node(c authz.Caller, n *cluster.Node, now time.Time) *ebbv1.Node {
+func (v *Nodes) node(c authz.Caller, n *cluster.Node, now time.Time) *ebbv1.Node {
 	return &ebbv1.Node{
 		Name:            string(n.Node),
 		State:           ebbv1.NodeState(n.State),
@@ -119,7 +125,7 @@ func compareDeadlines(a, b time.Time) int {
 	return a.Compare(b)
 }
 
-func (v *View) reservation(c authz.Caller, r *cluster.Reservation) *ebbv1.Reservation {
+func (v *Nodes) reservation(c authz.Caller, r *cluster.Reservation) *ebbv1.Reservation {
 	if r == nil {
 		return nil
 	}
@@ -131,15 +137,8 @@ func (v *View) reservation(c authz.Caller, r *cluster.Reservation) *ebbv1.Reserv
 }
 
 // AnyNodeReady reports whether any node is healthy. A drained one is: its admin needs the API to resume it.
-func (v *View) AnyNodeReady() bool {
+func (v *Nodes) AnyNodeReady() bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return slices.ContainsFunc(v.state.Nodes(), func(n *cluster.Node) bool { return n.State == cluster.Ready })
-}
-
-// HasWorkToKeep reports whether a maintenance lease would keep any job running.
-func (v *View) HasWorkToKeep() bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return slices.ContainsFunc(v.state.Nodes(), (*cluster.Node).Extendable)
 }

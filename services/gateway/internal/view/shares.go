@@ -15,7 +15,7 @@ import (
 
 // Shares returns what each budget has had of a pool, or of all that have GPUs if it is empty.
 // It returns nil if that takes more than so many rows.
-func (v *View) Shares(c authz.Caller, only work.Pool, byUser bool, most int, now time.Time) *ebbv1.Shares {
+func (v *Capacity) Shares(c authz.Caller, only work.Pool, byUser bool, most int, now time.Time) *ebbv1.Shares {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	shares := &ebbv1.Shares{Window: durationpb.New(v.state.Config.FairShare.Window)}
@@ -36,7 +36,7 @@ func (v *View) Shares(c authz.Caller, only work.Pool, byUser bool, most int, now
 	return shares
 }
 
-func (v *View) shareRow(pool work.Pool, line fairshare.Line, now time.Time) *ebbv1.ShareRow {
+func (v *Capacity) shareRow(pool work.Pool, line fairshare.Line, now time.Time) *ebbv1.ShareRow {
 	row := &ebbv1.ShareRow{
 		Pool:                string(pool),
 		Budget:              line.Budget.Path,

@@ -4,24 +4,18 @@ import (
 	"context"
 	"fmt"
 
-	"google.golang.org/protobuf/runtime/protoimpl"
-
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
-// Stories are messages, which find their own descriptors again.
-func init() { graph.Ignore[protoimpl.MessageState]() }
-
 // Resume is New, but as of the view's snapshot if there is one. It has more taken until the context ends.
-func Resume(ctx context.Context, snapshots *snapshot.Store, log port.LogReader, tail int) *View {
-	kind := snapshot.Kind{Name: "view", Settings: fmt.Sprint(tail)}
+func Resume(ctx context.Context, snapshots *snapshot.Store, log port.LogReader, maxFinished int) *View {
+	kind := snapshot.Kind{Name: "view", Settings: fmt.Sprint(maxFinished)}
 	v, _ := snapshot.Load(ctx, snapshots, kind, func() (*View, snapshot.State) {
-		v := New(log, tail)
+		v := New(log, maxFinished)
 		return v, v.Folded()
 	})
-	snapshots.Keep(ctx, kind, func() snapshot.State { return New(log, tail).Folded() })
+	snapshots.Keep(ctx, kind, func() snapshot.State { return New(log, maxFinished).Folded() })
 	return v
 }
 

@@ -9,36 +9,47 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/view/spothistory"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/forecast"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/metrics"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// forecasts are the latest of each pool. Those of its organizations come less often.
-type forecasts map[work.Pool]latestForecast
+// Capacity shows how the pools are used: forecasts, spot history, metrics and fair shares.
+type Capacity struct {
+	*Cursor
+	state     *cluster.State
+	paths     budgetPaths
+	forecasts map[work.Pool]latestForecast
+	spot      spothistory.Record
+	metrics   *metrics.Recorder
+}
 
+// A latestForecast is of one pool. The forecasts of its organizations come less often.
 type latestForecast struct {
 	forecast.Forecast
 	at, organizationsAt time.Time
 }
 
-func (f forecasts) Apply(at time.Time, e event.Event) error {
+func (v *Capacity) apply(at time.Time, e event.Event) {
+	v.spot.Note(at, e, v.state)
 	if published, ok := e.(event.ForecastPublished); ok {
 		latest := latestForecast{published.Forecast, at, at}
-		if before := f[published.Pool]; len(published.Organizations) == 0 &&
+		if before := v.forecasts[published.Pool]; len(published.Organizations) == 0 &&
 			at.Sub(before.organizationsAt) < 2*time.Hour {
 			latest.Organizations, latest.organizationsAt = before.Organizations, before.organizationsAt
 		}
-		f[published.Pool] = latest
+		v.forecasts[published.Pool] = latest
 	}
-	return nil
 }
 
 // Forecasts returns the latest forecasts of a pool, or of all if it is empty, and perhaps those of
 // the organizations that the caller is in.
-func (v *View) Forecasts(c authz.Caller, only work.Pool, byOrganization bool) (peaks []*ebbv1.PeakForecast) {
+func (v *Capacity) Forecasts(c authz.Caller, only work.Pool, byOrganization bool) (peaks []*ebbv1.PeakForecast) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, pool := range slices.Sorted(maps.Keys(v.forecasts)) {
@@ -58,7 +69,7 @@ func (v *View) Forecasts(c authz.Caller, only work.Pool, byOrganization bool) (p
 }
 
 // HasPool reports whether any node has ever been of a GPU model.
-func (v *View) HasPool(name work.Pool) bool {
+func (v *Capacity) HasPool(name work.Pool) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.state.Pool(name) != nil
@@ -85,10 +96,17 @@ func peaksOf(
 }
 
 // SpotHistory returns the last so long of a pool, or of all if it is empty.
-func (v *View) SpotHistory(only work.Pool, last time.Duration, now time.Time) *ebbv1.SpotHistory {
+func (v *Capacity) SpotHistory(only work.Pool, last time.Duration, now time.Time) *ebbv1.SpotHistory {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	history := v.lending.History(only, last, now)
+	history := v.spot.History(only, last, now)
 	history.Confidence = v.state.Config.Spot.Confidence
 	return history
+}
+
+// Metrics returns how well the cluster has been scheduled in the last so long.
+func (v *Capacity) Metrics(last time.Duration, now time.Time) metrics.Report {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.metrics.Report(last, now)
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-func TestChronologyStopsJustShortOfTheFirstCommitThatReachesATime(t *testing.T) {
-	random, c := rand.New(rand.NewPCG(1, 2)), chronology{stride: 1}
+func TestTimelineStopsJustShortOfTheFirstCommitThatReachesATime(t *testing.T) {
+	random, c := rand.New(rand.NewPCG(1, 2)), Timeline{Cursor: &Cursor{}, stride: 1}
 	times := make([]time.Time, 5*maxMilestones)
 	for i := range times {
 		times[i] = time.Unix(int64(i/3+random.IntN(50)), 0) // out of order, and with ties
@@ -20,7 +20,7 @@ func TestChronologyStopsJustShortOfTheFirstCommitThatReachesATime(t *testing.T) 
 	for range 100 {
 		wanted := times[random.IntN(len(times))]
 		earlier := uint64(slices.IndexFunc(times, func(at time.Time) bool { return !at.Before(wanted) }))
-		if got := c.before(wanted); got > earlier || earlier-got >= c.stride {
+		if got := c.Before(wanted); got > earlier || earlier-got >= c.stride {
 			t.Fatalf("it gives position %d with a stride of %d, but the first %d commits are earlier",
 				got, c.stride, earlier)
 		}

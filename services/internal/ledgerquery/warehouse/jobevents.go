@@ -14,8 +14,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// Stories folds every event of some jobs, each job's in the order of the log.
-func (w *Warehouse) Stories(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error {
+// JobEvents folds every event of some jobs, each job's in the order of the log.
+func (w *Warehouse) JobEvents(ctx context.Context, asOf uint64, jobs []work.JobID, into event.Folder) error {
 	rows, err := query[struct {
 		Time  time.Time `ch:"time"`
 		Event string    `ch:"event"`

@@ -1,14 +1,27 @@
 package view
 
 import (
-	"slices"
-	"strings"
+	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/books"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
+
+// Billing shows invoices and spending.
+type Billing struct {
+	*Cursor
+	state *cluster.State
+	paths budgetPaths
+	books *books.Books
+}
 
 // A Listing names an invoice.
 type Listing struct {
@@ -19,7 +32,7 @@ type Listing struct {
 }
 
 // Invoices lists those that a caller may read, by place. An empty organization or month selects all.
-func (v *View) Invoices(c authz.Caller, organization string, month rating.Month) (listed []Listing) {
+func (v *Billing) Invoices(c authz.Caller, organization string, month rating.Month) (listed []Listing) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	offer := func(l Listing) {
@@ -40,7 +53,7 @@ func (v *View) Invoices(c authz.Caller, organization string, month rating.Month)
 }
 
 // ClosedInvoice returns the listing of the one with a number, and whether there is one.
-func (v *View) ClosedInvoice(number invoice.Number) (Listing, bool) {
+func (v *Billing) ClosedInvoice(number invoice.Number) (Listing, bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if closed := v.books.Closed(number); closed != nil {
@@ -51,7 +64,7 @@ func (v *View) ClosedInvoice(number invoice.Number) (Listing, bool) {
 
 // Draft returns an invoice that has been listed, as it stands. If it has been closed since, it has
 // only its number.
-func (v *View) Draft(key invoice.Key) invoice.Invoice {
+func (v *Billing) Draft(key invoice.Key) invoice.Invoice {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if draft, open := v.books.Draft(key); open {
@@ -64,16 +77,9 @@ func (v *View) Draft(key invoice.Key) invoice.Invoice {
 	return invoice.Invoice{Number: number}
 }
 
-// ReadsInvoicesOf reports whether a caller may read those of an organization.
-func (v *View) ReadsInvoicesOf(c authz.Caller, organization work.BudgetID) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return c.ReadsInvoicesOf(organization, v.state)
-}
-
 // OrganizationsNamed returns the one in force with a name, any that had it when they were removed,
 // and one that was invoiced before it was moved there from the top level.
-func (v *View) OrganizationsNamed(name string) (named []work.BudgetID) {
+func (v *Billing) OrganizationsNamed(name string) (named []work.BudgetID) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for id, path := range v.paths {
@@ -84,15 +90,29 @@ func (v *View) OrganizationsNamed(name string) (named []work.BudgetID) {
 	return named
 }
 
-// BudgetsUnder returns the budgets whose last path is a given one, or lies under it.
-func (v *View) BudgetsUnder(top string) (under []work.BudgetID) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	for id, path := range v.paths {
-		if path == top || strings.HasPrefix(path, top+"/") {
-			under = append(under, id)
+// Spending returns the month's spend of the budgets whose usage the caller may see.
+func (v *Billing) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	s := v.state
+	s.Reach(now)
+	spending := &ebbv1.Spending{
+		Month:        s.Month().String(),
+		RenewTime:    timestamppb.New(s.Renewal()),
+		Currency:     s.Config.Prices.Currency,
+		SamplePrices: s.Config.Prices.Sample,
+	}
+	for _, entry := range s.Config.Budgets {
+		b := s.Budget(entry.ID)
+		row := &ebbv1.BudgetSpending{
+			Budget: b.Path, SpentMicros: int64(s.Spent(b)), PromisedMicros: int64(s.Promised(b)),
+		}
+		if b.SpendingLimit != config.NoSpendingLimit {
+			row.LimitMicros = new(int64(b.SpendingLimit))
+		}
+		if (row.LimitMicros != nil || row.GetSpentMicros() > 0) && c.SeesUsageOf(authz.Owner{Budget: b.ID}, s) {
+			spending.Budgets = append(spending.Budgets, row)
 		}
 	}
-	slices.Sort(under)
-	return under
+	return spending
 }

@@ -14,14 +14,14 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
-// Stories folds the events of jobs into the jobs as the API shows them. The same fold serves
-// recent jobs from the log and old ones from the ledger. The zero Stories is empty.
-type Stories struct {
-	byID   btree.Map[work.JobID, *story]
+// JobRecords folds the events of jobs into the jobs as the API shows them. The same fold serves
+// recent jobs from the log and old ones from the ledger. The zero value is empty.
+type JobRecords struct {
+	byID   btree.Map[work.JobID, *jobRecord]
 	arrays map[work.JobID]*array // each as long as any of its jobs is held
 }
 
-type story struct {
+type jobRecord struct {
 	job   *ebbv1.Job
 	owner authz.Owner // the budget's path is looked up when the job is read
 	moves []authz.Move
@@ -32,7 +32,7 @@ type story struct {
 func Ended(state ebbv1.State) bool { return state >= ebbv1.State_STATE_SUCCEEDED }
 
 // Apply folds one event. Those of a job that it does not hold are passed over.
-func (s *Stories) Apply(at time.Time, e event.Event) error {
+func (s *JobRecords) Apply(at time.Time, e event.Event) error {
 	switch e := e.(type) {
 	case event.JobSubmitted:
 		s.begin(at, e)
@@ -46,13 +46,13 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 		}
 		return nil
 	}
-	story, ok := s.byID.Get(event.JobOf(e))
+	record, ok := s.byID.Get(event.JobOf(e))
 	if !ok {
 		return nil
 	}
-	story.array.count(story.job, -1)
-	defer story.array.count(story.job, +1)
-	switch job := story.job; e := e.(type) {
+	record.array.count(record.job, -1)
+	defer record.array.count(record.job, +1)
+	switch job := record.job; e := e.(type) {
 	case event.AttemptPlaced:
 		job.State, job.Reason = ebbv1.State_STATE_STARTING, ""
 		job.Attempts = append(job.Attempts,
@@ -69,7 +69,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 			job.RetriesLeft--
 		}
 	case event.JobUpdated:
-		story.update(at, e)
+		record.update(at, e)
 	case event.ChargePosted: // it may be of an earlier attempt
 	case event.AttemptRated:
 		if e.Attempt.Number < 1 || e.Attempt.Number > len(job.GetAttempts()) {
@@ -90,7 +90,7 @@ func (s *Stories) Apply(at time.Time, e event.Event) error {
 	return nil
 }
 
-func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
+func (s *JobRecords) begin(at time.Time, e event.JobSubmitted) {
 	a := s.arrayFor(e)
 	if a != nil {
 		e.Spec = a.spec
@@ -99,42 +99,42 @@ func (s *Stories) begin(at time.Time, e event.JobSubmitted) {
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
 	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at),
 		codec.Each(e.Dependencies, dependency)
-	begun := &story{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
-	s.byID.Set(e.Job, begun)
+	record := &jobRecord{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
+	s.byID.Set(e.Job, record)
 	if a != nil {
-		a.last = begun
+		a.last = record
 		a.count(job, +1)
 	}
 }
 
-func (s *Stories) forget(id work.JobID) {
-	if story, ok := s.byID.Delete(id); ok && story.array != nil {
-		story.array.held--
-		if story.array.held == 0 {
-			delete(s.arrays, story.array.id)
+func (s *JobRecords) forget(id work.JobID) {
+	if record, ok := s.byID.Delete(id); ok && record.array != nil {
+		record.array.held--
+		if record.array.held == 0 {
+			delete(s.arrays, record.array.id)
 		}
 	}
 }
 
-func (s *Stories) setDependencies(e event.DependenciesSet) {
+func (s *JobRecords) setDependencies(e event.DependenciesSet) {
 	if a := s.arrays[e.Job]; a != nil {
 		a.dependencies = e.Dependencies
-	} else if story, ok := s.byID.Get(e.Job); ok {
-		story.job.Dependencies = codec.Each(e.Dependencies, dependency)
+	} else if record, ok := s.byID.Get(e.Job); ok {
+		record.job.Dependencies = codec.Each(e.Dependencies, dependency)
 	}
 }
 
-func (s *story) update(at time.Time, e event.JobUpdated) {
-	job, to := s.job, contract(e.Spec)
+func (r *jobRecord) update(at time.Time, e event.JobUpdated) {
+	job, to := r.job, contract(e.Spec)
 	job.Name, job.Priority, job.TimeLimit, job.Estimate = to.GetName(), to.GetPriority(), to.GetTimeLimit(),
 		to.GetEstimate()
 	job.Class, job.ChargesBudget, job.MinRuntime, job.Guarantee = to.GetClass(), to.GetChargesBudget(),
 		to.GetMinRuntime(), to.GetGuarantee()
 	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(),
 		to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
-	if e.Spec.Budget != s.owner.Budget {
-		s.moves = append(s.moves, authz.Move{From: s.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
-		s.owner.Budget = e.Spec.Budget
+	if e.Spec.Budget != r.owner.Budget {
+		r.moves = append(r.moves, authz.Move{From: r.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
+		r.owner.Budget = e.Spec.Budget
 	}
 }
 
