@@ -115,7 +115,7 @@ func submitted(id work.JobID, budget work.BudgetID) event.Event {
 	return event.JobSubmitted{Job: id, Spec: work.Spec{Shape: work.Shape{Budget: budget, Class: work.Spot, Workers: 1}}}
 }
 
-func clock(minute int) string {
+func timeOfDay(minute int) string {
 	return noon.Add(time.Duration(minute) * time.Minute).Format(time.RFC3339)
 }
 
@@ -131,7 +131,7 @@ func TestAStreamThatIsCutAnywhereGivesEachEventOnce(t *testing.T) {
 		{"ada", "", 5},
 		{"admin", "budget=vision", 5},
 		{"admin", "budget=vision/robots&types=job_submitted", 2},
-		{"mia", "start_time=" + clock(2), 2},
+		{"mia", "start_time=" + timeOfDay(2), 2},
 	} {
 		all := tokens(s.read(c.user, c.query))
 		if len(all) != c.events {
@@ -152,7 +152,7 @@ func TestPeriodsThatMeetShareOutTheLogThoughItsTimesAreOutOfOrder(t *testing.T) 
 	}
 	all := tokens(s.read("admin", ""))
 	for _, minute := range []int{0, 1, 59, 62, 130, 199, 500} {
-		before, after := s.read("admin", "end_time="+clock(minute)), s.read("admin", "start_time="+clock(minute))
+		before, after := s.read("admin", "end_time="+timeOfDay(minute)), s.read("admin", "start_time="+timeOfDay(minute))
 		if got := tokens(slices.Concat(before, after)); !slices.Equal(got, all) {
 			t.Errorf("at minute %d there are %d events before and %d after, of %d",
 				minute, len(before), len(after), len(all))
@@ -162,7 +162,7 @@ func TestPeriodsThatMeetShareOutTheLogThoughItsTimesAreOutOfOrder(t *testing.T) 
 
 func TestAFollowedStreamAnswersBeforeItHasAnEvent(t *testing.T) {
 	s := newStage(t)
-	rest := s.open("sam", "follow=true&start_time="+clock(5)+"&end_time="+clock(9))
+	rest := s.open("sam", "follow=true&start_time="+timeOfDay(5)+"&end_time="+timeOfDay(9))
 	for i, minute := range []int{4, 5, 4, 9} {
 		s.commit(minute, submitted(work.JobID(i+1), speech))
 	}
@@ -203,7 +203,7 @@ func TestEachSeesOnlyTheirOwnOrganization(t *testing.T) {
 		"sam ":                "demand[3] forecast[3]",
 	} {
 		user, query, _ := strings.Cut(asker, " ")
-		got := codec.Each(s.read(user, query+"&start_time="+clock(1)), func(logged *ebbv1.LoggedEvent) string {
+		got := codec.Each(s.read(user, query+"&start_time="+timeOfDay(1)), func(logged *ebbv1.LoggedEvent) string {
 			switch e := logged.GetEvent(); {
 			case e.GetDemandSampled() != nil:
 				return fmt.Sprint("demand",
@@ -233,7 +233,7 @@ func TestAnAttemptThatIsRatedAfterItsJobHasMovedStaysWithItsBudget(t *testing.T)
 	})
 	s.commit(4, event.AttemptRated{Charge: rating.Charge{Attempt: attempt}})
 	for _, start := range []int{1, 4} {
-		query := "types=attempt_rated&start_time=" + clock(start)
+		query := "types=attempt_rated&start_time=" + timeOfDay(start)
 		if earlier, later := len(s.read("ada", query)), len(s.read("sam", query)); earlier != 1 || later != 0 {
 			t.Errorf("from minute %d, the earlier team gets %d events and the later team %d", start, earlier, later)
 		}
