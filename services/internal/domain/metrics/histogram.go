@@ -10,46 +10,52 @@ import (
 // keptBits of a duration choose its bin. That is within 1/64, and makes at most 2,500 bins.
 const keptBits = 7
 
-// A histogram holds durations, to the millisecond. The zero histogram is empty.
-type histogram struct {
-	count        int
-	sum, longest int64
-	bins         map[int64]int // by upper bound
+// A Histogram holds durations, to the millisecond. The zero Histogram is empty.
+type Histogram struct {
+	Sum, Longest int64
+	Bins         map[int64]int64 // by upper bound
 }
 
-func (h *histogram) add(d time.Duration) {
+func (h *Histogram) add(d time.Duration) {
 	ms := d.Milliseconds()
-	h.count, h.sum, h.longest = h.count+1, h.sum+ms, max(h.longest, ms)
+	h.Sum, h.Longest = h.Sum+ms, max(h.Longest, ms)
 	width := int64(1) << max(0, bits.Len64(uint64(ms))-keptBits)
 	h.fill((ms+width-1)/width*width, 1)
 }
 
-func (h *histogram) merge(other *histogram) {
-	h.count, h.sum, h.longest = h.count+other.count, h.sum+other.sum, max(h.longest, other.longest)
-	for bound, count := range other.bins {
+func (h *Histogram) merge(other *Histogram) {
+	h.Sum, h.Longest = h.Sum+other.Sum, max(h.Longest, other.Longest)
+	for bound, count := range other.Bins {
 		h.fill(bound, count)
 	}
 }
 
-func (h *histogram) fill(bound int64, count int) {
-	if h.bins == nil {
-		h.bins = map[int64]int{}
+func (h *Histogram) fill(bound, count int64) {
+	if h.Bins == nil {
+		h.Bins = map[int64]int64{}
 	}
-	h.bins[bound] += count
+	h.Bins[bound] += count
+}
+
+func (h *Histogram) count() (n int) {
+	for _, inBin := range h.Bins {
+		n += int(inBin)
+	}
+	return n
 }
 
 // mean is exact. It needs a duration to have been added.
-func (h *histogram) mean() time.Duration {
-	return time.Duration(h.sum/int64(h.count)) * time.Millisecond
+func (h *Histogram) mean() time.Duration {
+	return time.Duration(h.Sum/int64(h.count())) * time.Millisecond
 }
 
 // percentile returns a duration that so many in a hundred do not exceed. It errs only upwards.
-func (h *histogram) percentile(percent int) time.Duration {
-	seen := 0
-	for _, bound := range slices.Sorted(maps.Keys(h.bins)) {
-		seen += h.bins[bound]
-		if 100*seen >= percent*h.count {
-			return time.Duration(min(bound, h.longest)) * time.Millisecond
+func (h *Histogram) percentile(percent int) time.Duration {
+	seen, all := 0, h.count()
+	for _, bound := range slices.Sorted(maps.Keys(h.Bins)) {
+		seen += int(h.Bins[bound])
+		if 100*seen >= percent*all {
+			return time.Duration(min(bound, h.Longest)) * time.Millisecond
 		}
 	}
 	return 0

@@ -143,7 +143,7 @@ func (r *Recorder) noteJob(e event.Event, s *cluster.State) {
 		j.pool, j.placed = r.pool(s.Node(e.Slots[0].Node).Pool), true
 	case event.AttemptStarted:
 		if !j.started {
-			j.pool.tallyAt(r.now).waits.add(j.age(instantOf(e.At)))
+			j.pool.tallyAt(r.now).Waits.add(j.age(instantOf(e.At)))
 		}
 		j.started = true
 	case event.AttemptEnded:
@@ -179,7 +179,7 @@ func (j *job) age(at instant) time.Duration { return max(0, at-j.submittedAt).du
 
 func (r *Recorder) pool(name work.Pool) *pool {
 	if r.pools[name] == nil {
-		r.pools[name] = &pool{recorder: r, since: r.now, tallies: map[int64]*tally{}}
+		r.pools[name] = &pool{recorder: r, since: r.now, tallies: map[int64]*Tally{}}
 	}
 	return r.pools[name]
 }

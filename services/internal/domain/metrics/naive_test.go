@@ -166,7 +166,7 @@ func TestRunningTotalsEqualAScan(t *testing.T) {
 
 func TestAPercentileErrsUpwardsByLittle(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	var h histogram
+	var h Histogram
 	var all []time.Duration
 	for range 1000 {
 		d := time.Duration(random.Int64N(1<<random.IntN(36))) * time.Millisecond

@@ -42,7 +42,7 @@ type pool struct {
 
 	level   level
 	since   instant          // when the level was taken. The tallies reach up to then.
-	tallies map[int64]*tally // by period
+	tallies map[int64]*Tally // by period
 }
 
 // A level is what stays the same between commits.
@@ -76,16 +76,16 @@ func (p *pool) relevel(now instant) {
 	}
 }
 
-func (p *pool) tallyAt(at instant) *tally {
+func (p *pool) tallyAt(at instant) *Tally {
 	periods := p.recorder.periods
 	if at < periods.origin {
-		return &tally{}
+		return &Tally{}
 	}
 	period := periods.of(at)
 	if p.tallies[period] == nil {
 		oldest := periods.oldest(at)
-		maps.DeleteFunc(p.tallies, func(period int64, _ *tally) bool { return period < oldest })
-		p.tallies[period] = &tally{}
+		maps.DeleteFunc(p.tallies, func(period int64, _ *Tally) bool { return period < oldest })
+		p.tallies[period] = &Tally{}
 	}
 	return p.tallies[period]
 }

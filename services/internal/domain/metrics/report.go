@@ -50,9 +50,9 @@ func (r *Recorder) Report(last time.Duration, now time.Time) Report {
 	firstPeriod := max(r.periods.of(end-instant(last.Milliseconds())), r.periods.oldest(end))
 	start := min(end, max(r.periods.start(firstPeriod), r.first))
 
-	sums := make(map[*pool]*tally, len(r.pools))
+	sums := make(map[*pool]*Tally, len(r.pools))
 	for _, p := range r.pools {
-		sum := &tally{despiteFreeNow: p.level.despiteFree}
+		sum := &Tally{despiteFreeNow: p.level.despiteFree}
 		for period, t := range p.tallies {
 			if period >= firstPeriod {
 				sum.merge(t)
@@ -65,7 +65,7 @@ func (r *Recorder) Report(last time.Duration, now time.Time) Report {
 		sums[j.pool].countUnfinished(j, end)
 	}
 
-	report, total := Report{Start: start.time(), End: end.time()}, tally{}
+	report, total := Report{Start: start.time(), End: end.time()}, Tally{}
 	for _, name := range slices.Sorted(maps.Keys(r.pools)) {
 		sum := sums[r.pools[name]]
 		total.merge(sum)
@@ -75,23 +75,23 @@ func (r *Recorder) Report(last time.Duration, now time.Time) Report {
 	return report
 }
 
-func (t *tally) figures(length instant) Figures {
+func (t *Tally) figures(length instant) Figures {
 	f := Figures{
-		Idle:                   t.idle,
-		Fragmentation:          ratio(t.fragmented, t.idle),
-		Stranded:               t.stranded,
-		StrandedForSpot:        t.strandedForSpot,
+		Idle:                   t.Idle,
+		Fragmentation:          ratio(t.Fragmented, t.Idle),
+		Stranded:               t.Stranded,
+		StrandedForSpot:        t.StrandedForSpot,
 		WaitingDespiteFree:     t.despiteFreeNow,
-		WaitingDespiteFreeMean: ratio(t.despiteFree, int64(length)),
-		FirstWaits:             t.waits.count,
+		WaitingDespiteFreeMean: ratio(t.DespiteFree, int64(length)),
+		FirstWaits:             t.Waits.count(),
 		NotStarted:             t.notStarted,
-		SlowdownMean:           ratio(t.slowdowns, 1000*int64(t.slowed)),
-		Attempts:               t.attempts,
-		Evictions:              t.evictions,
-		PreemptionRate:         ratio(t.evictions, t.attempts),
+		SlowdownMean:           ratio(t.Slowdowns, 1000*int64(t.Slowed)),
+		Attempts:               t.Attempts,
+		Evictions:              t.Evictions,
+		PreemptionRate:         ratio(t.Evictions, t.Attempts),
 	}
 	if f.FirstWaits > 0 {
-		f.FirstWaitMean, f.FirstWaitP95 = new(t.waits.mean()), new(t.waits.percentile(95))
+		f.FirstWaitMean, f.FirstWaitP95 = new(t.Waits.mean()), new(t.Waits.percentile(95))
 	}
 	return f
 }

@@ -66,6 +66,16 @@ func (w *worker) count(n *node, sign unit.GPUs) {
 	w.unusable += sign * n.unusable(w.need)
 }
 
+// survey adds the next nodes to the running totals.
+func (w *worker) survey(next []*node) {
+	for _, n := range next {
+		if n.idle > 0 {
+			w.count(n, +1)
+		}
+	}
+	w.surveyed += len(next)
+}
+
 // count adds a node to the running totals, or with -1 takes it out.
 func (s *space) count(n *node, sign unit.GPUs) {
 	if n.idle == 0 {
@@ -129,13 +139,8 @@ func (s *space) expect(shape work.Shape) {
 func (s *space) survey() (done bool) {
 	done = true
 	for _, w := range s.workers {
-		end := min(len(s.nodes), w.surveyed+surveyPace)
-		for _, n := range s.nodes[w.surveyed:end] {
-			if n.idle > 0 {
-				w.count(n, +1)
-			}
-		}
-		w.surveyed, done = end, done && end == len(s.nodes)
+		w.survey(s.nodes[w.surveyed:min(len(s.nodes), w.surveyed+surveyPace)])
+		done = done && w.surveyed == len(s.nodes)
 	}
 	return done
 }

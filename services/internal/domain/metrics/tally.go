@@ -10,67 +10,67 @@ import (
 // shortRun bounds a slowdown, which a job of a few seconds would otherwise swamp.
 const shortRun = time.Minute
 
-// A tally sums up some time. It is all integers, so tallies add up alike in any order.
-type tally struct {
-	idle, fragmented, stranded, strandedForSpot unit.GPUTime
-	despiteFree                                 int64 // jobs times milliseconds
+// A Tally sums up some time. It is all integers, so tallies add up alike in any order.
+type Tally struct {
+	Idle, Fragmented, Stranded, StrandedForSpot unit.GPUTime
+	DespiteFree                                 int64 // jobs times milliseconds
 
-	waits               histogram
-	slowdowns           int64 // their sum, in thousandths
-	slowed              int   // the jobs that those are of
-	attempts, evictions int
+	Waits               Histogram
+	Slowdowns           int64 // their sum, in thousandths
+	Slowed              int   // the jobs that those are of
+	Attempts, Evictions int
 
-	// Of a report's last moment.
+	// Of a report's last moment, so a snapshot has none.
 	notStarted, despiteFreeNow int
 }
 
-func (t *tally) hold(l level, length instant) {
+func (t *Tally) hold(l level, length instant) {
 	held := length.duration()
-	t.idle += l.idle.For(held)
-	t.fragmented += l.fragmented.For(held)
-	t.stranded += l.stranded.For(held)
-	t.strandedForSpot += l.strandedForSpot.For(held)
-	t.despiteFree += int64(l.despiteFree) * int64(length)
+	t.Idle += l.idle.For(held)
+	t.Fragmented += l.fragmented.For(held)
+	t.Stranded += l.stranded.For(held)
+	t.StrandedForSpot += l.strandedForSpot.For(held)
+	t.DespiteFree += int64(l.despiteFree) * int64(length)
 }
 
-func (t *tally) countAttempt(outcome work.Outcome) {
-	t.attempts++
+func (t *Tally) countAttempt(outcome work.Outcome) {
+	t.Attempts++
 	if outcome == work.Evicted {
-		t.evictions++
+		t.Evictions++
 	}
 }
 
-func (t *tally) countEnded(j *job, now instant) {
+func (t *Tally) countEnded(j *job, now instant) {
 	if !j.started {
-		t.waits.add(j.age(now))
+		t.Waits.add(j.age(now))
 		return
 	}
-	t.slowed++
-	t.slowdowns += max(1000, 1000*j.age(now).Milliseconds()/max(j.ran, shortRun).Milliseconds())
+	t.Slowed++
+	t.Slowdowns += max(1000, 1000*j.age(now).Milliseconds()/max(j.ran, shortRun).Milliseconds())
 }
 
 // countUnfinished counts a job as far as it has come.
-func (t *tally) countUnfinished(j *job, now instant) {
+func (t *Tally) countUnfinished(j *job, now instant) {
 	if j.placed {
-		t.attempts++
+		t.Attempts++
 	}
 	if !j.started {
 		t.notStarted++
-		t.waits.add(j.age(now))
+		t.Waits.add(j.age(now))
 	}
 }
 
-func (t *tally) merge(other *tally) {
-	t.idle += other.idle
-	t.fragmented += other.fragmented
-	t.stranded += other.stranded
-	t.strandedForSpot += other.strandedForSpot
-	t.despiteFree += other.despiteFree
-	t.waits.merge(&other.waits)
-	t.slowdowns += other.slowdowns
-	t.slowed += other.slowed
-	t.attempts += other.attempts
-	t.evictions += other.evictions
+func (t *Tally) merge(other *Tally) {
+	t.Idle += other.Idle
+	t.Fragmented += other.Fragmented
+	t.Stranded += other.Stranded
+	t.StrandedForSpot += other.StrandedForSpot
+	t.DespiteFree += other.DespiteFree
+	t.Waits.merge(&other.Waits)
+	t.Slowdowns += other.Slowdowns
+	t.Slowed += other.Slowed
+	t.Attempts += other.Attempts
+	t.Evictions += other.Evictions
 	t.notStarted += other.notStarted
 	t.despiteFreeNow += other.despiteFreeNow
 }
