@@ -1,9 +1,12 @@
 package gateway
 
 import (
+	"encoding"
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
@@ -59,5 +62,21 @@ func TestAnExpiredTokenIsNoOtherAdmin(t *testing.T) {
 	if r.revokeOne(noon.Add(time.Hour), authz.Caller{Name: "admin", Role: event.RoleAdmin},
 		authn.IDOf(lasting.Hash)) == nil {
 		t.Error("the last admin token in force was revoked")
+	}
+}
+
+func TestARegistrarGoesOnFromASnapshot(t *testing.T) {
+	var folded, restored Registrar
+	old := granted("old", "ada", event.RoleMember, noon.Add(time.Hour))
+	must(0, event.ApplyAll(folded.Folded(), noon, []event.Event{
+		granted("kept", "bob", event.RoleAdmin, time.Time{}), old, event.TokenRevoked{Hash: old.Hash},
+	}))
+	saved := must(folded.Folded().(encoding.BinaryMarshaler).MarshalBinary())
+	must(0, restored.Folded().(encoding.BinaryUnmarshaler).UnmarshalBinary(saved))
+	for _, r := range []*Registrar{&folded, &restored} {
+		must(0, r.grant(noon, granted("new", "ada", event.RoleMember, time.Time{})))
+	}
+	if diff := cmp.Diff(folded.Grants, restored.Grants, cmp.AllowUnexported(authn.Grants{})); diff != "" {
+		t.Errorf("-folded +restored:\n%s", diff)
 	}
 }

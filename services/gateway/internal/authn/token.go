@@ -93,6 +93,10 @@ func (g *Grants) Apply(at time.Time, e event.Event) error {
 // forgetSpent spares those that ebb up made, which it would otherwise grant again from its files.
 func (g *Grants) forgetSpent(now time.Time) {
 	g.all = slices.DeleteFunc(g.all, func(grant Grant) bool { return !grant.InForce(now) && grant.Actor != "" })
+	g.reindex()
+}
+
+func (g *Grants) reindex() {
 	g.index = make(map[ID]int, len(g.all))
 	for i, grant := range g.all {
 		g.index[IDOf(grant.Hash)] = i
