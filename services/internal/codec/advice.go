@@ -14,15 +14,7 @@ import (
 func encodeAdvice(e event.Event) *ebbv1.Event {
 	switch e := e.(type) {
 	case event.ForecastPublished:
-		return &ebbv1.Event{Kind: &ebbv1.Event_ForecastPublished{ForecastPublished: &ebbv1.ForecastPublished{
-			Revision:          e.Revision,
-			Pool:              string(e.Pool),
-			LedgerPosition:    e.LedgerPosition,
-			CapacityGpuMillis: int64(e.Capacity),
-			LevelGpuMillis:    int64(e.Level),
-			Rises:             Each(e.Rises, encodeRise),
-			Organizations:     Each(e.Organizations, encodeOfOrganization),
-		}}}
+		return &ebbv1.Event{Kind: &ebbv1.Event_ForecastPublished{ForecastPublished: EncodeForecast(e.Forecast)}}
 	case event.DemandImported:
 		return encodeImport(e)
 	case event.QuotaPublished:
@@ -58,18 +50,7 @@ func encodeAdvice(e event.Event) *ebbv1.Event {
 func decodeAdvice(encoded *ebbv1.Event) event.Event {
 	switch kind := encoded.GetKind().(type) {
 	case *ebbv1.Event_ForecastPublished:
-		e := kind.ForecastPublished
-		return event.ForecastPublished{
-			Forecast: forecast.Forecast{
-				Revision:       e.GetRevision(),
-				Pool:           work.Pool(e.GetPool()),
-				LedgerPosition: e.GetLedgerPosition(),
-				Capacity:       unit.GPUs(e.GetCapacityGpuMillis()),
-				Level:          unit.GPUs(e.GetLevelGpuMillis()),
-				Rises:          Each(e.GetRises(), decodeRise),
-				Organizations:  Each(e.GetOrganizations(), decodeOfOrganization),
-			},
-		}
+		return event.ForecastPublished{Forecast: DecodeForecast(kind.ForecastPublished)}
 	case *ebbv1.Event_DemandImported:
 		return decodeImport(kind.DemandImported)
 	case *ebbv1.Event_QuotaPublished:
@@ -108,6 +89,32 @@ func decodeAdvice(encoded *ebbv1.Event) event.Event {
 		}
 	}
 	return nil
+}
+
+// EncodeForecast returns the protobuf form of a forecast.
+func EncodeForecast(f forecast.Forecast) *ebbv1.ForecastPublished {
+	return &ebbv1.ForecastPublished{
+		Revision:          f.Revision,
+		Pool:              string(f.Pool),
+		LedgerPosition:    f.LedgerPosition,
+		CapacityGpuMillis: int64(f.Capacity),
+		LevelGpuMillis:    int64(f.Level),
+		Rises:             Each(f.Rises, encodeRise),
+		Organizations:     Each(f.Organizations, encodeOfOrganization),
+	}
+}
+
+// DecodeForecast returns the plain form of a forecast.
+func DecodeForecast(f *ebbv1.ForecastPublished) forecast.Forecast {
+	return forecast.Forecast{
+		Revision:       f.GetRevision(),
+		Pool:           work.Pool(f.GetPool()),
+		LedgerPosition: f.GetLedgerPosition(),
+		Capacity:       unit.GPUs(f.GetCapacityGpuMillis()),
+		Level:          unit.GPUs(f.GetLevelGpuMillis()),
+		Rises:          Each(f.GetRises(), decodeRise),
+		Organizations:  Each(f.GetOrganizations(), decodeOfOrganization),
+	}
 }
 
 func encodeOfOrganization(o forecast.OfOrganization) *ebbv1.OrganizationForecast {

@@ -119,7 +119,7 @@ func EncodeDevices(devices []int) []uint32 { return Each(devices, cast[uint32, i
 func DecodeDevices(devices []uint32) []int { return Each(devices, cast[int, uint32]) }
 
 type integer interface {
-	~int | ~int32 | ~int64 | ~uint8 | ~uint32
+	~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64
 }
 
 func cast[To, From integer](n From) To { return To(n) }

@@ -15,7 +15,8 @@ import (
 type array struct {
 	work.Array
 	id           work.JobID
-	size, held   int
+	size         int
+	recorded     int // how many of its jobs still have a record
 	spec         work.Spec
 	dependencies []work.Dependency
 	last         *jobRecord // shown for the whole, since it is the last to start and so follows most updates
@@ -38,7 +39,7 @@ func (s *JobRecords) arrayFor(e event.JobSubmitted) *array {
 	}
 	a := s.arrays[e.Place.ID]
 	if a != nil {
-		a.held++
+		a.recorded++
 	}
 	return a
 }

@@ -36,3 +36,12 @@ func (v *Environments) Needs(key work.EnvironmentKey) bool {
 	defer v.mu.RUnlock()
 	return v.jobs[key] > 0
 }
+
+// recount is for a state that has been restored from a snapshot.
+func (v *Environments) recount() {
+	for j := range v.state.Jobs() {
+		if j.Environment.Key != "" {
+			v.jobs[j.Environment.Key]++
+		}
+	}
+}

@@ -109,8 +109,8 @@ func (s *JobRecords) begin(at time.Time, e event.JobSubmitted) {
 
 func (s *JobRecords) forget(id work.JobID) {
 	if record, ok := s.byID.Delete(id); ok && record.array != nil {
-		record.array.held--
-		if record.array.held == 0 {
+		record.array.recorded--
+		if record.array.recorded == 0 {
 			delete(s.arrays, record.array.id)
 		}
 	}
