@@ -152,7 +152,8 @@ func TestPeriodsThatMeetShareOutTheLogThoughItsTimesAreOutOfOrder(t *testing.T) 
 	}
 	all := tokens(s.read("admin", ""))
 	for _, minute := range []int{0, 1, 59, 62, 130, 199, 500} {
-		before, after := s.read("admin", "end_time="+timeOfDay(minute)), s.read("admin", "start_time="+timeOfDay(minute))
+		before := s.read("admin", "end_time="+timeOfDay(minute))
+		after := s.read("admin", "start_time="+timeOfDay(minute))
 		if got := tokens(slices.Concat(before, after)); !slices.Equal(got, all) {
 			t.Errorf("at minute %d there are %d events before and %d after, of %d",
 				minute, len(before), len(after), len(all))

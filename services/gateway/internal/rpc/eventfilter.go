@@ -169,7 +169,7 @@ func (f *eventFilter) ownership(ctx context.Context, id work.JobID) (authz.Owner
 	if err != nil {
 		return authz.Ownership{}, err
 	}
-	return remember(f.owners, id, jobs[0].Ownership()), nil
+	return remember(f.owners, id, jobs[0].Ownership), nil
 }
 
 func (f *eventFilter) ofNode(ctx context.Context, e event.Event) (bool, error) {

@@ -56,6 +56,6 @@ func (o visibleOutput) sees(ctx context.Context, attempt uint32) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	o.visible[attempt] = o.access.Sees(authz.CallerOf(ctx), job.Ownership().OfAttempt(int(attempt)))
+	o.visible[attempt] = o.access.Sees(authz.CallerOf(ctx), job.OfAttempt(int(attempt)))
 	return o.visible[attempt], nil
 }

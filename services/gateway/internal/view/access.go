@@ -57,7 +57,7 @@ func (v *Access) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	for _, b := range v.state.Config.Budgets {
-		if c.RightTo(authz.Owner{Budget: b.ID}, v.state) >= authz.See {
+		if c.Sees(authz.Owner{Budget: b.ID}, v.state) {
 			seen = append(seen, b.ID)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -126,7 +127,8 @@ func (v *Jobs) ArrayFrom(records *JobRecords, id work.JobID) *Job {
 			})
 		}
 	}
-	return &Job{Job: job, Owner: a.last.owner, Progress: a.progress, Indexes: a.Indexes}
+	owner := authz.Ownership{Owner: a.last.owner.Owner}
+	return &Job{Job: job, Ownership: owner, Progress: a.progress, Indexes: a.Indexes}
 }
 
 // FirstWaiting returns the first of an array's jobs that has no attempt, or 0.

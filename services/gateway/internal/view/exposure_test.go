@@ -112,7 +112,8 @@ func TestADrainSaysWhenItsNodeWillBeEmpty(t *testing.T) {
 		want.State, want.BeginTime = ebbv1.DrainState_DRAIN_STATE_DRAINING, after(0)
 		v := busyNode(t, event.NodeDrainOrdered{Node: "n1", BeginsAt: noon, Deadline: deadline},
 			event.NodeDrainBegan{Node: "n1"})
-		if diff := cmp.Diff(want, v.Nodes.Get(authz.Caller{}, "n1", noon).GetDrain(), protocmp.Transform()); diff != "" {
+		got := v.Nodes.Get(authz.Caller{}, "n1", noon).GetDrain()
+		if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -23,9 +23,8 @@ type JobRecords struct {
 
 type jobRecord struct {
 	job   *ebbv1.Job
-	owner authz.Owner // the budget's path is looked up when the job is read
-	moves []authz.Move
-	array *array // nil for a lone job
+	owner authz.Ownership // the budget's path is looked up when the job is read
+	array *array          // nil for a lone job
 }
 
 // Ended reports whether a job in that state will never run again.
@@ -99,7 +98,8 @@ func (s *JobRecords) begin(at time.Time, e event.JobSubmitted) {
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
 	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at),
 		codec.Each(e.Dependencies, dependency)
-	record := &jobRecord{job: job, owner: authz.Owner{Budget: e.Spec.Budget, User: e.Spec.User}, array: a}
+	record := &jobRecord{job: job, array: a}
+	record.owner.Budget, record.owner.User = e.Spec.Budget, e.Spec.User
 	s.byID.Set(e.Job, record)
 	if a != nil {
 		a.last = record
@@ -133,7 +133,8 @@ func (r *jobRecord) update(at time.Time, e event.JobUpdated) {
 	job.Workers, job.MinWorkers, job.GpusPerWorker, job.Cpus, job.MemoryBytes = to.GetWorkers(), to.GetMinWorkers(),
 		to.GetGpusPerWorker(), to.Cpus, to.MemoryBytes
 	if e.Spec.Budget != r.owner.Budget {
-		r.moves = append(r.moves, authz.Move{From: r.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
+		r.owner.Moves = append(r.owner.Moves,
+			authz.Move{From: r.owner.Budget, At: at, Attempts: len(job.GetAttempts())})
 		r.owner.Budget = e.Spec.Budget
 	}
 }

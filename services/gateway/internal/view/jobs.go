@@ -52,20 +52,16 @@ func (v *Jobs) JobUpTo(id work.JobID) work.JobID {
 // A Job is a copy of one as the API shows it, and whose it is.
 type Job struct {
 	*ebbv1.Job
-	Owner    authz.Owner
-	moves    []authz.Move
+	authz.Ownership
 	Progress work.Tally
 	Indexes  work.Indexes // of the array that it is, or is in
 }
-
-// Ownership returns whose the job is and was.
-func (j *Job) Ownership() authz.Ownership { return authz.Ownership{Owner: j.Owner, Moves: j.moves} }
 
 // AsSeenBy removes from a job the attempts that it had under budgets that a caller may not see, and returns it.
 func (v *Jobs) AsSeenBy(c authz.Caller, job *Job) *ebbv1.Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return v.withVisibleAttempts(c, job.Job, job.Ownership())
+	return v.withVisibleAttempts(c, job.Job, job.Ownership)
 }
 
 func (v *Jobs) withVisibleAttempts(c authz.Caller, job *ebbv1.Job, o authz.Ownership) *ebbv1.Job {
@@ -83,7 +79,7 @@ func (v *Jobs) JobFrom(records *JobRecords, id work.JobID) *Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if record, ok := records.byID.Get(id); ok {
-		job := &Job{Job: v.show(record), Owner: record.owner, moves: record.moves, Progress: progress(record.job)}
+		job := &Job{Job: v.show(record), Ownership: record.owner, Progress: progress(record.job)}
 		if record.array != nil {
 			job.Indexes = record.array.Indexes
 		}
@@ -112,9 +108,8 @@ func (v *Jobs) JobsThat(
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	v.records.byID.Descend(from, func(_ work.JobID, r *jobRecord) bool {
-		if pass(r.job, v.paths[r.owner.Budget]) && c.Sees(r.owner, v.state) {
-			ownership := authz.Ownership{Owner: r.owner, Moves: r.moves}
-			jobs = append(jobs, v.withVisibleAttempts(c, v.show(r), ownership))
+		if pass(r.job, v.paths[r.owner.Budget]) && c.Sees(r.owner.Owner, v.state) {
+			jobs = append(jobs, v.withVisibleAttempts(c, v.show(r), r.owner))
 		}
 		return len(jobs) < most
 	})
@@ -147,5 +142,36 @@ func (v *Jobs) Shows(c authz.Caller, id work.JobID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	record, ok := v.records.byID.Get(id)
-	return ok && c.Sees(record.owner, v.state)
+	return ok && c.Sees(record.owner.Owner, v.state)
+}
+
+// A gpuHistory has the GPUs that each node has had, oldest first. It turns a slot's indices into UUIDs.
+type gpuHistory map[work.NodeName][]gpuSet
+
+type gpuSet struct {
+	since time.Time
+	uuids []string
+}
+
+func (h gpuHistory) note(at time.Time, inventory work.Inventory) {
+	if past := h[inventory.Node]; len(past) == 0 || !slices.Equal(past[len(past)-1].uuids, inventory.Devices) {
+		h[inventory.Node] = append(past, gpuSet{at, inventory.Devices})
+	}
+}
+
+// addUUIDs gives an attempt's workers the UUIDs that their devices had when it was placed.
+func (h gpuHistory) addUUIDs(a *ebbv1.Attempt) {
+	for _, w := range a.GetWorkers() {
+		var uuids []string
+		for _, set := range h[work.NodeName(w.GetNode())] {
+			if !set.since.After(a.GetPlaceTime().AsTime()) {
+				uuids = set.uuids
+			}
+		}
+		for _, device := range w.GetDevices() {
+			if int(device) < len(uuids) {
+				w.GpuUuids = append(w.GpuUuids, uuids[device])
+			}
+		}
+	}
 }

@@ -51,7 +51,7 @@ func (v *Jobs) restore(s *snapshotv1.ViewJobs) {
 func (r *jobRecord) snapshot() *snapshotv1.ViewJob {
 	return &snapshotv1.ViewJob{
 		Job: r.job, BudgetId: uint32(r.owner.Budget),
-		Moves: codec.Each(r.moves, func(m authz.Move) *snapshotv1.ViewJobMove {
+		Moves: codec.Each(r.owner.Moves, func(m authz.Move) *snapshotv1.ViewJobMove {
 			return &snapshotv1.ViewJobMove{
 				FromBudgetId: uint32(m.From), Time: codec.EncodeTime(m.At), Attempts: uint32(m.Attempts),
 			}
@@ -60,15 +60,15 @@ func (r *jobRecord) snapshot() *snapshotv1.ViewJob {
 }
 
 func restoreJob(s *snapshotv1.ViewJob) *jobRecord {
-	return &jobRecord{
-		job: s.GetJob(), owner: authz.Owner{Budget: work.BudgetID(s.GetBudgetId()), User: s.GetJob().GetUser()},
-		moves: codec.Each(s.GetMoves(), func(m *snapshotv1.ViewJobMove) authz.Move {
+	return &jobRecord{job: s.GetJob(), owner: authz.Ownership{
+		Owner: authz.Owner{Budget: work.BudgetID(s.GetBudgetId()), User: s.GetJob().GetUser()},
+		Moves: codec.Each(s.GetMoves(), func(m *snapshotv1.ViewJobMove) authz.Move {
 			return authz.Move{
 				From: work.BudgetID(m.GetFromBudgetId()), At: codec.DecodeTime(m.GetTime()),
 				Attempts: int(m.GetAttempts()),
 			}
 		}),
-	}
+	}}
 }
 
 func (a *array) snapshot() *snapshotv1.ViewArray {
@@ -76,7 +76,8 @@ func (a *array) snapshot() *snapshotv1.ViewArray {
 		Indexes: string(a.Indexes), Limit: uint32(a.Limit), Size: uint32(a.size), Spec: codec.EncodeSpec(a.spec),
 		Dependencies: codec.Each(a.dependencies, codec.EncodeDependency), LastJob: a.last.snapshot(),
 		JobsByState: codec.Each(a.states[:], func(jobs int) uint32 { return uint32(jobs) }),
-		HeldJobs:    uint32(a.paused), Progress: facts.EncodeProgress(a.progress), LastEndTime: codec.EncodeTime(a.endedAt),
+		HeldJobs:    uint32(a.paused), Progress: facts.EncodeProgress(a.progress),
+		LastEndTime: codec.EncodeTime(a.endedAt),
 	}
 }
 

@@ -36,7 +36,8 @@ func TestAColleagueWhoHasYetToSubmitIsARival(t *testing.T) {
 			},
 		},
 	} {
-		if diff := cmp.Diff(c.want, c.view.Jobs.Exposure(admin, 1, noon.Add(time.Minute)).GetRivals(), protocmp.Transform()); diff != "" {
+		got := c.view.Jobs.Exposure(admin, 1, noon.Add(time.Minute)).GetRivals()
+		if diff := cmp.Diff(c.want, got, protocmp.Transform()); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -51,7 +52,8 @@ func TestARivalIsNamedOnlyToThoseWhoMaySeeTheirWork(t *testing.T) {
 	lab, a, b := &nested.Budgets[0], &nested.Budgets[1], &nested.Budgets[2]
 	lab.ID, a.ID, a.Parent, b.ID = 5, 1, 5, 3
 	ada := authz.Caller{Name: "ada", Role: event.RoleMember}
-	got := busyNode(t, event.ConfigApplied{Revision: 2, Config: nested}).Jobs.Exposure(ada, 1, noon.Add(time.Minute)).GetRivals()
+	v := busyNode(t, event.ConfigApplied{Revision: 2, Config: nested})
+	got := v.Jobs.Exposure(ada, 1, noon.Add(time.Minute)).GetRivals()
 	want := []*ebbv1.Rival{
 		{Budget: "b", Waiting: true}, {Budget: "lab/a", User: "val"}, {Budget: "lab/a", User: "vic"}, {Budget: "lab"},
 	}

@@ -69,7 +69,7 @@ func answers(v *View, now time.Time) []any {
 	for id := v.Jobs.JobUpTo(math.MaxUint64); id > 0; id = v.Jobs.JobUpTo(id - 1) {
 		for _, job := range []*Job{v.Jobs.Job(id), v.Jobs.Array(id)} {
 			if job != nil {
-				all = append(all, job.Job, job.Ownership(), job.Progress, v.Jobs.Exposure(admin, id, now))
+				all = append(all, job.Job, job.Ownership, job.Progress, v.Jobs.Exposure(admin, id, now))
 			}
 		}
 	}
