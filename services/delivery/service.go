@@ -26,13 +26,10 @@ const commandTimeout = 5 * time.Second
 
 // service fits the core and the vault to the shell.
 type service struct {
-	*core.Core
+	State
 	log   port.LogReader
 	vault *vault.Vault
 }
-
-// Folded returns what the log builds.
-func (s *service) Folded() event.Folder { return s.Core }
 
 // Due is never: only commands wake it.
 func (s *service) Due() time.Time { return time.Time{} }

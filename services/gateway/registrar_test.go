@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"encoding"
 	"strconv"
 	"testing"
 	"time"
@@ -68,11 +67,11 @@ func TestAnExpiredTokenIsNoOtherAdmin(t *testing.T) {
 func TestARegistrarGoesOnFromASnapshot(t *testing.T) {
 	var folded, restored Registrar
 	old := granted("old", "ada", event.RoleMember, noon.Add(time.Hour))
-	must(0, event.ApplyAll(folded.Folded(), noon, []event.Event{
+	must(0, event.ApplyAll(&folded, noon, []event.Event{
 		granted("kept", "bob", event.RoleAdmin, time.Time{}), old, event.TokenRevoked{Hash: old.Hash},
 	}))
-	saved := must(folded.Folded().(encoding.BinaryMarshaler).MarshalBinary())
-	must(0, restored.Folded().(encoding.BinaryUnmarshaler).UnmarshalBinary(saved))
+	saved := must(folded.MarshalBinary())
+	must(0, restored.UnmarshalBinary(saved))
 	for _, r := range []*Registrar{&folded, &restored} {
 		must(0, r.grant(noon, granted("new", "ada", event.RoleMember, time.Time{})))
 	}

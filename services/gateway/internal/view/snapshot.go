@@ -20,12 +20,10 @@ import (
 // Resume is New, but as of the view's snapshot if there is one. It has more taken until the context ends.
 func Resume(ctx context.Context, snapshots *snapshot.Store, log port.LogReader, maxFinished int) *View {
 	kind := snapshot.Kind{Name: "view", Settings: fmt.Sprint(maxFinished)}
-	v, _ := snapshot.Load(ctx, snapshots, kind, func() (*View, snapshot.State) {
-		v := New(log, maxFinished)
-		return v, v.Folded()
-	})
-	snapshots.Keep(ctx, kind, func() snapshot.State { return New(log, maxFinished).Folded() })
-	return v
+	fresh := func() *folder { return (*folder)(New(log, maxFinished)) }
+	loaded, _ := snapshot.Load(ctx, snapshots, kind, fresh)
+	snapshots.Keep(ctx, kind, func() snapshot.State { return fresh() })
+	return (*View)(loaded)
 }
 
 // Folded returns what the log builds. To change it is safe only while the view is not in use.

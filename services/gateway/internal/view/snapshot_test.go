@@ -79,7 +79,7 @@ func answers(v *View, now time.Time) []any {
 // checkSnapshots folds a log twice: straight through, and from a snapshot after every few commits.
 func checkSnapshots(t *testing.T, log []event.Commit, every int) {
 	t.Helper()
-	save := func(v *View) []byte { return must((*folder)(v).MarshalBinary()) }
+	save := func(v *View) []byte { return must(v.Folded().MarshalBinary()) }
 	straight, resumed := New(nil, fewFinished), New(nil, fewFinished)
 	for i, commit := range log {
 		err := errors.Join(snapshot.Fold(straight.Folded(), commit), snapshot.Fold(resumed.Folded(), commit))
@@ -91,7 +91,7 @@ func checkSnapshots(t *testing.T, log []event.Commit, every int) {
 		}
 		saved := save(resumed)
 		resumed = New(nil, fewFinished)
-		if err := (*folder)(resumed).UnmarshalBinary(saved); err != nil {
+		if err := resumed.Folded().UnmarshalBinary(saved); err != nil {
 			t.Fatal(err)
 		}
 		if want := save(straight); !bytes.Equal(want, saved) || !bytes.Equal(want, save(resumed)) {
@@ -127,14 +127,14 @@ func TestSnapshotsOfARandomLog(t *testing.T) {
 
 func TestAnEmptyViewSurvivesASnapshotButEmptyBytesAreNoSnapshot(t *testing.T) {
 	empty, restored := New(nil, 1), New(nil, 1)
-	if err := (*folder)(restored).UnmarshalBinary(must((*folder)(empty).MarshalBinary())); err != nil {
+	if err := restored.Folded().UnmarshalBinary(must(empty.Folded().MarshalBinary())); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(empty, restored, everyField); diff != "" {
 		t.Error(diff)
 	}
 	for _, data := range []string{"", "not a snapshot"} {
-		if (*folder)(New(nil, 1)).UnmarshalBinary([]byte(data)) == nil {
+		if New(nil, 1).Folded().UnmarshalBinary([]byte(data)) == nil {
 			t.Errorf("%q was taken for a snapshot", data)
 		}
 	}
