@@ -41,10 +41,7 @@ type courierRun struct {
 // newDispatcher starts from the service's snapshot, since both fold the same core.
 func (d *Deliveries) newDispatcher(ctx context.Context, secrets *vault.Vault) *dispatcher {
 	kind := snapshot.Kind{Name: string(bus.Delivery)}
-	state, from := snapshot.Load(ctx, d.Snapshots, kind, func() (State, snapshot.State) {
-		state := NewState()
-		return state, state
-	})
+	state, from := snapshot.Load(ctx, d.Snapshots, kind, NewState)
 	resumed := &dispatcher{
 		Deliveries: d, vault: secrets, state: state, read: from.Position,
 		couriers: map[string]*courierRun{}, ended: make(chan struct{}, 1),

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"syscall"
@@ -11,24 +10,28 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/billing"
-	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery"
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/graph"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/preemptioncost"
 	"github.com/ebb-scheduler/ebb/services/quotaallocator"
 )
 
-var snapshotKinds = []string{
-	"placement", "demand-estimator", "quota-allocator", "preemption-cost", "billing", "delivery", "gateway", "view",
+// emptyStates returns each thing that there are snapshots of, as of an empty log.
+func emptyStates() map[string]snapshot.State {
+	return map[string]snapshot.State{
+		"placement": placement.New(), "billing": billing.New(), "delivery": delivery.NewState(),
+		"demand-estimator": demandestimator.New(nil, nil), "quota-allocator": quotaallocator.New(nil),
+		"preemption-cost": preemptioncost.New(nil), "gateway": new(gateway.Registrar), "view": gateway.EmptyView(10),
+	}
 }
 
 func (d *daemon) saidOfEverySnapshot(words string) bool {
 	said := d.said()
-	for _, kind := range snapshotKinds {
+	for kind := range emptyStates() {
 		if !strings.Contains(said, fmt.Sprintf("%s of=%s ", words, kind)) {
 			return false
 		}
@@ -69,38 +72,34 @@ func TestStateDoesNotGrowWithFinishedJobs(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC))
 	defer w.open(t, t.TempDir())()
-	// Placement's is a request id for a day, and a shape until it has 8,192.
-	bytesPerJob := map[snapshot.State]int{
-		placement.New().Folded(): 64, billing.New().Folded(): 1, gateway.EmptyView(10): 1,
-		new(gateway.Registrar).Folded(): 1, core.New(): 1,
-		demandestimator.New(nil, nil).Folded(): 1, quotaallocator.New(nil).Folded(): 1,
-		preemptioncost.New(nil).Folded(): 1,
-	}
+	states := emptyStates()
 	const jobs = 600 // enough for each user to have as many run times as are kept
 	var read events.Position
-	sizesAfterMore := func() map[snapshot.State]int {
+	sizesAfterMore := func() map[string]int {
 		for range jobs / jobsInAWave {
 			w.wave(time.Second)
 		}
 		for commit, err := range codec.DecodeCommits(w.log.Read(t.Context(), read)) {
 			must(0, err)
-			for state := range bytesPerJob {
+			for _, state := range states {
 				must(0, snapshot.Fold(state, commit))
 			}
 			read = events.Position(commit.Position)
 		}
-		sizes := map[snapshot.State]int{}
-		for state := range bytesPerJob {
-			var encoded bytes.Buffer
-			must(0, graph.Encode(&encoded, state))
-			sizes[state] = encoded.Len()
+		sizes := map[string]int{}
+		for kind, state := range states {
+			sizes[kind] = len(must(state.MarshalBinary()))
 		}
 		return sizes
 	}
 	before, after := sizesAfterMore(), sizesAfterMore()
-	for state, allowed := range bytesPerJob {
-		if after[state]-before[state] >= allowed*jobs {
-			t.Errorf("%d more jobs took a %T from %d bytes to %d", jobs, state, before[state], after[state])
+	for kind := range states {
+		allowed := 1 // bytes for each job
+		if kind == "placement" {
+			allowed = 64 // a request id for a day, and a shape until it has 8,192
+		}
+		if after[kind]-before[kind] >= allowed*jobs {
+			t.Errorf("%d more jobs took the snapshot of %s from %d bytes to %d", jobs, kind, before[kind], after[kind])
 		}
 	}
 }

@@ -59,9 +59,10 @@ func (s Service) UnmarshalBinary(data []byte) error {
 		Cluster: facts.DecodeCluster(m.GetCluster()), Requests: decodeRequests(m.GetRequests()),
 		SampledAt: codec.DecodeTime(m.GetSampleTime()), Gauges: map[work.Pool]*thrash.Gauge{},
 		Planner: planner.Snapshot{
-			RunTimes:   decodeRunTimes(m),
-			RecentJobs: codec.Each(m.GetRecentJobs(), decodeShape), PendingJobs: codec.Each(m.GetPendingJobs(), decodeShape),
-			History: policy.History{Setbacks: map[work.JobID]time.Duration{}, MayPreempt: m.GetMayPreempt()},
+			RunTimes:    decodeRunTimes(m),
+			RecentJobs:  codec.Each(m.GetRecentJobs(), decodeShape),
+			PendingJobs: codec.Each(m.GetPendingJobs(), decodeShape),
+			History:     policy.History{Setbacks: map[work.JobID]time.Duration{}, MayPreempt: m.GetMayPreempt()},
 		},
 	}
 	for pool, g := range m.GetThrashGauges() {
@@ -133,7 +134,9 @@ func decodeRunTimes(m *snapshotv1.Placement) (memory runtimes.Memory) {
 		memory.Runs.Restore(kind, runs, r.GetOld())
 	}
 	for _, e := range m.GetEstimateErrors() {
-		guess := runtimes.Guess{Budget: work.BudgetID(e.GetBudget()), User: e.GetUser(), Magnitude: int(e.GetMagnitude())}
+		guess := runtimes.Guess{
+			Budget: work.BudgetID(e.GetBudget()), User: e.GetUser(), Magnitude: int(e.GetMagnitude()),
+		}
 		memory.Errors.Restore(guess, e.GetRatios(), e.GetOld())
 	}
 	return memory

@@ -132,7 +132,7 @@ func surveyQueues(now time.Time, r observe.Readings, state *cluster.State) {
 	for _, pool := range state.Pools() {
 		lines[pool] = new([work.Unallocated + 1]line)
 	}
-	for _, q := range state.Queues() {
+	for _, q := range state.Queues.All() {
 		head := q.Head()
 		l := &lines[head.Pool][head.Class]
 		l.jobs += q.Len()

@@ -126,7 +126,7 @@ func (c *Core) Take() []event.Event { return c.commit.Take() }
 func (c *Core) advance(now time.Time) {
 	c.commit.Now = now
 	c.State().Reach(now)
-	if len(c.State().CappedBudgets()) > 0 {
+	if len(c.State().Spending.CappedBudgets()) > 0 {
 		c.demand.Invalidate()
 	}
 }

@@ -64,7 +64,8 @@ func TestRememberedCountsAreThoseOfAScan(t *testing.T) {
 		standings.Advance(traffic.now)
 		fresh := fairshare.Of(state, state.Pools()[0], traffic.now)
 		for range 50 {
-			a, b := pick(traffic.random, state.Queues()...).Head(), pick(traffic.random, state.Queues()...).Head()
+			a, b := pick(traffic.random, state.Queues.All()...).Head(),
+				pick(traffic.random, state.Queues.All()...).Head()
 			standings.Confirms(a, b)
 			if got, want := standings.PlaceOf(a).Compare(standings.PlaceOf(b)),
 				fresh.PlaceOf(a).Compare(fresh.PlaceOf(b)); got != want {
@@ -85,7 +86,7 @@ func scanDemand(state *cluster.State, pool *cluster.Pool) (demand unit.GPUs) {
 		}
 	}
 	taken := map[*cluster.Budget]unit.GPUs{}
-	for _, q := range slices.SortedFunc(slices.Values(state.Queues()), func(a, b *cluster.Queue) int {
+	for _, q := range slices.SortedFunc(slices.Values(state.Queues.All()), func(a, b *cluster.Queue) int {
 		return cmp.Compare(a.Head().ID, b.Head().ID)
 	}) {
 		home, org, jobs := q.Head().Pool, q.Payer().Root(), unit.GPUs(q.Len())
@@ -114,7 +115,7 @@ func TestNodesThatARoundLeavesOutAreOfNoUse(t *testing.T) {
 	traffic.fill()
 	state, plans := traffic.core.State(), 0
 	for _, later := range []time.Duration{time.Hour, 4 * time.Hour} {
-		for _, q := range state.Queues() {
+		for _, q := range state.Queues.All() {
 			short, long := traffic.core.Displacements(traffic.now.Add(later), q.Head(), q.Head().Pool)
 			if (short == nil) != (long == nil) || (long != nil && !slices.Equal(short.Victims, long.Victims)) {
 				t.Fatalf("job %d gets the plan %+v, want %+v", q.Head().ID, short, long)

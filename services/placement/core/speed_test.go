@@ -43,7 +43,7 @@ func timeDecisions(b *testing.B, gpus int) {
 	}
 	state := t.core.State()
 	b.Logf("%d jobs live, in %d queues; %.1f%% of the GPUs held; samples: %d submit, %d evict, %d cancel, %d start, %d end, %d timer, %d heartbeat",
-		state.LiveJobs(), len(state.Queues()), 100*t.held().Float()/float64(gpus),
+		state.LiveJobs(), len(state.Queues.All()), 100*t.held().Float()/float64(gpus),
 		len(samples[submission]), len(samples[eviction]), len(samples[cancellation]), len(samples[start]),
 		len(samples[end]), len(samples[timer]), len(samples[heartbeat]))
 }

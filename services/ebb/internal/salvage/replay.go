@@ -9,9 +9,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-
 	billing "github.com/ebb-scheduler/ebb/services/billing/core"
-
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -140,7 +138,7 @@ func (r *replay) keep(e event.Event) bool {
 
 func (r *replay) removesBusyBudget(next config.Config) bool {
 	for _, b := range (config.Diff{Before: r.state.Config, After: next}).Removed() {
-		if r.state.Budget(b.ID).Jobs > 0 {
+		if r.state.Budgets.ByID(b.ID).Jobs > 0 {
 			return true
 		}
 	}

@@ -56,7 +56,7 @@ func (c Caller) Sees(o Owner, s *cluster.State) bool { return c.RightTo(o, s) >=
 
 // RightTo goes by the tree as it is now. That a budget is open to all shows nobody the others' work.
 func (c Caller) RightTo(o Owner, s *cluster.State) Right {
-	switch b := s.Budget(o.Budget); {
+	switch b := s.Budgets.ByID(o.Budget); {
 	case c.Role == event.RoleAdmin:
 		return Cancel
 	case c.SeesAll():

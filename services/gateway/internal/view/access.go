@@ -35,14 +35,14 @@ func (v *Access) Sees(c authz.Caller, o authz.Owner) bool {
 func (v *Access) Manages(c authz.Caller, budget work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return c.Role == event.RoleAdmin || c.Manages(v.state.Budget(budget))
+	return c.Role == event.RoleAdmin || c.Manages(v.state.Budgets.ByID(budget))
 }
 
 // InOrganization reports whether a caller may see the work of any budget of an organization.
 func (v *Access) InOrganization(c authz.Caller, organization work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return c.In(v.state.Budget(organization))
+	return c.In(v.state.Budgets.ByID(organization))
 }
 
 // ReadsInvoicesOf reports whether a caller may read those of an organization.
@@ -68,7 +68,7 @@ func (v *Access) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 func (v *Access) ListedAsManager(user string, budget work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return membership.Manages(user, v.state.Budget(budget))
+	return membership.Manages(user, v.state.Budgets.ByID(budget))
 }
 
 // ListedAsAnyManager reports whether any budget has a user among its managers.

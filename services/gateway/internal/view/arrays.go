@@ -135,7 +135,7 @@ func (v *Jobs) ArrayFrom(records *JobRecords, id work.JobID) *Job {
 func (v *Jobs) FirstWaiting(array work.JobID) work.JobID {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	for id, b := array, v.state.Batch(array); b != nil && id < array+work.JobID(b.Progress.Jobs); id++ {
+	for id, b := array, v.state.Batches.ByID(array); b != nil && id < array+work.JobID(b.Progress.Jobs); id++ {
 		if j := v.state.Job(id); j != nil && j.Attempt == nil {
 			return id
 		}

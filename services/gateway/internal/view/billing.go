@@ -97,15 +97,15 @@ func (v *Billing) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 	s := v.state
 	s.Reach(now)
 	spending := &ebbv1.Spending{
-		Month:        s.Month().String(),
-		RenewTime:    timestamppb.New(s.Renewal()),
+		Month:        s.Spending.Month().String(),
+		RenewTime:    timestamppb.New(s.Spending.Renewal()),
 		Currency:     s.Config.Prices.Currency,
 		SamplePrices: s.Config.Prices.Sample,
 	}
 	for _, entry := range s.Config.Budgets {
-		b := s.Budget(entry.ID)
+		b := s.Budgets.ByID(entry.ID)
 		row := &ebbv1.BudgetSpending{
-			Budget: b.Path, SpentMicros: int64(s.Spent(b)), PromisedMicros: int64(s.Promised(b)),
+			Budget: b.Path, SpentMicros: int64(s.Spending.Spent(b)), PromisedMicros: int64(s.Spending.Promised(b)),
 		}
 		if b.SpendingLimit != config.NoSpendingLimit {
 			row.LimitMicros = new(int64(b.SpendingLimit))

@@ -61,7 +61,7 @@ func (v *Capacity) Forecasts(c authz.Caller, only work.Pool, byOrganization bool
 		f := v.forecasts[pool]
 		peaks = append(peaks, peaksOf(pool, "", f.at, f.Level, f.Rises)...)
 		for _, org := range f.Organizations {
-			if byOrganization && c.In(v.state.Budget(org.Organization)) {
+			if byOrganization && c.In(v.state.Budgets.ByID(org.Organization)) {
 				peaks = append(peaks,
 					peaksOf(pool, v.paths[org.Organization], f.organizationsAt, org.Level, org.Rises)...)
 			}

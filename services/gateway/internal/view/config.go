@@ -72,7 +72,7 @@ func (v *Config) BudgetPath(id work.BudgetID) string {
 func (v *Config) BudgetAt(path string) (found work.BudgetID) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if b := v.state.BudgetAt(path); b != nil {
+	if b := v.state.Budgets.ByPath(path); b != nil {
 		return b.ID
 	}
 	for id, last := range v.paths {

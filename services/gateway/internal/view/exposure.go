@@ -22,7 +22,8 @@ func (v *Jobs) Exposure(c authz.Caller, id work.JobID, now time.Time) *ebbv1.Exp
 		return nil
 	}
 	e := &ebbv1.Exposure{ProtectionEndTime: codec.EncodeTime(j.Attempt.ProtectedUntil(now))}
-	e.SpendingLimit = j.Class != work.HP && j.Payer.Capped() && v.state.Price(j.Shape, j.Pool, j.Attempt.PlacedAt) > 0
+	e.SpendingLimit = j.Class != work.HP && j.Payer.Capped() &&
+		v.state.Spending.Price(j.Shape, j.Pool, j.Attempt.PlacedAt) > 0
 	exposeToDrains(v.state, e, j.Attempt, now)
 	if !v.state.Config.Policy.NeverPreempts() && j.Class != work.HP {
 		exposeToJobs(v.state, c, e, j, now)

@@ -83,7 +83,7 @@ func neighbours(s *cluster.State, j *cluster.Job) (found []rival) {
 		}
 		addBudgets(b.Children)
 	}
-	addBudgets(s.Organizations())
+	addBudgets(s.Budgets.Organizations())
 	return found
 }
 

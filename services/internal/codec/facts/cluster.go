@@ -86,7 +86,7 @@ func encodePool(p cluster.SavedPool) *snapshotv1.Pool {
 	return &snapshotv1.Pool{
 		Name: string(p.Name), Offered: encodeMeter(p.Offered), MinSlice: codec.EncodeDuration(p.MinSlice),
 		Quota:       codec.EncodeEvent(event.QuotaPublished{Quota: p.Quota}).GetQuotaPublished(),
-		CostModel:   codec.EncodeEvent(event.CostModelPublished{Model: p.CostModel}).GetCostModelPublished(),
+		CostModel:   codec.EncodeCostModel(p.CostModel),
 		SpotEvicted: int64(p.SpotEvicted), SpotCompleted: int64(p.SpotCompleted),
 		SubmittedGpus: p.Submitted.All, SubmittedSubNodeGpus: p.Submitted.SubNode,
 		Accounts: codec.Each(p.Accounts, encodeAccount),
@@ -95,10 +95,9 @@ func encodePool(p cluster.SavedPool) *snapshotv1.Pool {
 
 func decodePool(p *snapshotv1.Pool) cluster.SavedPool {
 	quota := &ebbv1.Event{Kind: &ebbv1.Event_QuotaPublished{QuotaPublished: p.GetQuota()}}
-	costModel := &ebbv1.Event{Kind: &ebbv1.Event_CostModelPublished{CostModelPublished: p.GetCostModel()}}
 	return cluster.SavedPool{
 		Name: work.Pool(p.GetName()), Offered: decodeMeter(p.GetOffered()), MinSlice: p.GetMinSlice().AsDuration(),
-		Quota: plain[event.QuotaPublished](quota).Quota, CostModel: plain[event.CostModelPublished](costModel).Model,
+		Quota: plain[event.QuotaPublished](quota).Quota, CostModel: codec.DecodeCostModel(p.GetCostModel()),
 		SpotEvicted: int(p.GetSpotEvicted()), SpotCompleted: int(p.GetSpotCompleted()),
 		Submitted: cluster.OwnerMix{All: p.GetSubmittedGpus(), SubNode: p.GetSubmittedSubNodeGpus()},
 		Accounts:  codec.Each(p.GetAccounts(), decodeAccount),
@@ -115,7 +114,8 @@ func encodeAccount(a cluster.SavedAccount) *snapshotv1.Account {
 func decodeAccount(a *snapshotv1.Account) cluster.SavedAccount {
 	return cluster.SavedAccount{
 		Opener: work.BudgetID(a.GetOpener()), User: a.GetUser(), TouchedAt: codec.DecodeTime(a.GetTouchTime()),
-		Held: decodeMeter(a.GetHeld()), Wanted: decodeMeter(a.GetWanted()), Unallocated: decodeMeter(a.GetUnallocated()),
+		Held: decodeMeter(a.GetHeld()), Wanted: decodeMeter(a.GetWanted()),
+		Unallocated: decodeMeter(a.GetUnallocated()),
 	}
 }
 

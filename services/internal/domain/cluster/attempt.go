@@ -209,7 +209,7 @@ func (s *State) changeAttempt(at time.Time, j *Job, e event.Event) error {
 		if e.Cause == work.ByFairShare || e.Cause == work.ByReservation || e.Cause == work.ByDebug {
 			// A job that has had its time goes behind its user's other work, and behind what they submit in
 			// the next half window. Their short jobs then get through between the slices of a long one.
-			j.Turn = s.QueuesX.nextTurn(at.Add(s.Config.FairShare.Window / 2))
+			j.Turn = s.Queues.nextTurn(at.Add(s.Config.FairShare.Window / 2))
 		}
 		evictor := s.Job(e.For)
 		return s.stop(a, e.Attempt, Stop{

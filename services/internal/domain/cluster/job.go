@@ -92,13 +92,13 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 	}
 	home := s.ensurePool(e.Home)
 	j := s.Imagine(at, e.Spec, home)
-	j.ID, j.Turn = e.Job, s.QueuesX.nextTurn(at)
+	j.ID, j.Turn = e.Job, s.Queues.nextTurn(at)
 	s.jobs[j.ID], s.LastJob = j, j.ID
 	payer.Jobs++
 	home.submitted.add(j, home.Largest())
 	s.Batches.enrol(j, e)
 	if !j.Deferred {
-		s.QueuesX.enqueue(j)
+		s.Queues.enqueue(j)
 	}
 	s.tally(at, j, +1)
 	return nil
@@ -107,7 +107,8 @@ func (s *State) submit(at time.Time, e event.JobSubmitted) error {
 // Imagine returns the job that a submission would make, which is in no queue and no total.
 func (s *State) Imagine(at time.Time, spec work.Spec, home *Pool) *Job {
 	j := &Job{
-		Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.QueuesX.turns + 1}, Payer: s.Budgets.ByID(spec.Budget),
+		Spec: spec, ID: s.LastJob + 1, Turn: Turn{at.UnixNano(), s.Queues.turns + 1},
+		Payer:       s.Budgets.ByID(spec.Budget),
 		SubmittedAt: at, WaitingSince: at, Pool: home, home: home,
 	}
 	j.least, j.account = spec.Workers, home.Account(j.Payer, j.User)
@@ -159,8 +160,8 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		j.Deferred = false
-		s.QueuesX.sendToBack(at, j)
-		s.QueuesX.enqueue(j)
+		s.Queues.sendToBack(at, j)
+		s.Queues.enqueue(j)
 	case event.JobPaused:
 		j.Pause = new(e)
 	case event.JobResumed:
@@ -172,7 +173,7 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		j.BackoffUntil, j.WaitingSince = time.Time{}, at
-		s.QueuesX.enqueue(j)
+		s.Queues.enqueue(j)
 	case event.JobEnded:
 		if j.Hold != nil || j.Attempt != nil {
 			return errOutOfTurn
@@ -196,7 +197,7 @@ func (s *State) change(at time.Time, j *Job, e event.Event) error {
 			return errOutOfTurn
 		}
 		s.Claims.dropHold(j)
-		s.QueuesX.enqueue(j)
+		s.Queues.enqueue(j)
 	case event.AttemptPlaced:
 		return s.place(at, j, e)
 	default:
@@ -221,7 +222,7 @@ func (s *State) hold(j *Job, slots []work.Slot) error {
 func (s *State) dequeue(j *Job) {
 	if j.Queued() {
 		s.Claims.dropReservation(j)
-		s.QueuesX.leave(j)
+		s.Queues.leave(j)
 	}
 }
 
@@ -237,18 +238,18 @@ func (s *State) amend(at time.Time, j *Job, e event.JobUpdated) error {
 		return errors.New("its budget or class is unknown")
 	}
 	if queued {
-		s.QueuesX.leave(j)
+		s.Queues.leave(j)
 	}
 	if spec.Shape != j.Shape {
 		s.Claims.dropReservation(j)
-		s.QueuesX.sendToBack(at, j)
+		s.Queues.sendToBack(at, j)
 	}
 	j.Payer.Jobs--
 	payer.Jobs++
 	j.Spec, j.Payer, j.least, j.account, j.home = spec, payer, spec.Workers, nil, s.ensurePool(e.Home)
 	j.Pool = j.home
 	if queued {
-		s.QueuesX.enqueue(j)
+		s.Queues.enqueue(j)
 	}
 	return nil
 }

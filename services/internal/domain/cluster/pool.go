@@ -87,7 +87,9 @@ func (p *Pool) HasTimedHP() bool { return p.timedHP > 0 }
 // CostModel returns the latest that was published, or else the one that the config implies.
 func (p *Pool) CostModel() cost.Model {
 	if p.costModel.Revision == 0 {
-		return cost.Model{Pool: p.Name, Terms: cost.Presume(p.fleet.settings.Config, p.Name, p.fleet.settings.ConfiguredAt)}
+		return cost.Model{
+			Pool: p.Name, Terms: cost.Presume(p.fleet.settings.Config, p.Name, p.fleet.settings.ConfiguredAt),
+		}
 	}
 	return p.costModel
 }

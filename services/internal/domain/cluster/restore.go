@@ -14,7 +14,7 @@ import (
 // steps as an event would, which rebuilds the indexes. After an error the state is of no use.
 func (s *State) Restore(saved Snapshot) error {
 	s.Settings, s.LastJob, s.SkippedJobs = saved.Settings, saved.LastJob, saved.SkippedJobs
-	s.OldLeasesEnd, s.LeaseSerial, s.QueuesX.turns = saved.OldLeasesEnd, saved.LeaseSerial, saved.Turns
+	s.OldLeasesEnd, s.LeaseSerial, s.Queues.turns = saved.OldLeasesEnd, saved.LeaseSerial, saved.Turns
 	if err := s.Budgets.restore(saved); err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (s *State) restoreJob(saved SavedJob) error {
 	j.Pool, j.Batch, s.jobs[j.ID] = j.home, s.Batches.ByID(cmp.Or(j.Place.ID, j.ID)), j
 	j.Payer.Jobs++
 	if saved.InQueue {
-		s.QueuesX.enqueue(j)
+		s.Queues.enqueue(j)
 	}
 	a := j.Attempt
 	if a == nil {

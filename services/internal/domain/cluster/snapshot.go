@@ -97,7 +97,7 @@ type SavedReservation struct {
 // Snapshot returns the state's facts.
 func (s *State) Snapshot() Snapshot {
 	saved := Snapshot{
-		Settings: s.Settings, Now: s.Now(), LastJob: s.LastJob, SkippedJobs: s.SkippedJobs, Turns: s.QueuesX.turns,
+		Settings: s.Settings, Now: s.Now(), LastJob: s.LastJob, SkippedJobs: s.SkippedJobs, Turns: s.Queues.turns,
 		OldLeasesEnd: s.OldLeasesEnd, LeaseSerial: s.LeaseSerial, Prices: s.Spending.prices.Periods(),
 		FormerPaths: s.Budgets.formerPaths, Budgets: s.Budgets.save(),
 		Pools: each(s.pools, (*Pool).save), Nodes: each(s.nodes, (*Node).save),

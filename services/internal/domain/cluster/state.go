@@ -24,7 +24,7 @@ type State struct {
 	Settings
 	*Fleet
 	Budgets  *Budgets
-	QueuesX  *Queues
+	Queues   *Queues
 	Batches  *Batches
 	Claims   *Claims
 	Spending *Spending
@@ -49,10 +49,10 @@ type Settings struct {
 func New() *State {
 	s := &State{Budgets: newBudgets(), Batches: newBatches(), jobs: map[work.JobID]*Job{}, withheld: &withheldDemand{}}
 	s.Fleet = newFleet(&s.Settings, s.withheld)
-	s.QueuesX = &Queues{byKey: map[queueKey]*Queue{}, withheld: s.withheld}
+	s.Queues = &Queues{byKey: map[queueKey]*Queue{}, withheld: s.withheld}
 	s.Claims = &Claims{fleet: s.Fleet}
 	s.Spending = newSpending(s.Budgets, s.Fleet)
-	*s.withheld = withheldDemand{budgets: s.Budgets, fleet: s.Fleet, queues: s.QueuesX, spending: s.Spending}
+	*s.withheld = withheldDemand{budgets: s.Budgets, fleet: s.Fleet, queues: s.Queues, spending: s.Spending}
 	return s
 }
 
@@ -107,7 +107,7 @@ func (s *State) configure(at time.Time, e event.ConfigApplied) error {
 		return err
 	}
 	s.Spending.configure(e.Config)
-	s.QueuesX.regroup()
+	s.Queues.regroup()
 	return nil
 }
 

@@ -79,7 +79,7 @@ func grow(s *cluster.State, pool *cluster.Pool, class work.Class, now time.Time)
 		accounts:  make(map[*cluster.Account]*branch, len(pool.Accounts())),
 		newcomers: map[newcomer]*branch{},
 	}
-	t.root.shares = t.sharesOf(s.Organizations())
+	t.root.shares = t.sharesOf(s.Budgets.Organizations())
 	for _, a := range pool.Accounts() {
 		if a.Former {
 			t.budget(a.Budget).charge(t.usage(a))

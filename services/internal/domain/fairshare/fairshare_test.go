@@ -57,7 +57,7 @@ func (p *pool) apply(events ...event.Event) {
 
 func (p *pool) find(who string) (*cluster.Budget, string) {
 	path, user, _ := strings.Cut(who, ":")
-	return p.state.BudgetAt(path), cmp.Or(user, "ada")
+	return p.state.Budgets.ByPath(path), cmp.Or(user, "ada")
 }
 
 func (p *pool) start(who string, class work.Class, protection time.Duration) work.AttemptID {

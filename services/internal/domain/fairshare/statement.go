@@ -43,7 +43,7 @@ func Statement(s *cluster.State, pool *cluster.Pool, now time.Time) []Line {
 	for _, a := range pool.Accounts() {
 		st.accountsOf[a.Budget] = append(st.accountsOf[a.Budget], a)
 	}
-	for _, b := range s.Organizations() {
+	for _, b := range s.Budgets.Organizations() {
 		st.add(b)
 	}
 	return st.lines

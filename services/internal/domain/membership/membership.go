@@ -39,7 +39,7 @@ func Home(user string, s *cluster.State) (home *cluster.Budget) {
 			if home != nil {
 				return nil
 			}
-			home = s.Budget(b.ID)
+			home = s.Budgets.ByID(b.ID)
 		}
 	}
 	return home

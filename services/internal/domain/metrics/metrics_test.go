@@ -63,7 +63,7 @@ func (l *log) join(name work.NodeName, pool work.Pool, gpus int) {
 }
 
 func (l *log) submit(budget string, class work.Class, pool work.Pool, workers int, worker work.Resources) work.JobID {
-	shape := work.Shape{Budget: l.state.BudgetAt(budget).ID, Class: class, Workers: workers, Worker: worker}
+	shape := work.Shape{Budget: l.state.Budgets.ByPath(budget).ID, Class: class, Workers: workers, Worker: worker}
 	l.add(event.JobSubmitted{Job: l.state.LastJob + 1, Home: pool, Spec: work.Spec{Shape: shape}})
 	return l.state.LastJob
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
-// Spread widens a headroom: the forecast counts GPUs, and owners need theirs together on nodes.
-const Spread = 1.1
+// spread widens a headroom: the forecast counts GPUs, and owners need theirs together on nodes.
+const spread = 1.1
 
 // A Request describes a spot job that asks to start, and the pool as it is at that moment.
 type Request struct {
@@ -35,7 +35,7 @@ type Limit struct {
 func (q *Quota) BelowHeadroom(r Request) Limit {
 	headroom, eases := q.Headroom(r.Now, r.WaitingSince, r.Guarantee, r.Capacity)
 	if !q.Expired(r.Now) {
-		headroom = headroom.Scale(r.Exposure * Spread).Rounded()
+		headroom = headroom.Scale(r.Exposure * spread).Rounded()
 	}
 	// The headroom never shuts a job out of a pool that is wholly idle: it will get no better chance.
 	headroom = max(0, min(headroom, r.Capacity-r.GPUs))

@@ -25,6 +25,7 @@ import (
 
 // counter numbers the commands that it is sent, through the log.
 type counter struct {
+	noSnapshots
 	count   work.JobID
 	decided []event.Event
 	pause   func() // before each commit
@@ -187,3 +188,8 @@ func TestAServiceStopsAtACommitFromANewerRelease(t *testing.T) {
 		}
 	})
 }
+
+type noSnapshots struct{}
+
+func (noSnapshots) MarshalBinary() ([]byte, error) { return nil, errors.ErrUnsupported }
+func (noSnapshots) UnmarshalBinary([]byte) error   { return errors.ErrUnsupported }

@@ -241,7 +241,7 @@ func (t *teller) poolOf(slots []work.Slot) *cluster.Pool {
 }
 
 func (t *teller) path(id work.BudgetID) string {
-	if b := t.state.Budget(id); b != nil {
+	if b := t.state.Budgets.ByID(id); b != nil {
 		return b.Path
 	}
 	return fmt.Sprint("number ", id)

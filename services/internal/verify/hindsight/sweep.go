@@ -21,7 +21,7 @@ func (t *teller) findInArray(e event.Event) bool {
 
 func (t *teller) tellSubmission(e event.JobSubmitted) {
 	place := ""
-	if array := t.state.Batch(e.Place.ID); array != nil {
+	if array := t.state.Batches.ByID(e.Place.ID); array != nil {
 		e.Spec, e.Dependencies = array.Spec, array.Awaits
 	}
 	if e.Place.ID != 0 {

@@ -87,7 +87,7 @@ func (c *Checker) fitsWithoutBreaking(j *cluster.Job, at time.Time) bool {
 		return false
 	}
 	for _, pool := range c.state.Pools() {
-		if !c.state.Affords(j, pool) {
+		if !c.state.Spending.Affords(j, pool) {
 			continue
 		}
 		workers := map[work.Group]int{}

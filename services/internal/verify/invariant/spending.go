@@ -15,12 +15,12 @@ import (
 // only once all of the limit is spent or promised.
 func (c *Checker) checkSpendingEviction(at time.Time, a *cluster.Attempt) error {
 	j := a.Job
-	if j.Class == work.HP || protected(a, at) || c.state.Price(j.Shape, j.Pool, a.StartedAt) == 0 {
+	if j.Class == work.HP || protected(a, at) || c.state.Spending.Price(j.Shape, j.Pool, a.StartedAt) == 0 {
 		return fmt.Errorf("attempt %s is evicted for a spending limit, but is protected or free", a.ID)
 	}
 	for b := range j.Payer.Lineage() {
 		// Each eviction frees what was promised for a notice, so the first speaks for those with it.
-		if b.SpendingLimit != config.NoSpendingLimit && c.state.Left(b) <= 1 {
+		if b.SpendingLimit != config.NoSpendingLimit && c.state.Spending.Left(b) <= 1 {
 			c.ranOut[b.ID] = at
 		}
 		if c.ranOut[b.ID].Equal(at) {
@@ -41,10 +41,10 @@ func (c *Checker) checkStake(at time.Time, j *cluster.Job, slots []work.Slot) er
 	if j.Class == work.HP || (j.TimeLimit > 0 && j.TimeLimit < safe) {
 		safe = cmp.Or(j.TimeLimit, unit.MaxDuration)
 	}
-	price := c.state.Price(j.Shape, c.state.Pool(c.state.Node(slots[0].Node).Pool), at)
+	price := c.state.Spending.Price(j.Shape, c.state.Pool(c.state.Node(slots[0].Node).Pool), at)
 	stake := price.For(j.Worker.GPUs*unit.GPUs(len(slots)), safe+j.Notice)
 	for b := range j.Payer.Lineage() {
-		if left := c.state.Left(b); stake > left {
+		if left := c.state.Spending.Left(b); stake > left {
 			return fmt.Errorf("job %d is promised %s, but budget %s has %s left of its spending limit",
 				j.ID, stake, b.Path, left)
 		}

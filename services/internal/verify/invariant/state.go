@@ -48,9 +48,10 @@ func describe(s *cluster.State) []string {
 	}
 	for _, b := range s.Config.Budgets {
 		lines = append(lines,
-			fmt.Sprintf("budget %d spent %s promised %s", b.ID, s.Spent(s.Budget(b.ID)), s.Promised(s.Budget(b.ID))))
+			fmt.Sprintf("budget %d spent %s promised %s",
+				b.ID, s.Spending.Spent(s.Budgets.ByID(b.ID)), s.Spending.Promised(s.Budgets.ByID(b.ID))))
 	}
-	for _, r := range s.Reservations() {
+	for _, r := range s.Claims.Reservations() {
 		lines = append(lines, fmt.Sprintf("reservation %d %v %v", r.Job.ID, r.ReservedNodes, r.DueAt))
 	}
 	for _, j := range slices.SortedFunc(s.Jobs(), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) }) {
@@ -92,7 +93,7 @@ func recount(s *cluster.State) error {
 		}
 	}
 	for _, b := range s.Config.Budgets {
-		if counted := s.Budget(b.ID); counted.InUse != inUse[b.ID] || counted.HP != hp[b.ID] {
+		if counted := s.Budgets.ByID(b.ID); counted.InUse != inUse[b.ID] || counted.HP != hp[b.ID] {
 			return fmt.Errorf("budget %s counts %s GPUs and %s as hp, but its jobs have %s and %s",
 				b.Path, counted.InUse, counted.HP, inUse[b.ID], hp[b.ID])
 		}
@@ -133,7 +134,7 @@ func recountWaiting(s *cluster.State) error {
 		}
 	}
 	for _, b := range s.Config.Budgets {
-		if counted := s.Budget(b.ID).Waiting; counted != waiting[b.ID] {
+		if counted := s.Budgets.ByID(b.ID).Waiting; counted != waiting[b.ID] {
 			return fmt.Errorf("budget %s counts %d jobs as waiting, but it has %d", b.Path, counted, waiting[b.ID])
 		}
 	}

@@ -22,7 +22,7 @@ func (clearing) prepare(v *View) (first int) {
 	tree := v.Planner.Standings(v.pool, j.Class)
 	mine := tree.PlaceOf(j)
 	v.defers = !v.asDebug && j.Reservation == nil &&
-		slices.ContainsFunc(v.state.Reservations(), func(r *cluster.Reservation) bool {
+		slices.ContainsFunc(v.state.Claims.Reservations(), func(r *cluster.Reservation) bool {
 			return r.Pool == v.pool && r.Job.Class == work.Budgeted && r.Job.Worker.GPUs > j.Worker.GPUs &&
 				r.Job.Payer != j.Payer && tree.PlaceOf(r.Job).Displaces(mine)
 		})
@@ -64,7 +64,7 @@ func (v *View) allowsClearing(n *cluster.Node) bool {
 // DefersUntil returns when the job may cease to keep off shared nodes, which is when the first of the
 // pool's reservations is due. It returns the zero time for a job that need not keep off them.
 func (v *View) DefersUntil() (at time.Time) {
-	for _, r := range v.state.Reservations() {
+	for _, r := range v.state.Claims.Reservations() {
 		if v.defers && r.Pool == v.pool {
 			at = unit.Earlier(at, v.due(r))
 		}

@@ -22,7 +22,7 @@ func (hold) verdict(*View, *cluster.Node) why.Verdict { return why.GPUsTaken }
 func (hold) tend(c *Claims, r Round) {
 	var jobs []*cluster.Job
 	if !r.Quick {
-		jobs = slices.Clone(c.State.Holds())
+		jobs = slices.Clone(c.State.Claims.Holds())
 	}
 	for _, n := range r.Freed {
 		for _, j := range n.Holds {

@@ -109,12 +109,12 @@ func (reservation) tend(c *Claims, round Round) {
 	}
 	// Protection counts from a start that may come a little after the placing, so a reservation may overrun.
 	lateness := c.State.Config.Jobs.LaunchTimeout + c.State.Config.Jobs.MaxNotice
-	for _, r := range slices.Clone(c.State.Reservations()) {
+	for _, r := range slices.Clone(c.State.Claims.Reservations()) {
 		switch ready := round.Planner.ReadyAt(r); {
 		case c.CommitFull():
 		case !round.Planner.ReservesFor(r.Job.Class):
 			c.DropReservation(r, "reservations were switched off")
-		case !c.State.Affords(r.Job, r.Pool):
+		case !c.State.Spending.Affords(r.Job, r.Pool):
 			c.DropReservation(r, Unaffordable)
 		case ready.IsZero() || (!r.Estimated && ready.Sub(r.DueAt) > lateness):
 			c.DropReservation(r, "its nodes will not be free in time after all")

@@ -79,7 +79,7 @@ func (c Configs) check(p Proposal) (config.Diff, error) {
 			"revision %d is in force, not %d; make your change again in what ebb config prints now", c.State.Revision,
 			p.IfRevision)
 	}
-	diff, err := c.State.Config.DiffTo(p.Config, c.State.BudgetHistory())
+	diff, err := c.State.Config.DiffTo(p.Config, c.State.Budgets.History())
 	if err == nil && !p.Admin {
 		err = diff.CheckManager(p.Actor)
 	}
@@ -87,7 +87,7 @@ func (c Configs) check(p Proposal) (config.Diff, error) {
 		return config.Diff{}, err
 	}
 	for _, b := range diff.Removed() {
-		if jobs := c.State.Budget(b.ID).Jobs; jobs > 0 {
+		if jobs := c.State.Budgets.ByID(b.ID).Jobs; jobs > 0 {
 			return config.Diff{}, refusal.Unfit.Errorf(
 				"budgets leaves out %s, which has %d unfinished jobs; keep it until they have ended, or cancel them",
 				b.Path, jobs)

@@ -138,8 +138,8 @@ func (s *Sampler) Sample(sampled func(*cluster.Pool)) {
 }
 
 func (s *Sampler) longestSpotWait(pool *cluster.Pool) (longest time.Duration) {
-	for _, q := range s.State.Queues() {
-		if head := q.Head(); q.Class == work.Spot && head.Pool == pool && s.State.Short(head) == nil {
+	for _, q := range s.State.Queues.All() {
+		if head := q.Head(); q.Class == work.Spot && head.Pool == pool && s.State.Spending.Short(head) == nil {
 			longest = max(longest, s.Now.Sub(head.WaitingSince))
 		}
 	}

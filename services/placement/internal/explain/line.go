@@ -25,9 +25,9 @@ type group struct {
 }
 
 func (x *Explainer) lineOf(j policy.Waiting, pool *cluster.Pool) (l line) {
-	own := x.State.QueueFor(j.Job)
-	for _, q := range x.State.Queues() {
-		if q != own && (q.Head().Pool != pool || x.State.Short(q.Head()) != nil) {
+	own := x.State.Queues.For(j.Job)
+	for _, q := range x.State.Queues.All() {
+		if q != own && (q.Head().Pool != pool || x.State.Spending.Short(q.Head()) != nil) {
 			continue
 		}
 		l.others += q.Len()

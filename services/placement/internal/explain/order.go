@@ -35,7 +35,7 @@ func (x *Explainer) trial(j policy.Waiting) trial {
 	}
 	if first := x.blockerInLine(j); first != nil {
 		t.yields = fmt.Sprintf("there is room, but jobs start in order, and job %d must wait", first.ID)
-	} else if q := x.State.QueueFor(j.Job); q != nil && q.Head().Turn.Compare(j.Turn) < 0 {
+	} else if q := x.State.Queues.For(j.Job); q != nil && q.Head().Turn.Compare(j.Turn) < 0 {
 		t.yields = fmt.Sprintf("there is room, but its user's job %d asks for the same, and goes first", q.Head().ID)
 	}
 	return t
@@ -46,7 +46,7 @@ func (x *Explainer) weighedTrial(j policy.Waiting) (t trial) {
 		return t
 	}
 	t.Admitted = slices.DeleteFunc(slices.Clone(x.State.Pools()), func(pool *cluster.Pool) bool {
-		return !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool)
+		return !pool.Suits(j.Shape) || !x.State.Spending.Affords(j.Job, pool)
 	})
 	switch chance := x.planner.Policy.Weigh(x.Now, j.Job); {
 	case chance.Start.Slots != nil:
@@ -62,7 +62,7 @@ func (x *Explainer) weighedTrial(j policy.Waiting) (t trial) {
 // agedBefore returns the job that is tried before this one and has a claim on its limit, or nil.
 func (x *Explainer) agedBefore(j policy.Waiting) *cluster.Job {
 	return x.limitWaits.Blocker(j.Job, func(aged *cluster.Job) bool {
-		return aged.Queued() && x.State.Short(aged) == nil && x.planner.Compare(x.planner.Waiting(aged), j) < 0
+		return aged.Queued() && x.State.Spending.Short(aged) == nil && x.planner.Compare(x.planner.Waiting(aged), j) < 0
 	})
 }
 
@@ -74,7 +74,7 @@ func (x *Explainer) blockerInLine(j policy.Waiting) *cluster.Job {
 	}
 	lineup := policy.NewLineup(&x.planner.Policy)
 	lineup.Add(j)
-	for _, q := range x.State.Queues() {
+	for _, q := range x.State.Queues.All() {
 		if head := q.Head(); head != j.Job {
 			lineup.Add(policy.Waiting{Job: head})
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/demand"
@@ -15,8 +16,8 @@ import (
 type PoolQuota struct {
 	Pool        *cluster.Pool
 	OwnerDemand unit.GPUs
-	Limits      []policy.Limit // for each guarantee of the config
-	Eased       []policy.Limit // likewise, for a job that has waited long
+	Limits      []quota.Limit // for each guarantee of the config
+	Eased       []quota.Limit // likewise, for a job that has waited long
 }
 
 // Quotas returns the quota of each pool that has GPUs.
@@ -42,7 +43,7 @@ func (x *Explainer) Quotas() (quotas []PoolQuota) {
 
 // quotaReason tells waiting for other spot jobs from a quota that has no room for the job even
 // alone, which may last, and which its user can do something about.
-func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) string {
+func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit quota.Limit) string {
 	if limit.GPUs >= j.GPUs() {
 		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use",
 			pool.Name, limit.GPUs, pool.Claimed(work.Spot))
@@ -59,7 +60,7 @@ func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit policy
 }
 
 // waysRound lists only what the quota would really admit, were the job submitted so now.
-func (x *Explainer) waysRound(j *cluster.Job, pool *cluster.Pool, limit policy.Limit) (ways string) {
+func (x *Explainer) waysRound(j *cluster.Job, pool *cluster.Pool, limit quota.Limit) (ways string) {
 	quota := func(gpus unit.GPUs, guarantee time.Duration) unit.GPUs {
 		a := x.planner.Applicant(x.planner.Waiting(j), pool)
 		a.WaitingSince, a.GPUs, a.Guarantee = x.Now, gpus, guarantee

@@ -43,11 +43,11 @@ func (x *Explainer) explainShortfall(j *cluster.Job, b *cluster.Budget) (string,
 	if err := contract.CheckStake(x.State, j.Payer, &j.Spec); err != nil {
 		return err.Error(), why.Start{}
 	}
-	prices, renewal := x.State.Config.Prices, x.State.Renewal()
+	prices, renewal := x.State.Config.Prices, x.State.Spending.Renewal()
 	reason := fmt.Sprintf(
 		"it needs %s to start, but budget %s has spent %s and promised %s of its spending_limit of %s, which renews on %s",
-		prices.Format(x.State.LeastStake(&j.Spec)), b.Path, x.State.Spent(b).Rounded(prices.Currency),
-		x.State.Promised(b).Rounded(prices.Currency),
+		prices.Format(x.State.Spending.LeastStake(&j.Spec)), b.Path, x.State.Spending.Spent(b).Rounded(prices.Currency),
+		x.State.Spending.Promised(b).Rounded(prices.Currency),
 		b.SpendingLimit.Rounded(prices.Currency), renewal.Format("2006-01-02 at 15:04 MST"))
 	return reason, why.Start{At: renewal.UTC(), Basis: why.ByRenewal}
 }

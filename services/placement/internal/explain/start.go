@@ -24,7 +24,7 @@ func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *clus
 	}
 	where = j.Pool
 	for _, pool := range x.State.Pools() {
-		if !pool.Suits(j.Shape) || !x.State.Affords(j.Job, pool) {
+		if !pool.Suits(j.Shape) || !x.State.Spending.Affords(j.Job, pool) {
 			continue
 		}
 		l, starts := x.lineOf(j, pool), make([]why.Start, planner.Futures)

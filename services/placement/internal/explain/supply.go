@@ -32,7 +32,7 @@ func (f future) addEnds(supply *queueing.Supply, pool *cluster.Pool, counts func
 
 // addHolds is addEnds for the jobs that have yet to take up their holds, and reports whether there are any.
 func (f future) addHolds(supply *queueing.Supply, pool *cluster.Pool, counts func(*cluster.Job) bool) (some bool) {
-	for _, j := range f.State.Holds() {
+	for _, j := range f.State.Claims.Holds() {
 		if j.Pool == pool && counts(j) {
 			supply.Add(f.claims.LeftBy(j.Hold).Sub(f.Now)+f.foresight.Left(j, 0), j.GPUs())
 			some = true

@@ -34,7 +34,7 @@ func (in *Intake) checkAcyclic(batch work.JobID, dependencies []work.Dependency)
 	for next := []work.JobID{batch}; len(next) > 0; next = next[1:] {
 		from := next[0]
 		if from != batch {
-			dependencies = in.State.Batch(from).Awaits
+			dependencies = in.State.Batches.ByID(from).Awaits
 		}
 		for _, d := range dependencies {
 			if d.Fulfilment != work.Pending {
@@ -47,7 +47,7 @@ func (in *Intake) checkAcyclic(batch work.JobID, dependencies []work.Dependency)
 			if to == batch {
 				return refusal.Invalid.Errorf("the dependencies would make a cycle: %s", cycle(batch, from, neededBy))
 			}
-			if neededBy[to] == 0 && in.State.Batch(to) != nil {
+			if neededBy[to] == 0 && in.State.Batches.ByID(to) != nil {
 				neededBy[to], next = from, append(next, to)
 			}
 		}

@@ -67,7 +67,7 @@ func (in *Intake) submitArray(first event.JobSubmitted, indexes []int) {
 	next := event.JobSubmitted{Job: first.Job, Spec: first.Spec.Outline(), Home: first.Home, Place: first.Place}
 	for _, index := range indexes[1:] {
 		next.Job, next.Place.Index, next.Deferred = next.Job+1, index,
-			first.Deferred || in.State.Batch(first.Job).Full()
+			first.Deferred || in.State.Batches.ByID(first.Job).Full()
 		in.Emit(next)
 	}
 }

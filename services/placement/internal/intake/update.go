@@ -72,7 +72,7 @@ func (in *Intake) amendments(
 	for _, j := range jobs {
 		spec, home, err := contract.Amend(in.State, j, change)
 		if err == nil && spec.Budget != j.Budget {
-			err = contract.CheckQueue(in.State.Budget(spec.Budget), j.Payer, len(jobs))
+			err = contract.CheckQueue(in.State.Budgets.ByID(spec.Budget), j.Payer, len(jobs))
 		}
 		if err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ type Policy struct {
 	// Order compares two waiting jobs of one class. The lesser is tried first.
 	Order func(a, b Waiting) int
 	// Admit says how much of a pool spot jobs may hold.
-	Admit func(Applicant) Limit
+	Admit func(Applicant) quota.Limit
 	// Place chooses among nodes with idle GPUs.
 	Place fit.Packer
 	// Victims makes room where there are none.
@@ -83,9 +83,6 @@ func (a Applicant) Request() quota.Request {
 		Capacity: a.Pool.Capacity, OwnerDemand: a.OwnerDemand,
 	}
 }
-
-// A Limit is the most that a pool's spot jobs may hold, the applicant included.
-type Limit = quota.Limit
 
 // ForTeams adds fair share, time-slicing, reservations and debug jobs to a policy. Any part that the
 // config switches off is then replaced by that of Plain.
@@ -151,4 +148,4 @@ func Plain() Policy {
 }
 
 // Everything lends the whole pool.
-func Everything(a Applicant) Limit { return Limit{GPUs: a.Pool.Capacity} }
+func Everything(a Applicant) quota.Limit { return quota.Limit{GPUs: a.Pool.Capacity} }

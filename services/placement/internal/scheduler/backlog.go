@@ -36,7 +36,7 @@ func (l *backlogIndex) deep() bool { return !l.since.IsZero() }
 
 func (s *Scheduler) renewBacklogIndex() {
 	s.dropBacklogIndex()
-	if s.planner.Policy.FairShare && len(s.State.Queues()) > s.DeepBacklog {
+	if s.planner.Policy.FairShare && len(s.State.Queues.All()) > s.DeepBacklog {
 		s.backlog = backlogIndex{since: s.Now, cache: s.planner.Cache, limited: map[*cluster.Budget][]*cluster.Queue{}}
 		s.planner.DeepBacklog = s.backlog.deep()
 	}

@@ -35,7 +35,7 @@ func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
 	case j.AsDebug:
 	case r == nil:
 		rs.reserve(j, d.Admitted)
-	case !rs.State.Affords(j.Job, r.Pool):
+	case !rs.State.Spending.Affords(j.Job, r.Pool):
 		rs.claims.DropReservation(r, claims.Unaffordable)
 		return true
 	case j.Due:
@@ -52,7 +52,7 @@ func (rs *reserver) tend(j policy.Waiting, d planner.Decision) (again bool) {
 // so without that each node would go to smaller work as it cleared. A user has one reservation of
 // each class at most.
 func (rs *reserver) reserve(j policy.Waiting, pools []*cluster.Pool) {
-	all := rs.State.Reservations()
+	all := rs.State.Claims.Reservations()
 	if !rs.planner.ReservesFor(j.Class) || len(all) >= maxReservations ||
 		slices.ContainsFunc(all, func(r *cluster.Reservation) bool {
 			return r.Job.Class == j.Class && r.Job.SameUser(j.Job)

@@ -36,8 +36,8 @@ func (s *Scheduler) fullRound() {
 	s.arrivals, s.nextRound = nil, time.Time{}
 	s.renewBacklogIndex()
 	s.tendClaims()
-	heads := make([]*cluster.Job, len(s.State.Queues()))
-	for i, q := range s.State.Queues() {
+	heads := make([]*cluster.Job, len(s.State.Queues.All()))
+	for i, q := range s.State.Queues.All() {
 		heads[i] = q.Head()
 	}
 	s.limitWaits, _ = s.tryInTurn(heads, AnyJob)
@@ -123,10 +123,10 @@ func (s *Scheduler) try(j policy.Waiting, stuck *obstacles) bool {
 
 // nextRelief returns when time alone may make a job affordable.
 func (s *Scheduler) nextRelief() time.Time {
-	if len(s.State.CappedBudgets()) == 0 {
+	if len(s.State.Spending.CappedBudgets()) == 0 {
 		return time.Time{}
 	}
-	return unit.Earlier(s.State.Renewal().UTC(), s.State.Config.Prices.NextChange(s.Now))
+	return unit.Earlier(s.State.Spending.Renewal().UTC(), s.State.Config.Prices.NextChange(s.Now))
 }
 
 // AnyJob is the filter that leaves out no job.

@@ -126,11 +126,11 @@ func renamed(before, after config.Budgets) config.Budgets {
 // configure takes every job that was taken then, whoever's it is and however long the queue. A budget
 // that was removed stays for as long as the simulation still has jobs of it.
 func configure(now time.Time, p placement.Service, next config.Config) error {
-	diff, err := p.State().Config.DiffTo(next, p.State().BudgetHistory())
+	diff, err := p.State().Config.DiffTo(next, p.State().Budgets.History())
 	if err == nil {
 		var busy trace.Trace
 		for _, b := range diff.Removed() {
-			if p.State().Budget(b.ID).Jobs > 0 {
+			if p.State().Budgets.ByID(b.ID).Jobs > 0 {
 				busy.Jobs = append(busy.Jobs, trace.Job{Budget: b.Path})
 			}
 		}

@@ -100,7 +100,7 @@ func (s *story) inUse() {
 	}
 	for _, b := range s.state().Config.Budgets {
 		if b.Parent == 0 {
-			hp += s.state().Budget(b.ID).HP
+			hp += s.state().Budgets.ByID(b.ID).HP
 		}
 	}
 	for _, pool := range s.state().Pools() {

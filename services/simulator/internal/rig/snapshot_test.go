@@ -2,7 +2,6 @@ package rig_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/tidwall/btree"
 
+	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -26,24 +26,33 @@ import (
 // compares every field of the cluster's state, so it fails for a field that snapshots leave out.
 func checkSnapshots(w *world, random *rand.Rand) {
 	straight, resumed := placement.New(), placement.New()
+	view, resumedView := gateway.EmptyView(5), gateway.EmptyView(5)
 	for at, commit := range w.log {
-		w.must(errors.Join(snapshot.Fold(straight, commit), snapshot.Fold(resumed, commit)))
+		for _, state := range []snapshot.State{straight, resumed, view, resumedView} {
+			w.must(snapshot.Fold(state, commit))
+		}
 		if random.IntN(len(w.log)) > 2 && at < len(w.log)-1 {
 			continue
 		}
-		expected, err := straight.MarshalBinary()
-		w.must(err)
-		data, err := resumed.MarshalBinary()
-		w.must(err)
-		if !bytes.Equal(data, expected) {
-			w.t.Fatalf("after commit %d, a placement that was restored has another snapshot", commit.Position)
-		}
-		resumed = placement.New()
-		w.must(resumed.UnmarshalBinary(data))
+		resumed, resumedView = reload(w, straight, resumed, placement.New()),
+			reload(w, view, resumedView, gateway.EmptyView(5))
 		if diff := cmp.Diff(flatten(straight.State()), flatten(resumed.State()), byName...); diff != "" {
 			w.t.Fatalf("after commit %d, the restored state differs:\n%s", commit.Position, diff)
 		}
 	}
+}
+
+// reload restores a fresh state from one that has been restored before, whose snapshot must be the straight one's.
+func reload[S snapshot.State](w *world, straight, resumed, fresh S) S {
+	expected, err := straight.MarshalBinary()
+	w.must(err)
+	data, err := resumed.MarshalBinary()
+	w.must(err)
+	if !bytes.Equal(data, expected) {
+		w.t.Fatalf("a %T that was restored has another snapshot than one that folded the whole log", fresh)
+	}
+	w.must(fresh.UnmarshalBinary(data))
+	return fresh
 }
 
 // A flatState lists what a state's pointers lead to, so that each thing is compared once.
@@ -115,7 +124,8 @@ var byName = []cmp.Option{
 	cmpopts.IgnoreFields(cluster.Claims{}, "fleet"),
 	cmpopts.IgnoreFields(cluster.Spending{}, "fleet", "budgets", "promises", "commitments"),
 	cmpopts.IgnoreFields(cluster.Budget{}, "limitedQueues", "accounts"),
-	cmpopts.IgnoreFields(cluster.Pool{}, "fleet", "kinds", "impaired", "cells", "cellOf", "selected", "wanted", "withheld"),
+	cmpopts.IgnoreFields(cluster.Pool{}, "fleet", "kinds", "impaired", "cells", "cellOf", "selected", "wanted",
+		"withheld"),
 	cmpopts.IgnoreFields(cluster.Account{}, "budgeted", "queues"),
 	cmpopts.IgnoreFields(cluster.Node{}, "protectedCount", "kind"),
 }

@@ -17,9 +17,9 @@ import (
 func (s *story) spending() {
 	state := s.state()
 	for _, entry := range state.Config.Budgets {
-		b := state.Budget(entry.ID)
+		b := state.Budgets.ByID(entry.ID)
 		s.say("%s in %s: spent %s, promised %s",
-			b.Path, state.Month(), state.Spent(b).Round(2), state.Promised(b).Round(2))
+			b.Path, state.Spending.Month(), state.Spending.Spent(b).Round(2), state.Spending.Promised(b).Round(2))
 	}
 }
 
@@ -51,7 +51,8 @@ prices:
 		_, err = w.rig.Placement.Configure(w.now, c, "ada", "")
 		w.must(err)
 		w.settle()
-		w.advance(w.state().Renewal().Sub(w.now)-pick(t, "before the month's end", 5*time.Minute, 20*time.Minute,
+		w.advance(w.state().Spending.Renewal().Sub(w.now)-pick(t, "before the month's end", 5*time.Minute,
+			20*time.Minute,
 			5*time.Hour), true)
 		addNodes(t)(w)
 
@@ -91,22 +92,23 @@ func (w *world) checkSpending() {
 			if !ok {
 				continue
 			}
-			for b := range state.Budget(p.Budget).Lineage() {
+			for b := range state.Budgets.ByID(p.Budget).Lineage() {
 				posted[account{b.ID, p.Month}] += p.Amount
 			}
 		}
 	}
 	for a, amount := range posted {
-		if b := state.Budget(a.budget); amount > b.SpendingLimit {
+		if b := state.Budgets.ByID(a.budget); amount > b.SpendingLimit {
 			w.t.Fatalf("budget %s is charged %s in %s, beyond its limit of %s",
 				b.Path, amount, a.month, b.SpendingLimit)
 		}
 	}
 	for _, entry := range state.Config.Budgets {
-		b := state.Budget(entry.ID)
-		if charged := posted[account{b.ID, state.Month()}]; state.Spent(b) != charged || state.Promised(b) != 0 {
+		b := state.Budgets.ByID(entry.ID)
+		if charged := posted[account{b.ID, state.Spending.Month()}]; state.Spending.Spent(b) != charged ||
+			state.Spending.Promised(b) != 0 {
 			w.t.Fatalf("budget %s is charged %s, but has spent %s and promised %s",
-				b.Path, charged, state.Spent(b), state.Promised(b))
+				b.Path, charged, state.Spending.Spent(b), state.Spending.Promised(b))
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (w *world) target(id work.JobID) work.Target {
-	b := w.state().Batch(id)
+	b := w.state().Batches.ByID(id)
 	return work.Target{Job: id, Whole: b != nil && b.Array.Indexes != ""}
 }
 

@@ -75,11 +75,11 @@ func (s *step) sample(at time.Time, e event.DemandSampled, state *cluster.State)
 	s.peak = max(s.peak, e.Peak)
 	for _, guarantee := range state.Config.Spot.Guarantees {
 		if state.Config.Policy == config.Ebb {
-			headroom, _ := pool.Quota.Headroom(at, at, guarantee, e.Capacity)
-			if !pool.Quota.Expired(at) {
-				headroom = headroom.Scale(quota.Spread).Rounded()
+			request := quota.Request{
+				Now: at, WaitingSince: at, Guarantee: guarantee, Exposure: 1, Capacity: e.Capacity,
+				OwnerDemand: e.Level,
 			}
-			s.offer(guarantee).quota.add(max(0, e.Capacity-e.Level-headroom))
+			s.offer(guarantee).quota.add(pool.Quota.BelowHeadroom(request).GPUs)
 		} else if pool.Quota.Scale > 0 && !pool.Quota.Expired(at) {
 			s.offer(guarantee).quota.add(pool.Quota.Allowance(guarantee).Limit)
 		}

@@ -15,7 +15,7 @@ import (
 
 // findBudget returns the budget that pays, if the user may charge it.
 func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) {
-	b := s.BudgetAt(wanted)
+	b := s.Budgets.ByPath(wanted)
 	if wanted == "" {
 		b = impliedBudget(s, user)
 	}
@@ -24,7 +24,7 @@ func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) 
 	}
 	var open []string
 	for _, other := range s.Config.Budgets {
-		if membership.MaySubmit(user, s.Budget(other.ID)) {
+		if membership.MaySubmit(user, s.Budgets.ByID(other.ID)) {
 			open = append(open, other.Path)
 		}
 	}
@@ -44,9 +44,9 @@ func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) 
 // impliedBudget returns the one for a job that names none, or nil.
 func impliedBudget(s *cluster.State, user string) *cluster.Budget {
 	if all := s.Config.Budgets; len(all) == 1 {
-		return s.Budget(all[0].ID)
+		return s.Budgets.ByID(all[0].ID)
 	}
-	return cmp.Or(membership.Home(user, s), s.BudgetAt(config.DefaultBudget))
+	return cmp.Or(membership.Home(user, s), s.Budgets.ByPath(config.DefaultBudget))
 }
 
 // timeLimit holds a time limit to the least max_time of the lineage, which is also its default.

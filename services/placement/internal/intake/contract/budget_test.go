@@ -80,7 +80,7 @@ func TestABudgetsRulesHoldDownItsLineage(t *testing.T) {
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprintf("%s, limit %s, protected %s, priority %d",
-				s.Budget(spec.Budget).Path, spec.TimeLimit, spec.Protection, spec.Priority)
+				s.Budgets.ByID(spec.Budget).Path, spec.TimeLimit, spec.Protection, spec.Priority)
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf(" got: %s\nwant: %s", got, c.want)

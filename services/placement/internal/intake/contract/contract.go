@@ -35,7 +35,7 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 		return work.Spec{}, nil, err
 	}
 	indexes, _ := r.Array.Indexes.List() // none for a lone job
-	return spec, home, CheckQueue(s.Budget(spec.Budget), nil, max(1, len(indexes)))
+	return spec, home, CheckQueue(s.Budgets.ByID(spec.Budget), nil, max(1, len(indexes)))
 }
 
 func draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {

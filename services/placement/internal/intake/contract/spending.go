@@ -13,7 +13,7 @@ func CheckStake(s *cluster.State, payer *cluster.Budget, spec *work.Spec) error 
 	if !payer.Capped() {
 		return nil
 	}
-	stake := s.LeastStake(spec)
+	stake := s.Spending.LeastStake(spec)
 	b := payer.Outgrown(stake)
 	if b == nil {
 		return nil

@@ -15,14 +15,14 @@ func Open(in policy.Inputs) policy.Policy { return policy.Plain().ForTeams(in.Co
 // Static lends a fixed share of each pool.
 func Static(in policy.Inputs) policy.Policy {
 	p, share := Open(in), in.Config.Spot.StaticShare
-	p.Admit = func(a policy.Applicant) policy.Limit { return quota.StaticShare(a.Request(), share) }
+	p.Admit = func(a policy.Applicant) quota.Limit { return quota.StaticShare(a.Request(), share) }
 	return p
 }
 
 // Reactive scales that share by evictions and waits.
 func Reactive(in policy.Inputs) policy.Policy {
 	p, share := Open(in), in.Config.Spot.StaticShare
-	p.Admit = func(a policy.Applicant) policy.Limit { return a.Pool.Quota.ReactiveShare(a.Request(), share) }
+	p.Admit = func(a policy.Applicant) quota.Limit { return a.Pool.Quota.ReactiveShare(a.Request(), share) }
 	return p
 }
 

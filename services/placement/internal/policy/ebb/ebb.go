@@ -47,10 +47,10 @@ func leastSpotWorkFirst(a, b policy.Waiting) int {
 	return cmp.Or(cmp.Compare(expected(a), expected(b)), policy.OldestFirst(a, b))
 }
 
-func belowHeadroom(a policy.Applicant) policy.Limit { return a.Pool.Quota.BelowHeadroom(a.Request()) }
+func belowHeadroom(a policy.Applicant) quota.Limit { return a.Pool.Quota.BelowHeadroom(a.Request()) }
 
 // orInAGap also admits a job that fits beside an owner.
-func orInAGap(a policy.Applicant) policy.Limit {
+func orInAGap(a policy.Applicant) quota.Limit {
 	limit := belowHeadroom(a)
 	gaps, fits := 0, false
 	for _, cell := range a.Pool.Cells() {

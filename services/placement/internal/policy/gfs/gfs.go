@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/policy"
@@ -15,7 +16,7 @@ func New(in policy.Inputs) policy.Policy {
 	share := in.Config.Spot.StaticShare
 	p := policy.Policy{
 		Order: largerWorkersFirst, Place: fit.Packer{Prefer: fewestIdle}, Victims: fit.LeastWaste,
-		Admit: func(a policy.Applicant) policy.Limit { return a.Pool.Quota.WithinInventory(a.Request(), share) },
+		Admit: func(a policy.Applicant) quota.Limit { return a.Pool.Quota.WithinInventory(a.Request(), share) },
 	}
 	return p.ForTeams(in.Config)
 }

@@ -54,7 +54,7 @@ type reservation struct {
 
 func (r easyRound) place(j *cluster.Job) (policy.Start, bool) {
 	for _, pool := range r.state.Pools() {
-		if !j.Accepts(pool.Name) || !r.state.Affords(j, pool) {
+		if !j.Accepts(pool.Name) || !r.state.Spending.Affords(j, pool) {
 			continue
 		}
 		outlasts := r.reserved[pool]
@@ -121,7 +121,7 @@ func (r easyRound) reserve(j *cluster.Job) {
 	var best *reservation
 	var where *cluster.Pool
 	for _, pool := range r.state.Pools() {
-		if r.reserved[pool] != nil || !suits(j, pool) || !r.state.Affords(j, pool) {
+		if r.reserved[pool] != nil || !suits(j, pool) || !r.state.Spending.Affords(j, pool) {
 			continue
 		}
 		if offer := r.foresee(j, pool); offer.enough() && (best == nil || offer.dueIn < best.dueIn) {

@@ -23,7 +23,7 @@ func (s *scheduler) weigh(now time.Time, j *cluster.Job) policy.Chance {
 		return policy.Chance{Start: start}
 	}
 	for _, pool := range s.state.Pools() {
-		if held := r.reserved[pool]; held != nil && j.Accepts(pool.Name) && s.state.Affords(j, pool) &&
+		if held := r.reserved[pool]; held != nil && j.Accepts(pool.Name) && s.state.Spending.Affords(j, pool) &&
 			len(openTo(j, pool)) > 0 {
 			return policy.Chance{Delays: held.job, DueIn: held.dueIn, Runs: s.remaining(j, now)}
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/quota"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/fit"
@@ -20,7 +21,7 @@ type Decision struct {
 	PricedOut bool            // of some pool, at least
 	Limiting  *cluster.Budget // whose limit is used up
 	Admitted  []*cluster.Pool // which had no room
-	Limit     policy.Limit    // of Pool, if none admitted it
+	Limit     quota.Limit     // of Pool, if none admitted it
 	RetryAt   time.Time       // when waiting alone may change the answer
 }
 
@@ -54,7 +55,7 @@ func (p *Planner) decideLeast(j policy.Waiting) Decision {
 // HeldBack notes the budget whose limit is in the job's way, and reports whether there is one.
 // Money goes first, so that a job which cannot be paid for has no claim on a limit of GPUs.
 func (p *Planner) HeldBack(j *cluster.Job, d *Decision) bool {
-	d.Short = p.State.Short(j)
+	d.Short = p.State.Spending.Short(j)
 	if d.Short != nil {
 		d.PricedOut = true
 		return true
@@ -99,7 +100,7 @@ func (p *Planner) Admit(j policy.Waiting, d *Decision) {
 		if !pool.Suits(j.Shape) {
 			continue
 		}
-		if !p.State.Affords(j.Job, pool) {
+		if !p.State.Spending.Affords(j.Job, pool) {
 			d.PricedOut = true
 			continue
 		}

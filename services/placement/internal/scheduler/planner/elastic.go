@@ -82,11 +82,11 @@ func (p *Planner) affordableWorkers(j *cluster.Job, pool *cluster.Pool) int {
 	}
 	left := cluster.Unbounded
 	for b := range j.Payer.Lineage() {
-		left = min(left, p.State.Left(b))
+		left = min(left, p.State.Spending.Left(b))
 	}
 	spec := j.Spec
 	return sort.Search(j.MaxWorkers, func(workers int) bool {
 		spec.Workers = workers + 1
-		return p.State.Stake(&spec, pool) > left
+		return p.State.Spending.Stake(&spec, pool) > left
 	})
 }
