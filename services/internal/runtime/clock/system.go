@@ -15,7 +15,7 @@ type system struct{}
 
 func (system) Wall() time.Time                        { return time.Now().Round(0) }
 func (system) Monotonic() time.Time                   { return time.Now() }
-func (system) SinceBoot() time.Duration               { return bootclock.Now().Sub(0) }
+func (system) SinceBoot() time.Duration               { return bootclock.Now() }
 func (system) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
 func (system) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
