@@ -5,6 +5,7 @@ package delivery
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,16 +20,21 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 )
 
+// A Pace is how patient deliveries are.
+type Pace = courier.Pace
+
+// Secrets stores destinations' addresses and secrets.
+type Secrets = vault.Store
+
 // UsualPace tries a delivery for about an hour.
-var UsualPace = courier.Pace{
+var UsualPace = Pace{
 	Timeout: 20 * time.Second, Retries: 14, FirstWait: time.Second, LongestWait: 10 * time.Minute,
-	Gather: 5 * time.Second, Now: time.Now,
+	Jitter: 0.2, Gather: 5 * time.Second,
 }
 
 // Deliveries is the service.
 type Deliveries struct {
-	// Conn is for the bucket of secrets.
-	Conn      *nats.Conn
+	Secrets   Secrets
 	Log       port.Log
 	Bus       port.Bus
 	Clock     port.Clock
@@ -36,23 +42,19 @@ type Deliveries struct {
 	Snapshots *snapshot.Store
 	Health    *health.Part
 	Logger    *slog.Logger
-	// Replicas is for the bucket of secrets, if that has to be made.
-	Replicas int
-	Pace     courier.Pace
+	Pace      Pace
+	// HTTP reaches the destinations.
+	HTTP http.RoundTripper
 }
 
-// CreateStream makes the bucket of destinations' secrets, for a backup to be restored into.
-func CreateStream(ctx context.Context, conn *nats.Conn, replicas int) error {
-	_, err := vault.Open(ctx, conn, replicas)
-	return err
+// OpenSecrets returns those in NATS. It makes their bucket, with that many replicas, if there is none.
+func OpenSecrets(ctx context.Context, conn *nats.Conn, replicas int) (Secrets, error) {
+	return vault.OpenBucket(ctx, conn, replicas)
 }
 
 // Run serves until the context ends or the log cannot be folded. Only the leader sends anything.
 func (d *Deliveries) Run(ctx context.Context) error {
-	secrets, err := vault.Open(ctx, d.Conn, d.Replicas)
-	if err != nil {
-		return err
-	}
+	secrets := vault.New(d.Secrets)
 	return (&shell.Shell{
 		Name: bus.Delivery, Log: d.Log, Bus: d.Bus, Clock: d.Clock, Leases: d.Leases,
 		Snapshots: d.Snapshots, Health: d.Health, Logger: d.Logger,

@@ -153,6 +153,7 @@ func (d *dispatcher) dispatch(ctx context.Context, feed follow.Feed) error {
 				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor, Rewrites: to.Rewrites,
 				Pending: to.Deliveries(event.DeliveryPending), Failed: len(to.Deliveries(event.DeliveryFailed)),
 				Path: d.path, Caller: bus.Caller{Bus: d.Bus, Clock: d.Clock}, Log: d.Log, Pace: d.Pace,
+				HTTP: d.HTTP, Now: d.Clock.Wall,
 			})
 		}
 	}

@@ -3,6 +3,7 @@ package delivery_test
 import (
 	"context"
 	"maps"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
@@ -54,9 +56,8 @@ func newRig(t *testing.T, retries int) *rig {
 	r.pace = courier.Pace{
 		Timeout: 500 * time.Millisecond, Retries: retries, FirstWait: time.Millisecond,
 		LongestWait: 10 * time.Millisecond, Gather: 20 * time.Millisecond,
-		Now: func() time.Time { return time.Now().Add(time.Duration(r.skipped.Load())) },
 	}
-	r.stripe = newStandIn(t, r.pace.Now)
+	r.stripe = newStandIn(t, r.clock().Wall)
 	c := config.Default()
 	c.Budgets = config.Budgets{config.OpenBudget("vision"), config.OpenBudget("speech")}.Identify(nil, 0)
 	r.commit(event.ConfigApplied{Revision: 1, Config: c})
@@ -65,10 +66,12 @@ func newRig(t *testing.T, retries int) *rig {
 }
 
 func (r *rig) start() {
-	r.own = must(r.conn.Opts.Connect())
+	own := must(r.conn.Opts.Connect())
+	r.own = own
 	service := &delivery.Deliveries{
-		Conn: r.own, Log: natsadapter.Log(must(events.Open(r.Context(), r.own))), Bus: natsadapter.Bus(r.own),
-		Clock: clock.System, Logger: natstest.Logger(r.T), Replicas: 1, Pace: r.pace,
+		Secrets: must(delivery.OpenSecrets(r.Context(), r.own, 1)), HTTP: http.DefaultTransport,
+		Log: natsadapter.Log(must(events.Open(r.Context(), r.own))), Bus: natsadapter.Bus(r.own),
+		Clock: r.clock(), Logger: natstest.Logger(r.T), Pace: r.pace,
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
@@ -78,7 +81,7 @@ func (r *rig) start() {
 		if err := <-done; err != nil {
 			r.Error(err)
 		}
-		service.Conn.Close()
+		own.Close()
 	})
 	r.Cleanup(r.stop)
 	r.destinations()
@@ -170,4 +173,18 @@ func (r *rig) billedOnce(amounts ...int64) {
 	if got := r.stripe.bill(); !maps.Equal(got, want) {
 		r.Fatalf("Stripe has counted %v, want %v", got, want)
 	}
+}
+
+// A skippingClock is the machine's, but for the time that a test has skipped.
+type skippingClock struct {
+	port.Clock
+	skipped *atomic.Int64
+}
+
+func (r *rig) clock() port.Clock { return skippingClock{clock.System, &r.skipped} }
+
+func (c skippingClock) Wall() time.Time { return c.Clock.Wall().Add(time.Duration(c.skipped.Load())) }
+
+func (c skippingClock) SinceBoot() time.Duration {
+	return c.Clock.SinceBoot() + time.Duration(c.skipped.Load())
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/admission"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
@@ -15,18 +16,25 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
-// stores hold what the API serves that is not in the log.
-type stores struct {
+// A backend is what the API reaches the cluster through.
+type backend struct {
+	log        port.LogReader
+	restoredAt time.Time
+	caller     bus.Caller
+	// These hold what is not in the log. The first three are nil without NATS.
 	output       *output.Store
 	environments *environment.Store
 	passes       *signin.Store
 	gpuLoad      *gpuload.Readings
 }
 
-func (g *Gateway) openStores(ctx context.Context) (s stores, err error) {
-	s.gpuLoad = &gpuload.Readings{}
+func (g *Gateway) openBackend(ctx context.Context) (s backend, err error) {
+	s = backend{log: g.Log, restoredAt: g.Log.RestoredAt(), caller: natsadapter.Caller(g.Conn), gpuLoad: &gpuload.Readings{}}
 	s.output, err = output.Open(ctx, g.Conn, g.Replicas)
 	if err != nil {
 		return s, err
@@ -40,18 +48,18 @@ func (g *Gateway) openStores(ctx context.Context) (s stores, err error) {
 }
 
 // newAPI connects the parts of the API. Closing stopping ends the calls that would otherwise stay open.
-func (g *Gateway) newAPI(model *view.View, s stores, stopping <-chan struct{}) (*transport.API, *nodesession.Leases) {
-	commands := command.NewSender(g.Conn, model.Cursor)
+func (g *Gateway) newAPI(model *view.View, s backend, stopping <-chan struct{}) (*transport.API, *nodesession.Leases) {
+	commands := command.NewSender(s.caller, model.Cursor)
 	leases := &nodesession.Leases{
-		Conn: g.Conn, Log: g.Log, View: model.Assignments, Commands: commands, Environments: s.environments,
-		Guard: g.Guard, Logger: g.Logger,
+		Caller: s.caller, Log: s.log, RestoredAt: s.restoredAt, View: model.Assignments, Commands: commands,
+		Environments: s.environments, Guard: g.Guard, Logger: g.Logger,
 	}
 	return &transport.API{
-		Authenticator: authn.NewAuthenticator(model.Tokens, g.Log, stopping),
+		Authenticator: authn.NewAuthenticator(model.Tokens, s.log, stopping),
 		Authorizer:    authz.Authorizer{Managers: model.Access},
 		Limiter:       &admission.Limiter{Settings: model.Config},
 		Users: rpc.NewService(rpc.Dependencies{
-			Conn: g.Conn, Log: g.Log, View: model, Ledger: g.Ledger, Commands: commands, Output: s.output,
+			Caller: s.caller, Conn: g.Conn, Log: g.Log, View: model, Ledger: g.Ledger, Commands: commands, Output: s.output,
 			Environments: s.environments, Passes: s.passes, GPULoad: s.gpuLoad, Disk: g.Headroom, Logger: g.Logger,
 		}),
 		Agents: &nodesession.Service{

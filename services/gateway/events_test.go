@@ -48,7 +48,7 @@ type stage struct {
 func newStage(t *testing.T) *stage {
 	_, log := natstest.Start(t)
 	g, model := &Gateway{Log: log, Logger: natstest.Logger(t)}, view.New(log, 100)
-	data := stores{gpuLoad: &gpuload.Readings{}}
+	data := backend{log: log, gpuLoad: &gpuload.Readings{}}
 	api, _ := g.newAPI(model, data, nil)
 	ctx, stop := context.WithCancel(t.Context())
 	var folding sync.WaitGroup

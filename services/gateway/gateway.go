@@ -13,20 +13,23 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebb-scheduler/ebb/events"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/console"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/environment"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/jobdata/output"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession/gpuload"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/retry"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
@@ -78,44 +81,83 @@ func CreateStreams(ctx context.Context, conn *nats.Conn, replicas int) error {
 	return err
 }
 
+// A front is how calls reach the API.
+type front struct {
+	// serve takes calls until shutdown, which waits for the calls under way.
+	serve    func()
+	shutdown func(context.Context)
+}
+
 // Serve answers on a listener until the context ends, and then finishes the calls under way.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
-	data, err := g.openStores(ctx)
+	data, err := g.openBackend(ctx)
 	if err != nil {
 		return err
 	}
+	return g.run(ctx, data, func(handling context.Context, api *transport.API, model *view.View) (front, error) {
+		mux, err := g.routes(handling, api, model, data.passes)
+		if err != nil {
+			return front{}, err
+		}
+		server := transport.NewServer(transport.DefaultLimits(), api, mux, g.TLS)
+		return front{serve: func() { server.Serve(listener) }, shutdown: server.Shutdown}, nil
+	})
+}
+
+// Direct takes calls from the same process, with every check that a call from the network meets.
+type Direct = transport.Direct
+
+// ServeDirect is Serve for a gateway that has neither a listener nor NATS, as in a simulation. It passes
+// on the API once that is ready. Jobs' output and variables, terminals and the calls that read the raw
+// log need NATS, and must not be used.
+func (g *Gateway) ServeDirect(ctx context.Context, log port.LogReader, caller bus.Caller, ready func(*Direct)) error {
+	data := backend{log: log, caller: caller, gpuLoad: &gpuload.Readings{}}
+	return g.run(ctx, data, func(_ context.Context, api *transport.API, _ *view.View) (front, error) {
+		direct := transport.NewDirect(api)
+		return front{serve: func() { ready(direct) }, shutdown: direct.Shutdown}, nil
+	})
+}
+
+func (g *Gateway) routes(
+	ctx context.Context, api *transport.API, model *view.View, passes *signin.Store,
+) (http.Handler, error) {
+	handler, err := api.Handler(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client, err := api.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.Handle("/console/", (&console.Console{API: client, Passes: passes, Logger: g.Logger, Demo: g.Demo}).Handler())
+	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	ready := &readiness{Gateway: g, nodes: model.Nodes}
+	mux.Handle("GET /readyz", ready)
+	return mux, ready.follow(ctx)
+}
+
+func (g *Gateway) run(
+	ctx context.Context, data backend, open func(context.Context, *transport.API, *view.View) (front, error),
+) error {
 	group, ctx := errgroup.WithContext(ctx)
-	model := view.Resume(ctx, g.Snapshots, g.Log, g.RecentJobs)
+	model := view.Resume(ctx, g.Snapshots, data.log, g.RecentJobs)
 	// The handler and the view outlast the connections. A call that they cut short would end with an
 	// internal error, whereas a closed connection tells the client to try again.
 	handling, stopHandling := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopHandling()
 	stopping := make(chan struct{})
 	api, leases := g.newAPI(model, data, stopping)
-	if err := data.gpuLoad.Follow(handling, g.Conn); err != nil {
+	if err := data.gpuLoad.Follow(handling, data.caller.Bus); err != nil {
 		return err
 	}
-	handler, err := api.Handler(handling)
+	server, err := open(handling, api, model)
 	if err != nil {
 		return err
 	}
-	client, err := api.Client(handling)
-	if err != nil {
-		return err
-	}
-	mux := http.NewServeMux()
-	mux.Handle("/", handler)
-	mux.Handle("/console/",
-		(&console.Console{API: client, Passes: data.passes, Logger: g.Logger, Demo: g.Demo}).Handler())
-	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
-	ready := &readiness{Gateway: g, nodes: model.Nodes}
-	if err := ready.follow(handling); err != nil {
-		return err
-	}
-	mux.Handle("GET /readyz", ready)
-	server := transport.NewServer(transport.DefaultLimits(), api, mux, g.TLS)
 
-	group.Go(func() error { return model.Run(handling, clock.System, g.Logger) })
+	group.Go(func() error { return model.Run(handling, data.caller.Clock, g.Logger) })
 	go g.reportPosition(handling, model.Cursor)
 	if g.Headroom != nil {
 		group.Go(func() error {
@@ -123,13 +165,15 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 			return nil
 		})
 	}
-	group.Go(func() error {
-		data.environments.KeepSwept(ctx, model.Environments, g.Logger)
-		return nil
-	})
+	if data.environments != nil {
+		group.Go(func() error {
+			data.environments.KeepSwept(ctx, model.Environments, g.Logger)
+			return nil
+		})
+	}
 	group.Go(func() error {
 		if g.catchUp(ctx, model.Cursor) {
-			server.Serve(listener)
+			server.serve()
 		}
 		return nil
 	})
@@ -141,7 +185,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		close(stopping)
 		finishing, cancel := context.WithTimeout(handling, shutdownGrace)
 		defer cancel()
-		server.Shutdown(finishing)
+		server.shutdown(finishing)
 		return nil
 	})
 	return group.Wait()
@@ -149,12 +193,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 
 // catchUp keeps callers, who may have another gateway to go to, from one that is far behind.
 func (g *Gateway) catchUp(ctx context.Context, cursor *view.Cursor) bool {
-	delays := &backoff.ExponentialBackOff{
-		InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5,
-	}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, cursor.Sync(ctx) },
-		backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0))
-	if err != nil {
+	if retry.While(ctx, func(error) bool { return true }, func() error { return cursor.Sync(ctx) }) != nil {
 		return false
 	}
 	g.Health.Set(health.Serving)

@@ -16,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
 )
 
@@ -39,8 +40,8 @@ func TestIdleJobsAreListedToThoseWhoMaySeeThem(t *testing.T) {
 		report.Workers = append(report.Workers, &ebbv1.WorkerReport{Attempt: codec.EncodeAttemptID(id), GpuUse: use})
 	}
 	conn, _ := natstest.Start(t)
-	must(0, s.gpuLoad.Follow(t.Context(), conn))
-	must(0, gpuload.Publish(conn, report))
+	must(0, s.gpuLoad.Follow(t.Context(), natsadapter.Bus(conn)))
+	must(0, gpuload.Publish(natsadapter.Bus(conn), report))
 
 	idle := func(user, query string) []string {
 		var page ebbv1.ListJobsResponse

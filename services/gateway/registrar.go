@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 // maxTokensEach lets one commit revoke all the tokens of a user or a node.
@@ -41,10 +39,9 @@ func WithoutTokens(message string) string { return authn.WithoutTokens(message) 
 
 // Grant makes a token speak for a user or a node. It is for those who can reach NATS itself, as
 // whoever starts a cluster can; granting the same again changes nothing.
-func Grant(ctx context.Context, conn *nats.Conn, token, subject string, role event.Role) error {
+func Grant(ctx context.Context, from bus.Caller, token, subject string, role event.Role) error {
 	granted := codec.EncodeGrant(event.TokenGranted{Hash: authn.Token(token).Hash(), Subject: subject, Role: role})
-	_, err := bus.Gateway.Call(ctx, natsadapter.Caller(conn),
-		&busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
+	_, err := bus.Gateway.Call(ctx, from, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}})
 	if status.Code(err) == codes.PermissionDenied {
 		return ErrRevoked
 	}

@@ -53,6 +53,16 @@ func (n *Node) Reconnect() {
 	}
 }
 
+// Reboot ends every worker, as a loss of power does. The agent finds them gone when it reconnects.
+func (n *Node) Reboot(now time.Time) {
+	for _, w := range n.workers {
+		if w.alive() {
+			w.exit(n.clock(now), 0)
+			w.Status.Exit, w.Status.Detail = work.Lost, "the node restarted"
+		}
+	}
+}
+
 // Assign follows an assignment, and returns the plan that it has carried out. Call Advance before, so that
 // the workers are up to date, and after, so that they act on the plan.
 func (n *Node) Assign(now time.Time, a core.Assignment) core.Plan {
@@ -115,6 +125,17 @@ func (n *Node) Running() iter.Seq2[work.WorkerID, core.Status] {
 	return func(yield func(work.WorkerID, core.Status) bool) {
 		for _, w := range n.workers {
 			if w.running() && !yield(w.id, w.Status) {
+				return
+			}
+		}
+	}
+}
+
+// Workers lists every worker that the node has, whether it is starting, running, frozen or gone.
+func (n *Node) Workers() iter.Seq2[work.WorkerID, core.Status] {
+	return func(yield func(work.WorkerID, core.Status) bool) {
+		for _, w := range n.workers {
+			if !yield(w.id, w.Status) {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -35,8 +36,8 @@ type Pace struct {
 	Timeout                time.Duration // of one try
 	Retries                int
 	FirstWait, LongestWait time.Duration // between tries; it doubles
+	Jitter                 float64       // the part by which each wait varies
 	Gather                 time.Duration // how long records wait for others to share their commit
-	Now                    func() time.Time
 }
 
 // A Courier serves one revision of a destination's settings, from its record as it stood.
@@ -51,6 +52,8 @@ type Courier struct {
 	Caller      bus.Caller
 	Log         port.LogReader
 	Pace        Pace
+	HTTP        http.RoundTripper
+	Now         func() time.Time
 
 	recorder *recorder
 	stop     context.CancelCauseFunc
@@ -62,7 +65,7 @@ func (c *Courier) Run(ctx context.Context) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c.stop, c.recorder = stop, &recorder{
-		caller: c.Caller, destination: c.Destination,
+		caller: c.Caller, destination: c.Destination, turn: make(chan struct{}, 1),
 		unwritten: map[event.Place]event.Delivery{}, claims: map[event.Place]event.Delivery{},
 	}
 
@@ -80,7 +83,7 @@ func (c *Courier) Run(ctx context.Context) error {
 	router := message.NewDefaultRouter(watermill.NopLogger{})
 	router.AddMiddleware(atLast, middleware.Retry{
 		MaxRetries: c.Pace.Retries, InitialInterval: c.Pace.FirstWait, MaxInterval: c.Pace.LongestWait, Multiplier: 2,
-		RandomizationFactor: 0.2,
+		RandomizationFactor: c.Pace.Jitter,
 	}.Middleware, atOnce)
 	router.AddHandler(c.Destination.Name, c.Destination.Name, &subscriber{Courier: c}, settledTopic, c.recorder,
 		c.handle)
@@ -121,7 +124,7 @@ func (c *Courier) handle(msg *message.Message) ([]*message.Message, error) {
 		send = c.sendToStripe
 	}
 	p.Tries++
-	failure := send(ctx, p, c.Pace.Now())
+	failure := send(ctx, p, c.Now())
 	if failure == nil {
 		if p.State == event.DeliveryPending {
 			p.State, p.Reason, p.DoubtSince = event.DeliverySent, "", time.Time{}
@@ -141,7 +144,7 @@ func (c *Courier) sendWebhook(ctx context.Context, p *parcel, now time.Time) *en
 	if err != nil {
 		return endpoint.Refuse("it cannot be encoded: %v", err)
 	}
-	return webhook.Send(ctx, c.Address, p.ID(), body, now)
+	return webhook.Send(ctx, c.HTTP, c.Address, p.ID(), body, now)
 }
 
 func (c *Courier) sendToStripe(ctx context.Context, p *parcel, now time.Time) *endpoint.Failure {
@@ -159,7 +162,7 @@ func (c *Courier) sendToStripe(ctx context.Context, p *parcel, now time.Time) *e
 	case core.Unconfirmed(p.Delivery, now):
 		return endpoint.Refuse("unconfirmed: Stripe may have it already, and would no longer notice a repeat")
 	}
-	failure := stripe.Send(ctx, c.Address, stripe.MeterEvent{
+	failure := stripe.Send(ctx, c.HTTP, c.Address, stripe.MeterEvent{
 		Identifier: p.ID(), Meter: d.Meter, Customer: d.Customers[i].ID, Amount: charge.Amount,
 		UsedAt: charge.Start.Add(charge.Duration.Abs() - time.Second), // its last second, which is in its month
 	}, now)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -24,12 +23,18 @@ type recorder struct {
 	caller      bus.Caller
 	destination event.DestinationSet
 
-	mu        sync.Mutex
+	// turn guards the rest. It is held during a write, and simulated time stops for a wait on a mutex.
+	turn      chan struct{}
 	unwritten map[event.Place]event.Delivery
 	claims    map[event.Place]event.Delivery // the unsettled of a claim, as they truly stand
 	claimedAt time.Time                      // zero for a destination that needs no claims
 	trying    event.Place                    // where a try is under way, whose outcome is not noted
 	released  bool
+}
+
+func (r *recorder) lock() (unlock func()) {
+	r.turn <- struct{}{}
+	return func() { <-r.turn }
 }
 
 func (r *recorder) Publish(topic string, messages ...*message.Message) error {
@@ -48,15 +53,13 @@ func (r *recorder) Close() error { return nil }
 
 // begin reports whether a try may be made.
 func (r *recorder) begin(p *parcel) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	r.trying = p.Place
 	return !r.released
 }
 
 func (r *recorder) note(p *parcel) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	r.unwritten[p.Place], r.trying = p.claimed(r.claimedAt), event.Place{}
 	delete(r.claims, p.Place)
 	if p.State == event.DeliveryPending && !r.claimedAt.IsZero() {
@@ -67,8 +70,7 @@ func (r *recorder) note(p *parcel) {
 // claim records that a batch may be on its way from now on, before any of it is. So after a crash
 // it is known whether Stripe would still notice a repeat.
 func (r *recorder) claim(ctx context.Context, batch []*parcel, now time.Time) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	r.claimedAt = now
 	for _, p := range batch {
 		r.unwritten[p.Place], r.claims[p.Place] = p.claimed(now), p.Delivery
@@ -78,8 +80,7 @@ func (r *recorder) claim(ctx context.Context, batch []*parcel, now time.Time) er
 
 // release writes the last record, which takes back the claim on what is known not to have arrived.
 func (r *recorder) release(ctx context.Context, gone string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	r.released = true
 	delete(r.claims, r.trying)
 	maps.Copy(r.unwritten, r.claims)
@@ -87,14 +88,12 @@ func (r *recorder) release(ctx context.Context, gone string) error {
 }
 
 func (r *recorder) full() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	return len(r.unwritten) >= batchSize
 }
 
 func (r *recorder) flush(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.lock()()
 	return r.write(ctx, "")
 }
 

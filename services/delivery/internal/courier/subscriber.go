@@ -127,7 +127,7 @@ func (s *subscriber) parcels(next follow.Record) (parcels []*parcel) {
 
 func (s *subscriber) deliver(ctx context.Context, batch []*parcel) error {
 	if s.Destination.Kind == event.ToStripe {
-		if err := s.recorder.claim(ctx, batch, s.Pace.Now()); err != nil {
+		if err := s.recorder.claim(ctx, batch, s.Now()); err != nil {
 			return err
 		}
 	}

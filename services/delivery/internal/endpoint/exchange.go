@@ -46,6 +46,7 @@ func Refuse(format string, args ...any) *Failure {
 
 // An Exchange watches one request, whoever makes it.
 type Exchange struct {
+	Via    http.RoundTripper
 	Status int // 0 if there was no answer
 
 	retryAfter string
@@ -62,8 +63,7 @@ func (x *Exchange) Client() *http.Client {
 // RoundTrip implements http.RoundTripper.
 func (x *Exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}
-	response, err := http.DefaultTransport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(),
-		trace)))
+	response, err := x.Via.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	if err == nil {
 		x.Status, x.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
 		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)

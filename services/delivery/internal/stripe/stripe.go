@@ -48,7 +48,7 @@ type MeterEvent struct {
 //
 // Each try has an idempotency key of its own, since Stripe would answer a repeated key with the
 // first answer, even a 500. The identifier is what keeps an event from counting twice.
-func Send(ctx context.Context, to endpoint.Address, e MeterEvent, now time.Time) *endpoint.Failure {
+func Send(ctx context.Context, via http.RoundTripper, to endpoint.Address, e MeterEvent, now time.Time) *endpoint.Failure {
 	params := &stripego.BillingMeterEventCreateParams{
 		EventName:  &e.Meter,
 		Identifier: &e.Identifier,
@@ -60,7 +60,7 @@ func Send(ctx context.Context, to endpoint.Address, e MeterEvent, now time.Time)
 	if age := now.Sub(e.UsedAt); age >= 0 && age <= maxBackdating {
 		params.Timestamp = new(e.UsedAt.Unix())
 	}
-	var exchange endpoint.Exchange
+	exchange := endpoint.Exchange{Via: via}
 	client := stripego.NewClient(to.Secret,
 		stripego.WithBackends(stripego.NewBackendsWithConfig(&stripego.BackendConfig{
 			URL:               &to.URL,

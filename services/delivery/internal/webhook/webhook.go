@@ -37,7 +37,7 @@ func Check(address endpoint.Address) error {
 }
 
 // Send makes one try, and returns nil if it succeeds.
-func Send(ctx context.Context, to endpoint.Address, id string, body []byte, now time.Time) *endpoint.Failure {
+func Send(ctx context.Context, via http.RoundTripper, to endpoint.Address, id string, body []byte, now time.Time) *endpoint.Failure {
 	signer, err := standardwebhooks.NewWebhook(to.Secret)
 	if err != nil {
 		return &endpoint.Failure{Verdict: endpoint.Gone, Reason: "its signing secret cannot be read"}
@@ -56,7 +56,7 @@ func Send(ctx context.Context, to endpoint.Address, id string, body []byte, now 
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 
-	var exchange endpoint.Exchange
+	exchange := endpoint.Exchange{Via: via}
 	response, err := exchange.Client().Do(request)
 	if err == nil {
 		defer response.Body.Close()

@@ -21,7 +21,8 @@ const Admin = "admin"
 
 // Grant makes a token speak for a user or a node, once a gateway leads.
 func (h *Host) Grant(ctx context.Context, token, subject string, role event.Role) error {
-	return retry.While(ctx, noLeader, func() error { return gateway.Grant(ctx, h.Conn, token, subject, role) })
+	caller := natsadapter.Caller(h.Conn)
+	return retry.While(ctx, noLeader, func() error { return gateway.Grant(ctx, caller, token, subject, role) })
 }
 
 // ApplyConfig applies the cluster.yaml of --config, once placement leads.

@@ -3,13 +3,13 @@ package serve
 import (
 	"context"
 	"log/slog"
+	"net/http"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebb-scheduler/ebb/events"
-	"github.com/ebb-scheduler/ebb/services/billing"
 	"github.com/ebb-scheduler/ebb/services/delivery"
 	"github.com/ebb-scheduler/ebb/services/demandestimator"
 	"github.com/ebb-scheduler/ebb/services/gateway"
@@ -21,14 +21,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
 	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/snapshots"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 	"github.com/ebb-scheduler/ebb/services/ledger"
-	"github.com/ebb-scheduler/ebb/services/placement"
-	"github.com/ebb-scheduler/ebb/services/preemptioncost"
-	"github.com/ebb-scheduler/ebb/services/quotaallocator"
 )
 
 // Services are those that a cluster needs. Deliveries run with billing.
@@ -72,7 +68,7 @@ func ParseDSN(dsn string) (clickhouse.Options, error) {
 // group until the context ends.
 func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
 	bucket := snapshots.Bucket{Conn: h.Conn, Replicas: h.Replicas, DiskSpace: h.DiskSpace}
-	h.Snapshots = snapshot.NewStore(bucket, natsadapter.Log(h.Log), clock.System, snapshot.Stride, h.Logger)
+	h.Snapshots = snapshot.NewStore(bucket, natsadapter.Log(h.Log), clock.System, snapshot.UsualPace, h.Logger)
 	group.Go(func() error {
 		h.Snapshots.Run(ctx)
 		return nil
@@ -83,60 +79,33 @@ func (h *Host) KeepSnapshots(ctx context.Context, group *errgroup.Group) {
 // watches both in the group until the context ends.
 func (h *Host) KeepTime(ctx context.Context, group *errgroup.Group) error {
 	h.TrustedTime = clock.NewSource(clock.System)
-	compare := func() error { return h.TrustedTime.Compare(ctx, h.Log.ServerTime, h.Logger) }
-	if err := retryStartup(ctx, h.Logger, events.Transient, compare); err != nil {
-		return err
-	}
-	group.Go(func() error {
-		h.TrustedTime.Watch(ctx, h.Log.ServerTime, h.Logger)
-		return nil
-	})
-	return nil
+	return Writers{TrustedTime: h.TrustedTime, Logger: h.Logger}.KeepTime(ctx, group, h.Log.ServerTime)
 }
 
 // Start runs a service in the group until the context ends. Of the gateway, that is the part that
 // writes the log; the rest is APIGateway.
 func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Service) {
-	state := h.Health.Add(string(name))
 	log, commands := natsadapter.Log(h.Log), natsadapter.Bus(h.Conn)
 	if name == bus.Ledger {
+		copier := &ledger.Service{
+			Log: h.Log, Bus: commands, Clock: clock.System, Warehouse: h.Warehouse, Leases: h.Leases,
+			Guard: h.Guard, Health: h.Health.Add(string(name)), Logger: h.Logger,
+		}
 		group.Go(func() error {
-			(&ledger.Service{
-				Log: h.Log, Bus: commands, Clock: clock.System, Warehouse: h.Warehouse, Leases: h.Leases,
-				Guard: h.Guard, Health: state, Logger: h.Logger,
-			}).Run(ctx)
+			copier.Run(ctx)
 			return nil
 		})
 		return
 	}
-	s := &shell.Shell{
-		Name: name, New: h.core(name), Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases,
-		Snapshots: h.Snapshots, TrustedTime: h.TrustedTime, Guard: h.Guard, Health: state, Logger: h.Logger,
-	}
-	group.Go(func() error { return s.Run(ctx) })
-	if name == bus.Billing {
-		deliveries := &delivery.Deliveries{
-			Conn: h.Conn, Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases, Snapshots: h.Snapshots,
-			Health: h.Health.Add(string(bus.Delivery)), Logger: h.Logger, Replicas: h.Replicas,
-			Pace: delivery.UsualPace,
-		}
-		group.Go(func() error {
-			return retryStartup(ctx, h.Logger, events.Transient, func() error { return deliveries.Run(ctx) })
-		})
-	}
-}
-
-func (h *Host) core(name bus.Service) func() shell.Service {
-	return map[bus.Service]func() shell.Service{
-		bus.Placement: func() shell.Service { return placement.New() },
-		bus.DemandEstimator: func() shell.Service {
-			return demandestimator.New(h.Warehouse, demandestimator.InBackground)
+	Writers{
+		Log: log, Bus: commands, Clock: clock.System, Leases: h.Leases, Snapshots: h.Snapshots,
+		TrustedTime: h.TrustedTime, Guard: h.Guard, Health: h.Health, Logger: h.Logger,
+		Ledger: h.Warehouse, Train: demandestimator.InBackground,
+		HTTP: http.DefaultTransport, DeliveryPace: delivery.UsualPace,
+		OpenSecrets: func(ctx context.Context) (delivery.Secrets, error) {
+			return delivery.OpenSecrets(ctx, h.Conn, h.Replicas)
 		},
-		bus.QuotaAllocator: func() shell.Service { return quotaallocator.New(h.Warehouse) },
-		bus.PreemptionCost: func() shell.Service { return preemptioncost.New(h.Warehouse) },
-		bus.Billing:        func() shell.Service { return billing.New() },
-		bus.Gateway:        func() shell.Service { return &gateway.Registrar{} },
-	}[name]
+	}.Start(ctx, group, name)
 }
 
 // APIGateway returns the part of the gateway that serves the API, which every process of it does at once.

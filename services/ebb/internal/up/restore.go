@@ -76,7 +76,8 @@ func (i Installation) install(ctx context.Context, export io.Reader, others *bac
 	defer disconnect()
 	conn, replicas := c.host.Conn, c.host.Replicas
 	err = events.RestoreWith(ctx, conn, replicas, export, func() error {
-		if err := errors.Join(gateway.CreateStreams(ctx, conn, replicas), delivery.CreateStream(ctx, conn, replicas)); err != nil {
+		_, err := delivery.OpenSecrets(ctx, conn, replicas)
+		if err := errors.Join(err, gateway.CreateStreams(ctx, conn, replicas)); err != nil {
 			return err
 		}
 		return others.PutBack(ctx, conn)

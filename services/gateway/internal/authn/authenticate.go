@@ -14,6 +14,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const (
@@ -43,7 +44,7 @@ type View interface {
 // An Authenticator checks the token of every call.
 type Authenticator struct {
 	view     View
-	log      *events.Log
+	log      port.LogReader
 	stopping <-chan struct{}
 
 	waiting    atomic.Int64
@@ -52,7 +53,7 @@ type Authenticator struct {
 }
 
 // NewAuthenticator returns an Authenticator that also ends long-lived calls when stopping closes.
-func NewAuthenticator(view View, log *events.Log, stopping <-chan struct{}) *Authenticator {
+func NewAuthenticator(view View, log port.LogReader, stopping <-chan struct{}) *Authenticator {
 	return &Authenticator{view: view, log: log, stopping: stopping, lookupRate: rate.NewLimiter(lookupsPerSecond, 1)}
 }
 

@@ -1,4 +1,4 @@
-// Package command sends callers' commands over NATS to the services that decide them, and waits until the
+// Package command sends callers' commands to the services that decide them, and waits until the
 // gateway's view shows the effect.
 package command
 
@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 const (
@@ -31,15 +29,15 @@ const (
 
 // A Sender is safe for concurrent use.
 type Sender struct {
-	conn     *nats.Conn
+	caller   bus.Caller
 	cursor   *view.Cursor
 	inFlight *semaphore.Weighted
 	queued   atomic.Int64
 }
 
 // NewSender returns a Sender with an empty queue.
-func NewSender(conn *nats.Conn, cursor *view.Cursor) *Sender {
-	return &Sender{conn: conn, cursor: cursor, inFlight: semaphore.NewWeighted(maxInFlight)}
+func NewSender(caller bus.Caller, cursor *view.Cursor) *Sender {
+	return &Sender{caller: caller, cursor: cursor, inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
 // ToPlacement is To for placement. Users' commands wait for their turn, and nodes' reports do not.
@@ -65,9 +63,9 @@ func (s *Sender) awaitTurn(ctx context.Context, weight int64) error {
 
 // To sends a command in the caller's name, and returns once the view shows its effect.
 func (s *Sender) To(ctx context.Context, service bus.Service, command *busv1.Command) (*busv1.Reply, error) {
-	caller := authz.CallerOf(ctx)
-	command.Actor, command.Role = caller.Name, ebbv1.Role(caller.Role)
-	reply, err := service.Call(ctx, natsadapter.Caller(s.conn), command)
+	user := authz.CallerOf(ctx)
+	command.Actor, command.Role = user.Name, ebbv1.Role(user.Role)
+	reply, err := service.Call(ctx, s.caller, command)
 	if err != nil {
 		return nil, err
 	}

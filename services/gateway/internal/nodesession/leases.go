@@ -9,11 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
@@ -24,7 +22,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
@@ -36,8 +34,9 @@ const maxNodeSkew = 30 * time.Second
 
 // Leases serves each agent's main stream, which carries the node's reports in, and its assignments and leases out.
 type Leases struct {
-	Conn         *nats.Conn
-	Log          *events.Log
+	Caller       bus.Caller
+	Log          port.LogReader
+	RestoredAt   time.Time // of the log
 	View         *view.Assignments
 	Commands     *command.Sender
 	Environments *environment.Store
@@ -158,7 +157,7 @@ func (a *agentStream) forwardReports(ctx context.Context, grants chan<- grant) e
 		if err != nil {
 			return err
 		}
-		_ = gpuload.Publish(a.Conn, report) // the next heartbeat brings newer readings
+		_ = gpuload.Publish(a.Caller.Bus, report) // the next heartbeat brings newer readings
 		lease := &ebbv1.Lease{
 			ReportTime: report.GetSendTime(), Duration: reply.GetLease(), Serial: reply.GetLeaseSerial(),
 		}
@@ -172,7 +171,7 @@ func (a *agentStream) forwardReports(ctx context.Context, grants chan<- grant) e
 
 // checkFirstReport checks the node's clock, and the receipt that the agent kept from its last stream.
 func (a *agentStream) checkFirstReport(ctx context.Context, report *ebbv1.NodeReport) error {
-	if ahead := time.Until(report.GetSendTime().AsTime()); ahead.Abs() > maxNodeSkew {
+	if ahead := report.GetSendTime().AsTime().Sub(a.Caller.Clock.Wall()); ahead.Abs() > maxNodeSkew {
 		a.Logger.Warn("clock skew: a node's clock differs from this machine's",
 			"node", report.GetInventory().GetNode(), "ahead", ahead.Round(time.Second))
 	}
@@ -186,7 +185,7 @@ func (s *Leases) Extend(ctx context.Context) error {
 	if !s.View.HasWorkToKeep() {
 		return nil
 	}
-	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.Conn),
+	reply, err := bus.Placement.Call(ctx, s.Caller,
 		&busv1.Command{Kind: &busv1.Command_ExtendLeases{ExtendLeases: true}})
 	if err != nil {
 		return err
@@ -213,11 +212,11 @@ func checkReport(report *ebbv1.NodeReport) error {
 // checkReceipt holds the log to what a node has been told of it before.
 func (s *Leases) checkReceipt(ctx context.Context, report *ebbv1.NodeReport) error {
 	if s.receipts.Load() == nil {
-		receipts, err := integrity.ReceiptsOf(ctx, s.Log)
+		first, err := s.Log.Get(ctx, 1)
 		if err != nil {
 			return apierror.Unavailable(err)
 		}
-		s.receipts.Store(&receipts)
+		s.receipts.Store(new(integrity.ReceiptsOf(first, s.RestoredAt)))
 	}
 	seen := s.receipts.Load().Read(report.GetReceipt())
 	return apierror.Unavailable(s.Guard.Verify(ctx, seen, "the agent of node "+report.GetInventory().GetNode()))

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
-	natsadapter "github.com/ebb-scheduler/ebb/services/internal/runtime/nats"
 )
 
 // A read goes without the reasons why its jobs wait rather than wait longer than this for them.
@@ -33,7 +31,7 @@ type JobLedger interface {
 type jobFinder struct {
 	view   *view.Jobs
 	access *view.Access
-	conn   *nats.Conn
+	caller bus.Caller
 	ledger JobLedger
 }
 
@@ -215,7 +213,7 @@ func (s *jobFinder) addReasons(ctx context.Context, jobs []*ebbv1.Job) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, reasonsTimeout)
 	defer cancel()
-	reply, err := bus.Placement.Call(ctx, natsadapter.Caller(s.conn),
+	reply, err := bus.Placement.Call(ctx, s.caller,
 		&busv1.Command{Kind: &busv1.Command_Reasons{Reasons: ids}})
 	for id, job := range queued {
 		job.Reason = reply.GetReasons().GetByJob()[id]

@@ -21,6 +21,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession/gpuload"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
 )
 
@@ -39,6 +40,7 @@ type Ledger interface {
 
 // Dependencies are what NewService shares out among the resources. No resource keeps them all.
 type Dependencies struct {
+	Caller       bus.Caller
 	Conn         *nats.Conn
 	Log          *events.Log
 	View         *view.View
@@ -78,7 +80,7 @@ type service struct {
 // NewService returns the API for users. Its methods expect a caller who has been authenticated and authorized.
 func NewService(d Dependencies) ebbv1.EbbServiceServer {
 	v := d.View
-	finder := &jobFinder{view: v.Jobs, access: v.Access, conn: d.Conn, ledger: d.Ledger}
+	finder := &jobFinder{view: v.Jobs, access: v.Access, caller: d.Caller, ledger: d.Ledger}
 	dependent := &dependentCommands{finder: finder, commands: d.Commands}
 	return &service{
 		jobReader: &jobReader{view: v.Jobs, access: v.Access, finder: finder, commands: d.Commands, gpuLoad: d.GPULoad},

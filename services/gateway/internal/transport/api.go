@@ -125,11 +125,19 @@ func (a *API) services(yield func(grpc.ServiceDesc, any) bool) {
 	}
 }
 
+func (a *API) unaryChecks() []grpc.UnaryServerInterceptor {
+	return []grpc.UnaryServerInterceptor{a.observeUnary, a.Authenticator.Unary, a.Authorizer.Unary, a.Limiter.Unary}
+}
+
+func (a *API) streamChecks() []grpc.StreamServerInterceptor {
+	return []grpc.StreamServerInterceptor{a.observeStream, a.Authenticator.Stream, a.Authorizer.Stream, a.Limiter.Stream}
+}
+
 func (a *API) grpcOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxRequest),
-		grpc.ChainUnaryInterceptor(a.observeUnary, a.Authenticator.Unary, a.Authorizer.Unary, a.Limiter.Unary),
-		grpc.ChainStreamInterceptor(a.observeStream, a.Authenticator.Stream, a.Authorizer.Stream, a.Limiter.Stream),
+		grpc.ChainUnaryInterceptor(a.unaryChecks()...),
+		grpc.ChainStreamInterceptor(a.streamChecks()...),
 	}
 }
 

@@ -41,7 +41,7 @@ func (s Service) Call(ctx context.Context, from Caller, command *busv1.Command) 
 	ctx, cancel := from.Clock.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	send := from.sendOnce
-	if repeatable(command) {
+	if Repeatable(command) {
 		send = from.sendUntilAnswered
 	}
 	answer, err := send(ctx, s.Subject(), data)
@@ -72,8 +72,8 @@ func PutOff(wait time.Duration, reason string) error {
 	return refusal.Err()
 }
 
-// repeatable reports whether a command acts once however often it is handled.
-func repeatable(command *busv1.Command) bool {
+// Repeatable reports whether a command acts once however often it is handled.
+func Repeatable(command *busv1.Command) bool {
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_Submit:
 		return kind.Submit.GetRequestId() != "" || kind.Submit.GetDryRun()

@@ -58,14 +58,20 @@ func (c *Clock) After(d time.Duration) <-chan time.Time {
 
 // WithTimeout implements port.Clock.
 func (c *Clock) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	t := c.schedule(d, func() { cancel(context.DeadlineExceeded) })
-	return timeoutContext{ctx}, func() {
-		cancel(nil)
+	ctx, expire, cancel := Expirable(ctx)
+	t := c.schedule(d, expire)
+	return ctx, func() {
+		cancel()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.timers = slices.DeleteFunc(c.timers, func(other *timer) bool { return other == t })
 	}
+}
+
+// Expirable returns a context that times out when expire is called.
+func Expirable(parent context.Context) (_ context.Context, expire func(), _ context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	return timeoutContext{ctx}, func() { cancel(context.DeadlineExceeded) }, func() { cancel(nil) }
 }
 
 // A timeoutContext reports a timeout as the standard library's contexts do.

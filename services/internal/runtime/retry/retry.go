@@ -3,6 +3,7 @@ package retry
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -17,12 +18,20 @@ const (
 	calm = time.Minute
 )
 
-// usualDelays roughly double with each failure.
-func usualDelays() backoff.ExponentialBackOff {
-	return backoff.ExponentialBackOff{
-		InitialInterval: shortest, Multiplier: 2, RandomizationFactor: jitter,
-		MaxInterval: time.Duration(float64(longest) / (1 + jitter)),
-	}
+// delays roughly double with each failure.
+type delays struct{ backoff.ExponentialBackOff }
+
+func usualDelays() *delays {
+	return &delays{backoff.ExponentialBackOff{
+		InitialInterval: shortest, Multiplier: 2, MaxInterval: time.Duration(float64(longest) / (1 + jitter)),
+	}}
+}
+
+// NextBackOff takes its jitter from the time. The library's own cannot be seeded, so a simulation
+// could not be repeated.
+func (d *delays) NextBackOff() time.Duration {
+	random := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)).Float64()
+	return time.Duration(float64(d.ExponentialBackOff.NextBackOff()) * (1 + jitter*(2*random-1)))
 }
 
 // While repeats an operation for as long as it fails with an error that is worth retrying, or until the context
@@ -30,7 +39,7 @@ func usualDelays() backoff.ExponentialBackOff {
 func While(
 	ctx context.Context, retryable func(error) bool, operation func() error, options ...backoff.RetryOption,
 ) error {
-	usual := []backoff.RetryOption{backoff.WithBackOff(new(usualDelays())), backoff.WithMaxElapsedTime(0)}
+	usual := []backoff.RetryOption{backoff.WithBackOff(usualDelays()), backoff.WithMaxElapsedTime(0)}
 	var last error // the library would return the context's error in its place
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		last = operation()
@@ -45,7 +54,7 @@ func While(
 // A Backoff gives the usual delays to a loop that cannot use While, such as one that keeps a connection open.
 // The zero Backoff is ready to use.
 type Backoff struct {
-	delays backoff.ExponentialBackOff
+	delays *delays
 	last   time.Time
 }
 
@@ -54,7 +63,7 @@ func (b *Backoff) Next() time.Duration { return b.NextAt(time.Now()) }
 
 // NextAt is Next for a caller with a clock of its own.
 func (b *Backoff) NextAt(now time.Time) time.Duration {
-	if now.Sub(b.last) > calm {
+	if b.delays == nil || now.Sub(b.last) > calm {
 		b.Reset()
 	}
 	b.last = now

@@ -71,6 +71,15 @@ func (t *term) serve(ctx context.Context, commands *inbox, until <-chan struct{}
 		}
 	}
 	for {
+		// News and the order to stop go first. Left to the select, their turn would be a matter of chance.
+		if err := t.foldArrived(); err != nil {
+			return err
+		}
+		select {
+		case <-until:
+			return nil
+		default:
+		}
 		var wake <-chan time.Time
 		if due := t.service.Due(); !due.IsZero() {
 			wake = t.Clock.After(max(unit.Later(due, t.stall.retryAt).Sub(t.time.now()), t.quarantine.resting()))
@@ -107,11 +116,8 @@ func (t *term) step(ctx context.Context, batch []*port.Message) error {
 	}
 	t.Health.Begin()
 	defer t.Health.End()
-	// Fold what has arrived first, so that a burst of commits gets one decision.
-	for range len(t.feed) {
-		if err := t.fold(<-t.feed); err != nil {
-			return err
-		}
+	if err := t.foldArrived(); err != nil { // so that a burst of commits gets one decision
+		return err
 	}
 	timing := &stopwatch{service: t.Name, began: time.Now()}
 	defer timing.record(len(batch))

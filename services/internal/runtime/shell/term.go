@@ -138,6 +138,15 @@ func (t *term) foldThrough(ctx context.Context, position events.Position) error 
 	return nil
 }
 
+func (t *term) foldArrived() error {
+	for range len(t.feed) {
+		if err := t.fold(<-t.feed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *term) fold(record follow.Record) error {
 	own := record.Entry.Commit.GetWriter() == string(t.Name)
 	if own && t.writer != nil && record.Entry.Commit.GetEpoch() > t.writer.Epoch() {

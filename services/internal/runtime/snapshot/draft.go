@@ -29,7 +29,7 @@ func (s *Store) takeFirst(ctx context.Context, d *draft, logBytes uint64) {
 	s.cold = append(s.cold, d)
 	s.mu.Unlock()
 	// Reading costs more than folding, so the services that start together share one reading.
-	clock.Sleep(ctx, s.clock, s.pace.gather)
+	clock.Sleep(ctx, s.clock, s.pace.Gather)
 	if s.turn.Acquire(ctx, 1) != nil {
 		return
 	}
@@ -66,7 +66,7 @@ func (s *Store) take(ctx context.Context, drafts []*draft, logBytes uint64) erro
 }
 
 func (s *Store) sweep(ctx context.Context) {
-	if err := s.bucket.Sweep(ctx, s.pace.abandoned); err != nil {
+	if err := s.bucket.Sweep(ctx, s.pace.Abandoned); err != nil {
 		s.logger.Debug("old snapshots were not removed", "error", err)
 	}
 }

@@ -11,23 +11,26 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 )
 
-// Stride is the usual number of bytes that the log grows by between snapshots, unless a quarter of a
-// snapshot is more. The first bounds what a start has to fold, and the second what snapshots cost.
-const Stride = 8 << 20
-
-type pace struct {
-	stride uint64
+// A Pace says how often a store takes snapshots.
+type Pace struct {
+	// Stride is how many bytes the log grows by between snapshots, unless a quarter of a snapshot is
+	// more. The first bounds what a start has to fold, and the second what snapshots cost.
+	Stride uint64
 	// After a pass Run rests for four times as long as that took, within these bounds.
-	leastRest, mostRest time.Duration
+	LeastRest, MostRest time.Duration
 	// Chunks that belong to no object are removed once they are this old.
-	abandoned time.Duration
+	Abandoned time.Duration
 	// A kind with no snapshot waits this long for others to fold the log with.
-	gather time.Duration
+	Gather time.Duration
 }
 
-var usualPace = pace{
-	leastRest: time.Second, mostRest: 30 * time.Second, abandoned: time.Minute,
-	gather: 250 * time.Millisecond,
+// Stride is that of UsualPace.
+const Stride = 8 << 20
+
+// UsualPace is that of a live cluster.
+var UsualPace = Pace{
+	Stride: Stride, LeastRest: time.Second, MostRest: 30 * time.Second, Abandoned: time.Minute,
+	Gather: 250 * time.Millisecond,
 }
 
 // A Schedule says when this process next takes a snapshot of one kind.
@@ -52,8 +55,8 @@ func (c *Schedule) dueAt(logBytes uint64) bool {
 }
 
 // note takes in a snapshot of a size, from when the log had so many bytes.
-func (c *Schedule) note(p pace, logBytes, size uint64) {
-	c.logBytes, c.gap = logBytes, max(p.stride, size/4)
+func (c *Schedule) note(p Pace, logBytes, size uint64) {
+	c.logBytes, c.gap = logBytes, max(p.Stride, size/4)
 }
 
 // Keep has Run take snapshots of a kind, until the context ends. Fresh returns its state as of an empty log.
@@ -75,7 +78,7 @@ func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedu
 
 // Run takes the snapshots that are due, until the context ends. No failure of its own stops it.
 func (s *Store) Run(ctx context.Context) {
-	for rest := s.pace.leastRest; ; {
+	for rest := s.pace.LeastRest; ; {
 		clock.Sleep(ctx, s.clock, rest)
 		if ctx.Err() != nil {
 			return
@@ -84,7 +87,7 @@ func (s *Store) Run(ctx context.Context) {
 		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
 			s.logger.Debug("snapshots must wait for the log", "error", err)
 		}
-		rest = min(max(4*s.clock.Monotonic().Sub(began), s.pace.leastRest), s.pace.mostRest)
+		rest = min(max(4*s.clock.Monotonic().Sub(began), s.pace.LeastRest), s.pace.MostRest)
 	}
 }
 
@@ -108,7 +111,7 @@ func (s *Store) pass(ctx context.Context) error {
 			c.note(s.pace, logBytes, size)
 			c.failures = 0
 		} else { // each try has more of the log to fold, so they get rarer
-			c.logBytes, c.gap, c.failures = logBytes, s.pace.stride<<c.failures, c.failures+1
+			c.logBytes, c.gap, c.failures = logBytes, s.pace.Stride<<c.failures, c.failures+1
 		}
 	}
 	return nil

@@ -76,7 +76,7 @@ type Store struct {
 	log      port.LogReader
 	clock    port.Clock
 	logger   *slog.Logger
-	pace     pace
+	pace     Pace
 	versions versions
 
 	// turn is held while the log is read for snapshots.
@@ -88,14 +88,12 @@ type Store struct {
 	cold       []*draft        // that wait for a turn to be folded from the start
 }
 
-// NewStore returns the store of a log, which takes a snapshot each time the log has grown by a stride of bytes.
-func NewStore(bucket Bucket, log port.LogReader, c port.Clock, stride uint64, logger *slog.Logger) *Store {
-	s := &Store{
-		bucket: bucket, log: log, clock: c, logger: logger, pace: usualPace, versions: versions{OldestVersion, Version},
+// NewStore returns the store of a log.
+func NewStore(bucket Bucket, log port.LogReader, c port.Clock, pace Pace, logger *slog.Logger) *Store {
+	return &Store{
+		bucket: bucket, log: log, clock: c, logger: logger, pace: pace, versions: versions{OldestVersion, Version},
 		turn: semaphore.NewWeighted(1), unreadable: map[Kind]string{},
 	}
-	s.pace.stride = stride
-	return s
 }
 
 // Load returns a state that is folded up to a point, from which its caller goes on. Fresh makes
@@ -111,7 +109,7 @@ func Load[T State](ctx context.Context, s *Store, kind Kind, fresh func() T) (T,
 	d := s.load(ctx, kind, newState)
 	if d.point.Position == 0 {
 		logBytes, err := s.log.Size(ctx)
-		if err != nil || logBytes < s.pace.stride {
+		if err != nil || logBytes < s.pace.Stride {
 			return d.state.(T), Point{}
 		}
 		// The draft itself would share the parts of events with those that were folded beside it.
@@ -133,7 +131,7 @@ func (s *Store) load(ctx context.Context, kind Kind, fresh func() State) *draft 
 		}
 		tries++
 		// The first failure may only mean that the snapshot was replaced while it was read.
-		return tries == 1 || (tries < maxTries && events.Transient(err) && logBytes >= s.pace.stride)
+		return tries == 1 || (tries < maxTries && events.Transient(err) && logBytes >= s.pace.Stride)
 	}
 	d := &draft{Kind: kind}
 	err := retry.While(ctx, worthRetrying, func() (err error) {

@@ -86,7 +86,7 @@ func (s *site) add(names ...string) {
 func (s *site) newStore(diskSpace *diskspace.Gauge) *snapshot.Store {
 	bucket := snapshots.Bucket{Conn: s.conn, Replicas: 1, DiskSpace: diskSpace}
 	logger := slog.New(slog.NewTextHandler(&s.said, nil))
-	return snapshot.NewStore(bucket, natsadapter.Log(s.log), clock.System, stride, logger).AsBuild(1, 1)
+	return snapshot.NewStore(bucket, natsadapter.Log(s.log), clock.System, snapshot.UsualPace, logger).AsBuild(1, 1).WithStride(stride)
 }
 
 // start returns the store of a new process.
@@ -183,7 +183,7 @@ func TestProcessesThatTakeTheSameSnapshotAtOnceLeaveASoundOne(t *testing.T) {
 		var passes sync.WaitGroup
 		for range 3 {
 			store := snapshot.NewStore(snapshots.Bucket{Conn: s.conn, Replicas: 1}, natsadapter.Log(s.log),
-				clock.System, stride, natstest.Logger(t)).AsBuild(1, 1)
+				clock.System, snapshot.UsualPace, natstest.Logger(t)).AsBuild(1, 1).WithStride(stride)
 			store.Keep(t.Context(), kind, func() snapshot.State { return &roll{} })
 			passes.Go(func() { must(0, store.Pass(t.Context())) })
 		}
@@ -303,7 +303,7 @@ func TestAVersionThatCannotBeLoadedIsIgnoredAndTwoAreKept(t *testing.T) {
 		must(0, store.Pass(t.Context()))
 		must(s.js.Publish(t.Context(), "$O."+snapshots.BucketName+".C.stray", []byte("as a crash leaves")))
 	}
-	s.expect(s.start().AsBuild(1, 1), 2)
+	s.expect(s.start().AsBuild(1, 1).WithStride(stride), 2)
 	s.expect(s.start().AsBuild(2, 2), 3)
 	s.expect(s.start().AsBuild(0, 0), 0)
 	if len(s.subjects()) != 5 || s.subjects()["$O."+snapshots.BucketName+".C.stray"] != 1 {

@@ -1,7 +1,6 @@
 package integrity
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -21,13 +20,9 @@ const (
 // knows, so that a node cannot stop the cluster by making one up, or by coming from another cluster.
 type Receipts struct{ key []byte }
 
-// ReceiptsOf returns those of a log that has at least one commit.
-func ReceiptsOf(ctx context.Context, log *events.Log) (Receipts, error) {
-	first, err := log.Get(ctx, 1)
-	if err != nil {
-		return Receipts{}, err
-	}
-	return Receipts{key: log.RestoredAt().AppendFormat(slices.Clone(first.Hash), time.RFC3339Nano)}, nil
+// ReceiptsOf returns those of a log, given its first commit and when it was last restored.
+func ReceiptsOf(first events.Entry, restoredAt time.Time) Receipts {
+	return Receipts{key: restoredAt.AppendFormat(slices.Clone(first.Hash), time.RFC3339Nano)}
 }
 
 // Issue returns the receipt for a commit.

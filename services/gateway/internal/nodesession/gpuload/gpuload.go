@@ -1,5 +1,5 @@
-// Package gpuload keeps each node's latest readings of its GPUs. They travel between gateways by
-// plain NATS and are never stored, so a new gateway has them within a heartbeat.
+// Package gpuload keeps each node's latest readings of its GPUs. They travel between gateways on
+// the bus and are never stored, so a new gateway has them within a heartbeat.
 package gpuload
 
 import (
@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 )
 
 const (
@@ -37,7 +37,7 @@ type nodeReadings struct {
 }
 
 // Publish tells every gateway of a report that placement has accepted.
-func Publish(conn *nats.Conn, report *ebbv1.NodeReport) error {
+func Publish(bus port.Bus, report *ebbv1.NodeReport) error {
 	if len(report.GetGpus()) == 0 {
 		return nil
 	}
@@ -48,18 +48,18 @@ func Publish(conn *nats.Conn, report *ebbv1.NodeReport) error {
 	if err != nil {
 		return err
 	}
-	return conn.Publish(subject, data)
+	return bus.Publish(subject, data)
 }
 
 // Follow fills the board until the context ends.
-func (all *Readings) Follow(ctx context.Context, conn *nats.Conn) error {
-	subscription, err := conn.Subscribe(subject, func(msg *nats.Msg) {
+func (all *Readings) Follow(ctx context.Context, bus port.Bus) error {
+	subscription, err := bus.Subscribe(subject, func(msg *port.Message) {
 		if report := new(ebbv1.NodeReport); proto.Unmarshal(msg.Data, report) == nil {
 			all.note(report)
 		}
 	})
 	if err == nil {
-		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() }) // the connection may have closed first
+		context.AfterFunc(ctx, subscription.Close)
 	}
 	return err
 }

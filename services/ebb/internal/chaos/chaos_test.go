@@ -1,0 +1,128 @@
+package chaos_test
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/chaos"
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/chaos/truth"
+)
+
+var (
+	seedRange = flag.String("seeds", "", "the seeds to run, as in 1-100, in place of the usual ones")
+	shrink    = flag.Bool("shrink", true, "shrink each failure to the fewest faults")
+	traces    = flag.String("traces", "", "a `DIR` for the whole trace of each seed")
+)
+
+// foundBugs are the seeds that have ever failed.
+var foundBugs = []uint64{}
+
+func seeds(t *testing.T) (all []uint64) {
+	first, last := uint64(1), uint64(40)
+	if *seedRange == "" {
+		all = slices.Clone(foundBugs)
+	} else if n, _ := fmt.Sscanf(*seedRange, "%d-%d", &first, &last); n == 1 {
+		last = first
+	} else if n == 0 || last < first {
+		t.Fatalf("-seeds is %q, expected a seed or a range such as 1-100", *seedRange)
+	}
+	for seed := first; seed <= last; seed++ {
+		all = append(all, seed)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func TestSeeds(t *testing.T) {
+	all := seeds(t)
+	results := make([]summary, len(all))
+	t.Run("seed", func(t *testing.T) {
+		for i, seed := range all {
+			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+				t.Parallel()
+				results[i] = check(t, chaos.Draw(seed))
+			})
+		}
+	})
+	report(t, results)
+}
+
+type summary struct {
+	faults, jobs int
+	took         time.Duration
+	digest       [sha256.Size]byte
+	reached      []truth.Branch
+}
+
+func check(t *testing.T, c chaos.Case) summary {
+	result := c.Run(t)
+	if *traces != "" {
+		var trace []byte
+		for _, note := range result.Trace() {
+			trace = fmt.Appendf(trace, "%14.9fs  %s\n", note.At.Seconds(), note.Text)
+		}
+		if err := os.WriteFile(filepath.Join(*traces, fmt.Sprint(c.Seed, ".txt")), trace, 0o644); err != nil {
+			t.Error(err)
+		}
+	}
+	if broken := result.Violation(); broken != nil {
+		smallest, failed := c, result
+		if *shrink {
+			smallest = c.Shrink(t, *broken)
+			failed = smallest.Run(t)
+		}
+		t.Errorf("seed %d fails with %d of its %d faults. To repeat it, run make chaos SEEDS=%[1]d\n%[4]s\n%s",
+			c.Seed, len(smallest.Faults), len(c.Faults), failed.Shape, failed.Story())
+	}
+	return summary{len(c.Faults), result.Jobs, result.Took, result.Digest(), slices.Collect(result.Reached())}
+}
+
+func report(t *testing.T, results []summary) {
+	var total summary
+	digest, reached := sha256.New(), map[truth.Branch]int{}
+	for _, r := range results {
+		total.faults, total.jobs, total.took = total.faults+r.faults, total.jobs+r.jobs, total.took+r.took
+		digest.Write(r.digest[:])
+		for _, b := range r.reached {
+			reached[b]++
+		}
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d seeds, %d faults, %d jobs, %.1f simulated hours, digest %x\n\nSEEDS  RARE BRANCH\n",
+		len(results), total.faults, total.jobs, total.took.Hours(), digest.Sum(nil)[:8])
+	for _, b := range truth.Branches {
+		count := strconv.Itoa(reached[b])
+		if reached[b] == 0 {
+			count = "NEVER"
+		}
+		fmt.Fprintf(&text, "%5s  %s\n", count, b)
+	}
+	if *seedRange != "" {
+		fmt.Print(text.String())
+	} else {
+		t.Log(text.String())
+	}
+}
+
+func TestASeedGivesTheSameRunOnAnyNumberOfThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for seed := range uint64(3) {
+		var digests [][sha256.Size]byte
+		for _, threads := range []int{1, 2, 8} {
+			runtime.GOMAXPROCS(threads)
+			digests = append(digests, chaos.Draw(seed+1).Run(t).Digest())
+		}
+		if len(slices.Compact(digests)) > 1 {
+			t.Errorf("seed %d gives different runs; compare them with -traces", seed+1)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package truth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
+)
+
+// clockSlack allows for clocks that Ebb takes to agree, and for the second that is begun.
+const clockSlack = 2*clock.Tolerance + time.Second
+
+// Money works every charge out again without Ebb's rating code, and follows it to Stripe.
+type Money struct {
+	record    *Record
+	processes *Processes
+	prices    []priceList
+	workers   map[work.AttemptID]int
+	owed      map[work.AttemptID]money.Micros // less what has been posted
+	customers map[work.BudgetID]string
+	unbilled  map[bill]int
+}
+
+type priceList struct {
+	from  time.Time
+	rates []rating.Rate
+}
+
+type bill struct {
+	customer string
+	amount   money.Micros
+}
+
+func newMoney(r *Record, p *Processes) *Money {
+	return &Money{
+		record: r, processes: p, workers: map[work.AttemptID]int{}, owed: map[work.AttemptID]money.Micros{},
+		unbilled: map[bill]int{}, customers: map[work.BudgetID]string{},
+	}
+}
+
+// Customer returns an organization's id at Stripe.
+func Customer(organization string) string { return "cus_" + organization }
+
+func (m *Money) apply(at time.Time, e event.Event) {
+	switch e := e.(type) {
+	case event.ConfigApplied:
+		m.prices = append(m.prices, priceList{at, e.Config.Prices.Rates})
+		for _, b := range e.Config.Budgets {
+			m.customers[b.ID] = Customer(b.Path)
+		}
+	case event.AttemptPlaced:
+		m.workers[e.Attempt] = len(e.Slots)
+	case event.AttemptEnded:
+		if !e.StartedAt.IsZero() {
+			used := timeUsed(e.Run)
+			m.owed[e.Attempt] += m.cost(e.Run, used)
+			m.checkReal(e.Run, used)
+		}
+	case event.ChargePosted:
+		m.owed[e.ID.Attempt] -= e.Amount
+		if e.Amount != 0 {
+			m.unbilled[bill{m.customers[e.Organization], e.Amount}]++
+		}
+	case event.AttemptRated:
+		if short := m.owed[e.Attempt]; short != 0 {
+			m.record.Fail(ChargesRight, e.Attempt.Job, "the charges of attempt %s are %s short", e.Attempt, short)
+		}
+	}
+}
+
+func takenBack(run work.Run) bool { return run.Outcome == work.Evicted || run.Outcome == work.NodeLost }
+
+func timeUsed(run work.Run) time.Duration {
+	end := run.EndedAt
+	if takenBack(run) {
+		end = run.NoticeAt
+	}
+	used := end.Sub(run.StartedAt)
+	for _, i := range run.Interruptions {
+		used -= min(i.Duration, max(0, end.Sub(i.Start)))
+	}
+	return max(0, used)
+}
+
+// cost needs prices that are a whole number of millionths for each second of half a GPU, and one rate for each class.
+func (m *Money) cost(run work.Run, used time.Duration) money.Micros {
+	if takenBack(run) && used < run.Guarantee {
+		m.record.Reach(ChargeWaived)
+		return 0
+	}
+	var perHour money.Micros
+	for _, list := range m.prices {
+		if !list.from.After(run.StartedAt) {
+			perHour = 0
+			if i := slices.IndexFunc(list.rates, func(r rating.Rate) bool { return r.Class == run.Class }); i >= 0 {
+				perHour = list.rates[i].PerGPUHour
+			}
+		}
+	}
+	seconds := money.Micros((used + time.Second - 1) / time.Second)
+	return perHour * seconds * money.Micros(run.GPUs) / 3600 / money.Micros(unit.GPU)
+}
+
+func (m *Money) checkReal(run work.Run, used time.Duration) {
+	really, workers := m.processes.spanOf(run.Attempt)
+	switch slack := really.delay + clockSlack; {
+	case workers != m.workers[run.Attempt]:
+		m.record.Fail(ChargesReal, run.Attempt.Job, "attempt %s counts as started, but only %d of its %d workers did",
+			run.Attempt, workers, m.workers[run.Attempt])
+	case used > really.most+slack, !takenBack(run) && used < really.least-slack:
+		m.record.Fail(ChargesReal, run.Attempt.Job, "attempt %s is charged for %s, but ran for %s (give or take %s)",
+			run.Attempt, used.Round(time.Second), really.most.Round(time.Second), slack.Round(time.Second))
+	}
+}
+
+// Billed takes in an event that Stripe has counted.
+func (m *Money) Billed(customer string, amount money.Micros) {
+	m.record.Note(0, "Stripe bills %s for %s", customer, amount)
+	b := bill{customer, amount}
+	m.unbilled[b]--
+	if m.unbilled[b] < 0 {
+		m.record.Fail(BilledOnce, 0, "Stripe bills %s for %s more often than the log does", customer, amount)
+	} else if m.unbilled[b] == 0 {
+		delete(m.unbilled, b)
+	}
+}
