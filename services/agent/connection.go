@@ -73,7 +73,7 @@ func attend(ctx context.Context, a *Agent, client ebbv1.AgentServiceClient, hear
 				heard()
 			}
 		case report := <-c.news:
-			c.reconciler.Observe(report)
+			c.reconciler.Observe(clock.Now(), report)
 		case <-a.gpus.Changed():
 			c.reconciler.WantReport()
 		case <-a.launcher.Logins.Accounts.Answered():
@@ -152,7 +152,7 @@ func (c *connection) launch(ctx context.Context, l core.Launch, order *ebbv1.Wor
 	starting.after(status)
 	c.agent.disk.expire() // so that a full disk is reported together with the launch that it cost
 	c.record(core.Ending{WorkerID: l.WorkerID, Status: status})
-	c.reconciler.Observe(status.Report(l.WorkerID, work.Progress{}))
+	c.reconciler.Observe(clock.Now(), status.Report(l.WorkerID, work.Progress{}))
 }
 
 // record stores the end of a worker that never had a supervisor here.

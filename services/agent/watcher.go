@@ -42,6 +42,7 @@ func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
 		w.readStatus(ctx)
 		w.starting = w.starting.after(w.status)
 		drained := w.output.ship(ctx)
+		w.status.FollowClock(clock.Now())
 		status := w.status
 		if status.Exit == work.Alive || !drained { // an exit is reported only after the output
 			status = core.Status{StartedAt: status.StartedAt, PastFreezes: status.PastFreezes}
@@ -63,7 +64,7 @@ func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
 }
 
 func isNews(report, told work.WorkerReport) bool {
-	return report.Exit != told.Exit || !report.StartedAt.Equal(told.StartedAt) || report.Frozen != told.Frozen ||
+	return report.Exit != told.Exit || report.StartedAt.IsZero() != told.StartedAt.IsZero() || report.Frozen != told.Frozen ||
 		worthTelling(report.Progress, told.Progress)
 }
 
@@ -74,6 +75,7 @@ func (w *watcher) readStatus(ctx context.Context) {
 	status, found, damage := w.dir.Status().Load() // after the lock, in case the supervisor ends in between
 	if found && w.status.Exit == work.Alive {
 		w.status = status
+		w.status.FollowClock(clock.Now())
 	}
 	if supervised {
 		w.lastSeen = clock.Now()

@@ -24,6 +24,8 @@ func (i Instant) Sub(other Instant) time.Duration { return time.Duration(i - oth
 type Now struct {
 	Boot Instant
 	Wall time.Time
+	// BootID differs each time that the machine starts.
+	BootID string
 }
 
 // WallTime returns what the wall clock shows at an instant, unless somebody sets it.

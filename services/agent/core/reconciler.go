@@ -32,6 +32,7 @@ type Reconciler struct {
 
 type worker struct {
 	report            work.WorkerReport
+	clock             ClockSetting // of the report
 	wanted, delivered Control
 	ordered           bool // by the assignment that is being reconciled
 }
@@ -105,7 +106,8 @@ func (r *Reconciler) admit(now Now, order *Order, index int, plan *Plan) *worker
 		return w
 	}
 	w := r.add(order.WorkerID)
-	w.report, r.reportWanted = status.Report(order.WorkerID, work.Progress{}), true
+	status.FollowClock(now)
+	r.Observe(now, status.Report(order.WorkerID, work.Progress{}))
 	plan.Record = append(plan.Record, Ending{WorkerID: order.WorkerID, Status: status})
 	return w
 }
@@ -166,8 +168,10 @@ func (r *Reconciler) LeaseSerial() uint64 {
 }
 
 // Observe takes in news of a worker that the node has, which makes a report due.
-func (r *Reconciler) Observe(report work.WorkerReport) {
-	r.find(report.WorkerID).update(report)
+func (r *Reconciler) Observe(now Now, report work.WorkerReport) {
+	w := r.find(report.WorkerID)
+	w.followClock(now)
+	w.update(report)
 	r.reportWanted = true
 }
 
@@ -175,9 +179,16 @@ func (r *Reconciler) Observe(report work.WorkerReport) {
 // every report, even in the first of a connection.
 func (r *Reconciler) Refresh(now Now, id work.WorkerID, status Status) {
 	w := r.find(id)
+	w.followClock(now)
+	status.FollowClock(now)
 	report := w.report
 	report.StartedAt, report.Freeze = status.StartedAt, status.freezeAt(now)
 	w.update(report)
+}
+
+func (w *worker) followClock(now Now) {
+	r := &w.report
+	w.clock.follow(now, &r.StartedAt, &r.ExitedAt, &r.ThawedAt, &r.CheckpointedAt, &r.WorkingAt)
 }
 
 // update never takes back time that was reported as frozen.
@@ -201,6 +212,7 @@ func (r *Reconciler) Report(now Now) Report {
 	r.sent.add(now)
 	report := Report{SentAt: now.Wall, Workers: make([]work.WorkerReport, len(r.workers))}
 	for i, w := range r.workers {
+		w.followClock(now)
 		report.Workers[i] = w.report
 	}
 	return report

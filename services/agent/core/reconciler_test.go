@@ -85,7 +85,7 @@ func TestAWorkerIsLaunchedRenewedStoppedAndForgotten(t *testing.T) {
 	n.now += 10 * time.Second
 	n.expect(orders(stop(1, time.Minute))) // a repeated stop does not put the kill off
 	n.expect(orders(stop(1, 0)), "1: lease until 6m0s, kill by 1m10s")
-	n.Observe(work.WorkerReport{WorkerID: job(1), Exit: work.Exited})
+	n.Observe(core.Now{}, work.WorkerReport{WorkerID: job(1), Exit: work.Exited})
 	n.expect(n.heartbeat(stop(1, 0))) // the exit is kept until the log has it
 	n.expect(orders(), "1: forget")
 	if left := n.Report(at(n.now)).Workers; len(left) > 0 {
@@ -188,7 +188,7 @@ func TestReportedFrozenTimeNeverShrinks(t *testing.T) {
 	n := &node{t: t}
 	n.Adopt(job(1), core.Control{})
 	n.Refresh(at(time.Minute), job(1), core.Status{StartedAt: at(0).Wall, FrozenSince: at(0).Boot})
-	n.Observe(work.WorkerReport{WorkerID: job(1), Exit: work.Lost})
+	n.Observe(core.Now{}, work.WorkerReport{WorkerID: job(1), Exit: work.Lost})
 	if got := n.Report(at(time.Minute)).Workers[0].Frozen; got != time.Minute {
 		t.Errorf("it reports %s frozen", got)
 	}

@@ -19,11 +19,18 @@ type Status struct {
 
 	PastFreezes work.Freeze
 	FrozenSince Instant // zero unless it is frozen now
+
+	Clock ClockSetting // by which its times were read
 }
 
 // NeverStarted returns the status of a worker that has just failed to start.
 func NeverStarted(now time.Time, why string) Status {
 	return Status{Exit: work.NeverStarted, ExitedAt: now, Detail: why}
+}
+
+// FollowClock keeps the status true if the wall clock has been set. Call it before adding a time, and before reporting.
+func (s *Status) FollowClock(now Now) {
+	s.Clock.follow(now, &s.StartedAt, &s.ExitedAt, &s.PastFreezes.ThawedAt)
 }
 
 // IsFrozen reports whether the worker is frozen now.

@@ -66,6 +66,7 @@ type Actions struct {
 
 // Poll brings the worker into line with its Control.
 func (s *Supervisor) Poll(now Now) Actions {
+	s.Status.FollowClock(now)
 	do := s.followLease(now)
 	if s.Control.Stopping && !s.Status.IsFrozen() {
 		stop := s.Stop(now.Boot, s.Control.Stop)

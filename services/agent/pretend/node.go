@@ -5,6 +5,7 @@ package pretend
 import (
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/agent/core"
@@ -16,6 +17,7 @@ type Node struct {
 	reconciler core.Reconciler
 	programOf  func(work.WorkerID) Program
 	bootedAt   time.Time
+	boots      int
 	workers    []*worker // in the order of their launch
 }
 
@@ -25,10 +27,10 @@ func NewNode(now time.Time, programOf func(work.WorkerID) Program) *Node {
 }
 
 func (n *Node) clock(now time.Time) core.Now {
-	return core.Now{Boot: core.Instant(now.Sub(n.bootedAt)), Wall: now}
+	return core.Now{Boot: core.Instant(now.Sub(n.bootedAt)), Wall: now, BootID: strconv.Itoa(n.boots)}
 }
 
-// ClockJumped tells the node that the caller's clock has been set forward, although no time has passed.
+// ClockJumped tells the node that the caller's clock has been set, although no time has passed.
 func (n *Node) ClockJumped(by time.Duration) { n.bootedAt = n.bootedAt.Add(by) }
 
 // Adopt gives the node a worker that has been running since an earlier time.
@@ -38,18 +40,19 @@ func (n *Node) Adopt(id work.WorkerID, program Program, startedAt time.Time) {
 	w.due = w.exitAt
 	n.workers = append(n.workers, w)
 	n.reconciler.Adopt(id, core.Control{})
-	n.reconciler.Observe(w.report())
+	n.reconciler.Observe(n.clock(startedAt), w.report())
 }
 
 // Has reports whether the node has a worker, alive or not.
 func (n *Node) Has(id work.WorkerID) bool { return n.reconciler.Has(id) }
 
 // Reconnect loses what the agent has in memory, as a new connection or a restart does. The workers carry on.
-func (n *Node) Reconnect() {
+func (n *Node) Reconnect(now time.Time) {
 	n.reconciler = core.Reconciler{}
 	for _, w := range n.workers {
 		n.reconciler.Adopt(w.id, w.Control)
-		n.reconciler.Observe(w.report())
+		w.Status.FollowClock(n.clock(now))
+		n.reconciler.Observe(n.clock(now), w.report())
 	}
 }
 
@@ -57,10 +60,12 @@ func (n *Node) Reconnect() {
 func (n *Node) Reboot(now time.Time) {
 	for _, w := range n.workers {
 		if w.alive() {
+			w.Status.FollowClock(n.clock(now))
 			w.exit(n.clock(now), 0)
 			w.Status.Exit, w.Status.Detail = work.Lost, "the node restarted"
 		}
 	}
+	n.boots++
 }
 
 // Assign follows an assignment, and returns the plan that it has carried out. Call Advance before, so that
@@ -94,13 +99,13 @@ func (n *Node) Advance(now time.Time, news []work.WorkerReport) []work.WorkerRep
 	clock := n.clock(now)
 	for _, w := range n.workers {
 		for w.alive() && w.due <= clock.Boot {
-			if w.step(core.Now{Boot: w.due, Wall: clock.WallTime(w.due)}) {
+			if w.step(core.Now{Boot: w.due, Wall: clock.WallTime(w.due), BootID: clock.BootID}) {
 				news = append(news, w.report())
-				n.reconciler.Observe(w.report())
+				n.reconciler.Observe(clock, w.report())
 			}
 		}
 		if w.alive() && w.updateProgress(now, false) {
-			n.reconciler.Observe(w.report())
+			n.reconciler.Observe(clock, w.report())
 		}
 	}
 	return news

@@ -46,7 +46,7 @@ func TestAWorkerIsFrozenThroughAnOutageAndARestartOfItsAgent(t *testing.T) {
 	for range n.Running() {
 		t.Error("the worker runs without a lease")
 	}
-	n.Reconnect()
+	n.Reconnect(dawn.Add(30 * time.Minute))
 	heartbeat(n, time.Hour, core.Order{WorkerID: id, Started: true})
 	if got := expectExit(t, n, work.Exited, 62*time.Minute); got.Frozen != 55*time.Minute {
 		t.Errorf("it was frozen for %s", got.Frozen)
@@ -77,4 +77,21 @@ func TestAWorkerFromBeforeTheNodeGetsItsWholeNotice(t *testing.T) {
 	n.Adopt(id, pretend.Program{RunTime: 2 * time.Hour, LeaveTime: pretend.Forever}, dawn.Add(-time.Hour))
 	heartbeat(n, 0, core.Order{WorkerID: id, Started: true, Stop: &core.StopOrder{Notice: time.Minute}})
 	expectExit(t, n, work.Exited, time.Minute)
+}
+
+func TestSettingTheClockDoesNotChangeHowLongAgoAWorkerEnded(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		n := newNode(pretend.Program{RunTime: time.Minute})
+		heartbeat(n, 0, core.Order{WorkerID: id})
+		n.Advance(dawn.Add(3*time.Minute), nil)
+		n.ClockJumped(-time.Hour)
+		now := dawn.Add(3*time.Minute - time.Hour)
+		if restart {
+			n.Reconnect(now)
+		}
+		r := n.Report(now)
+		if w := r.Workers[0]; r.SentAt.Sub(w.StartedAt) != 3*time.Minute || r.SentAt.Sub(w.ExitedAt) != 2*time.Minute {
+			t.Errorf("at %s, the worker is said to have run from %s to %s", r.SentAt, w.StartedAt, w.ExitedAt)
+		}
+	}
 }

@@ -61,6 +61,7 @@ func (w *worker) report() work.WorkerReport { return w.Status.Report(w.id, w.pro
 
 // step does the next thing that is due, and reports whether the agent would hear of it.
 func (w *worker) step(now core.Now) (news bool) {
+	w.Status.FollowClock(now)
 	if w.Status.StartedAt.IsZero() {
 		return w.tryToStart(now)
 	}
@@ -113,6 +114,7 @@ func (w *worker) tryToStart(now core.Now) (news bool) {
 }
 
 func (w *worker) start(now core.Now) {
+	w.Status.FollowClock(now)
 	w.Status.StartedAt = now.Wall
 	w.exitAt, w.exitCode = after(now.Boot, w.program.RunTime), w.program.ExitCode
 }

@@ -12,7 +12,9 @@ import (
 )
 
 // Now reads the machine's boot clock and its wall clock.
-func Now() core.Now { return core.Now{Boot: core.Instant(bootclock.Now()), Wall: time.Now()} }
+func Now() core.Now {
+	return core.Now{Boot: core.Instant(bootclock.Now()), Wall: time.Now(), BootID: bootclock.BootID()}
+}
 
 // Sleep waits for a time, or until the context ends.
 func Sleep(ctx context.Context, d time.Duration) {

@@ -112,15 +112,20 @@ func (s *supervisor) runProcesses(entrant *process.Waiting, terminate <-chan os.
 }
 
 // recordStatus needs no disk space. If it fails all the same, the next status includes this one.
-func (s *supervisor) recordStatus() { _ = s.dir.Status().Store(s.state.Status) }
+func (s *supervisor) recordStatus() {
+	s.state.Status.FollowClock(clock.Now())
+	_ = s.dir.Status().Store(s.state.Status)
+}
 
 func (s *supervisor) recordFailure(why error) error {
 	return s.dir.Status().Store(core.NeverStarted(time.Now(), why.Error()))
 }
 
 func (s *supervisor) recordEnd() error {
-	s.state.Status.EndFreeze(clock.Now())
-	s.state.Status.Exit, s.state.Status.ExitedAt = work.Exited, time.Now()
+	now := clock.Now()
+	s.state.Status.FollowClock(now)
+	s.state.Status.EndFreeze(now)
+	s.state.Status.Exit, s.state.Status.ExitedAt = work.Exited, now.Wall
 	s.finishTerminal()
 	if s.lost != nil {
 		s.state.Status.Exit, s.state.Status.ExitedAt, s.state.Status.Detail = work.Lost, s.lost.ExitedAt, s.lost.Detail

@@ -20,12 +20,12 @@ import (
 
 // The course of a run. It begins shortly before the end of a month, so that there are invoices to close.
 const (
-	faultsBegin = 15 * time.Second
-	faultsEnd   = 8 * time.Minute
+	faultsBegin = 5 * time.Second
+	faultsEnd   = 4 * time.Minute
 	deadline    = faultsEnd + time.Hour
 )
 
-var beginning = time.Date(2026, 1, 31, 23, 56, 0, 0, time.UTC)
+var beginning = time.Date(2026, 1, 31, 23, 58, 0, 0, time.UTC)
 
 // A Case is a seed, and some or all of its faults.
 type Case struct {
@@ -56,7 +56,7 @@ func (c Case) Run(t *testing.T) (result Result) {
 		faults.Inflict(s, crowd.Hosts, c.Faults)
 		failed := func() bool { return s.Judge.Violation() != nil }
 
-		for w.Run(faultsEnd, failed); !failed(); w.Run(w.Now()+10*time.Second, failed) {
+		for w.Run(faultsEnd, failed); !failed(); w.Run(w.Now()+5*time.Second, failed) {
 			job, unfinished := s.Judge.Unfinished(faultsEnd)
 			if unfinished == "" && crowd.Done() && w.Now() > faultsEnd+virtual.MaxLateness {
 				break

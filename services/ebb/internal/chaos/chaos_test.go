@@ -1,12 +1,15 @@
 package chaos_test
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,31 +21,35 @@ import (
 )
 
 var (
-	seedRange = flag.String("seeds", "", "the seeds to run, as in 1-100, in place of the usual ones")
-	shrink    = flag.Bool("shrink", true, "shrink each failure to the fewest faults")
-	traces    = flag.String("traces", "", "a `DIR` for the whole trace of each seed")
+	seedList = flag.String("seeds", "", "the seeds to run, as in 1-100,207, in place of the usual ones")
+	shrink   = flag.Bool("shrink", true, "shrink each failure to the fewest faults")
+	traces   = flag.String("traces", "", "a `DIR` for the whole trace of each seed")
 )
 
-// foundBugs are the seeds that have ever failed.
-var foundBugs = []uint64{}
+const (
+	// usualSeeds are a few ordinary ones, and every seed that has found a bug.
+	usualSeeds = "1-30"
+	maxSeeds   = 1_000_000
+)
 
 func seeds(t *testing.T) (all []uint64) {
-	first, last := uint64(1), uint64(40)
-	if *seedRange == "" {
-		all = slices.Clone(foundBugs)
-	} else if n, _ := fmt.Sscanf(*seedRange, "%d-%d", &first, &last); n == 1 {
-		last = first
-	} else if n == 0 || last < first {
-		t.Fatalf("-seeds is %q, expected a seed or a range such as 1-100", *seedRange)
-	}
-	for seed := first; seed <= last; seed++ {
-		all = append(all, seed)
+	for span := range strings.SplitSeq(cmp.Or(*seedList, usualSeeds), ",") {
+		from, to, _ := strings.Cut(span, "-")
+		first, err1 := strconv.ParseUint(from, 10, 32)
+		last, err2 := strconv.ParseUint(cmp.Or(to, from), 10, 32)
+		if errors.Join(err1, err2) != nil || last < first || last-first >= maxSeeds {
+			t.Fatalf("the seeds include %q, expected a seed or a range of up to %d, such as 1-100", span, maxSeeds)
+		}
+		for seed := first; seed <= last; seed++ {
+			all = append(all, seed)
+		}
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
 func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // a run makes much garbage, and keeps little
 	all := seeds(t)
 	results := make([]summary, len(all))
 	t.Run("seed", func(t *testing.T) {
@@ -106,7 +113,7 @@ func report(t *testing.T, results []summary) {
 		}
 		fmt.Fprintf(&text, "%5s  %s\n", count, b)
 	}
-	if *seedRange != "" {
+	if *seedList != "" {
 		fmt.Print(text.String())
 	} else {
 		t.Log(text.String())

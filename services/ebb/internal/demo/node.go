@@ -74,7 +74,7 @@ func (n *node) attend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.pretend.Reconnect()
+	n.pretend.Reconnect(time.Now())
 	assignments := make(chan *ebbv1.Assignment)
 	go func() { cancel(wire.Receive(ctx, stream, assignments)) }()
 

@@ -3,6 +3,7 @@
 package bootclock
 
 import (
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,3 +17,6 @@ func Now() time.Duration {
 	}
 	return time.Duration(now.Nano())
 }
+
+// BootID differs each time that the machine starts. It is empty if the system does not say.
+var BootID = sync.OnceValue(readBootID)

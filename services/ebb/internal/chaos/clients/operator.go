@@ -20,7 +20,7 @@ import (
 
 // lendAllAfter is how long the cluster's own policy has, once the faults stop, before the operator lends
 // every idle GPU. A quota may rightly keep a spot job waiting for longer than a simulation runs.
-const lendAllAfter = 3 * time.Minute
+const lendAllAfter = time.Minute
 
 // An Operator applies configs, drains nodes and closes invoices. Once the faults stop, it undoes whatever
 // would keep a job waiting.
@@ -61,11 +61,11 @@ func (o *Operator) setUp(people []*virtual.Host) error {
 }
 
 func (o *Operator) work() {
-	for o.rest(5*time.Second, 50*time.Second) && o.site.World.Now() < o.until {
+	for o.rest(time.Second, 25*time.Second) && o.site.World.Now() < o.until {
 		virtual.Pick(o.dice, o.changeConfig, o.drain, o.resume, o.resume, o.closeInvoices, o.credit)()
 	}
 	o.settings.SpendingLimit = 0
-	for ; o.process.Alive(); o.rest(30*time.Second, time.Minute) { // again and again, since an old order may be late
+	for ; o.process.Alive(); o.rest(15*time.Second, 30*time.Second) { // again and again, since an old order may be late
 		if o.site.World.Now() > o.until+lendAllAfter {
 			o.settings.Policy = config.Open
 		}

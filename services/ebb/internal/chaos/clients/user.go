@@ -28,7 +28,7 @@ type user struct {
 }
 
 func (u *user) work() {
-	pace := virtual.Pick(u.dice, 20*time.Second, 40*time.Second)
+	pace := virtual.Pick(u.dice, 15*time.Second, 30*time.Second)
 	for u.rest(time.Second, pace) && u.site.World.Now() < u.until {
 		switch roll := u.dice.IntN(10); {
 		case roll < 7 || len(u.jobs) == 0:
@@ -79,9 +79,9 @@ func (u *user) read(id work.JobID) (*ebbv1.Job, error) {
 func (u *user) drawJob() *ebbv1.SubmitJobRequest {
 	u.submissions++
 	dice, name := u.dice, fmt.Sprint(u.process.Name, "-", u.submissions)
-	gpus := virtual.Pick(dice, 0.5, 1, 1, 2, float64(u.site.GPUsEach))
+	gpus := virtual.Pick(dice, 0.5, 1, 1, 2, 2, float64(u.site.GPUsEach))
 	task := site.Task{
-		RunTime:  dice.Between(time.Second, virtual.Pick(dice, 20*time.Second, 2*time.Minute)).Round(time.Second),
+		RunTime:  dice.Between(time.Second, virtual.Pick(dice, 10*time.Second, 30*time.Second, 80*time.Second)).Round(time.Second),
 		ExitCode: virtual.Pick[work.ExitCode](dice, 0, 0, 0, 0, 1), Share: unit.GPUs(min(gpus, 1) * float64(unit.GPU)),
 	}
 	r := &ebbv1.SubmitJobRequest{
@@ -91,11 +91,11 @@ func (u *user) drawJob() *ebbv1.SubmitJobRequest {
 	}
 	switch dice.IntN(8) {
 	case 0, 1:
-		r.Class, r.TimeLimit = ebbv1.Class_CLASS_HP, durationpb.New(3*time.Minute)
+		r.Class, r.TimeLimit = ebbv1.Class_CLASS_HP, durationpb.New(90*time.Second)
 	case 2, 3, 4:
 		r.Class, r.Guarantee = ebbv1.Class_CLASS_SPOT, durationpb.New(virtual.Pick(dice, site.Guarantees...))
 	case 5, 6:
-		r.Class, r.MinRuntime = ebbv1.Class_CLASS_BUDGETED, durationpb.New(dice.Between(10*time.Second, time.Minute))
+		r.Class, r.MinRuntime = ebbv1.Class_CLASS_BUDGETED, durationpb.New(dice.Between(10*time.Second, 30*time.Second))
 	default:
 		r.Class = ebbv1.Class_CLASS_UNALLOCATED
 	}
@@ -103,7 +103,7 @@ func (u *user) drawJob() *ebbv1.SubmitJobRequest {
 	case 0:
 		r.Array = "1-3%2"
 	case 1:
-		r.TimeLimit = durationpb.New(time.Minute)
+		r.TimeLimit = durationpb.New(30 * time.Second)
 	case 2:
 		if len(u.jobs) > 0 {
 			condition := virtual.Pick(dice, ebbv1.Condition_CONDITION_SUCCEEDED, ebbv1.Condition_CONDITION_ENDED)

@@ -30,10 +30,10 @@ func Draw(dice virtual.Dice, from, until time.Duration) []Fault {
 			}
 		}
 	}
-	plan := make([]Fault, 35+dice.IntN(41))
+	plan := make([]Fault, 22+dice.IntN(61))
 	for i := range plan {
 		at := dice.Between(from, until)
-		longest := virtual.Pick(dice, time.Second, 5*time.Second, 20*time.Second, 40*time.Second, 2*time.Minute)
+		longest := virtual.Pick(dice, time.Second, 3*time.Second, 10*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute)
 		plan[i] = Fault{virtual.Pick(dice, chosen...), at, dice.Between(0, min(longest, until-at)), dice.Uint64()}
 	}
 	slices.SortFunc(plan, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })

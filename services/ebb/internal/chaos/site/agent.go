@@ -44,7 +44,7 @@ func (a *agent) dial() {
 		return
 	}
 	a.stream = openStream(a, server)
-	a.node.workers.Reconnect()
+	a.node.workers.Reconnect(a.node.Wall())
 	a.node.workers.WantReport()
 	a.reportIfDue()
 	a.ping(a.stream, 0)

@@ -35,24 +35,24 @@ type Settings struct {
 var Organizations = []string{"vision", "speech", "robots"}
 
 // Guarantees are those that every cluster offers.
-var Guarantees = []time.Duration{20 * time.Second, time.Minute}
+var Guarantees = []time.Duration{10 * time.Second, 40 * time.Second}
 
 // DrawShape returns a cluster that is small, so that its jobs contend.
 func DrawShape(dice virtual.Dice) Shape {
 	seconds := func(choices ...time.Duration) time.Duration { return virtual.Pick(dice, choices...) * time.Second }
 	s := Shape{
-		Nodes: 2 + dice.IntN(4), GPUsEach: virtual.Pick(dice, 2, 4, 4, 8), Gateways: 2 + dice.IntN(2),
+		Nodes: 2 + dice.IntN(3), GPUsEach: virtual.Pick(dice, 4, 4, 8), Gateways: 2 + dice.IntN(2),
 		// Standbys look at a lease twenty times in its span, so short ones take most of the simulation's time.
-		LeaderLease:    seconds(10, 10, 15, 15, 15, 20, 20, 20, 20),
+		LeaderLease:    seconds(8, 12, 12, 16, 16, 20),
 		SnapshotStride: virtual.Pick[uint64](dice, 8<<10, 16<<10, 64<<10),
 		Settings: Settings{
 			Policy:    virtual.Pick(dice, config.Ebb, config.Ebb, config.Ebb, config.Open, config.GFS, config.Reactive),
-			NodeLease: seconds(20, 30, 60), MaintenanceLease: seconds(90, 240), Notice: seconds(2, 10),
-			LaunchTimeout: seconds(15, 60), Refreshing: seconds(45, 90),
+			NodeLease: seconds(15, 30, 30, 60), MaintenanceLease: seconds(70, 120), Notice: seconds(2, 10),
+			LaunchTimeout: seconds(15, 60), Refreshing: seconds(30, 60),
 			Share: 1, SpendingLimit: virtual.Pick(dice, 0, 0, 1), SpotPrice: 1000,
 		},
 	}
-	if dice.Chance(0.04) {
+	if dice.Chance(0.03) {
 		s.LeaderLease = lease.Usual
 	}
 	if s.Nodes > 2 && dice.Chance(0.3) {
