@@ -37,7 +37,7 @@ func ParseBytes(text string) (Bytes, error) {
 	for _, s := range sizes {
 		if number, ok := strings.CutSuffix(bare, s.suffix); ok {
 			n, err := ParseDecimal(strings.TrimSpace(number), 3)
-			if err != nil || n/1000 > int64(MaxBytes/s.size) {
+			if err != nil || n > 1000*int64(MaxBytes/s.size) {
 				return 0, errBytes
 			}
 			return Bytes(n) * s.size / 1000, nil
