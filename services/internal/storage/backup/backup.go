@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
 	"strings"
@@ -30,6 +29,8 @@ const (
 
 	versionPrefix = "ebb backup "
 	version       = versionPrefix + "1\n"
+
+	maxVersionSize = 64
 )
 
 // The streams that a backup holds beside the log. All of Ebb's others are made again when they are missing.
@@ -129,14 +130,36 @@ func Open(file *os.File) (*File, error) {
 	if f.archive, err = zip.NewReader(file, info.Size()); err != nil {
 		return nil, fmt.Errorf("%s is cut short, or is not a backup of Ebb: %w", file.Name(), err)
 	}
-	stated, _ := fs.ReadFile(f.archive, versionEntry) // what cannot be read is no version
-	switch {
-	case string(stated) == version:
+	switch stated := f.statedVersion(); {
+	case stated == version:
 		return f, nil
-	case strings.HasPrefix(string(stated), versionPrefix):
+	case strings.HasPrefix(stated, versionPrefix):
 		return nil, fmt.Errorf("%s was %w", file.Name(), events.ErrNewerFormat)
 	}
 	return nil, fmt.Errorf("%s is damaged, or is not a backup of Ebb", file.Name())
+}
+
+// statedVersion returns the beginning of the version entry, or nothing if the entry cannot be read.
+// It does not trust the size that the archive states, which may be damaged.
+func (f *File) statedVersion() string {
+	entry, err := f.open(versionEntry)
+	if err != nil {
+		return ""
+	}
+	stated, err := io.ReadAll(io.LimitReader(entry, maxVersionSize))
+	if err != nil {
+		return ""
+	}
+	return string(stated)
+}
+
+// open opens an entry of the archive. It never returns io.EOF, which a caller would take for an empty entry.
+func (f *File) open(name string) (io.Reader, error) {
+	entry, err := f.archive.Open(name)
+	if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("the entry %s lies past the end of the file", name)
+	}
+	return entry, err
 }
 
 // Complete reports whether the file has more than the log.
@@ -147,7 +170,7 @@ func (f *File) Log() (io.Reader, error) {
 	if f.archive == nil {
 		return io.NewSectionReader(f.content, 0, f.content.Size()), nil
 	}
-	return f.archive.Open(logEntry)
+	return f.open(logEntry)
 }
 
 // Stream yields the messages of one of Streams.
@@ -156,7 +179,7 @@ func (f *File) Stream(name string) Messages {
 		if f.archive == nil {
 			return
 		}
-		entry, err := f.archive.Open(streamsPrefix + name)
+		entry, err := f.open(streamsPrefix + name)
 		for in := bufio.NewReader(entry); err == nil; {
 			var m Message
 			m, err = readMessage(in)
