@@ -50,10 +50,12 @@ func readRate(c *config.Config, v yamlwalk.Value) {
 
 // momentIn returns a parser of a time with its offset, or of a date, which begins in the calendar's zone.
 func momentIn(c config.Calendar) func(string) (time.Time, error) {
+	// The limits are in UTC, as Format writes the time. East of Greenwich, 1970 begins on this day.
+	earliest := time.Date(1969, time.December, 31, 0, 0, 0, 0, time.UTC)
 	return func(text string) (time.Time, error) {
 		for _, layout := range []string{time.DateOnly, time.RFC3339} {
 			t, err := time.ParseInLocation(layout, text, c.Location())
-			if err == nil && t.Year() >= 1970 && t.Nanosecond() == 0 {
+			if err == nil && !t.Before(earliest) && t.UTC().Year() <= 9999 && t.Nanosecond() == 0 {
 				return t.UTC(), nil
 			}
 		}

@@ -38,7 +38,8 @@ func Walk(document []byte, visit func(root Value)) error {
 	case errors.Is(err, io.EOF):
 		return errors.New("the document is empty")
 	case err != nil:
-		return errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + hint(document))
+		// The parser's message may repeat a name from the document, of any length.
+		return fmt.Errorf("%.200s%s", strings.TrimPrefix(err.Error(), "yaml: "), hint(document))
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return errors.New("expected one document, but more follows a --- line")
