@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/input/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/table"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/fuzztest"
 )
 
 const (
@@ -112,13 +114,20 @@ func TestADoubtfulListingIsRefused(t *testing.T) {
 	}
 }
 
+// FuzzDraft demands that every draft is a cluster.yaml that can be applied.
 func FuzzDraft(f *testing.F) {
-	for _, seed := range []string{sshare, aligned, associations, dump} {
-		f.Add(seed)
-	}
+	fuzztest.Seed(f, sshare, aligned, associations, dump)
+	f.Add("Cluster|Account|Share\n" + strings.Repeat("x", 3000) + "|a|1\nother|b|1\n")
 	f.Fuzz(func(t *testing.T, body string) {
-		if tree, notes, err := draft(body); notes != nil && (err != nil || tree == "") {
-			t.Errorf("the draft does not apply: %v", err)
+		document, notes, err := accounts.Draft(table.Text{Name: "f", Body: body})
+		if fuzztest.Refused(t, err) {
+			return
+		}
+		if c, err := clusterfile.Parse([]byte(document)); err != nil || len(c.Budgets) == 0 {
+			t.Errorf("the draft does not apply: %v in\n%s", err, document)
+		}
+		if said := strings.Join(notes, " "); !utf8.ValidString(said) {
+			t.Errorf("the notes are not UTF-8: %q", said)
 		}
 	})
 }

@@ -93,7 +93,7 @@ func (d *draft) link(a association) error {
 		return fmt.Errorf("the account %.80q has users, but no row of its own with its share; list all associations",
 			a.account)
 	case a.user != "" && unfit != nil:
-		d.unnamed = append(d.unnamed, a.user)
+		d.unnamed = append(d.unnamed, fmt.Sprintf("%.40q", a.user))
 	case a.user != "":
 		own.members[a.user] = true
 	case a.parent == "" || a.parent == root:

@@ -55,7 +55,7 @@ func readTable(t *table.Table) (all []association, _ error) {
 			cluster = r.Text("Cluster")
 		}
 		r.Expect(strings.EqualFold(r.Text("Cluster"), cluster), "Cluster",
-			cluster+" as in the rows above; list one cluster, with cluster=NAME")
+			fmt.Sprintf("%.80s as in the rows above; list one cluster, with cluster=NAME", cluster))
 		if raw := r.Raw("Account"); !t.Has(parent) {
 			r.Fail(outline.place(&a, len(raw)-len(strings.TrimLeft(raw, " "))))
 		}

@@ -2,14 +2,17 @@ package sbatch_test
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/input/sbatch"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/fuzztest"
 )
 
 func script(directives string) string {
@@ -112,22 +115,49 @@ func TestCredentialsAndWhatEbbSetsAreNotExported(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
-	for _, corpus := range []map[string]string{requests, mistakes} {
-		for directives := range corpus {
-			f.Add(directives)
+// requoted writes a script's directives again, with a backslash before every character.
+func requoted(script string) string {
+	lines, _, _ := sbatch.Lines(script, "#SBATCH")
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString("#SBATCH")
+		for _, word := range line.Words {
+			text.WriteString(` "`)
+			for _, r := range word {
+				text.WriteString(`\` + string(r))
+			}
+			text.WriteString(`"`)
 		}
+		text.WriteString("\n")
 	}
+	return text.String()
+}
+
+func FuzzRead(f *testing.F) {
+	fuzztest.Seed(f, slices.AppendSeq(slices.Collect(maps.Keys(requests)), maps.Keys(mistakes))...)
 	f.Fuzz(func(t *testing.T, directives string) {
 		job, err := sbatch.Read(script(directives), noFlags)
-		if err != nil {
+		if fuzztest.Refused(t, err) {
 			return
 		}
-		switch r := job.Request; {
+		r := job.Request
+		switch limit := r.GetTimeLimit().AsDuration(); {
 		case (r.Gpus == nil) == (r.GpusPerWorker == nil):
 			t.Errorf("its GPUs are not given exactly once: %v", r)
-		case r.GetMemoryBytes() < 0 || r.GetTimeLimit().AsDuration() < 0 || r.GetMinWorkers() > r.GetWorkers():
+		case r.GetMemoryBytes() < 0 || min(r.GetGpus(), r.GetGpusPerWorker(), r.GetCpus()) < 0 ||
+			r.GetMinWorkers() > r.GetWorkers() || (r.Workers != nil && r.GetWorkers() == 0):
 			t.Errorf("no job is of that size: %v", r)
+		case limit < 0 || limit%time.Minute != 0 || r.GetNotice().AsDuration() < 0:
+			t.Errorf("its time limit or notice is out of range: %v", r)
+		case r.GetPriority() < -1000 || r.GetPriority() > 1000:
+			t.Errorf("its priority is out of range: %v", r)
+		}
+		if _, err := proto.Marshal(r); err != nil {
+			t.Errorf("the request cannot be sent: %v", err)
+		}
+		written := requoted(script(directives))
+		if again, err := sbatch.Read(written, noFlags); err != nil || !proto.Equal(again.Request, r) {
+			t.Errorf("got %v, but %v, %v from\n%s", r, again, err, written)
 		}
 	})
 }

@@ -108,7 +108,8 @@ func (h Header) Table() (*Table, error) {
 	for i, name := range h.names {
 		t.Names = append(t.Names, strings.TrimSpace(name))
 		if _, repeated := t.columns[key(name)]; repeated && key(name) != "" {
-			return nil, h.text.Errorf(h.line.Number, "the header has the column %s twice", strings.ToLower(t.Names[i]))
+			return nil, h.text.Errorf(h.line.Number, "the header has the column %.80s twice",
+				strings.ToLower(t.Names[i]))
 		}
 		t.columns[key(name)] = i
 	}

@@ -3,7 +3,10 @@ package table_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/csv"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ebb-scheduler/ebb/services/internal/input/table"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/fuzztest"
 )
 
 const (
@@ -18,19 +22,23 @@ const (
 	want  = "åse 0.5 2026-01-31 22:00:05; b 1.125 2026-02-01 09:30:00; "
 )
 
-func read(saved string) (got string, _ error) {
+func each(saved string, visit func(name string, gpus float64, at time.Time)) error {
 	text, err := table.Decode("f", strings.NewReader(saved))
 	if err != nil {
-		return "", err
+		return err
 	}
 	t, err := text.FindHeader(table.Layout{"job_name", "gpus", "at or time"}).Table()
 	if err != nil {
-		return "", err
+		return err
 	}
-	err = t.Each(func(r *table.Row) {
-		got += fmt.Sprintf("%s %g %s; ",
-			r.Name("job_name"), r.Number("gpus", 1e6, "a number"),
-			r.Time(t.First("at", "time"), time.UTC).Format(time.DateTime))
+	return t.Each(func(r *table.Row) {
+		visit(r.Name("job_name"), r.Number("gpus", 1e6, "a number"), r.Time(t.First("at", "time"), time.UTC))
+	})
+}
+
+func read(saved string) (got string, _ error) {
+	err := each(saved, func(name string, gpus float64, at time.Time) {
+		got += fmt.Sprintf("%s %g %s; ", name, gpus, at.Format(time.DateTime))
 	})
 	return got, err
 }
@@ -111,13 +119,31 @@ func TestWhatCannotBeReadForCertainIsNamed(t *testing.T) {
 	}
 }
 
+// FuzzTable demands that the rows are within their limits, and read the same once they are saved as plain CSV.
 func FuzzTable(f *testing.F) {
-	for _, saved := range alike() {
-		f.Add(saved)
-	}
+	fuzztest.Seed(f, slices.Collect(maps.Values(alike()))...)
+	f.Add(with(",at", ",at"+strings.Repeat(","+strings.Repeat("x", 3000), 2)))
 	f.Fuzz(func(t *testing.T, saved string) {
-		if got, err := read(saved); err == nil && got == "" {
-			t.Error("it gives neither rows nor an error")
+		rows := [][]string{{"job_name", "gpus", "at"}}
+		err := each(saved, func(name string, gpus float64, at time.Time) {
+			rows = append(rows, []string{name, fmt.Sprint(gpus), at.Format(time.RFC3339)})
+			if !(gpus >= 0 && gpus <= 1e6) {
+				t.Errorf("%q has %v GPUs", name, gpus)
+			}
+		})
+		if fuzztest.Refused(t, err) {
+			return
+		}
+		var plain strings.Builder
+		if err := csv.NewWriter(&plain).WriteAll(rows); err != nil || len(rows) == 1 {
+			t.Fatalf("got %d rows, %v", len(rows)-1, err)
+		}
+		first, _ := read(saved)
+		if strings.Contains(first, "\r\n") {
+			t.Skip("CSV does not keep a CRLF inside a cell")
+		}
+		if again, err := read(plain.String()); again != first || err != nil {
+			t.Errorf("got %q, but from plain CSV %q, %v", first, again, err)
 		}
 	})
 }

@@ -64,7 +64,7 @@ func (b *builder) finish(err error) (*Log, error) {
 		}
 	}
 	if last := log.Jobs[len(log.Jobs)-1]; last.Submit > unit.MaxDuration {
-		return nil, fmt.Errorf("%s has more than ten years between jobs %s and %s; check their dates",
+		return nil, fmt.Errorf("%s has more than ten years between jobs %.80s and %.80s; check their dates",
 			b.File, log.Jobs[0].Name, last.Name)
 	}
 	return log, nil

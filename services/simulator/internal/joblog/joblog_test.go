@@ -3,12 +3,14 @@ package joblog_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/table"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/fuzztest"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/joblog"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
@@ -192,14 +194,12 @@ func TestAModelMatchesOnlyThePoolThatHasItAsAWord(t *testing.T) {
 	}
 }
 
-// fuzz demands that whatever is kept can be written as a jobs file, and read from that.
+// fuzz demands that whatever is kept can be written as a jobs file, and reads back from that file as the same jobs.
 func fuzz(f *testing.F, seeds ...string) {
-	for _, seed := range seeds {
-		f.Add(seed)
-	}
+	fuzztest.Seed(f, seeds...)
 	f.Fuzz(func(t *testing.T, body string) {
 		log, err := parse(body, joblog.Options{})
-		if err != nil || log.Format == joblog.Native {
+		if fuzztest.Refused(t, err) || log.Format == joblog.Native {
 			return
 		}
 		log.Split(func(work.Models) int { return 8 })
@@ -207,10 +207,23 @@ func fuzz(f *testing.F, seeds ...string) {
 		if err := (&trace.Trace{Jobs: log.Jobs}).WriteJobs(&written); err != nil {
 			t.Fatal(err)
 		}
-		if again, err := parse(written.String(), joblog.Options{}); err != nil || again.Kept != log.Kept {
-			t.Errorf("%v in\n%s", err, &written)
+		again, err := parse(written.String(), joblog.Options{})
+		if err != nil || again.Kept != log.Kept || len(again.Jobs) != len(log.Jobs) {
+			t.Fatalf("%v in\n%s", err, &written)
+		}
+		if got, want := demand(again.Jobs), demand(log.Jobs); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q from\n%s", got, want, &written)
 		}
 	})
+}
+
+// demand lists what each job asks for and when, in an order that does not depend on the file's.
+func demand(jobs []trace.Job) (list []string) {
+	for _, j := range jobs {
+		list = append(list, fmt.Sprint(j.Class, j.Workers, j.GPUs, j.CPUs, j.Submit, j.Duration, j.Estimate))
+	}
+	slices.Sort(list)
+	return list
 }
 
 func FuzzSacct(f *testing.F)           { fuzz(f, sacct) }

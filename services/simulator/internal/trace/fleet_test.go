@@ -1,8 +1,14 @@
 package trace_test
 
 import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
 	"testing"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/testkit/fuzztest"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/trace"
 )
 
@@ -17,14 +23,34 @@ func TestCountsStandInForANodesFile(t *testing.T) {
 	}
 }
 
+// manyNodes matches a count from 1,000 to 100,000, which is valid but slow to build.
+var manyNodes = regexp.MustCompile(`(^|[,+])0*([1-9]\d{3,4}|100000)[xX×]`)
+
+// FuzzFleet demands that the nodes are within their limits, and read the same when they are listed one by one.
 func FuzzFleet(f *testing.F) {
-	for _, seed := range []string{"16x8", "2x8:H100,1x4", "0x8", "100001x1", "1x257", "1x8,"} {
-		f.Add(seed)
-	}
+	fuzztest.Seed(f, "16x8", "2x8:H100,1x4", "2 × 4: A100", "0x8", "100001x1", "1x257", "1x8,")
 	f.Fuzz(func(t *testing.T, text string) {
-		if nodes, err := trace.ParseFleet(text); err == nil &&
-			(len(nodes) == 0 || len(nodes) > trace.MaxNodes || len(nodes[0].Devices) > trace.MaxDevices) {
-			t.Errorf("it gives %d nodes", len(nodes))
+		if manyNodes.MatchString(strings.ReplaceAll(text, " ", "")) {
+			t.Skip("the fleet is too large to build many times")
+		}
+		nodes, err := trace.ParseFleet(text)
+		if fuzztest.Refused(t, err) {
+			return
+		}
+		if len(nodes) == 0 || len(nodes) > trace.MaxNodes {
+			t.Fatalf("%q gives %d nodes", text, len(nodes))
+		}
+		var groups []string
+		names := map[work.NodeName]bool{}
+		for _, n := range nodes {
+			if len(n.Devices) == 0 || len(n.Devices) > trace.MaxDevices || n.Pool == "" || names[n.Node] {
+				t.Fatalf("%q gives the node %+v", text, n)
+			}
+			names[n.Node] = true
+			groups = append(groups, fmt.Sprintf("1x%d:%s", len(n.Devices), n.Pool))
+		}
+		if again, err := trace.ParseFleet(strings.Join(groups, ",")); err != nil || !reflect.DeepEqual(again, nodes) {
+			t.Errorf("%q gives other nodes when they are listed one by one: %v", text, err)
 		}
 	})
 }
