@@ -35,6 +35,16 @@ test:
 	go test $(HEAVY)
 	go test ./services/ebb -run AnyDamage -damage-ways 50
 
+# FUZZTIME is for each target, as in: make fuzz FUZZTIME=1m FUZZ_FLAGS="-parallel 1"
+# Go saves an input that fails under the package's testdata/fuzz. Commit it with the fix.
+.PHONY: fuzz
+fuzz:
+	@status=0; for found in $$(grep -rEo --include '*_test.go' '^func Fuzz\w+' events loadtest services | tr -d ' '); do \
+		package=./$${found%/*}; target=$${found##*:func}; echo "$$package $$target"; \
+		go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),10s) -fuzzminimizetime 100x \
+			$(FUZZ_FLAGS) || status=1; \
+	done; exit $$status
+
 loadtest:
 	go build -o bin/loadtest ./loadtest
 
