@@ -39,7 +39,8 @@ test:
 # Go saves an input that fails under the package's testdata/fuzz. Commit it with the fix.
 .PHONY: fuzz
 fuzz:
-	@status=0; for found in $$(grep -rEo --include '*_test.go' '^func Fuzz\w+' events loadtest services | tr -d ' '); do \
+	@status=0; \
+	for found in $$(grep -rEo --include '*_test.go' '^func Fuzz\w+' events loadtest services | tr -d ' '); do \
 		package=./$${found%/*}; target=$${found##*:func}; echo "$$package $$target"; \
 		go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),10s) -fuzzminimizetime 100x \
 			$(FUZZ_FLAGS) || status=1; \
