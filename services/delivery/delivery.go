@@ -13,11 +13,13 @@ import (
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/health"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/lease"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/shell"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/snapshot"
+	"github.com/ebb-scheduler/ebb/services/internal/storage/integrity"
 )
 
 // A Pace is how patient deliveries are.
@@ -34,15 +36,17 @@ var UsualPace = Pace{
 
 // Deliveries is the service.
 type Deliveries struct {
-	Secrets   Secrets
-	Log       port.Log
-	Bus       port.Bus
-	Clock     port.Clock
-	Leases    *lease.Registry
-	Snapshots *snapshot.Store
-	Health    *health.Part
-	Logger    *slog.Logger
-	Pace      Pace
+	Secrets     Secrets
+	Log         port.Log
+	Bus         port.Bus
+	Clock       port.Clock
+	Leases      *lease.Registry
+	Snapshots   *snapshot.Store
+	TrustedTime *clock.Source
+	Guard       *integrity.Guard
+	Health      *health.Part
+	Logger      *slog.Logger
+	Pace        Pace
 	// HTTP reaches the destinations.
 	HTTP http.RoundTripper
 }
@@ -57,7 +61,7 @@ func (d *Deliveries) Run(ctx context.Context) error {
 	secrets := vault.New(d.Secrets)
 	return (&shell.Shell{
 		Name: bus.Delivery, Log: d.Log, Bus: d.Bus, Clock: d.Clock, Leases: d.Leases,
-		Snapshots: d.Snapshots, Health: d.Health, Logger: d.Logger,
+		Snapshots: d.Snapshots, TrustedTime: d.TrustedTime, Guard: d.Guard, Health: d.Health, Logger: d.Logger,
 		New: func() shell.Service { return &service{State: NewState(), log: d.Log, vault: secrets} },
 		Companion: func(ctx context.Context) error {
 			return d.newDispatcher(ctx, secrets).run(ctx)

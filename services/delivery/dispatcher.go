@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/courier"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
@@ -26,6 +27,7 @@ type dispatcher struct {
 	vault    *vault.Vault
 	state    State
 	read     events.Position
+	latest   atomic.Pointer[time.Time] // of the commits that it has read
 	paths    atomic.Pointer[map[work.BudgetID]string]
 	couriers map[string]*courierRun
 	ended    chan struct{} // a courier has ended
@@ -47,6 +49,7 @@ func (d *Deliveries) newDispatcher(ctx context.Context, secrets *vault.Vault) *d
 		couriers: map[string]*courierRun{}, ended: make(chan struct{}, 1),
 	}
 	resumed.paths.Store(new(state.Paths()))
+	resumed.latest.Store(&from.Latest)
 	return resumed
 }
 
@@ -75,6 +78,7 @@ func (d *dispatcher) step(ctx context.Context, feed follow.Feed) error {
 			return err
 		}
 		d.read = next.Entry.Position
+		d.latest.Store(new(unit.Later(*d.latest.Load(), next.Commit.Time)))
 	case <-d.ended:
 		for name, r := range d.couriers {
 			select {
@@ -153,12 +157,15 @@ func (d *dispatcher) dispatch(ctx context.Context, feed follow.Feed) error {
 				Destination: to.DestinationSet, Address: address, Cursor: to.Cursor, Rewrites: to.Rewrites,
 				Pending: to.Deliveries(event.DeliveryPending), Failed: len(to.Deliveries(event.DeliveryFailed)),
 				Path: d.path, Caller: bus.Caller{Bus: d.Bus, Clock: d.Clock}, Log: d.Log, Pace: d.Pace,
-				HTTP: d.HTTP, Now: d.Clock.Wall,
+				HTTP: d.HTTP, Now: d.now,
 			})
 		}
 	}
 	return d.vault.Sweep(ctx, d.state.Revision(), inUse)
 }
+
+// now decides whether Stripe would still notice a repeat, so one wrong clock must not change it.
+func (d *dispatcher) now() time.Time { return d.TrustedTime.Now(*d.latest.Load()) }
 
 func (d *dispatcher) path(id work.BudgetID) string { return (*d.paths.Load())[id] }
 

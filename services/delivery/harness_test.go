@@ -71,7 +71,7 @@ func (r *rig) start() {
 	service := &delivery.Deliveries{
 		Secrets: must(delivery.OpenSecrets(r.Context(), r.own, 1)), HTTP: http.DefaultTransport,
 		Log: natsadapter.Log(must(events.Open(r.Context(), r.own))), Bus: natsadapter.Bus(r.own),
-		Clock: r.clock(), Logger: natstest.Logger(r.T), Pace: r.pace,
+		Clock: r.clock(), TrustedTime: clock.NewSource(r.clock()), Logger: natstest.Logger(r.T), Pace: r.pace,
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)

@@ -100,7 +100,7 @@ func (c *Core) Tick(now time.Time) {
 	if c.scheduler.Schedule() {
 		c.demand.NotePeaks()
 	}
-	if c.commit.Reached(c.demand.NextSample()) {
+	if c.commit.Reached(c.nextSample()) {
 		c.demand.Sample(func(pool *cluster.Pool) { c.thrash.Check(pool, c.planner.Policy.Foresees) })
 	}
 }
@@ -112,11 +112,21 @@ func (c *Core) Due() (due time.Time) {
 	}
 	for _, next := range [...]time.Time{
 		c.deadlines.Next(), c.claims.Next(), c.attempts.NextLimitCheck(),
-		c.fleet.Due(), c.scheduler.NextRound(), c.demand.NextSample(),
+		c.fleet.Due(), c.scheduler.NextRound(), c.nextSample(),
 	} {
 		due = unit.Earlier(due, next)
 	}
 	return due
+}
+
+// nextSample waits after a takeover until each ready node has reported or been withdrawn. The next leader
+// takes a sample as proof that those nodes were alive, and charges their jobs accordingly.
+func (c *Core) nextSample() time.Time {
+	next := c.demand.NextSample()
+	if c.commit.Reached(next) && c.fleet.AwaitsNodes() {
+		return time.Time{}
+	}
+	return next
 }
 
 // Take returns the events decided since it was last called, which must be committed together.

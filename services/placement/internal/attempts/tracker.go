@@ -78,18 +78,6 @@ func (t *Tracker) Observe(node work.NodeName, reports []work.WorkerReport) {
 	}
 }
 
-// plausible keeps a node's clock from putting a worker's life outside that of its attempt.
-func (t *Tracker) plausible(r work.WorkerReport, a *cluster.Attempt) work.WorkerReport {
-	if !r.StartedAt.IsZero() {
-		r.StartedAt = unit.Earlier(t.Now, unit.Later(r.StartedAt, a.PlacedAt))
-	}
-	r.Progress = noLaterThan(r.Progress, t.Now)
-	if r.Exit != work.Alive {
-		r.ExitedAt = unit.Earlier(t.Now, unit.Later(r.ExitedAt, unit.Later(r.StartedAt, a.PlacedAt)))
-	}
-	return r
-}
-
 // workersOf returns what is known of an attempt's workers, by rank.
 func (t *Tracker) workersOf(a *cluster.Attempt) []work.WorkerReport {
 	workers := t.workers[a.ID.Job]
@@ -130,6 +118,7 @@ func (t *Tracker) settle(a *cluster.Attempt) {
 	}
 	t.noteProgress(a, workers)
 	t.noteFreeze(a, workers)
+	t.noteOvercount(a, workers)
 	own := judge(a, workers)
 	if slices.ContainsFunc(workers, func(w work.WorkerReport) bool { return w.Exit == work.Alive }) {
 		if own.outcome != work.Succeeded {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
@@ -33,10 +34,22 @@ func New(b *commit.Builder, m *liveness.Monitor, t *attempts.Tracker, d *attempt
 	return &Fleet{Builder: b, liveness: m, attempts: t, deadlines: d, claims: c, mended: map[work.NodeName][]work.GPU{}}
 }
 
-// Lead gives every node a whole lease from now. before is the last sign of the previous leader.
-func (f *Fleet) Lead(before time.Time) {
+// Lead gives every node a whole lease from now. sampledAt is the time of the last sample of
+// demand, when no ready node had been silent for long.
+func (f *Fleet) Lead(sampledAt time.Time) {
+	var before time.Time
+	if !sampledAt.IsZero() {
+		before = sampledAt.Add(-liveness.Silence(f.State.Config.Nodes.Lease))
+	}
 	f.liveness.Begin(f.Now, before)
 	f.shortened = nil
+}
+
+// AwaitsNodes reports whether a ready node has yet to report to this leader.
+func (f *Fleet) AwaitsNodes() bool {
+	return slices.ContainsFunc(f.State.Nodes(), func(n *cluster.Node) bool {
+		return n.State == cluster.Ready && f.liveness.AwaitsNode(n.Node)
+	})
 }
 
 // Apply folds an event, after the cluster's state has.

@@ -108,12 +108,11 @@ func setClock(i incident) (string, func()) {
 	by := virtual.Pick(i.dice, time.Second, 10*time.Second, 10*time.Minute, 3*time.Hour, 40*unit.Day) *
 		virtual.Pick[time.Duration](i.dice, 1, -1)
 	h := virtual.Pick(i.dice, i.server().Host, i.server().Host, i.NATS.Host)
-	set := func(by time.Duration) { h.ClockError += by }
 	if n := i.node(); i.dice.Chance(0.3) {
-		h, set = n.Host, n.SetClock
+		h = n.Host
 	}
-	set(by)
-	return fmt.Sprintf("the clock of %s jumps by %s", h.Name, by), func() { set(-by) }
+	i.SetClock(h, by)
+	return fmt.Sprintf("the clock of %s jumps by %s", h.Name, by), func() { i.SetClock(h, -by) }
 }
 
 func stallLedger(i incident) (string, func()) {

@@ -75,12 +75,6 @@ func (n *Node) Reboot() (boot func()) {
 	return boot
 }
 
-// SetClock moves the node's wall clock.
-func (n *Node) SetClock(by time.Duration) {
-	n.ClockError += by
-	n.workers.ClockJumped(by)
-}
-
 // LoseGPU has a GPU fall off the bus until the returned function is called.
 func (n *Node) LoseGPU(device int) (mend func()) {
 	if n.gpuFaults == nil {

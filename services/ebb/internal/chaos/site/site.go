@@ -20,6 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
 )
 
 // maxDrift is the most seconds that a machine's clocks gain or lose in a second. It is NTP's limit.
@@ -35,6 +36,9 @@ type Site struct {
 	Stripe  *standin.Stripe
 	Servers []*Server
 	Nodes   []*Node
+
+	// Whether the clock of NATS, and that of any server, has ever been wrong.
+	natsWrong, serverWrong bool
 }
 
 // New starts the control plane. The nodes are off until their tokens have been granted.
@@ -86,6 +90,9 @@ func (s *Site) stored(by *virtual.Process, entry events.Entry) {
 			s.Judge.Reach(truth.Takeover)
 		}
 	}
+	if ahead := commit.Time.Sub(s.World.Date()); ahead > 2*clock.Tolerance && (!s.natsWrong || !s.serverWrong) {
+		s.Judge.Fail(truth.TimeTrue, 0, "%s dates a commit %s ahead", by.Name, ahead.Round(time.Second))
+	}
 	s.Judge.Stored(entry, commit, s.Ledger.AnsweredAt(by))
 	s.Ledger.Follow(commit)
 }
@@ -103,6 +110,18 @@ func (s *Site) delivered(to *virtual.Process, command *busv1.Command) (answered 
 		DecidedBy: func() time.Duration { return cmp.Or(answeredAt, to.EndedAt, s.World.Now()) },
 	})
 	return func() { answeredAt = s.World.Now() }
+}
+
+// SetClock moves the wall clock of NATS, a server or a node.
+func (s *Site) SetClock(h *virtual.Host, by time.Duration) {
+	h.ClockError += by
+	if i := slices.IndexFunc(s.Nodes, func(n *Node) bool { return n.Host == h }); i >= 0 {
+		s.Nodes[i].workers.ClockJumped(by)
+	} else if h == s.NATS.Host {
+		s.natsWrong = true
+	} else {
+		s.serverWrong = true
+	}
 }
 
 // Gateway returns one of the gateways, which may be down.

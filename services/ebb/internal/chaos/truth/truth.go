@@ -36,6 +36,7 @@ const (
 	BilledOnce     Rule = "each delivery is billed once"
 	LedgerFresh    Rule = "nothing is published from a stale ledger"
 	LogSound       Rule = "the log keeps its invariants"
+	TimeTrue       Rule = "one wrong clock does not move the log's time forward"
 	ServicesRun    Rule = "no service panics or gives up"
 	EverythingEnds Rule = "all work is finished once the faults stop"
 )

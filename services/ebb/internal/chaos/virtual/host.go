@@ -55,7 +55,7 @@ func (h *Host) Start() *Process {
 		h.Process.Kill()
 		key = h.Process.Key.Plus(1)
 	}
-	h.Process = &Process{Host: h, Key: key}
+	h.Process = &Process{Host: h, Key: key, timers: map[chan time.Time]bool{}}
 	h.Process.Context, h.Process.cancel = context.WithCancel(context.Background())
 	return h.Process
 }
@@ -70,7 +70,8 @@ type Process struct {
 
 	cancel context.CancelFunc
 	pauses int
-	held   []*Event // until it is resumed
+	held   []*Event                // until it is resumed
+	timers map[chan time.Time]bool // that have yet to fire; guarded by the world's lock
 }
 
 // Alive reports whether the process has not been killed.
@@ -84,6 +85,11 @@ func (p *Process) Kill() {
 	if p.Alive() {
 		p.EndedAt = p.world.Now()
 		p.cancel()
+		p.world.mu.Lock()
+		defer p.world.mu.Unlock()
+		for fired := range p.timers { // its goroutines must still come to an end
+			close(fired)
+		}
 		p.world.Wake()
 	}
 }
@@ -123,11 +129,18 @@ func (p *Process) Go(run func()) {
 
 // After implements port.Clock.
 func (p *Process) After(d time.Duration) <-chan time.Time {
-	if !p.Alive() {
-		return time.After(d) // its goroutines must still come to an end
-	}
 	fired := make(chan time.Time, 1)
+	p.world.mu.Lock()
+	alive := p.Alive()
+	p.timers[fired] = true
+	p.world.mu.Unlock()
+	if !alive {
+		return time.After(d)
+	}
 	p.In(p.TrueDuration(d)+1, p.Key, func() {
+		p.world.mu.Lock()
+		defer p.world.mu.Unlock()
+		delete(p.timers, fired)
 		fired <- p.Monotonic()
 		p.world.Wake()
 	})

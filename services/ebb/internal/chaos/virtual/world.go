@@ -64,6 +64,9 @@ func NewWorld(seed uint64) *World {
 // Now returns the true time since the world began.
 func (w *World) Now() time.Duration { return time.Since(w.began) }
 
+// Date returns the true date and time.
+func (w *World) Date() time.Time { return w.began.UTC().Add(w.Now()) }
+
 // Dice returns random numbers that depend only on the seed, the key and the time.
 func (w *World) Dice(key Key) Dice { return NewDice(uint64(key.Plus(w.seed)), uint64(w.Now())) }
 

@@ -17,14 +17,14 @@ const maxSilence = 30 * time.Second
 // every node a whole lease from the moment that it took over.
 type Monitor struct {
 	since     time.Time // zero until the core leads, as it never does in a simulation
-	before    time.Time // the last sign of the previous leader
+	before    time.Time // since when every ready node is known to have been heard
 	heard     map[work.NodeName]time.Time
 	NextCheck time.Time
 	skipped   time.Duration // by jumps of the clock
 	jumpedAt  time.Time     // the end of the last
 }
 
-// Begin starts afresh, for a new leader. before is the last sign of the previous one.
+// Begin starts afresh, for a new leader. Earlier leaders have heard every ready node since before.
 func (l *Monitor) Begin(now, before time.Time) {
 	*l = Monitor{since: now, before: before, heard: map[work.NodeName]time.Time{}, NextCheck: now}
 }
