@@ -35,6 +35,7 @@ type agent struct {
 func (a *agent) run(ctx context.Context, turn int) error {
 	for ; ; turn++ {
 		err := a.attend(ctx, a.target.Servers[turn%len(a.target.Servers)])
+		a.stopWaiting(time.Now())
 		if code := status.Code(err); code == codes.Unauthenticated || code == codes.PermissionDenied ||
 			code == codes.InvalidArgument {
 			return fmt.Errorf("node %s was refused: %w", a.inventory.GetNode(), err)

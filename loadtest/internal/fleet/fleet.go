@@ -88,6 +88,11 @@ func (f *Fleet) enlist(ctx, life context.Context, admin *client.Client, a *agent
 	}
 }
 
+// SetClock makes a node's wall clock wrong by an offset from now on. It is safe to call while the node runs.
+func (f *Fleet) SetClock(node int, offset time.Duration) {
+	f.nodes[node].clockError.Store(int64(offset))
+}
+
 // Leave switches the nodes off and returns their record, with the first refusal that any met.
 func (f *Fleet) Leave() (Record, error) {
 	f.stop()

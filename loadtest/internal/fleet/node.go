@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ebb-scheduler/ebb/loadtest/internal/program"
@@ -29,8 +31,14 @@ type node struct {
 	leaseUntil  time.Time
 	leaseSerial uint64
 	heartbeat   time.Duration
+	// clockError is how many nanoseconds the node's wall clock is ahead. Only its reports show that.
+	clockError atomic.Int64
+	// reportedAt is the true time of the last report, and reportedAs is the time that the report stated.
+	reportedAt, reportedAs time.Time
+	// unanswered are the workers whose exit or frozen time is in a report that awaits its answer.
+	unanswered []*worker
 	// lives are those of the workers that have ended.
-	lives []Life
+	lives []*Life
 }
 
 // A worker will end at Life.End, as exit and code say, unless something ends it sooner.
@@ -39,9 +47,10 @@ type worker struct {
 	exit    ebbv1.Exit
 	code    int32
 	detail  string
-	notice  time.Duration
 	requeue bool
 	gone    bool
+	// thawedAt is when its last freeze ended.
+	thawedAt time.Time
 }
 
 func newNode(name string) *node {
@@ -60,19 +69,40 @@ func (w *worker) endBy(at time.Time, exit ebbv1.Exit, code int32, detail string)
 	}
 }
 
-// advance ends the workers whose time has come, and reports whether there were any. A worker that
-// loses its lease is not frozen: it runs for all its notice, which is the worst that placement must allow for.
+func (w *worker) isFrozen() bool { return !w.gone && !w.FrozenAt.IsZero() }
+
+// thaw lets a frozen worker do the rest of its work.
+func (w *worker) thaw(now time.Time) {
+	frozen := now.Sub(w.FrozenAt)
+	w.End, w.Frozen, w.FrozenAt, w.thawedAt = w.End.Add(frozen), w.Frozen+frozen, time.Time{}, now
+}
+
+// kill ends a worker by a time. A frozen worker never runs again.
+func (n *node) kill(w *worker, at time.Time, exit ebbv1.Exit, detail string) {
+	if !w.isFrozen() {
+		w.endBy(at, exit, killed, detail)
+		return
+	}
+	w.End, w.exit, w.code, w.detail = at, exit, killed, detail
+	w.Frozen, w.thawedAt = w.Frozen+at.Sub(w.FrozenAt), at
+	n.finish(w)
+}
+
+func (n *node) finish(w *worker) {
+	w.gone = true
+	n.lives = append(n.lives, &w.Life)
+}
+
+// advance freezes the workers whose lease has ended, and ends those whose time has come. It reports whether any ended.
 func (n *node) advance(now time.Time) (news bool) {
 	for _, w := range n.workers {
-		if w.gone {
-			continue
-		}
-		if w.requeue && now.After(n.leaseUntil) {
-			w.endBy(n.leaseUntil.Add(w.notice), ebbv1.Exit_EXIT_LOST, killed, "its lease ran out")
-		}
-		if !w.End.After(now) {
-			w.gone, news = true, true
-			n.lives = append(n.lives, w.Life)
+		switch {
+		case w.gone || w.isFrozen():
+		case w.requeue && now.After(n.leaseUntil) && w.End.After(n.leaseUntil):
+			w.FrozenAt = n.leaseUntil
+		case !w.End.After(now):
+			n.finish(w)
+			news = true
 		}
 	}
 	return news
@@ -81,20 +111,18 @@ func (n *node) advance(now time.Time) (news bool) {
 // nextEnd returns when advance may next have news, if that is before the given time.
 func (n *node) nextEnd(before time.Time) time.Time {
 	for _, w := range n.workers {
-		if !w.gone && w.End.Before(before) {
+		if !w.gone && !w.isFrozen() && w.End.Before(before) {
 			before = w.End
 		}
 	}
 	return before
 }
 
-// obey makes the node's workers those of an assignment, and reports whether any is new.
+// obey makes the node's workers those of an assignment, and reports whether any is new or thawed.
 // It does as it is told, even where that doubles a GPU: the record will show it.
 func (n *node) obey(now time.Time, assignment *ebbv1.Assignment) (news bool) {
-	if lease := assignment.GetLease(); lease != nil {
-		length := lease.GetDuration().AsDuration()
-		n.leaseUntil, n.heartbeat = lease.GetReportTime().AsTime().Add(length), min(heartbeatEvery, length/10)
-		n.leaseSerial = lease.GetSerial()
+	if lease := assignment.GetLease(); lease != nil && lease.GetReportTime().AsTime().Equal(n.reportedAs) {
+		n.renew(now, lease)
 	}
 	ordered := map[WorkerID]bool{}
 	for _, order := range assignment.GetWorkers() {
@@ -103,7 +131,11 @@ func (n *node) obey(now time.Time, assignment *ebbv1.Assignment) (news bool) {
 		switch w := n.workers[id]; {
 		case w == nil && now.Before(n.leaseUntil):
 			n.workers[id], news = n.launch(now, id, order), true
-		case w != nil && order.GetStop():
+		case w != nil && w.isFrozen() && now.Before(n.leaseUntil):
+			w.thaw(now)
+			news = true
+		}
+		if w := n.workers[id]; w != nil && !w.isFrozen() && order.GetStop() {
 			w.endBy(now.Add(order.GetNotice().AsDuration()/2), ebbv1.Exit_EXIT_EXITED, terminated, "")
 		}
 	}
@@ -113,10 +145,28 @@ func (n *node) obey(now time.Time, assignment *ebbv1.Assignment) (news bool) {
 		case w.gone:
 			delete(n.workers, id)
 		default:
-			w.endBy(now.Add(killTime), ebbv1.Exit_EXIT_EXITED, killed, "the cluster counts it as gone")
+			n.kill(w, now.Add(killTime), ebbv1.Exit_EXIT_EXITED, "the cluster counts it as gone")
 		}
 	}
 	return news
+}
+
+// renew counts a lease from the true time of the last report, so setting the wall clock does not affect it.
+func (n *node) renew(now time.Time, lease *ebbv1.Lease) {
+	length := lease.GetDuration().AsDuration()
+	n.leaseUntil, n.leaseSerial, n.heartbeat = n.reportedAt.Add(length), lease.GetSerial(), min(heartbeatEvery, length/10)
+	if n.leaseUntil.Before(now) { // a late answer cannot freeze a worker in the past
+		n.leaseUntil = now
+	}
+	n.stopWaiting(now)
+}
+
+// stopWaiting notes how long the last report was under way, once it is answered or its connection has ended.
+func (n *node) stopWaiting(now time.Time) {
+	for _, w := range n.unanswered {
+		w.ReportDelay = max(w.ReportDelay, now.Sub(n.reportedAt))
+	}
+	n.unanswered = nil
 }
 
 func (n *node) launch(now time.Time, id WorkerID, order *ebbv1.WorkerOrder) *worker {
@@ -138,19 +188,30 @@ func (n *node) launch(now time.Time, id WorkerID, order *ebbv1.WorkerOrder) *wor
 			Worker: id, Node: n.inventory.GetNode(), Devices: order.GetDevices(), Share: p.Share, Start: now,
 			End: now.Add(p.RunTime),
 		},
-		exit: ebbv1.Exit_EXIT_EXITED, notice: order.GetNotice().AsDuration(), requeue: order.GetRequeue(),
+		exit: ebbv1.Exit_EXIT_EXITED, requeue: order.GetRequeue(),
 	}
 }
 
 func (n *node) report(now time.Time) *ebbv1.NodeReport {
-	report := &ebbv1.NodeReport{Inventory: n.inventory, SendTime: timestamppb.New(now), LeaseSerial: n.leaseSerial}
+	clockError := time.Duration(n.clockError.Load())
+	stamp := func(t time.Time) *timestamppb.Timestamp { return timestamppb.New(t.Add(clockError)) }
+	report := &ebbv1.NodeReport{Inventory: n.inventory, SendTime: stamp(now), LeaseSerial: n.leaseSerial}
+	n.reportedAt, n.reportedAs = now, report.GetSendTime().AsTime()
 	for id, w := range n.workers {
 		r := &ebbv1.WorkerReport{Attempt: &ebbv1.AttemptId{Job: id.Job, Number: id.Attempt}, Worker: id.Rank}
 		if !w.Start.IsZero() {
-			r.StartTime = timestamppb.New(w.Start)
+			r.StartTime = stamp(w.Start)
 		}
 		if w.gone {
-			r.Exit, r.ExitTime, r.ExitCode, r.Detail = w.exit, timestamppb.New(w.End), w.code, w.detail
+			r.Exit, r.ExitTime, r.ExitCode, r.Detail = w.exit, stamp(w.End), w.code, w.detail
+		}
+		if w.isFrozen() {
+			r.Frozen, r.ThawTime = durationpb.New(w.Frozen+now.Sub(w.FrozenAt)), stamp(now)
+		} else if w.Frozen > 0 {
+			r.Frozen, r.ThawTime = durationpb.New(w.Frozen), stamp(w.thawedAt)
+		}
+		if w.gone || r.GetFrozen() != nil {
+			n.unanswered = append(n.unanswered, w)
 		}
 		report.Workers = append(report.Workers, r)
 	}
@@ -158,10 +219,14 @@ func (n *node) report(now time.Time) *ebbv1.NodeReport {
 }
 
 // powerOff ends every worker, and returns all the lives that the node has had.
-func (n *node) powerOff(now time.Time) []Life {
+func (n *node) powerOff(now time.Time) (lives []Life) {
+	n.advance(now)
 	for _, w := range n.workers {
-		w.endBy(now, ebbv1.Exit_EXIT_LOST, killed, "")
+		n.kill(w, now, ebbv1.Exit_EXIT_LOST, "")
 	}
 	n.advance(now)
-	return n.lives
+	for _, life := range n.lives {
+		lives = append(lives, *life)
+	}
+	return lives
 }

@@ -26,7 +26,16 @@ type Life struct {
 	// Share is the thousandths that it takes of each device.
 	Share      int
 	Start, End time.Time
+	// Frozen is how long it was frozen in all, for want of a lease.
+	Frozen time.Duration
+	// FrozenAt is when it was frozen, if it was never thawed again.
+	FrozenAt time.Time
+	// ReportDelay is the longest wait for the answer to a report of its exit or its frozen time.
+	ReportDelay time.Duration
 }
+
+// Ran returns how long the worker really ran.
+func (l Life) Ran() time.Duration { return l.End.Sub(l.Start) - l.Frozen }
 
 // A Record has every worker that a fleet started.
 type Record []Life
@@ -36,8 +45,8 @@ type gpu struct {
 	device uint32
 }
 
-// Check finds each worker that started twice, on a GPU without room for it, or beside another
-// attempt of its job.
+// Check finds each worker that started twice, on a GPU without room for it, or while another
+// attempt of its job still ran or was yet to be thawed.
 func (r Record) Check() (findings []string) {
 	started, onGPU, ofJob := map[WorkerID]bool{}, map[gpu][]Life{}, map[uint64][]Life{}
 	for _, l := range slices.SortedStableFunc(slices.Values(r), func(a, b Life) int {
@@ -49,7 +58,9 @@ func (r Record) Check() (findings []string) {
 		}
 		started[l.Worker] = true
 
-		kin := slices.DeleteFunc(ofJob[l.Worker.Job], ended)
+		kin := slices.DeleteFunc(ofJob[l.Worker.Job], func(other Life) bool {
+			return ended(other) || (!other.FrozenAt.IsZero() && !other.FrozenAt.After(l.Start))
+		})
 		if i := slices.IndexFunc(kin, func(other Life) bool {
 			return other.Worker.Attempt != l.Worker.Attempt
 		}); i >= 0 {

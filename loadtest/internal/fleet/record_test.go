@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ebb-scheduler/ebb/loadtest/internal/program"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -28,9 +27,10 @@ func order(job uint64, attempt, device uint32, share int) *ebbv1.WorkerOrder {
 // tell answers a report that a node sent at some second.
 func (n *node) tell(at int, orders ...*ebbv1.WorkerOrder) {
 	n.advance(second(at))
+	sent := n.report(second(at)).GetSendTime()
 	n.obey(second(at), &ebbv1.Assignment{
 		Workers: orders,
-		Lease:   &ebbv1.Lease{ReportTime: timestamppb.New(second(at)), Duration: durationpb.New(lease * time.Second)},
+		Lease:   &ebbv1.Lease{ReportTime: sent, Duration: durationpb.New(lease * time.Second)},
 	})
 }
 
@@ -45,13 +45,18 @@ func TestTheRecordShowsWhatNodesWereTold(t *testing.T) {
 			a.tell(1)
 			a.tell(2, order(2, 1, 0, 1000))
 		}},
-		"a requeue after the lease and the notice": {told: func(a, b *node) {
+		"a requeue after the lease": {told: func(a, b *node) {
 			a.tell(0, order(1, 1, 0, 1000))
-			b.tell(lease+notice, order(1, 2, 0, 1000))
+			b.tell(lease, order(1, 2, 0, 1000))
 		}},
-		"a requeue before they have passed": {want: "attempt 1.2 started while worker 0 of attempt 1.1 lived on a", told: func(a, b *node) {
+		"a requeue within the lease": {want: "1.2 started while worker 0 of attempt 1.1", told: func(a, b *node) {
 			a.tell(0, order(1, 1, 0, 1000))
-			b.tell(lease+notice-1, order(1, 2, 0, 1000))
+			b.tell(lease-1, order(1, 2, 0, 1000))
+		}},
+		"a thaw after a requeue": {want: "1.2 started while worker 0 of attempt 1.1", told: func(a, b *node) {
+			a.tell(0, order(1, 1, 0, 1000))
+			b.tell(lease+1, order(1, 2, 0, 1000))
+			a.tell(lease+2, order(1, 1, 0, 1000))
 		}},
 		"more than a GPU": {
 			want: "GPU 0 of a was doubled",
@@ -75,5 +80,21 @@ func TestTheRecordShowsWhatNodesWereTold(t *testing.T) {
 		if (got == "") != (story.want == "") || !strings.Contains(got, story.want) {
 			t.Errorf("%s: found %q, want %q", name, got, story.want)
 		}
+	}
+}
+
+func TestAWorkerIsFrozenWithoutALeaseWhateverTheClockSays(t *testing.T) {
+	const ahead, outage = 24 * time.Hour, 7
+	n := newNode("a")
+	n.clockError.Store(int64(ahead))
+	n.tell(0, order(1, 1, 0, 1000))
+	n.tell(lease+outage, order(1, 1, 0, 1000))
+	got := n.report(second(lease + outage + 1)).GetWorkers()[0]
+	if got.GetFrozen().AsDuration() != outage*time.Second ||
+		!got.GetThawTime().AsTime().Equal(second(lease+outage).Add(ahead)) {
+		t.Errorf("after the thaw, the node reports %v", got)
+	}
+	if life := n.powerOff(second(100))[0]; life.Ran() != 2*lease*time.Second {
+		t.Errorf("the worker ran for %v, want two leases", life.Ran())
 	}
 }
