@@ -45,6 +45,7 @@ bench: build loadtest
 # FAULTS is how many, as in: make faults FAULTS=30 SEED=7
 faults: build loadtest
 	go build -o bin/nats-server github.com/nats-io/nats-server/v2
+	go build -o bin/ebb-wrong-clock -overlay loadtest/internal/faults/testdata/overlay.json ./services/ebb
 	bin/loadtest faults --faults $(or $(FAULTS),200) --seed $(or $(SEED),1)
 	go test ./services/ebb -count 1 -run AnyDamage -damage-seed $(or $(SEED),1)
 

@@ -18,7 +18,7 @@ func faultsCommand() *cobra.Command {
 		Example: "  loadtest faults --faults 30 --seed 7",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := absolute(&o.Ebb, &o.NATS); err != nil {
+			if err := absolute(&o.Ebb, &o.WrongClockEbb, &o.NATS); err != nil {
 				return err
 			}
 			return scratch.lend(func(dir string) error {
@@ -43,6 +43,8 @@ func faultsCommand() *cobra.Command {
 	flags.DurationVar(&o.NodeLease, "node-lease", 10*time.Second, "the cluster's nodes.lease")
 	flags.DurationVar(&o.Outage, "outage", time.Minute, "how long ClickHouse stays down")
 	flags.StringVar(&o.Ebb, "ebb", "bin/ebb", "the `BINARY` to test")
+	flags.StringVar(&o.WrongClockEbb, "ebb-wrong-clock", "bin/ebb-wrong-clock",
+		"the same `BINARY` with a clock that can be set, as make faults builds it")
 	flags.StringVar(&o.NATS, "nats-server", "bin/nats-server", "the `BINARY` of NATS")
 	scratch.addFlags(command)
 	return command

@@ -46,6 +46,12 @@ max_payload: 8MB
 max_pending: 512MB
 jetstream { store_dir: %q, sync_interval: always }
 cluster { name: ebb, listen: %q, routes: [%s], no_advertise: true }
+include %q
+`
+	// All the servers include this file, so that a fault can change the storage limit.
+	accountFile   = "account.conf"
+	accountConfig = `accounts { ebb { jetstream { max_file: %d }, users: [{user: ebb}] } }
+no_auth_user: ebb
 `
 	clusterConfig = `budgets:
   - {name: vision, share: 2, hp_limit: unlimited}
@@ -136,6 +142,9 @@ func (c *cluster) start(ctx context.Context, o Options) error {
 func (c *cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *cluster) startNATS(ctx context.Context, binary string) (clientPorts []process.Port, _ error) {
+	if err := c.limitStore(roomyStore); err != nil {
+		return nil, err
+	}
 	var peerPorts []process.Port
 	var routes []string
 	for i := range natsServers {
@@ -150,7 +159,7 @@ func (c *cluster) startNATS(ctx context.Context, binary string) (clientPorts []p
 		}
 		c.nats = append(c.nats, s)
 		config := fmt.Appendf(nil, natsConfig, name, clientPorts[i].Address(), s.monitor.Address(), c.path(name),
-			peerPorts[i].Address(), strings.Join(routes, ", "))
+			peerPorts[i].Address(), strings.Join(routes, ", "), accountFile)
 		if err := os.WriteFile(c.path(name+".conf"), config, 0o600); err != nil {
 			return nil, err
 		}
@@ -195,17 +204,26 @@ func (c *cluster) wireRacks(ctx context.Context, doors []process.Port) error {
 }
 
 // processes returns those that are running between one fault and the next, which ClickHouse may not be.
-func (c *cluster) processes() (all []*process.Process) {
-	for _, s := range c.nats {
-		all = append(all, s.Process)
+func (c *cluster) processes() []*process.Process {
+	all := append(c.natsProcesses(), c.processesOf(services...)...)
+	if c.agent != nil {
+		all = append(all, c.agent)
 	}
+	return all
+}
+
+func (c *cluster) processesOf(services ...Service) (all []*process.Process) {
 	for _, service := range services {
 		for _, r := range c.replicas[service] {
 			all = append(all, r.Process)
 		}
 	}
-	if c.agent != nil {
-		all = append(all, c.agent)
+	return all
+}
+
+func (c *cluster) natsProcesses() (all []*process.Process) {
+	for _, s := range c.nats {
+		all = append(all, s.Process)
 	}
 	return all
 }

@@ -33,8 +33,10 @@ const (
 type Options struct {
 	// Ebb and NATS are binaries. Dir gets the data and the log of every process.
 	Ebb, NATS, Dir string
-	Seed           uint64
-	Faults         int
+	// WrongClockEbb is Ebb built with testdata/overlay.json.
+	WrongClockEbb string
+	Seed          uint64
+	Faults        int
 	// Lease is a leader's, and NodeLease a node's.
 	Lease, NodeLease time.Duration
 	// Outage is how long ClickHouse stays down.
@@ -51,6 +53,9 @@ type run struct {
 	takeovers latency.Sample
 	elections latency.Sample
 	realJobs  []generator.Receipt
+	machines  *fleet.Fleet
+	// longJobs are those that ran through an outage, and were then cancelled.
+	longJobs []generator.Receipt
 }
 
 // Run returns an error if the cluster stopped making progress, and else what the checks found.
@@ -72,7 +77,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 	if err := r.awaitWhole(ctx); err != nil {
 		return nil, err
 	}
-	machines, err := fleet.Join(ctx, r.admin, fleet.Options{
+	r.machines, err = fleet.Join(ctx, r.admin, fleet.Options{
 		Nodes: nodes, Route: func(node int) []string { return r.racks[node%racks].urls },
 	})
 	if err != nil {
@@ -82,7 +87,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 	if err == nil {
 		err = r.awaitDrained(ctx)
 	}
-	simulated, refusal := machines.Leave()
+	simulated, refusal := r.machines.Leave()
 	actual, unreadable := r.realRecord()
 	if err := errors.Join(err, refusal, unreadable); err != nil {
 		return nil, err

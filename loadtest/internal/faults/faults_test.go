@@ -13,10 +13,14 @@ import (
 )
 
 // build leaves the race detector out, since two cores could not run that many processes under it.
+// The overlay changes nothing unless a fault asks for a wrong clock, so one binary serves for both.
 func build(t *testing.T, packages ...string) (dir string) {
 	dir = t.TempDir()
 	if _, err := process.Output(exec.CommandContext(t.Context(), "go",
-		append([]string{"build", "-ldflags=-s", "-o", dir}, packages...)...)); err != nil {
+		append([]string{
+			"build", "-C", "../../..", "-overlay", "loadtest/internal/faults/testdata/overlay.json", "-ldflags=-s",
+			"-o", dir,
+		}, packages...)...)); err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -38,6 +42,7 @@ func TestEveryKindOfFaultLosesAndDoublesNothing(t *testing.T) {
 		Ebb: filepath.Join(bin, "ebb"), NATS: filepath.Join(bin, "nats-server"), Dir: t.TempDir(), Progress: t.Output(),
 		Seed: 1, Faults: EveryKind, Lease: 2 * time.Second, NodeLease: 5 * time.Second, Outage: 5 * time.Second,
 	}
+	o.WrongClockEbb = o.Ebb
 	result, err := Run(t.Context(), o)
 	if err != nil {
 		showLogs(t, o.Dir)
@@ -60,7 +65,7 @@ func TestASeedFixesThePlan(t *testing.T) {
 	if !slices.Equal(long[:50], plan(1, 50)) || slices.Equal(long, plan(2, 200)) {
 		t.Error("the plan does not follow from the seed alone")
 	}
-	for _, kind := range append(weightedKinds, Outage) {
+	for _, kind := range slices.Concat(weightedKinds, slowKinds, []Kind{Outage}) {
 		is := func(f Fault) bool { return f.Kind == kind }
 		if !slices.ContainsFunc(long[:EveryKind], is) || !slices.ContainsFunc(long[EveryKind:], is) {
 			t.Errorf("the opening or the rest never has to %s", kind)

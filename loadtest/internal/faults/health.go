@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,25 @@ func (c *cluster) await(ctx context.Context, what string, condition func(context
 		return fmt.Errorf("wait until %s: %w", what, err)
 	}
 	return nil
+}
+
+// watchLogs returns a condition that holds once one of the processes has logged a text since this call.
+func watchLogs(text string, processes ...*process.Process) func(context.Context) error {
+	before := countInLogs(text, processes...)
+	return func(context.Context) error {
+		if countInLogs(text, processes...) <= before {
+			return fmt.Errorf("no log says %q", text)
+		}
+		return nil
+	}
+}
+
+func countInLogs(text string, processes ...*process.Process) (n int) {
+	for _, p := range processes {
+		log, _ := os.ReadFile(p.Log()) // a log that cannot be read says nothing
+		n += strings.Count(string(log), text)
+	}
+	return n
 }
 
 // awaitNATS returns once each server has caught up with the others.

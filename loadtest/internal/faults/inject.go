@@ -18,6 +18,15 @@ func (r *run) inject(ctx context.Context, f Fault) error {
 		return r.killNATS(ctx, f)
 	case KillAgent:
 		return r.crash(ctx, r.agent, f.Length)
+	case WrongClock:
+		return r.leadWithWrongClock(ctx, f)
+	case WrongNodeClock:
+		r.setRackClocks(f)
+		return nil
+	case FullDisk:
+		return r.fillStore(ctx, f)
+	case ControlPlaneOutage:
+		return r.stopControlPlane(ctx, f)
 	case ResetRack, BlackHoleRack:
 		r.cutRack(ctx, f)
 		return nil

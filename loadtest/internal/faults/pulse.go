@@ -4,7 +4,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/loadtest/internal/client"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/generator"
@@ -16,6 +20,20 @@ type pulse struct {
 	mu sync.Mutex
 	// next is shared by the submissions that have begun since the last call of await.
 	next chan time.Time
+	// refusals counts the times that a submission was refused for want of room.
+	refusals atomic.Int64
+}
+
+// submit repeats a submission that is refused for want of room, as its user would.
+func (p *pulse) submit(ctx context.Context, admin *client.Client, request *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
+	for {
+		job, err := client.Call(ctx, admin, ebbv1.EbbServiceClient.SubmitJob, request)
+		if status.Code(err) != codes.ResourceExhausted || ctx.Err() != nil {
+			return job, err
+		}
+		p.refusals.Add(1)
+		sleep(ctx, time.Second)
+	}
 }
 
 // submitTo gives up on the submissions in flight as soon as the run has failed.
@@ -27,7 +45,7 @@ func (p *pulse) submitTo(run context.Context, admin *client.Client) generator.Su
 		p.mu.Lock()
 		acknowledged := p.next
 		p.mu.Unlock()
-		job, err := client.Call(ctx, admin, ebbv1.EbbServiceClient.SubmitJob, request)
+		job, err := p.submit(ctx, admin, request)
 		if err == nil {
 			select {
 			case acknowledged <- time.Now():

@@ -47,7 +47,7 @@ func (c *cluster) startAgent(ctx context.Context) error {
 }
 
 // keepRealNodeBusy runs one job after another, and a last one once it is told that all is healed.
-func (c *cluster) keepRealNodeBusy(
+func (r *run) keepRealNodeBusy(
 	ctx context.Context, healed <-chan struct{},
 ) (receipts []generator.Receipt, err error) {
 	for ids, last := generator.RequestIDs(), false; !last && err == nil; {
@@ -59,20 +59,20 @@ func (c *cluster) keepRealNodeBusy(
 		request := generator.Job(program.WholeGPU, 0)
 		request.RequestId, request.GpuModel, request.Class, request.Budget = ids(len(receipts)), realPool,
 			ebbv1.Class_CLASS_HP, budgets[0]
-		request.Command = []string{"sh", "-c", `echo $EBB_JOB_ID $EBB_ATTEMPT >> "$0"; sleep 1`, c.path(startsFile)}
+		request.Command = []string{"sh", "-c", `echo $EBB_JOB_ID $EBB_ATTEMPT >> "$0"; sleep 1`, r.path(startsFile)}
 		var job *ebbv1.Job
-		job, err = c.runToEnd(ctx, request)
+		job, err = r.runToEnd(ctx, request)
 		receipts = append(receipts, generator.Receipt{RequestID: request.GetRequestId(), Job: job.GetNumber()})
 	}
 	return receipts, err
 }
 
-func (c *cluster) runToEnd(ctx context.Context, request *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
+func (r *run) runToEnd(ctx context.Context, request *ebbv1.SubmitJobRequest) (*ebbv1.Job, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*patience) // it may meet one fault after another
 	defer cancel()
-	job, err := client.Call(ctx, c.admin, ebbv1.EbbServiceClient.SubmitJob, request)
+	job, err := r.pulse.submit(ctx, r.admin, request)
 	if err == nil {
-		job, err = client.Call(ctx, c.admin, ebbv1.EbbServiceClient.WaitJob, &ebbv1.WaitJobRequest{Id: job.GetId()})
+		job, err = client.Call(ctx, r.admin, ebbv1.EbbServiceClient.WaitJob, &ebbv1.WaitJobRequest{Id: job.GetId()})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("run a job on the real node: %w", err)

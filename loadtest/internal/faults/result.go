@@ -27,13 +27,16 @@ type Result struct {
 	Takeovers latency.Sample
 	// Elections are the same from each kill of a NATS server, which may have led nothing.
 	Elections latency.Sample
-	Findings  []string
+	// Overcharge is the most by which an attempt's charged time exceeded the time that it ran.
+	Overcharge time.Duration
+	Findings   []string
 }
 
 func (r *Result) String() string {
 	lines := []string{
 		fmt.Sprintf("%d faults", r.Faults), r.Load.String(), fmt.Sprintf("the nodes ran %d workers", r.Workers),
 		r.Tally.String(),
+		fmt.Sprintf("no attempt was charged for over %v more than it ran", latency.Round(r.Overcharge)),
 	}
 	if worst := r.Takeovers.Worst(); worst > 0 {
 		verdict := "holds"
@@ -69,12 +72,13 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 	if log == nil || ctx.Err() != nil {
 		return nil, errors.Join(lag, ctx.Err())
 	}
+	overcharges, overcharge := log.CheckChargedTime(record)
 	result := &Result{
 		Faults: r.Faults, Load: load, Workers: len(record), Tally: log.Tally(), Takeovers: r.takeovers,
-		Elections: r.elections,
+		Elections: r.elections, Overcharge: overcharge,
 		Findings: slices.Concat(
-			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs)), log.CheckEndings(), log.CheckGPUs(),
-			record.Check(), log.CheckWorkers(record), books),
+			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs, r.longJobs)), log.CheckEndings(), log.CheckGPUs(),
+			record.Check(), log.CheckWorkers(record), books, overcharges, log.CheckTimes(load.Receipts, time.Now())),
 	}
 	if _, err := r.Run(ctx, r.admin.Target, "audit", "verify"); err != nil {
 		result.Findings = append(result.Findings, err.Error())
@@ -84,12 +88,19 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 			fmt.Sprintf("%d submissions failed with %v, the first: %s", failures.Count, code, failures.First))
 	}
 	for ending, jobs := range result.Tally.Endings {
+		if ending == ebbv1.State_STATE_CANCELLED && jobs == len(r.longJobs) {
+			continue
+		}
 		if ending != ebbv1.State_STATE_SUCCEEDED { // each may be requeued, and none fails by itself
 			result.Findings = append(result.Findings, fmt.Sprintf("%d jobs ended in %v", jobs, ending))
 		}
 	}
 	if t := result.Tally; r.Faults >= EveryKind && (t.Outcomes[ebbv1.Outcome_OUTCOME_EVICTED] == 0 || t.Micros == 0) {
 		result.Findings = append(result.Findings, "the run lacks evictions or charges, so it shows little")
+	}
+	// A gateway looks at a node's clock when the node connects, which later faults make every node do.
+	if r.Faults >= EveryKind && countInLogs("a node's clock differs", r.processesOf(gateway)...) == 0 {
+		result.Findings = append(result.Findings, "no gateway warned of a node's wrong clock")
 	}
 	return result, nil
 }

@@ -86,7 +86,10 @@ func Run(ctx context.Context, p Plan, submit Submit) *Report {
 			patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Patience)
 			defer cancel()
 			job, err := submit(patient, request)
-			report.add(Receipt{RequestID: request.GetRequestId(), Job: job.GetNumber()}, time.Since(due), err)
+			receipt := Receipt{
+				RequestID: request.GetRequestId(), Job: job.GetNumber(), Asked: due, Answered: time.Now(),
+			}
+			report.add(receipt, time.Since(due), err)
 		})
 	}
 	flying.Wait()

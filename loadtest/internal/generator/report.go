@@ -18,6 +18,8 @@ import (
 type Receipt struct {
 	RequestID string
 	Job       uint64
+	// The job was submitted between these times. They are zero if that was not timed.
+	Asked, Answered time.Time
 }
 
 // Failures are the submissions that ended with one code.

@@ -20,7 +20,11 @@ type evidence struct {
 	receipts []generator.Receipt
 	record   fleet.Record
 	usage    []*ebbv1.UsageRow
+	// clockError is how far the log's time is ahead.
+	clockError time.Duration
 }
+
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // The events of each job, in their order.
 const (
@@ -65,8 +69,10 @@ func sound() *evidence {
 			&ebbv1.Event{
 				Kind: &ebbv1.Event_AttemptRated{AttemptRated: &ebbv1.AttemptRated{Attempt: attempt, ChargeMicros: 7}},
 			})
-		e.receipts = append(e.receipts, generator.Receipt{RequestID: request, Job: job})
-		e.record = append(e.record, fleet.Life{Worker: fleet.WorkerID{Job: job, Attempt: 1}, Node: "n1"})
+		e.receipts = append(e.receipts, generator.Receipt{RequestID: request, Job: job, Asked: noon, Answered: noon})
+		e.record = append(e.record, fleet.Life{
+			Worker: fleet.WorkerID{Job: job, Attempt: 1}, Node: "n1", Start: noon, End: noon.Add(2 * time.Second),
+		})
 		e.usage = append(e.usage, &ebbv1.UsageRow{
 			Attempt: history.Attempt{Job: job, Number: 1}.String(), ChargeMicros: 7, GpuMilliSeconds: 2000,
 		})
@@ -77,10 +83,11 @@ func sound() *evidence {
 func (e *evidence) findings() []string {
 	h := history.New()
 	for _, event := range e.log {
-		h.Apply(event)
+		h.Apply(noon.Add(e.clockError), event)
 	}
+	overcharges, _ := h.CheckChargedTime(e.record)
 	return slices.Concat(h.CheckReceipts(e.receipts), h.CheckEndings(), h.CheckGPUs(), h.CheckWorkers(e.record),
-		h.CheckCharges(), h.CheckUsage(&ebbv1.Usage{Rows: e.usage}))
+		h.CheckCharges(), h.CheckUsage(&ebbv1.Usage{Rows: e.usage}), h.CheckTimes(e.receipts, noon), overcharges)
 }
 
 func lose(event int) func(*evidence) {
@@ -137,6 +144,13 @@ func TestEachCheckCanFail(t *testing.T) {
 		"rated at 7 millionths, but charged 14":      repeat(charged),
 		"attempt 1.1 has charge 1 where 2 should be": repeat(charged),
 		"attempt 1.1 was charged, but never placed":  lose(placed),
+
+		"the log's time is 1m0s ahead":         func(e *evidence) { e.clockError = time.Minute },
+		"but the log says 2026-01-01 11:59:00": func(e *evidence) { e.clockError = -time.Minute },
+		"attempt 1.1 was charged for 9s, but ran for 2s": func(e *evidence) {
+			e.log[charged].GetChargePosted().Duration = durationpb.New(9 * time.Second)
+			e.record[0].End, e.record[0].Frozen = noon.Add(9*time.Second), 7*time.Second
+		},
 
 		"1.1 has 0 millionths for 0 GPU-seconds in the ledger": func(e *evidence) { e.usage = e.usage[1:] },
 		"1.1 has 14 millionths for 4 GPU-seconds in the ledger": func(e *evidence) {

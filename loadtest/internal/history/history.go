@@ -5,6 +5,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -32,6 +33,9 @@ type History struct {
 	Charges map[Attempt][]*ebbv1.ChargePosted
 
 	gpus tenancy
+	// submittedAt has the time of the commit of each job, and latest that of the newest commit.
+	submittedAt map[uint64]time.Time
+	latest      time.Time
 }
 
 // New returns the history of an empty log.
@@ -39,8 +43,8 @@ func New() *History {
 	return &History{
 		Jobs: map[string][]uint64{}, Endings: map[uint64][]ebbv1.State{}, Placed: map[Attempt]bool{},
 		Outcomes: map[Attempt][]ebbv1.Outcome{}, Ratings: map[Attempt][]int64{},
-		Charges: map[Attempt][]*ebbv1.ChargePosted{},
-		gpus:    tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
+		Charges: map[Attempt][]*ebbv1.ChargePosted{}, submittedAt: map[uint64]time.Time{},
+		gpus: tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
 	}
 }
 
@@ -58,17 +62,21 @@ func Read(ctx context.Context, api ebbv1.EbbServiceClient) (*History, error) {
 			return nil, fmt.Errorf("export the log: %w", err)
 		}
 		for _, e := range entry.Commit.GetEvents() {
-			h.Apply(e)
+			h.Apply(entry.Time(), e)
 		}
 	}
 	return h, nil
 }
 
-// Apply notes one event.
-func (h *History) Apply(e *ebbv1.Event) {
+// Apply notes one event, which was committed at a time.
+func (h *History) Apply(at time.Time, e *ebbv1.Event) {
+	if at.After(h.latest) {
+		h.latest = at
+	}
 	switch e := e.GetKind().(type) {
 	case *ebbv1.Event_JobSubmitted:
 		note(h.Jobs, e.JobSubmitted.GetRequestId(), e.JobSubmitted.GetJob())
+		h.submittedAt[e.JobSubmitted.GetJob()] = at
 	case *ebbv1.Event_JobEnded:
 		note(h.Endings, e.JobEnded.GetJob(), e.JobEnded.GetState())
 	case *ebbv1.Event_AttemptPlaced:
