@@ -72,13 +72,13 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 	if log == nil || ctx.Err() != nil {
 		return nil, errors.Join(lag, ctx.Err())
 	}
-	overcharges, overcharge := log.CheckChargedTime(record)
+	overcharges, overcharge := log.CheckChargedTime(record, r.NodeLease)
 	result := &Result{
 		Faults: r.Faults, Load: load, Workers: len(record), Tally: log.Tally(), Takeovers: r.takeovers,
 		Elections: r.elections, Overcharge: overcharge,
 		Findings: slices.Concat(
 			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs, r.longJobs)), log.CheckEndings(), log.CheckGPUs(),
-			record.Check(), log.CheckWorkers(record), books, overcharges, log.CheckTimes(load.Receipts, time.Now())),
+			record.Check(), log.CheckWorkers(record), books, log.CheckTimes(load.Receipts, time.Now()), overcharges),
 	}
 	if _, err := r.Run(ctx, r.admin.Target, "audit", "verify"); err != nil {
 		result.Findings = append(result.Findings, err.Error())

@@ -85,7 +85,7 @@ func (e *evidence) findings() []string {
 	for _, event := range e.log {
 		h.Apply(noon.Add(e.clockError), event)
 	}
-	overcharges, _ := h.CheckChargedTime(e.record)
+	overcharges, _ := h.CheckChargedTime(e.record, time.Minute)
 	return slices.Concat(h.CheckReceipts(e.receipts), h.CheckEndings(), h.CheckGPUs(), h.CheckWorkers(e.record),
 		h.CheckCharges(), h.CheckUsage(&ebbv1.Usage{Rows: e.usage}), h.CheckTimes(e.receipts, noon), overcharges)
 }

@@ -5,6 +5,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/events"
@@ -36,6 +37,8 @@ type History struct {
 	// submittedAt has the time of the commit of each job, and latest that of the newest commit.
 	submittedAt map[uint64]time.Time
 	latest      time.Time
+	// onLostNode are the attempts that had a node when it was lost.
+	onLostNode map[Attempt]bool
 }
 
 // New returns the history of an empty log.
@@ -44,7 +47,8 @@ func New() *History {
 		Jobs: map[string][]uint64{}, Endings: map[uint64][]ebbv1.State{}, Placed: map[Attempt]bool{},
 		Outcomes: map[Attempt][]ebbv1.Outcome{}, Ratings: map[Attempt][]int64{},
 		Charges: map[Attempt][]*ebbv1.ChargePosted{}, submittedAt: map[uint64]time.Time{},
-		gpus: tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
+		onLostNode: map[Attempt]bool{},
+		gpus:       tenancy{slots: map[Attempt][]*ebbv1.Slot{}, taken: map[gpu]int64{}},
 	}
 }
 
@@ -85,6 +89,12 @@ func (h *History) Apply(at time.Time, e *ebbv1.Event) {
 	case *ebbv1.Event_AttemptEnded:
 		note(h.Outcomes, attemptOf(e.AttemptEnded.GetAttempt()), e.AttemptEnded.GetOutcome())
 		h.gpus.release(attemptOf(e.AttemptEnded.GetAttempt()))
+	case *ebbv1.Event_NodeLost:
+		for attempt, slots := range h.gpus.slots {
+			if slices.ContainsFunc(slots, func(s *ebbv1.Slot) bool { return s.GetNode() == e.NodeLost.GetNode() }) {
+				h.onLostNode[attempt] = true
+			}
+		}
 	case *ebbv1.Event_AttemptRated:
 		note(h.Ratings, attemptOf(e.AttemptRated.GetAttempt()), e.AttemptRated.GetChargeMicros())
 	case *ebbv1.Event_ChargePosted:

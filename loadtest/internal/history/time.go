@@ -34,8 +34,8 @@ func (h *History) CheckTimes(receipts []generator.Receipt, now time.Time) []stri
 
 // CheckChargedTime finds each attempt that was charged for longer than any of its workers ran. It also returns the
 // largest excess, allowed or not. Placement dates what a report says from when the report arrives, so the time that
-// a report was under way is allowed too.
-func (h *History) CheckChargedTime(record fleet.Record) (_ []string, worst time.Duration) {
+// a report was under way is allowed too. A lost node reports no exit, so its attempts are allowed a lease.
+func (h *History) CheckChargedTime(record fleet.Record, lease time.Duration) (_ []string, worst time.Duration) {
 	var f findings
 	ran, delay := map[Attempt]time.Duration{}, map[Attempt]time.Duration{}
 	for _, life := range record {
@@ -49,7 +49,11 @@ func (h *History) CheckChargedTime(record fleet.Record) (_ []string, worst time.
 			charged += charge.GetDuration().AsDuration()
 		}
 		worst = max(worst, charged-ran)
-		if charged > ran+delay[attempt]+chargeSlack {
+		allowed := ran + delay[attempt] + chargeSlack
+		if h.onLostNode[attempt] {
+			allowed += lease
+		}
+		if charged > allowed {
 			f.add("attempt %v was charged for %v, but ran for %v, and its reports took at most %v",
 				attempt, charged, ran.Round(time.Millisecond), delay[attempt].Round(time.Millisecond))
 		}
