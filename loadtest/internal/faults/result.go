@@ -78,7 +78,8 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 		Elections: r.elections, Overcharge: overcharge,
 		Findings: slices.Concat(
 			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs, r.longJobs)), log.CheckEndings(), log.CheckGPUs(),
-			record.Check(), log.CheckWorkers(record), books, log.CheckTimes(load.Receipts, time.Now()), overcharges),
+			record.Check(), log.CheckWorkers(record), books,
+			log.CheckTimes(load.Receipts, time.Now()), overcharges),
 	}
 	if _, err := r.Run(ctx, r.admin.Target, "audit", "verify"); err != nil {
 		result.Findings = append(result.Findings, err.Error())

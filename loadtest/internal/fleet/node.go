@@ -154,7 +154,8 @@ func (n *node) obey(now time.Time, assignment *ebbv1.Assignment) (news bool) {
 // renew counts a lease from the true time of the last report, so setting the wall clock does not affect it.
 func (n *node) renew(now time.Time, lease *ebbv1.Lease) {
 	length := lease.GetDuration().AsDuration()
-	n.leaseUntil, n.leaseSerial, n.heartbeat = n.reportedAt.Add(length), lease.GetSerial(), min(heartbeatEvery, length/10)
+	n.leaseUntil, n.leaseSerial = n.reportedAt.Add(length), lease.GetSerial()
+	n.heartbeat = min(heartbeatEvery, length/10)
 	if n.leaseUntil.Before(now) { // a late answer cannot freeze a worker in the past
 		n.leaseUntil = now
 	}
