@@ -1,6 +1,7 @@
 package attempts
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
@@ -23,8 +24,8 @@ func (t *Tracker) plausible(r work.WorkerReport, a *cluster.Attempt) work.Worker
 		if a.Started() && len(a.Slots) == 1 && loggedStart(a).Sub(r.StartedAt) > leastExcess {
 			earliest = loggedStart(a)
 		}
-		r.ExitedAt = unit.Earlier(t.Now, unit.Later(r.StartedAt, earliest).Add(ran))
-		r.StartedAt = r.ExitedAt.Add(-ran)
+		by := unit.Earlier(t.Now, unit.Later(r.StartedAt, earliest).Add(ran)).Sub(r.ExitedAt)
+		r.StartedAt, r.ExitedAt, r.ThawedAt = r.StartedAt.Add(by), r.ExitedAt.Add(by), r.ThawedAt.Add(by)
 	}
 	if !r.StartedAt.IsZero() {
 		r.StartedAt = unit.Earlier(t.Now, unit.Later(r.StartedAt, a.PlacedAt))
@@ -44,15 +45,13 @@ func loggedStart(a *cluster.Attempt) time.Time {
 // noteOvercount takes off an attempt's time what the log counts beyond its workers' own count. That is a
 // jump of the log's time which no leader saw, as at a takeover, or the delay of the report of an exit.
 func (t *Tracker) noteOvercount(a *cluster.Attempt, workers []work.WorkerReport) {
-	for _, w := range workers {
-		end, least := w.ExitedAt, leastExcess
-		if w.Exit == work.Alive {
-			end, least = t.Now, usualLateness
-		}
-		if !a.Started() || w.StartedAt.Sub(loggedStart(a)) <= least {
-			continue
-		}
-		if e, some := interruption(a, end.Add(loggedStart(a).Sub(w.StartedAt)), end); some {
+	last := slices.MaxFunc(workers, func(v, w work.WorkerReport) int { return v.StartedAt.Compare(w.StartedAt) })
+	end, least := last.ExitedAt, leastExcess
+	if last.Exit == work.Alive {
+		end, least = t.Now, usualLateness
+	}
+	if excess := last.StartedAt.Sub(loggedStart(a)); a.Started() && excess > least {
+		if e, some := interruption(a, end.Add(-excess), end); some {
 			e.ClockJumped = true
 			t.Emit(e)
 		}

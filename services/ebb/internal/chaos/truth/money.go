@@ -15,15 +15,26 @@ import (
 // clockSlack allows for clocks that Ebb takes to agree, and for the second that is begun.
 const clockSlack = 2*clock.Tolerance + time.Second
 
+// smallJump is the most that the log's time can jump at a takeover without placement telling that from a slow report.
+const smallJump = 20 * time.Second
+
 // Money works every charge out again without Ebb's rating code, and follows it to Stripe.
 type Money struct {
 	record    *Record
 	processes *Processes
 	prices    []priceList
-	workers   map[work.AttemptID]int
+	attempts  map[work.AttemptID]placing
+	lostAt    map[work.NodeName]time.Duration
 	owed      map[work.AttemptID]money.Micros // less what has been posted
 	customers map[work.BudgetID]string
 	unbilled  map[bill]int
+}
+
+// A placing is an attempt's size, and when it was placed by the log's time and by the true time.
+type placing struct {
+	workers int
+	at      time.Time
+	trulyAt time.Duration
 }
 
 type priceList struct {
@@ -38,7 +49,8 @@ type bill struct {
 
 func newMoney(r *Record, p *Processes) *Money {
 	return &Money{
-		record: r, processes: p, workers: map[work.AttemptID]int{}, owed: map[work.AttemptID]money.Micros{},
+		record: r, processes: p, attempts: map[work.AttemptID]placing{}, lostAt: map[work.NodeName]time.Duration{},
+		owed:     map[work.AttemptID]money.Micros{},
 		unbilled: map[bill]int{}, customers: map[work.BudgetID]string{},
 	}
 }
@@ -54,12 +66,14 @@ func (m *Money) apply(at time.Time, e event.Event) {
 			m.customers[b.ID] = Customer(b.Path)
 		}
 	case event.AttemptPlaced:
-		m.workers[e.Attempt] = len(e.Slots)
+		m.attempts[e.Attempt] = placing{len(e.Slots), at, m.record.now()}
+	case event.NodeLost:
+		m.lostAt[e.Node] = m.record.now()
 	case event.AttemptEnded:
 		if !e.StartedAt.IsZero() {
 			used := timeUsed(e.Run)
 			m.owed[e.Attempt] += m.cost(e.Run, used)
-			m.checkReal(e.Run, used)
+			m.checkReal(at, e, used)
 		}
 	case event.ChargePosted:
 		m.owed[e.ID.Attempt] -= e.Amount
@@ -106,15 +120,21 @@ func (m *Money) cost(run work.Run, used time.Duration) money.Micros {
 	return perHour * seconds * money.Micros(run.GPUs) / 3600 / money.Micros(unit.GPU)
 }
 
-func (m *Money) checkReal(run work.Run, used time.Duration) {
-	really, workers := m.processes.spanOf(run.Attempt)
-	switch slack := really.delay + clockSlack; {
-	case workers != m.workers[run.Attempt]:
-		m.record.Fail(ChargesReal, run.Attempt.Job, "attempt %s counts as started, but only %d of its %d workers did",
-			run.Attempt, workers, m.workers[run.Attempt])
-	case used > really.most+slack, !takenBack(run) && used < really.least-slack:
-		m.record.Fail(ChargesReal, run.Attempt.Job, "attempt %s is charged for %s, but ran for %s (give or take %s)",
-			run.Attempt, used.Round(time.Second), really.most.Round(time.Second), slack.Round(time.Second))
+// checkReal allows less time for an attempt that was taken back or whose node was lost, since those
+// are charged only up to the notice or the last heartbeat.
+func (m *Money) checkReal(at time.Time, e event.AttemptEnded, used time.Duration) {
+	really, workers := m.processes.spanOf(e.Attempt)
+	placed, slack := m.attempts[e.Attempt], really.delay+clockSlack
+	gained := at.Sub(placed.at) - (m.record.now() - placed.trulyAt) // by the log's time
+	most, least := really.most+slack+min(max(0, gained), smallJump), really.least-slack+min(0, gained)
+	lost := slices.ContainsFunc(e.Nodes, func(n work.NodeName) bool { return m.lostAt[n] > placed.trulyAt })
+	switch {
+	case workers != placed.workers:
+		m.record.Fail(ChargesReal, e.Attempt.Job, "attempt %s counts as started, but only %d of its %d workers did",
+			e.Attempt, workers, placed.workers)
+	case used > most, used < least && !takenBack(e.Run) && !lost:
+		m.record.Fail(ChargesReal, e.Attempt.Job, "attempt %s is charged for %s, but ran for %s (give or take %s)",
+			e.Attempt, used.Round(time.Second), really.most.Round(time.Second), slack.Round(time.Second))
 	}
 }
 
