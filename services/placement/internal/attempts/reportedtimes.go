@@ -20,12 +20,7 @@ const (
 // can be sure of: the report may be late, or the node may have rebooted with another time.
 func (t *Tracker) plausible(r work.WorkerReport, a *cluster.Attempt) work.WorkerReport {
 	if !r.StartedAt.IsZero() && r.Exit != work.Alive {
-		ran, earliest := max(0, r.ExitedAt.Sub(r.StartedAt)), a.PlacedAt
-		if a.Started() && len(a.Slots) == 1 && loggedStart(a).Sub(r.StartedAt) > leastExcess {
-			earliest = loggedStart(a)
-		}
-		by := unit.Earlier(t.Now, unit.Later(r.StartedAt, earliest).Add(ran)).Sub(r.ExitedAt)
-		r.StartedAt, r.ExitedAt, r.ThawedAt = r.StartedAt.Add(by), r.ExitedAt.Add(by), r.ThawedAt.Add(by)
+		r = t.moved(r, max(0, a.PlacedAt.Sub(r.StartedAt)))
 	}
 	if !r.StartedAt.IsZero() {
 		r.StartedAt = unit.Earlier(t.Now, unit.Later(r.StartedAt, a.PlacedAt))
@@ -37,6 +32,39 @@ func (t *Tracker) plausible(r work.WorkerReport, a *cluster.Attempt) work.Worker
 	return r
 }
 
+// moved returns the report of a worker that has exited, with its life moved by some time, but not into the future.
+func (t *Tracker) moved(r work.WorkerReport, by time.Duration) work.WorkerReport {
+	by = min(by, t.Now.Sub(r.ExitedAt))
+	r.StartedAt, r.ExitedAt, r.ThawedAt = r.StartedAt.Add(by), r.ExitedAt.Add(by), r.ThawedAt.Add(by)
+	return r
+}
+
+// alignExits moves the exits on a node to where the attempt's logged start says that they were, once the
+// worker that started last has exited there. An ordinary exit is not moved back for being late, since one
+// that answered a notice would then pass for a failure.
+func (t *Tracker) alignExits(a *cluster.Attempt, workers []work.WorkerReport) {
+	last := lastStarted(workers)
+	if _, all := lastStart(workers); !all || !a.Started() || last.Exit == work.Alive {
+		return
+	}
+	by := loggedStart(a).Sub(last.StartedAt)
+	switch n := len(a.Interruptions); {
+	case n > 0 && a.Interruptions[n-1].End().Sub(last.ExitedAt) > leastExcess: // a jump came after the exit
+		by = a.Interruptions.After(a.StartedAt, last.ExitedAt.Sub(last.StartedAt)-last.Frozen).Sub(last.ExitedAt)
+	case by.Abs() <= leastExcess, by < 0 && last.Exit != work.Lost:
+		return
+	}
+	for rank, w := range workers {
+		if w.Exit != work.Alive && a.Slots[rank].Node == a.Slots[last.Rank].Node {
+			workers[rank] = t.moved(w, by)
+		}
+	}
+}
+
+func lastStarted(workers []work.WorkerReport) work.WorkerReport {
+	return slices.MaxFunc(workers, func(v, w work.WorkerReport) int { return v.StartedAt.Compare(w.StartedAt) })
+}
+
 // loggedStart returns when an attempt started, moved on by the jumps of the log's time that are on record.
 func loggedStart(a *cluster.Attempt) time.Time {
 	return a.StartedAt.Add(a.Interruptions.Total() - a.Frozen)
@@ -45,7 +73,7 @@ func loggedStart(a *cluster.Attempt) time.Time {
 // noteOvercount takes off an attempt's time what the log counts beyond its workers' own count. That is a
 // jump of the log's time which no leader saw, as at a takeover, or the delay of the report of an exit.
 func (t *Tracker) noteOvercount(a *cluster.Attempt, workers []work.WorkerReport) {
-	last := slices.MaxFunc(workers, func(v, w work.WorkerReport) int { return v.StartedAt.Compare(w.StartedAt) })
+	last := lastStarted(workers)
 	end, least := last.ExitedAt, leastExcess
 	if last.Exit == work.Alive {
 		end, least = t.Now, usualLateness

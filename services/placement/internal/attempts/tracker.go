@@ -117,6 +117,7 @@ func (t *Tracker) settle(a *cluster.Attempt) {
 		}
 	}
 	t.noteProgress(a, workers)
+	t.alignExits(a, workers)
 	t.noteFreeze(a, workers)
 	t.noteOvercount(a, workers)
 	own := judge(a, workers)

@@ -84,16 +84,21 @@ func (s *Site) stored(by *virtual.Process, entry events.Entry) {
 		s.Judge.Fail(truth.LogSound, 0, "%v", err)
 		return
 	}
+	ahead := commit.Time.Sub(s.World.Date())
 	if len(commit.Events) == 0 {
-		s.Judge.Note(0, "%s leads %s in epoch %d", by.Name, entry.Commit.GetWriter(), entry.Commit.GetEpoch())
+		var dated string
+		if ahead.Abs() > clock.Tolerance {
+			dated = fmt.Sprintf(", with its time off by %s", ahead.Round(time.Second))
+		}
+		s.Judge.Note(0, "%s leads %s in epoch %d%s", by.Name, entry.Commit.GetWriter(), entry.Commit.GetEpoch(), dated)
 		if entry.Commit.GetEpoch() > 1 {
 			s.Judge.Reach(truth.Takeover)
 		}
 	}
-	if ahead := commit.Time.Sub(s.World.Date()); ahead > 2*clock.Tolerance && (!s.natsWrong || !s.serverWrong) {
+	if ahead > 2*clock.Tolerance && (!s.natsWrong || !s.serverWrong) {
 		s.Judge.Fail(truth.TimeTrue, 0, "%s dates a commit %s ahead", by.Name, ahead.Round(time.Second))
 	}
-	s.Judge.Stored(entry, commit, s.Ledger.AnsweredAt(by))
+	s.Judge.Stored(entry, commit, ahead, s.Ledger.AnsweredAt(by))
 	s.Ledger.Follow(commit)
 }
 

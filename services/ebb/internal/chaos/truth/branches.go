@@ -66,7 +66,8 @@ func (j *Judge) noteEvent(commit event.Commit, e event.Event) {
 	case event.AttemptStarted:
 		detail = fmt.Sprintf("%s, %s ago", e.Attempt, commit.Time.Sub(e.At).Round(time.Millisecond))
 	case event.AttemptInterrupted:
-		detail = fmt.Sprintf("%s for %s", e.Attempt, e.Duration.Round(time.Millisecond))
+		detail = fmt.Sprintf("%s for %s, until %s ago, by a jump: %t", e.Attempt, e.Duration.Round(time.Millisecond),
+			commit.Time.Sub(e.End()).Round(time.Millisecond), e.ClockJumped)
 	case event.AttemptEvicted:
 		detail = fmt.Sprintf("%s, %s", e.Attempt, e.Reason)
 	case event.AttemptStopOrdered:

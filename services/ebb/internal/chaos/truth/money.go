@@ -23,6 +23,7 @@ type Money struct {
 	record    *Record
 	processes *Processes
 	prices    []priceList
+	leads     []time.Duration // of each commit's time over the true time
 	attempts  map[work.AttemptID]placing
 	lostAt    map[work.NodeName]time.Duration
 	owed      map[work.AttemptID]money.Micros // less what has been posted
@@ -30,11 +31,11 @@ type Money struct {
 	unbilled  map[bill]int
 }
 
-// A placing is an attempt's size, and when it was placed by the log's time and by the true time.
+// A placing is an attempt's size, and when it was placed: by the true time, and as an index of leads.
 type placing struct {
 	workers int
-	at      time.Time
 	trulyAt time.Duration
+	commit  int
 }
 
 type priceList struct {
@@ -66,14 +67,14 @@ func (m *Money) apply(at time.Time, e event.Event) {
 			m.customers[b.ID] = Customer(b.Path)
 		}
 	case event.AttemptPlaced:
-		m.attempts[e.Attempt] = placing{len(e.Slots), at, m.record.now()}
+		m.attempts[e.Attempt] = placing{len(e.Slots), m.record.now(), len(m.leads) - 1}
 	case event.NodeLost:
 		m.lostAt[e.Node] = m.record.now()
 	case event.AttemptEnded:
 		if !e.StartedAt.IsZero() {
 			used := timeUsed(e.Run)
 			m.owed[e.Attempt] += m.cost(e.Run, used)
-			m.checkReal(at, e, used)
+			m.checkReal(e, used)
 		}
 	case event.ChargePosted:
 		m.owed[e.ID.Attempt] -= e.Amount
@@ -122,11 +123,12 @@ func (m *Money) cost(run work.Run, used time.Duration) money.Micros {
 
 // checkReal allows less time for an attempt that was taken back or whose node was lost, since those
 // are charged only up to the notice or the last heartbeat.
-func (m *Money) checkReal(at time.Time, e event.AttemptEnded, used time.Duration) {
+func (m *Money) checkReal(e event.AttemptEnded, used time.Duration) {
 	really, workers := m.processes.spanOf(e.Attempt)
 	placed, slack := m.attempts[e.Attempt], really.delay+clockSlack
-	gained := at.Sub(placed.at) - (m.record.now() - placed.trulyAt) // by the log's time
-	most, least := really.most+slack+min(max(0, gained), smallJump), really.least-slack+min(0, gained)
+	leads := m.leads[placed.commit:]
+	wander := slices.Max(leads) - slices.Min(leads) // time that the log lost is not charged
+	most, least := really.most+slack+min(wander, smallJump), really.least-slack-wander
 	lost := slices.ContainsFunc(e.Nodes, func(n work.NodeName) bool { return m.lostAt[n] > placed.trulyAt })
 	switch {
 	case workers != placed.workers:

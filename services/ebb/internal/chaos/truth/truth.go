@@ -19,6 +19,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
 )
 
@@ -158,8 +159,12 @@ func NewJudge(now func() time.Duration) *Judge {
 	}
 }
 
-// Stored judges a commit, whose writer had an answer from the ledger as far as a position.
-func (j *Judge) Stored(entry events.Entry, commit event.Commit, ledgerAnswered uint64) {
+// Stored judges a commit that is dated so far ahead of the true time, and whose writer has had an answer
+// from the ledger as far as a position.
+func (j *Judge) Stored(entry events.Entry, commit event.Commit, ahead time.Duration, ledgerAnswered uint64) {
+	if entry.Commit.GetWriter() == string(bus.Placement) {
+		j.Money.leads = append(j.Money.leads, ahead)
+	}
 	j.add(fmt.Append(entry.Hash[:len(entry.Hash):len(entry.Hash)], int64(j.now())))
 	if err := errors.Join(j.verifier.Verify(entry), j.checker.Check(commit)); err != nil {
 		j.Fail(LogSound, 0, "%v", err)
