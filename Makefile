@@ -11,7 +11,7 @@ PACKAGES := ./... ./loadtest/...
 VERSION   ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
 
-.PHONY: build run demo test lint generate loadtest bench faults example dist
+.PHONY: build run demo test lint generate loadtest bench faults chaos example dist
 
 build:
 	go build -o bin/ebb ./services/ebb
@@ -28,7 +28,7 @@ dist:
 
 # These compute far more than they share, and the race detector slows them tenfold or worse.
 HEAVY := ./services/ebb/internal/soak ./services/simulator/internal/rig ./services/simulator/internal/replay \
-         ./services/ebb/internal/salvage
+         ./services/ebb/internal/salvage ./services/ebb/internal/chaos
 
 test:
 	go test -race -timeout 20m $$(go list $(PACKAGES) | grep -vxF "$$(go list $(HEAVY))")
@@ -52,6 +52,10 @@ loadtest:
 # ONLY names some of the benchmarks, as in: make bench ONLY="submit place"
 bench: build loadtest
 	bin/loadtest bench $(ONLY)
+
+# SEEDS is a list of seeds and ranges, as in: make chaos SEEDS=1-100,207
+chaos:
+	go test -C services/ebb/internal/chaos -timeout 0 -run TestSeeds -seeds $(or $(SEEDS),1-100) $(CHAOS_FLAGS)
 
 # FAULTS is how many, as in: make faults FAULTS=30 SEED=7
 faults: build loadtest

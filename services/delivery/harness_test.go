@@ -43,7 +43,7 @@ type rig struct {
 	writer  *events.Writer
 	stripe  *standIn
 	pace    courier.Pace
-	skipped atomic.Int64 // how far the couriers' clock and the stand-in's are ahead
+	skipped atomic.Int64 // how far the service's clock and the stand-in's are ahead
 	own     *nats.Conn   // the service's
 	stop    func()
 }
@@ -94,7 +94,7 @@ func (r *rig) crash() {
 }
 
 func (r *rig) commit(all ...event.Event) {
-	if err := r.writer.Append(r.Context(), time.Now(), events.Mark{}, codec.Each(all, codec.EncodeEvent)); err != nil {
+	if err := r.writer.Append(r.Context(), r.clock().Wall(), events.Mark{}, codec.Each(all, codec.EncodeEvent)); err != nil {
 		r.Fatal(err)
 	}
 }

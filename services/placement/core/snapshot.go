@@ -23,7 +23,7 @@ type Snapshot struct {
 // Snapshot returns the core's facts, which share its memory.
 func (c *Core) Snapshot() Snapshot {
 	return Snapshot{
-		Cluster: c.State().Snapshot(), Requests: c.intake.Requests().All(), SampledAt: c.demand.SampledAt,
+		Cluster: c.State().Snapshot(), Requests: c.intake.Requests(), SampledAt: c.demand.SampledAt,
 		Planner: c.planner.Snapshot(), Gauges: c.thrash.Gauges,
 	}
 }
@@ -37,9 +37,7 @@ func (c *Core) Restore(saved Snapshot) error {
 	if s.Revision > 0 { // the parts load the policy, and will look at every job and node
 		c.tellParts(s.ConfiguredAt, event.ConfigApplied{Revision: s.Revision, Config: s.Config})
 	}
-	for _, r := range saved.Requests {
-		c.intake.Requests().Add(r)
-	}
+	c.intake.Restore(saved.Requests)
 	c.demand.SampledAt, c.thrash.Gauges = saved.SampledAt, saved.Gauges
 	c.planner.Restore(saved.Planner)
 	c.deadlines.Rebuild()

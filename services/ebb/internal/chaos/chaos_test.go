@@ -28,7 +28,7 @@ var (
 
 const (
 	// usualSeeds are a few ordinary ones, and every seed that has found a bug.
-	usualSeeds = "1-30,31,87,94,114,124,125,127,136,137,159,434,607,627,649,1418,1456,2130,2154,2670"
+	usualSeeds = "1-30,31,87,94,114,124,125,127,136,137,159,434,607,627,649,1418,1456,2130,2154,2670,5357,5868"
 	maxSeeds   = 1_000_000
 )
 

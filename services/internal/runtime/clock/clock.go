@@ -20,7 +20,11 @@ import (
 // Tolerance is how far clocks may differ before one of them counts as wrong.
 const Tolerance = 2 * time.Second
 
-const compareEvery = 30 * time.Second
+const (
+	compareEvery = 30 * time.Second
+	// longestQuiet is how long a running cluster's log may go without a commit.
+	longestQuiet = time.Hour
+)
 
 var skewGauge = observe.NewGauge[observe.Only]("ebb.clock.skew", observe.Seconds,
 	"How far the machine's clock is from that of NATS, or from the time that has really passed.")
@@ -39,7 +43,7 @@ type Source struct {
 func NewSource(machine port.Clock) *Source { return &Source{machine: machine} }
 
 // Now returns the trusted time. A clock that is before the latest time in the log is known to be
-// slow, and is not believed if the other is later.
+// slow, and the other is believed instead, unless that is even further from the log.
 func (s *Source) Now(latest time.Time) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -49,10 +53,11 @@ func (s *Source) Now(latest time.Time) time.Time {
 		return own
 	}
 	server := s.server.Add(elapsed)
-	if earlier := unit.Earlier(own, server); latest.Sub(earlier) <= Tolerance {
+	earlier, later := unit.Earlier(own, server), unit.Later(own, server)
+	if slow := latest.Sub(earlier); slow <= Tolerance || later.Sub(latest) > max(slow, longestQuiet) {
 		return earlier
 	}
-	return unit.Later(own, server)
+	return later
 }
 
 func (s *Source) origin() time.Time {

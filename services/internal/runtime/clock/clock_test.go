@@ -52,6 +52,14 @@ func TestOneWrongClockIsReportedAndNotBelieved(t *testing.T) {
 	}
 }
 
+func TestALogThatIsSlightlyAheadDoesNotMakeAClockThatIsWeeksAheadBelieved(t *testing.T) {
+	m := newMachine(0)
+	m.compare(t, noon.AddDate(0, 0, 40))
+	if now := m.Now(noon.Add(10 * time.Second)); !now.Equal(noon) {
+		t.Errorf("at noon it is %v", now)
+	}
+}
+
 func TestAClockThatIsSetWhileEbbRunsChangesNothing(t *testing.T) {
 	m := newMachine(0)
 	m.compare(t, noon)

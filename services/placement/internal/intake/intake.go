@@ -3,11 +3,14 @@
 package intake
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/attempts"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/commit"
+	"github.com/ebb-scheduler/ebb/services/placement/internal/demand"
 	"github.com/ebb-scheduler/ebb/services/placement/internal/intake/requests"
 )
 
@@ -16,6 +19,7 @@ type Intake struct {
 	*commit.Builder
 	attempts *attempts.Tracker
 	requests requests.Memory
+	reached  time.Time // by the requests' ages
 	// permissionsChanged is whether a config has been applied since the jobs were last checked against it.
 	permissionsChanged bool
 }
@@ -27,6 +31,7 @@ func New(b *commit.Builder, tracker *attempts.Tracker) *Intake {
 
 // Apply folds an event, after the cluster's state has.
 func (in *Intake) Apply(at time.Time, e event.Event) {
+	in.skipDowntime(at)
 	switch e := e.(type) {
 	case event.ConfigApplied:
 		in.permissionsChanged = true
@@ -38,5 +43,24 @@ func (in *Intake) Apply(at time.Time, e event.Event) {
 // Due reports whether ReviewPermissions or EndDeferrals has something to do.
 func (in *Intake) Due() bool { return in.permissionsChanged || in.State.NextDeferred() != nil }
 
-// Requests returns the memory of which job each request made.
-func (in *Intake) Requests() *requests.Memory { return &in.requests }
+// longestQuiet is longer than the log of a cluster with GPUs goes without a sample of demand.
+const longestQuiet = 2 * time.Hour
+
+// skipDowntime keeps an outage, or a jump of the log's time, from expiring the requests that clients still retry.
+func (in *Intake) skipDowntime(now time.Time) {
+	if gap := now.Sub(in.reached); gap > longestQuiet && slices.ContainsFunc(in.State.Pools(), demand.Lends) {
+		in.requests.Skip(gap)
+	}
+	in.reached = unit.Later(in.reached, now)
+}
+
+// Requests returns the requests that are remembered, oldest first.
+func (in *Intake) Requests() []requests.Request { return in.requests.All() }
+
+// Restore gives a new intake the requests of a snapshot.
+func (in *Intake) Restore(saved []requests.Request) {
+	in.reached = in.State.Now()
+	for _, r := range saved {
+		in.requests.Add(r)
+	}
+}

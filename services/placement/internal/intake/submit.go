@@ -18,6 +18,7 @@ const (
 
 // Recall returns the job that a request got when it was first seen, or 0.
 func (in *Intake) Recall(r work.Request) work.JobID {
+	in.skipDowntime(in.Now)
 	in.requests.Expire(in.Now)
 	return in.requests.Recall(r.User, r.ID)
 }

@@ -100,6 +100,13 @@ func (m *Memory) Recall(user, id string) work.JobID {
 	return 0
 }
 
+// Skip has some time not count towards the age of any request.
+func (m *Memory) Skip(d time.Duration) {
+	for number := m.expired + 1; number <= m.all; number++ {
+		m.request(number).At += int64(d)
+	}
+}
+
 // Expire forgets the requests that are too old at a time.
 func (m *Memory) Expire(now time.Time) {
 	for oldest := now.Add(-work.RequestMemory).UnixNano(); m.Len() > 0 && m.request(m.expired+1).At < oldest; {
