@@ -136,11 +136,17 @@ func (n *Node) Running() iter.Seq2[work.WorkerID, core.Status] {
 	}
 }
 
+// A Process is a worker as the operating system would see it.
+type Process struct {
+	core.Status
+	Killed bool
+}
+
 // Workers lists every worker that the node has, whether it is starting, running, frozen or gone.
-func (n *Node) Workers() iter.Seq2[work.WorkerID, core.Status] {
-	return func(yield func(work.WorkerID, core.Status) bool) {
+func (n *Node) Workers() iter.Seq2[work.WorkerID, Process] {
+	return func(yield func(work.WorkerID, Process) bool) {
 		for _, w := range n.workers {
-			if !yield(w.id, w.Status) {
+			if !yield(w.id, Process{w.Status, w.goneAt != 0}) {
 				return
 			}
 		}

@@ -25,6 +25,8 @@ type Program struct {
 	// LeaveTime is how long it takes to exit after its signal, unless it is killed first.
 	LeaveTime       time.Duration
 	StoppedExitCode work.ExitCode
+	// KillTime is how long it keeps its GPUs after SIGKILL.
+	KillTime time.Duration
 
 	// Progress returns what the worker has reported by a time. The last call is when the worker gets its signal.
 	// It may be nil.
@@ -41,6 +43,7 @@ type worker struct {
 	startAt, exitAt core.Instant
 	exitCode        work.ExitCode
 	due             core.Instant // of the next step
+	goneAt          core.Instant // zero until it has been killed
 }
 
 func newWorker(id work.WorkerID, program Program, control core.Control, now core.Instant) *worker {
@@ -54,7 +57,7 @@ func newWorker(id work.WorkerID, program Program, control core.Control, now core
 func (w *worker) alive() bool { return w.Status.Exit == work.Alive }
 
 func (w *worker) running() bool {
-	return w.alive() && !w.Status.StartedAt.IsZero() && !w.Status.IsFrozen()
+	return w.alive() && !w.Status.StartedAt.IsZero() && !w.Status.IsFrozen() && w.goneAt == 0
 }
 
 func (w *worker) report() work.WorkerReport { return w.Status.Report(w.id, w.progress) }
@@ -64,6 +67,9 @@ func (w *worker) step(now core.Now) (news bool) {
 	w.Status.FollowClock(now)
 	if w.Status.StartedAt.IsZero() {
 		return w.tryToStart(now)
+	}
+	if w.goneAt != 0 {
+		return w.die(now)
 	}
 	w.updateProgress(now.Wall, false)
 	if w.running() && now.Boot >= w.exitAt {
@@ -77,13 +83,13 @@ func (w *worker) step(now core.Now) (news bool) {
 	}
 	if do.Signal {
 		w.updateProgress(now.Wall, true)
-		if goneAt := after(now.Boot, w.program.LeaveTime); goneAt < w.exitAt {
-			w.exitAt, w.exitCode = goneAt, w.program.StoppedExitCode
+		if leaveAt := after(now.Boot, w.program.LeaveTime); leaveAt < w.exitAt {
+			w.exitAt, w.exitCode = leaveAt, w.program.StoppedExitCode
 		}
 	}
 	if do.Kill {
-		w.exit(now, w.program.StoppedExitCode)
-		return true
+		w.goneAt = now.Boot.Add(w.program.KillTime)
+		return w.die(now)
 	}
 	w.due = never
 	if w.running() {
@@ -93,6 +99,14 @@ func (w *worker) step(now core.Now) (news bool) {
 		w.due = min(w.due, due)
 	}
 	return do.Thaw
+}
+
+func (w *worker) die(now core.Now) (gone bool) {
+	w.due = w.goneAt
+	if now.Boot >= w.goneAt {
+		w.exit(now, w.program.StoppedExitCode)
+	}
+	return !w.alive()
 }
 
 func (w *worker) tryToStart(now core.Now) (news bool) {

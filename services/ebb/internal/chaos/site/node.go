@@ -102,9 +102,9 @@ func (n *Node) programOf(id work.WorkerID) pretend.Program {
 	task := taskOf(order.GetCommand())
 	return pretend.Program{
 		Leased: order.GetRequeue(), Failure: n.trouble(), RunTime: task.RunTime, ExitCode: task.ExitCode,
-		Startup:         dice.Between(0, virtual.Pick(dice, time.Second, time.Second, 12*time.Second)),
-		LeaveTime:       virtual.Pick(dice, dice.Between(0, 3*time.Second), pretend.Forever),
-		StoppedExitCode: 143,
+		Startup:   dice.Between(0, virtual.Pick(dice, time.Second, time.Second, 12*time.Second)),
+		LeaveTime: virtual.Pick(dice, dice.Between(0, 3*time.Second), pretend.Forever),
+		KillTime:  dice.Between(0, 2*time.Second), StoppedExitCode: 143,
 	}
 }
 
@@ -159,12 +159,14 @@ func (n *Node) step() {
 	}
 }
 
-func stateOf(s core.Status) truth.WorkerState {
+func stateOf(s pretend.Process) truth.WorkerState {
 	switch {
 	case s.Exit != work.Alive:
 		return truth.Gone
 	case s.IsFrozen():
 		return truth.Frozen
+	case s.Killed:
+		return truth.Dying
 	case s.StartedAt.IsZero():
 		return truth.Unstarted
 	}

@@ -47,6 +47,7 @@ func New(w *virtual.World, shape Shape, dice virtual.Dice) *Site {
 		Shape: shape, World: w, Judge: truth.NewJudge(w.Now),
 		NATS: standin.NewNATS(w), Ledger: standin.NewLedger(w), Stripe: standin.NewStripe(w),
 	}
+	w.Panicked = func(err error) { s.Judge.Fail(truth.ServicesRun, 0, "%v", err) }
 	s.NATS.Stored, s.NATS.Delivered = s.stored, s.delivered
 	s.Ledger.Refused = func() { s.Judge.Reach(truth.LedgerBehind) }
 	s.Stripe.Billed, s.Stripe.Repeated = s.Judge.Money.Billed, func() { s.Judge.Reach(truth.DeliveryRepeated) }

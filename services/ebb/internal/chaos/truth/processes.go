@@ -21,15 +21,18 @@ type Worker struct {
 // A WorkerState says whether a process exists and runs.
 type WorkerState uint8
 
-// The states of a worker. A frozen one keeps its GPUs.
+// The states of a worker. One that is frozen, or dying after SIGKILL, does not run but keeps its GPUs.
 const (
 	Unstarted WorkerState = iota
 	Running
 	Frozen
+	Dying
 	Gone
 )
 
-func (s WorkerState) String() string { return [...]string{"unstarted", "running", "frozen", "gone"}[s] }
+func (s WorkerState) String() string {
+	return [...]string{"unstarted", "running", "frozen", "dying", "gone"}[s]
+}
 
 // A life is when a worker really ran.
 type life struct {
@@ -49,7 +52,7 @@ type Hearing struct {
 type Processes struct {
 	record   *Record
 	lives    map[work.AttemptID][]*life
-	live     []*life // running or frozen
+	live     []*life // that have started, and are not gone
 	hearings map[work.NodeName][]Hearing
 }
 

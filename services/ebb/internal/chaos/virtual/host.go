@@ -2,6 +2,8 @@ package virtual
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/memory"
@@ -124,7 +126,14 @@ func (p *Process) In(d time.Duration, key Key, run func()) *Event {
 // Go starts a goroutine of the process, from an event.
 func (p *Process) Go(run func()) {
 	p.world.Wake()
-	go run()
+	go func() {
+		defer func() {
+			if problem := recover(); problem != nil {
+				p.world.Panicked(fmt.Errorf("%s panics: %v\n%s", p.Name, problem, debug.Stack()))
+			}
+		}()
+		run()
+	}()
 }
 
 // After implements port.Clock.

@@ -44,6 +44,9 @@ func (e *Event) Cancel() { e.cancelled.Store(true) }
 
 // A World is some hosts, the network between them, and the events to come.
 type World struct {
+	// Panicked is told of a panic in a goroutine that Process.Go has started.
+	Panicked func(error)
+
 	seed  uint64
 	began time.Time
 	cuts  map[link]int
