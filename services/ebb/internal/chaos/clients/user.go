@@ -84,6 +84,9 @@ func (u *user) drawJob() *ebbv1.SubmitJobRequest {
 		RunTime:  dice.Between(time.Second, virtual.Pick(dice, 10*time.Second, 30*time.Second, 80*time.Second)).Round(time.Second),
 		ExitCode: virtual.Pick[work.ExitCode](dice, 0, 0, 0, 0, 1), Share: unit.GPUs(min(gpus, 1) * float64(unit.GPU)),
 	}
+	if gpus <= 1 && dice.Chance(0.15) { // so that some jobs outlast a lease
+		task.RunTime = 2 * time.Minute
+	}
 	r := &ebbv1.SubmitJobRequest{
 		Name: name, RequestId: name, Budget: u.budget, Command: task.Command(), GpusPerWorker: &gpus,
 		Workers: new(virtual.Pick[uint32](dice, 1, 1, 1, 2)), NoRequeue: dice.Chance(0.1),

@@ -11,31 +11,34 @@ import (
 
 // A Kind is a way in which things go wrong. To add one, write its function and list it in kinds.
 type Kind struct {
-	Name   string
 	weight int
+	// long is whether it does most harm when it outlasts a node's lease.
+	long bool
 	// inflict says what it has done, and returns what ends the fault.
 	inflict func(incident) (what string, undo func())
 }
 
 var kinds = []*Kind{
-	{"crash", 3, crash},
-	{"clean stop", 2, stop},
-	{"pause", 3, pause},
-	{"crash at a step", 2, crashAtStep},
-	{"pause at a step", 2, pauseAtStep},
-	{"commit reported as failed", 2, loseAcknowledgement},
-	{"noisy network", 3, noise},
-	{"partition", 4, partition},
-	{"NATS outage", 1, outage},
-	{"full disk under the log", 1, fillLogDisk},
-	{"wrong clock", 3, setClock},
-	{"lagging or empty ledger", 1, stallLedger},
-	{"lost, stale or damaged snapshots", 1, spoilSnapshots},
-	{"agent crash", 1, crashAgent},
-	{"reboot", 1, reboot},
-	{"vanished GPU", 1, loseGPU},
-	{"full disk on a node", 1, fillNodeDisk},
-	{"Stripe in trouble", 1, troubleStripe},
+	{weight: 3, inflict: crash},
+	{weight: 2, inflict: stop},
+	{weight: 3, inflict: pause},
+	{weight: 2, inflict: crashAtStep},
+	{weight: 2, inflict: pauseAtStep},
+	{weight: 2, inflict: loseAcknowledgement},
+	{weight: 3, inflict: noise},
+	{weight: 4, inflict: partition},
+	{weight: 1, long: true, inflict: failLink},
+	{weight: 1, long: true, inflict: cutInMaintenance},
+	{weight: 1, inflict: outage},
+	{weight: 1, inflict: fillLogDisk},
+	{weight: 3, inflict: setClock},
+	{weight: 1, inflict: stallLedger},
+	{weight: 1, inflict: spoilSnapshots},
+	{weight: 1, inflict: crashAgent},
+	{weight: 1, inflict: reboot},
+	{weight: 1, inflict: loseGPU},
+	{weight: 1, inflict: fillNodeDisk},
+	{weight: 1, inflict: troubleStripe},
 }
 
 func crash(i incident) (string, func()) {
@@ -74,6 +77,31 @@ func partition(i incident) (string, func()) {
 		return g.Name + " is cut off from NATS", both(i.World.Cut(g, i.NATS.Host), i.World.Cut(i.NATS.Host, g))
 	}
 	return h.Name + " is cut off", both(i.World.Cut(h, nil), i.World.Cut(nil, h))
+}
+
+// failLink gives a node an answer long after it was sent, and then no more. Only then does it matter
+// from which moment the node counts its lease.
+func failLink(i incident) (string, func()) {
+	h := i.node().Host
+	h.Noise = virtual.Noise{Lateness: 1}
+	return "the link of " + h.Name + " gets slow, and then fails", both(i.cutLater(h, i.lasts/4), func() {
+		h.Noise = virtual.Noise{}
+	})
+}
+
+// cutInMaintenance leaves a node with the long lease of a clean stop.
+func cutInMaintenance(i incident) (string, func()) {
+	g, h := i.Gateway(i.dice), i.node().Host
+	return g.Name + " stops cleanly, and then " + h.Name + " is cut off", both(g.Stop(), i.cutLater(h, 30*time.Millisecond))
+}
+
+func (i incident) cutLater(h *virtual.Host, after time.Duration) (mend func()) {
+	cut := func() {}
+	later := i.World.After(after, h.Process.Key.And("cut"), func() { cut = both(i.World.Cut(h, nil), i.World.Cut(nil, h)) })
+	return func() {
+		later.Cancel()
+		cut()
+	}
 }
 
 func both(first, second func()) func() {

@@ -32,9 +32,12 @@ func Draw(dice virtual.Dice, from, until time.Duration) []Fault {
 	}
 	plan := make([]Fault, 22+dice.IntN(61))
 	for i := range plan {
-		at := dice.Between(from, until)
+		kind, at := virtual.Pick(dice, chosen...), dice.Between(from, until)
 		longest := virtual.Pick(dice, time.Second, 3*time.Second, 10*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute)
-		plan[i] = Fault{virtual.Pick(dice, chosen...), at, dice.Between(0, min(longest, until-at)), dice.Uint64()}
+		if kind.long && dice.Chance(0.5) {
+			longest = 2 * time.Minute
+		}
+		plan[i] = Fault{kind, at, dice.Between(0, min(longest, until-at)), dice.Uint64()}
 	}
 	slices.SortFunc(plan, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return plan
@@ -48,7 +51,7 @@ func Inflict(s *site.Site, clients []*virtual.Host, plan []Fault) {
 	for _, f := range plan {
 		key := virtual.Key(f.Seed)
 		s.World.After(f.At-s.World.Now(), key, func() {
-			i := incident{Site: s, clients: clients, traps: armed, disk: disk, dice: virtual.NewDice(f.Seed, 0)}
+			i := incident{s, clients, armed, disk, virtual.NewDice(f.Seed, 0), f.Lasts}
 			what, undo := f.Kind.inflict(i)
 			s.Judge.Note(0, "FAULT for %s: %s", f.Lasts.Round(time.Millisecond), what)
 			s.World.After(f.Lasts, key, undo)
@@ -63,6 +66,7 @@ type incident struct {
 	traps   *traps
 	disk    *disk
 	dice    virtual.Dice
+	lasts   time.Duration
 }
 
 // server favours the processes that matter most: placement's, billing's and the gateways, and leaders over standbys.

@@ -47,7 +47,7 @@ func DrawShape(dice virtual.Dice) Shape {
 		SnapshotStride: virtual.Pick[uint64](dice, 8<<10, 16<<10, 64<<10),
 		Settings: Settings{
 			Policy:    virtual.Pick(dice, config.Ebb, config.Ebb, config.Ebb, config.Open, config.GFS, config.Reactive),
-			NodeLease: seconds(15, 30, 30, 60), MaintenanceLease: seconds(70, 120), Notice: seconds(2, 10),
+			NodeLease: seconds(15, 15, 30, 60), MaintenanceLease: seconds(70, 120), Notice: seconds(1, 2, 10),
 			LaunchTimeout: seconds(15, 60), Refreshing: seconds(30, 60),
 			Share: 1, SpendingLimit: virtual.Pick(dice, 0, 0, 1), SpotPrice: 1000,
 		},
