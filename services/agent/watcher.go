@@ -64,7 +64,8 @@ func (w *watcher) watch(ctx context.Context, news chan<- work.WorkerReport) {
 }
 
 func isNews(report, told work.WorkerReport) bool {
-	return report.Exit != told.Exit || report.StartedAt.IsZero() != told.StartedAt.IsZero() || report.Frozen != told.Frozen ||
+	return report.Exit != told.Exit || report.StartedAt.IsZero() != told.StartedAt.IsZero() ||
+		report.Frozen != told.Frozen ||
 		worthTelling(report.Progress, told.Progress)
 }
 

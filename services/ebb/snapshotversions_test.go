@@ -58,7 +58,8 @@ func TestStoredSnapshotsLoadAsThisBuildWouldHaveFoldedThem(t *testing.T) {
 		for kind, loaded := range emptyStates() {
 			must(0, loaded.UnmarshalBinary(must(os.ReadFile(storedSnapshot(version, kind)))))
 			if !bytes.Equal(must(loaded.MarshalBinary()), must(folded[kind].MarshalBinary())) {
-				t.Errorf("version %d of %s does not load as the log now folds: raise snapshot.OldestVersion", version, kind)
+				t.Errorf("version %d of %s does not load as the log now folds: raise snapshot.OldestVersion",
+					version, kind)
 			}
 		}
 	}

@@ -34,7 +34,9 @@ type backend struct {
 }
 
 func (g *Gateway) openBackend(ctx context.Context) (s backend, err error) {
-	s = backend{log: g.Log, restoredAt: g.Log.RestoredAt(), caller: natsadapter.Caller(g.Conn), gpuLoad: &gpuload.Readings{}}
+	s = backend{
+		log: g.Log, restoredAt: g.Log.RestoredAt(), caller: natsadapter.Caller(g.Conn), gpuLoad: &gpuload.Readings{},
+	}
 	s.output, err = output.Open(ctx, g.Conn, g.Replicas)
 	if err != nil {
 		return s, err
@@ -59,7 +61,8 @@ func (g *Gateway) newAPI(model *view.View, s backend, stopping <-chan struct{}) 
 		Authorizer:    authz.Authorizer{Managers: model.Access},
 		Limiter:       &admission.Limiter{Settings: model.Config},
 		Users: rpc.NewService(rpc.Dependencies{
-			Caller: s.caller, Conn: g.Conn, Log: g.Log, View: model, Ledger: g.Ledger, Commands: commands, Output: s.output,
+			Caller: s.caller, Conn: g.Conn, Log: g.Log, View: model, Ledger: g.Ledger, Commands: commands,
+			Output:       s.output,
 			Environments: s.environments, Passes: s.passes, GPULoad: s.gpuLoad, Disk: g.Headroom, Logger: g.Logger,
 		}),
 		Agents: &nodesession.Service{

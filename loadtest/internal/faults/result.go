@@ -77,7 +77,8 @@ func (r *run) judge(ctx context.Context, load *generator.Report, record fleet.Re
 		Faults: r.Faults, Load: load, Workers: len(record), Tally: log.Tally(), Takeovers: r.takeovers,
 		Elections: r.elections, Overcharge: overcharge,
 		Findings: slices.Concat(
-			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs, r.longJobs)), log.CheckEndings(), log.CheckGPUs(),
+			log.CheckReceipts(slices.Concat(load.Receipts, r.realJobs, r.longJobs)), log.CheckEndings(),
+			log.CheckGPUs(),
 			record.Check(), log.CheckWorkers(record), books,
 			log.CheckTimes(load.Receipts, time.Now()), overcharges),
 	}

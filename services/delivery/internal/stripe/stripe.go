@@ -48,7 +48,9 @@ type MeterEvent struct {
 //
 // Each try has an idempotency key of its own, since Stripe would answer a repeated key with the
 // first answer, even a 500. The identifier is what keeps an event from counting twice.
-func Send(ctx context.Context, via http.RoundTripper, to endpoint.Address, e MeterEvent, now time.Time) *endpoint.Failure {
+func Send(
+	ctx context.Context, via http.RoundTripper, to endpoint.Address, e MeterEvent, now time.Time,
+) *endpoint.Failure {
 	params := &stripego.BillingMeterEventCreateParams{
 		EventName:  &e.Meter,
 		Identifier: &e.Identifier,

@@ -37,7 +37,9 @@ func Check(address endpoint.Address) error {
 }
 
 // Send makes one try, and returns nil if it succeeds.
-func Send(ctx context.Context, via http.RoundTripper, to endpoint.Address, id string, body []byte, now time.Time) *endpoint.Failure {
+func Send(
+	ctx context.Context, via http.RoundTripper, to endpoint.Address, id string, body []byte, now time.Time,
+) *endpoint.Failure {
 	signer, err := standardwebhooks.NewWebhook(to.Secret)
 	if err != nil {
 		return &endpoint.Failure{Verdict: endpoint.Gone, Reason: "its signing secret cannot be read"}

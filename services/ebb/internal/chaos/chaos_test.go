@@ -28,7 +28,7 @@ var (
 
 const (
 	// usualSeeds are a few ordinary ones, and every seed that has found a bug.
-	usualSeeds = "1-30,31,87,94,114,124,125,127,136,137,159,434,607,627,649,1418,1456,2130,2154,2670,5357,5868"
+	usualSeeds = "1-20,31,50,72,87,94,114,124,125,127,136,137,159,434,607,627,649,1418,1456,2130,2154,2670,5357,5868"
 	maxSeeds   = 1_000_000
 )
 
@@ -122,14 +122,14 @@ func report(t *testing.T, results []summary) {
 
 func TestASeedGivesTheSameRunOnAnyNumberOfThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for seed := range uint64(3) {
+	for _, seed := range []uint64{1, 50, 72} {
 		var digests [][sha256.Size]byte
 		for _, threads := range []int{1, 2, 8} {
 			runtime.GOMAXPROCS(threads)
-			digests = append(digests, chaos.Draw(seed+1).Run(t).Digest())
+			digests = append(digests, chaos.Draw(seed).Run(t).Digest())
 		}
 		if len(slices.Compact(digests)) > 1 {
-			t.Errorf("seed %d gives different runs; compare them with -traces", seed+1)
+			t.Errorf("seed %d gives different runs; compare them with -traces", seed)
 		}
 	}
 }

@@ -83,7 +83,8 @@ func (w Writers) Start(ctx context.Context, group *errgroup.Group, name bus.Serv
 	}
 	deliveries := &delivery.Deliveries{
 		Log: w.Log, Bus: w.Bus, Clock: w.Clock, Leases: w.Leases, Snapshots: w.Snapshots, TrustedTime: w.TrustedTime,
-		Guard: w.Guard, Health: w.Health.Add(string(bus.Delivery)), Logger: w.Logger, Pace: w.DeliveryPace, HTTP: w.HTTP,
+		Guard: w.Guard, Health: w.Health.Add(string(bus.Delivery)), Logger: w.Logger, Pace: w.DeliveryPace,
+		HTTP: w.HTTP,
 	}
 	group.Go(func() error {
 		return retryStartup(ctx, w.Logger, events.Transient, func() (err error) {

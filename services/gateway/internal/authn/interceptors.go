@@ -95,7 +95,8 @@ type authenticatedStream struct {
 func (s authenticatedStream) Context() context.Context { return s.ctx }
 
 func (s authenticatedStream) SendMsg(message any) error {
-	if err := s.ctx.Err(); err != nil {
+	// A gateway that is stopping still has to give each node its maintenance lease.
+	if err := s.ctx.Err(); err != nil && !errors.Is(context.Cause(s.ctx), apierror.ErrStopping) {
 		return status.FromContextError(err).Err()
 	}
 	return s.ServerStream.SendMsg(message)

@@ -88,7 +88,9 @@ func (s *Leases) Attend(stream grpc.BidiStreamingServer[ebbv1.NodeReport, ebbv1.
 			return a.end(ctx)
 		}
 		var err error
-		if changed, err = a.send(ctx, lease); err != nil {
+		if changed, err = a.send(ctx, lease); err != nil && ctx.Err() != nil {
+			return a.end(ctx)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -113,13 +115,14 @@ func (a *agentStream) send(ctx context.Context, lease *ebbv1.Lease) (changed <-c
 		a.joined.Store(true)
 	}
 	orders.Lease = lease
+	extended := a.extended
 	if ext, last := orders.Extension, a.granted.lease; ext.Serial > last.GetSerial() &&
 		(lease != nil || ext.Serial > a.extended) {
 		// Placement extended the leases after its last answer. It counts from that report or later.
 		orders.Lease = &ebbv1.Lease{
 			ReportTime: last.GetReportTime(), Duration: durationpb.New(ext.Duration), Serial: last.GetSerial(),
 		}
-		a.extended = ext.Serial
+		extended = ext.Serial
 	}
 	if orders.Lease != nil {
 		orders.Receipt = a.receipts.Load().Issue(orders.Mark)
@@ -131,6 +134,7 @@ func (a *agentStream) send(ctx context.Context, lease *ebbv1.Lease) (changed <-c
 	if err := a.stream.Send(orders.Assignment); err != nil {
 		return nil, err
 	}
+	a.extended = extended
 	a.spans.end()
 	return changed, nil
 }

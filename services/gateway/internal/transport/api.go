@@ -130,7 +130,9 @@ func (a *API) unaryChecks() []grpc.UnaryServerInterceptor {
 }
 
 func (a *API) streamChecks() []grpc.StreamServerInterceptor {
-	return []grpc.StreamServerInterceptor{a.observeStream, a.Authenticator.Stream, a.Authorizer.Stream, a.Limiter.Stream}
+	return []grpc.StreamServerInterceptor{
+		a.observeStream, a.Authenticator.Stream, a.Authorizer.Stream, a.Limiter.Stream,
+	}
 }
 
 func (a *API) grpcOptions() []grpc.ServerOption {

@@ -107,7 +107,9 @@ func (o *Operator) drain() {
 		Begin: &ebbv1.DrainNodeRequest_BeginAfter{BeginAfter: durationpb.New(virtual.Pick(o.dice, 0, 30*time.Second))},
 	}
 	if o.dice.Chance(0.5) {
-		request.Deadline = &ebbv1.DrainNodeRequest_DeadlineAfter{DeadlineAfter: durationpb.New(o.dice.Between(0, time.Minute))}
+		request.Deadline = &ebbv1.DrainNodeRequest_DeadlineAfter{
+			DeadlineAfter: durationpb.New(o.dice.Between(0, time.Minute)),
+		}
 	}
 	if _, err := o.api.DrainNode(o.process.Context, request); err == nil {
 		o.site.Judge.Requests.Acknowledged(0, truth.Order(request.GetReason()))
@@ -115,7 +117,8 @@ func (o *Operator) drain() {
 }
 
 func (o *Operator) resume() {
-	_, _ = o.api.ResumeNode(o.process.Context, &ebbv1.ResumeNodeRequest{Name: virtual.Pick(o.dice, o.site.Nodes...).Name})
+	_, _ = o.api.ResumeNode(o.process.Context,
+		&ebbv1.ResumeNodeRequest{Name: virtual.Pick(o.dice, o.site.Nodes...).Name})
 }
 
 func (o *Operator) closeInvoices() {

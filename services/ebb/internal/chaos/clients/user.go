@@ -65,7 +65,8 @@ func (u *user) submit() {
 		switch again, _, err := insist(u.client, u.api.SubmitJob, request); {
 		case inDoubt(err):
 		case again.GetNumber() != job.GetNumber():
-			u.site.Judge.Fail(truth.RequestsKept, id, "repeating job %d gives job %d (error: %v)", id, again.GetNumber(), err)
+			u.site.Judge.Fail(truth.RequestsKept, id, "repeating job %d gives job %d (error: %v)",
+				id, again.GetNumber(), err)
 		default:
 			u.site.Judge.Reach(truth.SubmissionRepeated)
 		}
@@ -141,5 +142,6 @@ func (u *user) cancel(id work.JobID) {
 	}
 	u.site.Judge.Requests.Acknowledged(id, truth.Cancellation(id))
 	job, err := u.read(id)
-	u.expect(id, err, job.GetState() >= ebbv1.State_STATE_STOPPING, "job %d was cancelled, but reads as %s", id, job.GetState())
+	u.expect(id, err, job.GetState() >= ebbv1.State_STATE_STOPPING, "job %d was cancelled, but reads as %s",
+		id, job.GetState())
 }

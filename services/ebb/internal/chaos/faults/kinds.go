@@ -92,12 +92,15 @@ func failLink(i incident) (string, func()) {
 // cutInMaintenance leaves a node with the long lease of a clean stop.
 func cutInMaintenance(i incident) (string, func()) {
 	g, h := i.Gateway(i.dice), i.node().Host
-	return g.Name + " stops cleanly, and then " + h.Name + " is cut off", both(g.Stop(), i.cutLater(h, 30*time.Millisecond))
+	return g.Name + " stops cleanly, and then " + h.Name + " is cut off",
+		both(g.Stop(), i.cutLater(h, 30*time.Millisecond))
 }
 
 func (i incident) cutLater(h *virtual.Host, after time.Duration) (mend func()) {
 	cut := func() {}
-	later := i.World.After(after, h.Process.Key.And("cut"), func() { cut = both(i.World.Cut(h, nil), i.World.Cut(nil, h)) })
+	later := i.World.After(after, h.Process.Key.And("cut"), func() {
+		cut = both(i.World.Cut(h, nil), i.World.Cut(nil, h))
+	})
 	return func() {
 		later.Cancel()
 		cut()

@@ -33,7 +33,8 @@ func Draw(dice virtual.Dice, from, until time.Duration) []Fault {
 	plan := make([]Fault, 22+dice.IntN(61))
 	for i := range plan {
 		kind, at := virtual.Pick(dice, chosen...), dice.Between(from, until)
-		longest := virtual.Pick(dice, time.Second, 3*time.Second, 10*time.Second, 30*time.Second, 30*time.Second, 2*time.Minute)
+		longest := virtual.Pick(dice, time.Second, 3*time.Second, 10*time.Second, 30*time.Second, 30*time.Second,
+			2*time.Minute)
 		if kind.long && dice.Chance(0.5) {
 			longest = 2 * time.Minute
 		}

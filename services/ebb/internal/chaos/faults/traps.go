@@ -30,7 +30,9 @@ func (t *traps) spring(p *virtual.Process, step standin.Step) (fail bool) {
 }
 
 // arm sets a trap. Strike returns what undoes it, which is called when the fault ends.
-func (i incident) arm(s *site.Server, step standin.Step, verb string, fail bool, strike func() func()) (string, func()) {
+func (i incident) arm(
+	s *site.Server, step standin.Step, verb string, fail bool, strike func() func(),
+) (string, func()) {
 	undo := func() {}
 	armed := &trap{host: s.Host, step: step, strike: func() bool {
 		i.Judge.Note(0, "%s %s now", s.Name, verb)

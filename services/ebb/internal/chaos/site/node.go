@@ -41,7 +41,8 @@ func newNode(s *Site, host *virtual.Host, model work.Pool) *Node {
 		states: map[work.WorkerID]truth.WorkerState{}, sentAt: map[time.Time]time.Duration{},
 		nextStep: &virtual.Event{},
 		inventory: work.Inventory{
-			Node: work.NodeName(host.Name), AgentID: host.Name, Pool: model, CPUs: 64 * unit.CPU, Memory: 512 * unit.GiB,
+			Node: work.NodeName(host.Name), AgentID: host.Name, Pool: model, CPUs: 64 * unit.CPU,
+			Memory: 512 * unit.GiB,
 		},
 	}
 	for device := range s.GPUsEach {
@@ -147,8 +148,9 @@ func (n *Node) step() {
 		if state := stateOf(status); state != n.states[id] {
 			n.states[id] = state
 			n.site.Judge.Processes.Changed(truth.Worker{
-				WorkerID: id, Node: n.inventory.Node, State: state, Devices: codec.DecodeDevices(n.ordered[id].GetDevices()),
-				Share: taskOf(n.ordered[id].GetCommand()).Share,
+				WorkerID: id, Node: n.inventory.Node, State: state,
+				Devices: codec.DecodeDevices(n.ordered[id].GetDevices()),
+				Share:   taskOf(n.ordered[id].GetCommand()).Share,
 			})
 		}
 	}

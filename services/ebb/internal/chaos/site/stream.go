@@ -79,10 +79,12 @@ func (s *stream) RecvMsg(into any) error {
 	}
 }
 
-// SendMsg keeps only the last assignment of one moment. When a commit both answers a report and changes
-// the node's orders, it is a matter of chance whether the gateway sends the same orders once or twice.
+// SendMsg keeps one assignment of each moment. When a commit wakes a stream for two reasons, it is a
+// matter of chance whether the gateway sends the same orders once, or again without their lease.
 func (s *stream) SendMsg(assignment any) error {
-	s.unsent.Store(assignment.(*ebbv1.Assignment))
+	if next := assignment.(*ebbv1.Assignment); next.GetLease() != nil || s.unsent.Load() == nil {
+		s.unsent.Store(next)
+	}
 	s.gateway.In(0, s.key, s.flush)
 	return nil
 }

@@ -32,7 +32,9 @@ func (s *subscription) Close() { s.closed.Store(true) }
 
 func (s *subscription) Drain(ctx context.Context) {
 	_, _ = ask(ctx, s.Client, keyOf("drain", string(s.subject)), func() (struct{}, error) {
-		s.nats.subscriptions = slices.DeleteFunc(s.nats.subscriptions, func(other *subscription) bool { return other == s })
+		s.nats.subscriptions = slices.DeleteFunc(s.nats.subscriptions, func(other *subscription) bool {
+			return other == s
+		})
 		return struct{}{}, nil
 	})
 	s.Close()
@@ -61,7 +63,9 @@ func (c Client) Request(ctx context.Context, to port.Subject, data []byte, _ str
 			r := &request{command: command, answer: answer}
 			if !n.route(to, key, data, r) {
 				// Callers try again at once. A slow refusal spares the simulation most of those tries.
-				n.Process.In(n.world.Dice(key).Between(0, time.Second), key, func() { answer(nil, port.ErrNoSubscribers) })
+				n.Process.In(n.world.Dice(key).Between(0, time.Second), key, func() {
+					answer(nil, port.ErrNoSubscribers)
+				})
 			}
 			// NATS repeats nothing itself, but a caller may send these commands again at any time.
 			if dice := n.world.Dice(key); bus.Repeatable(command) && dice.Chance(c.process.Noise.Repetition) {

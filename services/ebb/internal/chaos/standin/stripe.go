@@ -62,7 +62,8 @@ func (s *Stripe) accept(form url.Values) (status int, body string) {
 	if s.identifiers[id] {
 		s.Repeated()
 		return http.StatusBadRequest, fmt.Sprintf(
-			`{"error": {"type": "invalid_request_error", "message": "An event already exists with identifier %s."}}`, id)
+			`{"error": {"type": "invalid_request_error", "message": "An event already exists with identifier %s."}}`,
+			id)
 	}
 	amount, err := strconv.ParseInt(form.Get("payload[value]"), 10, 64)
 	if err != nil {

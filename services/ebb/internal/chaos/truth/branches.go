@@ -107,7 +107,9 @@ func branchOf(e event.Event) Branch {
 	case event.AttemptInterrupted:
 		return map[bool]Branch{true: ClockJumpSkipped, false: FreezeNotCharged}[e.ClockJumped]
 	case event.AttemptEvicted:
-		return cmp.Or(map[work.Cause]Branch{work.ByDrain: EvictedForDrain, work.BySpendingLimit: EvictedForLimit}[e.Cause],
+		return cmp.Or(map[work.Cause]Branch{
+			work.ByDrain: EvictedForDrain, work.BySpendingLimit: EvictedForLimit,
+		}[e.Cause],
 			EvictedForJob)
 	case event.AttemptEnded:
 		if e.Outcome == work.LaunchFailed {

@@ -63,7 +63,8 @@ func newProcesses(r *Record) *Processes {
 // Changed takes in a worker's new state.
 func (p *Processes) Changed(w Worker) {
 	now := p.record.now()
-	p.record.Note(w.Attempt.Job, "worker %d of attempt %s is %s on %s, GPUs %v", w.Rank, w.Attempt, w.State, w.Node, w.Devices)
+	p.record.Note(w.Attempt.Job, "worker %d of attempt %s is %s on %s, GPUs %v",
+		w.Rank, w.Attempt, w.State, w.Node, w.Devices)
 	i := slices.IndexFunc(p.live, func(l *life) bool { return l.WorkerID == w.WorkerID && l.Node == w.Node })
 	if i < 0 {
 		if w.State == Gone {

@@ -59,7 +59,8 @@ type Note struct {
 
 // Concerns reports whether the note may explain what happened to a job, or with 0 to the cluster.
 func (n Note) Concerns(job work.JobID) bool {
-	return n.Job == job || (n.Job == 0 && !strings.HasPrefix(n.Text, "a client") && !strings.HasPrefix(n.Text, "Stripe"))
+	return n.Job == job ||
+		(n.Job == 0 && !strings.HasPrefix(n.Text, "a client") && !strings.HasPrefix(n.Text, "Stripe"))
 }
 
 // A Record is the outcome of a run so far. It is safe for concurrent use.
@@ -184,7 +185,8 @@ func (j *Judge) Stored(entry events.Entry, commit event.Commit, ahead time.Durat
 			basis = e.LedgerPosition
 		}
 		if basis > ledgerAnswered {
-			j.Fail(LedgerFresh, 0, "%T rests on commit %d, but the ledger had only reached %d", e, basis, ledgerAnswered)
+			j.Fail(LedgerFresh, 0, "%T rests on commit %d, but the ledger had only reached %d",
+				e, basis, ledgerAnswered)
 		}
 	}
 }
@@ -195,7 +197,9 @@ func (j *Judge) State() *cluster.State { return j.checker.State() }
 // Unfinished returns what has yet to happen since the faults stopped, or "" if nothing has.
 func (j *Judge) Unfinished(healedAt time.Duration) (work.JobID, string) {
 	if s := j.State(); s.LiveJobs() > 0 {
-		first := slices.MinFunc(slices.Collect(s.Jobs()), func(a, b *cluster.Job) int { return cmp.Compare(a.ID, b.ID) })
+		first := slices.MinFunc(slices.Collect(s.Jobs()), func(a, b *cluster.Job) int {
+			return cmp.Compare(a.ID, b.ID)
+		})
 		return first.ID, fmt.Sprintf("job %d has not ended", first.ID)
 	}
 	for _, n := range j.State().Nodes() {
