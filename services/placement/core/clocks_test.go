@@ -101,6 +101,13 @@ func TestAJobIsChargedForAsLongAsItRan(t *testing.T) {
 			tr.tick(jump + 2*time.Minute)
 			tr.report(jump+2*time.Minute, ranAMinute(jump, work.Exited))
 		},
+		"the log's time jumps while it is frozen": func(tr *trial) {
+			tr.core.ClockJumped(trialNoon.Add(jump+3*time.Minute), jump)
+			tr.tick(jump + 3*time.Minute)
+			r := ranAMinute(jump, work.Exited)
+			r.Frozen, r.ThawedAt, r.ExitedAt = 3*time.Minute, r.StartedAt.Add(210*time.Second), r.ExitedAt.Add(3*time.Minute)
+			tr.report(jump+4*time.Minute, r)
+		},
 		"its node reboots with an earlier time": func(tr *trial) {
 			tr.report(3*time.Minute, ranAMinute(jump, work.Lost))
 		},

@@ -30,6 +30,7 @@ type recorder struct {
 	claimedAt time.Time                      // zero for a destination that needs no claims
 	trying    event.Place                    // where a try is under way, whose outcome is not noted
 	released  bool
+	failure error // of a write, which ends the courier
 }
 
 func (r *recorder) lock() (unlock func()) {
@@ -94,6 +95,9 @@ func (r *recorder) full() bool {
 
 func (r *recorder) flush(ctx context.Context) error {
 	defer r.lock()()
+	if r.failure != nil || ctx.Err() != nil { // release writes what is left
+		return r.failure
+	}
 	return r.write(ctx, "")
 }
 
@@ -115,5 +119,6 @@ func (r *recorder) write(ctx context.Context, gone string) error {
 	if err == nil {
 		clear(r.unwritten)
 	}
+	r.failure = err
 	return err
 }

@@ -28,7 +28,7 @@ var (
 
 const (
 	// usualSeeds are a few ordinary ones, and every seed that has found a bug.
-	usualSeeds = "1-20,31,50,72,87,94,114,124,125,127,136,137,159,434,607,627,649,1418,1456,2130,2154,2670,5357,5868"
+	usualSeeds = "1-20,31,50,72,87,94,114,124,125,127,136,137,159,282,434,486,607,627,649,1418,1456,2130,2154,2670,5357,5868"
 	maxSeeds   = 1_000_000
 )
 
@@ -122,7 +122,7 @@ func report(t *testing.T, results []summary) {
 
 func TestASeedGivesTheSameRunOnAnyNumberOfThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, seed := range []uint64{1, 50, 72} {
+	for _, seed := range []uint64{1, 50, 282} {
 		var digests [][sha256.Size]byte
 		for _, threads := range []int{1, 2, 8} {
 			runtime.GOMAXPROCS(threads)

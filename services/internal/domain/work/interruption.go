@@ -21,11 +21,16 @@ func (i Interruption) End() time.Time { return i.Start.Add(i.Duration) }
 // Interruptions are in order of time, and do not touch each other.
 type Interruptions []Interruption
 
-// With returns the list with one more, and leaves the original as it is.
+// With returns the list with one more, and leaves the original as it is. The total grows by its whole
+// length: where it overlaps earlier ones, as a freeze that is reported after a jump does, they begin earlier.
 func (list Interruptions) With(next Interruption) Interruptions {
 	list = slices.Clone(list)
-	if last := len(list) - 1; last >= 0 && (len(list) == maxInterruptions || !next.Start.After(list[last].End())) {
-		list[last].Duration += next.Duration
+	for last := len(list) - 1; last >= 0 && !next.Start.After(list[last].End()); last-- {
+		next = Interruption{Start: next.Start.Add(-list[last].Duration), Duration: next.Duration + list[last].Duration}
+		list = list[:last]
+	}
+	if len(list) == maxInterruptions {
+		list[len(list)-1].Duration += next.Duration
 		return list
 	}
 	return append(list, next)

@@ -26,14 +26,15 @@ func (t *Tracker) noteFreeze(a *cluster.Attempt, workers []work.WorkerReport) {
 	}
 }
 
-// interruption returns the part of a period that lies in the attempt's run, after its earlier interruptions.
+// interruption returns a period as an attempt's latest interruption, cut to the time that the attempt has left to lose.
 func interruption(a *cluster.Attempt, start, end time.Time) (_ event.AttemptInterrupted, some bool) {
-	start = unit.Later(start, a.StartedAt)
+	length := end.Sub(start)
 	if n := len(a.Interruptions); n > 0 {
-		start = unit.Later(start, a.Interruptions[n-1].End())
+		end = unit.Later(end, a.Interruptions[n-1].End())
 	}
+	length = min(length, a.Interruptions.Counted(a.StartedAt, end))
 	e := event.AttemptInterrupted{
-		Attempt: a.ID, Interruption: work.Interruption{Start: start, Duration: end.Sub(start)},
+		Attempt: a.ID, Interruption: work.Interruption{Start: end.Add(-length), Duration: length},
 	}
 	return e, e.Duration >= leastFreeze
 }
