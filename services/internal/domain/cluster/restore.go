@@ -26,7 +26,7 @@ func (s *State) Restore(saved Snapshot) error {
 	for _, pool := range saved.Pools {
 		s.ensurePool(pool.Name).restore(pool, s.Budgets)
 	}
-	if err := s.Fleet.restore(saved); err != nil {
+	if err := s.restoreNodes(saved); err != nil {
 		return err
 	}
 	for _, b := range saved.Batches {
@@ -64,7 +64,7 @@ func (p *Pool) restore(saved SavedPool, budgets *Budgets) {
 	p.bequeathAccounts(budgets)
 }
 
-func (f *Fleet) restore(saved Snapshot) error {
+func (f *Fleet) restoreNodes(saved Snapshot) error {
 	for _, n := range saved.Nodes {
 		err := f.join(saved.Now, n.Inventory)
 		for device, condition := range n.Conditions {

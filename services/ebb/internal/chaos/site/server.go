@@ -71,7 +71,7 @@ func (s *Server) keepDown() (restart func()) {
 }
 
 func (s *Server) start() {
-	p, board := s.Host.Start(), &health.Board{}
+	p, board := s.Start(), &health.Board{}
 	ctx, stop := context.WithCancel(p.Context)
 	s.API, s.health, s.stop = nil, board, stop
 	p.Go(func() {

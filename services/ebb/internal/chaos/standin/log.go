@@ -129,7 +129,10 @@ func (c Client) append(ctx context.Context, key virtual.Key, store func() error)
 // announce passes on the commit that has just been stored.
 func (n *NATS) announce(by *virtual.Process) (events.Position, error) {
 	at := events.Position(len(n.commits) + 1)
-	for data := range n.log.FollowStored(context.Background(), at-1) {
+	for data, err := range n.log.FollowStored(context.Background(), at-1) {
+		if err != nil {
+			return 0, err
+		}
 		n.commits = append(n.commits, data)
 		break
 	}

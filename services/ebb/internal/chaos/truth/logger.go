@@ -3,6 +3,7 @@ package truth
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 
@@ -44,14 +45,15 @@ func (l listener) Enabled(context.Context, slog.Level) bool {
 }
 
 func (l listener) Handle(_ context.Context, line slog.Record) error {
-	text := line.Message
+	var cause error
 	for attribute := range line.Attrs {
 		if err, ok := attribute.Value.Any().(error); ok {
-			text += ": " + err.Error()
-			if errors.Is(err, event.ErrPanic) {
-				l.record.Fail(ServicesRun, 0, "%s says: %s", l.process, text)
-			}
+			cause = err
 		}
+	}
+	text := fmt.Sprintf("%s: %v", line.Message, cause)
+	if errors.Is(cause, event.ErrPanic) {
+		l.record.Fail(ServicesRun, 0, "%s says: %s", l.process, text)
 	}
 	for words, b := range branchSaid {
 		if strings.Contains(text, words) {

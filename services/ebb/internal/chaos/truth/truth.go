@@ -166,7 +166,7 @@ func (j *Judge) Stored(entry events.Entry, commit event.Commit, ahead time.Durat
 	if entry.Commit.GetWriter() == string(bus.Placement) {
 		j.Money.leads = append(j.Money.leads, ahead)
 	}
-	j.add(fmt.Append(entry.Hash[:len(entry.Hash):len(entry.Hash)], int64(j.now())))
+	j.add(fmt.Append(slices.Clip(entry.Hash), int64(j.now())))
 	if err := errors.Join(j.verifier.Verify(entry), j.checker.Check(commit)); err != nil {
 		j.Fail(LogSound, 0, "%v", err)
 		return
