@@ -50,7 +50,8 @@ func (t *Tracker) alignExits(a *cluster.Attempt, workers []work.WorkerReport) {
 	by := loggedStart(a).Sub(last.StartedAt)
 	switch n := len(a.Interruptions); {
 	case n > 0 && a.Interruptions[n-1].End().Sub(last.ExitedAt.Add(min(0, by))) > leastExcess: // it came after the exit
-		by = a.Interruptions.After(a.StartedAt, last.ExitedAt.Sub(last.StartedAt)-last.Frozen).Sub(last.ExitedAt)
+		exit := a.Interruptions.After(a.StartedAt, last.ExitedAt.Sub(last.StartedAt)-last.Frozen)
+		by = min(exit.Sub(last.ExitedAt), max(0, by)) // another worker's freeze did not hold this one up
 	case by.Abs() <= leastExcess, by < 0 && last.Exit != work.Lost:
 		return
 	}
