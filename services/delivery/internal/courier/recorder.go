@@ -30,7 +30,7 @@ type recorder struct {
 	claimedAt time.Time                      // zero for a destination that needs no claims
 	trying    event.Place                    // where a try is under way, whose outcome is not noted
 	released  bool
-	failure error // of a write, which ends the courier
+	failure   error // of a write, which ends the courier
 }
 
 func (r *recorder) lock() (unlock func()) {
