@@ -85,6 +85,10 @@ func (w *watcher) readStatus(ctx context.Context) {
 	if w.status.Exit != work.Alive || !w.sweep(ctx) {
 		return
 	}
+	if now := clock.Now(); w.lastSeen.Boot != 0 { // the wall clock may have been set since
+		w.status.FollowClock(now)
+		w.lastSeen.Wall = now.WallTime(w.lastSeen.Boot)
+	}
 	w.status.EndFreeze(w.lastSeen)
 	w.status.Exit, w.status.ExitedAt = work.Lost, unit.Later(w.lastSeen.Wall, w.status.StartedAt)
 	w.status.Detail = "its supervisor vanished"

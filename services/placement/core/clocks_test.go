@@ -23,6 +23,12 @@ var (
 )
 
 func newTrial(t *testing.T) *trial {
+	tr := newPlacedTrial(t)
+	tr.report(0, running(0))
+	return tr
+}
+
+func newPlacedTrial(t *testing.T) *trial {
 	tr := &trial{T: t}
 	tr.takeOver(0)
 	tr.report(0)
@@ -30,7 +36,6 @@ func newTrial(t *testing.T) *trial {
 		t.Fatal(err)
 	}
 	tr.tick(0)
-	tr.report(0, running(0))
 	return tr
 }
 
@@ -108,6 +113,13 @@ func TestAJobIsChargedForAsLongAsItRan(t *testing.T) {
 			r.Frozen, r.ThawedAt, r.ExitedAt = 3*time.Minute, r.StartedAt.Add(210*time.Second), r.ExitedAt.Add(3*time.Minute)
 			tr.report(jump+4*time.Minute, r)
 		},
+		"its node dies some time after a jump of the log's time": func(tr *trial) {
+			tr.core.ClockJumped(trialNoon.Add(jump+10*time.Second), jump)
+			tr.tick(jump + 10*time.Second)
+			tr.report(jump+time.Minute, running(jump))
+			tr.tick(jump + 2*time.Minute)
+			tr.tick(jump + 20*time.Minute)
+		},
 		"its node reboots with an earlier time": func(tr *trial) {
 			tr.report(3*time.Minute, ranAMinute(jump, work.Lost))
 		},
@@ -122,6 +134,18 @@ func TestAJobIsChargedForAsLongAsItRan(t *testing.T) {
 				t.Errorf("it used %s, and ended as %s", run.Used(), run.Outcome)
 			}
 		})
+	}
+}
+
+func TestAJobThatSucceededBeforeItsNoticeIsNotMovedPastIt(t *testing.T) {
+	tr := newPlacedTrial(t)
+	tr.report(15*time.Second, running(15*time.Second)) // 15 seconds late
+	if err := tr.core.Cancel(trialNoon.Add(65*time.Second), 1, "ada"); err != nil {
+		t.Fatal(err)
+	}
+	tr.report(80*time.Second, ranAMinute(0, work.Exited))
+	if run := tr.ended(); run.Outcome != work.Succeeded {
+		t.Errorf("it ended as %s", run.Outcome)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/clock"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 )
@@ -35,7 +34,7 @@ func (s *supervisor) runContainer(terminate <-chan os.Signal) error {
 	case s.state.Status.StartedAt.IsZero():
 		return s.recordFailure(err)
 	case err != nil && s.lost == nil:
-		s.lost = &core.Status{ExitedAt: time.Now(), Detail: "how its container ended is not known: " + err.Error()}
+		s.lost = lostNow("how its container ended is not known: " + err.Error())
 	}
 	return s.recordEnd()
 }

@@ -56,7 +56,7 @@ func (s *supervisor) stop(outcome work.Outcome, reason string) {
 func (s *supervisor) giveUp() {
 	const why = "its supervisor was told to end"
 	if !s.state.Notice.Given() {
-		s.lost = &core.Status{ExitedAt: time.Now(), Detail: why}
+		s.lost = lostNow(why)
 	}
 	s.stop(work.NodeLost, why)
 	s.state.Leaving = true
@@ -75,4 +75,11 @@ func awaitLease(ctx context.Context, dir workerdir.Dir, order workerdir.Order) e
 		}
 	}
 	return nil
+}
+
+func lostNow(why string) *core.Status {
+	now := clock.Now()
+	lost := &core.Status{ExitedAt: now.Wall, Detail: why}
+	lost.FollowClock(now)
+	return lost
 }

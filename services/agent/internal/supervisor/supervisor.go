@@ -128,6 +128,7 @@ func (s *supervisor) recordEnd() error {
 	s.state.Status.Exit, s.state.Status.ExitedAt = work.Exited, now.Wall
 	s.finishTerminal()
 	if s.lost != nil {
+		s.lost.FollowClock(now)
 		s.state.Status.Exit, s.state.Status.ExitedAt, s.state.Status.Detail = work.Lost, s.lost.ExitedAt, s.lost.Detail
 	}
 	// Without this record the job would run again, so it is worth waiting for a disk that refuses even to overwrite.

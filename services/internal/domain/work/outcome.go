@@ -107,7 +107,7 @@ func (r Run) Used() time.Duration {
 	case r.Outcome.ClustersFault():
 		return max(0, r.Interruptions.Counted(r.StartedAt, r.NoticeAt))
 	}
-	return r.Interruptions.Counted(r.StartedAt, r.EndedAt)
+	return max(0, r.Interruptions.Counted(r.StartedAt, r.EndedAt))
 }
 
 // After returns the moment when the attempt had used so much time.

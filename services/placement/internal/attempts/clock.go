@@ -30,6 +30,7 @@ func (d *Deadlines) SkipClockJumps() {
 			d.Emit(e)
 		}
 	}
+	d.attempts.jumping = d.HasClockJumps()
 }
 
 // HasClockJumps reports whether SkipClockJumps has something to do.

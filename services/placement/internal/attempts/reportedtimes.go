@@ -40,11 +40,10 @@ func (t *Tracker) moved(r work.WorkerReport, by time.Duration) work.WorkerReport
 }
 
 // alignExits moves the exits on a node to where the attempt's logged start says that they were, once the
-// worker that started last has exited there. An ordinary exit is not moved back for being late, since one
-// that answered a notice would then pass for a failure.
+// worker that started last has exited there. An ordinary exit is not moved back merely for being late.
 func (t *Tracker) alignExits(a *cluster.Attempt, workers []work.WorkerReport) {
 	last := lastStarted(workers)
-	if _, all := lastStart(workers); !all || !a.Started() || last.Exit == work.Alive {
+	if _, all := lastStart(workers); !all || !a.Started() || last.Exit == work.Alive || t.jumping {
 		return
 	}
 	by := loggedStart(a).Sub(last.StartedAt)
@@ -55,11 +54,27 @@ func (t *Tracker) alignExits(a *cluster.Attempt, workers []work.WorkerReport) {
 	case by.Abs() <= leastExcess, by < 0 && last.Exit != work.Lost:
 		return
 	}
+	by = keepingSideOfNotice(a, last, by)
 	for rank, w := range workers {
 		if w.Exit != work.Alive && a.Slots[rank].Node == a.Slots[last.Rank].Node {
 			workers[rank] = t.moved(w, by)
 		}
 	}
+}
+
+// keepingSideOfNotice shortens a move that could change an attempt's outcome by mistake. An exit that
+// answered a notice must not pass for the job's own, and a job that succeeded must not run again.
+func keepingSideOfNotice(a *cluster.Attempt, w work.WorkerReport, by time.Duration) time.Duration {
+	if a.Stop == nil || w.Exit != work.Exited {
+		return by
+	}
+	switch toNotice := a.Stop.NoticeAt.Sub(w.ExitedAt); {
+	case toNotice > 0 && w.ExitCode == 0:
+		return min(by, toNotice-1)
+	case toNotice <= 0 && by > toNotice-usualLateness:
+		return max(by, toNotice)
+	}
+	return by
 }
 
 func lastStarted(workers []work.WorkerReport) work.WorkerReport {
@@ -79,7 +94,7 @@ func (t *Tracker) noteOvercount(a *cluster.Attempt, workers []work.WorkerReport)
 	if last.Exit == work.Alive {
 		end, least = t.Now, usualLateness
 	}
-	if excess := last.StartedAt.Sub(loggedStart(a)); a.Started() && excess > least {
+	if excess := last.StartedAt.Sub(loggedStart(a)); a.Started() && excess > least && !t.jumping {
 		if e, some := interruption(a, end.Add(-excess), end); some {
 			e.ClockJumped = true
 			t.Emit(e)

@@ -18,6 +18,8 @@ import (
 type Tracker struct {
 	*commit.Builder
 	workers map[work.JobID][]work.WorkerReport
+	// jumping is whether a jump of the log's time has yet to be recorded for some attempts.
+	jumping bool
 }
 
 // NewTracker returns one that has had no report.
@@ -96,6 +98,9 @@ func (t *Tracker) writeOffLost(a *cluster.Attempt) {
 		if node.State == cluster.Lost && w.Exit == work.Alive {
 			w.Rank, w.Exit, w.ExitedAt, w.Detail = rank, work.Lost, unit.Later(node.LastHeartbeat, a.PlacedAt),
 				whyLost(node)
+			if a.Started() {
+				w.StartedAt = time.Time{} // its exit is a guess, and says nothing of how long it ran
+			}
 		}
 	}
 }
