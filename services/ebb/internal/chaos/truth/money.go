@@ -126,9 +126,14 @@ func (m *Money) cost(run work.Run, used time.Duration) money.Micros {
 func (m *Money) checkReal(e event.AttemptEnded, used time.Duration) {
 	really, workers := m.processes.spanOf(e.Attempt)
 	placed, slack := m.attempts[e.Attempt], really.delay+clockSlack
+	// While the log is ahead of the true time, each takeover loses the time since the last commit.
+	var uncounted time.Duration
 	leads := m.leads[placed.commit:]
-	wander := slices.Max(leads) - slices.Min(leads) // time that the log lost is not charged
-	most, least := really.most+slack+min(wander, smallJump), really.least-slack-wander
+	for i := range leads[1:] {
+		uncounted += max(0, leads[i]-leads[i+1])
+	}
+	wander := slices.Max(leads) - slices.Min(leads)
+	most, least := really.most+slack+min(wander, smallJump), really.least-slack-max(wander, uncounted)
 	lost := slices.ContainsFunc(e.Nodes, func(n work.NodeName) bool { return m.lostAt[n] > placed.trulyAt })
 	switch {
 	case workers != placed.workers:
