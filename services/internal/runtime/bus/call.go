@@ -103,7 +103,7 @@ func (c Caller) sendUntilAnswered(ctx context.Context, to port.Subject, command 
 		err    error
 	}
 	results := make(chan result, 1)
-	for {
+	send := func() <-chan time.Time {
 		go func() {
 			answer, err := c.Bus.Request(ctx, to, command, observe.Traceparent(ctx))
 			select {
@@ -111,13 +111,17 @@ func (c Caller) sendUntilAnswered(ctx context.Context, to port.Subject, command 
 			case <-ctx.Done():
 			}
 		}()
+		return c.Clock.After(resendAfter)
+	}
+	for again := send(); ; {
 		select {
 		case r := <-results:
 			if !errors.Is(r.err, port.ErrNoSubscribers) {
 				return r.answer, r.err
 			}
-			clock.Sleep(ctx, c.Clock, leaderlessGap)
-		case <-c.Clock.After(resendAfter):
+			again = c.Clock.After(leaderlessGap)
+		case <-again:
+			again = send()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
