@@ -71,11 +71,12 @@ func (r *Reconciler) Reconcile(now Now, a Assignment) (plan Plan) {
 	} else if r.lease == (Lease{}) {
 		return plan // the answer to the first report brings these orders again
 	}
+	blocked := r.hasStray(a)
 	for i := range a.Orders {
 		order := &a.Orders[i]
 		w := r.find(order.WorkerID)
 		if w == nil {
-			w = r.admit(now, order, i, &plan)
+			w = r.admit(now, order, i, blocked, &plan)
 		}
 		if w != nil {
 			w.follow(now.Boot, order.Stop, r.lease)
@@ -85,8 +86,23 @@ func (r *Reconciler) Reconcile(now Now, a Assignment) (plan Plan) {
 	return plan
 }
 
+// hasStray reports whether a worker that the log no longer knows is still alive. Its GPUs may be in the
+// assignment all the same, if placement took the node back on a report that was out of date.
+func (r *Reconciler) hasStray(a Assignment) bool {
+	alive := 0
+	for range r.Alive() {
+		alive++
+	}
+	for i := range a.Orders {
+		if w := r.find(a.Orders[i].WorkerID); w != nil && w.alive() {
+			alive--
+		}
+	}
+	return alive > 0
+}
+
 // admit launches a worker that the node does not have, or ends it if it is too late. It returns nil if it must wait.
-func (r *Reconciler) admit(now Now, order *Order, index int, plan *Plan) *worker {
+func (r *Reconciler) admit(now Now, order *Order, index int, blocked bool, plan *Plan) *worker {
 	var status Status
 	switch {
 	case len(plan.Launch)+len(plan.Record) >= launchesAtOnce:
@@ -97,7 +113,7 @@ func (r *Reconciler) admit(now Now, order *Order, index int, plan *Plan) *worker
 		status = Status{Exit: work.Lost, ExitedAt: now.Wall, Detail: "the agent has no record of it"}
 	case order.Stop != nil:
 		status = NeverStarted(now.Wall, StoppedFirst)
-	case order.Delayed:
+	case order.Delayed || blocked:
 		return nil
 	default:
 		w := r.add(order.WorkerID)

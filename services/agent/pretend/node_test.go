@@ -95,3 +95,17 @@ func TestSettingTheClockDoesNotChangeHowLongAgoAWorkerEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingIsLaunchedUntilAWorkerThatTheLogHasForgottenIsGone(t *testing.T) {
+	n := newNode(pretend.Program{RunTime: time.Hour, LeaveTime: pretend.Forever, KillTime: time.Minute})
+	next := core.Order{WorkerID: work.WorkerID{Attempt: work.AttemptID{Job: 99, Number: 1}}}
+	heartbeat(n, 0, core.Order{WorkerID: id})
+	heartbeat(n, time.Second, next)
+	if n.Has(next.WorkerID) {
+		t.Error("a worker was launched while the old one still had its GPUs")
+	}
+	heartbeat(n, 2*time.Minute, next)
+	if !n.Has(next.WorkerID) {
+		t.Error("the worker was not launched once the old one had gone")
+	}
+}
