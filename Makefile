@@ -19,7 +19,7 @@ module      = $$(go env GOMODCACHE)/$(1)
 VERSION   ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
 
-.PHONY: build run demo test test-race lint generate loadtest bench faults chaos example slurm-example slurm-cases dist kubernetes kube-bench
+.PHONY: build run demo test test-race lint generate loadtest bench faults chaos example slurm-example slurm-cases dist kubernetes kube-bench lab
 
 build:
 	go build -o bin/ebb ./services/ebb
@@ -41,17 +41,23 @@ HEAVY := ./services/ebb/internal/manual ./services/simulator/... ./services/ebb/
 # The end-to-end tests start thousands of processes, so only those with the most concurrency also run with it.
 CONCURRENT := TheLoopCloses|ServicesRunApart|ClientsCarryOn|SessionsCrossGateways|SlurmStepsGoOn|ARestartedAgent
 
-test: kubernetes
+test: kubernetes lab
 	go test -vet=off -race $$(go list $(PACKAGES) | grep -vxF "$$(go list ./services/ebb $(HEAVY))")
 	go test -vet=off $(HEAVY)
 	go test -vet=off -timeout 30m -parallel 4 ./services/ebb -damage-ways 50
 	go test -vet=off -race ./services/ebb -run '$(CONCURRENT)'
 
-test-race: kubernetes
+test-race: kubernetes lab
 	go test -race -timeout 1h -skip SlurmCases ./services/ebb
 
 # Without micromamba, the tests that need Kubernetes are skipped, except in CI.
 kubernetes: $(if $(shell command -v micromamba),$(KUBERNETES)/bin/jobset)
+
+# The same goes for the tests that need a mail server or JupyterLab.
+lab: $(if $(shell command -v micromamba),bin/lab/bin/mailpit)
+
+bin/lab/bin/mailpit:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/bin/lab" --override-channels --channel conda-forge mailpit jupyterlab
 
 $(KUBERNETES)/bin/jobset:
 	micromamba create --yes --quiet --prefix "$(KUBERNETES)" --override-channels --channel conda-forge \

@@ -39,7 +39,12 @@ http:
       get: "/v1/invoices/{number}/charges"
       additional_bindings: [{get: "/v1/organizations/{organization}/invoice/charges"}]
     - {selector: ebb.v1.EbbService.CloseInvoices, post: "/v1/invoices:close", body: "*"}
-    - {selector: ebb.v1.EbbService.CreditInvoice, post: "/v1/invoices/{number}:credit", body: "*"}
+    - selector: ebb.v1.EbbService.CreditInvoice
+      post: "/v1/invoices/{number}:credit"
+      body: "*"
+      additional_bindings:
+        - {post: "/v1/organizations/{organization}/invoice:credit", body: "*"}
+        - {post: "/v1/charges/{charge_id}:credit", body: "*"}
     - {selector: ebb.v1.EbbService.ReadEvents, get: /v1/events}
     - {selector: ebb.v1.EbbService.ListEvents, get: "/v1/events:list"}
     - {selector: ebb.v1.EbbService.GetClusterState, get: /v1/state}
@@ -52,8 +57,11 @@ http:
     - {selector: ebb.v1.EbbService.RevokeTokens, post: "/v1/tokens:revoke", body: "*"}
     - {selector: ebb.v1.EbbService.ListUsers, get: /v1/users}
     - {selector: ebb.v1.EbbService.GetIdentity, get: /v1/identity}
+    - {selector: ebb.v1.EbbService.GetNotifications, get: /v1/notifications}
+    - {selector: ebb.v1.EbbService.SetNotifications, put: /v1/notifications, body: "*"}
     - {selector: ebb.v1.EbbService.CreateConsoleLink, post: /v1/console/links, body: "*"}
     - {selector: ebb.v1.EbbService.ExportLog, get: "/v1/log:export"}
+    - {selector: ebb.v1.EbbService.VerifyLog, get: "/v1/log:verify"}
     - {selector: ebb.v1.EbbService.CreateBackup, get: /v1/backup}
     - {selector: ebb.v1.EbbService.CompareLedger, get: "/v1/ledger:compare"}
     - {selector: ebb.v1.EbbService.RebuildLedger, post: "/v1/ledger:rebuild", body: "*"}

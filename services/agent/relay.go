@@ -75,6 +75,8 @@ func (r relay) dialSupervisor(ctx context.Context, request *ebbv1.SessionRequest
 	socket := workerdir.TerminalSocket
 	if len(request.GetCommand()) > 0 {
 		socket = workerdir.ExecSocket
+	} else if request.GetPort() != 0 {
+		socket = workerdir.PortSocket
 	}
 	attempt := work.AttemptID{Job: work.JobID(job), Number: int(request.GetAttempt())}
 	id := work.WorkerID{Attempt: attempt, Rank: int(request.GetWorker())}

@@ -13,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
@@ -40,8 +41,8 @@ func (s Service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	switch kind := command.GetKind().(type) {
 	case *busv1.Command_CloseInvoices:
 		return s.close(now, command.GetActor(), kind.CloseInvoices)
-	case *busv1.Command_CreditInvoice:
-		return s.credit(now, command.GetActor(), kind.CreditInvoice)
+	case *busv1.Command_Credit:
+		return s.credit(now, command.GetActor(), kind.Credit)
 	}
 	return bus.Refuse(refusal.Invalid.Errorf("billing does not know this command"))
 }
@@ -65,12 +66,16 @@ func (s Service) close(now time.Time, actor string, r *ebbv1.CloseInvoicesReques
 	return &busv1.Reply{Kind: &busv1.Reply_Closing{Closing: &busv1.Closing{Closed: closed, More: closing.More}}}
 }
 
-func (s Service) credit(now time.Time, actor string, r *ebbv1.CreditInvoiceRequest) *busv1.Reply {
-	credit := invoice.Credit{
-		Corrects: invoice.Number(r.GetNumber()), Amount: money.Micros(r.GetAmountMicros()), Reason: r.GetReason(),
-		Actor: actor,
-	}
-	issued, err := s.Credit(now, credit, r.GetRequestId())
+func (s Service) credit(now time.Time, actor string, r *busv1.CreditOrder) *busv1.Reply {
+	charge, _ := rating.ParsePostingID(r.GetChargeId()) // most credits have none
+	issued, err := s.Credit(now, core.CreditOrder{
+		Invoice: invoice.Key{
+			Organization: work.BudgetID(r.GetOrganizationId()), Month: codec.DecodeMonth(r.GetMonth()),
+			Currency: r.GetCurrency(),
+		},
+		Amount: money.Micros(r.GetAmountMicros()), Reason: r.GetReason(), Actor: actor, RequestID: r.GetRequestId(),
+		Charge: charge, ChargeAmount: money.Micros(r.GetChargeMicros()),
+	})
 	if err != nil {
 		return bus.Refuse(err)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/billing"
 	"github.com/ebb-scheduler/ebb/services/billing/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -27,7 +26,13 @@ func TestARestoredServiceEqualsOneThatFoldedTheWholeLog(t *testing.T) {
 	// A refusal is a decision too: it shows as no events.
 	closeAndCredit := func(s billing.Service, now time.Time) []event.Event {
 		_, _ = s.Close(now, core.CloseOrder{Actor: "ada", Before: now})
-		_, _ = s.Credit(now, invoice.Credit{Corrects: 1, Amount: money.Unit, Reason: "outage", Actor: "ada"}, "r1")
+		keys := s.Books().Drafts()
+		if first := s.Books().Closed(1); first != nil {
+			keys = append(keys, first.Key)
+		}
+		for _, key := range keys {
+			_, _ = s.Credit(now, core.CreditOrder{Invoice: key, Amount: money.Unit, Reason: "outage", Actor: "ada", RequestID: "r1"})
+		}
 		return s.Take()
 	}
 	commit := func(decide func(billing.Service, time.Time) []event.Event) {

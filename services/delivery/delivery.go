@@ -1,4 +1,4 @@
-// Package delivery sends charges to Stripe, and charges, invoices and job events to webhooks.
+// Package delivery sends charges to Stripe, events to webhooks, and notifications to users by email.
 // It is a writer of its own in the log, so nothing else ever waits for a destination.
 package delivery
 

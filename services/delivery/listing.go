@@ -31,7 +31,7 @@ func (s *service) describe(ctx context.Context, name string) (*ebbv1.Destination
 		Topics:    codec.Each(d.Subscriptions, func(s event.Subscription) ebbv1.Topic { return ebbv1.Topic(s.Topic) }),
 		Customers: map[string]string{}, State: ebbv1.DestinationState_DESTINATION_STATE_ACTIVE, Reason: d.Disabled,
 		Sent: d.Sent, Pending: uint64(len(pending)), Failed: uint64(len(d.Open) - len(pending)),
-		CreditMicros: encodeCredits(d.Credits),
+		CreditMicros: encodeCredits(d.Credits), From: d.From,
 	}
 	for _, customer := range d.Customers {
 		described.Customers[s.Paths()[customer.Organization]] = customer.ID

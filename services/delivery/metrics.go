@@ -19,7 +19,7 @@ var (
 
 type kind event.DestinationKind
 
-var kindNames = map[kind]string{kind(event.ToWebhook): "webhook", kind(event.ToStripe): "stripe"}
+var kindNames = map[kind]string{kind(event.ToWebhook): "webhook", kind(event.ToStripe): "stripe", kind(event.ToEmail): "email"}
 
 func (k kind) Labels() []attribute.KeyValue {
 	return []attribute.KeyValue{attribute.String("kind", kindNames[k])}

@@ -10,6 +10,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/email"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/stripe"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/vault"
@@ -31,10 +32,20 @@ type service struct {
 	vault *vault.Vault
 }
 
-// Due is never: only commands wake it.
-func (s *service) Due() time.Time { return time.Time{} }
+// Due is at once while emails wait to be recorded. Otherwise only commands wake it.
+func (s *service) Due() time.Time {
+	if len(s.Notifier.Due()) > 0 {
+		return time.Unix(1, 0)
+	}
+	return time.Time{}
+}
 
-func (s *service) Wake(context.Context, time.Time, uint64) ([]event.Event, error) {
+func (s *service) Wake(_ context.Context, now time.Time, _ uint64) ([]event.Event, error) {
+	for _, raised := range s.Notifier.Due() {
+		if err := s.Decide(now, raised); err != nil {
+			return nil, err
+		}
+	}
 	return s.Decided(), nil
 }
 
@@ -72,6 +83,11 @@ func (s *service) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 		dismissed, err = s.Dismiss(now, core.Choice{Destination: r.GetDestination(), IDs: r.GetIds(), All: r.GetAll()},
 			actor)
 		reply.Kind = &busv1.Reply_Dismissed{Dismissed: &ebbv1.DismissDeliveriesResponse{Dismissed: uint32(dismissed)}}
+	case *busv1.Command_GetNotifications:
+		reply = s.notifications(actor)
+	case *busv1.Command_SetNotifications:
+		err = s.chooseNotifications(now, actor, kind.SetNotifications)
+		reply = s.notifications(actor)
 	case *busv1.Command_CourierReport:
 		r := kind.CourierReport
 		err = s.Record(now, core.Report{
@@ -101,8 +117,10 @@ func (s *service) create(
 		if r.GetSecret() == "" {
 			made = webhook.NewSecret()
 		}
+	case ebbv1.DestinationKind_DESTINATION_KIND_EMAIL:
+		kind = event.ToEmail
 	default:
-		return nil, refusal.Invalid.Errorf("kind should be webhook or stripe")
+		return nil, refusal.Invalid.Errorf("kind should be webhook, stripe or email")
 	}
 	address := endpoint.Address{URL: r.GetUrl(), Secret: cmp.Or(r.GetSecret(), made)}
 	change, err := s.change(ctx, r, kind, address, actor)
@@ -145,7 +163,7 @@ func (s *service) update(
 	}
 	address, restored := endpoint.Address{URL: cmp.Or(r.GetUrl(), old.URL), Secret: cmp.Or(r.GetSecret(), old.Secret)},
 		old.URL == ""
-	if restored && (address.URL == "" || address.Secret == "") {
+	if restored && (address.URL == "" || (address.Secret == "" && d.Kind != event.ToEmail)) {
 		return nil, refusal.Unfit.Errorf("%s was restored without its URL and its secret; give both", d.Name)
 	}
 	change, err := s.change(ctx, r, d.Kind, address, actor)
@@ -154,6 +172,9 @@ func (s *service) update(
 	}
 	if d.Kind == event.ToStripe && change.Origin != d.Origin && r.GetSecret() == "" {
 		return nil, refusal.Unfit.Errorf("Stripe's key is not sent to another host unless it is given again")
+	}
+	if d.Kind == event.ToEmail && change.Origin != d.Origin && r.GetSecret() == "" && old.Secret != "" {
+		return nil, refusal.Unfit.Errorf("the SMTP password is not sent to another host unless it is given again")
 	}
 	set, err := s.Update(now, d, change, restored)
 	if err != nil {
@@ -166,6 +187,7 @@ func (s *service) update(
 type settings interface {
 	GetName() string
 	GetTopics() []ebbv1.Topic
+	GetFrom() string
 	GetMeter() string
 	GetCustomers() map[string]string
 }
@@ -173,20 +195,29 @@ type settings interface {
 func (s *service) change(
 	ctx context.Context, r settings, kind event.DestinationKind, address endpoint.Address, actor string,
 ) (core.Change, error) {
-	check := webhook.Check
-	if kind == event.ToStripe {
-		check = stripe.Check
-	}
-	origin, err := endpoint.Origin(address.URL)
-	if err := cmp.Or(err, check(address)); err != nil {
+	origin, err := originOf(kind, address)
+	if err != nil {
 		return core.Change{}, err
 	}
 	head, err := s.log.Head(ctx)
 	return core.Change{
 		Name: r.GetName(), Origin: origin, Meter: r.GetMeter(), Customers: r.GetCustomers(), Head: uint64(head),
-		Actor:  actor,
+		Actor: actor, From: r.GetFrom(),
 		Topics: codec.Each(r.GetTopics(), func(t ebbv1.Topic) event.Topic { return event.Topic(min(max(t, 0), 255)) }),
 	}, unavailable(err)
+}
+
+// originOf checks an address, and returns the part of it that is no secret.
+func originOf(kind event.DestinationKind, address endpoint.Address) (string, error) {
+	check := webhook.Check
+	switch kind {
+	case event.ToEmail:
+		return email.Origin(address)
+	case event.ToStripe:
+		check = stripe.Check
+	}
+	origin, err := endpoint.Origin(address.URL)
+	return origin, cmp.Or(err, check(address))
 }
 
 func (s *service) set(

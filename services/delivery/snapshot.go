@@ -29,6 +29,7 @@ func (s State) MarshalBinary() ([]byte, error) {
 		Destinations:    codec.Each(state.Destinations, encodeDestination),
 		Revision:        state.Revision,
 		HadStripe:       state.HadStripe,
+		Notifier:        encodeNotifier(state.Notifier),
 		BudgetPaths:     map[uint32]string{},
 		OrganizationIds: codec.Each(state.Organizations, func(id work.BudgetID) uint32 { return uint32(id) }),
 	}
@@ -48,6 +49,7 @@ func (s State) UnmarshalBinary(data []byte) error {
 		Destinations: codec.Each(saved.GetDestinations(), decodeDestination),
 		Revision:     saved.GetRevision(),
 		HadStripe:    saved.GetHadStripe(),
+		Notifier:     decodeNotifier(saved.GetNotifier()),
 		Paths:        map[work.BudgetID]string{},
 		Organizations: codec.Each(saved.GetOrganizationIds(), func(id uint32) work.BudgetID {
 			return work.BudgetID(id)

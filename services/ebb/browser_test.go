@@ -35,7 +35,7 @@ func findChromium(t *testing.T) string {
 func newBrowser(t *testing.T, program string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox,
-		chromedp.WSURLReadTimeout(patience),
+		chromedp.WSURLReadTimeout(patience), chromedp.IgnoreCertErrors,
 		chromedp.WindowSize(1200, 500), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules",
 			"MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -150,4 +151,43 @@ func (c *cluster) pageThrough(path string) (listed []string) {
 		token = page.GetNextPageToken()
 	}
 	return listed
+}
+
+func TestADraftIsCreditedAndStaysWithinItsChargesOnceClosed(t *testing.T) {
+	c := newCluster(t)
+	c.writePast()
+	c.start()
+	eventually(t, "there is a draft", func() bool { return strings.Contains(c.ebb("invoice"), "speech") })
+	c.fails(2, "the draft charged 8.00 EUR", "invoice", "credit", "speech", "--amount", "9", "--reason", "too much")
+	c.ebb("invoice", "credit", "speech", "--amount", "3", "--reason", "goodwill")
+	c.ebb("invoice", "close", "2026-01", "--organization", "speech")
+	if closed := decode[ebbv1.Invoice](t, c.ebb("invoice", "show", "1", "-o", "json")); closed.GetTotalMicros() != 5_000_000 {
+		t.Errorf("the invoice is %v", closed)
+	}
+	c.fails(2, "of which 5.00 is left", "invoice", "credit", "1", "--amount", "6", "--reason", "too much")
+	c.stopAndAudit()
+}
+
+func TestAChangeOfCurrencyRelabelsNoSpending(t *testing.T) {
+	c := newCluster(t)
+	const prices = "budgets: [{name: default, hp_limit: 4, spending_limit: 1000000000}]\n" +
+		"prices: {currency: %s, rates: [{class: hp, per_gpu_hour: %d}]}"
+	c.start("--config", c.write("cluster.yaml", fmt.Sprintf(prices, "EUR", 360_000)))
+	spending := func() *ebbv1.Spending { return decode[ebbv1.Shares](t, c.ebb("shares", "-o", "json")).GetSpending() }
+	ended, running := c.submit("--class hp --time 1h", "await first"), c.submit("--class hp --time 1h", "await second")
+	c.awaitState(running, ebbv1.State_STATE_RUNNING)
+	eventually(t, "euros are spent", func() bool { return spending().GetSpentMicros() > 200_000_000 })
+	c.write("first", "")
+	c.rated(ended)
+
+	c.ebb("apply", "--prune", "-f", c.write("cluster.yaml", fmt.Sprintf(prices, "JPY", 3600)))
+	c.write("second", "")
+	c.rated(running)
+	inYen := c.submit("--class hp --time 1h", "true")
+	c.awaitState(inYen, ebbv1.State_STATE_SUCCEEDED)
+	if want, got := c.rated(inYen)[0].GetChargeMicros(), spending(); got.GetSpentMicros() != want ||
+		got.GetCurrency() != "JPY" || got.GetRestartTime() == nil {
+		t.Errorf("the spending is %v, want %d millionths of a yen", got, want)
+	}
+	c.stopAndAudit()
 }

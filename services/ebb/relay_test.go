@@ -16,11 +16,12 @@ import (
 
 // gatewayBeside runs one that no agent talks to, and returns its URL.
 func gatewayBeside(t *testing.T, natsURL string) string {
+	return serveGateway(t, natsURL, &gateway.Gateway{RecentJobs: gateway.RecentJobs})
+}
+
+func serveGateway(t *testing.T, natsURL string, g *gateway.Gateway) string {
 	conn := must(nats.Connect(natsURL))
-	g := &gateway.Gateway{
-		Conn: conn, Log: must(events.Open(t.Context(), conn)), Logger: natstest.Logger(t), Replicas: 1,
-		RecentJobs: gateway.RecentJobs,
-	}
+	g.Conn, g.Log, g.Logger, g.Replicas = conn, must(events.Open(t.Context(), conn)), natstest.Logger(t), 1
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup

@@ -29,6 +29,9 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 )
 
+// anyone includes callers who have no token.
+const anyone = "anyone"
+
 // whoMayCall is docs/access.md as a table. It owes nothing to the gateway's own rules.
 var whoMayCall = map[string]string{
 	"SubmitJob":   "admin manager member",
@@ -39,11 +42,11 @@ var whoMayCall = map[string]string{
 	"UpdateJob":   "admin manager member",
 	"ReadOutput":  "admin manager member",
 	"OpenSession": "admin manager member",
-	"GetJob":      "admin manager member auditor",
+	"GetJob":      "admin manager member auditor billing",
 	"ListJobs":    "admin manager member auditor",
 	"WaitJob":     "admin manager member auditor",
 	"ExplainJob":  "admin manager member auditor",
-	"GetStory":    "admin manager member auditor",
+	"GetStory":    "admin manager member auditor billing",
 
 	"ImportDemand": "admin",
 
@@ -92,14 +95,15 @@ var whoMayCall = map[string]string{
 
 	"GetClusterState": "admin auditor",
 	"ExportLog":       "admin auditor",
-	"CompareLedger":   "admin auditor",
+	"CompareLedger":   "admin auditor billing",
+	"VerifyLog":       "admin auditor billing",
 	"RebuildLedger":   "admin",
 
 	"GetIdentity":  "admin manager member auditor billing node bridge",
 	"ListTokens":   "admin manager member auditor billing",
 	"RevokeToken":  "admin manager member auditor billing",
 	"RevokeTokens": "admin manager member auditor billing",
-	"CreateToken":  "admin",
+	"CreateToken":  "admin manager member auditor billing",
 	"ListUsers":    "admin auditor",
 
 	"Attend":        "node",
@@ -115,6 +119,12 @@ var whoMayCall = map[string]string{
 	"ExplainWorkload": "bridge admin",
 	"SetEligibility":  "bridge admin",
 	"CancelWorkload":  "bridge admin",
+
+	"GetNotifications": "admin manager member auditor billing",
+	"SetNotifications": "admin manager member auditor billing",
+
+	"StartLogin":  anyone,
+	"FinishLogin": anyone,
 
 	"ServerReflectionInfo": "admin manager member auditor billing",
 }
@@ -204,6 +214,7 @@ func (c *cluster) judge(method, route string, b bearer, got *status.Status) {
 	c.t.Helper()
 	want, says := []codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition}, ""
 	switch {
+	case whoMayCall[method] == anyone:
 	case b.role == "":
 		want, says = []codes.Code{codes.Unauthenticated}, b.reason
 	case !slices.Contains(strings.Fields(whoMayCall[method]), b.role):

@@ -15,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/nodesession/gpuload"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/rpc"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/signon"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/transport"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
@@ -27,10 +28,11 @@ type backend struct {
 	log        port.LogReader
 	restoredAt time.Time
 	caller     bus.Caller
-	// These hold what is not in the log. The first three are nil without NATS.
+	// These hold what is not in the log. The first four are nil without NATS.
 	output       *output.Store
 	environments *environment.Store
 	passes       *signin.Store
+	renewals     *signon.Renewals
 	gpuLoad      *gpuload.Readings
 }
 
@@ -43,6 +45,10 @@ func (g *Gateway) openBackend(ctx context.Context) (s backend, err error) {
 		return s, err
 	}
 	s.environments, err = environment.Open(ctx, g.Conn, g.Replicas)
+	if err != nil {
+		return s, err
+	}
+	s.renewals, err = signon.NewRenewals(g.Conn, g.Replicas)
 	if err != nil {
 		return s, err
 	}
@@ -75,6 +81,10 @@ func (g *Gateway) newAPI(model *view.View, s backend, stopping <-chan struct{}) 
 		Authorizer:    authz.Authorizer{Managers: model.Access},
 		Limiter:       &admission.Limiter{Settings: model.Config},
 		Users:         rpc.NewService(shared),
+		SignOn: &signon.Service{
+			Config: model.Config, Tokens: model.Tokens, Commands: commands, Renewals: s.renewals, Secret: g.SignOnSecret,
+			Logger: g.Logger,
+		},
 		Bridges: bridgeService{
 			BridgedNodes: nodesession.BridgedNodes{View: model.Bridges, Commands: commands, Environments: s.environments},
 			Workloads:    rpc.NewWorkloads(shared),

@@ -68,6 +68,8 @@ type Gateway struct {
 	Guard *integrity.Guard
 	// TLS is nil to serve in clear.
 	TLS *tls.Config
+	// SignOnSecret is the client secret for the identity provider. It is empty for a public client.
+	SignOnSecret string
 	// Demo marks every page of the console as showing a pretend cluster.
 	Demo bool
 }
@@ -131,7 +133,8 @@ func (g *Gateway) routes(
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", handler)
-	mux.Handle("/console/", (&console.Console{API: client, Passes: passes, Logger: g.Logger, Demo: g.Demo}).Handler())
+	pages := &console.Console{API: client, Passes: passes, SignOn: api.SignOn, Logger: g.Logger, Demo: g.Demo}
+	mux.Handle("/console/", pages.Handler())
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	ready := &readiness{Gateway: g, nodes: model.Nodes}
 	mux.Handle("GET /readyz", ready)
@@ -162,6 +165,12 @@ func (g *Gateway) run(
 	if g.Headroom != nil {
 		group.Go(func() error {
 			g.Headroom.Watch(ctx, g.Logger)
+			return nil
+		})
+	}
+	if data.renewals != nil {
+		group.Go(func() error {
+			api.SignOn.KeepChecked(ctx)
 			return nil
 		})
 	}

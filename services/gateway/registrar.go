@@ -13,6 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
@@ -51,10 +52,17 @@ func Grant(ctx context.Context, from bus.Caller, token, subject string, role eve
 // Registrar is the part of the gateway that writes the log. The shell runs it.
 type Registrar struct {
 	authn.Grants
-	decided []event.Event
+	directory accounts.Directory
+	decided   []event.Event
 }
 
-// Handle decides a grant or a revocation.
+// Apply folds one event.
+func (r *Registrar) Apply(at time.Time, e event.Event) error {
+	r.directory.Apply(e)
+	return r.Grants.Apply(at, e)
+}
+
+// Handle decides a grant, a revocation, or a change to an account.
 func (r *Registrar) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 	caller := authz.Caller{Name: command.GetActor(), Role: event.Role(command.GetRole())}
 	reply, err := &busv1.Reply{}, refusal.Invalid.Errorf("the gateway does not know this command")
@@ -63,6 +71,10 @@ func (r *Registrar) Handle(now time.Time, command *busv1.Command) *busv1.Reply {
 		granted := codec.DecodeGrant(kind.Grant)
 		granted.Actor = caller.Name
 		err = r.grant(now, granted)
+	case *busv1.Command_ConfirmAccount:
+		err = r.confirm(now, codec.DecodeAccount(kind.ConfirmAccount))
+	case *busv1.Command_SuspendAccount:
+		err = r.suspend(now, kind.SuspendAccount.GetUser(), kind.SuspendAccount.GetReason())
 	case *busv1.Command_Revoke:
 		err = r.revokeOne(now, caller, authn.ID(kind.Revoke.GetId()))
 	case *busv1.Command_RevokeAll:
@@ -86,6 +98,9 @@ func (r *Registrar) grant(now time.Time, granted event.TokenGranted) error {
 		return nil
 	case granted.Actor == "": // ebb up must always be able to make its own
 		return r.emit(now, granted)
+	}
+	if parent, _ := r.Named(authn.ID(granted.Parent)); parent.Revoked() {
+		return refusal.Denied.Errorf("%v", ErrRevoked)
 	}
 	holder := authz.Caller{Name: granted.Subject, Role: granted.Role}
 	var all, theirs int
@@ -112,8 +127,19 @@ func (r *Registrar) revokeOne(now time.Time, caller authz.Caller, id authn.ID) e
 	case !grant.InForce(now):
 		return nil
 	default:
-		return r.revoke(now, caller, []authn.Grant{grant})
+		return r.revoke(now, caller, r.withDescendants(now, grant))
 	}
+}
+
+// withDescendants returns a token, and those in force that were made with it, directly or not.
+func (r *Registrar) withDescendants(now time.Time, first authn.Grant) []authn.Grant {
+	grants, ids := []authn.Grant{first}, map[authn.ID]bool{authn.IDOf(first.Hash): true}
+	for g := range r.InForce(now) { // a parent always comes before its children
+		if ids[authn.ID(g.Parent)] {
+			grants, ids[authn.IDOf(g.Hash)] = append(grants, g), true
+		}
+	}
+	return grants
 }
 
 func (r *Registrar) revokeAll(
@@ -135,13 +161,19 @@ func (r *Registrar) revokeAll(
 			theirs = append(theirs, g)
 		}
 	}
-	if len(theirs) == 0 { // a slip in the name must not pass for success
+	_, hasAccount := r.directory.Get(request.GetUser())
+	removes := hasAccount && caller.Role == event.RoleAdmin
+	if len(theirs) == 0 && !removes { // a slip in the name must not pass for success
 		return nil, refusal.NotFound.Errorf("%s has no token in force; ebb token list shows who has", holder.Name)
+	}
+	err := r.revoke(now, caller, theirs)
+	if err == nil && removes {
+		err = r.emit(now, event.AccountRemoved{User: holder.Name, Actor: caller.Name})
 	}
 	return codec.Each(theirs, func(g authn.Grant) *ebbv1.Token {
 		g.RevokedAt = now
 		return view.Token(g)
-	}), r.revoke(now, caller, theirs)
+	}), err
 }
 
 // revoke ends all of some tokens in force, or none.
@@ -152,7 +184,7 @@ func (r *Registrar) revoke(now time.Time, caller authz.Caller, grants []authn.Gr
 			return refusal.Denied.Errorf("token %s is another's or an admin token, so revoking it needs the role admin",
 				authn.IDOf(g.Hash))
 		}
-		if g.Role == event.RoleAdmin {
+		if isStandingAdmin(g) {
 			admins++
 		}
 	}
@@ -167,9 +199,12 @@ func (r *Registrar) revoke(now time.Time, caller authz.Caller, grants []authn.Gr
 	return nil
 }
 
+// isStandingAdmin reports whether a token can administer the cluster even when the identity provider is gone.
+func isStandingAdmin(g authn.Grant) bool { return g.Role == event.RoleAdmin && !g.FromSignOn }
+
 func (r *Registrar) adminTokens(now time.Time) (n int) {
 	for g := range r.InForce(now) {
-		if g.Role == event.RoleAdmin {
+		if isStandingAdmin(g) {
 			n++
 		}
 	}

@@ -551,7 +551,9 @@ type WorkerOrder struct {
 	// An earlier attempt of the job has started.
 	RanBefore bool `protobuf:"varint,102,opt,name=ran_before,json=ranBefore,proto3" json:"ran_before,omitempty"`
 	// How long a Slurm job runs before it gets its warning. Absent if it has none, or no time limit.
-	WarnAfter     *durationpb.Duration `protobuf:"bytes,103,opt,name=warn_after,json=warnAfter,proto3" json:"warn_after,omitempty"`
+	WarnAfter *durationpb.Duration `protobuf:"bytes,103,opt,name=warn_after,json=warnAfter,proto3" json:"warn_after,omitempty"`
+	// The job is a workspace. This is left out like the command.
+	Workspace     bool `protobuf:"varint,130,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -817,6 +819,13 @@ func (x *WorkerOrder) GetWarnAfter() *durationpb.Duration {
 	return nil
 }
 
+func (x *WorkerOrder) GetWorkspace() bool {
+	if x != nil {
+		return x.Workspace
+	}
+	return false
+}
+
 // A node with some of an attempt's workers.
 type GangNode struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1028,7 +1037,7 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\vreport_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"reportTime\x125\n" +
 	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xa9\t\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xc8\t\n" +
 	"\vWorkerOrder\x12+\n" +
 	"\aattempt\x18\x01 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\rR\x06worker\x12\x18\n" +
@@ -1070,7 +1079,8 @@ const file_ebb_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"ran_before\x18f \x01(\bR\tranBefore\x128\n" +
 	"\n" +
-	"warn_after\x18g \x01(\v2\x19.google.protobuf.DurationR\twarnAfter\x1a6\n" +
+	"warn_after\x18g \x01(\v2\x19.google.protobuf.DurationR\twarnAfter\x12\x1d\n" +
+	"\tworkspace\x18\x82\x01 \x01(\bR\tworkspace\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +

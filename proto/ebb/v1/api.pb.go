@@ -1858,7 +1858,7 @@ var File_ebb_v1_api_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x12ebb/v1/audit.proto\x1a\x14ebb/v1/console.proto\x1a\x15ebb/v1/delivery.proto\x1a\x18ebb/v1/explanation.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x14ebb/v1/metrics.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x16ebb/v1/partition.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x13ebb/v1/replay.proto\x1a\x18ebb/v1/reservation.proto\x1a\x14ebb/v1/session.proto\x1a\x13ebb/v1/shares.proto\x1a\x11ebb/v1/spot.proto\x1a\x12ebb/v1/token.proto\x1a\x12ebb/v1/usage.proto\x1a\x11ebb/v1/user.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
+	"\x10ebb/v1/api.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x12ebb/v1/audit.proto\x1a\x14ebb/v1/console.proto\x1a\x15ebb/v1/delivery.proto\x1a\x18ebb/v1/explanation.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x10ebb/v1/log.proto\x1a\x14ebb/v1/metrics.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x19ebb/v1/notification.proto\x1a\x16ebb/v1/partition.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x13ebb/v1/replay.proto\x1a\x18ebb/v1/reservation.proto\x1a\x14ebb/v1/session.proto\x1a\x13ebb/v1/shares.proto\x1a\x11ebb/v1/spot.proto\x1a\x12ebb/v1/token.proto\x1a\x12ebb/v1/usage.proto\x1a\x11ebb/v1/user.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x91\x03\n" +
 	"\x0fListJobsRequest\x12\x1b\n" +
@@ -2009,7 +2009,7 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12'\n" +
 	"\x0ffraction_before\x18\x03 \x01(\x01R\x0efractionBefore\x12%\n" +
-	"\x0efraction_after\x18\x04 \x01(\x01R\rfractionAfter2\xc2\x1f\n" +
+	"\x0efraction_after\x18\x04 \x01(\x01R\rfractionAfter2\x97!\n" +
 	"\n" +
 	"EbbService\x122\n" +
 	"\tSubmitJob\x12\x18.ebb.v1.SubmitJobRequest\x1a\v.ebb.v1.Job\x12,\n" +
@@ -2069,9 +2069,12 @@ const file_ebb_v1_api_proto_rawDesc = "" +
 	"\fRevokeTokens\x12\x1b.ebb.v1.RevokeTokensRequest\x1a\x1c.ebb.v1.RevokeTokensResponse\x12@\n" +
 	"\tListUsers\x12\x18.ebb.v1.ListUsersRequest\x1a\x19.ebb.v1.ListUsersResponse\x12;\n" +
 	"\vGetIdentity\x12\x1a.ebb.v1.GetIdentityRequest\x1a\x10.ebb.v1.Identity\x12J\n" +
+	"\x10GetNotifications\x12\x1f.ebb.v1.GetNotificationsRequest\x1a\x15.ebb.v1.Notifications\x12J\n" +
+	"\x10SetNotifications\x12\x1f.ebb.v1.SetNotificationsRequest\x1a\x15.ebb.v1.Notifications\x12J\n" +
 	"\x11CreateConsoleLink\x12 .ebb.v1.CreateConsoleLinkRequest\x1a\x13.ebb.v1.ConsoleLink\x12<\n" +
 	"\tExportLog\x12\x18.ebb.v1.ExportLogRequest\x1a\x13.ebb.v1.ExportChunk0\x01\x12B\n" +
-	"\fCreateBackup\x12\x1b.ebb.v1.CreateBackupRequest\x1a\x13.ebb.v1.BackupChunk0\x01\x12G\n" +
+	"\fCreateBackup\x12\x1b.ebb.v1.CreateBackupRequest\x1a\x13.ebb.v1.BackupChunk0\x01\x12;\n" +
+	"\tVerifyLog\x12\x18.ebb.v1.VerifyLogRequest\x1a\x14.ebb.v1.Verification\x12G\n" +
 	"\rCompareLedger\x12\x1c.ebb.v1.CompareLedgerRequest\x1a\x18.ebb.v1.LedgerComparison\x12L\n" +
 	"\rRebuildLedger\x12\x1c.ebb.v1.RebuildLedgerRequest\x1a\x1d.ebb.v1.RebuildLedgerResponse\x12J\n" +
 	"\x11CreateDestination\x12 .ebb.v1.CreateDestinationRequest\x1a\x13.ebb.v1.Destination\x12U\n" +
@@ -2165,55 +2168,60 @@ var file_ebb_v1_api_proto_goTypes = []any{
 	(*RevokeTokensRequest)(nil),       // 64: ebb.v1.RevokeTokensRequest
 	(*ListUsersRequest)(nil),          // 65: ebb.v1.ListUsersRequest
 	(*GetIdentityRequest)(nil),        // 66: ebb.v1.GetIdentityRequest
-	(*CreateConsoleLinkRequest)(nil),  // 67: ebb.v1.CreateConsoleLinkRequest
-	(*ExportLogRequest)(nil),          // 68: ebb.v1.ExportLogRequest
-	(*CreateBackupRequest)(nil),       // 69: ebb.v1.CreateBackupRequest
-	(*CompareLedgerRequest)(nil),      // 70: ebb.v1.CompareLedgerRequest
-	(*RebuildLedgerRequest)(nil),      // 71: ebb.v1.RebuildLedgerRequest
-	(*CreateDestinationRequest)(nil),  // 72: ebb.v1.CreateDestinationRequest
-	(*ListDestinationsRequest)(nil),   // 73: ebb.v1.ListDestinationsRequest
-	(*UpdateDestinationRequest)(nil),  // 74: ebb.v1.UpdateDestinationRequest
-	(*DeleteDestinationRequest)(nil),  // 75: ebb.v1.DeleteDestinationRequest
-	(*ListDeliveriesRequest)(nil),     // 76: ebb.v1.ListDeliveriesRequest
-	(*ResendDeliveriesRequest)(nil),   // 77: ebb.v1.ResendDeliveriesRequest
-	(*DismissDeliveriesRequest)(nil),  // 78: ebb.v1.DismissDeliveriesRequest
-	(*PauseDeliveriesRequest)(nil),    // 79: ebb.v1.PauseDeliveriesRequest
-	(*ResumeDeliveriesRequest)(nil),   // 80: ebb.v1.ResumeDeliveriesRequest
-	(*Explanation)(nil),               // 81: ebb.v1.Explanation
-	(*ListNodesResponse)(nil),         // 82: ebb.v1.ListNodesResponse
-	(*ListPartitionsResponse)(nil),    // 83: ebb.v1.ListPartitionsResponse
-	(*Node)(nil),                      // 84: ebb.v1.Node
-	(*RemoveNodeResponse)(nil),        // 85: ebb.v1.RemoveNodeResponse
-	(*AdvanceReservation)(nil),        // 86: ebb.v1.AdvanceReservation
-	(*ListReservationsResponse)(nil),  // 87: ebb.v1.ListReservationsResponse
-	(*DeleteReservationResponse)(nil), // 88: ebb.v1.DeleteReservationResponse
-	(*Shares)(nil),                    // 89: ebb.v1.Shares
-	(*ImportDemandResponse)(nil),      // 90: ebb.v1.ImportDemandResponse
-	(*SpotHistory)(nil),               // 91: ebb.v1.SpotHistory
-	(*Metrics)(nil),                   // 92: ebb.v1.Metrics
-	(*Usage)(nil),                     // 93: ebb.v1.Usage
-	(*ListInvoicesResponse)(nil),      // 94: ebb.v1.ListInvoicesResponse
-	(*Invoice)(nil),                   // 95: ebb.v1.Invoice
-	(*ListChargesResponse)(nil),       // 96: ebb.v1.ListChargesResponse
-	(*CloseInvoicesResponse)(nil),     // 97: ebb.v1.CloseInvoicesResponse
-	(*CreditInvoiceResponse)(nil),     // 98: ebb.v1.CreditInvoiceResponse
-	(*ClusterState)(nil),              // 99: ebb.v1.ClusterState
-	(*Story)(nil),                     // 100: ebb.v1.Story
-	(*Token)(nil),                     // 101: ebb.v1.Token
-	(*ListTokensResponse)(nil),        // 102: ebb.v1.ListTokensResponse
-	(*RevokeTokensResponse)(nil),      // 103: ebb.v1.RevokeTokensResponse
-	(*ListUsersResponse)(nil),         // 104: ebb.v1.ListUsersResponse
-	(*Identity)(nil),                  // 105: ebb.v1.Identity
-	(*ConsoleLink)(nil),               // 106: ebb.v1.ConsoleLink
-	(*ExportChunk)(nil),               // 107: ebb.v1.ExportChunk
-	(*BackupChunk)(nil),               // 108: ebb.v1.BackupChunk
-	(*LedgerComparison)(nil),          // 109: ebb.v1.LedgerComparison
-	(*RebuildLedgerResponse)(nil),     // 110: ebb.v1.RebuildLedgerResponse
-	(*Destination)(nil),               // 111: ebb.v1.Destination
-	(*ListDestinationsResponse)(nil),  // 112: ebb.v1.ListDestinationsResponse
-	(*ListDeliveriesResponse)(nil),    // 113: ebb.v1.ListDeliveriesResponse
-	(*ResendDeliveriesResponse)(nil),  // 114: ebb.v1.ResendDeliveriesResponse
-	(*DismissDeliveriesResponse)(nil), // 115: ebb.v1.DismissDeliveriesResponse
+	(*GetNotificationsRequest)(nil),   // 67: ebb.v1.GetNotificationsRequest
+	(*SetNotificationsRequest)(nil),   // 68: ebb.v1.SetNotificationsRequest
+	(*CreateConsoleLinkRequest)(nil),  // 69: ebb.v1.CreateConsoleLinkRequest
+	(*ExportLogRequest)(nil),          // 70: ebb.v1.ExportLogRequest
+	(*CreateBackupRequest)(nil),       // 71: ebb.v1.CreateBackupRequest
+	(*VerifyLogRequest)(nil),          // 72: ebb.v1.VerifyLogRequest
+	(*CompareLedgerRequest)(nil),      // 73: ebb.v1.CompareLedgerRequest
+	(*RebuildLedgerRequest)(nil),      // 74: ebb.v1.RebuildLedgerRequest
+	(*CreateDestinationRequest)(nil),  // 75: ebb.v1.CreateDestinationRequest
+	(*ListDestinationsRequest)(nil),   // 76: ebb.v1.ListDestinationsRequest
+	(*UpdateDestinationRequest)(nil),  // 77: ebb.v1.UpdateDestinationRequest
+	(*DeleteDestinationRequest)(nil),  // 78: ebb.v1.DeleteDestinationRequest
+	(*ListDeliveriesRequest)(nil),     // 79: ebb.v1.ListDeliveriesRequest
+	(*ResendDeliveriesRequest)(nil),   // 80: ebb.v1.ResendDeliveriesRequest
+	(*DismissDeliveriesRequest)(nil),  // 81: ebb.v1.DismissDeliveriesRequest
+	(*PauseDeliveriesRequest)(nil),    // 82: ebb.v1.PauseDeliveriesRequest
+	(*ResumeDeliveriesRequest)(nil),   // 83: ebb.v1.ResumeDeliveriesRequest
+	(*Explanation)(nil),               // 84: ebb.v1.Explanation
+	(*ListNodesResponse)(nil),         // 85: ebb.v1.ListNodesResponse
+	(*ListPartitionsResponse)(nil),    // 86: ebb.v1.ListPartitionsResponse
+	(*Node)(nil),                      // 87: ebb.v1.Node
+	(*RemoveNodeResponse)(nil),        // 88: ebb.v1.RemoveNodeResponse
+	(*AdvanceReservation)(nil),        // 89: ebb.v1.AdvanceReservation
+	(*ListReservationsResponse)(nil),  // 90: ebb.v1.ListReservationsResponse
+	(*DeleteReservationResponse)(nil), // 91: ebb.v1.DeleteReservationResponse
+	(*Shares)(nil),                    // 92: ebb.v1.Shares
+	(*ImportDemandResponse)(nil),      // 93: ebb.v1.ImportDemandResponse
+	(*SpotHistory)(nil),               // 94: ebb.v1.SpotHistory
+	(*Metrics)(nil),                   // 95: ebb.v1.Metrics
+	(*Usage)(nil),                     // 96: ebb.v1.Usage
+	(*ListInvoicesResponse)(nil),      // 97: ebb.v1.ListInvoicesResponse
+	(*Invoice)(nil),                   // 98: ebb.v1.Invoice
+	(*ListChargesResponse)(nil),       // 99: ebb.v1.ListChargesResponse
+	(*CloseInvoicesResponse)(nil),     // 100: ebb.v1.CloseInvoicesResponse
+	(*CreditInvoiceResponse)(nil),     // 101: ebb.v1.CreditInvoiceResponse
+	(*ClusterState)(nil),              // 102: ebb.v1.ClusterState
+	(*Story)(nil),                     // 103: ebb.v1.Story
+	(*Token)(nil),                     // 104: ebb.v1.Token
+	(*ListTokensResponse)(nil),        // 105: ebb.v1.ListTokensResponse
+	(*RevokeTokensResponse)(nil),      // 106: ebb.v1.RevokeTokensResponse
+	(*ListUsersResponse)(nil),         // 107: ebb.v1.ListUsersResponse
+	(*Identity)(nil),                  // 108: ebb.v1.Identity
+	(*Notifications)(nil),             // 109: ebb.v1.Notifications
+	(*ConsoleLink)(nil),               // 110: ebb.v1.ConsoleLink
+	(*ExportChunk)(nil),               // 111: ebb.v1.ExportChunk
+	(*BackupChunk)(nil),               // 112: ebb.v1.BackupChunk
+	(*Verification)(nil),              // 113: ebb.v1.Verification
+	(*LedgerComparison)(nil),          // 114: ebb.v1.LedgerComparison
+	(*RebuildLedgerResponse)(nil),     // 115: ebb.v1.RebuildLedgerResponse
+	(*Destination)(nil),               // 116: ebb.v1.Destination
+	(*ListDestinationsResponse)(nil),  // 117: ebb.v1.ListDestinationsResponse
+	(*ListDeliveriesResponse)(nil),    // 118: ebb.v1.ListDeliveriesResponse
+	(*ResendDeliveriesResponse)(nil),  // 119: ebb.v1.ResendDeliveriesResponse
+	(*DismissDeliveriesResponse)(nil), // 120: ebb.v1.DismissDeliveriesResponse
 }
 var file_ebb_v1_api_proto_depIdxs = []int32{
 	25,  // 0: ebb.v1.ListJobsRequest.states:type_name -> ebb.v1.State
@@ -2283,82 +2291,88 @@ var file_ebb_v1_api_proto_depIdxs = []int32{
 	64,  // 64: ebb.v1.EbbService.RevokeTokens:input_type -> ebb.v1.RevokeTokensRequest
 	65,  // 65: ebb.v1.EbbService.ListUsers:input_type -> ebb.v1.ListUsersRequest
 	66,  // 66: ebb.v1.EbbService.GetIdentity:input_type -> ebb.v1.GetIdentityRequest
-	67,  // 67: ebb.v1.EbbService.CreateConsoleLink:input_type -> ebb.v1.CreateConsoleLinkRequest
-	68,  // 68: ebb.v1.EbbService.ExportLog:input_type -> ebb.v1.ExportLogRequest
-	69,  // 69: ebb.v1.EbbService.CreateBackup:input_type -> ebb.v1.CreateBackupRequest
-	70,  // 70: ebb.v1.EbbService.CompareLedger:input_type -> ebb.v1.CompareLedgerRequest
-	71,  // 71: ebb.v1.EbbService.RebuildLedger:input_type -> ebb.v1.RebuildLedgerRequest
-	72,  // 72: ebb.v1.EbbService.CreateDestination:input_type -> ebb.v1.CreateDestinationRequest
-	73,  // 73: ebb.v1.EbbService.ListDestinations:input_type -> ebb.v1.ListDestinationsRequest
-	74,  // 74: ebb.v1.EbbService.UpdateDestination:input_type -> ebb.v1.UpdateDestinationRequest
-	75,  // 75: ebb.v1.EbbService.DeleteDestination:input_type -> ebb.v1.DeleteDestinationRequest
-	76,  // 76: ebb.v1.EbbService.ListDeliveries:input_type -> ebb.v1.ListDeliveriesRequest
-	77,  // 77: ebb.v1.EbbService.ResendDeliveries:input_type -> ebb.v1.ResendDeliveriesRequest
-	78,  // 78: ebb.v1.EbbService.DismissDeliveries:input_type -> ebb.v1.DismissDeliveriesRequest
-	79,  // 79: ebb.v1.EbbService.PauseDeliveries:input_type -> ebb.v1.PauseDeliveriesRequest
-	80,  // 80: ebb.v1.EbbService.ResumeDeliveries:input_type -> ebb.v1.ResumeDeliveriesRequest
-	28,  // 81: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
-	28,  // 82: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
-	81,  // 83: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
-	2,   // 84: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
-	28,  // 85: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
-	28,  // 86: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
-	28,  // 87: ebb.v1.EbbService.RequeueJob:output_type -> ebb.v1.Job
-	28,  // 88: ebb.v1.EbbService.HoldJob:output_type -> ebb.v1.Job
-	28,  // 89: ebb.v1.EbbService.ReleaseJob:output_type -> ebb.v1.Job
-	28,  // 90: ebb.v1.EbbService.UpdateJob:output_type -> ebb.v1.Job
-	7,   // 91: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
-	38,  // 92: ebb.v1.EbbService.OpenSession:output_type -> ebb.v1.SessionFrame
-	82,  // 93: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
-	83,  // 94: ebb.v1.EbbService.ListPartitions:output_type -> ebb.v1.ListPartitionsResponse
-	84,  // 95: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
-	84,  // 96: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
-	84,  // 97: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
-	84,  // 98: ebb.v1.EbbService.DeclareNodeLost:output_type -> ebb.v1.Node
-	85,  // 99: ebb.v1.EbbService.RemoveNode:output_type -> ebb.v1.RemoveNodeResponse
-	86,  // 100: ebb.v1.EbbService.CreateReservation:output_type -> ebb.v1.AdvanceReservation
-	87,  // 101: ebb.v1.EbbService.ListReservations:output_type -> ebb.v1.ListReservationsResponse
-	88,  // 102: ebb.v1.EbbService.DeleteReservation:output_type -> ebb.v1.DeleteReservationResponse
-	89,  // 103: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
-	9,   // 104: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
-	13,  // 105: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
-	90,  // 106: ebb.v1.EbbService.ImportDemand:output_type -> ebb.v1.ImportDemandResponse
-	91,  // 107: ebb.v1.EbbService.GetSpotHistory:output_type -> ebb.v1.SpotHistory
-	92,  // 108: ebb.v1.EbbService.GetMetrics:output_type -> ebb.v1.Metrics
-	93,  // 109: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
-	94,  // 110: ebb.v1.EbbService.ListInvoices:output_type -> ebb.v1.ListInvoicesResponse
-	95,  // 111: ebb.v1.EbbService.GetInvoice:output_type -> ebb.v1.Invoice
-	96,  // 112: ebb.v1.EbbService.ListCharges:output_type -> ebb.v1.ListChargesResponse
-	97,  // 113: ebb.v1.EbbService.CloseInvoices:output_type -> ebb.v1.CloseInvoicesResponse
-	98,  // 114: ebb.v1.EbbService.CreditInvoice:output_type -> ebb.v1.CreditInvoiceResponse
-	19,  // 115: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
-	18,  // 116: ebb.v1.EbbService.ListEvents:output_type -> ebb.v1.ListEventsResponse
-	99,  // 117: ebb.v1.EbbService.GetClusterState:output_type -> ebb.v1.ClusterState
-	100, // 118: ebb.v1.EbbService.GetStory:output_type -> ebb.v1.Story
-	21,  // 119: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
-	23,  // 120: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
-	101, // 121: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
-	102, // 122: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
-	101, // 123: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
-	103, // 124: ebb.v1.EbbService.RevokeTokens:output_type -> ebb.v1.RevokeTokensResponse
-	104, // 125: ebb.v1.EbbService.ListUsers:output_type -> ebb.v1.ListUsersResponse
-	105, // 126: ebb.v1.EbbService.GetIdentity:output_type -> ebb.v1.Identity
-	106, // 127: ebb.v1.EbbService.CreateConsoleLink:output_type -> ebb.v1.ConsoleLink
-	107, // 128: ebb.v1.EbbService.ExportLog:output_type -> ebb.v1.ExportChunk
-	108, // 129: ebb.v1.EbbService.CreateBackup:output_type -> ebb.v1.BackupChunk
-	109, // 130: ebb.v1.EbbService.CompareLedger:output_type -> ebb.v1.LedgerComparison
-	110, // 131: ebb.v1.EbbService.RebuildLedger:output_type -> ebb.v1.RebuildLedgerResponse
-	111, // 132: ebb.v1.EbbService.CreateDestination:output_type -> ebb.v1.Destination
-	112, // 133: ebb.v1.EbbService.ListDestinations:output_type -> ebb.v1.ListDestinationsResponse
-	111, // 134: ebb.v1.EbbService.UpdateDestination:output_type -> ebb.v1.Destination
-	111, // 135: ebb.v1.EbbService.DeleteDestination:output_type -> ebb.v1.Destination
-	113, // 136: ebb.v1.EbbService.ListDeliveries:output_type -> ebb.v1.ListDeliveriesResponse
-	114, // 137: ebb.v1.EbbService.ResendDeliveries:output_type -> ebb.v1.ResendDeliveriesResponse
-	115, // 138: ebb.v1.EbbService.DismissDeliveries:output_type -> ebb.v1.DismissDeliveriesResponse
-	112, // 139: ebb.v1.EbbService.PauseDeliveries:output_type -> ebb.v1.ListDestinationsResponse
-	112, // 140: ebb.v1.EbbService.ResumeDeliveries:output_type -> ebb.v1.ListDestinationsResponse
-	81,  // [81:141] is the sub-list for method output_type
-	21,  // [21:81] is the sub-list for method input_type
+	67,  // 67: ebb.v1.EbbService.GetNotifications:input_type -> ebb.v1.GetNotificationsRequest
+	68,  // 68: ebb.v1.EbbService.SetNotifications:input_type -> ebb.v1.SetNotificationsRequest
+	69,  // 69: ebb.v1.EbbService.CreateConsoleLink:input_type -> ebb.v1.CreateConsoleLinkRequest
+	70,  // 70: ebb.v1.EbbService.ExportLog:input_type -> ebb.v1.ExportLogRequest
+	71,  // 71: ebb.v1.EbbService.CreateBackup:input_type -> ebb.v1.CreateBackupRequest
+	72,  // 72: ebb.v1.EbbService.VerifyLog:input_type -> ebb.v1.VerifyLogRequest
+	73,  // 73: ebb.v1.EbbService.CompareLedger:input_type -> ebb.v1.CompareLedgerRequest
+	74,  // 74: ebb.v1.EbbService.RebuildLedger:input_type -> ebb.v1.RebuildLedgerRequest
+	75,  // 75: ebb.v1.EbbService.CreateDestination:input_type -> ebb.v1.CreateDestinationRequest
+	76,  // 76: ebb.v1.EbbService.ListDestinations:input_type -> ebb.v1.ListDestinationsRequest
+	77,  // 77: ebb.v1.EbbService.UpdateDestination:input_type -> ebb.v1.UpdateDestinationRequest
+	78,  // 78: ebb.v1.EbbService.DeleteDestination:input_type -> ebb.v1.DeleteDestinationRequest
+	79,  // 79: ebb.v1.EbbService.ListDeliveries:input_type -> ebb.v1.ListDeliveriesRequest
+	80,  // 80: ebb.v1.EbbService.ResendDeliveries:input_type -> ebb.v1.ResendDeliveriesRequest
+	81,  // 81: ebb.v1.EbbService.DismissDeliveries:input_type -> ebb.v1.DismissDeliveriesRequest
+	82,  // 82: ebb.v1.EbbService.PauseDeliveries:input_type -> ebb.v1.PauseDeliveriesRequest
+	83,  // 83: ebb.v1.EbbService.ResumeDeliveries:input_type -> ebb.v1.ResumeDeliveriesRequest
+	28,  // 84: ebb.v1.EbbService.SubmitJob:output_type -> ebb.v1.Job
+	28,  // 85: ebb.v1.EbbService.GetJob:output_type -> ebb.v1.Job
+	84,  // 86: ebb.v1.EbbService.ExplainJob:output_type -> ebb.v1.Explanation
+	2,   // 87: ebb.v1.EbbService.ListJobs:output_type -> ebb.v1.ListJobsResponse
+	28,  // 88: ebb.v1.EbbService.WaitJob:output_type -> ebb.v1.Job
+	28,  // 89: ebb.v1.EbbService.CancelJob:output_type -> ebb.v1.Job
+	28,  // 90: ebb.v1.EbbService.RequeueJob:output_type -> ebb.v1.Job
+	28,  // 91: ebb.v1.EbbService.HoldJob:output_type -> ebb.v1.Job
+	28,  // 92: ebb.v1.EbbService.ReleaseJob:output_type -> ebb.v1.Job
+	28,  // 93: ebb.v1.EbbService.UpdateJob:output_type -> ebb.v1.Job
+	7,   // 94: ebb.v1.EbbService.ReadOutput:output_type -> ebb.v1.OutputChunk
+	38,  // 95: ebb.v1.EbbService.OpenSession:output_type -> ebb.v1.SessionFrame
+	85,  // 96: ebb.v1.EbbService.ListNodes:output_type -> ebb.v1.ListNodesResponse
+	86,  // 97: ebb.v1.EbbService.ListPartitions:output_type -> ebb.v1.ListPartitionsResponse
+	87,  // 98: ebb.v1.EbbService.GetNode:output_type -> ebb.v1.Node
+	87,  // 99: ebb.v1.EbbService.DrainNode:output_type -> ebb.v1.Node
+	87,  // 100: ebb.v1.EbbService.ResumeNode:output_type -> ebb.v1.Node
+	87,  // 101: ebb.v1.EbbService.DeclareNodeLost:output_type -> ebb.v1.Node
+	88,  // 102: ebb.v1.EbbService.RemoveNode:output_type -> ebb.v1.RemoveNodeResponse
+	89,  // 103: ebb.v1.EbbService.CreateReservation:output_type -> ebb.v1.AdvanceReservation
+	90,  // 104: ebb.v1.EbbService.ListReservations:output_type -> ebb.v1.ListReservationsResponse
+	91,  // 105: ebb.v1.EbbService.DeleteReservation:output_type -> ebb.v1.DeleteReservationResponse
+	92,  // 106: ebb.v1.EbbService.GetShares:output_type -> ebb.v1.Shares
+	9,   // 107: ebb.v1.EbbService.GetQuota:output_type -> ebb.v1.Quota
+	13,  // 108: ebb.v1.EbbService.GetForecast:output_type -> ebb.v1.Forecast
+	93,  // 109: ebb.v1.EbbService.ImportDemand:output_type -> ebb.v1.ImportDemandResponse
+	94,  // 110: ebb.v1.EbbService.GetSpotHistory:output_type -> ebb.v1.SpotHistory
+	95,  // 111: ebb.v1.EbbService.GetMetrics:output_type -> ebb.v1.Metrics
+	96,  // 112: ebb.v1.EbbService.GetUsage:output_type -> ebb.v1.Usage
+	97,  // 113: ebb.v1.EbbService.ListInvoices:output_type -> ebb.v1.ListInvoicesResponse
+	98,  // 114: ebb.v1.EbbService.GetInvoice:output_type -> ebb.v1.Invoice
+	99,  // 115: ebb.v1.EbbService.ListCharges:output_type -> ebb.v1.ListChargesResponse
+	100, // 116: ebb.v1.EbbService.CloseInvoices:output_type -> ebb.v1.CloseInvoicesResponse
+	101, // 117: ebb.v1.EbbService.CreditInvoice:output_type -> ebb.v1.CreditInvoiceResponse
+	19,  // 118: ebb.v1.EbbService.ReadEvents:output_type -> ebb.v1.LoggedEvent
+	18,  // 119: ebb.v1.EbbService.ListEvents:output_type -> ebb.v1.ListEventsResponse
+	102, // 120: ebb.v1.EbbService.GetClusterState:output_type -> ebb.v1.ClusterState
+	103, // 121: ebb.v1.EbbService.GetStory:output_type -> ebb.v1.Story
+	21,  // 122: ebb.v1.EbbService.GetConfig:output_type -> ebb.v1.ConfigDocument
+	23,  // 123: ebb.v1.EbbService.ApplyConfig:output_type -> ebb.v1.ApplyConfigResponse
+	104, // 124: ebb.v1.EbbService.CreateToken:output_type -> ebb.v1.Token
+	105, // 125: ebb.v1.EbbService.ListTokens:output_type -> ebb.v1.ListTokensResponse
+	104, // 126: ebb.v1.EbbService.RevokeToken:output_type -> ebb.v1.Token
+	106, // 127: ebb.v1.EbbService.RevokeTokens:output_type -> ebb.v1.RevokeTokensResponse
+	107, // 128: ebb.v1.EbbService.ListUsers:output_type -> ebb.v1.ListUsersResponse
+	108, // 129: ebb.v1.EbbService.GetIdentity:output_type -> ebb.v1.Identity
+	109, // 130: ebb.v1.EbbService.GetNotifications:output_type -> ebb.v1.Notifications
+	109, // 131: ebb.v1.EbbService.SetNotifications:output_type -> ebb.v1.Notifications
+	110, // 132: ebb.v1.EbbService.CreateConsoleLink:output_type -> ebb.v1.ConsoleLink
+	111, // 133: ebb.v1.EbbService.ExportLog:output_type -> ebb.v1.ExportChunk
+	112, // 134: ebb.v1.EbbService.CreateBackup:output_type -> ebb.v1.BackupChunk
+	113, // 135: ebb.v1.EbbService.VerifyLog:output_type -> ebb.v1.Verification
+	114, // 136: ebb.v1.EbbService.CompareLedger:output_type -> ebb.v1.LedgerComparison
+	115, // 137: ebb.v1.EbbService.RebuildLedger:output_type -> ebb.v1.RebuildLedgerResponse
+	116, // 138: ebb.v1.EbbService.CreateDestination:output_type -> ebb.v1.Destination
+	117, // 139: ebb.v1.EbbService.ListDestinations:output_type -> ebb.v1.ListDestinationsResponse
+	116, // 140: ebb.v1.EbbService.UpdateDestination:output_type -> ebb.v1.Destination
+	116, // 141: ebb.v1.EbbService.DeleteDestination:output_type -> ebb.v1.Destination
+	118, // 142: ebb.v1.EbbService.ListDeliveries:output_type -> ebb.v1.ListDeliveriesResponse
+	119, // 143: ebb.v1.EbbService.ResendDeliveries:output_type -> ebb.v1.ResendDeliveriesResponse
+	120, // 144: ebb.v1.EbbService.DismissDeliveries:output_type -> ebb.v1.DismissDeliveriesResponse
+	117, // 145: ebb.v1.EbbService.PauseDeliveries:output_type -> ebb.v1.ListDestinationsResponse
+	117, // 146: ebb.v1.EbbService.ResumeDeliveries:output_type -> ebb.v1.ListDestinationsResponse
+	84,  // [84:147] is the sub-list for method output_type
+	21,  // [21:84] is the sub-list for method input_type
 	21,  // [21:21] is the sub-list for extension type_name
 	21,  // [21:21] is the sub-list for extension extendee
 	0,   // [0:21] is the sub-list for field type_name
@@ -2380,6 +2394,7 @@ func file_ebb_v1_api_proto_init() {
 	file_ebb_v1_metrics_proto_init()
 	file_ebb_v1_model_proto_init()
 	file_ebb_v1_node_proto_init()
+	file_ebb_v1_notification_proto_init()
 	file_ebb_v1_partition_proto_init()
 	file_ebb_v1_past_demand_proto_init()
 	file_ebb_v1_replay_proto_init()

@@ -65,9 +65,12 @@ const (
 	EbbService_RevokeTokens_FullMethodName      = "/ebb.v1.EbbService/RevokeTokens"
 	EbbService_ListUsers_FullMethodName         = "/ebb.v1.EbbService/ListUsers"
 	EbbService_GetIdentity_FullMethodName       = "/ebb.v1.EbbService/GetIdentity"
+	EbbService_GetNotifications_FullMethodName  = "/ebb.v1.EbbService/GetNotifications"
+	EbbService_SetNotifications_FullMethodName  = "/ebb.v1.EbbService/SetNotifications"
 	EbbService_CreateConsoleLink_FullMethodName = "/ebb.v1.EbbService/CreateConsoleLink"
 	EbbService_ExportLog_FullMethodName         = "/ebb.v1.EbbService/ExportLog"
 	EbbService_CreateBackup_FullMethodName      = "/ebb.v1.EbbService/CreateBackup"
+	EbbService_VerifyLog_FullMethodName         = "/ebb.v1.EbbService/VerifyLog"
 	EbbService_CompareLedger_FullMethodName     = "/ebb.v1.EbbService/CompareLedger"
 	EbbService_RebuildLedger_FullMethodName     = "/ebb.v1.EbbService/RebuildLedger"
 	EbbService_CreateDestination_FullMethodName = "/ebb.v1.EbbService/CreateDestination"
@@ -169,11 +172,16 @@ type EbbServiceClient interface {
 	// By name.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
 	GetIdentity(ctx context.Context, in *GetIdentityRequest, opts ...grpc.CallOption) (*Identity, error)
+	// Which emails the caller gets.
+	GetNotifications(ctx context.Context, in *GetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error)
+	SetNotifications(ctx context.Context, in *SetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error)
 	CreateConsoleLink(ctx context.Context, in *CreateConsoleLinkRequest, opts ...grpc.CallOption) (*ConsoleLink, error)
 	// The whole log as it stands, in the format of an export file.
 	ExportLog(ctx context.Context, in *ExportLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportChunk], error)
 	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
 	CreateBackup(ctx context.Context, in *CreateBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupChunk], error)
+	// Checks the whole log on the gateway, for callers who may not export it.
+	VerifyLog(ctx context.Context, in *VerifyLogRequest, opts ...grpc.CallOption) (*Verification, error)
 	// Compares every row of the ledger with what the log implies.
 	CompareLedger(ctx context.Context, in *CompareLedgerRequest, opts ...grpc.CallOption) (*LedgerComparison, error)
 	// Empties the ledger, and returns once it has caught up with the log again.
@@ -682,6 +690,26 @@ func (c *ebbServiceClient) GetIdentity(ctx context.Context, in *GetIdentityReque
 	return out, nil
 }
 
+func (c *ebbServiceClient) GetNotifications(ctx context.Context, in *GetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Notifications)
+	err := c.cc.Invoke(ctx, EbbService_GetNotifications_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *ebbServiceClient) SetNotifications(ctx context.Context, in *SetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Notifications)
+	err := c.cc.Invoke(ctx, EbbService_SetNotifications_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ebbServiceClient) CreateConsoleLink(ctx context.Context, in *CreateConsoleLinkRequest, opts ...grpc.CallOption) (*ConsoleLink, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ConsoleLink)
@@ -729,6 +757,16 @@ func (c *ebbServiceClient) CreateBackup(ctx context.Context, in *CreateBackupReq
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_CreateBackupClient = grpc.ServerStreamingClient[BackupChunk]
+
+func (c *ebbServiceClient) VerifyLog(ctx context.Context, in *VerifyLogRequest, opts ...grpc.CallOption) (*Verification, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Verification)
+	err := c.cc.Invoke(ctx, EbbService_VerifyLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *ebbServiceClient) CompareLedger(ctx context.Context, in *CompareLedgerRequest, opts ...grpc.CallOption) (*LedgerComparison, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -928,11 +966,16 @@ type EbbServiceServer interface {
 	// By name.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
 	GetIdentity(context.Context, *GetIdentityRequest) (*Identity, error)
+	// Which emails the caller gets.
+	GetNotifications(context.Context, *GetNotificationsRequest) (*Notifications, error)
+	SetNotifications(context.Context, *SetNotificationsRequest) (*Notifications, error)
 	CreateConsoleLink(context.Context, *CreateConsoleLinkRequest) (*ConsoleLink, error)
 	// The whole log as it stands, in the format of an export file.
 	ExportLog(*ExportLogRequest, grpc.ServerStreamingServer[ExportChunk]) error
 	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
 	CreateBackup(*CreateBackupRequest, grpc.ServerStreamingServer[BackupChunk]) error
+	// Checks the whole log on the gateway, for callers who may not export it.
+	VerifyLog(context.Context, *VerifyLogRequest) (*Verification, error)
 	// Compares every row of the ledger with what the log implies.
 	CompareLedger(context.Context, *CompareLedgerRequest) (*LedgerComparison, error)
 	// Empties the ledger, and returns once it has caught up with the log again.
@@ -1098,6 +1141,12 @@ func (UnimplementedEbbServiceServer) ListUsers(context.Context, *ListUsersReques
 func (UnimplementedEbbServiceServer) GetIdentity(context.Context, *GetIdentityRequest) (*Identity, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetIdentity not implemented")
 }
+func (UnimplementedEbbServiceServer) GetNotifications(context.Context, *GetNotificationsRequest) (*Notifications, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNotifications not implemented")
+}
+func (UnimplementedEbbServiceServer) SetNotifications(context.Context, *SetNotificationsRequest) (*Notifications, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetNotifications not implemented")
+}
 func (UnimplementedEbbServiceServer) CreateConsoleLink(context.Context, *CreateConsoleLinkRequest) (*ConsoleLink, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateConsoleLink not implemented")
 }
@@ -1106,6 +1155,9 @@ func (UnimplementedEbbServiceServer) ExportLog(*ExportLogRequest, grpc.ServerStr
 }
 func (UnimplementedEbbServiceServer) CreateBackup(*CreateBackupRequest, grpc.ServerStreamingServer[BackupChunk]) error {
 	return status.Error(codes.Unimplemented, "method CreateBackup not implemented")
+}
+func (UnimplementedEbbServiceServer) VerifyLog(context.Context, *VerifyLogRequest) (*Verification, error) {
+	return nil, status.Error(codes.Unimplemented, "method VerifyLog not implemented")
 }
 func (UnimplementedEbbServiceServer) CompareLedger(context.Context, *CompareLedgerRequest) (*LedgerComparison, error) {
 	return nil, status.Error(codes.Unimplemented, "method CompareLedger not implemented")
@@ -1964,6 +2016,42 @@ func _EbbService_GetIdentity_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EbbService_GetNotifications_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNotificationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).GetNotifications(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_GetNotifications_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).GetNotifications(ctx, req.(*GetNotificationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EbbService_SetNotifications_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetNotificationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).SetNotifications(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_SetNotifications_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).SetNotifications(ctx, req.(*SetNotificationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EbbService_CreateConsoleLink_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CreateConsoleLinkRequest)
 	if err := dec(in); err != nil {
@@ -2003,6 +2091,24 @@ func _EbbService_CreateBackup_Handler(srv interface{}, stream grpc.ServerStream)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type EbbService_CreateBackupServer = grpc.ServerStreamingServer[BackupChunk]
+
+func _EbbService_VerifyLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VerifyLogRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EbbServiceServer).VerifyLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EbbService_VerifyLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EbbServiceServer).VerifyLog(ctx, req.(*VerifyLogRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _EbbService_CompareLedger_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CompareLedgerRequest)
@@ -2382,8 +2488,20 @@ var EbbService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _EbbService_GetIdentity_Handler,
 		},
 		{
+			MethodName: "GetNotifications",
+			Handler:    _EbbService_GetNotifications_Handler,
+		},
+		{
+			MethodName: "SetNotifications",
+			Handler:    _EbbService_SetNotifications_Handler,
+		},
+		{
 			MethodName: "CreateConsoleLink",
 			Handler:    _EbbService_CreateConsoleLink_Handler,
+		},
+		{
+			MethodName: "VerifyLog",
+			Handler:    _EbbService_VerifyLog_Handler,
 		},
 		{
 			MethodName: "CompareLedger",

@@ -847,6 +847,51 @@ func (x *RepairedJob) GetCurrency() string {
 	return ""
 }
 
+type VerifyLogRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Heads kept from before, as POSITION:HASH, which the log must agree with.
+	Heads         []string `protobuf:"bytes,1,rep,name=heads,proto3" json:"heads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyLogRequest) Reset() {
+	*x = VerifyLogRequest{}
+	mi := &file_ebb_v1_audit_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyLogRequest) ProtoMessage() {}
+
+func (x *VerifyLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_audit_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyLogRequest.ProtoReflect.Descriptor instead.
+func (*VerifyLogRequest) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_audit_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *VerifyLogRequest) GetHeads() []string {
+	if x != nil {
+		return x.Heads
+	}
+	return nil
+}
+
 var File_ebb_v1_audit_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_audit_proto_rawDesc = "" +
@@ -906,7 +951,9 @@ const file_ebb_v1_audit_proto_rawDesc = "" +
 	"\x04lost\x18\x03 \x01(\bR\x04lost\x12\x12\n" +
 	"\x04held\x18\x04 \x01(\bR\x04held\x12)\n" +
 	"\x10uncharged_micros\x18\x05 \x01(\x03R\x0funchargedMicros\x12\x1a\n" +
-	"\bcurrency\x18\x06 \x01(\tR\bcurrencyB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\bcurrency\x18\x06 \x01(\tR\bcurrency\"(\n" +
+	"\x10VerifyLogRequest\x12\x14\n" +
+	"\x05heads\x18\x01 \x03(\tR\x05headsB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_audit_proto_rawDescOnce sync.Once
@@ -920,7 +967,7 @@ func file_ebb_v1_audit_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_audit_proto_rawDescData
 }
 
-var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_ebb_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_ebb_v1_audit_proto_goTypes = []any{
 	(*ExportLogRequest)(nil),      // 0: ebb.v1.ExportLogRequest
 	(*ExportChunk)(nil),           // 1: ebb.v1.ExportChunk
@@ -935,20 +982,21 @@ var file_ebb_v1_audit_proto_goTypes = []any{
 	(*Verification)(nil),          // 10: ebb.v1.Verification
 	(*Repair)(nil),                // 11: ebb.v1.Repair
 	(*RepairedJob)(nil),           // 12: ebb.v1.RepairedJob
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Range)(nil),                 // 14: ebb.v1.Range
+	(*VerifyLogRequest)(nil),      // 13: ebb.v1.VerifyLogRequest
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Range)(nil),                 // 15: ebb.v1.Range
 }
 var file_ebb_v1_audit_proto_depIdxs = []int32{
 	4,  // 0: ebb.v1.ExportChunk.head:type_name -> ebb.v1.Head
 	5,  // 1: ebb.v1.LedgerComparison.findings:type_name -> ebb.v1.Finding
 	5,  // 2: ebb.v1.Verification.findings:type_name -> ebb.v1.Finding
-	13, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
+	14, // 3: ebb.v1.Verification.end_time:type_name -> google.protobuf.Timestamp
 	4,  // 4: ebb.v1.Verification.heads:type_name -> ebb.v1.Head
 	7,  // 5: ebb.v1.Verification.ledger:type_name -> ebb.v1.LedgerComparison
-	14, // 6: ebb.v1.Repair.lost_commits:type_name -> ebb.v1.Range
+	15, // 6: ebb.v1.Repair.lost_commits:type_name -> ebb.v1.Range
 	12, // 7: ebb.v1.Repair.jobs:type_name -> ebb.v1.RepairedJob
-	14, // 8: ebb.v1.Repair.vanished_jobs:type_name -> ebb.v1.Range
-	14, // 9: ebb.v1.Repair.uncertain_jobs:type_name -> ebb.v1.Range
+	15, // 8: ebb.v1.Repair.vanished_jobs:type_name -> ebb.v1.Range
+	15, // 9: ebb.v1.Repair.uncertain_jobs:type_name -> ebb.v1.Range
 	10, // [10:10] is the sub-list for method output_type
 	10, // [10:10] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
@@ -969,7 +1017,7 @@ func file_ebb_v1_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_audit_proto_rawDesc), len(file_ebb_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -362,8 +362,10 @@ type CreditIssued struct {
 	Month          string `protobuf:"bytes,3,opt,name=month,proto3" json:"month,omitempty"`
 	Currency       string `protobuf:"bytes,4,opt,name=currency,proto3" json:"currency,omitempty"`
 	RequestId      string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The one charge that it is for, as JOB.ATTEMPT.NUMBER, or empty.
+	ChargeId      string `protobuf:"bytes,6,opt,name=charge_id,json=chargeId,proto3" json:"charge_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreditIssued) Reset() {
@@ -431,6 +433,13 @@ func (x *CreditIssued) GetRequestId() string {
 	return ""
 }
 
+func (x *CreditIssued) GetChargeId() string {
+	if x != nil {
+		return x.ChargeId
+	}
+	return ""
+}
+
 var File_ebb_v1_billing_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_billing_events_proto_rawDesc = "" +
@@ -466,14 +475,15 @@ const file_ebb_v1_billing_events_proto_rawDesc = "" +
 	"\rinvoice_month\x18\x10 \x01(\tR\finvoiceMonth\"P\n" +
 	"\rInvoiceClosed\x12)\n" +
 	"\ainvoice\x18\x01 \x01(\v2\x0f.ebb.v1.InvoiceR\ainvoice\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xb0\x01\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\xcd\x01\n" +
 	"\fCreditIssued\x12&\n" +
 	"\x06credit\x18\x01 \x01(\v2\x0e.ebb.v1.CreditR\x06credit\x12'\n" +
 	"\x0forganization_id\x18\x02 \x01(\rR\x0eorganizationId\x12\x14\n" +
 	"\x05month\x18\x03 \x01(\tR\x05month\x12\x1a\n" +
 	"\bcurrency\x18\x04 \x01(\tR\bcurrency\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestIdB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x1b\n" +
+	"\tcharge_id\x18\x06 \x01(\tR\bchargeIdB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_billing_events_proto_rawDescOnce sync.Once

@@ -45,6 +45,9 @@ type Config struct {
 	Slurm *SlurmNames    `protobuf:"bytes,14,opt,name=slurm,proto3" json:"slurm,omitempty"`
 	// By name.
 	NodeTemplates []*NodeTemplate `protobuf:"bytes,15,rep,name=node_templates,json=nodeTemplates,proto3" json:"node_templates,omitempty"`
+	// Absent if there is no identity provider.
+	SignOn        *SignOnRules       `protobuf:"bytes,16,opt,name=sign_on,json=signOn,proto3" json:"sign_on,omitempty"`
+	Notifications *NotificationRules `protobuf:"bytes,17,opt,name=notifications,proto3" json:"notifications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +183,20 @@ func (x *Config) GetSlurm() *SlurmNames {
 func (x *Config) GetNodeTemplates() []*NodeTemplate {
 	if x != nil {
 		return x.NodeTemplates
+	}
+	return nil
+}
+
+func (x *Config) GetSignOn() *SignOnRules {
+	if x != nil {
+		return x.SignOn
+	}
+	return nil
+}
+
+func (x *Config) GetNotifications() *NotificationRules {
+	if x != nil {
+		return x.Notifications
 	}
 	return nil
 }
@@ -1808,11 +1825,197 @@ func (x *Rate) GetEffectiveTime() *timestamppb.Timestamp {
 	return nil
 }
 
+type SignOnRules struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Issuer       string                 `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	ClientId     string                 `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	Scopes       []string               `protobuf:"bytes,3,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	UserClaim    string                 `protobuf:"bytes,4,opt,name=user_claim,json=userClaim,proto3" json:"user_claim,omitempty"`
+	GroupsClaim  string                 `protobuf:"bytes,5,opt,name=groups_claim,json=groupsClaim,proto3" json:"groups_claim,omitempty"`
+	RecheckEvery *durationpb.Duration   `protobuf:"bytes,6,opt,name=recheck_every,json=recheckEvery,proto3" json:"recheck_every,omitempty"`
+	MaxAge       *durationpb.Duration   `protobuf:"bytes,7,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
+	// These are the groups that get each role.
+	Admins        []string `protobuf:"bytes,8,rep,name=admins,proto3" json:"admins,omitempty"`
+	Managers      []string `protobuf:"bytes,9,rep,name=managers,proto3" json:"managers,omitempty"`
+	Members       []string `protobuf:"bytes,10,rep,name=members,proto3" json:"members,omitempty"`
+	Billing       []string `protobuf:"bytes,11,rep,name=billing,proto3" json:"billing,omitempty"`
+	Auditors      []string `protobuf:"bytes,12,rep,name=auditors,proto3" json:"auditors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignOnRules) Reset() {
+	*x = SignOnRules{}
+	mi := &file_ebb_v1_config_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignOnRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignOnRules) ProtoMessage() {}
+
+func (x *SignOnRules) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignOnRules.ProtoReflect.Descriptor instead.
+func (*SignOnRules) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SignOnRules) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *SignOnRules) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *SignOnRules) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetUserClaim() string {
+	if x != nil {
+		return x.UserClaim
+	}
+	return ""
+}
+
+func (x *SignOnRules) GetGroupsClaim() string {
+	if x != nil {
+		return x.GroupsClaim
+	}
+	return ""
+}
+
+func (x *SignOnRules) GetRecheckEvery() *durationpb.Duration {
+	if x != nil {
+		return x.RecheckEvery
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetAdmins() []string {
+	if x != nil {
+		return x.Admins
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetManagers() []string {
+	if x != nil {
+		return x.Managers
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetBilling() []string {
+	if x != nil {
+		return x.Billing
+	}
+	return nil
+}
+
+func (x *SignOnRules) GetAuditors() []string {
+	if x != nil {
+		return x.Auditors
+	}
+	return nil
+}
+
+type NotificationRules struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is an address, or @ and a domain.
+	AllowedAddresses []string `protobuf:"bytes,1,rep,name=allowed_addresses,json=allowedAddresses,proto3" json:"allowed_addresses,omitempty"`
+	DefaultDomain    string   `protobuf:"bytes,2,opt,name=default_domain,json=defaultDomain,proto3" json:"default_domain,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *NotificationRules) Reset() {
+	*x = NotificationRules{}
+	mi := &file_ebb_v1_config_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NotificationRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NotificationRules) ProtoMessage() {}
+
+func (x *NotificationRules) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_config_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NotificationRules.ProtoReflect.Descriptor instead.
+func (*NotificationRules) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_config_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *NotificationRules) GetAllowedAddresses() []string {
+	if x != nil {
+		return x.AllowedAddresses
+	}
+	return nil
+}
+
+func (x *NotificationRules) GetDefaultDomain() string {
+	if x != nil {
+		return x.DefaultDomain
+	}
+	return ""
+}
+
 var File_ebb_v1_config_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x04\n" +
+	"\x13ebb/v1/config.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xeb\x05\n" +
 	"\x06Config\x12(\n" +
 	"\abudgets\x18\x01 \x03(\v2\x0e.ebb.v1.BudgetR\abudgets\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\tR\x06policy\x12$\n" +
@@ -1830,7 +2033,9 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x05users\x18\f \x03(\v2\x13.ebb.v1.UserAccountR\x05users\x12\"\n" +
 	"\x03api\x18\r \x01(\v2\x10.ebb.v1.ApiRulesR\x03api\x12(\n" +
 	"\x05slurm\x18\x0e \x01(\v2\x12.ebb.v1.SlurmNamesR\x05slurm\x12;\n" +
-	"\x0enode_templates\x18\x0f \x03(\v2\x14.ebb.v1.NodeTemplateR\rnodeTemplates\"\xbf\x03\n" +
+	"\x0enode_templates\x18\x0f \x03(\v2\x14.ebb.v1.NodeTemplateR\rnodeTemplates\x12,\n" +
+	"\asign_on\x18\x10 \x01(\v2\x13.ebb.v1.SignOnRulesR\x06signOn\x12?\n" +
+	"\rnotifications\x18\x11 \x01(\v2\x19.ebb.v1.NotificationRulesR\rnotifications\"\xbf\x03\n" +
 	"\fNodeTemplate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06bridge\x18\x02 \x01(\tR\x06bridge\x12\x1b\n" +
@@ -1981,7 +2186,25 @@ const file_ebb_v1_config_proto_rawDesc = "" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x127\n" +
 	"\tguarantee\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tguarantee\x12-\n" +
 	"\x13per_gpu_hour_micros\x18\x04 \x01(\x03R\x10perGpuHourMicros\x12A\n" +
-	"\x0eeffective_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTimeB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x0eeffective_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\reffectiveTime\"\x94\x03\n" +
+	"\vSignOnRules\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x1b\n" +
+	"\tclient_id\x18\x02 \x01(\tR\bclientId\x12\x16\n" +
+	"\x06scopes\x18\x03 \x03(\tR\x06scopes\x12\x1d\n" +
+	"\n" +
+	"user_claim\x18\x04 \x01(\tR\tuserClaim\x12!\n" +
+	"\fgroups_claim\x18\x05 \x01(\tR\vgroupsClaim\x12>\n" +
+	"\rrecheck_every\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\frecheckEvery\x122\n" +
+	"\amax_age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\x12\x16\n" +
+	"\x06admins\x18\b \x03(\tR\x06admins\x12\x1a\n" +
+	"\bmanagers\x18\t \x03(\tR\bmanagers\x12\x18\n" +
+	"\amembers\x18\n" +
+	" \x03(\tR\amembers\x12\x18\n" +
+	"\abilling\x18\v \x03(\tR\abilling\x12\x1a\n" +
+	"\bauditors\x18\f \x03(\tR\bauditors\"g\n" +
+	"\x11NotificationRules\x12+\n" +
+	"\x11allowed_addresses\x18\x01 \x03(\tR\x10allowedAddresses\x12%\n" +
+	"\x0edefault_domain\x18\x02 \x01(\tR\rdefaultDomainB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_config_proto_rawDescOnce sync.Once
@@ -1995,7 +2218,7 @@ func file_ebb_v1_config_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_config_proto_rawDescData
 }
 
-var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_ebb_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_ebb_v1_config_proto_goTypes = []any{
 	(*Config)(nil),                // 0: ebb.v1.Config
 	(*NodeTemplate)(nil),          // 1: ebb.v1.NodeTemplate
@@ -2019,9 +2242,11 @@ var file_ebb_v1_config_proto_goTypes = []any{
 	(*SpotRules)(nil),             // 19: ebb.v1.SpotRules
 	(*PriceList)(nil),             // 20: ebb.v1.PriceList
 	(*Rate)(nil),                  // 21: ebb.v1.Rate
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(Class)(0),                    // 23: ebb.v1.Class
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*SignOnRules)(nil),           // 22: ebb.v1.SignOnRules
+	(*NotificationRules)(nil),     // 23: ebb.v1.NotificationRules
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(Class)(0),                    // 25: ebb.v1.Class
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_ebb_v1_config_proto_depIdxs = []int32{
 	15, // 0: ebb.v1.Config.budgets:type_name -> ebb.v1.Budget
@@ -2037,55 +2262,59 @@ var file_ebb_v1_config_proto_depIdxs = []int32{
 	8,  // 10: ebb.v1.Config.api:type_name -> ebb.v1.ApiRules
 	2,  // 11: ebb.v1.Config.slurm:type_name -> ebb.v1.SlurmNames
 	1,  // 12: ebb.v1.Config.node_templates:type_name -> ebb.v1.NodeTemplate
-	22, // 13: ebb.v1.NodeTemplate.startup:type_name -> google.protobuf.Duration
-	22, // 14: ebb.v1.NodeTemplate.timeout:type_name -> google.protobuf.Duration
-	22, // 15: ebb.v1.NodeTemplate.idle:type_name -> google.protobuf.Duration
-	4,  // 16: ebb.v1.SlurmNames.partitions:type_name -> ebb.v1.SlurmPartition
-	5,  // 17: ebb.v1.SlurmNames.accounts:type_name -> ebb.v1.SlurmAccount
-	6,  // 18: ebb.v1.SlurmNames.qos:type_name -> ebb.v1.SlurmQos
-	7,  // 19: ebb.v1.SlurmNames.features:type_name -> ebb.v1.SlurmFeature
-	3,  // 20: ebb.v1.SlurmPartition.nodes:type_name -> ebb.v1.NodeSelector
-	22, // 21: ebb.v1.SlurmPartition.default_time:type_name -> google.protobuf.Duration
-	22, // 22: ebb.v1.SlurmPartition.max_time:type_name -> google.protobuf.Duration
-	23, // 23: ebb.v1.SlurmQos.class:type_name -> ebb.v1.Class
-	22, // 24: ebb.v1.SlurmQos.guarantee:type_name -> google.protobuf.Duration
-	22, // 25: ebb.v1.SlurmQos.min_runtime:type_name -> google.protobuf.Duration
-	3,  // 26: ebb.v1.SlurmFeature.nodes:type_name -> ebb.v1.NodeSelector
-	22, // 27: ebb.v1.FairShareRules.window:type_name -> google.protobuf.Duration
-	12, // 28: ebb.v1.FairShareRules.model_weights:type_name -> ebb.v1.ModelWeight
-	22, // 29: ebb.v1.DebugRules.max_runtime:type_name -> google.protobuf.Duration
-	22, // 30: ebb.v1.DebugRules.allowance:type_name -> google.protobuf.Duration
-	22, // 31: ebb.v1.DebugRules.min_allowance:type_name -> google.protobuf.Duration
-	16, // 32: ebb.v1.Budget.pool_shares:type_name -> ebb.v1.PoolShare
-	23, // 33: ebb.v1.Budget.classes:type_name -> ebb.v1.Class
-	22, // 34: ebb.v1.Budget.max_time:type_name -> google.protobuf.Duration
-	22, // 35: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
-	22, // 36: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
-	22, // 37: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
-	22, // 38: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
-	22, // 39: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
-	22, // 40: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
-	22, // 41: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
-	22, // 42: ebb.v1.JobRules.ageing:type_name -> google.protobuf.Duration
-	22, // 43: ebb.v1.JobRules.requeue_window:type_name -> google.protobuf.Duration
-	22, // 44: ebb.v1.JobRules.max_spot_notice:type_name -> google.protobuf.Duration
-	22, // 45: ebb.v1.JobRules.max_unallocated_notice:type_name -> google.protobuf.Duration
-	22, // 46: ebb.v1.JobRules.max_idle:type_name -> google.protobuf.Duration
-	22, // 47: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
-	22, // 48: ebb.v1.NodeRules.maintenance_lease:type_name -> google.protobuf.Duration
-	22, // 49: ebb.v1.NodeRules.quick_failure:type_name -> google.protobuf.Duration
-	22, // 50: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
-	22, // 51: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
-	22, // 52: ebb.v1.SpotRules.patience:type_name -> google.protobuf.Duration
-	21, // 53: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
-	23, // 54: ebb.v1.Rate.class:type_name -> ebb.v1.Class
-	22, // 55: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
-	24, // 56: ebb.v1.Rate.effective_time:type_name -> google.protobuf.Timestamp
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	22, // 13: ebb.v1.Config.sign_on:type_name -> ebb.v1.SignOnRules
+	23, // 14: ebb.v1.Config.notifications:type_name -> ebb.v1.NotificationRules
+	24, // 15: ebb.v1.NodeTemplate.startup:type_name -> google.protobuf.Duration
+	24, // 16: ebb.v1.NodeTemplate.timeout:type_name -> google.protobuf.Duration
+	24, // 17: ebb.v1.NodeTemplate.idle:type_name -> google.protobuf.Duration
+	4,  // 18: ebb.v1.SlurmNames.partitions:type_name -> ebb.v1.SlurmPartition
+	5,  // 19: ebb.v1.SlurmNames.accounts:type_name -> ebb.v1.SlurmAccount
+	6,  // 20: ebb.v1.SlurmNames.qos:type_name -> ebb.v1.SlurmQos
+	7,  // 21: ebb.v1.SlurmNames.features:type_name -> ebb.v1.SlurmFeature
+	3,  // 22: ebb.v1.SlurmPartition.nodes:type_name -> ebb.v1.NodeSelector
+	24, // 23: ebb.v1.SlurmPartition.default_time:type_name -> google.protobuf.Duration
+	24, // 24: ebb.v1.SlurmPartition.max_time:type_name -> google.protobuf.Duration
+	25, // 25: ebb.v1.SlurmQos.class:type_name -> ebb.v1.Class
+	24, // 26: ebb.v1.SlurmQos.guarantee:type_name -> google.protobuf.Duration
+	24, // 27: ebb.v1.SlurmQos.min_runtime:type_name -> google.protobuf.Duration
+	3,  // 28: ebb.v1.SlurmFeature.nodes:type_name -> ebb.v1.NodeSelector
+	24, // 29: ebb.v1.FairShareRules.window:type_name -> google.protobuf.Duration
+	12, // 30: ebb.v1.FairShareRules.model_weights:type_name -> ebb.v1.ModelWeight
+	24, // 31: ebb.v1.DebugRules.max_runtime:type_name -> google.protobuf.Duration
+	24, // 32: ebb.v1.DebugRules.allowance:type_name -> google.protobuf.Duration
+	24, // 33: ebb.v1.DebugRules.min_allowance:type_name -> google.protobuf.Duration
+	16, // 34: ebb.v1.Budget.pool_shares:type_name -> ebb.v1.PoolShare
+	25, // 35: ebb.v1.Budget.classes:type_name -> ebb.v1.Class
+	24, // 36: ebb.v1.Budget.max_time:type_name -> google.protobuf.Duration
+	24, // 37: ebb.v1.JobRules.notice:type_name -> google.protobuf.Duration
+	24, // 38: ebb.v1.JobRules.max_notice:type_name -> google.protobuf.Duration
+	24, // 39: ebb.v1.JobRules.max_protection:type_name -> google.protobuf.Duration
+	24, // 40: ebb.v1.JobRules.launch_timeout:type_name -> google.protobuf.Duration
+	24, // 41: ebb.v1.JobRules.launch_backoff:type_name -> google.protobuf.Duration
+	24, // 42: ebb.v1.JobRules.checkpoint_every:type_name -> google.protobuf.Duration
+	24, // 43: ebb.v1.JobRules.restart_cost:type_name -> google.protobuf.Duration
+	24, // 44: ebb.v1.JobRules.ageing:type_name -> google.protobuf.Duration
+	24, // 45: ebb.v1.JobRules.requeue_window:type_name -> google.protobuf.Duration
+	24, // 46: ebb.v1.JobRules.max_spot_notice:type_name -> google.protobuf.Duration
+	24, // 47: ebb.v1.JobRules.max_unallocated_notice:type_name -> google.protobuf.Duration
+	24, // 48: ebb.v1.JobRules.max_idle:type_name -> google.protobuf.Duration
+	24, // 49: ebb.v1.NodeRules.lease:type_name -> google.protobuf.Duration
+	24, // 50: ebb.v1.NodeRules.maintenance_lease:type_name -> google.protobuf.Duration
+	24, // 51: ebb.v1.NodeRules.quick_failure:type_name -> google.protobuf.Duration
+	24, // 52: ebb.v1.SpotRules.guarantees:type_name -> google.protobuf.Duration
+	24, // 53: ebb.v1.SpotRules.refresh_every:type_name -> google.protobuf.Duration
+	24, // 54: ebb.v1.SpotRules.patience:type_name -> google.protobuf.Duration
+	21, // 55: ebb.v1.PriceList.rates:type_name -> ebb.v1.Rate
+	25, // 56: ebb.v1.Rate.class:type_name -> ebb.v1.Class
+	24, // 57: ebb.v1.Rate.guarantee:type_name -> google.protobuf.Duration
+	26, // 58: ebb.v1.Rate.effective_time:type_name -> google.protobuf.Timestamp
+	24, // 59: ebb.v1.SignOnRules.recheck_every:type_name -> google.protobuf.Duration
+	24, // 60: ebb.v1.SignOnRules.max_age:type_name -> google.protobuf.Duration
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_config_proto_init() }
@@ -2102,7 +2331,7 @@ func file_ebb_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_config_proto_rawDesc), len(file_ebb_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

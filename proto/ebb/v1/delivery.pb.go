@@ -106,7 +106,9 @@ type Destination struct {
 	// A signing secret that Ebb has made. Only CreateDestination returns it.
 	Secret string `protobuf:"bytes,13,opt,name=secret,proto3" json:"secret,omitempty"`
 	// By Stripe's customer id: the part of its reversals that no month's use has covered. It is taken off later charges.
-	CreditMicros  map[string]int64 `protobuf:"bytes,14,rep,name=credit_micros,json=creditMicros,proto3" json:"credit_micros,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	CreditMicros map[string]int64 `protobuf:"bytes,14,rep,name=credit_micros,json=creditMicros,proto3" json:"credit_micros,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// For email: the sender's address.
+	From          string `protobuf:"bytes,15,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,13 +241,20 @@ func (x *Destination) GetCreditMicros() map[string]int64 {
 	return nil
 }
 
+func (x *Destination) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
 type CreateDestinationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Kind  DestinationKind        `protobuf:"varint,2,opt,name=kind,proto3,enum=ebb.v1.DestinationKind" json:"kind,omitempty"`
-	// https, or http on loopback. For Stripe, the root of its API.
+	// https, or http on loopback. For Stripe, the root of its API. For email, smtp://[USER@]HOST[:PORT] or smtps://….
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
-	// Stripe's key, or a webhook's signing secret, which Ebb makes if it is left out.
+	// Stripe's key, the SMTP password, or a webhook's signing secret, which Ebb makes if it is left out.
 	Secret string `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
 	// For a webhook. All if left out.
 	Topics []Topic `protobuf:"varint,5,rep,packed,name=topics,proto3,enum=ebb.v1.Topic" json:"topics,omitempty"`
@@ -256,6 +265,8 @@ type CreateDestinationRequest struct {
 	Customers map[string]string `protobuf:"bytes,8,rep,name=customers,proto3" json:"customers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Where in the log it starts. At the end, if left out.
 	AfterPosition *uint64 `protobuf:"varint,9,opt,name=after_position,json=afterPosition,proto3,oneof" json:"after_position,omitempty"`
+	// For email: the sender's address.
+	From          string `protobuf:"bytes,10,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +364,13 @@ func (x *CreateDestinationRequest) GetAfterPosition() uint64 {
 	return 0
 }
 
+func (x *CreateDestinationRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
 // What is left out stays as it is.
 type UpdateDestinationRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -364,6 +382,7 @@ type UpdateDestinationRequest struct {
 	Meter  string  `protobuf:"bytes,5,opt,name=meter,proto3" json:"meter,omitempty"`
 	// These are added to the others. An empty id forgets an organization's customer.
 	Customers     map[string]string `protobuf:"bytes,6,rep,name=customers,proto3" json:"customers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	From          string            `protobuf:"bytes,7,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +457,13 @@ func (x *UpdateDestinationRequest) GetCustomers() map[string]string {
 		return x.Customers
 	}
 	return nil
+}
+
+func (x *UpdateDestinationRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
 }
 
 type DeleteDestinationRequest struct {
@@ -1132,7 +1158,7 @@ var File_ebb_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x15ebb/v1/delivery.proto\x12\x06ebb.v1\x1a\x1cebb/v1/delivery_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x04\n" +
+	"\x15ebb/v1/delivery.proto\x12\x06ebb.v1\x1a\x1cebb/v1/delivery_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
 	"\vDestination\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.ebb.v1.DestinationKindR\x04kind\x12\x16\n" +
@@ -1148,13 +1174,14 @@ const file_ebb_v1_delivery_proto_rawDesc = "" +
 	"\apending\x18\v \x01(\x04R\apending\x12\x16\n" +
 	"\x06failed\x18\f \x01(\x04R\x06failed\x12\x16\n" +
 	"\x06secret\x18\r \x01(\tR\x06secret\x12J\n" +
-	"\rcredit_micros\x18\x0e \x03(\v2%.ebb.v1.Destination.CreditMicrosEntryR\fcreditMicros\x1a<\n" +
+	"\rcredit_micros\x18\x0e \x03(\v2%.ebb.v1.Destination.CreditMicrosEntryR\fcreditMicros\x12\x12\n" +
+	"\x04from\x18\x0f \x01(\tR\x04from\x1a<\n" +
 	"\x0eCustomersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11CreditMicrosEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xaa\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xbe\x03\n" +
 	"\x18CreateDestinationRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.ebb.v1.DestinationKindR\x04kind\x12\x10\n" +
@@ -1164,18 +1191,21 @@ const file_ebb_v1_delivery_proto_rawDesc = "" +
 	"\x05meter\x18\x06 \x01(\tR\x05meter\x12\x1a\n" +
 	"\bcurrency\x18\a \x01(\tR\bcurrency\x12M\n" +
 	"\tcustomers\x18\b \x03(\v2/.ebb.v1.CreateDestinationRequest.CustomersEntryR\tcustomers\x12*\n" +
-	"\x0eafter_position\x18\t \x01(\x04H\x00R\rafterPosition\x88\x01\x01\x1a<\n" +
+	"\x0eafter_position\x18\t \x01(\x04H\x00R\rafterPosition\x88\x01\x01\x12\x12\n" +
+	"\x04from\x18\n" +
+	" \x01(\tR\x04from\x1a<\n" +
 	"\x0eCustomersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x11\n" +
-	"\x0f_after_position\"\xa2\x02\n" +
+	"\x0f_after_position\"\xb6\x02\n" +
 	"\x18UpdateDestinationRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
 	"\x06secret\x18\x03 \x01(\tR\x06secret\x12%\n" +
 	"\x06topics\x18\x04 \x03(\x0e2\r.ebb.v1.TopicR\x06topics\x12\x14\n" +
 	"\x05meter\x18\x05 \x01(\tR\x05meter\x12M\n" +
-	"\tcustomers\x18\x06 \x03(\v2/.ebb.v1.UpdateDestinationRequest.CustomersEntryR\tcustomers\x1a<\n" +
+	"\tcustomers\x18\x06 \x03(\v2/.ebb.v1.UpdateDestinationRequest.CustomersEntryR\tcustomers\x12\x12\n" +
+	"\x04from\x18\a \x01(\tR\x04from\x1a<\n" +
 	"\x0eCustomersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +

@@ -30,6 +30,8 @@ const (
 	DestinationKind_DESTINATION_KIND_WEBHOOK DestinationKind = 1
 	// Stripe's meter events.
 	DestinationKind_DESTINATION_KIND_STRIPE DestinationKind = 2
+	// An SMTP server, for users' notifications.
+	DestinationKind_DESTINATION_KIND_EMAIL DestinationKind = 3
 )
 
 // Enum value maps for DestinationKind.
@@ -38,11 +40,13 @@ var (
 		0: "DESTINATION_KIND_UNSPECIFIED",
 		1: "DESTINATION_KIND_WEBHOOK",
 		2: "DESTINATION_KIND_STRIPE",
+		3: "DESTINATION_KIND_EMAIL",
 	}
 	DestinationKind_value = map[string]int32{
 		"DESTINATION_KIND_UNSPECIFIED": 0,
 		"DESTINATION_KIND_WEBHOOK":     1,
 		"DESTINATION_KIND_STRIPE":      2,
+		"DESTINATION_KIND_EMAIL":       3,
 	}
 )
 
@@ -81,6 +85,8 @@ const (
 	// Closed invoices, and credits.
 	Topic_TOPIC_INVOICES Topic = 2
 	Topic_TOPIC_JOBS     Topic = 3
+	// Only for an email destination.
+	Topic_TOPIC_NOTIFICATIONS Topic = 4
 )
 
 // Enum value maps for Topic.
@@ -90,12 +96,14 @@ var (
 		1: "TOPIC_CHARGES",
 		2: "TOPIC_INVOICES",
 		3: "TOPIC_JOBS",
+		4: "TOPIC_NOTIFICATIONS",
 	}
 	Topic_value = map[string]int32{
-		"TOPIC_UNSPECIFIED": 0,
-		"TOPIC_CHARGES":     1,
-		"TOPIC_INVOICES":    2,
-		"TOPIC_JOBS":        3,
+		"TOPIC_UNSPECIFIED":   0,
+		"TOPIC_CHARGES":       1,
+		"TOPIC_INVOICES":      2,
+		"TOPIC_JOBS":          3,
+		"TOPIC_NOTIFICATIONS": 4,
 	}
 )
 
@@ -202,6 +210,8 @@ type DestinationSet struct {
 	// the log was restored from, or through an earlier destination.
 	SuspectBefore *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=suspect_before,json=suspectBefore,proto3" json:"suspect_before,omitempty"`
 	Actor         string                 `protobuf:"bytes,10,opt,name=actor,proto3" json:"actor,omitempty"`
+	// For email: the sender's address.
+	From          string `protobuf:"bytes,11,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +312,13 @@ func (x *DestinationSet) GetSuspectBefore() *timestamppb.Timestamp {
 func (x *DestinationSet) GetActor() string {
 	if x != nil {
 		return x.Actor
+	}
+	return ""
+}
+
+func (x *DestinationSet) GetFrom() string {
+	if x != nil {
+		return x.From
 	}
 	return ""
 }
@@ -1007,7 +1024,7 @@ var File_ebb_v1_delivery_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_delivery_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1cebb/v1/delivery_events.proto\x12\x06ebb.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\x03\n" +
+	"\x1cebb/v1/delivery_events.proto\x12\x06ebb.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x03\n" +
 	"\x0eDestinationSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12+\n" +
@@ -1019,7 +1036,8 @@ const file_ebb_v1_delivery_events_proto_rawDesc = "" +
 	"\tcustomers\x18\b \x03(\v2\x16.ebb.v1.StripeCustomerR\tcustomers\x12A\n" +
 	"\x0esuspect_before\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\rsuspectBefore\x12\x14\n" +
 	"\x05actor\x18\n" +
-	" \x01(\tR\x05actor\"_\n" +
+	" \x01(\tR\x05actor\x12\x12\n" +
+	"\x04from\x18\v \x01(\tR\x04from\"_\n" +
 	"\x11TopicSubscription\x12#\n" +
 	"\x05topic\x18\x01 \x01(\x0e2\r.ebb.v1.TopicR\x05topic\x12%\n" +
 	"\x0eafter_position\x18\x02 \x01(\x04R\rafterPosition\"P\n" +
@@ -1071,17 +1089,19 @@ const file_ebb_v1_delivery_events_proto_rawDesc = "" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\":\n" +
 	"\x12DeliveriesSwitched\x12\x0e\n" +
 	"\x02on\x18\x01 \x01(\bR\x02on\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor*n\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor*\x8a\x01\n" +
 	"\x0fDestinationKind\x12 \n" +
 	"\x1cDESTINATION_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18DESTINATION_KIND_WEBHOOK\x10\x01\x12\x1b\n" +
-	"\x17DESTINATION_KIND_STRIPE\x10\x02*U\n" +
+	"\x17DESTINATION_KIND_STRIPE\x10\x02\x12\x1a\n" +
+	"\x16DESTINATION_KIND_EMAIL\x10\x03*n\n" +
 	"\x05Topic\x12\x15\n" +
 	"\x11TOPIC_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rTOPIC_CHARGES\x10\x01\x12\x12\n" +
 	"\x0eTOPIC_INVOICES\x10\x02\x12\x0e\n" +
 	"\n" +
-	"TOPIC_JOBS\x10\x03*\x9d\x01\n" +
+	"TOPIC_JOBS\x10\x03\x12\x17\n" +
+	"\x13TOPIC_NOTIFICATIONS\x10\x04*\x9d\x01\n" +
 	"\rDeliveryState\x12\x1e\n" +
 	"\x1aDELIVERY_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16DELIVERY_STATE_PENDING\x10\x01\x12\x17\n" +

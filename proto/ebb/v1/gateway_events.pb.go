@@ -32,7 +32,11 @@ type TokenGranted struct {
 	// Empty for a token that ebb up made.
 	Actor string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Absent if it never expires.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// The token is valid only while the identity provider confirms its user and role.
+	FromSignOn bool `protobuf:"varint,6,opt,name=from_sign_on,json=fromSignOn,proto3" json:"from_sign_on,omitempty"`
+	// The id of the token with which its user made it, if it is revoked together with that token.
+	ParentId      string `protobuf:"bytes,7,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +106,20 @@ func (x *TokenGranted) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *TokenGranted) GetFromSignOn() bool {
+	if x != nil {
+		return x.FromSignOn
+	}
+	return false
+}
+
+func (x *TokenGranted) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
 // A token is good for nothing from now on, and is never granted again.
 type TokenRevoked struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -164,11 +182,205 @@ func (x *TokenRevoked) GetActor() string {
 	return ""
 }
 
+// The identity provider has vouched for a user.
+type AccountConfirmed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// Together these are the provider's permanent name for the person.
+	Issuer  string `protobuf:"bytes,2,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Those of the user's groups that cluster.yaml names, sorted.
+	Groups []string `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
+	Email  string   `protobuf:"bytes,5,opt,name=email,proto3" json:"email,omitempty"`
+	// When the account is suspended, unless it is confirmed again.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountConfirmed) Reset() {
+	*x = AccountConfirmed{}
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountConfirmed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountConfirmed) ProtoMessage() {}
+
+func (x *AccountConfirmed) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountConfirmed.ProtoReflect.Descriptor instead.
+func (*AccountConfirmed) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_gateway_events_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AccountConfirmed) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *AccountConfirmed) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *AccountConfirmed) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *AccountConfirmed) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *AccountConfirmed) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *AccountConfirmed) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+// A user has no groups, and their tokens from sign-on are refused, until they sign on again.
+type AccountSuspended struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountSuspended) Reset() {
+	*x = AccountSuspended{}
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountSuspended) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountSuspended) ProtoMessage() {}
+
+func (x *AccountSuspended) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountSuspended.ProtoReflect.Descriptor instead.
+func (*AccountSuspended) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_gateway_events_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AccountSuspended) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *AccountSuspended) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// An account is forgotten, so its name is free for another person.
+type AccountRemoved struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountRemoved) Reset() {
+	*x = AccountRemoved{}
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountRemoved) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountRemoved) ProtoMessage() {}
+
+func (x *AccountRemoved) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_gateway_events_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountRemoved.ProtoReflect.Descriptor instead.
+func (*AccountRemoved) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_gateway_events_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AccountRemoved) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *AccountRemoved) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
 var File_ebb_v1_gateway_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_gateway_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1bebb/v1/gateway_events.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\x01\n" +
+	"\x1bebb/v1/gateway_events.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\x01\n" +
 	"\fTokenGranted\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x18\n" +
@@ -176,12 +388,29 @@ const file_ebb_v1_gateway_events_proto_rawDesc = "" +
 	"\x04role\x18\x03 \x01(\x0e2\f.ebb.v1.RoleR\x04role\x12\x14\n" +
 	"\x05actor\x18\x04 \x01(\tR\x05actor\x12;\n" +
 	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"]\n" +
+	"expireTime\x12 \n" +
+	"\ffrom_sign_on\x18\x06 \x01(\bR\n" +
+	"fromSignOn\x12\x1b\n" +
+	"\tparent_id\x18\a \x01(\tR\bparentId\"]\n" +
 	"\fTokenRevoked\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x14\n" +
-	"\x05actor\x18\x03 \x01(\tR\x05actorB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x05actor\x18\x03 \x01(\tR\x05actor\"\xc3\x01\n" +
+	"\x10AccountConfirmed\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
+	"\x06issuer\x18\x02 \x01(\tR\x06issuer\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12\x16\n" +
+	"\x06groups\x18\x04 \x03(\tR\x06groups\x12\x14\n" +
+	"\x05email\x18\x05 \x01(\tR\x05email\x12;\n" +
+	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\">\n" +
+	"\x10AccountSuspended\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\":\n" +
+	"\x0eAccountRemoved\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actorB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_gateway_events_proto_rawDescOnce sync.Once
@@ -195,21 +424,25 @@ func file_ebb_v1_gateway_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_gateway_events_proto_rawDescData
 }
 
-var file_ebb_v1_gateway_events_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_ebb_v1_gateway_events_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_ebb_v1_gateway_events_proto_goTypes = []any{
 	(*TokenGranted)(nil),          // 0: ebb.v1.TokenGranted
 	(*TokenRevoked)(nil),          // 1: ebb.v1.TokenRevoked
-	(Role)(0),                     // 2: ebb.v1.Role
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*AccountConfirmed)(nil),      // 2: ebb.v1.AccountConfirmed
+	(*AccountSuspended)(nil),      // 3: ebb.v1.AccountSuspended
+	(*AccountRemoved)(nil),        // 4: ebb.v1.AccountRemoved
+	(Role)(0),                     // 5: ebb.v1.Role
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_ebb_v1_gateway_events_proto_depIdxs = []int32{
-	2, // 0: ebb.v1.TokenGranted.role:type_name -> ebb.v1.Role
-	3, // 1: ebb.v1.TokenGranted.expire_time:type_name -> google.protobuf.Timestamp
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 0: ebb.v1.TokenGranted.role:type_name -> ebb.v1.Role
+	6, // 1: ebb.v1.TokenGranted.expire_time:type_name -> google.protobuf.Timestamp
+	6, // 2: ebb.v1.AccountConfirmed.expire_time:type_name -> google.protobuf.Timestamp
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_gateway_events_proto_init() }
@@ -224,7 +457,7 @@ func file_ebb_v1_gateway_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_gateway_events_proto_rawDesc), len(file_ebb_v1_gateway_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -352,10 +352,10 @@ func (x *InvoiceLine) GetForgoneMicros() int64 {
 	return 0
 }
 
-// A correction of a closed invoice, which is taken off a later one.
+// An amount that is taken off a draft invoice. It corrects that draft, or an earlier invoice that is closed.
 type Credit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The invoice that it corrects.
+	// The closed invoice that it corrects, or 0 if it corrects the invoice that it is on.
 	InvoiceNumber uint32 `protobuf:"varint,1,opt,name=invoice_number,json=invoiceNumber,proto3" json:"invoice_number,omitempty"`
 	// Below zero if it takes earlier credit back.
 	AmountMicros  int64  `protobuf:"varint,2,opt,name=amount_micros,json=amountMicros,proto3" json:"amount_micros,omitempty"`
@@ -1094,7 +1094,13 @@ type CreditInvoiceRequest struct {
 	AmountMicros int64                  `protobuf:"varint,2,opt,name=amount_micros,json=amountMicros,proto3" json:"amount_micros,omitempty"`
 	Reason       string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// A repeat for the same invoice changes nothing.
-	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// In place of the number: an organization's invoice or draft, as in GetInvoiceRequest.
+	Organization string `protobuf:"bytes,5,opt,name=organization,proto3" json:"organization,omitempty"`
+	Month        string `protobuf:"bytes,6,opt,name=month,proto3" json:"month,omitempty"`
+	Currency     string `protobuf:"bytes,7,opt,name=currency,proto3" json:"currency,omitempty"`
+	// In place of either: one charge, as JOB.ATTEMPT.NUMBER. Without an amount, all that is left of it is credited.
+	ChargeId      string `protobuf:"bytes,8,opt,name=charge_id,json=chargeId,proto3" json:"charge_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1153,6 +1159,34 @@ func (x *CreditInvoiceRequest) GetReason() string {
 func (x *CreditInvoiceRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreditInvoiceRequest) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *CreditInvoiceRequest) GetMonth() string {
+	if x != nil {
+		return x.Month
+	}
+	return ""
+}
+
+func (x *CreditInvoiceRequest) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *CreditInvoiceRequest) GetChargeId() string {
+	if x != nil {
+		return x.ChargeId
 	}
 	return ""
 }
@@ -1327,13 +1361,17 @@ const file_ebb_v1_invoice_proto_rawDesc = "" +
 	"\x15CloseInvoicesResponse\x12+\n" +
 	"\binvoices\x18\x01 \x03(\v2\x0f.ebb.v1.InvoiceR\binvoices\x12-\n" +
 	"\x12unsettled_attempts\x18\x02 \x01(\rR\x11unsettledAttempts\x12#\n" +
-	"\rsample_prices\x18\x03 \x01(\bR\fsamplePrices\"\x8a\x01\n" +
+	"\rsample_prices\x18\x03 \x01(\bR\fsamplePrices\"\xfd\x01\n" +
 	"\x14CreditInvoiceRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12#\n" +
 	"\ramount_micros\x18\x02 \x01(\x03R\famountMicros\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"\x95\x01\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12\"\n" +
+	"\forganization\x18\x05 \x01(\tR\forganization\x12\x14\n" +
+	"\x05month\x18\x06 \x01(\tR\x05month\x12\x1a\n" +
+	"\bcurrency\x18\a \x01(\tR\bcurrency\x12\x1b\n" +
+	"\tcharge_id\x18\b \x01(\tR\bchargeId\"\x95\x01\n" +
 	"\x15CreditInvoiceResponse\x12&\n" +
 	"\x06credit\x18\x01 \x01(\v2\x0e.ebb.v1.CreditR\x06credit\x12\"\n" +
 	"\forganization\x18\x02 \x01(\tR\forganization\x12\x14\n" +

@@ -221,7 +221,12 @@ type SubmitJobRequest struct {
 	// Only with slurm. The fields gpus, gpus_per_worker, workers, cpus and memory_bytes win over it.
 	SlurmSize *SlurmSize `protobuf:"bytes,91,opt,name=slurm_size,json=slurmSize,proto3" json:"slurm_size,omitempty"`
 	// The name of an advance reservation of its budget. The job waits for it to begin, and runs on its GPUs.
-	Reservation   string `protobuf:"bytes,110,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation string `protobuf:"bytes,110,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Which emails to send about this job, in place of the user's own settings.
+	Notify *NotificationChoice `protobuf:"bytes,120,opt,name=notify,proto3" json:"notify,omitempty"`
+	// Makes it a workspace: when an attempt ends, the job is held instead of ending. It needs a name, a terminal and a
+	// working directory. Cancel the job to delete the workspace.
+	Workspace     bool `protobuf:"varint,121,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +583,20 @@ func (x *SubmitJobRequest) GetReservation() string {
 	return ""
 }
 
+func (x *SubmitJobRequest) GetNotify() *NotificationChoice {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
+}
+
+func (x *SubmitJobRequest) GetWorkspace() bool {
+	if x != nil {
+		return x.Workspace
+	}
+	return false
+}
+
 // A program that travels with its job.
 type Script struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -790,9 +809,11 @@ type Job struct {
 	RequestedMinRuntime *durationpb.Duration `protobuf:"bytes,140,opt,name=requested_min_runtime,json=requestedMinRuntime,proto3" json:"requested_min_runtime,omitempty"`
 	Reservation         string               `protobuf:"bytes,141,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// GetJob alone sets these. The caller may cancel it; it has been cancelled and is yet to stop; its notice ends then.
-	MayCancel     bool                   `protobuf:"varint,150,opt,name=may_cancel,json=mayCancel,proto3" json:"may_cancel,omitempty"`
-	Cancelling    bool                   `protobuf:"varint,151,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
-	KillTime      *timestamppb.Timestamp `protobuf:"bytes,152,opt,name=kill_time,json=killTime,proto3" json:"kill_time,omitempty"`
+	MayCancel  bool                   `protobuf:"varint,150,opt,name=may_cancel,json=mayCancel,proto3" json:"may_cancel,omitempty"`
+	Cancelling bool                   `protobuf:"varint,151,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
+	KillTime   *timestamppb.Timestamp `protobuf:"bytes,152,opt,name=kill_time,json=killTime,proto3" json:"kill_time,omitempty"`
+	// Present only for a workspace: the GPUs that it was created with.
+	WorkspaceGpus *float64 `protobuf:"fixed64,160,opt,name=workspace_gpus,json=workspaceGpus,proto3,oneof" json:"workspace_gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1280,6 +1301,13 @@ func (x *Job) GetKillTime() *timestamppb.Timestamp {
 		return x.KillTime
 	}
 	return nil
+}
+
+func (x *Job) GetWorkspaceGpus() float64 {
+	if x != nil && x.WorkspaceGpus != nil {
+		return *x.WorkspaceGpus
+	}
+	return 0
 }
 
 // Who could displace an attempt, and from when, as things stand now.
@@ -2212,7 +2240,7 @@ var File_ebb_v1_job_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x18ebb/v1/explanation.proto\x1a\x10ebb/v1/gpu.proto\x1a\x12ebb/v1/model.proto\x1a\x14ebb/v1/session.proto\x1a\x12ebb/v1/slurm.proto\x1a\x17ebb/v1/slurm_size.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa8\x0f\n" +
+	"\x10ebb/v1/job.proto\x12\x06ebb.v1\x1a\x18ebb/v1/explanation.proto\x1a\x10ebb/v1/gpu.proto\x1a\x12ebb/v1/model.proto\x1a\x19ebb/v1/notification.proto\x1a\x14ebb/v1/session.proto\x1a\x12ebb/v1/slurm.proto\x1a\x17ebb/v1/slurm_size.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\x0f\n" +
 	"\x10SubmitJobRequest\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12#\n" +
 	"\x05class\x18\x02 \x01(\x0e2\r.ebb.v1.ClassR\x05class\x12\x17\n" +
@@ -2271,7 +2299,9 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\tsingleton\x18i \x01(\bR\tsingleton\x120\n" +
 	"\n" +
 	"slurm_size\x18[ \x01(\v2\x11.ebb.v1.SlurmSizeR\tslurmSize\x12 \n" +
-	"\vreservation\x18n \x01(\tR\vreservation\x1a6\n" +
+	"\vreservation\x18n \x01(\tR\vreservation\x122\n" +
+	"\x06notify\x18x \x01(\v2\x1a.ebb.v1.NotificationChoiceR\x06notify\x12\x1c\n" +
+	"\tworkspace\x18y \x01(\bR\tworkspace\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
@@ -2294,7 +2324,7 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\tcondition\x18\x02 \x01(\x0e2\x11.ebb.v1.ConditionR\tcondition\x122\n" +
 	"\n" +
 	"fulfilment\x18\x03 \x01(\x0e2\x12.ebb.v1.FulfilmentR\n" +
-	"fulfilment\"\xef\x13\n" +
+	"fulfilment\"\xaf\x14\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
@@ -2374,14 +2404,16 @@ const file_ebb_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"cancelling\x18\x97\x01 \x01(\bR\n" +
 	"cancelling\x128\n" +
-	"\tkill_time\x18\x98\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bkillTime\x1a=\n" +
+	"\tkill_time\x18\x98\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bkillTime\x12+\n" +
+	"\x0eworkspace_gpus\x18\xa0\x01 \x01(\x01H\x03R\rworkspaceGpus\x88\x01\x01\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
 	"\x05_cpusB\x0f\n" +
-	"\r_memory_bytes\"\xe5\x05\n" +
+	"\r_memory_bytesB\x11\n" +
+	"\x0f_workspace_gpus\"\xe5\x05\n" +
 	"\bExposure\x12J\n" +
 	"\x13protection_end_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x11protectionEndTime\x12E\n" +
 	"\x17classes_while_protected\x18\x02 \x03(\x0e2\r.ebb.v1.ClassR\x15classesWhileProtected\x12G\n" +
@@ -2541,17 +2573,18 @@ var file_ebb_v1_job_proto_goTypes = []any{
 	(*SlurmJob)(nil),              // 22: ebb.v1.SlurmJob
 	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
 	(*SlurmSize)(nil),             // 24: ebb.v1.SlurmSize
-	(State)(0),                    // 25: ebb.v1.State
-	(*Explanation)(nil),           // 26: ebb.v1.Explanation
-	(*GpuUse)(nil),                // 27: ebb.v1.GpuUse
-	(*ArrayPlace)(nil),            // 28: ebb.v1.ArrayPlace
-	(Obstacle)(0),                 // 29: ebb.v1.Obstacle
-	(*Workload)(nil),              // 30: ebb.v1.Workload
-	(Outcome)(0),                  // 31: ebb.v1.Outcome
-	(Waiver)(0),                   // 32: ebb.v1.Waiver
-	(Cause)(0),                    // 33: ebb.v1.Cause
-	(Idleness)(0),                 // 34: ebb.v1.Idleness
-	(*fieldmaskpb.FieldMask)(nil), // 35: google.protobuf.FieldMask
+	(*NotificationChoice)(nil),    // 25: ebb.v1.NotificationChoice
+	(State)(0),                    // 26: ebb.v1.State
+	(*Explanation)(nil),           // 27: ebb.v1.Explanation
+	(*GpuUse)(nil),                // 28: ebb.v1.GpuUse
+	(*ArrayPlace)(nil),            // 29: ebb.v1.ArrayPlace
+	(Obstacle)(0),                 // 30: ebb.v1.Obstacle
+	(*Workload)(nil),              // 31: ebb.v1.Workload
+	(Outcome)(0),                  // 32: ebb.v1.Outcome
+	(Waiver)(0),                   // 33: ebb.v1.Waiver
+	(Cause)(0),                    // 34: ebb.v1.Cause
+	(Idleness)(0),                 // 35: ebb.v1.Idleness
+	(*fieldmaskpb.FieldMask)(nil), // 36: google.protobuf.FieldMask
 }
 var file_ebb_v1_job_proto_depIdxs = []int32{
 	18, // 0: ebb.v1.SubmitJobRequest.class:type_name -> ebb.v1.Class
@@ -2572,69 +2605,70 @@ var file_ebb_v1_job_proto_depIdxs = []int32{
 	23, // 15: ebb.v1.SubmitJobRequest.begin_time:type_name -> google.protobuf.Timestamp
 	19, // 16: ebb.v1.SubmitJobRequest.begin_after:type_name -> google.protobuf.Duration
 	24, // 17: ebb.v1.SubmitJobRequest.slurm_size:type_name -> ebb.v1.SlurmSize
-	1,  // 18: ebb.v1.Dependency.condition:type_name -> ebb.v1.Condition
-	0,  // 19: ebb.v1.Dependency.fulfilment:type_name -> ebb.v1.Fulfilment
-	25, // 20: ebb.v1.Job.state:type_name -> ebb.v1.State
-	18, // 21: ebb.v1.Job.class:type_name -> ebb.v1.Class
-	19, // 22: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
-	19, // 23: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	19, // 24: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
-	19, // 25: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
-	23, // 26: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	23, // 27: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
-	8,  // 28: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
-	6,  // 29: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
-	19, // 30: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
-	26, // 31: ebb.v1.Job.prospect:type_name -> ebb.v1.Explanation
-	17, // 32: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
-	20, // 33: ebb.v1.Job.within:type_name -> ebb.v1.Topology
-	20, // 34: ebb.v1.Job.prefer:type_name -> ebb.v1.Topology
-	27, // 35: ebb.v1.Job.gpu_use:type_name -> ebb.v1.GpuUse
-	28, // 36: ebb.v1.Job.array_place:type_name -> ebb.v1.ArrayPlace
-	10, // 37: ebb.v1.Job.array:type_name -> ebb.v1.ArraySummary
-	4,  // 38: ebb.v1.Job.dependencies:type_name -> ebb.v1.Dependency
-	19, // 39: ebb.v1.Job.retry_backoff:type_name -> google.protobuf.Duration
-	29, // 40: ebb.v1.Job.obstacle:type_name -> ebb.v1.Obstacle
-	22, // 41: ebb.v1.Job.slurm:type_name -> ebb.v1.SlurmJob
-	23, // 42: ebb.v1.Job.begin_time:type_name -> google.protobuf.Timestamp
-	30, // 43: ebb.v1.Job.workload:type_name -> ebb.v1.Workload
-	19, // 44: ebb.v1.Job.requested_min_runtime:type_name -> google.protobuf.Duration
-	23, // 45: ebb.v1.Job.kill_time:type_name -> google.protobuf.Timestamp
-	23, // 46: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
-	18, // 47: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
-	18, // 48: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
-	7,  // 49: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
-	23, // 50: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
-	23, // 51: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
-	23, // 52: ebb.v1.Exposure.reservation_notice_time:type_name -> google.protobuf.Timestamp
-	31, // 53: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
-	9,  // 54: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
-	23, // 55: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	23, // 56: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	23, // 57: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
-	23, // 58: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
-	32, // 59: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
-	33, // 60: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
-	23, // 61: ebb.v1.Attempt.checkpoint_time:type_name -> google.protobuf.Timestamp
-	19, // 62: ebb.v1.Attempt.restart:type_name -> google.protobuf.Duration
-	19, // 63: ebb.v1.Attempt.lost_work:type_name -> google.protobuf.Duration
-	19, // 64: ebb.v1.Attempt.interrupted:type_name -> google.protobuf.Duration
-	34, // 65: ebb.v1.Attempt.idleness:type_name -> ebb.v1.Idleness
-	23, // 66: ebb.v1.Attempt.idle_deadline_time:type_name -> google.protobuf.Timestamp
-	11, // 67: ebb.v1.ArraySummary.counts:type_name -> ebb.v1.StateCount
-	25, // 68: ebb.v1.StateCount.state:type_name -> ebb.v1.State
-	35, // 69: ebb.v1.UpdateJobRequest.update_mask:type_name -> google.protobuf.FieldMask
-	19, // 70: ebb.v1.UpdateJobRequest.time_limit:type_name -> google.protobuf.Duration
-	19, // 71: ebb.v1.UpdateJobRequest.estimate:type_name -> google.protobuf.Duration
-	4,  // 72: ebb.v1.UpdateJobRequest.dependencies:type_name -> ebb.v1.Dependency
-	18, // 73: ebb.v1.UpdateJobRequest.class:type_name -> ebb.v1.Class
-	19, // 74: ebb.v1.UpdateJobRequest.min_runtime:type_name -> google.protobuf.Duration
-	19, // 75: ebb.v1.UpdateJobRequest.guarantee:type_name -> google.protobuf.Duration
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	25, // 18: ebb.v1.SubmitJobRequest.notify:type_name -> ebb.v1.NotificationChoice
+	1,  // 19: ebb.v1.Dependency.condition:type_name -> ebb.v1.Condition
+	0,  // 20: ebb.v1.Dependency.fulfilment:type_name -> ebb.v1.Fulfilment
+	26, // 21: ebb.v1.Job.state:type_name -> ebb.v1.State
+	18, // 22: ebb.v1.Job.class:type_name -> ebb.v1.Class
+	19, // 23: ebb.v1.Job.time_limit:type_name -> google.protobuf.Duration
+	19, // 24: ebb.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	19, // 25: ebb.v1.Job.guarantee:type_name -> google.protobuf.Duration
+	19, // 26: ebb.v1.Job.notice:type_name -> google.protobuf.Duration
+	23, // 27: ebb.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	23, // 28: ebb.v1.Job.end_time:type_name -> google.protobuf.Timestamp
+	8,  // 29: ebb.v1.Job.attempts:type_name -> ebb.v1.Attempt
+	6,  // 30: ebb.v1.Job.exposure:type_name -> ebb.v1.Exposure
+	19, // 31: ebb.v1.Job.estimate:type_name -> google.protobuf.Duration
+	27, // 32: ebb.v1.Job.prospect:type_name -> ebb.v1.Explanation
+	17, // 33: ebb.v1.Job.node_labels:type_name -> ebb.v1.Job.NodeLabelsEntry
+	20, // 34: ebb.v1.Job.within:type_name -> ebb.v1.Topology
+	20, // 35: ebb.v1.Job.prefer:type_name -> ebb.v1.Topology
+	28, // 36: ebb.v1.Job.gpu_use:type_name -> ebb.v1.GpuUse
+	29, // 37: ebb.v1.Job.array_place:type_name -> ebb.v1.ArrayPlace
+	10, // 38: ebb.v1.Job.array:type_name -> ebb.v1.ArraySummary
+	4,  // 39: ebb.v1.Job.dependencies:type_name -> ebb.v1.Dependency
+	19, // 40: ebb.v1.Job.retry_backoff:type_name -> google.protobuf.Duration
+	30, // 41: ebb.v1.Job.obstacle:type_name -> ebb.v1.Obstacle
+	22, // 42: ebb.v1.Job.slurm:type_name -> ebb.v1.SlurmJob
+	23, // 43: ebb.v1.Job.begin_time:type_name -> google.protobuf.Timestamp
+	31, // 44: ebb.v1.Job.workload:type_name -> ebb.v1.Workload
+	19, // 45: ebb.v1.Job.requested_min_runtime:type_name -> google.protobuf.Duration
+	23, // 46: ebb.v1.Job.kill_time:type_name -> google.protobuf.Timestamp
+	23, // 47: ebb.v1.Exposure.protection_end_time:type_name -> google.protobuf.Timestamp
+	18, // 48: ebb.v1.Exposure.classes_while_protected:type_name -> ebb.v1.Class
+	18, // 49: ebb.v1.Exposure.classes_after_protection:type_name -> ebb.v1.Class
+	7,  // 50: ebb.v1.Exposure.rivals:type_name -> ebb.v1.Rival
+	23, // 51: ebb.v1.Exposure.rivals_time:type_name -> google.protobuf.Timestamp
+	23, // 52: ebb.v1.Exposure.drain_notice_time:type_name -> google.protobuf.Timestamp
+	23, // 53: ebb.v1.Exposure.reservation_notice_time:type_name -> google.protobuf.Timestamp
+	32, // 54: ebb.v1.Attempt.outcome:type_name -> ebb.v1.Outcome
+	9,  // 55: ebb.v1.Attempt.workers:type_name -> ebb.v1.Worker
+	23, // 56: ebb.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	23, // 57: ebb.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	23, // 58: ebb.v1.Attempt.notice_time:type_name -> google.protobuf.Timestamp
+	23, // 59: ebb.v1.Attempt.end_time:type_name -> google.protobuf.Timestamp
+	33, // 60: ebb.v1.Attempt.waiver:type_name -> ebb.v1.Waiver
+	34, // 61: ebb.v1.Attempt.eviction_cause:type_name -> ebb.v1.Cause
+	23, // 62: ebb.v1.Attempt.checkpoint_time:type_name -> google.protobuf.Timestamp
+	19, // 63: ebb.v1.Attempt.restart:type_name -> google.protobuf.Duration
+	19, // 64: ebb.v1.Attempt.lost_work:type_name -> google.protobuf.Duration
+	19, // 65: ebb.v1.Attempt.interrupted:type_name -> google.protobuf.Duration
+	35, // 66: ebb.v1.Attempt.idleness:type_name -> ebb.v1.Idleness
+	23, // 67: ebb.v1.Attempt.idle_deadline_time:type_name -> google.protobuf.Timestamp
+	11, // 68: ebb.v1.ArraySummary.counts:type_name -> ebb.v1.StateCount
+	26, // 69: ebb.v1.StateCount.state:type_name -> ebb.v1.State
+	36, // 70: ebb.v1.UpdateJobRequest.update_mask:type_name -> google.protobuf.FieldMask
+	19, // 71: ebb.v1.UpdateJobRequest.time_limit:type_name -> google.protobuf.Duration
+	19, // 72: ebb.v1.UpdateJobRequest.estimate:type_name -> google.protobuf.Duration
+	4,  // 73: ebb.v1.UpdateJobRequest.dependencies:type_name -> ebb.v1.Dependency
+	18, // 74: ebb.v1.UpdateJobRequest.class:type_name -> ebb.v1.Class
+	19, // 75: ebb.v1.UpdateJobRequest.min_runtime:type_name -> google.protobuf.Duration
+	19, // 76: ebb.v1.UpdateJobRequest.guarantee:type_name -> google.protobuf.Duration
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_job_proto_init() }
@@ -2645,6 +2679,7 @@ func file_ebb_v1_job_proto_init() {
 	file_ebb_v1_explanation_proto_init()
 	file_ebb_v1_gpu_proto_init()
 	file_ebb_v1_model_proto_init()
+	file_ebb_v1_notification_proto_init()
 	file_ebb_v1_session_proto_init()
 	file_ebb_v1_slurm_proto_init()
 	file_ebb_v1_slurm_size_proto_init()

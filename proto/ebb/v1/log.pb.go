@@ -194,6 +194,7 @@ type Event struct {
 	//	*Event_NodesWanted
 	//	*Event_IdlenessChanged
 	//	*Event_EvictionDeferred
+	//	*Event_SpendingNearedLimit
 	//	*Event_AdvanceReservationCreated
 	//	*Event_AdvanceReservationMoved
 	//	*Event_AdvanceReservationBegan
@@ -214,8 +215,13 @@ type Event struct {
 	//	*Event_DeliveriesResent
 	//	*Event_DeliveriesDismissed
 	//	*Event_DeliveriesSwitched
+	//	*Event_NotificationsChosen
+	//	*Event_NotificationRaised
 	//	*Event_TokenGranted
 	//	*Event_TokenRevoked
+	//	*Event_AccountConfirmed
+	//	*Event_AccountSuspended
+	//	*Event_AccountRemoved
 	//	*Event_LogRepaired
 	//	*Event_InvoiceNumbersSkipped
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
@@ -782,6 +788,15 @@ func (x *Event) GetEvictionDeferred() *EvictionDeferred {
 	return nil
 }
 
+func (x *Event) GetSpendingNearedLimit() *SpendingNearedLimit {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_SpendingNearedLimit); ok {
+			return x.SpendingNearedLimit
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetAdvanceReservationCreated() *AdvanceReservationCreated {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_AdvanceReservationCreated); ok {
@@ -962,6 +977,24 @@ func (x *Event) GetDeliveriesSwitched() *DeliveriesSwitched {
 	return nil
 }
 
+func (x *Event) GetNotificationsChosen() *NotificationsChosen {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NotificationsChosen); ok {
+			return x.NotificationsChosen
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetNotificationRaised() *NotificationRaised {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_NotificationRaised); ok {
+			return x.NotificationRaised
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTokenGranted() *TokenGranted {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TokenGranted); ok {
@@ -975,6 +1008,33 @@ func (x *Event) GetTokenRevoked() *TokenRevoked {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_TokenRevoked); ok {
 			return x.TokenRevoked
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAccountConfirmed() *AccountConfirmed {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AccountConfirmed); ok {
+			return x.AccountConfirmed
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAccountSuspended() *AccountSuspended {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AccountSuspended); ok {
+			return x.AccountSuspended
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAccountRemoved() *AccountRemoved {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_AccountRemoved); ok {
+			return x.AccountRemoved
 		}
 	}
 	return nil
@@ -1234,6 +1294,10 @@ type Event_EvictionDeferred struct {
 	EvictionDeferred *EvictionDeferred `protobuf:"bytes,56,opt,name=eviction_deferred,json=evictionDeferred,proto3,oneof"`
 }
 
+type Event_SpendingNearedLimit struct {
+	SpendingNearedLimit *SpendingNearedLimit `protobuf:"bytes,57,opt,name=spending_neared_limit,json=spendingNearedLimit,proto3,oneof"`
+}
+
 type Event_AdvanceReservationCreated struct {
 	AdvanceReservationCreated *AdvanceReservationCreated `protobuf:"bytes,60,opt,name=advance_reservation_created,json=advanceReservationCreated,proto3,oneof"`
 }
@@ -1314,12 +1378,32 @@ type Event_DeliveriesSwitched struct {
 	DeliveriesSwitched *DeliveriesSwitched `protobuf:"bytes,456,opt,name=deliveries_switched,json=deliveriesSwitched,proto3,oneof"`
 }
 
+type Event_NotificationsChosen struct {
+	NotificationsChosen *NotificationsChosen `protobuf:"bytes,457,opt,name=notifications_chosen,json=notificationsChosen,proto3,oneof"`
+}
+
+type Event_NotificationRaised struct {
+	NotificationRaised *NotificationRaised `protobuf:"bytes,458,opt,name=notification_raised,json=notificationRaised,proto3,oneof"`
+}
+
 type Event_TokenGranted struct {
 	TokenGranted *TokenGranted `protobuf:"bytes,500,opt,name=token_granted,json=tokenGranted,proto3,oneof"`
 }
 
 type Event_TokenRevoked struct {
 	TokenRevoked *TokenRevoked `protobuf:"bytes,501,opt,name=token_revoked,json=tokenRevoked,proto3,oneof"`
+}
+
+type Event_AccountConfirmed struct {
+	AccountConfirmed *AccountConfirmed `protobuf:"bytes,502,opt,name=account_confirmed,json=accountConfirmed,proto3,oneof"`
+}
+
+type Event_AccountSuspended struct {
+	AccountSuspended *AccountSuspended `protobuf:"bytes,503,opt,name=account_suspended,json=accountSuspended,proto3,oneof"`
+}
+
+type Event_AccountRemoved struct {
+	AccountRemoved *AccountRemoved `protobuf:"bytes,504,opt,name=account_removed,json=accountRemoved,proto3,oneof"`
 }
 
 type Event_LogRepaired struct {
@@ -1446,6 +1530,8 @@ func (*Event_IdlenessChanged) isEvent_Kind() {}
 
 func (*Event_EvictionDeferred) isEvent_Kind() {}
 
+func (*Event_SpendingNearedLimit) isEvent_Kind() {}
+
 func (*Event_AdvanceReservationCreated) isEvent_Kind() {}
 
 func (*Event_AdvanceReservationMoved) isEvent_Kind() {}
@@ -1486,9 +1572,19 @@ func (*Event_DeliveriesDismissed) isEvent_Kind() {}
 
 func (*Event_DeliveriesSwitched) isEvent_Kind() {}
 
+func (*Event_NotificationsChosen) isEvent_Kind() {}
+
+func (*Event_NotificationRaised) isEvent_Kind() {}
+
 func (*Event_TokenGranted) isEvent_Kind() {}
 
 func (*Event_TokenRevoked) isEvent_Kind() {}
+
+func (*Event_AccountConfirmed) isEvent_Kind() {}
+
+func (*Event_AccountSuspended) isEvent_Kind() {}
+
+func (*Event_AccountRemoved) isEvent_Kind() {}
 
 func (*Event_LogRepaired) isEvent_Kind() {}
 
@@ -1498,7 +1594,7 @@ var File_ebb_v1_log_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x10ebb/v1/log.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x1bebb/v1/billing_events.proto\x1a\x1aebb/v1/bridge_events.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/gpu.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1aebb/v1/repair_events.proto\x1a\x1bebb/v1/requeue_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x16ebb/v1/run_times.proto\x1a\x1debb/v1/suspicion_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
+	"\x10ebb/v1/log.proto\x12\x06ebb.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x1bebb/v1/billing_events.proto\x1a\x1aebb/v1/bridge_events.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x10ebb/v1/gpu.proto\x1a\x19ebb/v1/notification.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1aebb/v1/repair_events.proto\x1a\x1bebb/v1/requeue_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x16ebb/v1/run_times.proto\x1a\x1debb/v1/suspicion_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8c\x02\n" +
 	"\x06Commit\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\tR\x06writer\x12\x14\n" +
@@ -1507,7 +1603,7 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\rprevious_hash\x18\x05 \x01(\fR\fpreviousHash\x12#\n" +
 	"\rread_position\x18\x06 \x01(\x04R\freadPosition\x12\x1b\n" +
 	"\tread_hash\x18\a \x01(\fR\breadHash\x12%\n" +
-	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\x91,\n" +
+	"\x06events\x18\b \x03(\v2\r.ebb.v1.EventR\x06events\"\xdf/\n" +
 	"\x05Event\x12>\n" +
 	"\x0econfig_applied\x18\x01 \x01(\v2\x15.ebb.v1.ConfigAppliedH\x00R\rconfigApplied\x125\n" +
 	"\vnode_joined\x18\x02 \x01(\v2\x12.ebb.v1.NodeJoinedH\x00R\n" +
@@ -1574,7 +1670,8 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x13eligibility_changed\x18[ \x01(\v2\x1a.ebb.v1.EligibilityChangedH\x00R\x12eligibilityChanged\x128\n" +
 	"\fnodes_wanted\x18\\ \x01(\v2\x13.ebb.v1.NodesWantedH\x00R\vnodesWanted\x12D\n" +
 	"\x10idleness_changed\x187 \x01(\v2\x17.ebb.v1.IdlenessChangedH\x00R\x0fidlenessChanged\x12G\n" +
-	"\x11eviction_deferred\x188 \x01(\v2\x18.ebb.v1.EvictionDeferredH\x00R\x10evictionDeferred\x12c\n" +
+	"\x11eviction_deferred\x188 \x01(\v2\x18.ebb.v1.EvictionDeferredH\x00R\x10evictionDeferred\x12Q\n" +
+	"\x15spending_neared_limit\x189 \x01(\v2\x1b.ebb.v1.SpendingNearedLimitH\x00R\x13spendingNearedLimit\x12c\n" +
 	"\x1badvance_reservation_created\x18< \x01(\v2!.ebb.v1.AdvanceReservationCreatedH\x00R\x19advanceReservationCreated\x12]\n" +
 	"\x19advance_reservation_moved\x18= \x01(\v2\x1f.ebb.v1.AdvanceReservationMovedH\x00R\x17advanceReservationMoved\x12]\n" +
 	"\x19advance_reservation_began\x18> \x01(\v2\x1f.ebb.v1.AdvanceReservationBeganH\x00R\x17advanceReservationBegan\x12]\n" +
@@ -1594,9 +1691,14 @@ const file_ebb_v1_log_proto_rawDesc = "" +
 	"\x13deliveries_recorded\x18\xc5\x03 \x01(\v2\x1a.ebb.v1.DeliveriesRecordedH\x00R\x12deliveriesRecorded\x12H\n" +
 	"\x11deliveries_resent\x18\xc6\x03 \x01(\v2\x18.ebb.v1.DeliveriesResentH\x00R\x10deliveriesResent\x12Q\n" +
 	"\x14deliveries_dismissed\x18\xc7\x03 \x01(\v2\x1b.ebb.v1.DeliveriesDismissedH\x00R\x13deliveriesDismissed\x12N\n" +
-	"\x13deliveries_switched\x18\xc8\x03 \x01(\v2\x1a.ebb.v1.DeliveriesSwitchedH\x00R\x12deliveriesSwitched\x12<\n" +
+	"\x13deliveries_switched\x18\xc8\x03 \x01(\v2\x1a.ebb.v1.DeliveriesSwitchedH\x00R\x12deliveriesSwitched\x12Q\n" +
+	"\x14notifications_chosen\x18\xc9\x03 \x01(\v2\x1b.ebb.v1.NotificationsChosenH\x00R\x13notificationsChosen\x12N\n" +
+	"\x13notification_raised\x18\xca\x03 \x01(\v2\x1a.ebb.v1.NotificationRaisedH\x00R\x12notificationRaised\x12<\n" +
 	"\rtoken_granted\x18\xf4\x03 \x01(\v2\x14.ebb.v1.TokenGrantedH\x00R\ftokenGranted\x12<\n" +
-	"\rtoken_revoked\x18\xf5\x03 \x01(\v2\x14.ebb.v1.TokenRevokedH\x00R\ftokenRevoked\x129\n" +
+	"\rtoken_revoked\x18\xf5\x03 \x01(\v2\x14.ebb.v1.TokenRevokedH\x00R\ftokenRevoked\x12H\n" +
+	"\x11account_confirmed\x18\xf6\x03 \x01(\v2\x18.ebb.v1.AccountConfirmedH\x00R\x10accountConfirmed\x12H\n" +
+	"\x11account_suspended\x18\xf7\x03 \x01(\v2\x18.ebb.v1.AccountSuspendedH\x00R\x10accountSuspended\x12B\n" +
+	"\x0faccount_removed\x18\xf8\x03 \x01(\v2\x16.ebb.v1.AccountRemovedH\x00R\x0eaccountRemoved\x129\n" +
 	"\flog_repaired\x18\xd8\x04 \x01(\v2\x13.ebb.v1.LogRepairedH\x00R\vlogRepaired\x12X\n" +
 	"\x17invoice_numbers_skipped\x18\xd9\x04 \x01(\v2\x1d.ebb.v1.InvoiceNumbersSkippedH\x00R\x15invoiceNumbersSkippedB\x06\n" +
 	"\x04kindB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
@@ -1676,30 +1778,36 @@ var file_ebb_v1_log_proto_goTypes = []any{
 	(*NodesWanted)(nil),               // 58: ebb.v1.NodesWanted
 	(*IdlenessChanged)(nil),           // 59: ebb.v1.IdlenessChanged
 	(*EvictionDeferred)(nil),          // 60: ebb.v1.EvictionDeferred
-	(*AdvanceReservationCreated)(nil), // 61: ebb.v1.AdvanceReservationCreated
-	(*AdvanceReservationMoved)(nil),   // 62: ebb.v1.AdvanceReservationMoved
-	(*AdvanceReservationBegan)(nil),   // 63: ebb.v1.AdvanceReservationBegan
-	(*AdvanceReservationEnded)(nil),   // 64: ebb.v1.AdvanceReservationEnded
-	(*ForecastPublished)(nil),         // 65: ebb.v1.ForecastPublished
-	(*DemandImported)(nil),            // 66: ebb.v1.DemandImported
-	(*QuotaPublished)(nil),            // 67: ebb.v1.QuotaPublished
-	(*CostModelPublished)(nil),        // 68: ebb.v1.CostModelPublished
-	(*RunTimesPublished)(nil),         // 69: ebb.v1.RunTimesPublished
-	(*AttemptRated)(nil),              // 70: ebb.v1.AttemptRated
-	(*ChargePosted)(nil),              // 71: ebb.v1.ChargePosted
-	(*InvoiceClosed)(nil),             // 72: ebb.v1.InvoiceClosed
-	(*CreditIssued)(nil),              // 73: ebb.v1.CreditIssued
-	(*DestinationSet)(nil),            // 74: ebb.v1.DestinationSet
-	(*DestinationRemoved)(nil),        // 75: ebb.v1.DestinationRemoved
-	(*DestinationDisabled)(nil),       // 76: ebb.v1.DestinationDisabled
-	(*DeliveriesRecorded)(nil),        // 77: ebb.v1.DeliveriesRecorded
-	(*DeliveriesResent)(nil),          // 78: ebb.v1.DeliveriesResent
-	(*DeliveriesDismissed)(nil),       // 79: ebb.v1.DeliveriesDismissed
-	(*DeliveriesSwitched)(nil),        // 80: ebb.v1.DeliveriesSwitched
-	(*TokenGranted)(nil),              // 81: ebb.v1.TokenGranted
-	(*TokenRevoked)(nil),              // 82: ebb.v1.TokenRevoked
-	(*LogRepaired)(nil),               // 83: ebb.v1.LogRepaired
-	(*InvoiceNumbersSkipped)(nil),     // 84: ebb.v1.InvoiceNumbersSkipped
+	(*SpendingNearedLimit)(nil),       // 61: ebb.v1.SpendingNearedLimit
+	(*AdvanceReservationCreated)(nil), // 62: ebb.v1.AdvanceReservationCreated
+	(*AdvanceReservationMoved)(nil),   // 63: ebb.v1.AdvanceReservationMoved
+	(*AdvanceReservationBegan)(nil),   // 64: ebb.v1.AdvanceReservationBegan
+	(*AdvanceReservationEnded)(nil),   // 65: ebb.v1.AdvanceReservationEnded
+	(*ForecastPublished)(nil),         // 66: ebb.v1.ForecastPublished
+	(*DemandImported)(nil),            // 67: ebb.v1.DemandImported
+	(*QuotaPublished)(nil),            // 68: ebb.v1.QuotaPublished
+	(*CostModelPublished)(nil),        // 69: ebb.v1.CostModelPublished
+	(*RunTimesPublished)(nil),         // 70: ebb.v1.RunTimesPublished
+	(*AttemptRated)(nil),              // 71: ebb.v1.AttemptRated
+	(*ChargePosted)(nil),              // 72: ebb.v1.ChargePosted
+	(*InvoiceClosed)(nil),             // 73: ebb.v1.InvoiceClosed
+	(*CreditIssued)(nil),              // 74: ebb.v1.CreditIssued
+	(*DestinationSet)(nil),            // 75: ebb.v1.DestinationSet
+	(*DestinationRemoved)(nil),        // 76: ebb.v1.DestinationRemoved
+	(*DestinationDisabled)(nil),       // 77: ebb.v1.DestinationDisabled
+	(*DeliveriesRecorded)(nil),        // 78: ebb.v1.DeliveriesRecorded
+	(*DeliveriesResent)(nil),          // 79: ebb.v1.DeliveriesResent
+	(*DeliveriesDismissed)(nil),       // 80: ebb.v1.DeliveriesDismissed
+	(*DeliveriesSwitched)(nil),        // 81: ebb.v1.DeliveriesSwitched
+	(*NotificationsChosen)(nil),       // 82: ebb.v1.NotificationsChosen
+	(*NotificationRaised)(nil),        // 83: ebb.v1.NotificationRaised
+	(*TokenGranted)(nil),              // 84: ebb.v1.TokenGranted
+	(*TokenRevoked)(nil),              // 85: ebb.v1.TokenRevoked
+	(*AccountConfirmed)(nil),          // 86: ebb.v1.AccountConfirmed
+	(*AccountSuspended)(nil),          // 87: ebb.v1.AccountSuspended
+	(*AccountRemoved)(nil),            // 88: ebb.v1.AccountRemoved
+	(*LogRepaired)(nil),               // 89: ebb.v1.LogRepaired
+	(*InvoiceNumbersSkipped)(nil),     // 90: ebb.v1.InvoiceNumbersSkipped
 }
 var file_ebb_v1_log_proto_depIdxs = []int32{
 	2,  // 0: ebb.v1.Commit.time:type_name -> google.protobuf.Timestamp
@@ -1762,35 +1870,41 @@ var file_ebb_v1_log_proto_depIdxs = []int32{
 	58, // 57: ebb.v1.Event.nodes_wanted:type_name -> ebb.v1.NodesWanted
 	59, // 58: ebb.v1.Event.idleness_changed:type_name -> ebb.v1.IdlenessChanged
 	60, // 59: ebb.v1.Event.eviction_deferred:type_name -> ebb.v1.EvictionDeferred
-	61, // 60: ebb.v1.Event.advance_reservation_created:type_name -> ebb.v1.AdvanceReservationCreated
-	62, // 61: ebb.v1.Event.advance_reservation_moved:type_name -> ebb.v1.AdvanceReservationMoved
-	63, // 62: ebb.v1.Event.advance_reservation_began:type_name -> ebb.v1.AdvanceReservationBegan
-	64, // 63: ebb.v1.Event.advance_reservation_ended:type_name -> ebb.v1.AdvanceReservationEnded
-	65, // 64: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
-	66, // 65: ebb.v1.Event.demand_imported:type_name -> ebb.v1.DemandImported
-	67, // 66: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
-	68, // 67: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
-	69, // 68: ebb.v1.Event.run_times_published:type_name -> ebb.v1.RunTimesPublished
-	70, // 69: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
-	71, // 70: ebb.v1.Event.charge_posted:type_name -> ebb.v1.ChargePosted
-	72, // 71: ebb.v1.Event.invoice_closed:type_name -> ebb.v1.InvoiceClosed
-	73, // 72: ebb.v1.Event.credit_issued:type_name -> ebb.v1.CreditIssued
-	74, // 73: ebb.v1.Event.destination_set:type_name -> ebb.v1.DestinationSet
-	75, // 74: ebb.v1.Event.destination_removed:type_name -> ebb.v1.DestinationRemoved
-	76, // 75: ebb.v1.Event.destination_disabled:type_name -> ebb.v1.DestinationDisabled
-	77, // 76: ebb.v1.Event.deliveries_recorded:type_name -> ebb.v1.DeliveriesRecorded
-	78, // 77: ebb.v1.Event.deliveries_resent:type_name -> ebb.v1.DeliveriesResent
-	79, // 78: ebb.v1.Event.deliveries_dismissed:type_name -> ebb.v1.DeliveriesDismissed
-	80, // 79: ebb.v1.Event.deliveries_switched:type_name -> ebb.v1.DeliveriesSwitched
-	81, // 80: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
-	82, // 81: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
-	83, // 82: ebb.v1.Event.log_repaired:type_name -> ebb.v1.LogRepaired
-	84, // 83: ebb.v1.Event.invoice_numbers_skipped:type_name -> ebb.v1.InvoiceNumbersSkipped
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	61, // 60: ebb.v1.Event.spending_neared_limit:type_name -> ebb.v1.SpendingNearedLimit
+	62, // 61: ebb.v1.Event.advance_reservation_created:type_name -> ebb.v1.AdvanceReservationCreated
+	63, // 62: ebb.v1.Event.advance_reservation_moved:type_name -> ebb.v1.AdvanceReservationMoved
+	64, // 63: ebb.v1.Event.advance_reservation_began:type_name -> ebb.v1.AdvanceReservationBegan
+	65, // 64: ebb.v1.Event.advance_reservation_ended:type_name -> ebb.v1.AdvanceReservationEnded
+	66, // 65: ebb.v1.Event.forecast_published:type_name -> ebb.v1.ForecastPublished
+	67, // 66: ebb.v1.Event.demand_imported:type_name -> ebb.v1.DemandImported
+	68, // 67: ebb.v1.Event.quota_published:type_name -> ebb.v1.QuotaPublished
+	69, // 68: ebb.v1.Event.cost_model_published:type_name -> ebb.v1.CostModelPublished
+	70, // 69: ebb.v1.Event.run_times_published:type_name -> ebb.v1.RunTimesPublished
+	71, // 70: ebb.v1.Event.attempt_rated:type_name -> ebb.v1.AttemptRated
+	72, // 71: ebb.v1.Event.charge_posted:type_name -> ebb.v1.ChargePosted
+	73, // 72: ebb.v1.Event.invoice_closed:type_name -> ebb.v1.InvoiceClosed
+	74, // 73: ebb.v1.Event.credit_issued:type_name -> ebb.v1.CreditIssued
+	75, // 74: ebb.v1.Event.destination_set:type_name -> ebb.v1.DestinationSet
+	76, // 75: ebb.v1.Event.destination_removed:type_name -> ebb.v1.DestinationRemoved
+	77, // 76: ebb.v1.Event.destination_disabled:type_name -> ebb.v1.DestinationDisabled
+	78, // 77: ebb.v1.Event.deliveries_recorded:type_name -> ebb.v1.DeliveriesRecorded
+	79, // 78: ebb.v1.Event.deliveries_resent:type_name -> ebb.v1.DeliveriesResent
+	80, // 79: ebb.v1.Event.deliveries_dismissed:type_name -> ebb.v1.DeliveriesDismissed
+	81, // 80: ebb.v1.Event.deliveries_switched:type_name -> ebb.v1.DeliveriesSwitched
+	82, // 81: ebb.v1.Event.notifications_chosen:type_name -> ebb.v1.NotificationsChosen
+	83, // 82: ebb.v1.Event.notification_raised:type_name -> ebb.v1.NotificationRaised
+	84, // 83: ebb.v1.Event.token_granted:type_name -> ebb.v1.TokenGranted
+	85, // 84: ebb.v1.Event.token_revoked:type_name -> ebb.v1.TokenRevoked
+	86, // 85: ebb.v1.Event.account_confirmed:type_name -> ebb.v1.AccountConfirmed
+	87, // 86: ebb.v1.Event.account_suspended:type_name -> ebb.v1.AccountSuspended
+	88, // 87: ebb.v1.Event.account_removed:type_name -> ebb.v1.AccountRemoved
+	89, // 88: ebb.v1.Event.log_repaired:type_name -> ebb.v1.LogRepaired
+	90, // 89: ebb.v1.Event.invoice_numbers_skipped:type_name -> ebb.v1.InvoiceNumbersSkipped
+	90, // [90:90] is the sub-list for method output_type
+	90, // [90:90] is the sub-list for method input_type
+	90, // [90:90] is the sub-list for extension type_name
+	90, // [90:90] is the sub-list for extension extendee
+	0,  // [0:90] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_log_proto_init() }
@@ -1804,6 +1918,7 @@ func file_ebb_v1_log_proto_init() {
 	file_ebb_v1_delivery_events_proto_init()
 	file_ebb_v1_gateway_events_proto_init()
 	file_ebb_v1_gpu_proto_init()
+	file_ebb_v1_notification_proto_init()
 	file_ebb_v1_past_demand_proto_init()
 	file_ebb_v1_placement_events_proto_init()
 	file_ebb_v1_repair_events_proto_init()
@@ -1871,6 +1986,7 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_NodesWanted)(nil),
 		(*Event_IdlenessChanged)(nil),
 		(*Event_EvictionDeferred)(nil),
+		(*Event_SpendingNearedLimit)(nil),
 		(*Event_AdvanceReservationCreated)(nil),
 		(*Event_AdvanceReservationMoved)(nil),
 		(*Event_AdvanceReservationBegan)(nil),
@@ -1891,8 +2007,13 @@ func file_ebb_v1_log_proto_init() {
 		(*Event_DeliveriesResent)(nil),
 		(*Event_DeliveriesDismissed)(nil),
 		(*Event_DeliveriesSwitched)(nil),
+		(*Event_NotificationsChosen)(nil),
+		(*Event_NotificationRaised)(nil),
 		(*Event_TokenGranted)(nil),
 		(*Event_TokenRevoked)(nil),
+		(*Event_AccountConfirmed)(nil),
+		(*Event_AccountSuspended)(nil),
+		(*Event_AccountRemoved)(nil),
 		(*Event_LogRepaired)(nil),
 		(*Event_InvoiceNumbersSkipped)(nil),
 	}

@@ -31,9 +31,11 @@ type ConfigApplied struct {
 	Actor  string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What differs from the revision before, for people to read. A long list is cut short.
-	Changes       []string `protobuf:"bytes,5,rep,name=changes,proto3" json:"changes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Changes []string `protobuf:"bytes,5,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The currency has changed, or real prices have replaced the samples, so the month's spending starts again at zero.
+	RestartsSpending bool `protobuf:"varint,6,opt,name=restarts_spending,json=restartsSpending,proto3" json:"restarts_spending,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ConfigApplied) Reset() {
@@ -99,6 +101,13 @@ func (x *ConfigApplied) GetChanges() []string {
 		return x.Changes
 	}
 	return nil
+}
+
+func (x *ConfigApplied) GetRestartsSpending() bool {
+	if x != nil {
+		return x.RestartsSpending
+	}
+	return false
 }
 
 // A node is ready, for the first time or with another inventory.
@@ -884,7 +893,9 @@ type JobSpec struct {
 	// Absent if it has a command.
 	Workload *Workload `protobuf:"bytes,122,opt,name=workload,proto3" json:"workload,omitempty"`
 	// The advance reservation that it runs in, for as long as that lasts.
-	Reservation   string `protobuf:"bytes,130,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation string `protobuf:"bytes,130,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Absent unless the job is a workspace.
+	Workspace     *WorkspaceSpec `protobuf:"bytes,140,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1213,6 +1224,13 @@ func (x *JobSpec) GetReservation() string {
 	return ""
 }
 
+func (x *JobSpec) GetWorkspace() *WorkspaceSpec {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
 // The last workers of a job, which each take less than the others.
 type SmallerWorkers struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1351,7 +1369,9 @@ type JobSubmitted struct {
 	ArrayLimit   uint32          `protobuf:"varint,52,opt,name=array_limit,json=arrayLimit,proto3" json:"array_limit,omitempty"`
 	Dependencies []*Prerequisite `protobuf:"bytes,53,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	// It begins outside the queue.
-	Deferred      bool `protobuf:"varint,54,opt,name=deferred,proto3" json:"deferred,omitempty"`
+	Deferred bool `protobuf:"varint,54,opt,name=deferred,proto3" json:"deferred,omitempty"`
+	// Absent if the user's own settings apply.
+	Notify        *NotificationChoice `protobuf:"bytes,55,opt,name=notify,proto3" json:"notify,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1447,6 +1467,13 @@ func (x *JobSubmitted) GetDeferred() bool {
 		return x.Deferred
 	}
 	return false
+}
+
+func (x *JobSubmitted) GetNotify() *NotificationChoice {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
 }
 
 // A job has other terms.
@@ -3563,17 +3590,141 @@ func (x *OrganizationDemand) GetPeakGpuMillis() int64 {
 	return 0
 }
 
+// What a workspace asked for when it was created. Its job asks for no GPU while it runs without them.
+type WorkspaceSpec struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	GpuMillis int64                  `protobuf:"varint,1,opt,name=gpu_millis,json=gpuMillis,proto3" json:"gpu_millis,omitempty"`
+	// These are as in JobSpec.
+	GpuModel       string `protobuf:"bytes,2,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
+	ShortGpuModels string `protobuf:"bytes,3,opt,name=short_gpu_models,json=shortGpuModels,proto3" json:"short_gpu_models,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *WorkspaceSpec) Reset() {
+	*x = WorkspaceSpec{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkspaceSpec) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkspaceSpec) ProtoMessage() {}
+
+func (x *WorkspaceSpec) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkspaceSpec.ProtoReflect.Descriptor instead.
+func (*WorkspaceSpec) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *WorkspaceSpec) GetGpuMillis() int64 {
+	if x != nil {
+		return x.GpuMillis
+	}
+	return 0
+}
+
+func (x *WorkspaceSpec) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
+}
+
+func (x *WorkspaceSpec) GetShortGpuModels() string {
+	if x != nil {
+		return x.ShortGpuModels
+	}
+	return ""
+}
+
+// A budget has spent or promised most of its spending limit. It is recorded once for each month and limit.
+type SpendingNearedLimit struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Budget          uint32                 `protobuf:"varint,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	CommittedMicros int64                  `protobuf:"varint,2,opt,name=committed_micros,json=committedMicros,proto3" json:"committed_micros,omitempty"`
+	LimitMicros     int64                  `protobuf:"varint,3,opt,name=limit_micros,json=limitMicros,proto3" json:"limit_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *SpendingNearedLimit) Reset() {
+	*x = SpendingNearedLimit{}
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpendingNearedLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpendingNearedLimit) ProtoMessage() {}
+
+func (x *SpendingNearedLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_placement_events_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpendingNearedLimit.ProtoReflect.Descriptor instead.
+func (*SpendingNearedLimit) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_placement_events_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *SpendingNearedLimit) GetBudget() uint32 {
+	if x != nil {
+		return x.Budget
+	}
+	return 0
+}
+
+func (x *SpendingNearedLimit) GetCommittedMicros() int64 {
+	if x != nil {
+		return x.CommittedMicros
+	}
+	return 0
+}
+
+func (x *SpendingNearedLimit) GetLimitMicros() int64 {
+	if x != nil {
+		return x.LimitMicros
+	}
+	return 0
+}
+
 var File_ebb_v1_placement_events_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1debb/v1/placement_events.proto\x12\x06ebb.v1\x1a\x13ebb/v1/config.proto\x1a\x12ebb/v1/model.proto\x1a\x16ebb/v1/run_times.proto\x1a\x14ebb/v1/session.proto\x1a\x12ebb/v1/slurm.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n" +
+	"\x1debb/v1/placement_events.proto\x12\x06ebb.v1\x1a\x13ebb/v1/config.proto\x1a\x12ebb/v1/model.proto\x1a\x19ebb/v1/notification.proto\x1a\x16ebb/v1/run_times.proto\x1a\x14ebb/v1/session.proto\x1a\x12ebb/v1/slurm.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x01\n" +
 	"\rConfigApplied\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12&\n" +
 	"\x06config\x18\x02 \x01(\v2\x0e.ebb.v1.ConfigR\x06config\x12\x14\n" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
-	"\achanges\x18\x05 \x03(\tR\achanges\"=\n" +
+	"\achanges\x18\x05 \x03(\tR\achanges\x12+\n" +
+	"\x11restarts_spending\x18\x06 \x01(\bR\x10restartsSpending\"=\n" +
 	"\n" +
 	"NodeJoined\x12/\n" +
 	"\tinventory\x18\x01 \x01(\v2\x11.ebb.v1.InventoryR\tinventory\"S\n" +
@@ -3621,7 +3772,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"HookFailed\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12+\n" +
 	"\aattempt\x18\x02 \x01(\v2\x11.ebb.v1.AttemptIdR\aattempt\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xba\f\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xf0\f\n" +
 	"\aJobSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x16\n" +
@@ -3674,7 +3825,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x06bridge\x18x \x01(\tR\x06bridge\x125\n" +
 	"\veligibility\x18y \x01(\v2\x13.ebb.v1.EligibilityR\veligibility\x12,\n" +
 	"\bworkload\x18z \x01(\v2\x10.ebb.v1.WorkloadR\bworkload\x12!\n" +
-	"\vreservation\x18\x82\x01 \x01(\tR\vreservationB\r\n" +
+	"\vreservation\x18\x82\x01 \x01(\tR\vreservation\x124\n" +
+	"\tworkspace\x18\x8c\x01 \x01(\v2\x15.ebb.v1.WorkspaceSpecR\tworkspaceB\r\n" +
 	"\v_cpu_millisB\x0f\n" +
 	"\r_memory_bytes\"\xb5\x01\n" +
 	"\x0eSmallerWorkers\x12\x18\n" +
@@ -3688,7 +3840,7 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\r_memory_bytes\"5\n" +
 	"\vEnvironment\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"\xc7\x02\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\xfb\x02\n" +
 	"\fJobSubmitted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12#\n" +
 	"\x04spec\x18\x02 \x01(\v2\x0f.ebb.v1.JobSpecR\x04spec\x12\x1b\n" +
@@ -3700,7 +3852,8 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\varray_limit\x184 \x01(\rR\n" +
 	"arrayLimit\x128\n" +
 	"\fdependencies\x185 \x03(\v2\x14.ebb.v1.PrerequisiteR\fdependencies\x12\x1a\n" +
-	"\bdeferred\x186 \x01(\bR\bdeferred\"v\n" +
+	"\bdeferred\x186 \x01(\bR\bdeferred\x122\n" +
+	"\x06notify\x187 \x01(\v2\x1a.ebb.v1.NotificationChoiceR\x06notify\"v\n" +
 	"\n" +
 	"JobUpdated\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x14\n" +
@@ -3882,7 +4035,16 @@ const file_ebb_v1_placement_events_proto_rawDesc = "" +
 	"\x12OrganizationDemand\x12\"\n" +
 	"\forganization\x18\x01 \x01(\rR\forganization\x12(\n" +
 	"\x10level_gpu_millis\x18\x02 \x01(\x03R\x0elevelGpuMillis\x12&\n" +
-	"\x0fpeak_gpu_millis\x18\x03 \x01(\x03R\rpeakGpuMillisB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x0fpeak_gpu_millis\x18\x03 \x01(\x03R\rpeakGpuMillis\"u\n" +
+	"\rWorkspaceSpec\x12\x1d\n" +
+	"\n" +
+	"gpu_millis\x18\x01 \x01(\x03R\tgpuMillis\x12\x1b\n" +
+	"\tgpu_model\x18\x02 \x01(\tR\bgpuModel\x12(\n" +
+	"\x10short_gpu_models\x18\x03 \x01(\tR\x0eshortGpuModels\"{\n" +
+	"\x13SpendingNearedLimit\x12\x16\n" +
+	"\x06budget\x18\x01 \x01(\rR\x06budget\x12)\n" +
+	"\x10committed_micros\x18\x02 \x01(\x03R\x0fcommittedMicros\x12!\n" +
+	"\flimit_micros\x18\x03 \x01(\x03R\vlimitMicrosB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_placement_events_proto_rawDescOnce sync.Once
@@ -3896,7 +4058,7 @@ func file_ebb_v1_placement_events_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_placement_events_proto_rawDescData
 }
 
-var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_ebb_v1_placement_events_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*ConfigApplied)(nil),         // 0: ebb.v1.ConfigApplied
 	(*NodeJoined)(nil),            // 1: ebb.v1.NodeJoined
@@ -3945,116 +4107,121 @@ var file_ebb_v1_placement_events_proto_goTypes = []any{
 	(*PreemptionResumed)(nil),     // 44: ebb.v1.PreemptionResumed
 	(*DemandSampled)(nil),         // 45: ebb.v1.DemandSampled
 	(*OrganizationDemand)(nil),    // 46: ebb.v1.OrganizationDemand
-	(*Config)(nil),                // 47: ebb.v1.Config
-	(*Inventory)(nil),             // 48: ebb.v1.Inventory
-	(*NodeTraits)(nil),            // 49: ebb.v1.NodeTraits
-	(*timestamppb.Timestamp)(nil), // 50: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
-	(*AttemptId)(nil),             // 52: ebb.v1.AttemptId
-	(Class)(0),                    // 53: ebb.v1.Class
-	(Topology)(0),                 // 54: ebb.v1.Topology
-	(*TerminalSize)(nil),          // 55: ebb.v1.TerminalSize
-	(*SlurmJob)(nil),              // 56: ebb.v1.SlurmJob
-	(*Eligibility)(nil),           // 57: ebb.v1.Eligibility
-	(*Workload)(nil),              // 58: ebb.v1.Workload
-	(*ArrayPlace)(nil),            // 59: ebb.v1.ArrayPlace
-	(*Prerequisite)(nil),          // 60: ebb.v1.Prerequisite
-	(State)(0),                    // 61: ebb.v1.State
-	(*Terms)(nil),                 // 62: ebb.v1.Terms
-	(Idleness)(0),                 // 63: ebb.v1.Idleness
-	(Cause)(0),                    // 64: ebb.v1.Cause
-	(Outcome)(0),                  // 65: ebb.v1.Outcome
-	(*RunTimeSample)(nil),         // 66: ebb.v1.RunTimeSample
+	(*WorkspaceSpec)(nil),         // 47: ebb.v1.WorkspaceSpec
+	(*SpendingNearedLimit)(nil),   // 48: ebb.v1.SpendingNearedLimit
+	(*Config)(nil),                // 49: ebb.v1.Config
+	(*Inventory)(nil),             // 50: ebb.v1.Inventory
+	(*NodeTraits)(nil),            // 51: ebb.v1.NodeTraits
+	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 53: google.protobuf.Duration
+	(*AttemptId)(nil),             // 54: ebb.v1.AttemptId
+	(Class)(0),                    // 55: ebb.v1.Class
+	(Topology)(0),                 // 56: ebb.v1.Topology
+	(*TerminalSize)(nil),          // 57: ebb.v1.TerminalSize
+	(*SlurmJob)(nil),              // 58: ebb.v1.SlurmJob
+	(*Eligibility)(nil),           // 59: ebb.v1.Eligibility
+	(*Workload)(nil),              // 60: ebb.v1.Workload
+	(*ArrayPlace)(nil),            // 61: ebb.v1.ArrayPlace
+	(*Prerequisite)(nil),          // 62: ebb.v1.Prerequisite
+	(*NotificationChoice)(nil),    // 63: ebb.v1.NotificationChoice
+	(State)(0),                    // 64: ebb.v1.State
+	(*Terms)(nil),                 // 65: ebb.v1.Terms
+	(Idleness)(0),                 // 66: ebb.v1.Idleness
+	(Cause)(0),                    // 67: ebb.v1.Cause
+	(Outcome)(0),                  // 68: ebb.v1.Outcome
+	(*RunTimeSample)(nil),         // 69: ebb.v1.RunTimeSample
 }
 var file_ebb_v1_placement_events_proto_depIdxs = []int32{
-	47, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
-	48, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
-	49, // 2: ebb.v1.NodeTraitsChanged.traits:type_name -> ebb.v1.NodeTraits
-	50, // 3: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	50, // 4: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	51, // 5: ebb.v1.LeasesExtended.duration:type_name -> google.protobuf.Duration
-	50, // 6: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
-	50, // 7: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
-	52, // 8: ebb.v1.HookFailed.attempt:type_name -> ebb.v1.AttemptId
-	53, // 9: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
-	51, // 10: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
-	51, // 11: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
-	51, // 12: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
+	49, // 0: ebb.v1.ConfigApplied.config:type_name -> ebb.v1.Config
+	50, // 1: ebb.v1.NodeJoined.inventory:type_name -> ebb.v1.Inventory
+	51, // 2: ebb.v1.NodeTraitsChanged.traits:type_name -> ebb.v1.NodeTraits
+	52, // 3: ebb.v1.NodeWithdrawn.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	52, // 4: ebb.v1.NodeLost.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	53, // 5: ebb.v1.LeasesExtended.duration:type_name -> google.protobuf.Duration
+	52, // 6: ebb.v1.NodeDrainOrdered.begin_time:type_name -> google.protobuf.Timestamp
+	52, // 7: ebb.v1.NodeDrainOrdered.deadline_time:type_name -> google.protobuf.Timestamp
+	54, // 8: ebb.v1.HookFailed.attempt:type_name -> ebb.v1.AttemptId
+	55, // 9: ebb.v1.JobSpec.class:type_name -> ebb.v1.Class
+	53, // 10: ebb.v1.JobSpec.time_limit:type_name -> google.protobuf.Duration
+	53, // 11: ebb.v1.JobSpec.protection:type_name -> google.protobuf.Duration
+	53, // 12: ebb.v1.JobSpec.notice:type_name -> google.protobuf.Duration
 	16, // 13: ebb.v1.JobSpec.environment:type_name -> ebb.v1.Environment
-	51, // 14: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
-	54, // 15: ebb.v1.JobSpec.within:type_name -> ebb.v1.Topology
-	54, // 16: ebb.v1.JobSpec.prefer:type_name -> ebb.v1.Topology
-	51, // 17: ebb.v1.JobSpec.retry_backoff:type_name -> google.protobuf.Duration
-	55, // 18: ebb.v1.JobSpec.terminal:type_name -> ebb.v1.TerminalSize
-	56, // 19: ebb.v1.JobSpec.slurm:type_name -> ebb.v1.SlurmJob
+	53, // 14: ebb.v1.JobSpec.estimate:type_name -> google.protobuf.Duration
+	56, // 15: ebb.v1.JobSpec.within:type_name -> ebb.v1.Topology
+	56, // 16: ebb.v1.JobSpec.prefer:type_name -> ebb.v1.Topology
+	53, // 17: ebb.v1.JobSpec.retry_backoff:type_name -> google.protobuf.Duration
+	57, // 18: ebb.v1.JobSpec.terminal:type_name -> ebb.v1.TerminalSize
+	58, // 19: ebb.v1.JobSpec.slurm:type_name -> ebb.v1.SlurmJob
 	15, // 20: ebb.v1.JobSpec.smaller:type_name -> ebb.v1.SmallerWorkers
-	50, // 21: ebb.v1.JobSpec.begin_time:type_name -> google.protobuf.Timestamp
-	57, // 22: ebb.v1.JobSpec.eligibility:type_name -> ebb.v1.Eligibility
-	58, // 23: ebb.v1.JobSpec.workload:type_name -> ebb.v1.Workload
-	14, // 24: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
-	59, // 25: ebb.v1.JobSubmitted.array:type_name -> ebb.v1.ArrayPlace
-	60, // 26: ebb.v1.JobSubmitted.dependencies:type_name -> ebb.v1.Prerequisite
-	14, // 27: ebb.v1.JobUpdated.spec:type_name -> ebb.v1.JobSpec
-	50, // 28: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
-	61, // 29: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
-	26, // 30: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
-	50, // 31: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
-	52, // 32: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
-	23, // 33: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
-	24, // 34: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
-	52, // 35: ebb.v1.HoldPlaced.next_best_victims:type_name -> ebb.v1.AttemptId
-	51, // 36: ebb.v1.HoldPlaced.min_runtime:type_name -> google.protobuf.Duration
-	52, // 37: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
-	23, // 38: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
-	24, // 39: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
-	51, // 40: ebb.v1.AttemptPlaced.min_runtime:type_name -> google.protobuf.Duration
-	52, // 41: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
-	50, // 42: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
-	62, // 43: ebb.v1.AttemptStarted.terms:type_name -> ebb.v1.Terms
-	50, // 44: ebb.v1.Interruption.start_time:type_name -> google.protobuf.Timestamp
-	51, // 45: ebb.v1.Interruption.duration:type_name -> google.protobuf.Duration
-	52, // 46: ebb.v1.AttemptInterrupted.attempt:type_name -> ebb.v1.AttemptId
-	32, // 47: ebb.v1.AttemptInterrupted.interruption:type_name -> ebb.v1.Interruption
-	52, // 48: ebb.v1.WorkersExited.attempt:type_name -> ebb.v1.AttemptId
-	50, // 49: ebb.v1.WorkersExited.exit_time:type_name -> google.protobuf.Timestamp
-	52, // 50: ebb.v1.NoticeShortened.attempt:type_name -> ebb.v1.AttemptId
-	50, // 51: ebb.v1.NoticeShortened.kill_time:type_name -> google.protobuf.Timestamp
-	52, // 52: ebb.v1.IdlenessChanged.attempt:type_name -> ebb.v1.AttemptId
-	63, // 53: ebb.v1.IdlenessChanged.idleness:type_name -> ebb.v1.Idleness
-	50, // 54: ebb.v1.IdlenessChanged.deadline_time:type_name -> google.protobuf.Timestamp
-	52, // 55: ebb.v1.AttemptCheckpointed.attempt:type_name -> ebb.v1.AttemptId
-	50, // 56: ebb.v1.AttemptCheckpointed.checkpoint_time:type_name -> google.protobuf.Timestamp
-	51, // 57: ebb.v1.AttemptCheckpointed.interval:type_name -> google.protobuf.Duration
-	52, // 58: ebb.v1.AttemptBeganWork.attempt:type_name -> ebb.v1.AttemptId
-	51, // 59: ebb.v1.AttemptBeganWork.restart:type_name -> google.protobuf.Duration
-	52, // 60: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
-	50, // 61: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
-	51, // 62: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
-	64, // 63: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
-	52, // 64: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
-	65, // 65: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
-	50, // 66: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
-	50, // 67: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	52, // 68: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
-	65, // 69: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
-	62, // 70: ebb.v1.AttemptEnded.terms:type_name -> ebb.v1.Terms
-	64, // 71: ebb.v1.AttemptEnded.eviction_cause:type_name -> ebb.v1.Cause
-	50, // 72: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
-	50, // 73: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
-	50, // 74: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
-	50, // 75: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
-	51, // 76: ebb.v1.AttemptEnded.lost_work:type_name -> google.protobuf.Duration
-	32, // 77: ebb.v1.AttemptEnded.interruptions:type_name -> ebb.v1.Interruption
-	66, // 78: ebb.v1.AttemptEnded.run_time:type_name -> ebb.v1.RunTimeSample
-	50, // 79: ebb.v1.EvictionDeferred.end_time:type_name -> google.protobuf.Timestamp
-	51, // 80: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
-	46, // 81: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
-	51, // 82: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
-	83, // [83:83] is the sub-list for method output_type
-	83, // [83:83] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	52, // 21: ebb.v1.JobSpec.begin_time:type_name -> google.protobuf.Timestamp
+	59, // 22: ebb.v1.JobSpec.eligibility:type_name -> ebb.v1.Eligibility
+	60, // 23: ebb.v1.JobSpec.workload:type_name -> ebb.v1.Workload
+	47, // 24: ebb.v1.JobSpec.workspace:type_name -> ebb.v1.WorkspaceSpec
+	14, // 25: ebb.v1.JobSubmitted.spec:type_name -> ebb.v1.JobSpec
+	61, // 26: ebb.v1.JobSubmitted.array:type_name -> ebb.v1.ArrayPlace
+	62, // 27: ebb.v1.JobSubmitted.dependencies:type_name -> ebb.v1.Prerequisite
+	63, // 28: ebb.v1.JobSubmitted.notify:type_name -> ebb.v1.NotificationChoice
+	14, // 29: ebb.v1.JobUpdated.spec:type_name -> ebb.v1.JobSpec
+	52, // 30: ebb.v1.JobBackedOff.until_time:type_name -> google.protobuf.Timestamp
+	64, // 31: ebb.v1.JobEnded.state:type_name -> ebb.v1.State
+	26, // 32: ebb.v1.ReservationMade.berths:type_name -> ebb.v1.Berth
+	52, // 33: ebb.v1.ReservationMade.due_time:type_name -> google.protobuf.Timestamp
+	54, // 34: ebb.v1.ReservationMade.displaces:type_name -> ebb.v1.AttemptId
+	23, // 35: ebb.v1.HoldPlaced.slots:type_name -> ebb.v1.Slot
+	24, // 36: ebb.v1.HoldPlaced.basis:type_name -> ebb.v1.Basis
+	54, // 37: ebb.v1.HoldPlaced.next_best_victims:type_name -> ebb.v1.AttemptId
+	53, // 38: ebb.v1.HoldPlaced.min_runtime:type_name -> google.protobuf.Duration
+	54, // 39: ebb.v1.AttemptPlaced.attempt:type_name -> ebb.v1.AttemptId
+	23, // 40: ebb.v1.AttemptPlaced.slots:type_name -> ebb.v1.Slot
+	24, // 41: ebb.v1.AttemptPlaced.basis:type_name -> ebb.v1.Basis
+	53, // 42: ebb.v1.AttemptPlaced.min_runtime:type_name -> google.protobuf.Duration
+	54, // 43: ebb.v1.AttemptStarted.attempt:type_name -> ebb.v1.AttemptId
+	52, // 44: ebb.v1.AttemptStarted.start_time:type_name -> google.protobuf.Timestamp
+	65, // 45: ebb.v1.AttemptStarted.terms:type_name -> ebb.v1.Terms
+	52, // 46: ebb.v1.Interruption.start_time:type_name -> google.protobuf.Timestamp
+	53, // 47: ebb.v1.Interruption.duration:type_name -> google.protobuf.Duration
+	54, // 48: ebb.v1.AttemptInterrupted.attempt:type_name -> ebb.v1.AttemptId
+	32, // 49: ebb.v1.AttemptInterrupted.interruption:type_name -> ebb.v1.Interruption
+	54, // 50: ebb.v1.WorkersExited.attempt:type_name -> ebb.v1.AttemptId
+	52, // 51: ebb.v1.WorkersExited.exit_time:type_name -> google.protobuf.Timestamp
+	54, // 52: ebb.v1.NoticeShortened.attempt:type_name -> ebb.v1.AttemptId
+	52, // 53: ebb.v1.NoticeShortened.kill_time:type_name -> google.protobuf.Timestamp
+	54, // 54: ebb.v1.IdlenessChanged.attempt:type_name -> ebb.v1.AttemptId
+	66, // 55: ebb.v1.IdlenessChanged.idleness:type_name -> ebb.v1.Idleness
+	52, // 56: ebb.v1.IdlenessChanged.deadline_time:type_name -> google.protobuf.Timestamp
+	54, // 57: ebb.v1.AttemptCheckpointed.attempt:type_name -> ebb.v1.AttemptId
+	52, // 58: ebb.v1.AttemptCheckpointed.checkpoint_time:type_name -> google.protobuf.Timestamp
+	53, // 59: ebb.v1.AttemptCheckpointed.interval:type_name -> google.protobuf.Duration
+	54, // 60: ebb.v1.AttemptBeganWork.attempt:type_name -> ebb.v1.AttemptId
+	53, // 61: ebb.v1.AttemptBeganWork.restart:type_name -> google.protobuf.Duration
+	54, // 62: ebb.v1.AttemptEvicted.attempt:type_name -> ebb.v1.AttemptId
+	52, // 63: ebb.v1.AttemptEvicted.kill_time:type_name -> google.protobuf.Timestamp
+	53, // 64: ebb.v1.AttemptEvicted.lost_work:type_name -> google.protobuf.Duration
+	67, // 65: ebb.v1.AttemptEvicted.cause:type_name -> ebb.v1.Cause
+	54, // 66: ebb.v1.AttemptStopOrdered.attempt:type_name -> ebb.v1.AttemptId
+	68, // 67: ebb.v1.AttemptStopOrdered.outcome:type_name -> ebb.v1.Outcome
+	52, // 68: ebb.v1.AttemptStopOrdered.kill_time:type_name -> google.protobuf.Timestamp
+	52, // 69: ebb.v1.AttemptStopOrdered.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	54, // 70: ebb.v1.AttemptEnded.attempt:type_name -> ebb.v1.AttemptId
+	68, // 71: ebb.v1.AttemptEnded.outcome:type_name -> ebb.v1.Outcome
+	65, // 72: ebb.v1.AttemptEnded.terms:type_name -> ebb.v1.Terms
+	67, // 73: ebb.v1.AttemptEnded.eviction_cause:type_name -> ebb.v1.Cause
+	52, // 74: ebb.v1.AttemptEnded.place_time:type_name -> google.protobuf.Timestamp
+	52, // 75: ebb.v1.AttemptEnded.start_time:type_name -> google.protobuf.Timestamp
+	52, // 76: ebb.v1.AttemptEnded.notice_time:type_name -> google.protobuf.Timestamp
+	52, // 77: ebb.v1.AttemptEnded.end_time:type_name -> google.protobuf.Timestamp
+	53, // 78: ebb.v1.AttemptEnded.lost_work:type_name -> google.protobuf.Duration
+	32, // 79: ebb.v1.AttemptEnded.interruptions:type_name -> ebb.v1.Interruption
+	69, // 80: ebb.v1.AttemptEnded.run_time:type_name -> ebb.v1.RunTimeSample
+	52, // 81: ebb.v1.EvictionDeferred.end_time:type_name -> google.protobuf.Timestamp
+	53, // 82: ebb.v1.PreemptionBackedOff.min_slice:type_name -> google.protobuf.Duration
+	46, // 83: ebb.v1.DemandSampled.organizations:type_name -> ebb.v1.OrganizationDemand
+	53, // 84: ebb.v1.DemandSampled.longest_spot_wait:type_name -> google.protobuf.Duration
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_placement_events_proto_init() }
@@ -4064,6 +4231,7 @@ func file_ebb_v1_placement_events_proto_init() {
 	}
 	file_ebb_v1_config_proto_init()
 	file_ebb_v1_model_proto_init()
+	file_ebb_v1_notification_proto_init()
 	file_ebb_v1_run_times_proto_init()
 	file_ebb_v1_session_proto_init()
 	file_ebb_v1_slurm_proto_init()
@@ -4080,7 +4248,7 @@ func file_ebb_v1_placement_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_placement_events_proto_rawDesc), len(file_ebb_v1_placement_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   47,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -299,7 +299,9 @@ type SessionRequest struct {
 	// Where to go on from in the output of the job's terminal. Left out, recent output is replayed.
 	Offset *int64 `protobuf:"varint,7,opt,name=offset,proto3,oneof" json:"offset,omitempty"`
 	// Variables for the command, in place of the job's own of the same names. Not for a job with an image.
-	Env           map[string]string `protobuf:"bytes,8,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Env map[string]string `protobuf:"bytes,8,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In place of a command or a terminal: a TCP port to connect to, on which one of the worker's processes listens.
+	Port          uint32 `protobuf:"varint,9,opt,name=port,proto3" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +390,13 @@ func (x *SessionRequest) GetEnv() map[string]string {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *SessionRequest) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
 }
 
 type TerminalSize struct {
@@ -659,7 +668,7 @@ const file_ebb_v1_session_proto_rawDesc = "" +
 	"\facknowledged\x18\v \x01(\rH\x00R\facknowledged\x12\x1b\n" +
 	"\boffer_id\x18\f \x01(\tH\x00R\aofferId\x12\x16\n" +
 	"\x06bridge\x18\r \x01(\tR\x06bridgeB\x06\n" +
-	"\x04kind\"\xdd\x02\n" +
+	"\x04kind\"\xf1\x02\n" +
 	"\x0eSessionRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x16\n" +
@@ -668,7 +677,8 @@ const file_ebb_v1_session_proto_rawDesc = "" +
 	"\bterminal\x18\x05 \x01(\v2\x14.ebb.v1.TerminalSizeR\bterminal\x12#\n" +
 	"\rterminal_type\x18\x06 \x01(\tR\fterminalType\x12\x1b\n" +
 	"\x06offset\x18\a \x01(\x03H\x00R\x06offset\x88\x01\x01\x121\n" +
-	"\x03env\x18\b \x03(\v2\x1f.ebb.v1.SessionRequest.EnvEntryR\x03env\x1a6\n" +
+	"\x03env\x18\b \x03(\v2\x1f.ebb.v1.SessionRequest.EnvEntryR\x03env\x12\x12\n" +
+	"\x04port\x18\t \x01(\rR\x04port\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +

@@ -86,7 +86,10 @@ type Shares struct {
 	// Of all pools together.
 	Spending *Spending `protobuf:"bytes,3,opt,name=spending,proto3" json:"spending,omitempty"`
 	// The pools whose standings are counted together, with the weight of each.
-	PoolWeights   map[string]float64 `protobuf:"bytes,4,rep,name=pool_weights,json=poolWeights,proto3" json:"pool_weights,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	PoolWeights map[string]float64 `protobuf:"bytes,4,rep,name=pool_weights,json=poolWeights,proto3" json:"pool_weights,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// For each pool, and then for all pools together if there are several. In each, the whole cluster comes first, and
+	// then the budgets in the order of the tree.
+	Totals        []*ShareTotal `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,6 +152,13 @@ func (x *Shares) GetPoolWeights() map[string]float64 {
 	return nil
 }
 
+func (x *Shares) GetTotals() []*ShareTotal {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // What budgets have spent in the present month.
 type Spending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +170,11 @@ type Spending struct {
 	// The prices in force are the built-in samples.
 	SamplePrices bool `protobuf:"varint,4,opt,name=sample_prices,json=samplePrices,proto3" json:"sample_prices,omitempty"`
 	// Those with a limit or with spend, whose work the caller may see. Parents come first.
-	Budgets       []*BudgetSpending `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	Budgets []*BudgetSpending `protobuf:"bytes,5,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	// Of the organizations among those budgets.
+	SpentMicros int64 `protobuf:"varint,6,opt,name=spent_micros,json=spentMicros,proto3" json:"spent_micros,omitempty"`
+	// Present if the currency changed during the month. Only attempts that started since then are counted.
+	RestartTime   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=restart_time,json=restartTime,proto3" json:"restart_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +240,20 @@ func (x *Spending) GetSamplePrices() bool {
 func (x *Spending) GetBudgets() []*BudgetSpending {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *Spending) GetSpentMicros() int64 {
+	if x != nil {
+		return x.SpentMicros
+	}
+	return 0
+}
+
+func (x *Spending) GetRestartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RestartTime
 	}
 	return nil
 }
@@ -436,6 +464,96 @@ func (x *ShareRow) GetDebugGpuHoursLeft() float64 {
 	return 0
 }
 
+// How much of the GPU time that was owed within the window was delivered.
+type ShareTotal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all pools together.
+	Pool string `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// Empty for the whole cluster.
+	Budget            string  `protobuf:"bytes,2,opt,name=budget,proto3" json:"budget,omitempty"`
+	OwedGpuHours      float64 `protobuf:"fixed64,3,opt,name=owed_gpu_hours,json=owedGpuHours,proto3" json:"owed_gpu_hours,omitempty"`
+	DeliveredGpuHours float64 `protobuf:"fixed64,4,opt,name=delivered_gpu_hours,json=deliveredGpuHours,proto3" json:"delivered_gpu_hours,omitempty"`
+	// Owed and not delivered. A surplus in one pool or organization does not make up for a shortfall in another.
+	ShortfallGpuHours float64 `protobuf:"fixed64,5,opt,name=shortfall_gpu_hours,json=shortfallGpuHours,proto3" json:"shortfall_gpu_hours,omitempty"`
+	// The part of the owed time that was delivered. For a budget without a shortfall it includes any surplus.
+	// Absent if nothing was owed.
+	DeliveredFraction *float64 `protobuf:"fixed64,6,opt,name=delivered_fraction,json=deliveredFraction,proto3,oneof" json:"delivered_fraction,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ShareTotal) Reset() {
+	*x = ShareTotal{}
+	mi := &file_ebb_v1_shares_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShareTotal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShareTotal) ProtoMessage() {}
+
+func (x *ShareTotal) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_shares_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShareTotal.ProtoReflect.Descriptor instead.
+func (*ShareTotal) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_shares_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ShareTotal) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *ShareTotal) GetBudget() string {
+	if x != nil {
+		return x.Budget
+	}
+	return ""
+}
+
+func (x *ShareTotal) GetOwedGpuHours() float64 {
+	if x != nil {
+		return x.OwedGpuHours
+	}
+	return 0
+}
+
+func (x *ShareTotal) GetDeliveredGpuHours() float64 {
+	if x != nil {
+		return x.DeliveredGpuHours
+	}
+	return 0
+}
+
+func (x *ShareTotal) GetShortfallGpuHours() float64 {
+	if x != nil {
+		return x.ShortfallGpuHours
+	}
+	return 0
+}
+
+func (x *ShareTotal) GetDeliveredFraction() float64 {
+	if x != nil && x.DeliveredFraction != nil {
+		return *x.DeliveredFraction
+	}
+	return 0
+}
+
 var File_ebb_v1_shares_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_shares_proto_rawDesc = "" +
@@ -443,22 +561,25 @@ const file_ebb_v1_shares_proto_rawDesc = "" +
 	"\x13ebb/v1/shares.proto\x12\x06ebb.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"?\n" +
 	"\x10GetSharesRequest\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x17\n" +
-	"\aby_user\x18\x02 \x01(\bR\x06byUser\"\x93\x02\n" +
+	"\aby_user\x18\x02 \x01(\bR\x06byUser\"\xbf\x02\n" +
 	"\x06Shares\x121\n" +
 	"\x06window\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06window\x12$\n" +
 	"\x04rows\x18\x02 \x03(\v2\x10.ebb.v1.ShareRowR\x04rows\x12,\n" +
 	"\bspending\x18\x03 \x01(\v2\x10.ebb.v1.SpendingR\bspending\x12B\n" +
-	"\fpool_weights\x18\x04 \x03(\v2\x1f.ebb.v1.Shares.PoolWeightsEntryR\vpoolWeights\x1a>\n" +
+	"\fpool_weights\x18\x04 \x03(\v2\x1f.ebb.v1.Shares.PoolWeightsEntryR\vpoolWeights\x12*\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.ebb.v1.ShareTotalR\x06totals\x1a>\n" +
 	"\x10PoolWeightsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xce\x01\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xb0\x02\n" +
 	"\bSpending\x12\x14\n" +
 	"\x05month\x18\x01 \x01(\tR\x05month\x129\n" +
 	"\n" +
 	"renew_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\trenewTime\x12\x1a\n" +
 	"\bcurrency\x18\x03 \x01(\tR\bcurrency\x12#\n" +
 	"\rsample_prices\x18\x04 \x01(\bR\fsamplePrices\x120\n" +
-	"\abudgets\x18\x05 \x03(\v2\x16.ebb.v1.BudgetSpendingR\abudgets\"\xad\x01\n" +
+	"\abudgets\x18\x05 \x03(\v2\x16.ebb.v1.BudgetSpendingR\abudgets\x12!\n" +
+	"\fspent_micros\x18\x06 \x01(\x03R\vspentMicros\x12=\n" +
+	"\frestart_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vrestartTime\"\xad\x01\n" +
 	"\x0eBudgetSpending\x12\x16\n" +
 	"\x06budget\x18\x01 \x01(\tR\x06budget\x12!\n" +
 	"\fspent_micros\x18\x02 \x01(\x03R\vspentMicros\x12'\n" +
@@ -481,7 +602,16 @@ const file_ebb_v1_shares_proto_rawDesc = "" +
 	"\x06_shareB\x11\n" +
 	"\x0f_owed_gpu_hoursB\v\n" +
 	"\t_standingB\x17\n" +
-	"\x15_debug_gpu_hours_leftB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\x15_debug_gpu_hours_left\"\x89\x02\n" +
+	"\n" +
+	"ShareTotal\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x16\n" +
+	"\x06budget\x18\x02 \x01(\tR\x06budget\x12$\n" +
+	"\x0eowed_gpu_hours\x18\x03 \x01(\x01R\fowedGpuHours\x12.\n" +
+	"\x13delivered_gpu_hours\x18\x04 \x01(\x01R\x11deliveredGpuHours\x12.\n" +
+	"\x13shortfall_gpu_hours\x18\x05 \x01(\x01R\x11shortfallGpuHours\x122\n" +
+	"\x12delivered_fraction\x18\x06 \x01(\x01H\x00R\x11deliveredFraction\x88\x01\x01B\x15\n" +
+	"\x13_delivered_fractionB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_shares_proto_rawDescOnce sync.Once
@@ -495,29 +625,32 @@ func file_ebb_v1_shares_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_shares_proto_rawDescData
 }
 
-var file_ebb_v1_shares_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_ebb_v1_shares_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_ebb_v1_shares_proto_goTypes = []any{
 	(*GetSharesRequest)(nil),      // 0: ebb.v1.GetSharesRequest
 	(*Shares)(nil),                // 1: ebb.v1.Shares
 	(*Spending)(nil),              // 2: ebb.v1.Spending
 	(*BudgetSpending)(nil),        // 3: ebb.v1.BudgetSpending
 	(*ShareRow)(nil),              // 4: ebb.v1.ShareRow
-	nil,                           // 5: ebb.v1.Shares.PoolWeightsEntry
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*ShareTotal)(nil),            // 5: ebb.v1.ShareTotal
+	nil,                           // 6: ebb.v1.Shares.PoolWeightsEntry
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_ebb_v1_shares_proto_depIdxs = []int32{
-	6, // 0: ebb.v1.Shares.window:type_name -> google.protobuf.Duration
+	7, // 0: ebb.v1.Shares.window:type_name -> google.protobuf.Duration
 	4, // 1: ebb.v1.Shares.rows:type_name -> ebb.v1.ShareRow
 	2, // 2: ebb.v1.Shares.spending:type_name -> ebb.v1.Spending
-	5, // 3: ebb.v1.Shares.pool_weights:type_name -> ebb.v1.Shares.PoolWeightsEntry
-	7, // 4: ebb.v1.Spending.renew_time:type_name -> google.protobuf.Timestamp
-	3, // 5: ebb.v1.Spending.budgets:type_name -> ebb.v1.BudgetSpending
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 3: ebb.v1.Shares.pool_weights:type_name -> ebb.v1.Shares.PoolWeightsEntry
+	5, // 4: ebb.v1.Shares.totals:type_name -> ebb.v1.ShareTotal
+	8, // 5: ebb.v1.Spending.renew_time:type_name -> google.protobuf.Timestamp
+	3, // 6: ebb.v1.Spending.budgets:type_name -> ebb.v1.BudgetSpending
+	8, // 7: ebb.v1.Spending.restart_time:type_name -> google.protobuf.Timestamp
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_shares_proto_init() }
@@ -527,13 +660,14 @@ func file_ebb_v1_shares_proto_init() {
 	}
 	file_ebb_v1_shares_proto_msgTypes[3].OneofWrappers = []any{}
 	file_ebb_v1_shares_proto_msgTypes[4].OneofWrappers = []any{}
+	file_ebb_v1_shares_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_shares_proto_rawDesc), len(file_ebb_v1_shares_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

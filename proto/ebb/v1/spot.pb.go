@@ -160,7 +160,9 @@ type PoolSpotHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pool  string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
 	// Oldest first, without those in which nothing was recorded.
-	Steps         []*SpotStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*SpotStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The steps' outcomes added up, for each guarantee that any attempt had.
+	Outcomes      []*GuaranteeOutcomes `protobuf:"bytes,3,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *PoolSpotHistory) GetPool() string {
 func (x *PoolSpotHistory) GetSteps() []*SpotStep {
 	if x != nil {
 		return x.Steps
+	}
+	return nil
+}
+
+func (x *PoolSpotHistory) GetOutcomes() []*GuaranteeOutcomes {
+	if x != nil {
+		return x.Outcomes
 	}
 	return nil
 }
@@ -419,6 +428,146 @@ func (x *GuaranteeStep) GetBrokenGuarantees() uint32 {
 	return 0
 }
 
+type GuaranteeOutcomes struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Guarantee *durationpb.Duration   `protobuf:"bytes,1,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
+	Total     *SpotOutcomes          `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
+	// The latest first.
+	Days          []*SpotOutcomes `protobuf:"bytes,3,rep,name=days,proto3" json:"days,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GuaranteeOutcomes) Reset() {
+	*x = GuaranteeOutcomes{}
+	mi := &file_ebb_v1_spot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GuaranteeOutcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GuaranteeOutcomes) ProtoMessage() {}
+
+func (x *GuaranteeOutcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_spot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GuaranteeOutcomes.ProtoReflect.Descriptor instead.
+func (*GuaranteeOutcomes) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_spot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GuaranteeOutcomes) GetGuarantee() *durationpb.Duration {
+	if x != nil {
+		return x.Guarantee
+	}
+	return nil
+}
+
+func (x *GuaranteeOutcomes) GetTotal() *SpotOutcomes {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *GuaranteeOutcomes) GetDays() []*SpotOutcomes {
+	if x != nil {
+		return x.Days
+	}
+	return nil
+}
+
+// The counts are as in SpotStep.
+type SpotOutcomes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A date in UTC. Empty for a total.
+	Day              string `protobuf:"bytes,1,opt,name=day,proto3" json:"day,omitempty"`
+	Attempts         uint32 `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	Evictions        uint32 `protobuf:"varint,3,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	BrokenGuarantees uint32 `protobuf:"varint,4,opt,name=broken_guarantees,json=brokenGuarantees,proto3" json:"broken_guarantees,omitempty"`
+	// The share of the attempts whose guarantee was not broken.
+	KeptFraction  float64 `protobuf:"fixed64,5,opt,name=kept_fraction,json=keptFraction,proto3" json:"kept_fraction,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SpotOutcomes) Reset() {
+	*x = SpotOutcomes{}
+	mi := &file_ebb_v1_spot_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SpotOutcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SpotOutcomes) ProtoMessage() {}
+
+func (x *SpotOutcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_v1_spot_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SpotOutcomes.ProtoReflect.Descriptor instead.
+func (*SpotOutcomes) Descriptor() ([]byte, []int) {
+	return file_ebb_v1_spot_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SpotOutcomes) GetDay() string {
+	if x != nil {
+		return x.Day
+	}
+	return ""
+}
+
+func (x *SpotOutcomes) GetAttempts() uint32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *SpotOutcomes) GetEvictions() uint32 {
+	if x != nil {
+		return x.Evictions
+	}
+	return 0
+}
+
+func (x *SpotOutcomes) GetBrokenGuarantees() uint32 {
+	if x != nil {
+		return x.BrokenGuarantees
+	}
+	return 0
+}
+
+func (x *SpotOutcomes) GetKeptFraction() float64 {
+	if x != nil {
+		return x.KeptFraction
+	}
+	return 0
+}
+
 var File_ebb_v1_spot_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_spot_proto_rawDesc = "" +
@@ -435,10 +584,11 @@ const file_ebb_v1_spot_proto_rawDesc = "" +
 	"\n" +
 	"confidence\x18\x04 \x01(\x01R\n" +
 	"confidence\x12-\n" +
-	"\x05pools\x18\x05 \x03(\v2\x17.ebb.v1.PoolSpotHistoryR\x05pools\"M\n" +
+	"\x05pools\x18\x05 \x03(\v2\x17.ebb.v1.PoolSpotHistoryR\x05pools\"\x84\x01\n" +
 	"\x0fPoolSpotHistory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12&\n" +
-	"\x05steps\x18\x02 \x03(\v2\x10.ebb.v1.SpotStepR\x05steps\"\xeb\x03\n" +
+	"\x05steps\x18\x02 \x03(\v2\x10.ebb.v1.SpotStepR\x05steps\x125\n" +
+	"\boutcomes\x18\x03 \x03(\v2\x19.ebb.v1.GuaranteeOutcomesR\boutcomes\"\xeb\x03\n" +
 	"\bSpotStep\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12(\n" +
@@ -468,7 +618,17 @@ const file_ebb_v1_spot_proto_rawDesc = "" +
 	"\x11broken_guarantees\x18\a \x01(\rR\x10brokenGuaranteesB\x17\n" +
 	"\x15_forecast_median_gpusB\x15\n" +
 	"\x13_forecast_high_gpusB\r\n" +
-	"\v_quota_gpusB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
+	"\v_quota_gpus\"\xa2\x01\n" +
+	"\x11GuaranteeOutcomes\x127\n" +
+	"\tguarantee\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tguarantee\x12*\n" +
+	"\x05total\x18\x02 \x01(\v2\x14.ebb.v1.SpotOutcomesR\x05total\x12(\n" +
+	"\x04days\x18\x03 \x03(\v2\x14.ebb.v1.SpotOutcomesR\x04days\"\xac\x01\n" +
+	"\fSpotOutcomes\x12\x10\n" +
+	"\x03day\x18\x01 \x01(\tR\x03day\x12\x1a\n" +
+	"\battempts\x18\x02 \x01(\rR\battempts\x12\x1c\n" +
+	"\tevictions\x18\x03 \x01(\rR\tevictions\x12+\n" +
+	"\x11broken_guarantees\x18\x04 \x01(\rR\x10brokenGuarantees\x12#\n" +
+	"\rkept_fraction\x18\x05 \x01(\x01R\fkeptFractionB1Z/github.com/ebb-scheduler/ebb/proto/ebb/v1;ebbv1b\x06proto3"
 
 var (
 	file_ebb_v1_spot_proto_rawDescOnce sync.Once
@@ -482,31 +642,37 @@ func file_ebb_v1_spot_proto_rawDescGZIP() []byte {
 	return file_ebb_v1_spot_proto_rawDescData
 }
 
-var file_ebb_v1_spot_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_ebb_v1_spot_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_ebb_v1_spot_proto_goTypes = []any{
 	(*GetSpotHistoryRequest)(nil), // 0: ebb.v1.GetSpotHistoryRequest
 	(*SpotHistory)(nil),           // 1: ebb.v1.SpotHistory
 	(*PoolSpotHistory)(nil),       // 2: ebb.v1.PoolSpotHistory
 	(*SpotStep)(nil),              // 3: ebb.v1.SpotStep
 	(*GuaranteeStep)(nil),         // 4: ebb.v1.GuaranteeStep
-	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*GuaranteeOutcomes)(nil),     // 5: ebb.v1.GuaranteeOutcomes
+	(*SpotOutcomes)(nil),          // 6: ebb.v1.SpotOutcomes
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_ebb_v1_spot_proto_depIdxs = []int32{
-	5, // 0: ebb.v1.GetSpotHistoryRequest.since:type_name -> google.protobuf.Duration
-	6, // 1: ebb.v1.SpotHistory.start_time:type_name -> google.protobuf.Timestamp
-	6, // 2: ebb.v1.SpotHistory.end_time:type_name -> google.protobuf.Timestamp
-	5, // 3: ebb.v1.SpotHistory.step:type_name -> google.protobuf.Duration
-	2, // 4: ebb.v1.SpotHistory.pools:type_name -> ebb.v1.PoolSpotHistory
-	3, // 5: ebb.v1.PoolSpotHistory.steps:type_name -> ebb.v1.SpotStep
-	6, // 6: ebb.v1.SpotStep.start_time:type_name -> google.protobuf.Timestamp
-	4, // 7: ebb.v1.SpotStep.guarantees:type_name -> ebb.v1.GuaranteeStep
-	5, // 8: ebb.v1.GuaranteeStep.guarantee:type_name -> google.protobuf.Duration
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	7,  // 0: ebb.v1.GetSpotHistoryRequest.since:type_name -> google.protobuf.Duration
+	8,  // 1: ebb.v1.SpotHistory.start_time:type_name -> google.protobuf.Timestamp
+	8,  // 2: ebb.v1.SpotHistory.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 3: ebb.v1.SpotHistory.step:type_name -> google.protobuf.Duration
+	2,  // 4: ebb.v1.SpotHistory.pools:type_name -> ebb.v1.PoolSpotHistory
+	3,  // 5: ebb.v1.PoolSpotHistory.steps:type_name -> ebb.v1.SpotStep
+	5,  // 6: ebb.v1.PoolSpotHistory.outcomes:type_name -> ebb.v1.GuaranteeOutcomes
+	8,  // 7: ebb.v1.SpotStep.start_time:type_name -> google.protobuf.Timestamp
+	4,  // 8: ebb.v1.SpotStep.guarantees:type_name -> ebb.v1.GuaranteeStep
+	7,  // 9: ebb.v1.GuaranteeStep.guarantee:type_name -> google.protobuf.Duration
+	7,  // 10: ebb.v1.GuaranteeOutcomes.guarantee:type_name -> google.protobuf.Duration
+	6,  // 11: ebb.v1.GuaranteeOutcomes.total:type_name -> ebb.v1.SpotOutcomes
+	6,  // 12: ebb.v1.GuaranteeOutcomes.days:type_name -> ebb.v1.SpotOutcomes
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_ebb_v1_spot_proto_init() }
@@ -522,7 +688,7 @@ func file_ebb_v1_spot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_v1_spot_proto_rawDesc), len(file_ebb_v1_spot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

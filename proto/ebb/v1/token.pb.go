@@ -40,8 +40,12 @@ type Token struct {
 	// Absent if it never expires.
 	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
 	// Each is empty unless the token is for one.
-	Node          string `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
-	Bridge        string `protobuf:"bytes,10,opt,name=bridge,proto3" json:"bridge,omitempty"`
+	Node   string `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
+	Bridge string `protobuf:"bytes,10,opt,name=bridge,proto3" json:"bridge,omitempty"`
+	// It is valid only while the identity provider confirms its user and role.
+	FromSignOn bool `protobuf:"varint,11,opt,name=from_sign_on,json=fromSignOn,proto3" json:"from_sign_on,omitempty"`
+	// The token with which its user made it. Revoking that token also revokes this one.
+	ParentId      string `protobuf:"bytes,12,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,14 +150,29 @@ func (x *Token) GetBridge() string {
 	return ""
 }
 
+func (x *Token) GetFromSignOn() bool {
+	if x != nil {
+		return x.FromSignOn
+	}
+	return false
+}
+
+func (x *Token) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Give a user, a node or a bridge.
+	// Give a user, a node or a bridge. Only an admin may name anyone but themselves.
 	User string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	// Left out, it is ROLE_MEMBER for a user, ROLE_NODE for a node and ROLE_BRIDGE for a bridge.
 	Role Role   `protobuf:"varint,2,opt,name=role,proto3,enum=ebb.v1.Role" json:"role,omitempty"`
 	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
-	// With neither of these, a user's token lasts 90 days, and any other never expires.
+	// With neither of these, a user's token lasts 90 days, and any other never expires. A token that users make for
+	// themselves never outlasts the token that they make it with.
 	Lifetime      *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	NeverExpires  bool                 `protobuf:"varint,5,opt,name=never_expires,json=neverExpires,proto3" json:"never_expires,omitempty"`
 	Bridge        string               `protobuf:"bytes,6,opt,name=bridge,proto3" json:"bridge,omitempty"`
@@ -492,7 +511,7 @@ var File_ebb_v1_token_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_token_proto_rawDesc = "" +
 	"\n" +
-	"\x12ebb/v1/token.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe2\x02\n" +
+	"\x12ebb/v1/token.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x03\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12 \n" +
@@ -507,7 +526,10 @@ const file_ebb_v1_token_proto_rawDesc = "" +
 	"expireTime\x12\x12\n" +
 	"\x04node\x18\t \x01(\tR\x04node\x12\x16\n" +
 	"\x06bridge\x18\n" +
-	" \x01(\tR\x06bridge\"\xd2\x01\n" +
+	" \x01(\tR\x06bridge\x12 \n" +
+	"\ffrom_sign_on\x18\v \x01(\bR\n" +
+	"fromSignOn\x12\x1b\n" +
+	"\tparent_id\x18\f \x01(\tR\bparentId\"\xd2\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12 \n" +
 	"\x04role\x18\x02 \x01(\x0e2\f.ebb.v1.RoleR\x04role\x12\x12\n" +

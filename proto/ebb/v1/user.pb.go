@@ -32,7 +32,9 @@ type User struct {
 	MemberOf  []string `protobuf:"bytes,3,rep,name=member_of,json=memberOf,proto3" json:"member_of,omitempty"`
 	ManagerOf []string `protobuf:"bytes,4,rep,name=manager_of,json=managerOf,proto3" json:"manager_of,omitempty"`
 	// Those of their tokens in force.
-	Roles         []Role `protobuf:"varint,5,rep,packed,name=roles,proto3,enum=ebb.v1.Role" json:"roles,omitempty"`
+	Roles []Role `protobuf:"varint,5,rep,packed,name=roles,proto3,enum=ebb.v1.Role" json:"roles,omitempty"`
+	// Those of their groups at the identity provider that cluster.yaml names.
+	Groups        []string `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +100,13 @@ func (x *User) GetManagerOf() []string {
 func (x *User) GetRoles() []Role {
 	if x != nil {
 		return x.Roles
+	}
+	return nil
+}
+
+func (x *User) GetGroups() []string {
+	if x != nil {
+		return x.Groups
 	}
 	return nil
 }
@@ -310,14 +319,15 @@ var File_ebb_v1_user_proto protoreflect.FileDescriptor
 
 const file_ebb_v1_user_proto_rawDesc = "" +
 	"\n" +
-	"\x11ebb/v1/user.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x12ebb/v1/token.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x01\n" +
+	"\x11ebb/v1/user.proto\x12\x06ebb.v1\x1a\x12ebb/v1/model.proto\x1a\x12ebb/v1/token.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tunix_user\x18\x02 \x01(\tR\bunixUser\x12\x1b\n" +
 	"\tmember_of\x18\x03 \x03(\tR\bmemberOf\x12\x1d\n" +
 	"\n" +
 	"manager_of\x18\x04 \x03(\tR\tmanagerOf\x12\"\n" +
-	"\x05roles\x18\x05 \x03(\x0e2\f.ebb.v1.RoleR\x05roles\"N\n" +
+	"\x05roles\x18\x05 \x03(\x0e2\f.ebb.v1.RoleR\x05roles\x12\x16\n" +
+	"\x06groups\x18\x06 \x03(\tR\x06groups\"N\n" +
 	"\x10ListUsersRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +

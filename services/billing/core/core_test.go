@@ -10,7 +10,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/billing/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -143,8 +142,11 @@ func (o *office) close(month, organization string) core.Closing {
 }
 
 func (o *office) creditFirst(amount money.Micros, request string) {
-	_, err := o.core.Credit(o.now, invoice.Credit{Corrects: 1, Amount: amount * money.Unit, Reason: "an outage"},
-		request)
+	order := core.CreditOrder{Amount: amount * money.Unit, Reason: "an outage", RequestID: request}
+	if first := o.core.Books().Closed(1); first != nil {
+		order.Invoice = first.Key
+	}
+	_, err := o.core.Credit(o.now, order)
 	o.commit(err)
 }
 
@@ -249,7 +251,7 @@ func TestACreditCorrectsAnInvoiceInTheNext(t *testing.T) {
 	o.close("2026-02", "")
 	o.close("2026-01", "")
 	o.expect(
-		"refused: there is no closed invoice 1",
+		"refused: there is no such invoice",
 		"refused: vision still has a draft for 2026-01; months are closed in order",
 		"invoice 1 to vision for 2026-01: 16.00 less 0.00 is 16.00 EUR")
 	o.creditFirst(10, "once")

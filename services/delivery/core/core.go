@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/delivery/core/notifier"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -15,6 +16,8 @@ import (
 
 // Core is the state of deliveries.
 type Core struct {
+	Notifier *notifier.Notifier
+
 	destinations map[string]*Destination
 	revision     uint64
 	hadStripe    bool
@@ -25,11 +28,12 @@ type Core struct {
 
 // New returns the core as of an empty log.
 func New() *Core {
-	return &Core{destinations: map[string]*Destination{}, paths: map[work.BudgetID]string{}}
+	return &Core{Notifier: notifier.New(), destinations: map[string]*Destination{}, paths: map[work.BudgetID]string{}}
 }
 
 // Apply folds one event that was committed at a time.
 func (c *Core) Apply(at time.Time, e event.Event) error {
+	c.Notifier.Apply(at, e)
 	switch e := e.(type) {
 	case event.ConfigApplied:
 		c.paths, c.current = maps.Clone(c.paths), map[string]work.BudgetID{}
@@ -45,12 +49,14 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		}
 		c.destinations[e.Name].set(e)
 		c.revision, c.hadStripe = e.Revision, c.hadStripe || e.Kind == event.ToStripe
+		c.Notifier.Enabled = c.sendsEmail()
 	case event.LogRepaired:
 		for _, d := range c.destinations {
 			d.noteRepair(at, e)
 		}
 	case event.DestinationRemoved:
 		delete(c.destinations, e.Name)
+		c.Notifier.Enabled = c.sendsEmail()
 	case event.DestinationDisabled:
 		return c.change(e.Name, func(d *Destination) error {
 			d.Disabled = e.Reason
@@ -64,6 +70,10 @@ func (c *Core) Apply(at time.Time, e event.Event) error {
 		return c.change(e.Destination, func(d *Destination) error { return d.dismiss(at, e.Places) })
 	}
 	return nil
+}
+
+func (c *Core) sendsEmail() bool {
+	return slices.ContainsFunc(c.Destinations(), func(d *Destination) bool { return d.Kind == event.ToEmail })
 }
 
 func (c *Core) change(name string, change func(*Destination) error) error {

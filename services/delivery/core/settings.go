@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
@@ -28,6 +29,7 @@ var (
 type Change struct {
 	Name      string
 	Origin    string
+	From      string
 	Topics    []event.Topic
 	Meter     string
 	Customers map[string]string // by the organization's name; an empty id forgets it
@@ -53,6 +55,8 @@ func (c *Core) Add(now time.Time, a Addition) (event.DestinationSet, error) {
 		return set, refusal.Unfit.Errorf("there is a destination %s already; ebb destination update changes it", a.Name)
 	case len(c.destinations) >= maxDestinations:
 		return set, refusal.Full.Errorf("the cluster has its limit of %d destinations", maxDestinations)
+	case a.Kind == event.ToEmail && c.sendsEmail():
+		return set, refusal.Unfit.Errorf("the cluster has an email destination already; ebb destination update changes it")
 	case a.After > a.Head:
 		return set, refusal.Invalid.Errorf("after_position is %d, expected at most %d, the end of the log",
 			a.After, a.Head)
@@ -63,6 +67,9 @@ func (c *Core) Add(now time.Time, a Addition) (event.DestinationSet, error) {
 		if c.hadStripe && a.After < a.Head {
 			set.SuspectBefore = now
 		}
+	}
+	if a.Kind == event.ToEmail {
+		topics = []event.Topic{event.TopicNotifications}
 	}
 	if len(a.Topics) == 0 {
 		a.Topics = topics
@@ -81,7 +88,7 @@ func (c *Core) Update(now time.Time, d *Destination, change Change, restored boo
 }
 
 func (c *Core) revise(set event.DestinationSet, change Change, after uint64) (_ event.DestinationSet, err error) {
-	set.Revision, set.Actor = c.revision+1, change.Actor
+	set.Revision, set.Actor, set.From = c.revision+1, change.Actor, cmp.Or(change.From, set.From)
 	set.Origin, set.Meter = cmp.Or(change.Origin, set.Origin), cmp.Or(change.Meter, set.Meter)
 	if len(change.Topics) > 0 {
 		set.Subscriptions = subscribe(set.Subscriptions, change.Topics, after)
@@ -140,11 +147,17 @@ func (c *Core) organization(name string) (last work.BudgetID) {
 
 func check(set event.DestinationSet) error {
 	first, last := set.Subscriptions[0].Topic, set.Subscriptions[len(set.Subscriptions)-1].Topic
-	switch stripe := set.Kind == event.ToStripe; {
-	case first < event.TopicCharges || last > event.TopicJobs:
+	switch stripe, email := set.Kind == event.ToStripe, set.Kind == event.ToEmail; {
+	case email && (first != event.TopicNotifications || last != first):
+		return refusal.Invalid.Errorf("an email destination is sent only notifications")
+	case email && !config.IsAddress(set.From):
+		return refusal.Invalid.Errorf("from should be the sender's address, such as ebb@example.org")
+	case !email && set.From != "":
+		return refusal.Invalid.Errorf("only an email destination has a sender")
+	case !email && (first < event.TopicCharges || last > event.TopicJobs):
 		return refusal.Invalid.Errorf("the topics are charges, invoices and jobs")
 	case !stripe && (set.Meter != "" || set.Currency != "" || len(set.Customers) > 0):
-		return refusal.Invalid.Errorf("a webhook has no meter, currency or customers")
+		return refusal.Invalid.Errorf("only Stripe has a meter, a currency and customers")
 	case stripe && last != event.TopicCharges:
 		return refusal.Invalid.Errorf("Stripe is sent charges alone")
 	case stripe && (!validMeter.MatchString(set.Meter) || likeASecret.MatchString(set.Meter)):

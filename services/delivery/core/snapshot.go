@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ebb-scheduler/ebb/services/delivery/core/notifier"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -14,13 +15,14 @@ type Snapshot struct {
 	HadStripe     bool
 	Paths         map[work.BudgetID]string
 	Organizations []work.BudgetID // of the config in force, sorted
+	Notifier      notifier.Snapshot
 }
 
 // Snapshot returns the facts of the state.
 func (c *Core) Snapshot() Snapshot {
 	return Snapshot{
 		Destinations: c.Destinations(), Revision: c.revision, HadStripe: c.hadStripe, Paths: c.paths,
-		Organizations: slices.Sorted(maps.Values(c.current)),
+		Organizations: slices.Sorted(maps.Values(c.current)), Notifier: c.Notifier.Snapshot(),
 	}
 }
 
@@ -34,4 +36,6 @@ func (c *Core) Restore(s Snapshot) {
 	for _, d := range s.Destinations {
 		c.destinations[d.Name] = d
 	}
+	c.Notifier.Restore(s.Notifier)
+	c.Notifier.Enabled = c.sendsEmail()
 }

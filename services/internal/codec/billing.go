@@ -69,7 +69,12 @@ func decodeBillingEvent(encoded *ebbv1.Event) event.Event {
 
 // EncodeCreditIssued returns the protobuf form of the event.
 func EncodeCreditIssued(e event.CreditIssued) *ebbv1.CreditIssued {
+	var charge string
+	if e.Charge != (rating.PostingID{}) {
+		charge = e.Charge.String()
+	}
 	return &ebbv1.CreditIssued{
+		ChargeId:       charge,
 		Credit:         EncodeCredit(e.Credit),
 		OrganizationId: uint32(e.Draft.Organization),
 		Month:          e.Draft.Month.String(),
@@ -80,7 +85,9 @@ func EncodeCreditIssued(e event.CreditIssued) *ebbv1.CreditIssued {
 
 // DecodeCreditIssued returns the plain form of the event.
 func DecodeCreditIssued(e *ebbv1.CreditIssued) event.CreditIssued {
+	charge, _ := rating.ParsePostingID(e.GetChargeId()) // most credits have none
 	return event.CreditIssued{
+		Charge: charge,
 		Credit: decodeCredit(e.GetCredit()),
 		Draft: invoice.Key{
 			Organization: work.BudgetID(e.GetOrganizationId()), Month: DecodeMonth(e.GetMonth()),

@@ -16,6 +16,8 @@ func encodeClusterEvent(e event.Event) *ebbv1.Event {
 			Actor:    e.Actor,
 			Reason:   e.Reason,
 			Changes:  e.Changes,
+
+			RestartsSpending: e.RestartsSpending,
 		}}}
 	case event.NodeJoined:
 		return &ebbv1.Event{
@@ -68,6 +70,8 @@ func decodeClusterEvent(encoded *ebbv1.Event) event.Event {
 			Actor:    e.GetActor(),
 			Reason:   e.GetReason(),
 			Changes:  e.GetChanges(),
+
+			RestartsSpending: e.GetRestartsSpending(),
 		}
 	case *ebbv1.Event_NodeJoined:
 		e := kind.NodeJoined

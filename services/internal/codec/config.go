@@ -35,6 +35,8 @@ func EncodeConfig(c config.Config) *ebbv1.Config {
 		Slurm:     encodeSlurmNames(c.Slurm),
 
 		NodeTemplates: Each(c.NodeTemplates, EncodeTemplate),
+		SignOn:        encodeSignOn(c.SignOn),
+		Notifications: encodeNotificationRules(c.Notifications),
 	}
 }
 
@@ -59,6 +61,8 @@ func DecodeConfig(c *ebbv1.Config) config.Config {
 		Slurm:     decodeSlurmNames(c.GetSlurm()),
 
 		NodeTemplates: Each(c.GetNodeTemplates(), DecodeTemplate),
+		SignOn:        decodeSignOn(c.GetSignOn()),
+		Notifications: decodeNotificationRules(c.GetNotifications()),
 	}
 }
 

@@ -83,7 +83,7 @@ func decodeDeliveryEvent(encoded *ebbv1.Event) event.Event {
 func EncodeDestination(e event.DestinationSet) *ebbv1.DestinationSet {
 	return &ebbv1.DestinationSet{
 		Name: e.Name, Revision: e.Revision, Kind: ebbv1.DestinationKind(e.Kind), Origin: e.Origin,
-		Meter: e.Meter, Currency: e.Currency, SuspectBefore: EncodeTime(e.SuspectBefore), Actor: e.Actor,
+		Meter: e.Meter, Currency: e.Currency, SuspectBefore: EncodeTime(e.SuspectBefore), Actor: e.Actor, From: e.From,
 		Subscriptions: Each(e.Subscriptions, func(s event.Subscription) *ebbv1.TopicSubscription {
 			return &ebbv1.TopicSubscription{Topic: ebbv1.Topic(s.Topic), AfterPosition: s.After}
 		}),
@@ -98,7 +98,7 @@ func DecodeDestination(e *ebbv1.DestinationSet) event.DestinationSet {
 	return event.DestinationSet{
 		Name: e.GetName(), Revision: e.GetRevision(), Kind: event.DestinationKind(e.GetKind()), Origin: e.GetOrigin(),
 		Meter: e.GetMeter(), Currency: e.GetCurrency(), SuspectBefore: DecodeTime(e.GetSuspectBefore()),
-		Actor: e.GetActor(),
+		Actor: e.GetActor(), From: e.GetFrom(),
 		Subscriptions: Each(e.GetSubscriptions(), func(s *ebbv1.TopicSubscription) event.Subscription {
 			return event.Subscription{Topic: event.Topic(s.GetTopic()), After: s.GetAfterPosition()}
 		}),

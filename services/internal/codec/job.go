@@ -15,6 +15,7 @@ func encodeJobEvent(e event.Event) *ebbv1.Event {
 			Spec:      EncodeSpec(e.Spec),
 			HomePool:  string(e.Home),
 			RequestId: e.RequestID,
+			Notify:    EncodeNotify(e.Notify),
 
 			Array:        EncodeArrayPlace(e.Place),
 			ArrayIndexes: string(e.Array.Indexes),
@@ -73,6 +74,7 @@ func decodeJobEvent(encoded *ebbv1.Event) event.Event {
 			Spec:      DecodeSpec(e.GetSpec()),
 			Home:      work.Pool(e.GetHomePool()),
 			RequestID: e.GetRequestId(),
+			Notify:    DecodeNotify(e.GetNotify()),
 
 			Place:        DecodeArrayPlace(e.GetArray()),
 			Array:        work.Array{Indexes: work.Indexes(e.GetArrayIndexes()), Limit: int(e.GetArrayLimit())},
@@ -176,6 +178,7 @@ func EncodeSpec(s work.Spec) *ebbv1.JobSpec {
 		Eligibility:    EncodeEligibility(s.Eligibility),
 		Workload:       EncodeWorkload(s.Workload),
 		Reservation:    string(s.Reservation),
+		Workspace:      encodeWorkspace(s.Workspace),
 	}
 }
 
@@ -230,6 +233,7 @@ func DecodeSpec(s *ebbv1.JobSpec) work.Spec {
 		Trace:       DecodeTrace(s.GetTraceparent()),
 		Slurm:       DecodeSlurm(s.GetSlurm()),
 		Workload:    DecodeWorkload(s.GetWorkload()),
+		Workspace:   decodeWorkspace(s.GetWorkspace()),
 	}
 }
 

@@ -52,7 +52,8 @@ func DecodeRequest(user string, r *ebbv1.SubmitJobRequest) (work.Request, error)
 	if backoff := span(&problem, "retry_backoff", r.GetRetryBackoff()); backoff != nil {
 		request.Retry.Backoff = *backoff
 	}
-	request.Singleton = r.GetSingleton()
+	request.Singleton, request.Workspace = r.GetSingleton(), r.GetWorkspace()
+	request.Notify, problem = DecodeNotify(r.GetNotify()), errors.Join(problem, CheckNotify(r.GetNotify()))
 	request.BeginAt, request.BeginAfter = begin(&problem, r)
 	if r.GetArray() != "" {
 		var err error

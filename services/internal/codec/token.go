@@ -34,7 +34,7 @@ func decodeTokenEvent(encoded *ebbv1.Event) event.Event {
 func EncodeGrant(e event.TokenGranted) *ebbv1.TokenGranted {
 	return &ebbv1.TokenGranted{
 		TokenHash: e.Hash[:], Subject: e.Subject, Role: ebbv1.Role(e.Role), Actor: e.Actor,
-		ExpireTime: EncodeTime(e.ExpiresAt),
+		ExpireTime: EncodeTime(e.ExpiresAt), FromSignOn: e.FromSignOn, ParentId: e.Parent,
 	}
 }
 
@@ -42,7 +42,7 @@ func EncodeGrant(e event.TokenGranted) *ebbv1.TokenGranted {
 func DecodeGrant(e *ebbv1.TokenGranted) event.TokenGranted {
 	return event.TokenGranted{
 		Hash: decodeHash(e.GetTokenHash()), Subject: e.GetSubject(), Role: event.Role(e.GetRole()), Actor: e.GetActor(),
-		ExpiresAt: DecodeTime(e.GetExpireTime()),
+		ExpiresAt: DecodeTime(e.GetExpireTime()), FromSignOn: e.GetFromSignOn(), Parent: e.GetParentId(),
 	}
 }
 

@@ -41,7 +41,7 @@ func DecodeEvent(encoded *ebbv1.Event) (event.Event, error) {
 		decodeAttemptEvent, decodeJobEvent, decodeSweepEvent, decodeBillingEvent, decodeClusterEvent, decodeDrainEvent,
 		decodeGPUEvent, decodeThrashEvent, decodeProgressEvent, decodeTokenEvent, decodeDeliveryEvent, decodeAdvice,
 		decodeOutageEvent, decodeRepairEvent, decodeRequeueEvent, decodeSuspicionEvent, decodeBridgeEvent,
-		decodeReservationEvent,
+		decodeReservationEvent, decodeAccountEvent, decodeNotificationEvent,
 	} {
 		if e := decode(encoded); e != nil {
 			return e, nil
@@ -56,7 +56,7 @@ func EncodeEvent(e event.Event) *ebbv1.Event {
 		encodeAttemptEvent, encodeJobEvent, encodeSweepEvent, encodeBillingEvent, encodeClusterEvent, encodeDrainEvent,
 		encodeGPUEvent, encodeThrashEvent, encodeProgressEvent, encodeTokenEvent, encodeDeliveryEvent, encodeAdvice,
 		encodeOutageEvent, encodeRepairEvent, encodeRequeueEvent, encodeSuspicionEvent, encodeBridgeEvent,
-		encodeReservationEvent,
+		encodeReservationEvent, encodeAccountEvent, encodeNotificationEvent,
 	} {
 		if encoded := encode(e); encoded != nil {
 			return encoded

@@ -126,6 +126,10 @@ func (l *Launcher) prepare(dir workerdir.Dir, order *ebbv1.WorkerOrder, gpus gpu
 		Leased:     order.GetRequeue(),
 		Hooks:      l.hooksFor(order, login),
 	}
+	if order.GetWorkspace() {
+		prepared.ScreenFile = work.WorkspaceDir(fmt.Sprint(order.GetAttempt().GetJob())) + "/screen"
+		prepared.HasGPUs = len(order.GetDevices()) > 0
+	}
 	err = l.addSlurm(&prepared, order, login)
 	return prepared, err
 }

@@ -25,6 +25,16 @@ const AppendCommand = "append-output"
 // streamVariable tells Append which of the worker's streams it serves.
 const streamVariable = "EBB_STREAM"
 
+// screenStream is the number of a workspace's terminal among its streams.
+const screenStream = -1
+
+func fileOf(order workerdir.Order, stream int) string {
+	if stream == screenStream {
+		return order.ScreenFile
+	}
+	return filesOf(order)[stream]
+}
+
 // filePatience is how long an output file may take to open, or hold up the worker's writing.
 const filePatience = 30 * time.Second
 
@@ -67,7 +77,7 @@ func startAppender(dir workerdir.Dir, order workerdir.Order, stream int, note fu
 	case err != nil:
 		_ = child.Process.Kill() // it may have died
 		return nil, fmt.Errorf("its output file: %s did not open within %s",
-			filesOf(order)[stream], unit.FormatDuration(filePatience))
+			fileOf(order, stream), unit.FormatDuration(filePatience))
 	case failure != "\n":
 		return nil, errors.New(strings.TrimSpace(failure))
 	}
@@ -157,8 +167,8 @@ func openOutputFile(dir workerdir.Dir) (*os.File, error) {
 		return nil, err
 	}
 	stream, _ := strconv.Atoi(os.Getenv(streamVariable))
-	path, flags := filesOf(order)[stream], os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOCTTY
-	if order.Truncate {
+	path, flags := fileOf(order, stream), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOCTTY
+	if order.Truncate || stream == screenStream {
 		flags |= os.O_TRUNC
 	}
 	// This process is outside the worker's cgroup, so it must not open a device on the job's behalf.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	// maxSessions is for each of a worker's two sockets.
+	// maxSessions is for a worker's terminal, and again for its commands.
 	maxSessions = 16
 	// A job of salloc has a session for each srun, even for one that waits.
 	maxSlurmSessions = 256
@@ -33,6 +34,7 @@ type sessions struct {
 	terminal *terminal.Terminal // nil unless the job is interactive
 	idle     idleTimer
 	hungUp   bool
+	forwards atomic.Int32 // connections of ebb port-forward that are open
 	// Each command watches the reading end of this pipe, and is killed when it closes.
 	lifeline *os.File
 	closed   bool
@@ -48,8 +50,8 @@ func (s *supervisor) openSessions() error {
 	if err := s.accept(workerdir.ExecSocket, func(conn *net.UnixConn) { execute(s.dir, conn, watched) }); err != nil {
 		return err
 	}
-	if !s.order.Terminal.Exists() {
-		return nil
+	if err := s.accept(workerdir.PortSocket, s.forward); err != nil || !s.order.Terminal.Exists() {
+		return err
 	}
 	pty, err := terminal.OpenPTY(s.order.Terminal, s.order.User)
 	if err != nil {
@@ -73,7 +75,9 @@ func (s *supervisor) accept(socket workerdir.Socket, serve func(*net.UnixConn)) 
 		return fmt.Errorf("make its socket: %w", err)
 	}
 	most := maxSessions
-	if s.order.Env[allocation.FileVariable] != "" {
+	if socket == workerdir.PortSocket {
+		most = maxForwards
+	} else if s.order.Env[allocation.FileVariable] != "" {
 		most = maxSlurmSessions
 	}
 	go func() {
@@ -144,11 +148,16 @@ func (s *supervisor) tendTerminal(now core.Instant) {
 		if now >= s.state.Notice.KillAt.Add(-work.HangUpGrace) {
 			s.hangUp()
 		}
-	case s.idle.update(now, s.state.Control.Renewed, s.terminal.Attached()) > maxUnattended:
+	case s.idle.update(now, s.state.Control.Renewed, s.attended()) > maxUnattended:
 		s.state.Status.Detail = "nobody was attached to its terminal for an hour"
 		s.state.Notice.KillAt = now.Add(work.HangUpGrace)
 		s.hangUp()
 	}
+}
+
+// attended reports whether anyone may be using the job. A workspace with GPUs is judged by their use instead.
+func (s *supervisor) attended() bool {
+	return s.terminal.Attached() || s.forwards.Load() > 0 || (s.order.ScreenFile != "" && s.order.HasGPUs)
 }
 
 func (s *supervisor) hangUp() {
@@ -172,5 +181,17 @@ func (s *supervisor) finishTerminal() {
 		s.terminal.Linger(linger / 10)
 	} else {
 		s.terminal.Linger(linger)
+	}
+	s.saveScreen()
+}
+
+// saveScreen keeps the last of a workspace's terminal for its next attempt, which works without it too.
+func (s *supervisor) saveScreen() {
+	if s.order.ScreenFile == "" {
+		return
+	}
+	if file, err := startAppender(s.dir, s.order, screenStream, func(string) {}); err == nil {
+		_, _ = file.Write(s.terminal.Screen()) // an appender reports no error
+		file.finish()
 	}
 }

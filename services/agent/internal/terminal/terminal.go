@@ -160,6 +160,13 @@ func (t *Terminal) nextFrame(c *client) *ebbv1.SessionFrame {
 // Warn tells whoever is attached, or attaches later, when the terminal will close.
 func (t *Terminal) Warn(closesAt time.Time) { t.update(func() { t.closesAt = closesAt }) }
 
+// Screen returns what a new client would be shown.
+func (t *Terminal) Screen() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.recent[max(0, len(t.recent)-replayed):])
+}
+
 // Attached reports whether a client is attached.
 func (t *Terminal) Attached() bool {
 	t.mu.Lock()

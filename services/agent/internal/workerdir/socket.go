@@ -20,6 +20,7 @@ type Socket string
 const (
 	TerminalSocket Socket = "terminal.sock"
 	ExecSocket     Socket = "exec.sock"
+	PortSocket     Socket = "port.sock"
 )
 
 // Listen makes a socket, which goes with the directory.

@@ -92,6 +92,8 @@ type Order struct {
 	OwnsCPUs   bool                 // whether no other worker may run on Limits.CPUs
 	Container  *container.Container // nil to run on the node itself
 	Terminal   work.TerminalSize    // zero for a batch job
+	ScreenFile string               // where a workspace keeps the last of its terminal's output; empty for other jobs
+	HasGPUs    bool
 	Signal     work.Signal
 	Warning    work.Warning
 	Notice     time.Duration

@@ -14,6 +14,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 
 	"github.com/ebb-scheduler/ebb/services/delivery/core"
+	"github.com/ebb-scheduler/ebb/services/delivery/internal/email"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/endpoint"
 	"github.com/ebb-scheduler/ebb/services/delivery/internal/webhook"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -118,8 +119,11 @@ func (c *Courier) handle(msg *message.Message) ([]*message.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Pace.Timeout)
 	defer cancel()
 	send := c.sendWebhook
-	if c.Destination.Kind == event.ToStripe {
+	switch c.Destination.Kind {
+	case event.ToStripe:
 		send = c.sendToStripe
+	case event.ToEmail:
+		send = c.sendEmail
 	}
 	p.Tries++
 	failure := send(ctx, p, c.Now())
@@ -143,4 +147,12 @@ func (c *Courier) sendWebhook(ctx context.Context, p *parcel, now time.Time) *en
 		return endpoint.Refuse("it cannot be encoded: %v", err)
 	}
 	return webhook.Send(ctx, c.HTTP, c.Address, p.ID(), body, now)
+}
+
+func (c *Courier) sendEmail(ctx context.Context, p *parcel, _ time.Time) *endpoint.Failure {
+	raised, _ := p.event.(event.NotificationRaised) // email has no other topic
+	return email.Send(ctx, c.Address, email.Message{
+		ID: p.ID(), From: c.Destination.From, To: raised.Address, Subject: raised.Subject, Text: raised.Text,
+		Date: p.committedAt,
+	})
 }

@@ -42,6 +42,8 @@ func wrap(entry events.Entry, index int, e event.Event) *parcel {
 		p.topic, p.Type, p.Subject = event.TopicInvoices, "invoice.closed", fmt.Sprintf("%d", e.Invoice.Number)
 	case event.CreditIssued:
 		p.topic, p.Type, p.Subject = event.TopicInvoices, "invoice.credited", fmt.Sprintf("%d", e.Credit.Corrects)
+	case event.NotificationRaised:
+		p.topic, p.Type, p.Subject = event.TopicNotifications, "notification", e.User
 	case event.JobSubmitted:
 		p.budget = e.Spec.Budget
 		label(event.TopicJobs, "job.submitted", e.Job)

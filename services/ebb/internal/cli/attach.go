@@ -22,14 +22,15 @@ import (
 func attachCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "attach ID",
-		Short: "Go back to the terminal of a job from ebb run --pty",
-		Long: "Go back to the terminal of a job from ebb run --pty, in place of whoever is attached. " +
+		Short: "Go back to the terminal of a workspace, or of a job from ebb run --pty",
+		Long: "Go back to the terminal of a job from ebb run --pty, in place of whoever is attached. ID may also be the\n" +
+			"name of one of your workspaces. " +
 			tty.DetachKeys + " detaches.",
 		Example: "  ebb attach 17",
 		Args:    oneJob,
 	}
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
-		job, err := r.GetJob(ctx, &ebbv1.GetJobRequest{Id: args[0]})
+		job, err := r.jobOrWorkspace(ctx, args[0])
 		switch {
 		case err != nil:
 			return err
@@ -43,13 +44,17 @@ func attachCommand() *cobra.Command {
 		case hasEnded(job):
 			return refusal.Unfit.Errorf("there is nothing to attach to: %s", show.Status(job))
 		}
-		if _, err := tty.Size(); err != nil {
-			return err
-		}
-		f := &follower{remote: r, id: job.GetId(), requeued: uint32(max(0, len(job.GetAttempts())-1))}
-		f.running = f.requeued
-		return f.interact(ctx, nil)
+		return r.attach(ctx, job)
 	})
+}
+
+func (r *remote) attach(ctx context.Context, job *ebbv1.Job) error {
+	if _, err := tty.Size(); err != nil {
+		return err
+	}
+	f := &follower{remote: r, id: job.GetId(), requeued: uint32(max(0, len(job.GetAttempts())-1))}
+	f.running = f.requeued
+	return f.interact(ctx, nil)
 }
 
 // interact attaches to each of the job's attempts in turn, until the job ends or the user leaves.
@@ -57,7 +62,7 @@ func attachCommand() *cobra.Command {
 func (f *follower) interact(ctx context.Context, cancel func() error) error {
 	for terminal, seenOut := tty.New(), uint32(0); ; {
 		job, err := f.until(ctx, func(job *ebbv1.Job) bool {
-			return hasEnded(job) || runningAttempt(job).GetNumber() > seenOut
+			return hasEnded(job) || show.IsStoppedWorkspace(job) || runningAttempt(job).GetNumber() > seenOut
 		})
 		if ctx.Err() != nil && cancel != nil {
 			err = cancel()
@@ -69,6 +74,9 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 			return err
 		} else if hasEnded(job) {
 			return exitAs(job)
+		} else if show.IsStoppedWorkspace(job) {
+			f.say(fmt.Sprintf("workspace %[1]s is stopped; ebb workspace resume %[1]s starts it again", job.GetName()))
+			return nil
 		}
 		seenOut = runningAttempt(job).GetNumber()
 		f.say(tty.DetachKeys + " detaches")

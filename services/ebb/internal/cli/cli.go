@@ -111,14 +111,13 @@ Start a cluster with 'ebb up'. Other commands find it by themselves. For one els
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Jobs:", submitCommand(), runCommand(), attachCommand(), execCommand(), jobsCommand(), jobCommand(),
 		whyCommand(), logsCommand(), waitCommand(), cancelCommand(), holdCommand(), releaseCommand(), updateCommand(),
-		requeueCommand(),
-		reportCommand())
+		requeueCommand(), workspaceCommand(), portForwardCommand(), notifyCommand(), reportCommand())
 	addGroup(root, "The cluster:", consoleCommand(), nodesCommand(), nodeCommand(), reservationCommand(), sharesCommand(),
 		quotaCommand(), forecastCommand(), metricsCommand(), eventsCommand())
 	addGroup(root, "Billing:", usageCommand(), invoiceCommand())
 	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(),
 		loginCommand(), logoutCommand(), whoamiCommand())
-	addGroup(root, "Stripe and webhooks:", destinationCommand(), deliveriesCommand())
+	addGroup(root, "Email, Stripe and webhooks:", destinationCommand(), deliveriesCommand())
 	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), kubeCommand(), backupCommand(),
 		restoreCommand(), repairCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(),
 		backtestCommand(), slurmCommand(), versionCommand())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/url"
 	"os"
 	"strings"
 
@@ -20,24 +21,25 @@ const maxSecretFile = 4096
 var oneDestination = takes(1, 1, "one destination's name")
 
 func destinationCommand() *cobra.Command {
-	return parent("destination", "Say where charges, invoices and job events are sent",
+	return parent("destination", "Say where email, charges, invoices and job events are sent",
 		addDestinationCommand(), listDestinationsCommand(), updateDestinationCommand(), removeDestinationCommand())
 }
 
 // destinationFlags are those that add and update share.
 type destinationFlags struct {
-	url, urlFile, secret, secretFile, meter string
-	topics                                  []ebbv1.Topic
-	customers                               map[string]string
+	url, urlFile, secret, secretFile, from, meter string
+	topics                                        []ebbv1.Topic
+	customers                                     map[string]string
 }
 
 func addDestinationFlags(command *cobra.Command) *destinationFlags {
 	f, flags := &destinationFlags{}, command.Flags()
-	flags.StringVar(&f.url, "url", "", "the webhook's `URL`, or the root of Stripe's API")
+	flags.StringVar(&f.url, "url", "", "the `URL` of the webhook, of Stripe's API, or of the mail server")
 	flags.StringVar(&f.urlFile, "url-file", "", "a `FILE` with a URL that holds a secret, or - for standard input")
 	flags.StringVar(&f.secretFile, "secret-file", "",
-		"a `FILE` with Stripe's key or the signing secret, or - for standard input")
-	flags.Var(enumOf[ebbv1.Topic]("TOPIC_", ebbv1.Topic_name).several(&f.topics, "TOPICS", ""), "topics",
+		"a `FILE` with Stripe's key, the SMTP password or the signing secret, or - for standard input")
+	flags.StringVar(&f.from, "from", "", "the sender's `ADDRESS`, for email")
+	flags.Var(enumOf[ebbv1.Topic]("TOPIC_", ebbv1.Topic_name)[:ebbv1.Topic_TOPIC_JOBS].several(&f.topics, "TOPICS", ""), "topics",
 		"what a webhook is sent, of charges, invoices and jobs")
 	flags.StringVar(&f.meter, "meter", "", "the event `NAME` of the meter at Stripe")
 	flags.StringToStringVar(&f.customers, "customer", nil,
@@ -47,7 +49,7 @@ func addDestinationFlags(command *cobra.Command) *destinationFlags {
 }
 
 func (f *destinationFlags) read() (err error) {
-	if strings.ContainsAny(f.url, "@?") {
+	if mayHoldSecret(f.url) {
 		return refusal.Invalid.Errorf(
 			"a URL with a user or a query may hold a secret, which others can see on a command line; use --url-file")
 	}
@@ -58,6 +60,15 @@ func (f *destinationFlags) read() (err error) {
 		f.secret, err = readSecret("--secret-file", f.secretFile)
 	}
 	return err
+}
+
+// mayHoldSecret lets an SMTP URL name its user, whose password is given apart.
+func mayHoldSecret(text string) bool {
+	if u, err := url.Parse(text); err == nil && strings.HasPrefix(u.Scheme, "smtp") {
+		_, hasPassword := u.User.Password()
+		return hasPassword
+	}
+	return strings.ContainsAny(text, "@?")
 }
 
 // readSecret does not repeat the path, in case it is the secret itself.
@@ -80,15 +91,16 @@ func readSecret(flag, path string) (_ string, err error) {
 func addDestinationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "add NAME",
-		Short: "Send events to a webhook or to Stripe, from now on",
+		Short: "Send events to a webhook or to Stripe, or notifications by email, from now on",
 		Example: `  ebb destination add erp --url https://erp.example.com/ebb --topics invoices > erp.secret
   ebb destination add stripe --kind stripe --url https://api.stripe.com --secret-file stripe.key \
-      --meter ebb_charges --currency USD --customer vision=cus_Nff9rFeUfN`,
+      --meter ebb_charges --currency USD --customer vision=cus_Nff9rFeUfN
+  ebb destination add mail --kind email --url smtp://mail.example.org --from ebb@example.org`,
 		Args: oneDestination,
 	}
 	request, flags := &ebbv1.CreateDestinationRequest{}, command.Flags()
 	flags.Var(enumOf[ebbv1.DestinationKind]("DESTINATION_KIND_", ebbv1.DestinationKind_name).one(&request.Kind, "KIND",
-		"webhook"), "kind", "webhook or stripe")
+		"webhook"), "kind", "webhook, stripe or email")
 	f := addDestinationFlags(command)
 	flags.StringVar(&request.Currency, "currency", "", "the `CODE` of the currency of the price at Stripe")
 	flags.Var(value(&request.AfterPosition, "POSITION", "", given(whole[uint64](0, math.MaxInt64))), "after",
@@ -100,7 +112,7 @@ func addDestinationCommand() *cobra.Command {
 			return err
 		}
 		request.Name, request.Url, request.Secret = args[0], f.url, f.secret
-		request.Topics, request.Meter, request.Customers = f.topics, f.meter, f.customers
+		request.Topics, request.Meter, request.Customers, request.From = f.topics, f.meter, f.customers, f.from
 		added, err := r.CreateDestination(ctx, request)
 		if err != nil {
 			return err
@@ -131,6 +143,7 @@ func updateDestinationCommand() *cobra.Command {
 		}
 		updated, err := r.UpdateDestination(ctx, &ebbv1.UpdateDestinationRequest{
 			Name: args[0], Url: f.url, Secret: f.secret, Topics: f.topics, Meter: f.meter, Customers: f.customers,
+			From: f.from,
 		})
 		if err != nil {
 			return err

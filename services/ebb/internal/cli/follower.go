@@ -86,7 +86,7 @@ func (f *follower) tell(ctx context.Context, job *ebbv1.Job) {
 			f.say(show.Requeued(job, a))
 		}
 	}
-	if job.GetState() == ebbv1.State_STATE_QUEUED {
+	if job.GetState() == ebbv1.State_STATE_QUEUED && !show.IsStoppedWorkspace(job) {
 		f.tellWait(ctx, job)
 	}
 }

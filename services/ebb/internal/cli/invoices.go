@@ -188,20 +188,36 @@ func closeInvoicesCommand() *cobra.Command {
 
 func creditInvoiceCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "credit NUMBER --amount AMOUNT --reason TEXT",
-		Short:   "Correct a closed invoice in its organization's next",
-		Example: "  ebb invoice credit 7 --amount 12.50 --reason 'n017 was throttled'",
-		Args:    takes(1, 1, "the number of a closed invoice"),
+		Use:   "credit NUMBER | ORGANIZATION | --charge ID",
+		Short: "Take an amount off an invoice, a draft or a single charge",
+		Long: `Take an amount off a draft, or correct a closed invoice. A closed invoice never changes, so its credit
+goes on the organization's next invoice. With --charge, the amount is by default all of that charge.`,
+		Example: "  ebb invoice credit 7 --amount 12.50 --reason 'n017 was throttled'\n" +
+			"  ebb invoice credit vision --month 2026-01 --amount 40 --reason 'goodwill'\n" +
+			"  ebb invoice credit --charge 17.1.1 --reason 'the job ran on a faulty GPU'",
 	}
-	request := &ebbv1.CreditInvoiceRequest{RequestId: rand.Text()}
+	named, request := namesInvoice(command), &ebbv1.CreditInvoiceRequest{RequestId: rand.Text()}
+	command.Args = func(command *cobra.Command, args []string) error {
+		if request.GetChargeId() != "" {
+			return noArguments(command, args)
+		}
+		return takes(1, 1, "an invoice's number or an organization, or else --charge")(command, args)
+	}
+	command.Flags().StringVar(&request.ChargeId, "charge", "", "the `ID` of one charge, as ebb invoice charges shows it")
 	command.Flags().Var(value(&request.AmountMicros, "AMOUNT", "", parseCredit), "amount",
 		"in the invoice's currency; below zero takes earlier credit back")
-	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that the next invoice gives for it")
-	cobra.CheckErr(errors.Join(command.MarkFlagRequired("amount"), command.MarkFlagRequired("reason")))
+	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that the invoice gives for it")
+	cobra.CheckErr(command.MarkFlagRequired("reason"))
+	command.MarkFlagsOneRequired("amount", "charge")
 
-	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
-		if request.Number, err = invoiceNumber(args[0]); err != nil {
-			return refusal.Invalid.Errorf("the invoice is %.40q, expected its number, such as 7", args[0])
+	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
+		if command.Flags().Changed("amount") && request.GetAmountMicros() == 0 { // it would credit a whole charge
+			return refusal.Invalid.Errorf("the amount is 0, expected one such as 12.50")
+		}
+		if len(args) > 0 {
+			name := named(args[0])
+			request.Number, request.Organization = name.GetNumber(), name.GetOrganization()
+			request.Month, request.Currency = name.GetMonth(), name.GetCurrency()
 		}
 		var credited *ebbv1.CreditInvoiceResponse
 		if err := client.Persist(ctx, func() (err error) {

@@ -45,6 +45,8 @@ func addJobFlags(command *cobra.Command, r *ebbv1.SubmitJobRequest) {
 	flags.StringVar(&r.Signal, "signal", "", "the `SIGNAL` that gives notice (default TERM)")
 	flags.BoolVar(&r.NoRequeue, "no-requeue", false, "end the job when it is evicted or its node is lost")
 	flags.StringVar(&r.Name, "name", "", "a `NAME` to show in lists")
+	flags.Var(value(&r.Notify, "OCCASIONS", "", parseNotify), "notify",
+		"when to send you email, such as ended,evicted, or never (default as ebb notify shows)")
 	flags.StringVar(&r.Image, "image", "", "the container `IMAGE` to run in (default none: on the node itself)")
 	flags.StringVar(&r.WorkingDir, "chdir", "", "the `DIR` on the node to run in (default this one)")
 	flags.StringVar(&r.Output, "output", "", "also append the output to this `FILE` on the node, such as %x-%j.out")

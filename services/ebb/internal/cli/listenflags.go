@@ -22,6 +22,7 @@ type listenFlags struct {
 	insecure                        bool
 	config                          string
 	adminTokenFile, bridgeTokenFile string
+	signOnSecretFile                string
 	reserve                         unit.Bytes
 }
 
@@ -39,6 +40,8 @@ func addListenFlags(command *cobra.Command, configUsage string) *listenFlags {
 		"grant the token in this `FILE` to the user admin, making one if there is no such file")
 	flags.StringVar(&f.bridgeTokenFile, "bridge-token-file", "",
 		"grant the token in this `FILE` to the bridge kubernetes, making one if there is no such file")
+	flags.StringVar(&f.signOnSecretFile, "sign-on-secret-file", "",
+		"a `FILE` with the client secret for the identity provider, unless Ebb is a public client there")
 	flags.Var(value(&f.reserve, "SIZE", f.reserve.String(), unit.ParseBytes), "log-reserve",
 		"refuse submissions while the log's store has less room than this")
 	return f
@@ -51,6 +54,11 @@ func (f *listenFlags) read(logger *slog.Logger) (api serve.API, err error) {
 	}
 	if api.Tokens.Bridge, err = tokenIn("--bridge-token-file", f.bridgeTokenFile); err != nil {
 		return api, err
+	}
+	if f.signOnSecretFile != "" {
+		if api.SignOnSecret, err = readSecret("--sign-on-secret-file", f.signOnSecretFile); err != nil {
+			return api, err
+		}
 	}
 	if f.pair != (certs.Files{}) {
 		if api.TLS, err = certs.Keep(f.pair, logger); err != nil {

@@ -10,7 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
@@ -23,12 +27,18 @@ var atMostOneServer = takes(0, 1, "at most a server's URL")
 func loginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "login [SERVER]",
-		Short: "Check a token, and keep it for later commands",
-		Long: `Check a token, and keep it for later commands, which then go to this server unless they name another.
-The token is asked for without echo, or read from standard input.`,
-		Example: "  ebb login https://head:7433\n  ebb login https://head:7433 < ada.token",
+		Short: "Log in to a cluster, with single sign-on or a token",
+		Long: `Log in to a cluster. Later commands go to it unless they name another.
+If the cluster has single sign-on, this prints an address to open in a browser on any machine.
+Otherwise it asks for a token. A token on standard input is used in either case.`,
+		Example: "  ebb login https://head:7433\n  ebb login https://head:7433 --role billing\n  ebb login https://head:7433 < ada.token",
 		Args:    atMostOneServer,
 	}
+	var signOn bool
+	var role ebbv1.Role
+	command.Flags().BoolVar(&signOn, "sso", false, "use single sign-on (default if there is any, and this is a terminal)")
+	command.Flags().Var(choice{Value: value(&role, "ROLE", "", parseUserRole), words: userRoles}, "role",
+		"which of your roles to sign on with (default the first of admin, manager, member, billing and auditor)")
 	command.PreRunE = func(command *cobra.Command, args []string) error {
 		flags := command.Flags()
 		if len(args) == 1 {
@@ -42,7 +52,16 @@ The token is asked for without echo, or read from standard input.`,
 		if flags.Changed("token") || flags.Changed("token-file") {
 			return nil
 		}
-		token, err := askForToken(command.Context())
+		var token string
+		var err error
+		required := signOn || role != 0
+		tries := required || (!flags.Changed("sso") && term.IsTerminal(int(os.Stdin.Fd())))
+		if tries {
+			token, err = signOnWithDevice(command.Context(), targetOf(flags), role)
+		}
+		if !tries || (!required && status.Code(err) == codes.FailedPrecondition) {
+			token, err = askForToken(command.Context())
+		}
 		if err != nil {
 			return err
 		}
@@ -66,6 +85,37 @@ The token is asked for without echo, or read from standard input.`,
 		}
 		return r.printIdentity(identity)
 	})
+}
+
+// targetOf returns the server that the flags name. Signing on needs no token, so it has a placeholder.
+func targetOf(flags *pflag.FlagSet) client.Target {
+	text := func(name string) string { return flags.Lookup(name).Value.String() }
+	return client.Target{Server: text("server"), CA: text("ca-file"), Insecure: text("insecure") == "true", Token: "none"}
+}
+
+// signOnWithDevice waits while the user approves the login in a browser, and returns their token.
+func signOnWithDevice(ctx context.Context, target client.Target, role ebbv1.Role) (token string, _ error) {
+	const slowDown = 5 * time.Second // as RFC 8628 asks
+	err := target.Connect(func(conn *grpc.ClientConn, _ client.Target) error {
+		api := ebbv1.NewSignOnServiceClient(conn)
+		begun, err := api.StartLogin(ctx, &ebbv1.StartLoginRequest{})
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "To log in, open this address in a browser on any machine:\n\n  %s\n\nYour code is %s. Waiting...\n",
+			show.Text(begun.GetUrl()), show.Text(begun.GetUserCode()))
+		for interval := begun.GetInterval().AsDuration(); token == "" && err == nil; {
+			client.Sleep(ctx, interval)
+			var answer *ebbv1.FinishLoginResponse
+			answer, err = api.FinishLogin(ctx, &ebbv1.FinishLoginRequest{Login: begun.GetLogin(), Role: role})
+			token = answer.GetToken().GetSecret()
+			if answer.GetSlowDown() {
+				interval += slowDown
+			}
+		}
+		return err
+	})
+	return token, err
 }
 
 // askForToken gives up on Ctrl-C, and leaves the terminal as it found it.

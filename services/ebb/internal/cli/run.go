@@ -71,9 +71,7 @@ func (s *submission) gatherForTerminal(args []string) (err error) {
 	if request.Terminal, err = tty.Size(); err != nil {
 		return err
 	}
-	if os.Getenv("TERM") != "" {
-		s.env = append([]string{"TERM"}, s.env...)
-	}
+	s.passTerminalType()
 	request.Command = loginShell // unless a source has another
 	output := request.GetOutput()
 	if err := s.gather(args); err != nil {
@@ -86,6 +84,12 @@ func (s *submission) gatherForTerminal(args []string) (err error) {
 	request.Output = output
 	request.NoRequeue = request.GetNoRequeue() || !s.flags.Changed("no-requeue")
 	return nil
+}
+
+func (s *submission) passTerminalType() {
+	if os.Getenv("TERM") != "" {
+		s.env = append([]string{"TERM"}, s.env...)
+	}
 }
 
 // stream shows a job's output and progress until it has ended.

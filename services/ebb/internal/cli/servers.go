@@ -110,13 +110,14 @@ default, and after a crash for five minutes. Then they are frozen until you star
 			return err
 		}
 		o.Listen, o.TLS, o.Config, o.Reserve, o.Tokens = api.Listen, api.TLS, api.Config, api.Reserve, api.Tokens
+		o.SignOnSecret = api.SignOnSecret
 		if o.DataDir, err = server.dir(); err != nil {
 			return err
 		}
 		o.Logger = server.logger()
 		next := "To add a node, make its token: ebb token create --node NAME"
 		if !noNode {
-			server.node.HiddenPaths = []string{listen.pair.Key, o.NATS.Credentials, o.NATS.Key}
+			server.node.HiddenPaths = []string{listen.pair.Key, listen.signOnSecretFile, o.NATS.Credentials, o.NATS.Key}
 			o.Node, next = &server.node, "In another terminal, try: ebb submit -- echo hello"
 		}
 		o.Ready = func(local client.Local) {

@@ -27,20 +27,21 @@ func tokenCommand() *cobra.Command {
 
 func createTokenCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "create --user NAME | --node NAME | --bridge NAME",
-		Short:   "Print a new token for a user, a node or a Kubernetes bridge",
-		Example: "  ebb token create --user ada --expires 30d > ada.token\n  ebb token create --node n17 > n17.token",
+		Use:   "create [--user NAME | --node NAME | --bridge NAME]",
+		Short: "Print a new token for yourself, another user, a node or a Kubernetes bridge",
+		Long: `Print a new token. Only an admin can create one for someone else. A token that you create for yourself
+has no more rights than the one that you are using, expires no later, and is revoked together with it.`,
+		Example: "  ebb token create --expires 7d > ci.token\n  ebb token create --user ada --expires 30d > ada.token\n  ebb token create --node n17 > n17.token",
 		Args:    noArguments,
 	}
 	request, flags := &ebbv1.CreateTokenRequest{}, command.Flags()
-	flags.Var(value(&request.User, "NAME", "", config.ParseUser), "user", "whom it speaks for, as budgets list them")
+	flags.Var(value(&request.User, "NAME", "", config.ParseUser), "user", "whom it speaks for, as budgets list them (default you)")
 	flags.StringVar(&request.Node, "node", "", "the `NAME` of the one node that it speaks for")
 	flags.StringVar(&request.Bridge, "bridge", "", "the `NAME` of the Kubernetes cluster whose ebb kube it is for")
 	flags.Var(choice{Value: value(&request.Role, "ROLE", "", parseUserRole), words: userRoles}, "role",
 		"a user's: "+anyUserRole+" (default member)")
 	flags.Var(value(&request.Lifetime, "DURATION", "", parseLifetime), "expires",
 		"how long it lasts, or never (default 90d for a user, and otherwise never)")
-	command.MarkFlagsOneRequired("user", "node", "bridge")
 	command.MarkFlagsMutuallyExclusive("node", "user")
 	command.MarkFlagsMutuallyExclusive("node", "role")
 	for _, other := range []string{"user", "node", "role"} {
@@ -49,6 +50,9 @@ func createTokenCommand() *cobra.Command {
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		request.NeverExpires = flags.Changed("expires") && request.GetLifetime() == nil
+		if request.GetNode()+request.GetBridge() == "" && (flags.Changed("node") || flags.Changed("bridge")) {
+			return refusal.Invalid.Errorf("the name is empty, expected that of a node or a bridge")
+		}
 		token, err := r.CreateToken(ctx, request)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
@@ -20,7 +22,8 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify",
 		Short: "Check the whole log, and the ledger against it",
 		Long: `Check the log's hash chains and invariants, recompute every charge, and compare every row of the
-ledger with the log. The log is fetched and checked on this machine. Keep the heads that this prints
+ledger with the log. The log is fetched and checked on this machine, except for the role billing,
+which may not read the log and has the gateway check it. Keep the heads that this prints
 away from the cluster: only they can show later that the log was not rewritten or cut short.`,
 		Example: "  ebb audit verify\n  ebb audit verify --file log.ebb",
 		Args:    noArguments,
@@ -53,19 +56,13 @@ func addHeadFlag(command *cobra.Command) *[]events.Mark {
 	return &kept
 }
 
-// verify checks the log here, as it arrives, while the cluster compares its ledger.
+// verify checks the log while the cluster compares its ledger.
 func (r *remote) verify(ctx context.Context, kept []events.Mark) (*ebbv1.Verification, error) {
 	var v *ebbv1.Verification
 	var ledger *ebbv1.LedgerComparison
 	group, ctx := errgroup.WithContext(ctx)
-	export, download := io.Pipe()
-	group.Go(func() error {
-		_, err := r.export(ctx, download)
-		return download.CloseWithError(err)
-	})
 	group.Go(func() (err error) {
-		defer export.Close()
-		v, err = audit.Verify(ctx, export, kept)
+		v, err = r.verifyLog(ctx, kept)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -82,6 +79,31 @@ func (r *remote) verify(ctx context.Context, kept []events.Mark) (*ebbv1.Verific
 	v.Findings, ledger.Findings = append(v.Findings, ledger.GetFindings()...), nil
 	v.Ledger, v.Sound = ledger, len(v.GetFindings()) == 0
 	return v, nil
+}
+
+// verifyLog checks the log here as it arrives, if the caller may read it.
+func (r *remote) verifyLog(ctx context.Context, kept []events.Mark) (v *ebbv1.Verification, _ error) {
+	identity, err := r.GetIdentity(ctx, &ebbv1.GetIdentityRequest{})
+	if err != nil {
+		return nil, err
+	}
+	if identity.GetToken().GetRole() == ebbv1.Role_ROLE_BILLING {
+		heads := codec.Each(kept, func(m events.Mark) string { return fmt.Sprintf("%d:%x", m.Position, m.Hash) })
+		return r.VerifyLog(ctx, &ebbv1.VerifyLogRequest{Heads: heads})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	export, download := io.Pipe()
+	group.Go(func() error {
+		_, err := r.export(ctx, download)
+		return download.CloseWithError(err)
+	})
+	group.Go(func() (err error) {
+		defer export.Close()
+		v, err = audit.Verify(ctx, export, kept)
+		return err
+	})
+	err = group.Wait()
+	return v, err
 }
 
 func (r *remote) printVerification(v *ebbv1.Verification) error {

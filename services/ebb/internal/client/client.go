@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/grpc"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/allocation"
 )
@@ -65,6 +67,13 @@ func (t Target) Resolve() (_ Target, err error) {
 
 // Use resolves the target, connects to it, and calls a function that talks to it.
 func (t Target) Use(talk func(api ebbv1.EbbServiceClient, resolved Target) error) error {
+	return t.Connect(func(conn *grpc.ClientConn, resolved Target) error {
+		return talk(ebbv1.NewEbbServiceClient(conn), resolved)
+	})
+}
+
+// Connect is Use for any of the gateway's services.
+func (t Target) Connect(talk func(conn *grpc.ClientConn, resolved Target) error) error {
 	t, err := t.Resolve()
 	if err != nil {
 		return err
@@ -78,7 +87,7 @@ func (t Target) Use(talk func(api ebbv1.EbbServiceClient, resolved Target) error
 		return err
 	}
 	defer conn.Close()
-	err = talk(ebbv1.NewEbbServiceClient(conn), t)
+	err = talk(conn, t)
 	if Unreachable(err) {
 		return fmt.Errorf("nothing answers at %s: is ebb up running, or should EBB_SERVER name another?", t.Server)
 	}

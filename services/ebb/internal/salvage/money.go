@@ -1,6 +1,9 @@
 package salvage
 
 import (
+	"math"
+
+	billing "github.com/ebb-scheduler/ebb/services/billing/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
@@ -67,14 +70,22 @@ func (r *replay) skipInvoices(through invoice.Number) {
 }
 
 func (r *replay) credit(e event.CreditIssued, trusted bool) {
-	if trusted {
-		if _, err := r.billing.Credit(r.current.Time, e.Credit, e.RequestID); err == nil {
+	order := billing.CreditOrder{
+		Invoice: e.Draft, Amount: e.Credit.Amount, Reason: e.Credit.Reason, Actor: e.Credit.Actor, RequestID: e.RequestID,
+		Charge: e.Charge, ChargeAmount: math.MaxInt64, // it was checked against its charge when it was issued
+	}
+	closed := r.billing.Books().Closed(e.Credit.Corrects)
+	if closed != nil {
+		order.Invoice = closed.Key
+	}
+	if trusted && (closed != nil || e.Credit.Corrects == 0) {
+		if _, err := r.billing.Credit(r.current.Time, order); err == nil {
 			r.adoptBilling()
 			return
 		}
 	}
-	r.losses.note("a credit of %s for invoice %d, by %s, is lost",
-		format(e.Credit.Amount, e.Draft.Currency), e.Credit.Corrects, e.Credit.Actor)
+	r.losses.note("a credit of %s for %s, by %s, is lost",
+		format(e.Credit.Amount, e.Draft.Currency), e.Credit.Corrects.Describe(), e.Credit.Actor)
 }
 
 func format(amount money.Micros, currency string) string {

@@ -115,7 +115,7 @@ func (r *replay) salvage(e event.Event, trusted bool) {
 		if !trusted || r.removesBusyBudget(e.Config) || !r.keep(e) {
 			r.losses.note("revision %d of the config, by %s, could not be kept", e.Revision, e.Actor)
 		}
-	case event.TokenRevoked:
+	case event.TokenRevoked, event.AccountSuspended, event.AccountRemoved:
 		r.keep(e) // even from a commit that is distrusted
 	default:
 		if event.JobOf(e) != 0 {

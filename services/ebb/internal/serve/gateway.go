@@ -23,11 +23,12 @@ const defaultRevision = 1
 
 // API are the flags that only ebb serve gateway has.
 type API struct {
-	Listen  string
-	TLS     *certs.Keeper // nil for none
-	Tokens  FirstTokens
-	Config  []byte     // a new cluster's cluster.yaml, or nil
-	Reserve unit.Bytes // of the log's store
+	Listen       string
+	TLS          *certs.Keeper // nil for none
+	Tokens       FirstTokens
+	Config       []byte     // a new cluster's cluster.yaml, or nil
+	Reserve      unit.Bytes // of the log's store
+	SignOnSecret string
 }
 
 // startGateway keeps the part that writes the log until the calls that may need it have ended.
@@ -37,6 +38,7 @@ func (h *Host) startGateway(ctx context.Context, group *errgroup.Group, o API, s
 	h.DiskSpace = &diskspace.Gauge{Probe: diskspace.OfAccount(h.Conn, h.Replicas), Reserve: o.Reserve}
 	front := h.APIGateway()
 	front.Started, front.ReadyWithoutNodes = func() bool { return true }, true
+	front.SignOnSecret = o.SignOnSecret
 	if o.TLS != nil {
 		front.TLS = o.TLS.Config(nil)
 		group.Go(func() error {

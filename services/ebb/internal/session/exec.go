@@ -2,6 +2,8 @@ package session
 
 import (
 	"context"
+	"io"
+	"net"
 	"os"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -15,7 +17,7 @@ func Exec(
 ) (code int, err error) {
 	s := &Session{Request: request}
 	if !inTerminal {
-		s.Input = standardInput()
+		s.Input = framesOf(ctx, os.Stdin)
 		return s.Run(ctx, api)
 	}
 	if request.Terminal, err = tty.Size(); err != nil {
@@ -30,17 +32,31 @@ func Exec(
 	return code, err
 }
 
-func standardInput() <-chan *ebbv1.SessionFrame {
+// Forward joins a connection to a request's port of a worker, until the worker's side has closed it.
+func Forward(ctx context.Context, api ebbv1.EbbServiceClient, request *ebbv1.SessionRequest, conn net.Conn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	_, err := (&Session{Request: request, Input: framesOf(ctx, conn), Output: conn}).Run(ctx, api)
+	return err
+}
+
+func framesOf(ctx context.Context, input io.Reader) <-chan *ebbv1.SessionFrame {
 	frames := make(chan *ebbv1.SessionFrame)
+	send := func(frame *ebbv1.SessionFrame) {
+		select {
+		case frames <- frame:
+		case <-ctx.Done():
+		}
+	}
 	go func() {
 		for err := error(nil); err == nil; {
 			data, n := make([]byte, link.MaxData), 0
-			n, err = os.Stdin.Read(data)
+			n, err = input.Read(data)
 			if n > 0 {
-				frames <- link.Input(data[:n])
+				send(link.Input(data[:n]))
 			}
 		}
-		frames <- &ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_EndOfInput{EndOfInput: true}}
+		send(&ebbv1.SessionFrame{Kind: &ebbv1.SessionFrame_EndOfInput{EndOfInput: true}})
 	}()
 	return frames
 }

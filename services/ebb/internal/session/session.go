@@ -1,7 +1,8 @@
-// Package session is a client's end of a connection to a worker: its terminal, or a command that runs inside it.
+// Package session is a client's end of a connection to a worker: its terminal, a command inside it, or a port.
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,10 +18,11 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
 
-// A Session copies a worker's output to this program's own.
+// A Session copies a worker's output to Output, or else to this program's own.
 type Session struct {
 	Request  *ebbv1.SessionRequest
 	Input    <-chan *ebbv1.SessionFrame
+	Output   io.Writer
 	Opened   func(offset int64)  // may be nil
 	ClosesIn func(time.Duration) // only a job's own terminal needs it
 	// Offset is that of the next output.
@@ -48,7 +50,7 @@ func (s *Session) Run(ctx context.Context, api ebbv1.EbbServiceClient) (int, err
 			go s.sendInput(worker)
 		case *ebbv1.SessionFrame_Output:
 			s.Offset += int64(len(kind.Output))
-			_, err = os.Stdout.Write(kind.Output)
+			_, err = cmp.Or(s.Output, io.Writer(os.Stdout)).Write(kind.Output)
 		case *ebbv1.SessionFrame_ErrorOutput:
 			_, err = os.Stderr.Write(kind.ErrorOutput)
 		case *ebbv1.SessionFrame_ClosesIn:

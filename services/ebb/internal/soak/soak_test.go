@@ -153,8 +153,8 @@ const credited = 12_345_678
 func (f *firm) closeJanuary() {
 	for range 2 {
 		f.close("2025-01")
-		f.command(&busv1.Command{Kind: &busv1.Command_CreditInvoice{CreditInvoice: &ebbv1.CreditInvoiceRequest{
-			Number: 1, AmountMicros: credited, Reason: "an outage", RequestId: "once",
+		f.command(&busv1.Command{Kind: &busv1.Command_Credit{Credit: &busv1.CreditOrder{
+			OrganizationId: 1, Month: "2025-01", Currency: "EUR", AmountMicros: credited, Reason: "an outage", RequestId: "once",
 		}}})
 		f.billing.restart(f.T)
 	}

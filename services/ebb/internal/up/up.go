@@ -55,6 +55,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Ready is called once jobs can run or, without a Node, once nodes can join.
 	Ready func(client.Local)
+	// SignOnSecret is empty unless the identity provider requires a client secret.
+	SignOnSecret string
 }
 
 type cluster struct {
@@ -254,7 +256,7 @@ func (c *cluster) prepare(
 		}
 	}
 	front := c.host.APIGateway()
-	front.RecentJobs, front.Demo = c.RecentJobs, c.Demo
+	front.RecentJobs, front.Demo, front.SignOnSecret = c.RecentJobs, c.Demo, c.SignOnSecret
 	if front.TLS, local, err = c.secure(ctx, listener); err != nil {
 		return nil, local, err
 	}

@@ -25,18 +25,24 @@ const (
 	lookupTimeout = 5 * time.Second
 )
 
-var errRevoked = status.Error(codes.Unauthenticated, "the token has been revoked")
+var (
+	errRevoked   = status.Error(codes.Unauthenticated, "the token has been revoked")
+	errSuspended = status.Error(codes.Unauthenticated,
+		"the identity provider no longer confirms your account or this role; sign on again with ebb login")
+)
 
 func errExpired(grant Grant) error {
 	return status.Errorf(codes.Unauthenticated,
-		"the token expired at %s; an admin can create another", grant.ExpiresAt.UTC().Format(time.RFC3339))
+		"the token expired at %s; run ebb login, or ask an admin for another", grant.ExpiresAt.UTC().Format(time.RFC3339))
 }
 
 // A View knows the tokens in the log, up to some position.
 type View interface {
 	Grant(token Token) (Grant, bool)
 	Named(id ID) (Grant, bool)
-	// Revocation returns a channel that closes when the token is revoked.
+	// Suspended reports whether a token is from sign-on, and the provider no longer vouches for its user and role.
+	Suspended(grant Grant, now time.Time) bool
+	// Revocation returns a channel that closes when the token is revoked or suspended.
 	Revocation(id ID) <-chan struct{}
 	// Reach returns once the view includes a position of the log.
 	Reach(ctx context.Context, position uint64) error
@@ -71,7 +77,7 @@ func (a *Authenticator) Authenticate(ctx context.Context) (Grant, error) {
 		return a.authenticateJob(ctx, token, attempt)
 	}
 	grant, ok := a.view.Grant(token)
-	if !ok { // the token may be newer than the view
+	if !ok || a.view.Suspended(grant, time.Now()) { // the token, or its user's last login, may be newer than the view
 		if err := a.catchUp(ctx); err != nil {
 			return Grant{}, err
 		}
@@ -84,6 +90,8 @@ func (a *Authenticator) Authenticate(ctx context.Context) (Grant, error) {
 		return Grant{}, errRevoked
 	case !grant.InForce(time.Now()):
 		return Grant{}, errExpired(grant)
+	case a.view.Suspended(grant, time.Now()):
+		return Grant{}, errSuspended
 	}
 	return grant, nil
 }

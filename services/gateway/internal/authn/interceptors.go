@@ -70,6 +70,9 @@ func (a *Authenticator) whileInForce(ctx context.Context, grant Grant, call func
 	go func() {
 		select {
 		case <-a.view.Revocation(IDOf(grant.Hash)):
+			if a.view.Suspended(grant, time.Now()) {
+				cancel(errSuspended)
+			}
 			cancel(errRevoked)
 		case <-expiry:
 			cancel(errExpired(grant))

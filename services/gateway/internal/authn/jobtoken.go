@@ -69,7 +69,7 @@ func (a *Authenticator) authenticateJob(ctx context.Context, token Token, attemp
 		return Grant{}, status.Error(codes.Unauthenticated, "the token is not that of a running job")
 	}
 	grant, known := a.view.Named(key.submitter())
-	if !known || !grant.InForce(time.Now()) {
+	if !known || !grant.InForce(time.Now()) || a.view.Suspended(grant, time.Now()) {
 		return Grant{}, status.Error(codes.Unauthenticated,
 			"the token that submitted this job has expired or been revoked, and the job's own token with it")
 	}

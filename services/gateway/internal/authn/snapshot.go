@@ -1,10 +1,6 @@
 package authn
 
 import (
-	"fmt"
-
-	"google.golang.org/protobuf/proto"
-
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/snapshotv1"
 )
@@ -29,17 +25,4 @@ func (g *Grants) Restore(s *snapshotv1.Grants) {
 		})
 	}
 	g.reindex()
-}
-
-// MarshalBinary implements encoding.BinaryMarshaler.
-func (g *Grants) MarshalBinary() ([]byte, error) { return proto.Marshal(g.Snapshot()) }
-
-// UnmarshalBinary implements encoding.BinaryUnmarshaler, for an empty Grants.
-func (g *Grants) UnmarshalBinary(data []byte) error {
-	var s snapshotv1.Grants
-	if err := proto.Unmarshal(data, &s); err != nil {
-		return fmt.Errorf("decode the snapshot of the tokens: %w", err)
-	}
-	g.Restore(&s)
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -42,6 +43,8 @@ func IDOf(hash [32]byte) ID { return ID(event.TokenID(hash)) }
 const (
 	// MaxInForce is how many tokens a cluster may have that are neither expired nor revoked.
 	MaxInForce = 100_000
+	// UsualLifetime is that of a user's token.
+	UsualLifetime = 90 * unit.Day
 	// maxRemembered is the number of tokens at which those that are no longer good are forgotten.
 	maxRemembered = 2 * MaxInForce
 )

@@ -23,6 +23,9 @@ func IsAgentMethod(method string) bool {
 	return strings.HasPrefix(method, "/ebb.v1.AgentService/") || strings.HasPrefix(method, "/ebb.v1.BridgeService/")
 }
 
+// NeedsNoToken reports whether a gRPC method is one of those with which a user gets a token.
+func NeedsNoToken(method string) bool { return strings.HasPrefix(method, "/ebb.v1.SignOnService/") }
+
 // Managers knows whom the config lists as the managers of budgets.
 type Managers interface {
 	ListedAsManager(user string, budget work.BudgetID) bool

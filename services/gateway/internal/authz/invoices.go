@@ -9,7 +9,7 @@ import (
 // ReadsInvoicesOf reports whether the caller may read an organization's invoices, and the charges
 // behind them. To manage a budget further down is not enough.
 func (c Caller) ReadsInvoicesOf(organization work.BudgetID, s *cluster.State) bool {
-	return c.SeesAllUsage() || c.Manages(s.Budgets.ByID(organization))
+	return c.SeesAllUsage() || c.Manages(s.Budgets.ByID(organization), s)
 }
 
 // SeesAllUsage reports whether no GPU time or money is hidden from the caller, though jobs may be.

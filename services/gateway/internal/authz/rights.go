@@ -41,14 +41,17 @@ func (c Caller) inTeams() bool { return c.Role == event.RoleMember || c.Role == 
 
 // Manages needs both the token's role and the config's word, so that a manager can carry a weaker
 // token for everyday work. The budget may be nil.
-func (c Caller) Manages(b *cluster.Budget) bool {
-	return c.Role == event.RoleManager && membership.Manages(c.Name, b)
+func (c Caller) Manages(b *cluster.Budget, s *cluster.State) bool {
+	return c.Role == event.RoleManager && membership.Manages(s.Directory.Person(c.Name), b)
 }
 
 // In reports whether the caller may see the work of a budget, or of any under it. The budget may be nil.
-func (c Caller) In(b *cluster.Budget) bool {
-	return c.SeesAll() ||
-		(b != nil && c.inTeams() && (membership.Belongs(c.Name, b) || slices.ContainsFunc(b.Children, c.In)))
+func (c Caller) In(b *cluster.Budget, s *cluster.State) bool {
+	if c.SeesAll() || b == nil || !c.inTeams() {
+		return c.SeesAll()
+	}
+	return membership.Belongs(s.Directory.Person(c.Name), b) ||
+		slices.ContainsFunc(b.Children, func(child *cluster.Budget) bool { return c.In(child, s) })
 }
 
 // Sees reports whether the caller may see an owner's work. Of any other job, a caller is told only the id.
@@ -63,9 +66,9 @@ func (c Caller) RightTo(o Owner, s *cluster.State) Right {
 		return See
 	case !c.inTeams():
 		return None
-	case c.Name == o.User, c.Manages(b):
+	case c.Name == o.User, c.Manages(b, s):
 		return Cancel
-	case membership.Belongs(c.Name, b):
+	case membership.Belongs(s.Directory.Person(c.Name), b):
 		return See
 	}
 	return None

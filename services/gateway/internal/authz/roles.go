@@ -25,7 +25,7 @@ var (
 	jobReaders      = []event.Role{admin, manager, member, auditor}
 	invoiceReaders  = []event.Role{admin, manager, billing, auditor}
 	bookkeepers     = []event.Role{admin, billing}
-	deliveryReaders = []event.Role{admin, billing, auditor}
+	bookReaders     = []event.Role{admin, billing, auditor}
 	auditors        = []event.Role{admin, auditor}
 	users           = []event.Role{admin, manager, member, billing, auditor}
 	nodes           = []event.Role{event.RoleNode}
@@ -61,12 +61,12 @@ var openToJobs = []string{
 
 // rules says which roles may call each route. A route that is not here is closed to all.
 var rules = map[string][]event.Role{
-	// These show and touch only the work that Caller.RightTo allows.
-	ebbv1.EbbService_GetJob_FullMethodName:     jobReaders,
+	// These show and touch only the work that Caller.RightTo allows. Billing may look up any job, but not what it runs.
+	ebbv1.EbbService_GetJob_FullMethodName:     users,
 	ebbv1.EbbService_ExplainJob_FullMethodName: jobReaders,
 	ebbv1.EbbService_ListJobs_FullMethodName:   jobReaders,
 	ebbv1.EbbService_WaitJob_FullMethodName:    jobReaders,
-	ebbv1.EbbService_GetStory_FullMethodName:   jobReaders,
+	ebbv1.EbbService_GetStory_FullMethodName:   users,
 	ebbv1.EbbService_CancelJob_FullMethodName:  submitters,
 	ebbv1.EbbService_RequeueJob_FullMethodName: submitters,
 	ebbv1.EbbService_HoldJob_FullMethodName:    submitters,
@@ -118,26 +118,29 @@ var rules = map[string][]event.Role{
 	// A link carries the caller's own token, and so gives nothing that the caller lacks.
 	ebbv1.EbbService_CreateConsoleLink_FullMethodName: users,
 
-	// Only admins make tokens, so that nobody outlasts an expiry or a revocation by making another.
-	ebbv1.EbbService_CreateToken_FullMethodName: admins,
-
+	// Only an admin makes tokens for others. A user's own never outlasts the token that it is made with.
+	ebbv1.EbbService_CreateToken_FullMethodName: users,
 	// These reach only the tokens that Caller.Lists and Revokes allow.
 	ebbv1.EbbService_ListTokens_FullMethodName:   users,
 	ebbv1.EbbService_RevokeToken_FullMethodName:  users,
 	ebbv1.EbbService_RevokeTokens_FullMethodName: users,
 
+	ebbv1.EbbService_GetNotifications_FullMethodName: users,
+	ebbv1.EbbService_SetNotifications_FullMethodName: users,
+
 	ebbv1.EbbService_GetIdentity_FullMethodName:     everyone,
 	ebbv1.EbbService_ListUsers_FullMethodName:       auditors,
 	ebbv1.EbbService_ExportLog_FullMethodName:       auditors,
-	ebbv1.EbbService_CompareLedger_FullMethodName:   auditors,
+	ebbv1.EbbService_CompareLedger_FullMethodName:   bookReaders,
+	ebbv1.EbbService_VerifyLog_FullMethodName:       bookReaders,
 	ebbv1.EbbService_GetClusterState_FullMethodName: auditors,
 	ebbv1.EbbService_RebuildLedger_FullMethodName:   admins,
 
 	// Unlike an export, a backup holds secrets.
 	ebbv1.EbbService_CreateBackup_FullMethodName: admins,
 
-	ebbv1.EbbService_ListDestinations_FullMethodName:  deliveryReaders,
-	ebbv1.EbbService_ListDeliveries_FullMethodName:    deliveryReaders,
+	ebbv1.EbbService_ListDestinations_FullMethodName:  bookReaders,
+	ebbv1.EbbService_ListDeliveries_FullMethodName:    bookReaders,
 	ebbv1.EbbService_ResendDeliveries_FullMethodName:  bookkeepers,
 	ebbv1.EbbService_CreateDestination_FullMethodName: admins,
 	ebbv1.EbbService_UpdateDestination_FullMethodName: admins,

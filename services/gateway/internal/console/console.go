@@ -13,6 +13,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/signon"
 )
 
 const (
@@ -29,6 +30,7 @@ const (
 type Console struct {
 	API    ebbv1.EbbServiceClient
 	Passes *signin.Store
+	SignOn *signon.Service
 	Logger *slog.Logger
 	Demo   bool
 }
@@ -54,6 +56,9 @@ func (c *Console) Handler() http.Handler {
 	routes.Handle("POST "+root+"jobs/{id}/cancel", c.signedIn((*visit).cancel))
 	routes.Handle("GET "+signin.LinkPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
 	routes.Handle("POST "+signin.LinkPath, c.toAnyone((*visit).signIn))
+	routes.Handle("GET "+signOnPath, c.signedIn(func(*visit) (page, error) { return page{redirect: root}, nil }))
+	routes.Handle("POST "+signOnPath+"/start", c.toAnyone((*visit).startSignOn))
+	routes.Handle("POST "+signOnPath, c.toAnyone((*visit).finishSignOn))
 	routes.Handle("POST "+root+"sign-out", c.toAnyone((*visit).signOut))
 	routes.HandleFunc("GET "+root+"assets/{name}", serveAsset)
 	return withHeaders(http.MaxBytesHandler(routes, maxForm))

@@ -30,12 +30,12 @@ var topics = []topic{
 	{
 		"activity",
 		routine + " deliveries_recorded attempt_checkpointed attempt_began_work attempt_rated attempt_started hold_" +
-			" job_requeued workers_exited", true,
+			" job_requeued workers_exited account_confirmed notification", true,
 	},
 	{"evictions", "attempt_evicted", false},
 	{"nodes", "node_ gpu_", false},
-	{"money", "charge_ invoice_ credit_", false},
-	{"admin", "config_ token_ destination_", false},
+	{"money", "charge_ invoice_ credit_ spending_", false},
+	{"admin", "config_ token_ account_ destination_", false},
 	{"forecasts", routine, false},
 	{"all", "", true},
 }

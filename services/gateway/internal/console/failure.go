@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn/signin"
 )
 
 // A problem is a failed call, for people.
@@ -37,7 +36,9 @@ func problemOf(err error) *problem {
 		p.Advice = "A service may be stuck. Closed invoices and old jobs wait for the ledger, and the spot quota for placement."
 	case codes.Unavailable:
 		p.Heading, p.Advice = "The cluster is not answering", "Running jobs carry on for their nodes' leases. A service may be restarting."
-		if strings.Contains(p.Cause, "ledger") {
+		if strings.HasPrefix(p.Cause, "the identity provider") {
+			p.Heading, p.Advice = "The identity provider is not answering", "Try again later, or sign in with a token."
+		} else if strings.Contains(p.Cause, "ledger") {
 			p.Heading, p.Advice = "The ledger is not answering", "Closed invoices and old jobs come from it. Jobs still run and are charged, and the ledger catches up when it is back."
 		}
 	}
@@ -53,7 +54,7 @@ func (v *visit) failure(err error) page {
 	p, code := problemOf(err), runtime.HTTPStatusFromCode(status.Code(err))
 	if code == http.StatusUnauthorized {
 		v.Who = nil
-		if v.r.Method == http.MethodPost && v.r.URL.Path != signin.LinkPath {
+		if v.r.Method == http.MethodPost && !strings.HasPrefix(v.r.URL.Path, root+"sign-") {
 			p.Cause += ", so nothing was changed"
 		}
 		return page{template: "signin", status: code, Title: "Sign in", Still: true, Data: p.Cause}

@@ -79,7 +79,11 @@ func (v *visit) signIn() (page, error) {
 		strings.ContainsFunc(string(token), func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return page{}, errNoToken
 	}
-	if err := v.identify(token); err != nil {
+	return v.beginSession(signin.Pass{Token: token})
+}
+
+func (v *visit) beginSession(pass signin.Pass) (page, error) {
+	if err := v.identify(pass.Token); err != nil {
 		return page{}, err
 	}
 	if v.secret() != "" { // the browser is about to forget this session, and could then never end it
@@ -87,9 +91,8 @@ func (v *visit) signIn() (page, error) {
 			return page{}, err
 		}
 	}
-	secret, err := v.Passes.Issue(v.ctx, signin.Session, signin.Pass{
-		Token: token, ExpiresAt: v.Now.Add(signin.MaxLifetime),
-	})
+	pass.ExpiresAt = v.Now.Add(signin.MaxLifetime)
+	secret, err := v.Passes.Issue(v.ctx, signin.Session, pass)
 	if err != nil {
 		return page{}, status.Error(codes.Unavailable, err.Error())
 	}
@@ -98,8 +101,14 @@ func (v *visit) signIn() (page, error) {
 }
 
 func (v *visit) signOut() (page, error) {
-	if _, err := v.Passes.Take(v.ctx, signin.Session, v.secret()); err != nil && !errors.Is(err, signin.ErrUnknown) {
+	pass, err := v.Passes.Take(v.ctx, signin.Session, v.secret())
+	if err != nil && !errors.Is(err, signin.ErrUnknown) {
 		return page{}, status.Error(codes.Unavailable, err.Error())
+	}
+	if pass.OwnsToken {
+		ctx := metadata.NewOutgoingContext(v.ctx, metadata.Pairs("authorization", "Bearer "+string(pass.Token)))
+		// This only tidies the list of tokens. Nobody knows the token any more, and it expires within hours.
+		_, _ = v.API.RevokeToken(ctx, &ebbv1.RevokeTokenRequest{Id: string(authn.IDOf(pass.Token.Hash()))})
 	}
 	return done, nil
 }

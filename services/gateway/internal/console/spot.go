@@ -19,24 +19,8 @@ type spotPage struct {
 	Offer                      *ebbv1.GuaranteeQuota
 	History                    *ebbv1.SpotHistory
 	Plots                      []chart.Plot
-	Days                       []outcomes
-	outcomes
+	Outcomes                   *ebbv1.GuaranteeOutcomes // nil if no attempt had the guarantee
 }
-
-// outcomes count the spot attempts of one guarantee that ended within some time.
-type outcomes struct {
-	Day                         string
-	Attempts, Evictions, Broken int
-}
-
-func (o *outcomes) add(s *ebbv1.GuaranteeStep) {
-	o.Attempts += int(s.GetAttempts())
-	o.Evictions += int(s.GetEvictions())
-	o.Broken += int(s.GetBrokenGuarantees())
-}
-
-// Kept is the share whose guarantee was not broken. It is NaN if there were none.
-func (o outcomes) Kept() float64 { return float64(o.Attempts-o.Broken) / float64(o.Attempts) }
 
 func (v *visit) spot() (page, error) {
 	quota, err := v.API.GetQuota(v.ctx, &ebbv1.GetQuotaRequest{})
@@ -68,7 +52,11 @@ func (v *visit) spot() (page, error) {
 	p.Period = span(period)
 	if pools := p.History.GetPools(); len(pools) > 0 {
 		pool := pools[0]
-		p.count(pool.GetSteps())
+		for _, outcomes := range pool.GetOutcomes() {
+			if outcomes.GetGuarantee().AsDuration() == p.Offer.GetGuarantee().AsDuration() {
+				p.Outcomes = outcomes
+			}
+		}
 		p.Plots = drawSpot(p.History, pool.GetSteps(), p.Offer.GetGuarantee().AsDuration())
 	}
 	return shown, nil
@@ -84,16 +72,4 @@ func (v *visit) spotHistory(pool string, period time.Duration) (*ebbv1.SpotHisto
 		}
 	}
 	return history, err
-}
-
-func (p *spotPage) count(steps []*ebbv1.SpotStep) {
-	for _, s := range slices.Backward(steps) {
-		if day := s.GetStartTime().AsTime().Format(time.DateOnly); len(p.Days) == 0 ||
-			p.Days[len(p.Days)-1].Day != day {
-			p.Days = append(p.Days, outcomes{Day: day})
-		}
-		chosen := ofGuarantee(s, p.Offer.GetGuarantee().AsDuration())
-		p.add(chosen)
-		p.Days[len(p.Days)-1].add(chosen)
-	}
 }

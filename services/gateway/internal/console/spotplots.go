@@ -92,15 +92,17 @@ func ofGuarantee(s *ebbv1.SpotStep, guarantee time.Duration) *ebbv1.GuaranteeSte
 }
 
 func (t timeline) kept(x chart.Axis, promise float64, guarantee time.Duration) chart.Plot {
-	var soFar outcomes
+	var attempts, broken uint32 // so far
 	lowest := promise
 	rate := t.line(func(s *ebbv1.SpotStep) *float64 {
-		soFar.add(ofGuarantee(s, guarantee))
-		if soFar.Attempts == 0 {
+		step := ofGuarantee(s, guarantee)
+		attempts, broken = attempts+step.GetAttempts(), broken+step.GetBrokenGuarantees()
+		if attempts == 0 {
 			return nil
 		}
-		lowest = min(lowest, soFar.Kept())
-		return new(100 * soFar.Kept())
+		kept := float64(attempts-broken) / float64(attempts)
+		lowest = min(lowest, kept)
+		return new(100 * kept)
 	})
 	y := chart.Axis{Min: max(0, 10*math.Ceil(10*lowest)-10), Max: 100}
 	for _, value := range []float64{y.Min, (y.Min + y.Max) / 2, y.Max} {

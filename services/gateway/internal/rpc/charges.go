@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"fmt"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
@@ -40,11 +39,9 @@ func (s *invoices) ListCharges(ctx context.Context, r *ebbv1.ListChargesRequest)
 	return response, nil
 }
 
-func chargeToken(token string) (id rating.PostingID, _ error) {
-	var attempt, number uint32
-	_, err := fmt.Sscanf(token, "%d.%d.%d", &id.Attempt.Job, &attempt, &number)
-	id.Attempt.Number, id.Number = int(attempt), int(number)
-	if token != "" && (err != nil || id.String() != token) {
+func chargeToken(token string) (rating.PostingID, error) {
+	id, ok := rating.ParsePostingID(token)
+	if token != "" && !ok {
 		return id, apierror.Invalid("page_token is %.40q, expected the next_page_token of an earlier page", token)
 	}
 	return id, nil

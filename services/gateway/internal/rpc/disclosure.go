@@ -43,6 +43,10 @@ func disclose(v *view.Access, c authz.Caller, owner authz.Owner, e event.Event, 
 		if v.ReadsInvoicesOf(c, e.Organization) { // which it is invoiced to, wherever its budget has moved since
 			return whole
 		}
+	case event.SpendingNearedLimit:
+		if c.SeesAllUsage() || v.Sees(c, authz.Owner{Budget: e.Budget}) {
+			return whole
+		}
 	case event.ConfigApplied:
 		// Who is or was in which team, and why that changed, is not for everyone.
 		if e.Actor == c.Name {

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"errors"
+	"io"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/hindsight"
 )
 
@@ -41,9 +43,34 @@ func (s *history) GetStory(ctx context.Context, r *ebbv1.GetStoryRequest) (*ebbv
 		return nil, err
 	}
 	sees := func(job work.Spec) bool {
-		return s.access.Sees(authz.CallerOf(ctx), authz.Owner{Budget: job.Budget, User: job.User})
+		c := authz.CallerOf(ctx)
+		return c.SeesAllUsage() || s.access.Sees(c, authz.Owner{Budget: job.Budget, User: job.User})
 	}
 	return replay(ctx, s, func(log codec.Commits) (*ebbv1.Story, error) { return hindsight.Story(log, subject, sees) })
+}
+
+// VerifyLog implements ebb.v1.EbbService.
+func (s *history) VerifyLog(ctx context.Context, r *ebbv1.VerifyLogRequest) (*ebbv1.Verification, error) {
+	var kept []events.Mark
+	for _, text := range r.GetHeads() {
+		head, err := audit.ParseHead(text)
+		if err != nil {
+			return nil, apierror.Invalid("heads has %.100q, %v", text, err)
+		}
+		kept = append(kept, head)
+	}
+	if err := s.replays.begin(authz.CallerOf(ctx)); err != nil {
+		return nil, err
+	}
+	defer s.replays.end(authz.CallerOf(ctx))
+	export, into := io.Pipe()
+	defer export.Close()
+	go func() {
+		_, err := s.log.Export(ctx, into)
+		into.CloseWithError(err)
+	}()
+	verification, err := audit.Verify(ctx, export, kept)
+	return verification, apierror.Unavailable(err)
 }
 
 func replay[Answer any](ctx context.Context, s *history, fold func(codec.Commits) (*Answer, error)) (*Answer, error) {

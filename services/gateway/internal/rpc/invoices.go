@@ -16,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/command"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -29,6 +30,7 @@ type InvoiceLedger interface {
 	Invoices(ctx context.Context, asOf uint64, numbers []invoice.Number) ([]invoice.Invoice, error)
 	Invoice(ctx context.Context, asOf uint64, number invoice.Number) (invoice.Invoice, error)
 	Charges(ctx context.Context, asOf uint64, q warehouse.ChargeQuery) ([]rating.Posting, error)
+	ChargesOf(ctx context.Context, asOf uint64, attempt work.AttemptID) ([]event.ChargePosted, error)
 }
 
 // invoices serves invoices and the charges behind them.
@@ -127,14 +129,6 @@ func (s *invoices) CloseInvoices(
 		more = reply.GetClosing().GetMore()
 	}
 	return all, nil
-}
-
-// CreditInvoice implements ebb.v1.EbbService.
-func (s *invoices) CreditInvoice(
-	ctx context.Context, r *ebbv1.CreditInvoiceRequest,
-) (*ebbv1.CreditInvoiceResponse, error) {
-	reply, err := s.commands.To(ctx, bus.Billing, &busv1.Command{Kind: &busv1.Command_CreditInvoice{CreditInvoice: r}})
-	return reply.GetCredited(), err
 }
 
 func (s *invoices) samplePrices() bool {

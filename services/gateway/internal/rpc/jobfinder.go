@@ -80,7 +80,7 @@ func (s *jobFinder) find(ctx context.Context, t work.Target) (*view.Job, error) 
 
 func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Right) error {
 	c := authz.CallerOf(ctx)
-	if c.Role == event.RoleAdmin || (c.SeesAll() && needed == authz.See) { // whose job it is need not be looked up
+	if c.Role == event.RoleAdmin || (c.SeesAllUsage() && needed == authz.See) { // whose job it is need not be looked up
 		return nil
 	}
 	jobs, err := s.jobs(ctx, []work.JobID{id})

@@ -51,5 +51,6 @@ func whyNotReopened(job *ebbv1.Job) string {
 	case state == ebbv1.State_STATE_CANCELLED:
 		return "it was cancelled; submit it again"
 	}
-	return work.WhyNotRequeued(job.GetNoRequeue(), job.GetInteractive() || job.GetSlurm().GetAllocation())
+	interactive := job.GetInteractive() || job.GetSlurm().GetAllocation()
+	return work.WhyNotRequeued(job.GetNoRequeue(), interactive && job.WorkspaceGpus == nil)
 }

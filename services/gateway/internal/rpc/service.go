@@ -76,6 +76,7 @@ type service struct {
 	*tokens
 	*users
 	*consoleLinks
+	*notifications
 }
 
 // NewService returns the API for users. Its methods expect a caller who has been authenticated and authorized.
@@ -113,6 +114,8 @@ func NewService(d Dependencies) ebbv1.EbbServiceServer {
 		tokens:       &tokens{view: v.Tokens, commands: d.Commands},
 		users:        &users{view: v.Users},
 		consoleLinks: &consoleLinks{passes: d.Passes},
+
+		notifications: &notifications{commands: d.Commands},
 	}
 }
 

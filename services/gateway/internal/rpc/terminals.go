@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -29,7 +30,7 @@ const maxSessionCommand = 16 << 10
 
 var terminalType = lazy.Regexp(`^[\w.+-]{0,64}$`)
 
-// terminals is the user's end of ebb attach and ebb exec.
+// terminals is the user's end of ebb attach, ebb exec and ebb port-forward.
 type terminals struct {
 	conn   *nats.Conn
 	nodes  *view.Nodes
@@ -60,6 +61,8 @@ func (s *terminals) OpenSession(stream grpc.BidiStreamingServer[ebbv1.SessionFra
 	node, kind := attempt.GetWorkers()[request.GetWorker()].GetNode(), "attach"
 	if len(request.GetCommand()) > 0 {
 		kind = "exec" // the command stays out of the log, like all else that is typed
+	} else if request.GetPort() != 0 {
+		kind = "port-forward"
 	}
 	logger := s.logger.With("kind", kind, "user", authz.CallerOf(ctx).Name, "token",
 		authn.IDOf(authn.GrantOf(ctx).Hash),
@@ -67,6 +70,9 @@ func (s *terminals) OpenSession(stream grpc.BidiStreamingServer[ebbv1.SessionFra
 	logger.InfoContext(ctx, "a session begins")
 	defer logger.InfoContext(ctx, "a session has ended")
 	agent := terminalrelay.Agent{Node: work.NodeName(node), Bridge: s.nodes.BridgeOf(work.NodeName(node))}
+	if request.GetPort() != 0 && agent.Bridge != work.NoBridge {
+		return status.Errorf(codes.FailedPrecondition, "job %s runs in a pod; use kubectl port-forward", job.GetId())
+	}
 	return terminalrelay.Call(ctx, s.conn, agent, request, stream)
 }
 
@@ -74,6 +80,8 @@ func checkSession(r *ebbv1.SessionRequest) error {
 	switch command := strings.Join(r.GetCommand(), " "); {
 	case r == nil:
 		return apierror.Invalid("the first frame has no open, expected the job to enter")
+	case r.GetPort() > math.MaxUint16 || (r.GetPort() != 0 && len(r.GetCommand()) > 0):
+		return apierror.Invalid("port is %d, expected 1 to %d and no command", r.GetPort(), math.MaxUint16)
 	case len(command) > maxSessionCommand || strings.ContainsRune(command, 0):
 		return apierror.Invalid("command has %d bytes, expected at most %d and no NUL", len(command), maxSessionCommand)
 	case !terminalType.MatchString(r.GetTerminalType()):
@@ -95,7 +103,8 @@ func (s *terminals) enterable(ctx context.Context, text string) (*ebbv1.Job, err
 	}
 	if c := authz.CallerOf(ctx); c.Role != event.RoleAdmin && c.Name != jobs[0].Owner.User {
 		return nil, status.Errorf(codes.PermissionDenied,
-			"job %d is %s's; only they or an admin may attach to it or run a command in it", id, jobs[0].GetUser())
+			"job %d is %s's; only they or an admin may attach to it, run a command in it or reach its ports",
+			id, jobs[0].GetUser())
 	}
 	return jobs[0].Job, refuseWorkload(jobs[0].Job, "exec")
 }
@@ -106,7 +115,7 @@ func runningAttempt(job *ebbv1.Job, r *ebbv1.SessionRequest) (*ebbv1.Attempt, er
 		latest = attempts[len(attempts)-1]
 	}
 	switch {
-	case len(r.GetCommand()) == 0 && !job.GetInteractive():
+	case len(r.GetCommand()) == 0 && r.GetPort() == 0 && !job.GetInteractive():
 		return nil, apierror.Invalid(
 			"job %[1]s has no terminal; try ebb logs -f %[1]s, or ebb exec %[1]s --pty for a shell inside it",
 			job.GetId())

@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
@@ -17,11 +20,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
-
-const usualLifetime = 90 * unit.Day
 
 // tokens creates, lists and revokes API tokens.
 type tokens struct {
@@ -85,7 +87,7 @@ func expiryOf(r *ebbv1.CreateTokenRequest, now time.Time) (time.Time, error) {
 	case r.GetLifetime() == nil && (r.GetNeverExpires() || r.GetNode()+r.GetBridge() != ""):
 		return time.Time{}, nil
 	case r.GetLifetime() == nil:
-		return now.Add(usualLifetime), nil
+		return now.Add(authn.UsualLifetime), nil
 	case r.GetNeverExpires():
 		return time.Time{}, apierror.Invalid("lifetime is given with never_expires, expected one or the other")
 	case lifetime <= 0 || lifetime > unit.MaxDuration:
@@ -98,6 +100,13 @@ func expiryOf(r *ebbv1.CreateTokenRequest, now time.Time) (time.Time, error) {
 
 // CreateToken implements ebb.v1.EbbService. The secret goes to the caller and nowhere else.
 func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (*ebbv1.Token, error) {
+	caller := authn.GrantOf(ctx)
+	if r.GetUser()+r.GetNode()+r.GetBridge() == "" {
+		r.User = caller.Subject
+	}
+	if r.GetUser() == caller.Subject && !caller.Role.Includes(event.RoleMember) {
+		r.Role = cmp.Or(r.GetRole(), ebbv1.Role(caller.Role))
+	}
 	holder, errHolder := holderOf(r)
 	role, errRole := roleOf(r)
 	expiry, errExpiry := expiryOf(r, time.Now())
@@ -105,15 +114,42 @@ func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 		return nil, err
 	}
 	secret := authn.NewToken()
-	granted := codec.EncodeGrant(event.TokenGranted{
-		Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry,
-	})
-	if _, err := s.commands.To(ctx, bus.Gateway, &busv1.Command{Kind: &busv1.Command_Grant{Grant: granted}}); err != nil {
+	granted := event.TokenGranted{Hash: secret.Hash(), Subject: holder, Role: role, ExpiresAt: expiry}
+	if err := limitTo(caller, &granted, r.GetLifetime() != nil || r.GetNeverExpires()); err != nil {
+		return nil, err
+	}
+	command := &busv1.Command{Kind: &busv1.Command_Grant{Grant: codec.EncodeGrant(granted)}}
+	if _, err := s.commands.To(ctx, bus.Gateway, command); err != nil {
 		return nil, err
 	}
 	token := s.view.Get(authn.IDOf(secret.Hash()))
 	token.Secret = string(secret)
 	return token, nil
+}
+
+// limitTo keeps a new token within the rights and the life of the token that it is made with. So nobody outlasts an
+// expiry, a revocation or their removal at the identity provider by making another. Only an admin is exempt.
+func limitTo(parent authn.Grant, token *event.TokenGranted, expiryIsChosen bool) error {
+	own := token.Subject == parent.Subject && !token.Role.OfMachine()
+	switch {
+	case parent.Role == event.RoleAdmin && !(own && parent.FromSignOn):
+		return nil
+	case !own:
+		return status.Errorf(codes.PermissionDenied,
+			"%s may create only their own tokens; those of others need the role admin", parent.Subject)
+	case !parent.Role.Includes(token.Role):
+		return status.Errorf(codes.PermissionDenied, "a token with the role %s cannot create one with the role %s",
+			show.Word(ebbv1.Role(parent.Role)), show.Word(ebbv1.Role(token.Role)))
+	}
+	token.Parent, token.FromSignOn = string(authn.IDOf(parent.Hash)), parent.FromSignOn
+	if limit := unit.Earlier(token.ExpiresAt, parent.ExpiresAt); !limit.Equal(token.ExpiresAt) {
+		if expiryIsChosen {
+			return apierror.Invalid("the new token cannot outlast the one that you are using, which expires at %s",
+				limit.UTC().Format(time.RFC3339))
+		}
+		token.ExpiresAt = limit
+	}
+	return nil
 }
 
 // ListTokens implements ebb.v1.EbbService.

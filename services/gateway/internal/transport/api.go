@@ -23,6 +23,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/signon"
 )
 
 // maxRequest is the size of the largest request, over either protocol.
@@ -37,6 +38,7 @@ type API struct {
 	Users   ebbv1.EbbServiceServer
 	Agents  ebbv1.AgentServiceServer
 	Bridges ebbv1.BridgeServiceServer
+	SignOn  *signon.Service
 	Logger  *slog.Logger
 }
 
@@ -58,7 +60,7 @@ func (a *API) Handler(ctx context.Context) (http.Handler, error) {
 	}
 	limited := http.MaxBytesHandler(rest, maxRequest)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isGRPC(r) || strings.HasPrefix(r.URL.Path, "/v1/") {
+		if (isGRPC(r) && !authz.NeedsNoToken(r.URL.Path)) || strings.HasPrefix(r.URL.Path, "/v1/") {
 			ctx := metadata.NewIncomingContext(r.Context(),
 				metadata.Pairs("authorization", r.Header.Get("Authorization")))
 			if err := a.checkTokenEarly(ctx); err != nil {
@@ -105,6 +107,9 @@ func connectInMemory(ctx context.Context, server *grpc.Server) (*grpc.ClientConn
 
 // checkTokenEarly refuses a call without a good token before its body is read into memory.
 func (a *API) checkTokenEarly(ctx context.Context) error {
+	if method, _ := grpc.Method(ctx); authz.NeedsNoToken(method) {
+		return nil
+	}
 	if _, err := a.Authenticator.Authenticate(ctx); status.Code(err) == codes.Unauthenticated ||
 		status.Code(err) == codes.Unavailable {
 		return err
@@ -121,13 +126,26 @@ func restHeader(key string) (string, bool) {
 
 // services yields each gRPC service with its implementation, which gRPC takes as any.
 func (a *API) services(yield func(grpc.ServiceDesc, any) bool) {
-	if yield(ebbv1.EbbService_ServiceDesc, a.Users) && yield(ebbv1.AgentService_ServiceDesc, a.Agents) {
-		yield(ebbv1.BridgeService_ServiceDesc, a.Bridges)
+	if yield(ebbv1.EbbService_ServiceDesc, a.Users) && yield(ebbv1.AgentService_ServiceDesc, a.Agents) &&
+		yield(ebbv1.BridgeService_ServiceDesc, a.Bridges) {
+		yield(ebbv1.SignOnService_ServiceDesc, a.SignOn)
 	}
 }
 
 func (a *API) unaryChecks() []grpc.UnaryServerInterceptor {
-	return []grpc.UnaryServerInterceptor{a.observeUnary, a.Authenticator.Unary, a.Authorizer.Unary, a.Limiter.Unary}
+	return []grpc.UnaryServerInterceptor{
+		a.observeUnary, exceptSignOn(a.Authenticator.Unary), exceptSignOn(a.Authorizer.Unary), exceptSignOn(a.Limiter.Unary),
+	}
+}
+
+// exceptSignOn skips a check for the calls that have no token yet. They have limits of their own.
+func exceptSignOn(check grpc.UnaryServerInterceptor) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		if authz.NeedsNoToken(info.FullMethod) {
+			return handle(ctx, request)
+		}
+		return check(ctx, request, info, handle)
+	}
 }
 
 func (a *API) streamChecks() []grpc.StreamServerInterceptor {

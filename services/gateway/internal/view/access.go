@@ -35,14 +35,14 @@ func (v *Access) Sees(c authz.Caller, o authz.Owner) bool {
 func (v *Access) Manages(c authz.Caller, budget work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return c.Role == event.RoleAdmin || c.Manages(v.state.Budgets.ByID(budget))
+	return c.Role == event.RoleAdmin || c.Manages(v.state.Budgets.ByID(budget), v.state)
 }
 
 // InOrganization reports whether a caller may see the work of any budget of an organization.
 func (v *Access) InOrganization(c authz.Caller, organization work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return c.In(v.state.Budgets.ByID(organization))
+	return c.In(v.state.Budgets.ByID(organization), v.state)
 }
 
 // ReadsInvoicesOf reports whether a caller may read those of an organization.
@@ -68,13 +68,13 @@ func (v *Access) BudgetsSeenBy(c authz.Caller) (seen []work.BudgetID) {
 func (v *Access) ListedAsManager(user string, budget work.BudgetID) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return membership.Manages(user, v.state.Budgets.ByID(budget))
+	return membership.Manages(v.state.Directory.Person(user), v.state.Budgets.ByID(budget))
 }
 
 // ListedAsAnyManager reports whether any budget has a user among its managers.
 func (v *Access) ListedAsAnyManager(user string) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	lists := func(b config.Budget) bool { return slices.Contains(b.Managers, user) }
+	lists := func(b config.Budget) bool { return v.state.Directory.Person(user).In(b.Managers) }
 	return slices.ContainsFunc(v.state.Config.Budgets, lists)
 }

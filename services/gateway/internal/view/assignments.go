@@ -86,7 +86,7 @@ func (v *Assignments) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 		if v.state.Node(a.Slots[rank].Node).Bridge == work.NoBridge { // pods find each other by name
 			o.Gang, o.Port = v.gang(a), uint32(a.Rendezvous.Port)
 		}
-		o.Output, o.OutputName = string(a.Job.Output), a.Job.Name
+		o.Output, o.OutputName, o.Workspace = string(a.Job.Output), a.Job.Name, a.Job.Workspace != nil
 		o.Slurm, o.RanBefore = codec.EncodeSlurm(a.Job.Slurm), a.Job.HasStarted
 		if a.Job.Trace != (work.Trace{}) {
 			o.Traceparent = codec.EncodeTrace(observe.Placing(a.Job.Trace, a.ID))
@@ -103,7 +103,7 @@ func (v *Assignments) order(a *cluster.Attempt, rank int) *ebbv1.WorkerOrder {
 		}
 	}
 	o.Terminal = codec.EncodeTerminalSize(a.Job.Terminal)
-	if o.GetTerminal() != nil && o.GetStop() && a.Stop.Outcome == work.Cancelled {
+	if o.GetTerminal() != nil && o.GetStop() && (a.Stop.Outcome == work.Cancelled || a.Job.Requeuing) {
 		o.Notice = durationpb.New(min(a.Job.Notice, work.HangUpGrace)) // a shell would sit out all its notice
 	}
 	return o

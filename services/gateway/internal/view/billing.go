@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,7 +12,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/books"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -103,6 +103,7 @@ func (v *Billing) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 		RenewTime:    timestamppb.New(s.Spending.Renewal()),
 		Currency:     s.Config.Prices.Currency,
 		SamplePrices: s.Config.Prices.Sample,
+		RestartTime:  codec.EncodeTime(s.Spending.RestartedAt()),
 	}
 	for _, entry := range s.Config.Budgets {
 		b := s.Budgets.ByID(entry.ID)
@@ -114,6 +115,9 @@ func (v *Billing) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 		}
 		if (row.LimitMicros != nil || row.GetSpentMicros() > 0) && c.SeesUsageOf(authz.Owner{Budget: b.ID}, s) {
 			spending.Budgets = append(spending.Budgets, row)
+			if b.Parent == nil {
+				spending.SpentMicros += row.GetSpentMicros()
+			}
 		}
 	}
 	return spending
@@ -123,8 +127,11 @@ func (v *Billing) Spending(c authz.Caller, now time.Time) *ebbv1.Spending {
 func (v *Billing) Corrections(number invoice.Number) []invoice.Credit {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if closed := v.books.Closed(number); closed != nil {
-		return codec.Each(closed.Credits, func(e event.CreditIssued) invoice.Credit { return e.Credit })
+	var corrections []invoice.Credit
+	for _, e := range cmp.Or(v.books.Closed(number), &books.Closed{}).Credits {
+		if e.Credit.Corrects != 0 { // the others are on the invoice itself
+			corrections = append(corrections, e.Credit)
+		}
 	}
-	return nil
+	return corrections
 }

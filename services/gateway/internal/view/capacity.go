@@ -66,7 +66,7 @@ func (v *Capacity) Forecasts(
 			peaks = append(peaks, peak)
 		}
 		for _, org := range f.Organizations {
-			if byOrganization && c.In(v.state.Budgets.ByID(org.Organization)) {
+			if byOrganization && c.In(v.state.Budgets.ByID(org.Organization), v.state) {
 				peaks = append(peaks,
 					peaksOf(pool, v.paths[org.Organization], f.organizationsAt, org.Level, org.Rises)...)
 			}
@@ -141,6 +141,7 @@ func (v *Capacity) Shares(c authz.Caller, only work.Pool, byUser bool, most int,
 			return nil
 		}
 	}
+	shares.Totals = totalShares(shares.GetRows())
 	return shares
 }
 

@@ -38,13 +38,14 @@ func (v *Config) Config() (config.Config, uint64) {
 	return v.state.Config, v.state.Revision
 }
 
-// ConfigSeenBy returns the config in force without other users' accounts, and without the people
+// ConfigSeenBy returns the config in force without other users' accounts and addresses, and without the people
 // and the spending limits of budgets whose work a caller may not see.
 func (v *Config) ConfigSeenBy(c authz.Caller) (config.Config, uint64) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	seen := v.state.Config
 	seen.Users = slices.DeleteFunc(slices.Clone(seen.Users), func(u config.User) bool { return u.Name != c.Name })
+	seen.Notifications.AllowedAddresses = slices.DeleteFunc(slices.Clone(seen.Notifications.AllowedAddresses), config.IsAddress)
 	seen.Budgets = slices.Clone(seen.Budgets)
 	for i := range seen.Budgets {
 		if b := &seen.Budgets[i]; c.RightTo(authz.Owner{Budget: b.ID}, v.state) == authz.None {

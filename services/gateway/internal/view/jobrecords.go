@@ -231,6 +231,9 @@ func contract(spec work.Spec) *ebbv1.Job {
 		Slurm:         codec.EncodeSlurm(spec.Slurm),
 		Workload:      codec.EncodeWorkload(spec.Workload),
 	}
+	if spec.Workspace != nil {
+		job.WorkspaceGpus = new(spec.Workspace.GPUs.Float())
+	}
 	if len(job.GetGpuModels()) == 1 {
 		job.GpuModel = job.GetGpuModels()[0]
 	}

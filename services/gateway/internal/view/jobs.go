@@ -87,7 +87,16 @@ type Job struct {
 func (v *Jobs) AsSeenBy(c authz.Caller, job *Job) *ebbv1.Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
+	if c.Role == event.RoleBilling {
+		return forBilling(job.Job)
+	}
 	return v.withVisibleAttempts(c, job.Job, job.Ownership)
+}
+
+// forBilling leaves out what a job runs, which has no bearing on its charges.
+func forBilling(job *ebbv1.Job) *ebbv1.Job {
+	job.Command, job.EnvNames, job.WorkingDir, job.Output, job.Image, job.Slurm = nil, nil, "", "", "", nil
+	return job
 }
 
 func (v *Jobs) withVisibleAttempts(c authz.Caller, job *ebbv1.Job, o authz.Ownership) *ebbv1.Job {

@@ -42,7 +42,7 @@ func (v *Reservations) show(c authz.Caller, r *cluster.Reservation) *ebbv1.Advan
 		Nodes: codec.Each(r.Nodes, codec.EncodeReservedGPUs), MissingGpus: uint32(v.state.Reservations.Missing(r)),
 		FixedNodes: r.FixedNodes, NoLending: r.NoLending, Actor: r.Actor,
 	}
-	if c.In(v.state.Budgets.ByID(r.Budget)) {
+	if c.In(v.state.Budgets.ByID(r.Budget), v.state) {
 		shown.UsedGpus, shown.Reason = new(r.Used().Float()), r.Reason
 	}
 	return shown

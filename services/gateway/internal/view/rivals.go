@@ -7,6 +7,7 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/fairshare"
 )
 
@@ -77,6 +78,7 @@ func neighbours(s *cluster.State, j *cluster.Job) (found []rival) {
 		for above := range b.Lineage() {
 			users[b] = append(users[b], above.Members...)
 		}
+		users[b] = slices.DeleteFunc(users[b], config.IsGroup)
 		slices.Sort(users[b])
 		for _, user := range slices.Compact(users[b]) {
 			found = append(found, rival{budget: b, user: user})

@@ -7,19 +7,29 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 )
 
 // Tokens has the API tokens that have been granted.
 type Tokens struct {
 	*Cursor
+	state   *cluster.State
 	grants  *authn.Grants
-	watched watchers[authn.ID] // woken when the token is revoked
+	watched watchers[authn.ID] // woken when the token is revoked or suspended
 }
 
 func (v *Tokens) apply(at time.Time, e event.Event) error {
-	if revoked, ok := e.(event.TokenRevoked); ok {
-		v.watched.wake(authn.IDOf(revoked.Hash))
+	switch e := e.(type) {
+	case event.TokenRevoked:
+		v.watched.wake(authn.IDOf(e.Hash))
+	case event.AccountConfirmed, event.AccountSuspended, event.AccountRemoved, event.ConfigApplied:
+		for id := range v.watched {
+			if grant, _ := v.grants.Named(id); v.suspended(grant, at) {
+				v.watched.wake(id)
+			}
+		}
 	}
 	return v.grants.Apply(at, e)
 }
@@ -38,12 +48,35 @@ func (v *Tokens) Named(id authn.ID) (authn.Grant, bool) {
 	return v.grants.Named(id)
 }
 
-// Revocation returns a channel that closes when a token is revoked.
+// Suspended reports whether a token is from sign-on, and the provider no longer vouches for its user and role.
+func (v *Tokens) Suspended(grant authn.Grant, now time.Time) bool {
+	if !grant.FromSignOn {
+		return false
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.suspended(grant, now)
+}
+
+func (v *Tokens) suspended(grant authn.Grant, now time.Time) bool {
+	account, _ := v.state.Directory.Get(grant.Subject)
+	return grant.FromSignOn &&
+		(!now.Before(account.ExpiresAt) || !accounts.MayActAs(v.state.Config.SignOn, account, grant.Role))
+}
+
+// Accounts returns those of the users who have signed on.
+func (v *Tokens) Accounts() []accounts.Account {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.state.Directory.All()
+}
+
+// Revocation returns a channel that closes when a token is revoked or suspended.
 func (v *Tokens) Revocation(id authn.ID) <-chan struct{} {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	revoked := v.watched.watch(id)
-	if grant, _ := v.grants.Named(id); grant.Revoked() {
+	if grant, _ := v.grants.Named(id); grant.Revoked() || v.suspended(grant, v.state.Now()) {
 		v.watched.wake(id)
 	}
 	return revoked
@@ -84,6 +117,8 @@ func Token(g authn.Grant) *ebbv1.Token {
 		Creator:    g.Actor,
 		RevokeTime: codec.EncodeTime(g.RevokedAt),
 		ExpireTime: codec.EncodeTime(g.ExpiresAt),
+		FromSignOn: g.FromSignOn,
+		ParentId:   g.Parent,
 	}
 	switch g.Role {
 	case event.RoleNode:

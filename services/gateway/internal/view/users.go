@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 )
 
 // Users shows the people whom the config or a token names.
@@ -18,13 +19,13 @@ type Users struct {
 	grants *authn.Grants
 }
 
-// List returns, by name, those of the wanted whom the config names or who have a token in force.
+// List returns, by name, those of the wanted whom the config names, who have signed on, or who have a token in force.
 func (v *Users) List(wanted func(name string) bool, now time.Time) []*ebbv1.User {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	users := map[string]*ebbv1.User{}
 	note := func(name string, change func(*ebbv1.User)) {
-		if !wanted(name) {
+		if config.IsGroup(name) || !wanted(name) {
 			return
 		}
 		if users[name] == nil {
@@ -35,11 +36,26 @@ func (v *Users) List(wanted func(name string) bool, now time.Time) []*ebbv1.User
 	for _, account := range v.state.Config.Users {
 		note(account.Name, func(u *ebbv1.User) { u.UnixUser = account.UnixUser })
 	}
+	byGroup := map[string][]string{}
+	for _, account := range v.state.Directory.All() {
+		note(account.User, func(u *ebbv1.User) { u.Groups = account.Groups })
+		for _, group := range account.Groups {
+			byGroup[config.GroupEntry(group)] = append(byGroup[config.GroupEntry(group)], account.User)
+		}
+	}
+	expand := func(list []string) []string {
+		names := slices.Clone(list)
+		for _, entry := range list {
+			names = append(names, byGroup[entry]...)
+		}
+		slices.Sort(names)
+		return slices.Compact(names)
+	}
 	for _, b := range v.state.Config.Budgets {
-		for _, name := range b.Members {
+		for _, name := range expand(b.Members) {
 			note(name, func(u *ebbv1.User) { u.MemberOf = append(u.MemberOf, b.Path) })
 		}
-		for _, name := range b.Managers {
+		for _, name := range expand(b.Managers) {
 			note(name, func(u *ebbv1.User) { u.ManagerOf = append(u.ManagerOf, b.Path) })
 		}
 	}

@@ -58,7 +58,7 @@ func New(log port.LogReader, maxFinished int) *View {
 		Nodes:        &Nodes{Cursor: cursor, state: state},
 		Reservations: &Reservations{Cursor: cursor, state: state, paths: paths},
 		Timeline:     &Timeline{Cursor: cursor, stride: 64},
-		Tokens:       &Tokens{Cursor: cursor, grants: grants, watched: watchers[authn.ID]{}},
+		Tokens:       &Tokens{Cursor: cursor, state: state, grants: grants, watched: watchers[authn.ID]{}},
 		Users:        &Users{Cursor: cursor, state: state, grants: grants},
 		state:        state,
 	}

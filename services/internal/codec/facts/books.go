@@ -19,6 +19,8 @@ func EncodeBooks(s books.Snapshot) *snapshotv1.Books {
 		}),
 		Drafts: codec.Each(s.Drafts, codec.EncodeInvoice),
 		Closed: codec.Each(s.Closed, encodeClosedInvoice),
+
+		DraftCredits: codec.Each(s.DraftCredits, codec.EncodeCreditIssued),
 	}
 }
 
@@ -34,6 +36,8 @@ func DecodeBooks(s *snapshotv1.Books) books.Snapshot {
 		}),
 		Drafts: codec.Each(s.GetDrafts(), codec.DecodeInvoice),
 		Closed: codec.Each(s.GetClosed(), decodeClosedInvoice),
+
+		DraftCredits: codec.Each(s.GetDraftCredits(), codec.DecodeCreditIssued),
 	}
 }
 

@@ -22,6 +22,7 @@ func EncodeCluster(s cluster.Snapshot) *snapshotv1.Cluster {
 		WantedNodes: codec.EachEntry(s.WantedNodes, func(name work.TemplateName, nodes int) (string, uint32) {
 			return string(name), uint32(nodes)
 		}),
+		Accounts: codec.Each(s.Accounts, codec.EncodeAccount), SpendingRestartTime: codec.EncodeTime(s.SpendingRestartedAt),
 		Budgets:       codec.Each(s.Budgets, encodeBudget),
 		Pools:         codec.Each(s.Pools, encodePool),
 		Nodes:         codec.Each(s.Nodes, encodeNode),
@@ -51,6 +52,9 @@ func DecodeCluster(c *snapshotv1.Cluster) cluster.Snapshot {
 		WantedNodes: codec.EachEntry(c.GetWantedNodes(), func(name string, nodes uint32) (work.TemplateName, int) {
 			return work.TemplateName(name), int(nodes)
 		}),
+		SpendingRestartedAt: codec.DecodeTime(c.GetSpendingRestartTime()),
+
+		Accounts:      codec.Each(c.GetAccounts(), codec.DecodeAccount),
 		Budgets:       codec.Each(c.GetBudgets(), decodeBudget),
 		Pools:         codec.Each(c.GetPools(), decodePool),
 		Nodes:         codec.Each(c.GetNodes(), decodeNode),
@@ -80,7 +84,9 @@ func DecodeCluster(c *snapshotv1.Cluster) cluster.Snapshot {
 }
 
 func encodeBudget(b cluster.SavedBudget) *snapshotv1.Budget {
-	encoded := &snapshotv1.Budget{Id: uint32(b.ID), Debug: encodeMeter(b.Debug), EndedMicros: int64(b.Ended)}
+	encoded := &snapshotv1.Budget{
+		Id: uint32(b.ID), Debug: encodeMeter(b.Debug), EndedMicros: int64(b.Ended), WarnedLimitMicros: int64(b.WarnedLimit),
+	}
 	if b.Retired != nil {
 		encoded.Retired = codec.EncodeBudget(*b.Retired)
 	}
@@ -90,6 +96,7 @@ func encodeBudget(b cluster.SavedBudget) *snapshotv1.Budget {
 func decodeBudget(b *snapshotv1.Budget) cluster.SavedBudget {
 	saved := cluster.SavedBudget{
 		ID: work.BudgetID(b.GetId()), Debug: decodeMeter(b.GetDebug()), Ended: money.Micros(b.GetEndedMicros()),
+		WarnedLimit: money.Micros(b.GetWarnedLimitMicros()),
 	}
 	if b.GetRetired() != nil {
 		saved.Retired = new(codec.DecodeBudget(b.GetRetired()))

@@ -32,7 +32,9 @@ type Books struct {
 	// Each has only its organization's id, month, currency, lines and credits.
 	Drafts []*v1.Invoice `protobuf:"bytes,4,rep,name=drafts,proto3" json:"drafts,omitempty"`
 	// In the order of their numbers, from 1. A number that a repair skipped has an empty message.
-	Closed        []*ClosedInvoice `protobuf:"bytes,5,rep,name=closed,proto3" json:"closed,omitempty"`
+	Closed []*ClosedInvoice `protobuf:"bytes,5,rep,name=closed,proto3" json:"closed,omitempty"`
+	// The credits that correct the drafts that they are on.
+	DraftCredits  []*v1.CreditIssued `protobuf:"bytes,6,rep,name=draft_credits,json=draftCredits,proto3" json:"draft_credits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +100,13 @@ func (x *Books) GetDrafts() []*v1.Invoice {
 func (x *Books) GetClosed() []*ClosedInvoice {
 	if x != nil {
 		return x.Closed
+	}
+	return nil
+}
+
+func (x *Books) GetDraftCredits() []*v1.CreditIssued {
+	if x != nil {
+		return x.DraftCredits
 	}
 	return nil
 }
@@ -245,13 +254,14 @@ var File_ebb_snapshot_v1_books_proto protoreflect.FileDescriptor
 
 const file_ebb_snapshot_v1_books_proto_rawDesc = "" +
 	"\n" +
-	"\x1bebb/snapshot/v1/books.proto\x12\x0febb.snapshot.v1\x1a\x1bebb/v1/billing_events.proto\x1a\x14ebb/v1/invoice.proto\"\xd6\x01\n" +
+	"\x1bebb/snapshot/v1/books.proto\x12\x0febb.snapshot.v1\x1a\x1bebb/v1/billing_events.proto\x1a\x14ebb/v1/invoice.proto\"\x91\x02\n" +
 	"\x05Books\x12\x1b\n" +
 	"\ttime_zone\x18\x01 \x01(\tR\btimeZone\x12\x16\n" +
 	"\x06issuer\x18\x02 \x01(\tR\x06issuer\x127\n" +
 	"\abudgets\x18\x03 \x03(\v2\x1d.ebb.snapshot.v1.BilledBudgetR\abudgets\x12'\n" +
 	"\x06drafts\x18\x04 \x03(\v2\x0f.ebb.v1.InvoiceR\x06drafts\x126\n" +
-	"\x06closed\x18\x05 \x03(\v2\x1e.ebb.snapshot.v1.ClosedInvoiceR\x06closed\"[\n" +
+	"\x06closed\x18\x05 \x03(\v2\x1e.ebb.snapshot.v1.ClosedInvoiceR\x06closed\x129\n" +
+	"\rdraft_credits\x18\x06 \x03(\v2\x14.ebb.v1.CreditIssuedR\fdraftCredits\"[\n" +
 	"\fBilledBudget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12'\n" +
@@ -287,12 +297,13 @@ var file_ebb_snapshot_v1_books_proto_depIdxs = []int32{
 	1, // 0: ebb.snapshot.v1.Books.budgets:type_name -> ebb.snapshot.v1.BilledBudget
 	3, // 1: ebb.snapshot.v1.Books.drafts:type_name -> ebb.v1.Invoice
 	2, // 2: ebb.snapshot.v1.Books.closed:type_name -> ebb.snapshot.v1.ClosedInvoice
-	4, // 3: ebb.snapshot.v1.ClosedInvoice.credits:type_name -> ebb.v1.CreditIssued
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 3: ebb.snapshot.v1.Books.draft_credits:type_name -> ebb.v1.CreditIssued
+	4, // 4: ebb.snapshot.v1.ClosedInvoice.credits:type_name -> ebb.v1.CreditIssued
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_ebb_snapshot_v1_books_proto_init() }

@@ -63,9 +63,13 @@ type Cluster struct {
 	// By the name of the node template.
 	WantedNodes map[string]uint32 `protobuf:"bytes,60,rep,name=wanted_nodes,json=wantedNodes,proto3" json:"wanted_nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// By start time.
-	Reservations  []*Reservation `protobuf:"bytes,70,rep,name=reservations,proto3" json:"reservations,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reservations []*Reservation `protobuf:"bytes,70,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// By user. A suspended one has no expiry time.
+	Accounts []*v1.AccountConfirmed `protobuf:"bytes,80,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// When spending last started again at zero, because the currency changed.
+	SpendingRestartTime *timestamppb.Timestamp `protobuf:"bytes,81,opt,name=spending_restart_time,json=spendingRestartTime,proto3" json:"spending_restart_time,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -255,6 +259,20 @@ func (x *Cluster) GetWantedNodes() map[string]uint32 {
 func (x *Cluster) GetReservations() []*Reservation {
 	if x != nil {
 		return x.Reservations
+	}
+	return nil
+}
+
+func (x *Cluster) GetAccounts() []*v1.AccountConfirmed {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *Cluster) GetSpendingRestartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SpendingRestartTime
 	}
 	return nil
 }
@@ -499,9 +517,11 @@ type Budget struct {
 	Retired *v1.Budget `protobuf:"bytes,2,opt,name=retired,proto3" json:"retired,omitempty"`
 	Debug   *Meter     `protobuf:"bytes,3,opt,name=debug,proto3" json:"debug,omitempty"`
 	// What its own attempts that have ended cost this month.
-	EndedMicros   int64 `protobuf:"varint,4,opt,name=ended_micros,json=endedMicros,proto3" json:"ended_micros,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	EndedMicros int64 `protobuf:"varint,4,opt,name=ended_micros,json=endedMicros,proto3" json:"ended_micros,omitempty"`
+	// The spending limit that it has been said to be near this month, or 0.
+	WarnedLimitMicros int64 `protobuf:"varint,5,opt,name=warned_limit_micros,json=warnedLimitMicros,proto3" json:"warned_limit_micros,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Budget) Reset() {
@@ -558,6 +578,13 @@ func (x *Budget) GetDebug() *Meter {
 func (x *Budget) GetEndedMicros() int64 {
 	if x != nil {
 		return x.EndedMicros
+	}
+	return 0
+}
+
+func (x *Budget) GetWarnedLimitMicros() int64 {
+	if x != nil {
+		return x.WarnedLimitMicros
 	}
 	return 0
 }
@@ -2012,8 +2039,7 @@ var File_ebb_snapshot_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_ebb_snapshot_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x1debb/snapshot/v1/cluster.proto\x12\x0febb.snapshot.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x13ebb/v1/config.proto\x1a\x12ebb/v1/model.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1aebb/v1/repair_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x1debb/v1/suspicion_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\n" +
-	"\n" +
+	"\x1debb/snapshot/v1/cluster.proto\x12\x0febb.snapshot.v1\x1a\x1aebb/v1/advice_events.proto\x1a\x13ebb/v1/config.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x12ebb/v1/model.proto\x1a\x1debb/v1/placement_events.proto\x1a\x1aebb/v1/repair_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x1debb/v1/suspicion_events.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\v\n" +
 	"\aCluster\x12&\n" +
 	"\x06config\x18\x01 \x01(\v2\x0e.ebb.v1.ConfigR\x06config\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12A\n" +
@@ -2041,7 +2067,9 @@ const file_ebb_snapshot_v1_cluster_proto_rawDesc = "" +
 	"suspicions\x18( \x03(\v2\x1a.ebb.snapshot.v1.SuspicionR\n" +
 	"suspicions\x12L\n" +
 	"\fwanted_nodes\x18< \x03(\v2).ebb.snapshot.v1.Cluster.WantedNodesEntryR\vwantedNodes\x12@\n" +
-	"\freservations\x18F \x03(\v2\x1c.ebb.snapshot.v1.ReservationR\freservations\x1a>\n" +
+	"\freservations\x18F \x03(\v2\x1c.ebb.snapshot.v1.ReservationR\freservations\x124\n" +
+	"\baccounts\x18P \x03(\v2\x18.ebb.v1.AccountConfirmedR\baccounts\x12N\n" +
+	"\x15spending_restart_time\x18Q \x01(\v2\x1a.google.protobuf.TimestampR\x13spendingRestartTime\x1a>\n" +
 	"\x10FormerPathsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\x1a>\n" +
@@ -2065,12 +2093,13 @@ const file_ebb_snapshot_v1_cluster_proto_rawDesc = "" +
 	"gpu_millis\x18\x01 \x01(\x03R\tgpuMillis\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x03(\x03R\n" +
 	"unixMillis\x12\x16\n" +
-	"\x06totals\x18\x03 \x03(\x03R\x06totals\"\x93\x01\n" +
+	"\x06totals\x18\x03 \x03(\x03R\x06totals\"\xc3\x01\n" +
 	"\x06Budget\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12(\n" +
 	"\aretired\x18\x02 \x01(\v2\x0e.ebb.v1.BudgetR\aretired\x12,\n" +
 	"\x05debug\x18\x03 \x01(\v2\x16.ebb.snapshot.v1.MeterR\x05debug\x12!\n" +
-	"\fended_micros\x18\x04 \x01(\x03R\vendedMicros\"\xc6\x04\n" +
+	"\fended_micros\x18\x04 \x01(\x03R\vendedMicros\x12.\n" +
+	"\x13warned_limit_micros\x18\x05 \x01(\x03R\x11warnedLimitMicros\"\xc6\x04\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\aoffered\x18\x02 \x01(\v2\x16.ebb.snapshot.v1.MeterR\aoffered\x12,\n" +
@@ -2266,30 +2295,31 @@ var file_ebb_snapshot_v1_cluster_proto_goTypes = []any{
 	(*v1.Config)(nil),                    // 20: ebb.v1.Config
 	(*timestamppb.Timestamp)(nil),        // 21: google.protobuf.Timestamp
 	(*v1.Range)(nil),                     // 22: ebb.v1.Range
-	(*v1.NodeSuspected)(nil),             // 23: ebb.v1.NodeSuspected
-	(*v1.FailureQuestioned)(nil),         // 24: ebb.v1.FailureQuestioned
-	(*v1.PriceList)(nil),                 // 25: ebb.v1.PriceList
-	(*v1.Budget)(nil),                    // 26: ebb.v1.Budget
-	(*v1.QuotaPublished)(nil),            // 27: ebb.v1.QuotaPublished
-	(*v1.CostModelPublished)(nil),        // 28: ebb.v1.CostModelPublished
-	(*durationpb.Duration)(nil),          // 29: google.protobuf.Duration
-	(*v1.ForecastPublished)(nil),         // 30: ebb.v1.ForecastPublished
-	(*v1.Inventory)(nil),                 // 31: ebb.v1.Inventory
-	(v1.NodeState)(0),                    // 32: ebb.v1.NodeState
-	(*v1.NodeDrainOrdered)(nil),          // 33: ebb.v1.NodeDrainOrdered
-	(*v1.AttemptId)(nil),                 // 34: ebb.v1.AttemptId
-	(*v1.JobSpec)(nil),                   // 35: ebb.v1.JobSpec
-	(*v1.Prerequisite)(nil),              // 36: ebb.v1.Prerequisite
-	(*v1.ArrayPlace)(nil),                // 37: ebb.v1.ArrayPlace
-	(*v1.JobPaused)(nil),                 // 38: ebb.v1.JobPaused
-	(*v1.Slot)(nil),                      // 39: ebb.v1.Slot
-	(*v1.Interruption)(nil),              // 40: ebb.v1.Interruption
-	(*v1.WorkersExited)(nil),             // 41: ebb.v1.WorkersExited
-	(v1.Idleness)(0),                     // 42: ebb.v1.Idleness
-	(*v1.Berth)(nil),                     // 43: ebb.v1.Berth
-	(*v1.AdvanceReservationCreated)(nil), // 44: ebb.v1.AdvanceReservationCreated
-	(v1.Outcome)(0),                      // 45: ebb.v1.Outcome
-	(v1.Cause)(0),                        // 46: ebb.v1.Cause
+	(*v1.AccountConfirmed)(nil),          // 23: ebb.v1.AccountConfirmed
+	(*v1.NodeSuspected)(nil),             // 24: ebb.v1.NodeSuspected
+	(*v1.FailureQuestioned)(nil),         // 25: ebb.v1.FailureQuestioned
+	(*v1.PriceList)(nil),                 // 26: ebb.v1.PriceList
+	(*v1.Budget)(nil),                    // 27: ebb.v1.Budget
+	(*v1.QuotaPublished)(nil),            // 28: ebb.v1.QuotaPublished
+	(*v1.CostModelPublished)(nil),        // 29: ebb.v1.CostModelPublished
+	(*durationpb.Duration)(nil),          // 30: google.protobuf.Duration
+	(*v1.ForecastPublished)(nil),         // 31: ebb.v1.ForecastPublished
+	(*v1.Inventory)(nil),                 // 32: ebb.v1.Inventory
+	(v1.NodeState)(0),                    // 33: ebb.v1.NodeState
+	(*v1.NodeDrainOrdered)(nil),          // 34: ebb.v1.NodeDrainOrdered
+	(*v1.AttemptId)(nil),                 // 35: ebb.v1.AttemptId
+	(*v1.JobSpec)(nil),                   // 36: ebb.v1.JobSpec
+	(*v1.Prerequisite)(nil),              // 37: ebb.v1.Prerequisite
+	(*v1.ArrayPlace)(nil),                // 38: ebb.v1.ArrayPlace
+	(*v1.JobPaused)(nil),                 // 39: ebb.v1.JobPaused
+	(*v1.Slot)(nil),                      // 40: ebb.v1.Slot
+	(*v1.Interruption)(nil),              // 41: ebb.v1.Interruption
+	(*v1.WorkersExited)(nil),             // 42: ebb.v1.WorkersExited
+	(v1.Idleness)(0),                     // 43: ebb.v1.Idleness
+	(*v1.Berth)(nil),                     // 44: ebb.v1.Berth
+	(*v1.AdvanceReservationCreated)(nil), // 45: ebb.v1.AdvanceReservationCreated
+	(v1.Outcome)(0),                      // 46: ebb.v1.Outcome
+	(v1.Cause)(0),                        // 47: ebb.v1.Cause
 }
 var file_ebb_snapshot_v1_cluster_proto_depIdxs = []int32{
 	20, // 0: ebb.snapshot.v1.Cluster.config:type_name -> ebb.v1.Config
@@ -2309,80 +2339,82 @@ var file_ebb_snapshot_v1_cluster_proto_depIdxs = []int32{
 	1,  // 14: ebb.snapshot.v1.Cluster.suspicions:type_name -> ebb.snapshot.v1.Suspicion
 	17, // 15: ebb.snapshot.v1.Cluster.wanted_nodes:type_name -> ebb.snapshot.v1.Cluster.WantedNodesEntry
 	15, // 16: ebb.snapshot.v1.Cluster.reservations:type_name -> ebb.snapshot.v1.Reservation
-	23, // 17: ebb.snapshot.v1.Suspicion.suspected:type_name -> ebb.v1.NodeSuspected
-	24, // 18: ebb.snapshot.v1.Question.failure:type_name -> ebb.v1.FailureQuestioned
-	21, // 19: ebb.snapshot.v1.Question.ask_time:type_name -> google.protobuf.Timestamp
-	21, // 20: ebb.snapshot.v1.PricePeriod.start_time:type_name -> google.protobuf.Timestamp
-	25, // 21: ebb.snapshot.v1.PricePeriod.prices:type_name -> ebb.v1.PriceList
-	26, // 22: ebb.snapshot.v1.Budget.retired:type_name -> ebb.v1.Budget
-	4,  // 23: ebb.snapshot.v1.Budget.debug:type_name -> ebb.snapshot.v1.Meter
-	4,  // 24: ebb.snapshot.v1.Pool.offered:type_name -> ebb.snapshot.v1.Meter
-	27, // 25: ebb.snapshot.v1.Pool.quota:type_name -> ebb.v1.QuotaPublished
-	28, // 26: ebb.snapshot.v1.Pool.cost_model:type_name -> ebb.v1.CostModelPublished
-	29, // 27: ebb.snapshot.v1.Pool.min_slice:type_name -> google.protobuf.Duration
-	7,  // 28: ebb.snapshot.v1.Pool.accounts:type_name -> ebb.snapshot.v1.Account
-	30, // 29: ebb.snapshot.v1.Pool.forecast:type_name -> ebb.v1.ForecastPublished
-	29, // 30: ebb.snapshot.v1.Pool.patience_credit:type_name -> google.protobuf.Duration
-	4,  // 31: ebb.snapshot.v1.Account.held:type_name -> ebb.snapshot.v1.Meter
-	4,  // 32: ebb.snapshot.v1.Account.wanted:type_name -> ebb.snapshot.v1.Meter
-	4,  // 33: ebb.snapshot.v1.Account.unallocated:type_name -> ebb.snapshot.v1.Meter
-	21, // 34: ebb.snapshot.v1.Account.touch_time:type_name -> google.protobuf.Timestamp
-	31, // 35: ebb.snapshot.v1.Node.inventory:type_name -> ebb.v1.Inventory
-	32, // 36: ebb.snapshot.v1.Node.state:type_name -> ebb.v1.NodeState
-	21, // 37: ebb.snapshot.v1.Node.last_heartbeat_time:type_name -> google.protobuf.Timestamp
-	18, // 38: ebb.snapshot.v1.Node.conditions:type_name -> ebb.snapshot.v1.Node.Condition
-	33, // 39: ebb.snapshot.v1.Node.drain:type_name -> ebb.v1.NodeDrainOrdered
-	29, // 40: ebb.snapshot.v1.Node.extension:type_name -> google.protobuf.Duration
-	34, // 41: ebb.snapshot.v1.Node.failed_hooks:type_name -> ebb.v1.AttemptId
-	35, // 42: ebb.snapshot.v1.Batch.spec:type_name -> ebb.v1.JobSpec
-	9,  // 43: ebb.snapshot.v1.Batch.progress:type_name -> ebb.snapshot.v1.Progress
-	36, // 44: ebb.snapshot.v1.Batch.awaits:type_name -> ebb.v1.Prerequisite
-	36, // 45: ebb.snapshot.v1.Batch.doom:type_name -> ebb.v1.Prerequisite
-	35, // 46: ebb.snapshot.v1.Job.spec:type_name -> ebb.v1.JobSpec
-	37, // 47: ebb.snapshot.v1.Job.place:type_name -> ebb.v1.ArrayPlace
-	21, // 48: ebb.snapshot.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
-	21, // 49: ebb.snapshot.v1.Job.wait_time:type_name -> google.protobuf.Timestamp
-	38, // 50: ebb.snapshot.v1.Job.pause:type_name -> ebb.v1.JobPaused
-	21, // 51: ebb.snapshot.v1.Job.backoff_end_time:type_name -> google.protobuf.Timestamp
-	39, // 52: ebb.snapshot.v1.Job.hold:type_name -> ebb.v1.Slot
-	13, // 53: ebb.snapshot.v1.Job.attempt:type_name -> ebb.snapshot.v1.Attempt
-	29, // 54: ebb.snapshot.v1.Job.ran:type_name -> google.protobuf.Duration
-	29, // 55: ebb.snapshot.v1.Job.wasted:type_name -> google.protobuf.Duration
-	29, // 56: ebb.snapshot.v1.Job.restart:type_name -> google.protobuf.Duration
-	2,  // 57: ebb.snapshot.v1.Job.question:type_name -> ebb.snapshot.v1.Question
-	29, // 58: ebb.snapshot.v1.Job.min_runtime:type_name -> google.protobuf.Duration
-	21, // 59: ebb.snapshot.v1.Job.patience_start_time:type_name -> google.protobuf.Timestamp
-	21, // 60: ebb.snapshot.v1.Job.patience_end_time:type_name -> google.protobuf.Timestamp
-	35, // 61: ebb.snapshot.v1.FailedJob.spec:type_name -> ebb.v1.JobSpec
-	37, // 62: ebb.snapshot.v1.FailedJob.place:type_name -> ebb.v1.ArrayPlace
-	21, // 63: ebb.snapshot.v1.FailedJob.end_time:type_name -> google.protobuf.Timestamp
-	34, // 64: ebb.snapshot.v1.Attempt.id:type_name -> ebb.v1.AttemptId
-	39, // 65: ebb.snapshot.v1.Attempt.slots:type_name -> ebb.v1.Slot
-	21, // 66: ebb.snapshot.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
-	21, // 67: ebb.snapshot.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	21, // 68: ebb.snapshot.v1.Attempt.checkpoint_time:type_name -> google.protobuf.Timestamp
-	19, // 69: ebb.snapshot.v1.Attempt.stop:type_name -> ebb.snapshot.v1.Attempt.Stop
-	40, // 70: ebb.snapshot.v1.Attempt.interruptions:type_name -> ebb.v1.Interruption
-	29, // 71: ebb.snapshot.v1.Attempt.frozen:type_name -> google.protobuf.Duration
-	29, // 72: ebb.snapshot.v1.Attempt.wasted_before:type_name -> google.protobuf.Duration
-	41, // 73: ebb.snapshot.v1.Attempt.exits:type_name -> ebb.v1.WorkersExited
-	42, // 74: ebb.snapshot.v1.Attempt.idleness:type_name -> ebb.v1.Idleness
-	21, // 75: ebb.snapshot.v1.Attempt.idle_deadline_time:type_name -> google.protobuf.Timestamp
-	43, // 76: ebb.snapshot.v1.PlannedStart.nodes:type_name -> ebb.v1.Berth
-	21, // 77: ebb.snapshot.v1.PlannedStart.make_time:type_name -> google.protobuf.Timestamp
-	21, // 78: ebb.snapshot.v1.PlannedStart.due_time:type_name -> google.protobuf.Timestamp
-	21, // 79: ebb.snapshot.v1.PlannedStart.first_due_time:type_name -> google.protobuf.Timestamp
-	44, // 80: ebb.snapshot.v1.Reservation.terms:type_name -> ebb.v1.AdvanceReservationCreated
-	45, // 81: ebb.snapshot.v1.Attempt.Stop.outcome:type_name -> ebb.v1.Outcome
-	21, // 82: ebb.snapshot.v1.Attempt.Stop.notice_time:type_name -> google.protobuf.Timestamp
-	21, // 83: ebb.snapshot.v1.Attempt.Stop.kill_time:type_name -> google.protobuf.Timestamp
-	46, // 84: ebb.snapshot.v1.Attempt.Stop.cause:type_name -> ebb.v1.Cause
-	29, // 85: ebb.snapshot.v1.Attempt.Stop.lost_work:type_name -> google.protobuf.Duration
-	86, // [86:86] is the sub-list for method output_type
-	86, // [86:86] is the sub-list for method input_type
-	86, // [86:86] is the sub-list for extension type_name
-	86, // [86:86] is the sub-list for extension extendee
-	0,  // [0:86] is the sub-list for field type_name
+	23, // 17: ebb.snapshot.v1.Cluster.accounts:type_name -> ebb.v1.AccountConfirmed
+	21, // 18: ebb.snapshot.v1.Cluster.spending_restart_time:type_name -> google.protobuf.Timestamp
+	24, // 19: ebb.snapshot.v1.Suspicion.suspected:type_name -> ebb.v1.NodeSuspected
+	25, // 20: ebb.snapshot.v1.Question.failure:type_name -> ebb.v1.FailureQuestioned
+	21, // 21: ebb.snapshot.v1.Question.ask_time:type_name -> google.protobuf.Timestamp
+	21, // 22: ebb.snapshot.v1.PricePeriod.start_time:type_name -> google.protobuf.Timestamp
+	26, // 23: ebb.snapshot.v1.PricePeriod.prices:type_name -> ebb.v1.PriceList
+	27, // 24: ebb.snapshot.v1.Budget.retired:type_name -> ebb.v1.Budget
+	4,  // 25: ebb.snapshot.v1.Budget.debug:type_name -> ebb.snapshot.v1.Meter
+	4,  // 26: ebb.snapshot.v1.Pool.offered:type_name -> ebb.snapshot.v1.Meter
+	28, // 27: ebb.snapshot.v1.Pool.quota:type_name -> ebb.v1.QuotaPublished
+	29, // 28: ebb.snapshot.v1.Pool.cost_model:type_name -> ebb.v1.CostModelPublished
+	30, // 29: ebb.snapshot.v1.Pool.min_slice:type_name -> google.protobuf.Duration
+	7,  // 30: ebb.snapshot.v1.Pool.accounts:type_name -> ebb.snapshot.v1.Account
+	31, // 31: ebb.snapshot.v1.Pool.forecast:type_name -> ebb.v1.ForecastPublished
+	30, // 32: ebb.snapshot.v1.Pool.patience_credit:type_name -> google.protobuf.Duration
+	4,  // 33: ebb.snapshot.v1.Account.held:type_name -> ebb.snapshot.v1.Meter
+	4,  // 34: ebb.snapshot.v1.Account.wanted:type_name -> ebb.snapshot.v1.Meter
+	4,  // 35: ebb.snapshot.v1.Account.unallocated:type_name -> ebb.snapshot.v1.Meter
+	21, // 36: ebb.snapshot.v1.Account.touch_time:type_name -> google.protobuf.Timestamp
+	32, // 37: ebb.snapshot.v1.Node.inventory:type_name -> ebb.v1.Inventory
+	33, // 38: ebb.snapshot.v1.Node.state:type_name -> ebb.v1.NodeState
+	21, // 39: ebb.snapshot.v1.Node.last_heartbeat_time:type_name -> google.protobuf.Timestamp
+	18, // 40: ebb.snapshot.v1.Node.conditions:type_name -> ebb.snapshot.v1.Node.Condition
+	34, // 41: ebb.snapshot.v1.Node.drain:type_name -> ebb.v1.NodeDrainOrdered
+	30, // 42: ebb.snapshot.v1.Node.extension:type_name -> google.protobuf.Duration
+	35, // 43: ebb.snapshot.v1.Node.failed_hooks:type_name -> ebb.v1.AttemptId
+	36, // 44: ebb.snapshot.v1.Batch.spec:type_name -> ebb.v1.JobSpec
+	9,  // 45: ebb.snapshot.v1.Batch.progress:type_name -> ebb.snapshot.v1.Progress
+	37, // 46: ebb.snapshot.v1.Batch.awaits:type_name -> ebb.v1.Prerequisite
+	37, // 47: ebb.snapshot.v1.Batch.doom:type_name -> ebb.v1.Prerequisite
+	36, // 48: ebb.snapshot.v1.Job.spec:type_name -> ebb.v1.JobSpec
+	38, // 49: ebb.snapshot.v1.Job.place:type_name -> ebb.v1.ArrayPlace
+	21, // 50: ebb.snapshot.v1.Job.submit_time:type_name -> google.protobuf.Timestamp
+	21, // 51: ebb.snapshot.v1.Job.wait_time:type_name -> google.protobuf.Timestamp
+	39, // 52: ebb.snapshot.v1.Job.pause:type_name -> ebb.v1.JobPaused
+	21, // 53: ebb.snapshot.v1.Job.backoff_end_time:type_name -> google.protobuf.Timestamp
+	40, // 54: ebb.snapshot.v1.Job.hold:type_name -> ebb.v1.Slot
+	13, // 55: ebb.snapshot.v1.Job.attempt:type_name -> ebb.snapshot.v1.Attempt
+	30, // 56: ebb.snapshot.v1.Job.ran:type_name -> google.protobuf.Duration
+	30, // 57: ebb.snapshot.v1.Job.wasted:type_name -> google.protobuf.Duration
+	30, // 58: ebb.snapshot.v1.Job.restart:type_name -> google.protobuf.Duration
+	2,  // 59: ebb.snapshot.v1.Job.question:type_name -> ebb.snapshot.v1.Question
+	30, // 60: ebb.snapshot.v1.Job.min_runtime:type_name -> google.protobuf.Duration
+	21, // 61: ebb.snapshot.v1.Job.patience_start_time:type_name -> google.protobuf.Timestamp
+	21, // 62: ebb.snapshot.v1.Job.patience_end_time:type_name -> google.protobuf.Timestamp
+	36, // 63: ebb.snapshot.v1.FailedJob.spec:type_name -> ebb.v1.JobSpec
+	38, // 64: ebb.snapshot.v1.FailedJob.place:type_name -> ebb.v1.ArrayPlace
+	21, // 65: ebb.snapshot.v1.FailedJob.end_time:type_name -> google.protobuf.Timestamp
+	35, // 66: ebb.snapshot.v1.Attempt.id:type_name -> ebb.v1.AttemptId
+	40, // 67: ebb.snapshot.v1.Attempt.slots:type_name -> ebb.v1.Slot
+	21, // 68: ebb.snapshot.v1.Attempt.place_time:type_name -> google.protobuf.Timestamp
+	21, // 69: ebb.snapshot.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	21, // 70: ebb.snapshot.v1.Attempt.checkpoint_time:type_name -> google.protobuf.Timestamp
+	19, // 71: ebb.snapshot.v1.Attempt.stop:type_name -> ebb.snapshot.v1.Attempt.Stop
+	41, // 72: ebb.snapshot.v1.Attempt.interruptions:type_name -> ebb.v1.Interruption
+	30, // 73: ebb.snapshot.v1.Attempt.frozen:type_name -> google.protobuf.Duration
+	30, // 74: ebb.snapshot.v1.Attempt.wasted_before:type_name -> google.protobuf.Duration
+	42, // 75: ebb.snapshot.v1.Attempt.exits:type_name -> ebb.v1.WorkersExited
+	43, // 76: ebb.snapshot.v1.Attempt.idleness:type_name -> ebb.v1.Idleness
+	21, // 77: ebb.snapshot.v1.Attempt.idle_deadline_time:type_name -> google.protobuf.Timestamp
+	44, // 78: ebb.snapshot.v1.PlannedStart.nodes:type_name -> ebb.v1.Berth
+	21, // 79: ebb.snapshot.v1.PlannedStart.make_time:type_name -> google.protobuf.Timestamp
+	21, // 80: ebb.snapshot.v1.PlannedStart.due_time:type_name -> google.protobuf.Timestamp
+	21, // 81: ebb.snapshot.v1.PlannedStart.first_due_time:type_name -> google.protobuf.Timestamp
+	45, // 82: ebb.snapshot.v1.Reservation.terms:type_name -> ebb.v1.AdvanceReservationCreated
+	46, // 83: ebb.snapshot.v1.Attempt.Stop.outcome:type_name -> ebb.v1.Outcome
+	21, // 84: ebb.snapshot.v1.Attempt.Stop.notice_time:type_name -> google.protobuf.Timestamp
+	21, // 85: ebb.snapshot.v1.Attempt.Stop.kill_time:type_name -> google.protobuf.Timestamp
+	47, // 86: ebb.snapshot.v1.Attempt.Stop.cause:type_name -> ebb.v1.Cause
+	30, // 87: ebb.snapshot.v1.Attempt.Stop.lost_work:type_name -> google.protobuf.Duration
+	88, // [88:88] is the sub-list for method output_type
+	88, // [88:88] is the sub-list for method input_type
+	88, // [88:88] is the sub-list for extension type_name
+	88, // [88:88] is the sub-list for extension extendee
+	0,  // [0:88] is the sub-list for field type_name
 }
 
 func init() { file_ebb_snapshot_v1_cluster_proto_init() }

@@ -35,7 +35,8 @@ type Deliveries struct {
 	// The last path of every budget that has ever existed, by its id.
 	BudgetPaths map[uint32]string `protobuf:"bytes,4,rep,name=budget_paths,json=budgetPaths,proto3" json:"budget_paths,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The ids of the organizations in the config in force.
-	OrganizationIds []uint32 `protobuf:"varint,5,rep,packed,name=organization_ids,json=organizationIds,proto3" json:"organization_ids,omitempty"`
+	OrganizationIds []uint32  `protobuf:"varint,5,rep,packed,name=organization_ids,json=organizationIds,proto3" json:"organization_ids,omitempty"`
+	Notifier        *Notifier `protobuf:"bytes,6,opt,name=notifier,proto3" json:"notifier,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -101,6 +102,13 @@ func (x *Deliveries) GetBudgetPaths() map[uint32]string {
 func (x *Deliveries) GetOrganizationIds() []uint32 {
 	if x != nil {
 		return x.OrganizationIds
+	}
+	return nil
+}
+
+func (x *Deliveries) GetNotifier() *Notifier {
+	if x != nil {
+		return x.Notifier
 	}
 	return nil
 }
@@ -412,11 +420,289 @@ func (x *LogRewrite) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// What decides which emails are due.
+type Notifier struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Config   *v1.Config             `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	Accounts []*v1.AccountConfirmed `protobuf:"bytes,2,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// By user.
+	Choices []*v1.NotificationsChosen `protobuf:"bytes,3,rep,name=choices,proto3" json:"choices,omitempty"`
+	// By job id.
+	Jobs []*WatchedJob `protobuf:"bytes,4,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// Those of them that have ended but may be requeued, oldest first.
+	FailedJobs []uint64 `protobuf:"varint,5,rep,packed,name=failed_jobs,json=failedJobs,proto3" json:"failed_jobs,omitempty"`
+	// Oldest first.
+	Due []*v1.NotificationRaised `protobuf:"bytes,6,rep,name=due,proto3" json:"due,omitempty"`
+	// By user.
+	Counts        []*EmailCount `protobuf:"bytes,7,rep,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notifier) Reset() {
+	*x = Notifier{}
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notifier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notifier) ProtoMessage() {}
+
+func (x *Notifier) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notifier.ProtoReflect.Descriptor instead.
+func (*Notifier) Descriptor() ([]byte, []int) {
+	return file_ebb_snapshot_v1_delivery_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Notifier) GetConfig() *v1.Config {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *Notifier) GetAccounts() []*v1.AccountConfirmed {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+func (x *Notifier) GetChoices() []*v1.NotificationsChosen {
+	if x != nil {
+		return x.Choices
+	}
+	return nil
+}
+
+func (x *Notifier) GetJobs() []*WatchedJob {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Notifier) GetFailedJobs() []uint64 {
+	if x != nil {
+		return x.FailedJobs
+	}
+	return nil
+}
+
+func (x *Notifier) GetDue() []*v1.NotificationRaised {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *Notifier) GetCounts() []*EmailCount {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+// A job or an array whose user wants emails.
+type WatchedJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Size  uint32                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	User  string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Name  string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// Absent if the user's own settings apply.
+	Choice *v1.NotificationChoice `protobuf:"bytes,5,opt,name=choice,proto3" json:"choice,omitempty"`
+	// The occasions that have happened.
+	Seen          []v1.Occasion `protobuf:"varint,6,rep,packed,name=seen,proto3,enum=ebb.v1.Occasion" json:"seen,omitempty"`
+	Succeeded     uint32        `protobuf:"varint,7,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed        uint32        `protobuf:"varint,8,opt,name=failed,proto3" json:"failed,omitempty"`
+	Cancelled     uint32        `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Evictions     uint32        `protobuf:"varint,10,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchedJob) Reset() {
+	*x = WatchedJob{}
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchedJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchedJob) ProtoMessage() {}
+
+func (x *WatchedJob) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchedJob.ProtoReflect.Descriptor instead.
+func (*WatchedJob) Descriptor() ([]byte, []int) {
+	return file_ebb_snapshot_v1_delivery_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WatchedJob) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *WatchedJob) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *WatchedJob) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *WatchedJob) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WatchedJob) GetChoice() *v1.NotificationChoice {
+	if x != nil {
+		return x.Choice
+	}
+	return nil
+}
+
+func (x *WatchedJob) GetSeen() []v1.Occasion {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+func (x *WatchedJob) GetSucceeded() uint32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *WatchedJob) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *WatchedJob) GetCancelled() uint32 {
+	if x != nil {
+		return x.Cancelled
+	}
+	return 0
+}
+
+func (x *WatchedJob) GetEvictions() uint32 {
+	if x != nil {
+		return x.Evictions
+	}
+	return 0
+}
+
+// How many emails a user has been sent since a time.
+type EmailCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	StartTime     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	Emails        uint32                 `protobuf:"varint,3,opt,name=emails,proto3" json:"emails,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EmailCount) Reset() {
+	*x = EmailCount{}
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EmailCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EmailCount) ProtoMessage() {}
+
+func (x *EmailCount) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_snapshot_v1_delivery_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EmailCount.ProtoReflect.Descriptor instead.
+func (*EmailCount) Descriptor() ([]byte, []int) {
+	return file_ebb_snapshot_v1_delivery_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *EmailCount) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *EmailCount) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *EmailCount) GetEmails() uint32 {
+	if x != nil {
+		return x.Emails
+	}
+	return 0
+}
+
 var File_ebb_snapshot_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_ebb_snapshot_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1eebb/snapshot/v1/delivery.proto\x12\x0febb.snapshot.v1\x1a\x1cebb/v1/delivery_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x02\n" +
+	"\x1eebb/snapshot/v1/delivery.proto\x12\x0febb.snapshot.v1\x1a\x13ebb/v1/config.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x19ebb/v1/notification.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x02\n" +
 	"\n" +
 	"Deliveries\x12@\n" +
 	"\fdestinations\x18\x01 \x03(\v2\x1c.ebb.snapshot.v1.DestinationR\fdestinations\x12\x1a\n" +
@@ -424,7 +710,8 @@ const file_ebb_snapshot_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"had_stripe\x18\x03 \x01(\bR\thadStripe\x12O\n" +
 	"\fbudget_paths\x18\x04 \x03(\v2,.ebb.snapshot.v1.Deliveries.BudgetPathsEntryR\vbudgetPaths\x12)\n" +
-	"\x10organization_ids\x18\x05 \x03(\rR\x0forganizationIds\x1a>\n" +
+	"\x10organization_ids\x18\x05 \x03(\rR\x0forganizationIds\x125\n" +
+	"\bnotifier\x18\x06 \x01(\v2\x19.ebb.snapshot.v1.NotifierR\bnotifier\x1a>\n" +
 	"\x10BudgetPathsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x04\n" +
@@ -457,7 +744,35 @@ const file_ebb_snapshot_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"LogRewrite\x12%\n" +
 	"\x0eafter_position\x18\x01 \x01(\x04R\rafterPosition\x12.\n" +
-	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04timeBAZ?github.com/ebb-scheduler/ebb/services/internal/codec/snapshotv1b\x06proto3"
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xd4\x02\n" +
+	"\bNotifier\x12&\n" +
+	"\x06config\x18\x01 \x01(\v2\x0e.ebb.v1.ConfigR\x06config\x124\n" +
+	"\baccounts\x18\x02 \x03(\v2\x18.ebb.v1.AccountConfirmedR\baccounts\x125\n" +
+	"\achoices\x18\x03 \x03(\v2\x1b.ebb.v1.NotificationsChosenR\achoices\x12/\n" +
+	"\x04jobs\x18\x04 \x03(\v2\x1b.ebb.snapshot.v1.WatchedJobR\x04jobs\x12\x1f\n" +
+	"\vfailed_jobs\x18\x05 \x03(\x04R\n" +
+	"failedJobs\x12,\n" +
+	"\x03due\x18\x06 \x03(\v2\x1a.ebb.v1.NotificationRaisedR\x03due\x123\n" +
+	"\x06counts\x18\a \x03(\v2\x1b.ebb.snapshot.v1.EmailCountR\x06counts\"\xa6\x02\n" +
+	"\n" +
+	"WatchedJob\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\rR\x04size\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x122\n" +
+	"\x06choice\x18\x05 \x01(\v2\x1a.ebb.v1.NotificationChoiceR\x06choice\x12$\n" +
+	"\x04seen\x18\x06 \x03(\x0e2\x10.ebb.v1.OccasionR\x04seen\x12\x1c\n" +
+	"\tsucceeded\x18\a \x01(\rR\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\b \x01(\rR\x06failed\x12\x1c\n" +
+	"\tcancelled\x18\t \x01(\rR\tcancelled\x12\x1c\n" +
+	"\tevictions\x18\n" +
+	" \x01(\rR\tevictions\"s\n" +
+	"\n" +
+	"EmailCount\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x129\n" +
+	"\n" +
+	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x16\n" +
+	"\x06emails\x18\x03 \x01(\rR\x06emailsBAZ?github.com/ebb-scheduler/ebb/services/internal/codec/snapshotv1b\x06proto3"
 
 var (
 	file_ebb_snapshot_v1_delivery_proto_rawDescOnce sync.Once
@@ -471,39 +786,58 @@ func file_ebb_snapshot_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_ebb_snapshot_v1_delivery_proto_rawDescData
 }
 
-var file_ebb_snapshot_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_ebb_snapshot_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_ebb_snapshot_v1_delivery_proto_goTypes = []any{
-	(*Deliveries)(nil),            // 0: ebb.snapshot.v1.Deliveries
-	(*Destination)(nil),           // 1: ebb.snapshot.v1.Destination
-	(*MeterTotal)(nil),            // 2: ebb.snapshot.v1.MeterTotal
-	(*TrackedDelivery)(nil),       // 3: ebb.snapshot.v1.TrackedDelivery
-	(*LogRewrite)(nil),            // 4: ebb.snapshot.v1.LogRewrite
-	nil,                           // 5: ebb.snapshot.v1.Deliveries.BudgetPathsEntry
-	nil,                           // 6: ebb.snapshot.v1.Destination.CreditMicrosEntry
-	(*v1.DestinationSet)(nil),     // 7: ebb.v1.DestinationSet
-	(*v1.EventPlace)(nil),         // 8: ebb.v1.EventPlace
-	(*v1.DeliveryRecord)(nil),     // 9: ebb.v1.DeliveryRecord
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Deliveries)(nil),             // 0: ebb.snapshot.v1.Deliveries
+	(*Destination)(nil),            // 1: ebb.snapshot.v1.Destination
+	(*MeterTotal)(nil),             // 2: ebb.snapshot.v1.MeterTotal
+	(*TrackedDelivery)(nil),        // 3: ebb.snapshot.v1.TrackedDelivery
+	(*LogRewrite)(nil),             // 4: ebb.snapshot.v1.LogRewrite
+	(*Notifier)(nil),               // 5: ebb.snapshot.v1.Notifier
+	(*WatchedJob)(nil),             // 6: ebb.snapshot.v1.WatchedJob
+	(*EmailCount)(nil),             // 7: ebb.snapshot.v1.EmailCount
+	nil,                            // 8: ebb.snapshot.v1.Deliveries.BudgetPathsEntry
+	nil,                            // 9: ebb.snapshot.v1.Destination.CreditMicrosEntry
+	(*v1.DestinationSet)(nil),      // 10: ebb.v1.DestinationSet
+	(*v1.EventPlace)(nil),          // 11: ebb.v1.EventPlace
+	(*v1.DeliveryRecord)(nil),      // 12: ebb.v1.DeliveryRecord
+	(*timestamppb.Timestamp)(nil),  // 13: google.protobuf.Timestamp
+	(*v1.Config)(nil),              // 14: ebb.v1.Config
+	(*v1.AccountConfirmed)(nil),    // 15: ebb.v1.AccountConfirmed
+	(*v1.NotificationsChosen)(nil), // 16: ebb.v1.NotificationsChosen
+	(*v1.NotificationRaised)(nil),  // 17: ebb.v1.NotificationRaised
+	(*v1.NotificationChoice)(nil),  // 18: ebb.v1.NotificationChoice
+	(v1.Occasion)(0),               // 19: ebb.v1.Occasion
 }
 var file_ebb_snapshot_v1_delivery_proto_depIdxs = []int32{
 	1,  // 0: ebb.snapshot.v1.Deliveries.destinations:type_name -> ebb.snapshot.v1.Destination
-	5,  // 1: ebb.snapshot.v1.Deliveries.budget_paths:type_name -> ebb.snapshot.v1.Deliveries.BudgetPathsEntry
-	7,  // 2: ebb.snapshot.v1.Destination.settings:type_name -> ebb.v1.DestinationSet
-	8,  // 3: ebb.snapshot.v1.Destination.cursor:type_name -> ebb.v1.EventPlace
-	3,  // 4: ebb.snapshot.v1.Destination.open:type_name -> ebb.snapshot.v1.TrackedDelivery
-	3,  // 5: ebb.snapshot.v1.Destination.recent:type_name -> ebb.snapshot.v1.TrackedDelivery
-	4,  // 6: ebb.snapshot.v1.Destination.rewrites:type_name -> ebb.snapshot.v1.LogRewrite
-	6,  // 7: ebb.snapshot.v1.Destination.credit_micros:type_name -> ebb.snapshot.v1.Destination.CreditMicrosEntry
-	2,  // 8: ebb.snapshot.v1.Destination.totals:type_name -> ebb.snapshot.v1.MeterTotal
-	9,  // 9: ebb.snapshot.v1.TrackedDelivery.delivery:type_name -> ebb.v1.DeliveryRecord
-	10, // 10: ebb.snapshot.v1.TrackedDelivery.open_time:type_name -> google.protobuf.Timestamp
-	10, // 11: ebb.snapshot.v1.TrackedDelivery.update_time:type_name -> google.protobuf.Timestamp
-	10, // 12: ebb.snapshot.v1.LogRewrite.time:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 1: ebb.snapshot.v1.Deliveries.budget_paths:type_name -> ebb.snapshot.v1.Deliveries.BudgetPathsEntry
+	5,  // 2: ebb.snapshot.v1.Deliveries.notifier:type_name -> ebb.snapshot.v1.Notifier
+	10, // 3: ebb.snapshot.v1.Destination.settings:type_name -> ebb.v1.DestinationSet
+	11, // 4: ebb.snapshot.v1.Destination.cursor:type_name -> ebb.v1.EventPlace
+	3,  // 5: ebb.snapshot.v1.Destination.open:type_name -> ebb.snapshot.v1.TrackedDelivery
+	3,  // 6: ebb.snapshot.v1.Destination.recent:type_name -> ebb.snapshot.v1.TrackedDelivery
+	4,  // 7: ebb.snapshot.v1.Destination.rewrites:type_name -> ebb.snapshot.v1.LogRewrite
+	9,  // 8: ebb.snapshot.v1.Destination.credit_micros:type_name -> ebb.snapshot.v1.Destination.CreditMicrosEntry
+	2,  // 9: ebb.snapshot.v1.Destination.totals:type_name -> ebb.snapshot.v1.MeterTotal
+	12, // 10: ebb.snapshot.v1.TrackedDelivery.delivery:type_name -> ebb.v1.DeliveryRecord
+	13, // 11: ebb.snapshot.v1.TrackedDelivery.open_time:type_name -> google.protobuf.Timestamp
+	13, // 12: ebb.snapshot.v1.TrackedDelivery.update_time:type_name -> google.protobuf.Timestamp
+	13, // 13: ebb.snapshot.v1.LogRewrite.time:type_name -> google.protobuf.Timestamp
+	14, // 14: ebb.snapshot.v1.Notifier.config:type_name -> ebb.v1.Config
+	15, // 15: ebb.snapshot.v1.Notifier.accounts:type_name -> ebb.v1.AccountConfirmed
+	16, // 16: ebb.snapshot.v1.Notifier.choices:type_name -> ebb.v1.NotificationsChosen
+	6,  // 17: ebb.snapshot.v1.Notifier.jobs:type_name -> ebb.snapshot.v1.WatchedJob
+	17, // 18: ebb.snapshot.v1.Notifier.due:type_name -> ebb.v1.NotificationRaised
+	7,  // 19: ebb.snapshot.v1.Notifier.counts:type_name -> ebb.snapshot.v1.EmailCount
+	18, // 20: ebb.snapshot.v1.WatchedJob.choice:type_name -> ebb.v1.NotificationChoice
+	19, // 21: ebb.snapshot.v1.WatchedJob.seen:type_name -> ebb.v1.Occasion
+	13, // 22: ebb.snapshot.v1.EmailCount.start_time:type_name -> google.protobuf.Timestamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_ebb_snapshot_v1_delivery_proto_init() }
@@ -517,7 +851,7 @@ func file_ebb_snapshot_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_snapshot_v1_delivery_proto_rawDesc), len(file_ebb_snapshot_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

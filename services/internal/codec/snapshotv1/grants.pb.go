@@ -27,7 +27,9 @@ const (
 type Grants struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the order of their serial numbers.
-	Grants        []*Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
+	Grants []*Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
+	// By user. Only the gateway's writer has them here.
+	Accounts      []*v1.AccountConfirmed `protobuf:"bytes,2,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +67,13 @@ func (*Grants) Descriptor() ([]byte, []int) {
 func (x *Grants) GetGrants() []*Grant {
 	if x != nil {
 		return x.Grants
+	}
+	return nil
+}
+
+func (x *Grants) GetAccounts() []*v1.AccountConfirmed {
+	if x != nil {
+		return x.Accounts
 	}
 	return nil
 }
@@ -141,9 +150,10 @@ var File_ebb_snapshot_v1_grants_proto protoreflect.FileDescriptor
 
 const file_ebb_snapshot_v1_grants_proto_rawDesc = "" +
 	"\n" +
-	"\x1cebb/snapshot/v1/grants.proto\x12\x0febb.snapshot.v1\x1a\x1bebb/v1/gateway_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"8\n" +
+	"\x1cebb/snapshot/v1/grants.proto\x12\x0febb.snapshot.v1\x1a\x1bebb/v1/gateway_events.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"n\n" +
 	"\x06Grants\x12.\n" +
-	"\x06grants\x18\x01 \x03(\v2\x16.ebb.snapshot.v1.GrantR\x06grants\"\xc3\x01\n" +
+	"\x06grants\x18\x01 \x03(\v2\x16.ebb.snapshot.v1.GrantR\x06grants\x124\n" +
+	"\baccounts\x18\x02 \x03(\v2\x18.ebb.v1.AccountConfirmedR\baccounts\"\xc3\x01\n" +
 	"\x05Grant\x12*\n" +
 	"\x05token\x18\x01 \x01(\v2\x14.ebb.v1.TokenGrantedR\x05token\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x04R\x06serial\x129\n" +
@@ -168,19 +178,21 @@ var file_ebb_snapshot_v1_grants_proto_msgTypes = make([]protoimpl.MessageInfo, 2
 var file_ebb_snapshot_v1_grants_proto_goTypes = []any{
 	(*Grants)(nil),                // 0: ebb.snapshot.v1.Grants
 	(*Grant)(nil),                 // 1: ebb.snapshot.v1.Grant
-	(*v1.TokenGranted)(nil),       // 2: ebb.v1.TokenGranted
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*v1.AccountConfirmed)(nil),   // 2: ebb.v1.AccountConfirmed
+	(*v1.TokenGranted)(nil),       // 3: ebb.v1.TokenGranted
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_ebb_snapshot_v1_grants_proto_depIdxs = []int32{
 	1, // 0: ebb.snapshot.v1.Grants.grants:type_name -> ebb.snapshot.v1.Grant
-	2, // 1: ebb.snapshot.v1.Grant.token:type_name -> ebb.v1.TokenGranted
-	3, // 2: ebb.snapshot.v1.Grant.grant_time:type_name -> google.protobuf.Timestamp
-	3, // 3: ebb.snapshot.v1.Grant.revoke_time:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 1: ebb.snapshot.v1.Grants.accounts:type_name -> ebb.v1.AccountConfirmed
+	3, // 2: ebb.snapshot.v1.Grant.token:type_name -> ebb.v1.TokenGranted
+	4, // 3: ebb.snapshot.v1.Grant.grant_time:type_name -> google.protobuf.Timestamp
+	4, // 4: ebb.snapshot.v1.Grant.revoke_time:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_ebb_snapshot_v1_grants_proto_init() }

@@ -98,15 +98,35 @@ func (b *Books) post(e event.ChargePosted) error {
 
 func (b *Books) credit(e event.CreditIssued) error {
 	corrected := b.Closed(e.Credit.Corrects)
-	if corrected == nil {
+	if corrected == nil && e.Credit.Corrects != 0 {
 		return fmt.Errorf("there is no invoice %d to credit", e.Credit.Corrects)
 	}
 	d, err := b.open(e.Draft)
 	if err != nil {
-		return fmt.Errorf("a credit for invoice %d: %w", e.Credit.Corrects, err)
+		return fmt.Errorf("a credit for %s: %w", e.Credit.Corrects.Describe(), err)
 	}
-	d.credits, corrected.Credits = append(d.credits, e.Credit), append(corrected.Credits, e)
+	d.credits = append(d.credits, e.Credit)
+	if corrected != nil {
+		corrected.Credits = append(corrected.Credits, e)
+	} else {
+		d.corrections = append(d.corrections, e)
+	}
 	return nil
+}
+
+// Correctable returns what a credit must know of an invoice, and its number, which is 0 for a draft.
+// It returns nil if there is no such invoice.
+func (b *Books) Correctable(key invoice.Key) (*Closed, invoice.Number) {
+	if drafted, open := b.Draft(key); open {
+		credits := b.account(key).drafts[key.Month].corrections
+		return &Closed{Key: key, Charged: drafted.Charged.Round(drafted.Digits), Credits: credits}, 0
+	}
+	for i, closed := range slices.Backward(b.closed) {
+		if closed != nil && closed.Key == key {
+			return closed, invoice.Number(i + 1)
+		}
+	}
+	return nil, 0
 }
 
 func (b *Books) close(closed invoice.Invoice) error {
@@ -117,9 +137,11 @@ func (b *Books) close(closed invoice.Invoice) error {
 	case a == nil || a.drafts[closed.Month] == nil || a.firstDraft() != closed.Month:
 		return fmt.Errorf("invoice %d is not its organization's oldest draft", closed.Number)
 	}
+	b.closed = append(b.closed, &Closed{
+		Key: closed.Key, Charged: closed.Charged.Round(closed.Digits), Credits: a.drafts[closed.Month].corrections,
+	})
 	delete(a.drafts, closed.Month)
 	a.closedThrough = closed.Month
-	b.closed = append(b.closed, &Closed{Key: closed.Key, Charged: closed.Charged.Round(closed.Digits)})
 	return nil
 }
 

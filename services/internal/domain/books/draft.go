@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 )
@@ -15,6 +16,8 @@ const MaxLines = 10_000
 type draft struct {
 	lines   map[invoice.Item]invoice.Sum
 	credits []invoice.Credit
+	// corrections are those of the credits that correct this draft, and not an earlier invoice.
+	corrections []event.CreditIssued
 }
 
 // Draft returns an invoice as it would be closed now, and whether there is such a draft.

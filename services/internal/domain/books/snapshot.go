@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 )
 
@@ -17,6 +18,8 @@ type Snapshot struct {
 	Budgets  []Budget
 	Drafts   []invoice.Invoice // each with only its key, lines and credits
 	Closed   []*Closed         // by number, from 1; nil for a number that a repair skipped
+	// DraftCredits correct the drafts that they are on.
+	DraftCredits []event.CreditIssued
 }
 
 // Snapshot returns the facts of the books, in a fixed order.
@@ -29,7 +32,7 @@ func (b *Books) Snapshot() Snapshot {
 		for _, item := range slices.SortedFunc(maps.Keys(d.lines), invoice.Item.Compare) {
 			saved.Lines = append(saved.Lines, invoice.Line{Item: item, Sum: d.lines[item]})
 		}
-		s.Drafts = append(s.Drafts, saved)
+		s.Drafts, s.DraftCredits = append(s.Drafts, saved), append(s.DraftCredits, d.corrections...)
 	}
 	return s
 }
@@ -51,6 +54,11 @@ func (b *Books) Restore(s Snapshot) error {
 			return fmt.Errorf("a draft invoice of budget %d: %w", saved.Organization, err)
 		}
 		d.credits = saved.Credits
+		for _, e := range s.DraftCredits {
+			if e.Draft == saved.Key {
+				d.corrections = append(d.corrections, e)
+			}
+		}
 		for _, line := range saved.Lines {
 			d.lines[line.Item] = line.Sum
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -18,7 +19,8 @@ func (s *State) Restore(saved Snapshot) error {
 	if err := s.Budgets.restore(saved); err != nil {
 		return err
 	}
-	s.Spending.prices = rating.HistoryOf(saved.Prices)
+	s.Directory = accounts.Of(saved.Accounts)
+	s.Spending.prices, s.Spending.restartedAt = rating.HistoryOf(saved.Prices), saved.SpendingRestartedAt
 	s.Reach(saved.Now)
 	if s.Revision > 0 {
 		s.Spending.configure(s.Config)
@@ -175,7 +177,8 @@ func (s *State) restoreJob(saved SavedJob) error {
 // restoreHistory comes last, because adding nodes and jobs moves the meters.
 func (s *State) restoreHistory(saved Snapshot) {
 	for _, b := range saved.Budgets {
-		s.Budgets.ever(b.ID).Debug, s.Budgets.ever(b.ID).ended = b.Debug, b.Ended
+		restored := s.Budgets.ever(b.ID)
+		restored.Debug, restored.ended, restored.warnedLimit = b.Debug, b.Ended, b.WarnedLimit
 	}
 	s.Spending.recount()
 	for _, pool := range saved.Pools {

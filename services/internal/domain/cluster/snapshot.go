@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cost"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
@@ -21,15 +22,17 @@ import (
 // totals follow from them. It shares memory with the State that it came from, or is restored into.
 type Snapshot struct {
 	Settings
-	Now          time.Time
-	LastJob      work.JobID
-	SkippedJobs  []event.Range
-	Turns        uint64
-	OldLeasesEnd time.Time
-	LeaseSerial  uint64
-	Prices       []rating.Period
-	FormerPaths  map[string]work.BudgetID
-	WantedNodes  map[work.TemplateName]int
+	Now                 time.Time
+	LastJob             work.JobID
+	SkippedJobs         []event.Range
+	Turns               uint64
+	OldLeasesEnd        time.Time
+	LeaseSerial         uint64
+	Prices              []rating.Period
+	FormerPaths         map[string]work.BudgetID
+	WantedNodes         map[work.TemplateName]int
+	Accounts            []accounts.Account
+	SpendingRestartedAt time.Time
 
 	Budgets []SavedBudget
 	Pools   []SavedPool
@@ -48,10 +51,11 @@ type Snapshot struct {
 
 // A SavedBudget is a budget in a Snapshot.
 type SavedBudget struct {
-	ID      work.BudgetID
-	Retired *config.Budget // nil if the config has it
-	Debug   meter.Meter
-	Ended   money.Micros // what its own attempts that have ended cost this month
+	ID          work.BudgetID
+	Retired     *config.Budget // nil if the config has it
+	Debug       meter.Meter
+	Ended       money.Micros // what its own attempts that have ended cost this month
+	WarnedLimit money.Micros
 }
 
 // A SavedPool is a pool in a Snapshot.
@@ -111,6 +115,7 @@ func (s *State) Snapshot() Snapshot {
 		OldLeasesEnd: s.OldLeasesEnd, LeaseSerial: s.LeaseSerial, Prices: s.Spending.prices.Periods(),
 		FormerPaths: s.Budgets.formerPaths, Budgets: s.Budgets.save(), WantedNodes: s.wanted,
 		Pools: each(s.pools, (*Pool).save), Nodes: each(s.nodes, (*Node).save),
+		Accounts: s.Directory.All(), SpendingRestartedAt: s.Spending.restartedAt,
 		Failures:      s.Failures.All(),
 		Suspicions:    s.Suspicions.all,
 		Reservations:  s.Reservations.all,
@@ -139,10 +144,12 @@ func (s *State) Snapshot() Snapshot {
 
 func (t *Budgets) save() (saved []SavedBudget) {
 	for _, b := range inOrder(t.byID) {
-		saved = append(saved, SavedBudget{ID: b.ID, Debug: b.Debug, Ended: b.ended})
+		saved = append(saved, SavedBudget{ID: b.ID, Debug: b.Debug, Ended: b.ended, WarnedLimit: b.warnedLimit})
 	}
 	for _, b := range inOrder(t.retired) {
-		saved = append(saved, SavedBudget{ID: b.ID, Retired: &b.Budget, Debug: b.Debug, Ended: b.ended})
+		saved = append(saved, SavedBudget{
+			ID: b.ID, Retired: &b.Budget, Debug: b.Debug, Ended: b.ended, WarnedLimit: b.warnedLimit,
+		})
 	}
 	return saved
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -19,6 +20,7 @@ type Spending struct {
 	month                rating.Month
 	zone                 *time.Location
 	monthStart, monthEnd time.Time
+	restartedAt          time.Time // attempts that started earlier are paid in other money, and do not count
 	prices               rating.History
 	commitments          map[work.JobID]*commitment
 	promises             *btree.BTreeG[*commitment] // those that have yet to run on, soonest first
@@ -40,7 +42,8 @@ func newSpending(budgets *Budgets, fleet *Fleet) *Spending {
 
 // A monthlySpending is a budget's money in the present month.
 type monthlySpending struct {
-	ended money.Micros // its own attempts that have
+	ended       money.Micros // its own attempts that have
+	warnedLimit money.Micros // the limit that it has been said to be near, or 0
 	// The rest is of the budget and all under it. Committed is what is spent or promised.
 	spent, committed money.Accrual
 	stoppable        int // attempts that run on, and may be evicted for a limit
@@ -62,14 +65,43 @@ func (s *Spending) reach(now time.Time) {
 func (s *Spending) findMonth() {
 	month := rating.MonthOf(s.now, s.zone)
 	if month != s.month {
-		for _, b := range s.budgets.byID {
-			b.ended = 0
-		}
-		for _, b := range s.budgets.retired {
-			b.ended = 0
-		}
+		s.clear()
 	}
 	s.month, s.monthStart, s.monthEnd = month, month.Start(s.zone), month.End(s.zone)
+}
+
+func (s *Spending) clear() {
+	for _, b := range s.budgets.byID {
+		b.monthlySpending = monthlySpending{}
+	}
+	for _, b := range s.budgets.retired {
+		b.monthlySpending = monthlySpending{}
+	}
+}
+
+// restart forgets the month's amounts, which cannot be added to those at the new prices.
+func (s *Spending) restart(at time.Time) {
+	s.restartedAt = at
+	var unstartedJobs []*Job
+	for id, c := range s.commitments {
+		s.post(c, -1)
+		delete(s.commitments, id)
+		if c.phase == unstarted {
+			unstartedJobs = append(unstartedJobs, c.job)
+		}
+	}
+	s.clear()
+	for _, j := range unstartedJobs { // they will pay the new prices
+		s.commit(at, j, +1)
+	}
+}
+
+// RestartedAt returns when the currency changed, or the zero time unless that was in the present month.
+func (s *Spending) RestartedAt() time.Time {
+	if s.restartedAt.Before(s.monthStart) {
+		return time.Time{}
+	}
+	return s.restartedAt
 }
 
 // Month returns the one that spending is counted in.
@@ -78,8 +110,11 @@ func (s *Spending) Month() rating.Month { return s.month }
 // Renewal returns when the next month begins, in the calendar's zone.
 func (s *Spending) Renewal() time.Time { return s.monthEnd.In(s.zone) }
 
-// Price returns what a GPU-hour costs an attempt that starts in a pool at a time.
+// Price returns what a GPU-hour adds to the month's spending, for an attempt that starts in a pool at a time.
 func (s *Spending) Price(shape work.Shape, pool *Pool, at time.Time) money.Micros {
+	if at.Before(s.restartedAt) {
+		return 0
+	}
 	return s.prices.At(at).Price(at, shape.Class, pool.Name, shape.Guarantee())
 }
 
@@ -98,7 +133,7 @@ func (s *Spending) configure(c config.Config) {
 
 func (s *Spending) recount() {
 	for _, b := range s.budgets.byID {
-		b.monthlySpending = monthlySpending{ended: b.ended}
+		b.monthlySpending = monthlySpending{ended: b.ended, warnedLimit: b.warnedLimit}
 	}
 	for _, b := range s.budgets.byID {
 		b.spend(b.ended)
@@ -116,7 +151,7 @@ func (s *Spending) recount() {
 // settle books the month's part of what an attempt that has ended will be charged, or with -1 takes it back.
 func (s *Spending) settle(payer *Budget, run work.Run, sign money.Micros) {
 	charge := s.prices.Charge(run)
-	if charge.Amount == 0 {
+	if charge.Amount == 0 || run.StartedAt.Before(s.restartedAt) {
 		return
 	}
 	for _, part := range charge.Split(run, 0, s.zone) {
@@ -149,6 +184,15 @@ func (s *Spending) Left(b *Budget) money.Micros {
 		return config.NoSpendingLimit
 	}
 	return max(0, b.SpendingLimit-b.committed.At(s.now))
+}
+
+// nearLimitPercent is the part of its limit at which a budget's managers are warned.
+const nearLimitPercent = 80
+
+// NearLimit returns the warning that a capped budget is due, unless it has had one for this month and limit.
+func (s *Spending) NearLimit(b *Budget) (e event.SpendingNearedLimit, due bool) {
+	e = event.SpendingNearedLimit{Budget: b.ID, Committed: b.committed.At(s.now), Limit: b.SpendingLimit}
+	return e, e.Limit > 0 && e.Limit != b.warnedLimit && e.Committed >= e.Limit/100*nearLimitPercent
 }
 
 // CappedBudgets returns those that have a spending limit, parents first.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
@@ -32,6 +33,8 @@ type State struct {
 	Reservations *Reservations
 
 	Suspicions *Suspicions
+	// Directory has the users who have signed on.
+	Directory accounts.Directory
 
 	// LastJob is the highest id that has been given.
 	LastJob work.JobID
@@ -117,6 +120,12 @@ func (s *State) apply(at time.Time, e event.Event) error {
 			return err
 		}
 		s.Suspicions.forgetNode(e.Node)
+	case event.AccountConfirmed, event.AccountSuspended, event.AccountRemoved:
+		s.Directory.Apply(e)
+	case event.SpendingNearedLimit:
+		if b := s.Budgets.ByID(e.Budget); b != nil {
+			b.warnedLimit = e.Limit
+		}
 	case event.ChargePosted, event.AttemptRated: // the job may have ended
 	default:
 		if id := event.JobOf(e); id != 0 {
@@ -151,6 +160,9 @@ func (s *State) configure(at time.Time, e event.ConfigApplied) error {
 	s.withheld.forget()
 	if err := s.rearrange(at, e.Config.Budgets); err != nil {
 		return err
+	}
+	if e.RestartsSpending {
+		s.Spending.restart(at)
 	}
 	s.Spending.configure(e.Config)
 	s.Queues.regroup()

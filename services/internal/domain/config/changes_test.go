@@ -172,7 +172,7 @@ policy: ebb`
 		{[]string{"policy: ebb", "policy: open"}, "change policy: open"},
 	} {
 		diff := diffTo(t, before, strings.NewReplacer(c.edits...).Replace(tree))
-		if err := diff.CheckManager("mia"); (err == nil) != (c.refused == "") ||
+		if err := diff.CheckManager(config.Person{Name: "mia"}); (err == nil) != (c.refused == "") ||
 			(err != nil && !strings.Contains(err.Error(), "mia may not "+c.refused)) {
 			t.Errorf("%q\n got: %v\nwant: %s", c.edits, err, c.refused)
 		}
@@ -197,7 +197,7 @@ func BenchmarkRenamingAboveTenThousandBudgets(b *testing.B) {
 		next, _ := clusterfile.Parse([]byte("budgets: [{name: b, formerly: a" + teams))
 		diff, _ := before.DiffTo(next, config.BudgetHistory{Highest: 10_000})
 		if effects, _ := diff.ShareEffects(10); len(diff.Changes) != 1 || len(effects) != 0 ||
-			diff.CheckManager("mia") == nil {
+			diff.CheckManager(config.Person{Name: "mia"}) == nil {
 			b.Fatal(diff.Describe(10), effects)
 		}
 	}

@@ -30,6 +30,8 @@ type Config struct {
 	Slurm     SlurmNames
 
 	NodeTemplates []NodeTemplate // by name
+	SignOn        SignOnRules
+	Notifications NotificationRules
 }
 
 // InvoiceRules say what stands on an invoice besides its charges.

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"slices"
-
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -10,10 +8,11 @@ import (
 // CheckManager refuses the first change that a user may not make as a manager. A manager may change
 // what lies strictly under their budget, and its own members. Only the config in force says who
 // manages what, and budgets are known by id, so no rename or move reaches beyond that.
-func (d Diff) CheckManager(user string) error {
+func (d Diff) CheckManager(manager Person) error {
+	user := manager.Name
 	managed := map[work.BudgetID]bool{}
 	for _, b := range d.Before.Budgets {
-		if slices.Contains(b.Managers, user) {
+		if manager.In(b.Managers) {
 			managed[b.ID] = true
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ type Setting struct{ Name, Value string }
 
 // Settings lists all but the budgets and the prices. Those of a section are adjacent.
 func (c Config) Settings() []Setting {
-	return []Setting{
+	return slices.Concat([]Setting{
 		{"policy", string(c.Policy)},
 		{"without", c.Without.String()},
 		{"fair_share.window", unit.FormatDuration(c.FairShare.Window)},
@@ -64,7 +65,7 @@ func (c Config) Settings() []Setting {
 		{"calendar.time_zone", Quote(c.Calendar.TimeZone)},
 		{"calendar.weekend", flowList(c.Calendar.Weekend, time.Weekday.String)},
 		{"calendar.holidays", "[" + join(c.Calendar.Holidays) + "]"},
-	}
+	}, c.SignOn.settings(), c.Notifications.settings())
 }
 
 const membersKey, managersKey = "members", "managers"

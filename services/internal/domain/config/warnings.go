@@ -21,5 +21,5 @@ func (c *Config) Warnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf(
 			"budget %s has a spending_limit, but the prices are samples; they count against it and will hold jobs back, so set prices of your own", c.Budgets[i].Path))
 	}
-	return append(warnings, c.slurmWarnings()...)
+	return slices.Concat(warnings, c.slurmWarnings(), c.groupWarnings())
 }

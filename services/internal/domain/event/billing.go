@@ -26,6 +26,7 @@ type CreditIssued struct {
 	Credit    invoice.Credit
 	Draft     invoice.Key
 	RequestID string
+	Charge    rating.PostingID // zero unless it is for one charge
 }
 
 func (AttemptRated) event()  {}

@@ -15,6 +15,8 @@ type ConfigApplied struct {
 	Actor    string
 	Reason   string
 	Changes  []string
+	// RestartsSpending says that the month's spending starts again at zero, because its amounts are of other money.
+	RestartsSpending bool
 }
 
 // NodeJoined makes a node ready, for the first time or with another inventory.

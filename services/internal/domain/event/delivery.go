@@ -17,6 +17,7 @@ type DestinationKind uint8
 const (
 	ToWebhook DestinationKind = iota + 1
 	ToStripe
+	ToEmail
 )
 
 // A Topic is a family of events that can be delivered. Topics are numbered as in the API.
@@ -27,6 +28,7 @@ const (
 	TopicCharges Topic = iota + 1
 	TopicInvoices
 	TopicJobs
+	TopicNotifications
 )
 
 // A Subscription covers a topic's events in the commits after a position.
@@ -51,6 +53,7 @@ type DestinationSet struct {
 	Kind          DestinationKind
 	Origin        string
 	Subscriptions []Subscription
+	From          string // the sender of email
 	Meter         string
 	Currency      string
 	Customers     []Customer // by organization

@@ -65,6 +65,11 @@ const (
 // OfMachine reports whether the role is that of a node or a bridge, and not of a user.
 func (r Role) OfMachine() bool { return r == RoleNode || r == RoleBridge }
 
+// Includes reports whether the role has all the rights of another.
+func (r Role) Includes(other Role) bool {
+	return r == other || r == RoleAdmin || (r == RoleManager && other == RoleMember)
+}
+
 // TokenGranted is written by the gateway.
 type TokenGranted struct {
 	Hash      [32]byte
@@ -72,6 +77,10 @@ type TokenGranted struct {
 	Role      Role
 	Actor     string    // empty for a token that ebb up made
 	ExpiresAt time.Time // zero for never
+	// FromSignOn makes it valid only while the identity provider confirms its user and role.
+	FromSignOn bool
+	// Parent is the id of the token that it is revoked together with, or empty.
+	Parent string
 }
 
 // TokenID returns how people name the token with a hash, without giving it away.

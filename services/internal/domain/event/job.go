@@ -14,6 +14,7 @@ type JobSubmitted struct {
 	Spec      work.Spec
 	Home      work.Pool // where it counts as demand while it waits
 	RequestID string
+	Notify    *work.Notify // nil if its user's own settings apply
 
 	// An array's first job has the Spec, Array and Dependencies of all. The others have the Spec's outline.
 	Place        work.ArrayPlace

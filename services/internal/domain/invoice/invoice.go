@@ -3,6 +3,7 @@ package invoice
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
@@ -12,6 +13,14 @@ import (
 
 // A Number names a closed invoice. They count from 1 without a gap; a draft has 0.
 type Number uint32
+
+// Describe names the invoice in a sentence.
+func (n Number) Describe() string {
+	if n == 0 {
+		return "the draft"
+	}
+	return fmt.Sprintf("invoice %d", n)
+}
 
 // A Key says which invoice a charge goes on.
 type Key struct {
@@ -102,9 +111,9 @@ type Line struct {
 	Sum
 }
 
-// A Credit corrects a closed invoice in a later one.
+// A Credit corrects a closed invoice in a later one, or the draft that it is on.
 type Credit struct {
-	Corrects Number
+	Corrects Number       // 0 for the invoice that it is on
 	Amount   money.Micros // below zero if it takes earlier credit back
 	Reason   string
 	Actor    string

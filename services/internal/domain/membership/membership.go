@@ -6,22 +6,23 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 )
 
 // Manages reports whether the user is a manager of the budget or of an ancestor.
-func Manages(user string, b *cluster.Budget) bool {
-	return inLineage(b, func(at *cluster.Budget) bool { return lists(at.Managers, user) })
+func Manages(user config.Person, b *cluster.Budget) bool {
+	return inLineage(b, func(at *cluster.Budget) bool { return user.In(at.Managers) })
 }
 
 // Belongs reports whether the user is a member or a manager of the budget or of an ancestor.
-func Belongs(user string, b *cluster.Budget) bool {
-	return inLineage(b, func(at *cluster.Budget) bool { return lists(at.Members, user) || lists(at.Managers, user) })
+func Belongs(user config.Person, b *cluster.Budget) bool {
+	return inLineage(b, func(at *cluster.Budget) bool { return user.In(at.Members) || user.In(at.Managers) })
 }
 
 // MaySubmit reports whether the user may charge the budget. Once it or an ancestor lists members, it
 // is open only to those who belong. Otherwise it is open to whoever may charge a budget under it, so
 // that a parent is no way round its children's lists, and to everyone if it has no children.
-func MaySubmit(user string, b *cluster.Budget) bool {
+func MaySubmit(user config.Person, b *cluster.Budget) bool {
 	if Belongs(user, b) {
 		return true
 	}
@@ -33,9 +34,9 @@ func MaySubmit(user string, b *cluster.Budget) bool {
 }
 
 // Home returns the budget that lists the user as a member, or nil unless exactly one does.
-func Home(user string, s *cluster.State) (home *cluster.Budget) {
+func Home(user config.Person, s *cluster.State) (home *cluster.Budget) {
 	for i := range s.Config.Budgets {
-		if b := &s.Config.Budgets[i]; lists(b.Members, user) {
+		if b := &s.Config.Budgets[i]; user.In(b.Members) {
 			if home != nil {
 				return nil
 			}
@@ -52,9 +53,4 @@ func inLineage(b *cluster.Budget, holds func(*cluster.Budget) bool) bool {
 		}
 	}
 	return false
-}
-
-func lists(sorted []string, user string) bool {
-	_, found := slices.BinarySearch(sorted, user)
-	return found
 }

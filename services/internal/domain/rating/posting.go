@@ -49,6 +49,18 @@ type PostingID struct {
 
 func (id PostingID) String() string { return fmt.Sprintf("%s.%d", id.Attempt, id.Number) }
 
+// ParsePostingID reads JOB.ATTEMPT.NUMBER, and reports whether the text has that form.
+func ParsePostingID(text string) (PostingID, bool) {
+	var id PostingID
+	var attempt, number uint32
+	_, err := fmt.Sscanf(text, "%d.%d.%d", &id.Attempt.Job, &attempt, &number)
+	id.Attempt.Number, id.Number = int(attempt), int(number)
+	if err != nil || id.String() != text {
+		return PostingID{}, false
+	}
+	return id, true
+}
+
 // A Posting is a part of a charge as it is booked: with all that invoices and reports need.
 type Posting struct {
 	ID PostingID

@@ -51,7 +51,11 @@ func (c Change) Resizes() bool {
 
 // Amended returns the contract with all that can be changed taken from another.
 func (s Spec) Amended(to Spec) Spec {
-	to.Constraints = s.Constraints
+	constraints := s.Constraints
+	if s.Workspace != nil { // it asks for no GPU model while it has no GPUs
+		constraints.Models, constraints.ShortModels = to.Models, to.ShortModels
+	}
+	to.Constraints = constraints
 	s.Shape, s.Name, s.Priority, s.TimeLimit, s.Estimate = to.Shape, to.Name, to.Priority, to.TimeLimit, to.Estimate
 	s.Notice = cmp.Or(to.Notice, s.Notice) // the updates in a first release's log have none
 	return s
@@ -60,5 +64,5 @@ func (s Spec) Amended(to Spec) Spec {
 // Outline returns whose the job is and how large, which takes few bytes whatever was asked for.
 func (s Spec) Outline() Spec {
 	s.Constraints = Constraints{}
-	return Spec{Shape: s.Shape, User: s.User}
+	return Spec{Shape: s.Shape, User: s.User, Workspace: s.Workspace}
 }

@@ -55,6 +55,8 @@ type Request struct {
 	Slurm       *Slurm
 	SlurmSize   SlurmSize
 	Workload    *Workload
+	Workspace   bool
+	Notify      *Notify
 }
 
 // RequestMemory is how long a request's ID is remembered.

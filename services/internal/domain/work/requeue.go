@@ -13,7 +13,7 @@ func WhyNotRequeued(noRequeue, interactive bool) string {
 
 // WhyNotRequeued says the same of a job with this contract.
 func (s Spec) WhyNotRequeued() string {
-	return WhyNotRequeued(!s.Requeue, s.Interactive())
+	return WhyNotRequeued(!s.Requeue, s.Interactive() && s.Workspace == nil)
 }
 
 // Interactive reports whether a person is at the job: it has a terminal, or is an allocation of salloc or srun.

@@ -160,8 +160,9 @@ type Spec struct {
 	Image       Image        // empty to run on the node itself
 	Terminal    TerminalSize // as it starts; zero for a batch job
 	Trace       Trace
-	Slurm       *Slurm    // nil unless it was written for Slurm; it is never changed
-	Workload    *Workload // nil if it has a command; it is never changed
+	Slurm       *Slurm     // nil unless it was written for Slurm; it is never changed
+	Workload    *Workload  // nil if it has a command; it is never changed
+	Workspace   *Workspace // nil for any other job; it is never changed
 }
 
 // Retry says how a job whose command fails is run again.

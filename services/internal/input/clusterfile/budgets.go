@@ -136,7 +136,7 @@ func readMembers(list yamlwalk.Value) []string {
 }
 
 func readUserNames(list yamlwalk.Value, most int) []string {
-	users := readSet(list, config.ParseUser)
+	users := readSet(list, config.ParseMember)
 	if len(users) > most {
 		list.Problem("has %d users, expected at most %d", len(users), most)
 	}

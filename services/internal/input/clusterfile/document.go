@@ -52,7 +52,8 @@ func writeBudgets(w *strings.Builder, tree config.Budgets) {
 var optional = []string{
 	"without", "nodes.maintenance_lease", "nodes.quick_failure", "jobs.requeue_window", "jobs.max_spot_notice",
 	"jobs.max_unallocated_notice", "jobs.max_idle", "jobs.hp_breaks_min_runtime", "debug.gpus_at_once",
-	"debug.min_allowance", "fair_share.model_weights", "spot.patience",
+	"debug.min_allowance", "fair_share.model_weights", "spot.patience", "notifications.allowed_addresses",
+	"notifications.default_domain",
 }
 
 func writeSettings(w *strings.Builder, settings []config.Setting) {

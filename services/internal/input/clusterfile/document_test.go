@@ -13,6 +13,16 @@ import (
 
 // everything leaves no setting at its default.
 const everything = `
+sign_on:
+  issuer: https://login.example.org/realms/lab
+  client_id: ebb
+  scopes: [groups, "api://ebb/read"]
+  user_claim: email
+  groups_claim: https://example.org/groups
+  recheck_every: 5m
+  max_age: 12h
+  roles: {admin: [/ops], manager: [leads], member: ["Domain Users"], billing: [finance], auditor: [audit]}
+notifications: {default_domain: example.org, allowed_addresses: ["@cs.example.org", ada@home.example]}
 node_templates: {big: {gpu_model: H100, gpus: 8, cpus: 90, memory: 1T, max: 4}}
 budgets:
   - name: vision

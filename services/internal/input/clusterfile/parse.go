@@ -73,6 +73,8 @@ func amend(c config.Config, document []byte, policies config.Policies) (config.C
 			"invoices":       section(&c.Invoices, readInvoices),
 			"calendar":       section(&c.Calendar, readCalendar),
 			"slurm":          section(&c.Slurm, readSlurm),
+			"sign_on":        section(&c.SignOn, readSignOn),
+			"notifications":  section(&c.Notifications, readNotifications),
 			"node_templates": section(&c.NodeTemplates, readTemplates),
 			"prices":         func(v yamlwalk.Value) { prices = func() { readPrices(&c, v) } },
 		})

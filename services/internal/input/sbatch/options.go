@@ -56,6 +56,8 @@ var jobOptions = slices.Concat(
 	honoured("dependency|d=", (*reader).dependency),
 	honoured("kill-on-invalid-dep=", (*reader).killOnInvalidDependency),
 	honoured("nice?", (*reader).nice),
+	honoured("mail-type=", (*reader).mailType),
+	honoured("mail-user=", (*reader).mailUser),
 	honoured("signal=", (*reader).signal),
 	honoured("export=", (*reader).export),
 	honoured("export-file=", (*reader).exportFile),
@@ -93,7 +95,6 @@ var jobOptions = slices.Concat(
 	define("sockets-per-node=", Ignored, (*reader).sockets),
 	ignored("cores-per-socket= threads-per-core= ntasks-per-core= ntasks-per-socket= extra-node-info|B= hint= "+
 		"core-spec|S= thread-spec= mem-bind= tres-bind= gres-flags=", noTopology),
-	ignored("mail-type= mail-user=", "Ebb sends no mail; use ebb wait, or a webhook"),
 	ignored("oversubscribe|s share", "a job's CPUs are never given to another job as well"),
 	ignored("time-min=", "the time limit is never lowered"),
 	ignored("priority=", "use --nice, which orders your own jobs"),

@@ -71,6 +71,7 @@ type reader struct {
 	named                         map[string]string // the variables that were exported by name
 	socketsPerNode, gpusPerSocket uint32
 	useMinNodes                   bool
+	mailAddress                   string
 }
 
 // Read works out a job from its directives, in any order of sources.

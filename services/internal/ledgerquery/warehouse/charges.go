@@ -5,7 +5,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/rating"
@@ -20,6 +23,10 @@ type ChargeQuery struct {
 	From       rating.PostingID
 	Most       int
 }
+
+const chargeColumns = `job, attempt, charge, class, budget, organization, user, pool, gpu_millis, guarantee_ns, currency,
+	per_gpu_hour_micros, month, start_time, seconds, amount_micros, waiver, forgone_micros, outcome, self_evicted, reverses,
+	invoice_month`
 
 type chargeRow struct {
 	Job          uint64    `ch:"job"`
@@ -43,6 +50,7 @@ type chargeRow struct {
 	Outcome      string    `ch:"outcome"`
 	SelfEvicted  bool      `ch:"self_evicted"`
 	Reverses     uint32    `ch:"reverses"`
+	InvoiceMonth string    `ch:"invoice_month"`
 }
 
 func (r chargeRow) posting() rating.Posting {
@@ -73,11 +81,20 @@ func (w *Warehouse) Charges(ctx context.Context, asOf uint64, q ChargeQuery) ([]
 	parameters["job"] = q.From.Attempt.Job.String()
 	parameters["attempt"], parameters["charge"] = strconv.Itoa(q.From.Attempt.Number), strconv.Itoa(q.From.Number)
 	rows, err := query[chargeRow](ctx, w, asOf, `
-		SELECT job, attempt, charge, class, budget, organization, user, pool, gpu_millis, guarantee_ns, currency, per_gpu_hour_micros,
-			month, start_time, seconds, amount_micros, waiver, forgone_micros, outcome, self_evicted, reverses
-		FROM charges FINAL
+		SELECT `+chargeColumns+` FROM charges FINAL
 		WHERE `+onInvoice+` AND (waiver != '' OR NOT {waived_only:Bool})
 			AND job >= {job:UInt64} AND (job > {job:UInt64} OR (attempt, charge) >= ({attempt:UInt32}, {charge:UInt32}))
 		ORDER BY job, attempt, charge LIMIT {most:UInt32}`, parameters)
 	return codec.Each(rows, chargeRow.posting), err
+}
+
+// ChargesOf returns those of one attempt, in order.
+func (w *Warehouse) ChargesOf(ctx context.Context, asOf uint64, attempt work.AttemptID) ([]event.ChargePosted, error) {
+	rows, err := query[chargeRow](ctx, w, asOf, `
+		SELECT `+chargeColumns+` FROM charges FINAL
+		WHERE job = {job:UInt64} AND attempt = {attempt:UInt32} AND position <= {as_of:UInt64} ORDER BY charge`,
+		clickhouse.Parameters{"job": attempt.Job.String(), "attempt": strconv.Itoa(attempt.Number)})
+	return codec.Each(rows, func(r chargeRow) event.ChargePosted {
+		return event.ChargePosted{Posting: r.posting(), InvoiceMonth: monthNamed(r.InvoiceMonth)}
+	}), err
 }

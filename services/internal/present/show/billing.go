@@ -31,8 +31,8 @@ func ofBilling(e event.Event) string {
 			i.Number, i.Name, i.Month, i.Total.Format(i.Digits), i.Currency, e.Actor)
 	case event.CreditIssued:
 		c := e.Credit
-		return fmt.Sprintf("invoice %d: %s %s, taken off in %s, by %s: %s",
-			c.Corrects, c.Amount, e.Draft.Currency, e.Draft.Month, c.Actor, c.Reason)
+		return fmt.Sprintf("%s: %s %s, taken off in %s, by %s: %s",
+			c.Corrects.Describe(), c.Amount, e.Draft.Currency, e.Draft.Month, c.Actor, c.Reason)
 	}
 	return ""
 }

@@ -37,7 +37,8 @@ func Event(w io.Writer, logged *ebbv1.LoggedEvent) error {
 func Summary(e event.Event, zone *time.Location) string {
 	return Text(strings.TrimSuffix(cmp.Or(ofJob(e, zone), ofSweep(e), ofAttempt(e, zone), ofBilling(e), ofCluster(e),
 		ofDrain(e, zone), ofSuspicion(e), ofReservation(e, zone),
-		ofGPU(e), ofThrash(e), ofToken(e, zone), ofDelivery(e), ofOutage(e, zone), ofRepair(e)), ": "))
+		ofGPU(e), ofThrash(e), ofToken(e, zone), ofDelivery(e), ofOutage(e, zone), ofRepair(e),
+		ofAccount(e, zone), ofNotification(e)), ": "))
 }
 
 func ofJob(e event.Event, zone *time.Location) string {

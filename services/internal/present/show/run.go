@@ -1,6 +1,7 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,6 +25,9 @@ func Running(job *ebbv1.Job, a *ebbv1.Attempt) string {
 
 // Requeued says how an attempt ended that was not its job's last.
 func Requeued(job *ebbv1.Job, a *ebbv1.Attempt) string {
+	if job.WorkspaceGpus != nil {
+		return fmt.Sprintf("the shell of workspace %s has ended: %s", job.GetName(), cmp.Or(Text(a.GetReason()), "it exited"))
+	}
 	return fmt.Sprintf("job %s is requeued after attempt %d: %s",
 		job.GetId(), a.GetNumber(), clauses(Word(a.GetOutcome()), Text(a.GetReason())))
 }

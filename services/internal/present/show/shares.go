@@ -43,6 +43,11 @@ func Shares(w io.Writer, shares *ebbv1.Shares) error {
 	_, err := fmt.Fprintf(w,
 		"\nGPU-hours in the last %s. Among siblings the higher standing goes first, and below 1 is over its share.\n",
 		duration(shares.GetWindow()))
+	if totals := shares.GetTotals(); err == nil && len(totals) > 0 {
+		if all := ClusterTotal(shares, totals[len(totals)-1].GetPool()); all.DeliveredFraction != nil {
+			_, err = fmt.Fprintf(w, "%s of the GPU time owed was delivered.\n", percent(all.GetDeliveredFraction()))
+		}
+	}
 	if weights := shares.GetPoolWeights(); err == nil && len(weights) > 0 {
 		_, err = fmt.Fprintf(w, "Standings count these pools together, with these weights: %s.\n",
 			strings.Join(codec.Each(slices.Sorted(maps.Keys(weights)), func(pool string) string {
@@ -53,6 +58,16 @@ func Shares(w io.Writer, shares *ebbv1.Shares) error {
 		return err
 	}
 	return spending(w, shares.GetSpending())
+}
+
+// ClusterTotal returns the total of all organizations in a pool, or in all pools if its name is empty.
+func ClusterTotal(shares *ebbv1.Shares, pool string) *ebbv1.ShareTotal {
+	for _, total := range shares.GetTotals() {
+		if total.GetPool() == pool && total.GetBudget() == "" {
+			return total
+		}
+	}
+	return &ebbv1.ShareTotal{}
 }
 
 func spending(w io.Writer, s *ebbv1.Spending) error {
@@ -79,6 +94,10 @@ func spending(w io.Writer, s *ebbv1.Spending) error {
 		currency += " at sample prices"
 	}
 	_, err := fmt.Fprintf(w, "\n%s in %s, in all pools together.\n", currency, s.GetMonth())
+	if err == nil && s.GetRestartTime() != nil {
+		_, err = fmt.Fprintf(w, "The currency or the sample prices changed at %s. For earlier attempts, see ebb usage.\n",
+			clock(s.GetRestartTime()))
+	}
 	return err
 }
 

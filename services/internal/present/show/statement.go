@@ -8,6 +8,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/invoice"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/present/statement"
 )
@@ -94,7 +95,8 @@ func Credited(r *ebbv1.CreditInvoiceResponse) string {
 	if sum < 0 {
 		sum, effect = -sum, "added to"
 	}
-	return fmt.Sprintf("%s %s for invoice %d is %s the invoice of %s for %s",
-		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(), r.GetCredit().GetInvoiceNumber(), effect,
+	return fmt.Sprintf("%s %s for %s is %s the invoice of %s for %s",
+		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(),
+		invoice.Number(r.GetCredit().GetInvoiceNumber()).Describe(), effect,
 		r.GetOrganization(), r.GetMonth())
 }

@@ -16,7 +16,7 @@ func Tokens(w io.Writer, tokens []*ebbv1.Token) error {
 	for _, t := range tokens {
 		rows = append(rows, []string{
 			t.GetId(), Holder(t), Word(t.GetRole()), clock(t.GetCreateTime()), Expiry(t),
-			cmp.Or(t.GetCreator(), "ebb up"),
+			creator(t),
 		})
 	}
 	return fitted(w, rows, give{omit: []string{"BY", "CREATED"}})
@@ -59,8 +59,16 @@ func Identity(w io.Writer, identity *ebbv1.Identity, server string, now time.Tim
 		{"Token", token.GetId()},
 		{"Expires", expiry},
 		{"Unix user", user.GetUnixUser()},
+		{"Groups", strings.Join(user.GetGroups(), ", ")},
 		{"Member of", strings.Join(user.GetMemberOf(), ", ")},
 		{"Manager of", managed},
 		{"Server", server},
 	})
+}
+
+func creator(t *ebbv1.Token) string {
+	if t.GetFromSignOn() && t.GetParentId() == "" {
+		return "sign-on"
+	}
+	return cmp.Or(t.GetCreator(), "ebb up")
 }

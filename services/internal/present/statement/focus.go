@@ -133,6 +133,9 @@ func (e entry) sku() string {
 func (e entry) description() string {
 	switch e.kind {
 	case creditEntry:
+		if e.credit.GetInvoiceNumber() == 0 {
+			return "Credit: " + e.credit.GetReason()
+		}
 		return fmt.Sprintf("Credit for invoice %d: %s", e.credit.GetInvoiceNumber(), e.credit.GetReason())
 	case roundingEntry:
 		return "Rounding of the total"

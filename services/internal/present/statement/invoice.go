@@ -84,7 +84,7 @@ func Invoice(i *ebbv1.Invoice) Document {
 		return amount(l.GetForgoneMicros())
 	})))
 	d.add("Credits", tabulate(i.GetCredits(),
-		text("for invoice", func(c credit) string { return count(c.GetInvoiceNumber()) }),
+		text("for invoice", func(c credit) string { return cmp.Or(id(c.GetInvoiceNumber()), "this one") }),
 		text("reason", credit.GetReason),
 		text("by", credit.GetActor),
 		numeric("amount", func(c credit) string { return amount(-c.GetAmountMicros()) })))

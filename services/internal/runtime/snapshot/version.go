@@ -9,7 +9,7 @@ import "fmt"
 // other facts, or if the new field must be filled from old events. The stored snapshots in
 // services/ebb/testdata/snapshots fail their test until one or the other is done.
 const (
-	Version       = 2
+	Version       = 3
 	OldestVersion = 2
 )
 

@@ -41,7 +41,13 @@ func (t *teller) noteBilling(e event.Event) {
 			delete(t.bill.drafts, e.Invoice.Key)
 		}
 	case event.CreditIssued:
-		if t.bill.closed[e.Credit.Corrects] {
+		switch {
+		case e.Charge != (rating.PostingID{}):
+			if t.subject.covers(e.Charge.Attempt) && !t.hiddenAttempts[e.Charge.Attempt] {
+				t.tell(fmt.Sprintf("Charge %s was credited %s %s by %s, in the invoice for %s.",
+					e.Charge, e.Credit.Amount, e.Draft.Currency, e.Credit.Actor, e.Draft.Month))
+			}
+		case t.bill.closed[e.Credit.Corrects]:
 			t.tell(fmt.Sprintf("Invoice %d was corrected by a credit, in the invoice for %s.",
 				e.Credit.Corrects, e.Draft.Month))
 		}

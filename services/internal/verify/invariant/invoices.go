@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -37,8 +38,11 @@ func (a *accounts) checkInvoice(at time.Time, closed invoice.Invoice) error {
 
 func (a *accounts) checkCredit(e event.CreditIssued) error {
 	corrected := a.books.Closed(e.Credit.Corrects)
+	if e.Credit.Corrects == 0 {
+		corrected, _ = a.books.Correctable(e.Draft)
+	}
 	if corrected == nil {
-		return nil // the books refuse it
+		return errors.New("a credit corrects an invoice that does not exist")
 	}
 	given := e.Credit.Amount
 	for _, earlier := range corrected.Credits {
@@ -50,7 +54,7 @@ func (a *accounts) checkCredit(e event.CreditIssued) error {
 	switch {
 	case e.Draft.Organization != corrected.Organization || e.Draft.Currency != corrected.Currency:
 		return fmt.Errorf("a credit for invoice %d goes to another payer", e.Credit.Corrects)
-	case given < 0 || given > corrected.Charged:
+	case given < 0 || (given > corrected.Charged && e.Credit.Amount > 0): // a draft's charges may since have been reversed
 		return fmt.Errorf("invoice %d charged %s, but is credited %s", e.Credit.Corrects, corrected.Charged, given)
 	}
 	return nil

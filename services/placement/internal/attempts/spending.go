@@ -10,9 +10,13 @@ import (
 )
 
 // KeepToLimits evicts the attempts that run on under a budget whose money is all spent or promised.
-// Children go first, since what that frees may leave their parents enough.
+// It also records the budgets that are near their limits. Children go first, since what that frees may
+// leave their parents enough.
 func (t *Tracker) KeepToLimits() {
 	for _, b := range slices.Backward(t.State.Spending.CappedBudgets()) {
+		if warning, due := t.State.Spending.NearLimit(b); due && !t.CommitFull() {
+			t.Emit(warning)
+		}
 		if !t.Reached(b.RunsOutAt()) {
 			continue
 		}

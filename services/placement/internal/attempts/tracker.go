@@ -98,6 +98,7 @@ func (t *Tracker) Observe(node work.NodeName, reports []work.WorkerReport) {
 	}
 	t.Watch.Heard(node)
 	t.idleness.Heard(node, reports)
+	t.releaseIdleWorkspaces(reports)
 }
 
 func withAttempt(attempts []*cluster.Attempt, a *cluster.Attempt) []*cluster.Attempt {
@@ -263,6 +264,10 @@ func (t *Tracker) end(a *cluster.Attempt, why verdict, at time.Time) {
 	t.Emit(ended)
 	if ended.NodeAtFault && !a.Job.Cancelled {
 		t.Emit(requeue(a.Job))
+		return
+	}
+	if a.Job.Workspace != nil && !a.Job.Cancelled {
+		t.keepWorkspace(a.Job, run)
 		return
 	}
 	questioned := t.tellWatch(a, ended, workers)

@@ -55,9 +55,11 @@ func (c Configs) Propose(p Proposal) (Review, error) {
 		review.Warnings = append(review.Warnings, needsPrune(pruned))
 	}
 	if len(diff.Changes) > 0 && !p.DryRun {
+		before, after := diff.Before.Prices, diff.After.Prices
 		c.Emit(event.ConfigApplied{
 			Revision: c.State.Revision + 1, Config: diff.After, Actor: p.Actor, Reason: p.Reason,
-			Changes: diff.Describe(maxLoggedChanges),
+			Changes:          diff.Describe(maxLoggedChanges),
+			RestartsSpending: before.Currency != after.Currency || before.Sample != after.Sample,
 		})
 	}
 	return review, nil
@@ -83,7 +85,7 @@ func (c Configs) check(p Proposal) (config.Diff, error) {
 	}
 	diff, err := c.State.Config.DiffTo(p.Config, c.State.Budgets.History())
 	if err == nil && !p.Admin {
-		err = diff.CheckManager(p.Actor)
+		err = diff.CheckManager(c.State.Directory.Person(p.Actor))
 	}
 	if err != nil {
 		return config.Diff{}, err

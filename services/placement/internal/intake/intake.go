@@ -21,7 +21,7 @@ type Intake struct {
 	attempts *attempts.Tracker
 	requests requests.Memory
 	reached  time.Time // by the requests' ages
-	// permissionsChanged is whether a config has been applied since the jobs were last checked against it.
+	// permissionsChanged is whether the config or a user's groups have changed since the jobs were last checked.
 	permissionsChanged bool
 }
 
@@ -34,7 +34,7 @@ func New(b *commit.Builder, tracker *attempts.Tracker) *Intake {
 func (in *Intake) Apply(at time.Time, e event.Event) {
 	in.skipDowntime(at)
 	switch e := e.(type) {
-	case event.ConfigApplied:
+	case event.ConfigApplied, event.AccountConfirmed, event.AccountSuspended, event.AccountRemoved:
 		in.permissionsChanged = true
 	case event.JobSubmitted:
 		in.requests.Remember(at, e.Spec.User, e.RequestID, e.Job)

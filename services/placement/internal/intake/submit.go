@@ -47,7 +47,7 @@ func (in *Intake) Submit(r work.Request) (work.JobID, error) {
 		return 0, err
 	}
 	first := event.JobSubmitted{
-		Job: in.State.LastJob + 1, Spec: spec, Home: home.Name, RequestID: r.ID,
+		Job: in.State.LastJob + 1, Spec: spec, Home: home.Name, RequestID: r.ID, Notify: r.Notify,
 		Array: r.Array, Dependencies: dependencies, Deferred: r.Paused || slices.ContainsFunc(dependencies, Unmet),
 	}
 	if !spec.BeginAt.IsZero() || in.State.Batches.Predecessor(&spec, first.Job) != nil {

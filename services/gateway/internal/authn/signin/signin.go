@@ -55,6 +55,8 @@ const (
 type Pass struct {
 	Token     authn.Token `json:"token"`
 	ExpiresAt time.Time   `json:"expires_at"`
+	// OwnsToken says that the token was made for this session alone.
+	OwnsToken bool `json:"owns_token,omitempty"`
 }
 
 // A Secret is the place of a pass in the stream, and the key that it is sealed with.

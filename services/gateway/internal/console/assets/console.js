@@ -1,10 +1,11 @@
-import { open, post, showFailure } from "./page.js";
+import { open, post, showFailure, startSignOn } from "./page.js";
 import { onSessionChange } from "./session.js";
 
 function sendForm(event) {
   if (event.target.method !== "post") return;
   event.preventDefault();
-  post(event.target.getAttribute("action"), new FormData(event.target)).catch(showFailure);
+  const send = event.target.id === "sign-on" ? startSignOn : post;
+  send(event.target.getAttribute("action"), new FormData(event.target)).catch(showFailure);
 }
 
 // A map is one stop for the Tab key, and the arrows move within it.

@@ -25,8 +25,9 @@ func (r Record) History(only work.Pool, last time.Duration, now time.Time) *ebbv
 	}
 	for _, pool := range slices.Sorted(maps.Keys(r)) {
 		if only == "" || pool == only {
+			steps := from(start, r[pool][scale])
 			history.Pools = append(history.Pools, &ebbv1.PoolSpotHistory{
-				Pool: string(pool), Steps: codec.Each(from(start, r[pool][scale]), step.encode),
+				Pool: string(pool), Steps: codec.Each(steps, step.encode), Outcomes: addUp(steps),
 			})
 		}
 	}
@@ -57,4 +58,32 @@ func (m mean) encode() *float64 {
 		return nil
 	}
 	return new((m.sum / unit.GPUs(m.samples)).Float())
+}
+
+// addUp sums the outcomes of each guarantee, in all and by day.
+func addUp(steps []step) (all []*ebbv1.GuaranteeOutcomes) {
+	byGuarantee := map[time.Duration]*ebbv1.GuaranteeOutcomes{}
+	for _, s := range slices.Backward(steps) {
+		day := s.start.UTC().Format(time.DateOnly)
+		for _, o := range s.offers {
+			if o.attempts == 0 {
+				continue
+			}
+			sums := byGuarantee[o.guarantee]
+			if sums == nil {
+				sums = &ebbv1.GuaranteeOutcomes{Guarantee: durationpb.New(o.guarantee), Total: &ebbv1.SpotOutcomes{}}
+				byGuarantee[o.guarantee], all = sums, append(all, sums)
+			}
+			if len(sums.Days) == 0 || sums.Days[len(sums.Days)-1].GetDay() != day {
+				sums.Days = append(sums.Days, &ebbv1.SpotOutcomes{Day: day})
+			}
+			for _, sum := range []*ebbv1.SpotOutcomes{sums.Total, sums.Days[len(sums.Days)-1]} {
+				sum.Attempts += o.attempts
+				sum.Evictions += o.evictions
+				sum.BrokenGuarantees += o.broken
+				sum.KeptFraction = float64(sum.Attempts-sum.BrokenGuarantees) / float64(sum.Attempts)
+			}
+		}
+	}
+	return all
 }

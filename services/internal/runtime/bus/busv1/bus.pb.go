@@ -68,7 +68,11 @@ type Command struct {
 	//	*Command_RemoveNode
 	//	*Command_ExtendLeases
 	//	*Command_CloseInvoices
-	//	*Command_CreditInvoice
+	//	*Command_Credit
+	//	*Command_ConfirmAccount
+	//	*Command_SuspendAccount
+	//	*Command_GetNotifications
+	//	*Command_SetNotifications
 	//	*Command_CompareLedger
 	//	*Command_EmptyLedger
 	//	*Command_CreateDestination
@@ -380,10 +384,46 @@ func (x *Command) GetCloseInvoices() *v1.CloseInvoicesRequest {
 	return nil
 }
 
-func (x *Command) GetCreditInvoice() *v1.CreditInvoiceRequest {
+func (x *Command) GetCredit() *CreditOrder {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_CreditInvoice); ok {
-			return x.CreditInvoice
+		if x, ok := x.Kind.(*Command_Credit); ok {
+			return x.Credit
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetConfirmAccount() *v1.AccountConfirmed {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_ConfirmAccount); ok {
+			return x.ConfirmAccount
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSuspendAccount() *v1.AccountSuspended {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SuspendAccount); ok {
+			return x.SuspendAccount
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetGetNotifications() *v1.GetNotificationsRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_GetNotifications); ok {
+			return x.GetNotifications
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetNotifications() *v1.NotificationChoice {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetNotifications); ok {
+			return x.SetNotifications
 		}
 	}
 	return nil
@@ -645,8 +685,24 @@ type Command_CloseInvoices struct {
 	CloseInvoices *v1.CloseInvoicesRequest `protobuf:"bytes,20,opt,name=close_invoices,json=closeInvoices,proto3,oneof"`
 }
 
-type Command_CreditInvoice struct {
-	CreditInvoice *v1.CreditInvoiceRequest `protobuf:"bytes,21,opt,name=credit_invoice,json=creditInvoice,proto3,oneof"`
+type Command_Credit struct {
+	Credit *CreditOrder `protobuf:"bytes,22,opt,name=credit,proto3,oneof"`
+}
+
+type Command_ConfirmAccount struct {
+	ConfirmAccount *v1.AccountConfirmed `protobuf:"bytes,56,opt,name=confirm_account,json=confirmAccount,proto3,oneof"`
+}
+
+type Command_SuspendAccount struct {
+	SuspendAccount *v1.AccountSuspended `protobuf:"bytes,57,opt,name=suspend_account,json=suspendAccount,proto3,oneof"`
+}
+
+type Command_GetNotifications struct {
+	GetNotifications *v1.GetNotificationsRequest `protobuf:"bytes,58,opt,name=get_notifications,json=getNotifications,proto3,oneof"`
+}
+
+type Command_SetNotifications struct {
+	SetNotifications *v1.NotificationChoice `protobuf:"bytes,59,opt,name=set_notifications,json=setNotifications,proto3,oneof"`
 }
 
 type Command_CompareLedger struct {
@@ -765,7 +821,15 @@ func (*Command_ExtendLeases) isCommand_Kind() {}
 
 func (*Command_CloseInvoices) isCommand_Kind() {}
 
-func (*Command_CreditInvoice) isCommand_Kind() {}
+func (*Command_Credit) isCommand_Kind() {}
+
+func (*Command_ConfirmAccount) isCommand_Kind() {}
+
+func (*Command_SuspendAccount) isCommand_Kind() {}
+
+func (*Command_GetNotifications) isCommand_Kind() {}
+
+func (*Command_SetNotifications) isCommand_Kind() {}
 
 func (*Command_CompareLedger) isCommand_Kind() {}
 
@@ -1035,6 +1099,7 @@ type Reply struct {
 	//	*Reply_Resent
 	//	*Reply_Dismissed
 	//	*Reply_Revoked
+	//	*Reply_Notifications
 	//	*Reply_Imported
 	//	*Reply_Reported
 	//	*Reply_WorkloadJob
@@ -1261,6 +1326,15 @@ func (x *Reply) GetRevoked() *v1.RevokeTokensResponse {
 	return nil
 }
 
+func (x *Reply) GetNotifications() *v1.Notifications {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Notifications); ok {
+			return x.Notifications
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetImported() *v1.ImportDemandResponse {
 	if x != nil {
 		if x, ok := x.Kind.(*Reply_Imported); ok {
@@ -1361,6 +1435,10 @@ type Reply_Revoked struct {
 	Revoked *v1.RevokeTokensResponse `protobuf:"bytes,55,opt,name=revoked,proto3,oneof"`
 }
 
+type Reply_Notifications struct {
+	Notifications *v1.Notifications `protobuf:"bytes,58,opt,name=notifications,proto3,oneof"`
+}
+
 type Reply_Imported struct {
 	Imported *v1.ImportDemandResponse `protobuf:"bytes,70,opt,name=imported,proto3,oneof"`
 }
@@ -1407,6 +1485,8 @@ func (*Reply_Resent) isReply_Kind() {}
 func (*Reply_Dismissed) isReply_Kind() {}
 
 func (*Reply_Revoked) isReply_Kind() {}
+
+func (*Reply_Notifications) isReply_Kind() {}
 
 func (*Reply_Imported) isReply_Kind() {}
 
@@ -1704,12 +1784,115 @@ func (x *Reasons) GetObstacles() map[uint64]v1.Obstacle {
 	return nil
 }
 
+// A credit for an invoice that the gateway has looked up.
+type CreditOrder struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	OrganizationId uint32                 `protobuf:"varint,1,opt,name=organization_id,json=organizationId,proto3" json:"organization_id,omitempty"`
+	Month          string                 `protobuf:"bytes,2,opt,name=month,proto3" json:"month,omitempty"`
+	Currency       string                 `protobuf:"bytes,3,opt,name=currency,proto3" json:"currency,omitempty"`
+	// Zero for all that is left of the charge.
+	AmountMicros int64  `protobuf:"varint,4,opt,name=amount_micros,json=amountMicros,proto3" json:"amount_micros,omitempty"`
+	Reason       string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	RequestId    string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Empty unless the credit is for one charge.
+	ChargeId      string `protobuf:"bytes,7,opt,name=charge_id,json=chargeId,proto3" json:"charge_id,omitempty"`
+	ChargeMicros  int64  `protobuf:"varint,8,opt,name=charge_micros,json=chargeMicros,proto3" json:"charge_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreditOrder) Reset() {
+	*x = CreditOrder{}
+	mi := &file_ebb_bus_v1_bus_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreditOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreditOrder) ProtoMessage() {}
+
+func (x *CreditOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_ebb_bus_v1_bus_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreditOrder.ProtoReflect.Descriptor instead.
+func (*CreditOrder) Descriptor() ([]byte, []int) {
+	return file_ebb_bus_v1_bus_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CreditOrder) GetOrganizationId() uint32 {
+	if x != nil {
+		return x.OrganizationId
+	}
+	return 0
+}
+
+func (x *CreditOrder) GetMonth() string {
+	if x != nil {
+		return x.Month
+	}
+	return ""
+}
+
+func (x *CreditOrder) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *CreditOrder) GetAmountMicros() int64 {
+	if x != nil {
+		return x.AmountMicros
+	}
+	return 0
+}
+
+func (x *CreditOrder) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *CreditOrder) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreditOrder) GetChargeId() string {
+	if x != nil {
+		return x.ChargeId
+	}
+	return ""
+}
+
+func (x *CreditOrder) GetChargeMicros() int64 {
+	if x != nil {
+		return x.ChargeMicros
+	}
+	return 0
+}
+
 var File_ebb_bus_v1_bus_proto protoreflect.FileDescriptor
 
 const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x14ebb/bus/v1/bus.proto\x12\n" +
-	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x12ebb/v1/audit.proto\x1a\x13ebb/v1/bridge.proto\x1a\x15ebb/v1/delivery.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\x8c\x16\n" +
+	"ebb.bus.v1\x1a\x12ebb/v1/agent.proto\x1a\x10ebb/v1/api.proto\x1a\x12ebb/v1/audit.proto\x1a\x13ebb/v1/bridge.proto\x1a\x15ebb/v1/delivery.proto\x1a\x1cebb/v1/delivery_events.proto\x1a\x18ebb/v1/explanation.proto\x1a\x1bebb/v1/gateway_events.proto\x1a\x14ebb/v1/invoice.proto\x1a\x10ebb/v1/job.proto\x1a\x12ebb/v1/model.proto\x1a\x11ebb/v1/node.proto\x1a\x19ebb/v1/notification.proto\x1a\x18ebb/v1/past_demand.proto\x1a\x1debb/v1/placement_events.proto\x1a\x18ebb/v1/reservation.proto\x1a\x19ebb/v1/sweep_events.proto\x1a\x12ebb/v1/token.proto\x1a\x1egoogle/protobuf/duration.proto\"\x9d\x18\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12 \n" +
 	"\x04role\x18\t \x01(\x0e2\f.ebb.v1.RoleR\x04role\x125\n" +
@@ -1748,8 +1931,12 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\vremove_node\x18\x10 \x01(\v2\x19.ebb.v1.RemoveNodeRequestH\x00R\n" +
 	"removeNode\x12%\n" +
 	"\rextend_leases\x18\x11 \x01(\bH\x00R\fextendLeases\x12E\n" +
-	"\x0eclose_invoices\x18\x14 \x01(\v2\x1c.ebb.v1.CloseInvoicesRequestH\x00R\rcloseInvoices\x12E\n" +
-	"\x0ecredit_invoice\x18\x15 \x01(\v2\x1c.ebb.v1.CreditInvoiceRequestH\x00R\rcreditInvoice\x12<\n" +
+	"\x0eclose_invoices\x18\x14 \x01(\v2\x1c.ebb.v1.CloseInvoicesRequestH\x00R\rcloseInvoices\x121\n" +
+	"\x06credit\x18\x16 \x01(\v2\x17.ebb.bus.v1.CreditOrderH\x00R\x06credit\x12C\n" +
+	"\x0fconfirm_account\x188 \x01(\v2\x18.ebb.v1.AccountConfirmedH\x00R\x0econfirmAccount\x12C\n" +
+	"\x0fsuspend_account\x189 \x01(\v2\x18.ebb.v1.AccountSuspendedH\x00R\x0esuspendAccount\x12N\n" +
+	"\x11get_notifications\x18: \x01(\v2\x1f.ebb.v1.GetNotificationsRequestH\x00R\x10getNotifications\x12I\n" +
+	"\x11set_notifications\x18; \x01(\v2\x1a.ebb.v1.NotificationChoiceH\x00R\x10setNotifications\x12<\n" +
 	"\x0ecompare_ledger\x18\x1e \x01(\v2\x13.ebb.bus.v1.StretchH\x00R\rcompareLedger\x12A\n" +
 	"\fempty_ledger\x18\x1f \x01(\v2\x1c.ebb.v1.RebuildLedgerRequestH\x00R\vemptyLedger\x12Q\n" +
 	"\x12create_destination\x18( \x01(\v2 .ebb.v1.CreateDestinationRequestH\x00R\x11createDestination\x12Q\n" +
@@ -1782,7 +1969,7 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x12\n" +
 	"\x04hold\x18\x02 \x01(\bR\x04hold\"\x1c\n" +
 	"\x06JobIds\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xaf\t\n" +
+	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"\xee\t\n" +
 	"\x05Reply\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x16\n" +
 	"\x06reason\x18\n" +
@@ -1809,7 +1996,8 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"deliveries\x12:\n" +
 	"\x06resent\x18+ \x01(\v2 .ebb.v1.ResendDeliveriesResponseH\x00R\x06resent\x12A\n" +
 	"\tdismissed\x18, \x01(\v2!.ebb.v1.DismissDeliveriesResponseH\x00R\tdismissed\x128\n" +
-	"\arevoked\x187 \x01(\v2\x1c.ebb.v1.RevokeTokensResponseH\x00R\arevoked\x12:\n" +
+	"\arevoked\x187 \x01(\v2\x1c.ebb.v1.RevokeTokensResponseH\x00R\arevoked\x12=\n" +
+	"\rnotifications\x18: \x01(\v2\x15.ebb.v1.NotificationsH\x00R\rnotifications\x12:\n" +
 	"\bimported\x18F \x01(\v2\x1c.ebb.v1.ImportDemandResponseH\x00R\bimported\x129\n" +
 	"\breported\x18P \x01(\v2\x1b.ebb.v1.ReportNodesResponseH\x00R\breported\x12#\n" +
 	"\fworkload_job\x18Q \x01(\x04H\x00R\vworkloadJobB\x06\n" +
@@ -1840,7 +2028,17 @@ const file_ebb_bus_v1_bus_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aN\n" +
 	"\x0eObstaclesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12&\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x10.ebb.v1.ObstacleR\x05value:\x028\x01BBZ@github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\x0e2\x10.ebb.v1.ObstacleR\x05value:\x028\x01\"\x86\x02\n" +
+	"\vCreditOrder\x12'\n" +
+	"\x0forganization_id\x18\x01 \x01(\rR\x0eorganizationId\x12\x14\n" +
+	"\x05month\x18\x02 \x01(\tR\x05month\x12\x1a\n" +
+	"\bcurrency\x18\x03 \x01(\tR\bcurrency\x12#\n" +
+	"\ramount_micros\x18\x04 \x01(\x03R\famountMicros\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x1b\n" +
+	"\tcharge_id\x18\a \x01(\tR\bchargeId\x12#\n" +
+	"\rcharge_micros\x18\b \x01(\x03R\fchargeMicrosBBZ@github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1b\x06proto3"
 
 var (
 	file_ebb_bus_v1_bus_proto_rawDescOnce sync.Once
@@ -1854,7 +2052,7 @@ func file_ebb_bus_v1_bus_proto_rawDescGZIP() []byte {
 	return file_ebb_bus_v1_bus_proto_rawDescData
 }
 
-var file_ebb_bus_v1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_ebb_bus_v1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*Command)(nil),                      // 0: ebb.bus.v1.Command
 	(*Stretch)(nil),                      // 1: ebb.bus.v1.Stretch
@@ -1867,129 +2065,139 @@ var file_ebb_bus_v1_bus_proto_goTypes = []any{
 	(*CourierReport)(nil),                // 8: ebb.bus.v1.CourierReport
 	(*DryRun)(nil),                       // 9: ebb.bus.v1.DryRun
 	(*Reasons)(nil),                      // 10: ebb.bus.v1.Reasons
-	nil,                                  // 11: ebb.bus.v1.Reasons.ByJobEntry
-	nil,                                  // 12: ebb.bus.v1.Reasons.ObstaclesEntry
-	(v1.Role)(0),                         // 13: ebb.v1.Role
-	(*v1.Environment)(nil),               // 14: ebb.v1.Environment
-	(*v1.Prerequisite)(nil),              // 15: ebb.v1.Prerequisite
-	(*v1.SubmitJobRequest)(nil),          // 16: ebb.v1.SubmitJobRequest
-	(*v1.ApplyConfigRequest)(nil),        // 17: ebb.v1.ApplyConfigRequest
-	(*v1.NodeReport)(nil),                // 18: ebb.v1.NodeReport
-	(*v1.GetQuotaRequest)(nil),           // 19: ebb.v1.GetQuotaRequest
-	(*v1.TokenGranted)(nil),              // 20: ebb.v1.TokenGranted
-	(*v1.RevokeTokenRequest)(nil),        // 21: ebb.v1.RevokeTokenRequest
-	(*v1.RevokeTokensRequest)(nil),       // 22: ebb.v1.RevokeTokensRequest
-	(*v1.DrainNodeRequest)(nil),          // 23: ebb.v1.DrainNodeRequest
-	(*v1.ResumeNodeRequest)(nil),         // 24: ebb.v1.ResumeNodeRequest
-	(*v1.DeclareNodeLostRequest)(nil),    // 25: ebb.v1.DeclareNodeLostRequest
-	(*v1.RemoveNodeRequest)(nil),         // 26: ebb.v1.RemoveNodeRequest
-	(*v1.CloseInvoicesRequest)(nil),      // 27: ebb.v1.CloseInvoicesRequest
-	(*v1.CreditInvoiceRequest)(nil),      // 28: ebb.v1.CreditInvoiceRequest
-	(*v1.RebuildLedgerRequest)(nil),      // 29: ebb.v1.RebuildLedgerRequest
-	(*v1.CreateDestinationRequest)(nil),  // 30: ebb.v1.CreateDestinationRequest
-	(*v1.UpdateDestinationRequest)(nil),  // 31: ebb.v1.UpdateDestinationRequest
-	(*v1.DeleteDestinationRequest)(nil),  // 32: ebb.v1.DeleteDestinationRequest
-	(*v1.ListDestinationsRequest)(nil),   // 33: ebb.v1.ListDestinationsRequest
-	(*v1.ListDeliveriesRequest)(nil),     // 34: ebb.v1.ListDeliveriesRequest
-	(*v1.ResendDeliveriesRequest)(nil),   // 35: ebb.v1.ResendDeliveriesRequest
-	(*v1.DismissDeliveriesRequest)(nil),  // 36: ebb.v1.DismissDeliveriesRequest
-	(*v1.ImportDemandRequest)(nil),       // 37: ebb.v1.ImportDemandRequest
-	(*v1.ReportNodesRequest)(nil),        // 38: ebb.v1.ReportNodesRequest
-	(*v1.ForgetNodeRequest)(nil),         // 39: ebb.v1.ForgetNodeRequest
-	(*v1.SubmitWorkloadRequest)(nil),     // 40: ebb.v1.SubmitWorkloadRequest
-	(*v1.SetEligibilityRequest)(nil),     // 41: ebb.v1.SetEligibilityRequest
-	(*v1.CancelWorkloadRequest)(nil),     // 42: ebb.v1.CancelWorkloadRequest
-	(*v1.CreateReservationRequest)(nil),  // 43: ebb.v1.CreateReservationRequest
-	(*v1.DeleteReservationRequest)(nil),  // 44: ebb.v1.DeleteReservationRequest
-	(*v1.UpdateJobRequest)(nil),          // 45: ebb.v1.UpdateJobRequest
-	(*v1.ApplyConfigResponse)(nil),       // 46: ebb.v1.ApplyConfigResponse
-	(*durationpb.Duration)(nil),          // 47: google.protobuf.Duration
-	(*v1.Explanation)(nil),               // 48: ebb.v1.Explanation
-	(*v1.Quota)(nil),                     // 49: ebb.v1.Quota
-	(*v1.CreditInvoiceResponse)(nil),     // 50: ebb.v1.CreditInvoiceResponse
-	(*v1.LedgerComparison)(nil),          // 51: ebb.v1.LedgerComparison
-	(*v1.Destination)(nil),               // 52: ebb.v1.Destination
-	(*v1.ListDestinationsResponse)(nil),  // 53: ebb.v1.ListDestinationsResponse
-	(*v1.ListDeliveriesResponse)(nil),    // 54: ebb.v1.ListDeliveriesResponse
-	(*v1.ResendDeliveriesResponse)(nil),  // 55: ebb.v1.ResendDeliveriesResponse
-	(*v1.DismissDeliveriesResponse)(nil), // 56: ebb.v1.DismissDeliveriesResponse
-	(*v1.RevokeTokensResponse)(nil),      // 57: ebb.v1.RevokeTokensResponse
-	(*v1.ImportDemandResponse)(nil),      // 58: ebb.v1.ImportDemandResponse
-	(*v1.ReportNodesResponse)(nil),       // 59: ebb.v1.ReportNodesResponse
-	(*v1.CloseInvoicesResponse)(nil),     // 60: ebb.v1.CloseInvoicesResponse
-	(*v1.DeliveryRecord)(nil),            // 61: ebb.v1.DeliveryRecord
-	(*v1.JobSpec)(nil),                   // 62: ebb.v1.JobSpec
-	(v1.Obstacle)(0),                     // 63: ebb.v1.Obstacle
+	(*CreditOrder)(nil),                  // 11: ebb.bus.v1.CreditOrder
+	nil,                                  // 12: ebb.bus.v1.Reasons.ByJobEntry
+	nil,                                  // 13: ebb.bus.v1.Reasons.ObstaclesEntry
+	(v1.Role)(0),                         // 14: ebb.v1.Role
+	(*v1.Environment)(nil),               // 15: ebb.v1.Environment
+	(*v1.Prerequisite)(nil),              // 16: ebb.v1.Prerequisite
+	(*v1.SubmitJobRequest)(nil),          // 17: ebb.v1.SubmitJobRequest
+	(*v1.ApplyConfigRequest)(nil),        // 18: ebb.v1.ApplyConfigRequest
+	(*v1.NodeReport)(nil),                // 19: ebb.v1.NodeReport
+	(*v1.GetQuotaRequest)(nil),           // 20: ebb.v1.GetQuotaRequest
+	(*v1.TokenGranted)(nil),              // 21: ebb.v1.TokenGranted
+	(*v1.RevokeTokenRequest)(nil),        // 22: ebb.v1.RevokeTokenRequest
+	(*v1.RevokeTokensRequest)(nil),       // 23: ebb.v1.RevokeTokensRequest
+	(*v1.DrainNodeRequest)(nil),          // 24: ebb.v1.DrainNodeRequest
+	(*v1.ResumeNodeRequest)(nil),         // 25: ebb.v1.ResumeNodeRequest
+	(*v1.DeclareNodeLostRequest)(nil),    // 26: ebb.v1.DeclareNodeLostRequest
+	(*v1.RemoveNodeRequest)(nil),         // 27: ebb.v1.RemoveNodeRequest
+	(*v1.CloseInvoicesRequest)(nil),      // 28: ebb.v1.CloseInvoicesRequest
+	(*v1.AccountConfirmed)(nil),          // 29: ebb.v1.AccountConfirmed
+	(*v1.AccountSuspended)(nil),          // 30: ebb.v1.AccountSuspended
+	(*v1.GetNotificationsRequest)(nil),   // 31: ebb.v1.GetNotificationsRequest
+	(*v1.NotificationChoice)(nil),        // 32: ebb.v1.NotificationChoice
+	(*v1.RebuildLedgerRequest)(nil),      // 33: ebb.v1.RebuildLedgerRequest
+	(*v1.CreateDestinationRequest)(nil),  // 34: ebb.v1.CreateDestinationRequest
+	(*v1.UpdateDestinationRequest)(nil),  // 35: ebb.v1.UpdateDestinationRequest
+	(*v1.DeleteDestinationRequest)(nil),  // 36: ebb.v1.DeleteDestinationRequest
+	(*v1.ListDestinationsRequest)(nil),   // 37: ebb.v1.ListDestinationsRequest
+	(*v1.ListDeliveriesRequest)(nil),     // 38: ebb.v1.ListDeliveriesRequest
+	(*v1.ResendDeliveriesRequest)(nil),   // 39: ebb.v1.ResendDeliveriesRequest
+	(*v1.DismissDeliveriesRequest)(nil),  // 40: ebb.v1.DismissDeliveriesRequest
+	(*v1.ImportDemandRequest)(nil),       // 41: ebb.v1.ImportDemandRequest
+	(*v1.ReportNodesRequest)(nil),        // 42: ebb.v1.ReportNodesRequest
+	(*v1.ForgetNodeRequest)(nil),         // 43: ebb.v1.ForgetNodeRequest
+	(*v1.SubmitWorkloadRequest)(nil),     // 44: ebb.v1.SubmitWorkloadRequest
+	(*v1.SetEligibilityRequest)(nil),     // 45: ebb.v1.SetEligibilityRequest
+	(*v1.CancelWorkloadRequest)(nil),     // 46: ebb.v1.CancelWorkloadRequest
+	(*v1.CreateReservationRequest)(nil),  // 47: ebb.v1.CreateReservationRequest
+	(*v1.DeleteReservationRequest)(nil),  // 48: ebb.v1.DeleteReservationRequest
+	(*v1.UpdateJobRequest)(nil),          // 49: ebb.v1.UpdateJobRequest
+	(*v1.ApplyConfigResponse)(nil),       // 50: ebb.v1.ApplyConfigResponse
+	(*durationpb.Duration)(nil),          // 51: google.protobuf.Duration
+	(*v1.Explanation)(nil),               // 52: ebb.v1.Explanation
+	(*v1.Quota)(nil),                     // 53: ebb.v1.Quota
+	(*v1.CreditInvoiceResponse)(nil),     // 54: ebb.v1.CreditInvoiceResponse
+	(*v1.LedgerComparison)(nil),          // 55: ebb.v1.LedgerComparison
+	(*v1.Destination)(nil),               // 56: ebb.v1.Destination
+	(*v1.ListDestinationsResponse)(nil),  // 57: ebb.v1.ListDestinationsResponse
+	(*v1.ListDeliveriesResponse)(nil),    // 58: ebb.v1.ListDeliveriesResponse
+	(*v1.ResendDeliveriesResponse)(nil),  // 59: ebb.v1.ResendDeliveriesResponse
+	(*v1.DismissDeliveriesResponse)(nil), // 60: ebb.v1.DismissDeliveriesResponse
+	(*v1.RevokeTokensResponse)(nil),      // 61: ebb.v1.RevokeTokensResponse
+	(*v1.Notifications)(nil),             // 62: ebb.v1.Notifications
+	(*v1.ImportDemandResponse)(nil),      // 63: ebb.v1.ImportDemandResponse
+	(*v1.ReportNodesResponse)(nil),       // 64: ebb.v1.ReportNodesResponse
+	(*v1.CloseInvoicesResponse)(nil),     // 65: ebb.v1.CloseInvoicesResponse
+	(*v1.DeliveryRecord)(nil),            // 66: ebb.v1.DeliveryRecord
+	(*v1.JobSpec)(nil),                   // 67: ebb.v1.JobSpec
+	(v1.Obstacle)(0),                     // 68: ebb.v1.Obstacle
 }
 var file_ebb_bus_v1_bus_proto_depIdxs = []int32{
-	13, // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
-	14, // 1: ebb.bus.v1.Command.environment:type_name -> ebb.v1.Environment
-	15, // 2: ebb.bus.v1.Command.dependencies:type_name -> ebb.v1.Prerequisite
+	14, // 0: ebb.bus.v1.Command.role:type_name -> ebb.v1.Role
+	15, // 1: ebb.bus.v1.Command.environment:type_name -> ebb.v1.Environment
+	16, // 2: ebb.bus.v1.Command.dependencies:type_name -> ebb.v1.Prerequisite
 	2,  // 3: ebb.bus.v1.Command.update_job:type_name -> ebb.bus.v1.JobUpdate
 	3,  // 4: ebb.bus.v1.Command.requeue_job:type_name -> ebb.bus.v1.JobRequeue
-	16, // 5: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
-	17, // 6: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
-	18, // 7: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
+	17, // 5: ebb.bus.v1.Command.submit:type_name -> ebb.v1.SubmitJobRequest
+	18, // 6: ebb.bus.v1.Command.apply_config:type_name -> ebb.v1.ApplyConfigRequest
+	19, // 7: ebb.bus.v1.Command.report:type_name -> ebb.v1.NodeReport
 	4,  // 8: ebb.bus.v1.Command.reasons:type_name -> ebb.bus.v1.JobIds
-	19, // 9: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
-	20, // 10: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
-	21, // 11: ebb.bus.v1.Command.revoke:type_name -> ebb.v1.RevokeTokenRequest
-	22, // 12: ebb.bus.v1.Command.revoke_all:type_name -> ebb.v1.RevokeTokensRequest
-	23, // 13: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
-	24, // 14: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
-	25, // 15: ebb.bus.v1.Command.declare_lost:type_name -> ebb.v1.DeclareNodeLostRequest
-	26, // 16: ebb.bus.v1.Command.remove_node:type_name -> ebb.v1.RemoveNodeRequest
-	27, // 17: ebb.bus.v1.Command.close_invoices:type_name -> ebb.v1.CloseInvoicesRequest
-	28, // 18: ebb.bus.v1.Command.credit_invoice:type_name -> ebb.v1.CreditInvoiceRequest
-	1,  // 19: ebb.bus.v1.Command.compare_ledger:type_name -> ebb.bus.v1.Stretch
-	29, // 20: ebb.bus.v1.Command.empty_ledger:type_name -> ebb.v1.RebuildLedgerRequest
-	30, // 21: ebb.bus.v1.Command.create_destination:type_name -> ebb.v1.CreateDestinationRequest
-	31, // 22: ebb.bus.v1.Command.update_destination:type_name -> ebb.v1.UpdateDestinationRequest
-	32, // 23: ebb.bus.v1.Command.delete_destination:type_name -> ebb.v1.DeleteDestinationRequest
-	33, // 24: ebb.bus.v1.Command.list_destinations:type_name -> ebb.v1.ListDestinationsRequest
-	34, // 25: ebb.bus.v1.Command.list_deliveries:type_name -> ebb.v1.ListDeliveriesRequest
-	35, // 26: ebb.bus.v1.Command.resend_deliveries:type_name -> ebb.v1.ResendDeliveriesRequest
-	36, // 27: ebb.bus.v1.Command.dismiss_deliveries:type_name -> ebb.v1.DismissDeliveriesRequest
-	8,  // 28: ebb.bus.v1.Command.courier_report:type_name -> ebb.bus.v1.CourierReport
-	37, // 29: ebb.bus.v1.Command.import_demand:type_name -> ebb.v1.ImportDemandRequest
-	38, // 30: ebb.bus.v1.Command.report_nodes:type_name -> ebb.v1.ReportNodesRequest
-	39, // 31: ebb.bus.v1.Command.forget_node:type_name -> ebb.v1.ForgetNodeRequest
-	40, // 32: ebb.bus.v1.Command.submit_workload:type_name -> ebb.v1.SubmitWorkloadRequest
-	41, // 33: ebb.bus.v1.Command.set_eligibility:type_name -> ebb.v1.SetEligibilityRequest
-	42, // 34: ebb.bus.v1.Command.cancel_workload:type_name -> ebb.v1.CancelWorkloadRequest
-	43, // 35: ebb.bus.v1.Command.create_reservation:type_name -> ebb.v1.CreateReservationRequest
-	44, // 36: ebb.bus.v1.Command.delete_reservation:type_name -> ebb.v1.DeleteReservationRequest
-	45, // 37: ebb.bus.v1.JobUpdate.request:type_name -> ebb.v1.UpdateJobRequest
-	7,  // 38: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
-	9,  // 39: ebb.bus.v1.Reply.dry_run:type_name -> ebb.bus.v1.DryRun
-	46, // 40: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
-	47, // 41: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
-	10, // 42: ebb.bus.v1.Reply.reasons:type_name -> ebb.bus.v1.Reasons
-	48, // 43: ebb.bus.v1.Reply.explanation:type_name -> ebb.v1.Explanation
-	49, // 44: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
-	6,  // 45: ebb.bus.v1.Reply.closing:type_name -> ebb.bus.v1.Closing
-	50, // 46: ebb.bus.v1.Reply.credited:type_name -> ebb.v1.CreditInvoiceResponse
-	51, // 47: ebb.bus.v1.Reply.comparison:type_name -> ebb.v1.LedgerComparison
-	52, // 48: ebb.bus.v1.Reply.destination:type_name -> ebb.v1.Destination
-	53, // 49: ebb.bus.v1.Reply.destinations:type_name -> ebb.v1.ListDestinationsResponse
-	54, // 50: ebb.bus.v1.Reply.deliveries:type_name -> ebb.v1.ListDeliveriesResponse
-	55, // 51: ebb.bus.v1.Reply.resent:type_name -> ebb.v1.ResendDeliveriesResponse
-	56, // 52: ebb.bus.v1.Reply.dismissed:type_name -> ebb.v1.DismissDeliveriesResponse
-	57, // 53: ebb.bus.v1.Reply.revoked:type_name -> ebb.v1.RevokeTokensResponse
-	58, // 54: ebb.bus.v1.Reply.imported:type_name -> ebb.v1.ImportDemandResponse
-	59, // 55: ebb.bus.v1.Reply.reported:type_name -> ebb.v1.ReportNodesResponse
-	60, // 56: ebb.bus.v1.Closing.closed:type_name -> ebb.v1.CloseInvoicesResponse
-	61, // 57: ebb.bus.v1.CourierReport.deliveries:type_name -> ebb.v1.DeliveryRecord
-	62, // 58: ebb.bus.v1.DryRun.contract:type_name -> ebb.v1.JobSpec
-	48, // 59: ebb.bus.v1.DryRun.prospect:type_name -> ebb.v1.Explanation
-	11, // 60: ebb.bus.v1.Reasons.by_job:type_name -> ebb.bus.v1.Reasons.ByJobEntry
-	12, // 61: ebb.bus.v1.Reasons.obstacles:type_name -> ebb.bus.v1.Reasons.ObstaclesEntry
-	63, // 62: ebb.bus.v1.Reasons.ObstaclesEntry.value:type_name -> ebb.v1.Obstacle
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	20, // 9: ebb.bus.v1.Command.get_quota:type_name -> ebb.v1.GetQuotaRequest
+	21, // 10: ebb.bus.v1.Command.grant:type_name -> ebb.v1.TokenGranted
+	22, // 11: ebb.bus.v1.Command.revoke:type_name -> ebb.v1.RevokeTokenRequest
+	23, // 12: ebb.bus.v1.Command.revoke_all:type_name -> ebb.v1.RevokeTokensRequest
+	24, // 13: ebb.bus.v1.Command.drain:type_name -> ebb.v1.DrainNodeRequest
+	25, // 14: ebb.bus.v1.Command.resume:type_name -> ebb.v1.ResumeNodeRequest
+	26, // 15: ebb.bus.v1.Command.declare_lost:type_name -> ebb.v1.DeclareNodeLostRequest
+	27, // 16: ebb.bus.v1.Command.remove_node:type_name -> ebb.v1.RemoveNodeRequest
+	28, // 17: ebb.bus.v1.Command.close_invoices:type_name -> ebb.v1.CloseInvoicesRequest
+	11, // 18: ebb.bus.v1.Command.credit:type_name -> ebb.bus.v1.CreditOrder
+	29, // 19: ebb.bus.v1.Command.confirm_account:type_name -> ebb.v1.AccountConfirmed
+	30, // 20: ebb.bus.v1.Command.suspend_account:type_name -> ebb.v1.AccountSuspended
+	31, // 21: ebb.bus.v1.Command.get_notifications:type_name -> ebb.v1.GetNotificationsRequest
+	32, // 22: ebb.bus.v1.Command.set_notifications:type_name -> ebb.v1.NotificationChoice
+	1,  // 23: ebb.bus.v1.Command.compare_ledger:type_name -> ebb.bus.v1.Stretch
+	33, // 24: ebb.bus.v1.Command.empty_ledger:type_name -> ebb.v1.RebuildLedgerRequest
+	34, // 25: ebb.bus.v1.Command.create_destination:type_name -> ebb.v1.CreateDestinationRequest
+	35, // 26: ebb.bus.v1.Command.update_destination:type_name -> ebb.v1.UpdateDestinationRequest
+	36, // 27: ebb.bus.v1.Command.delete_destination:type_name -> ebb.v1.DeleteDestinationRequest
+	37, // 28: ebb.bus.v1.Command.list_destinations:type_name -> ebb.v1.ListDestinationsRequest
+	38, // 29: ebb.bus.v1.Command.list_deliveries:type_name -> ebb.v1.ListDeliveriesRequest
+	39, // 30: ebb.bus.v1.Command.resend_deliveries:type_name -> ebb.v1.ResendDeliveriesRequest
+	40, // 31: ebb.bus.v1.Command.dismiss_deliveries:type_name -> ebb.v1.DismissDeliveriesRequest
+	8,  // 32: ebb.bus.v1.Command.courier_report:type_name -> ebb.bus.v1.CourierReport
+	41, // 33: ebb.bus.v1.Command.import_demand:type_name -> ebb.v1.ImportDemandRequest
+	42, // 34: ebb.bus.v1.Command.report_nodes:type_name -> ebb.v1.ReportNodesRequest
+	43, // 35: ebb.bus.v1.Command.forget_node:type_name -> ebb.v1.ForgetNodeRequest
+	44, // 36: ebb.bus.v1.Command.submit_workload:type_name -> ebb.v1.SubmitWorkloadRequest
+	45, // 37: ebb.bus.v1.Command.set_eligibility:type_name -> ebb.v1.SetEligibilityRequest
+	46, // 38: ebb.bus.v1.Command.cancel_workload:type_name -> ebb.v1.CancelWorkloadRequest
+	47, // 39: ebb.bus.v1.Command.create_reservation:type_name -> ebb.v1.CreateReservationRequest
+	48, // 40: ebb.bus.v1.Command.delete_reservation:type_name -> ebb.v1.DeleteReservationRequest
+	49, // 41: ebb.bus.v1.JobUpdate.request:type_name -> ebb.v1.UpdateJobRequest
+	7,  // 42: ebb.bus.v1.Reply.refusal:type_name -> ebb.bus.v1.Refusal
+	9,  // 43: ebb.bus.v1.Reply.dry_run:type_name -> ebb.bus.v1.DryRun
+	50, // 44: ebb.bus.v1.Reply.applied:type_name -> ebb.v1.ApplyConfigResponse
+	51, // 45: ebb.bus.v1.Reply.lease:type_name -> google.protobuf.Duration
+	10, // 46: ebb.bus.v1.Reply.reasons:type_name -> ebb.bus.v1.Reasons
+	52, // 47: ebb.bus.v1.Reply.explanation:type_name -> ebb.v1.Explanation
+	53, // 48: ebb.bus.v1.Reply.quota:type_name -> ebb.v1.Quota
+	6,  // 49: ebb.bus.v1.Reply.closing:type_name -> ebb.bus.v1.Closing
+	54, // 50: ebb.bus.v1.Reply.credited:type_name -> ebb.v1.CreditInvoiceResponse
+	55, // 51: ebb.bus.v1.Reply.comparison:type_name -> ebb.v1.LedgerComparison
+	56, // 52: ebb.bus.v1.Reply.destination:type_name -> ebb.v1.Destination
+	57, // 53: ebb.bus.v1.Reply.destinations:type_name -> ebb.v1.ListDestinationsResponse
+	58, // 54: ebb.bus.v1.Reply.deliveries:type_name -> ebb.v1.ListDeliveriesResponse
+	59, // 55: ebb.bus.v1.Reply.resent:type_name -> ebb.v1.ResendDeliveriesResponse
+	60, // 56: ebb.bus.v1.Reply.dismissed:type_name -> ebb.v1.DismissDeliveriesResponse
+	61, // 57: ebb.bus.v1.Reply.revoked:type_name -> ebb.v1.RevokeTokensResponse
+	62, // 58: ebb.bus.v1.Reply.notifications:type_name -> ebb.v1.Notifications
+	63, // 59: ebb.bus.v1.Reply.imported:type_name -> ebb.v1.ImportDemandResponse
+	64, // 60: ebb.bus.v1.Reply.reported:type_name -> ebb.v1.ReportNodesResponse
+	65, // 61: ebb.bus.v1.Closing.closed:type_name -> ebb.v1.CloseInvoicesResponse
+	66, // 62: ebb.bus.v1.CourierReport.deliveries:type_name -> ebb.v1.DeliveryRecord
+	67, // 63: ebb.bus.v1.DryRun.contract:type_name -> ebb.v1.JobSpec
+	52, // 64: ebb.bus.v1.DryRun.prospect:type_name -> ebb.v1.Explanation
+	12, // 65: ebb.bus.v1.Reasons.by_job:type_name -> ebb.bus.v1.Reasons.ByJobEntry
+	13, // 66: ebb.bus.v1.Reasons.obstacles:type_name -> ebb.bus.v1.Reasons.ObstaclesEntry
+	68, // 67: ebb.bus.v1.Reasons.ObstaclesEntry.value:type_name -> ebb.v1.Obstacle
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_ebb_bus_v1_bus_proto_init() }
@@ -2018,7 +2226,11 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Command_RemoveNode)(nil),
 		(*Command_ExtendLeases)(nil),
 		(*Command_CloseInvoices)(nil),
-		(*Command_CreditInvoice)(nil),
+		(*Command_Credit)(nil),
+		(*Command_ConfirmAccount)(nil),
+		(*Command_SuspendAccount)(nil),
+		(*Command_GetNotifications)(nil),
+		(*Command_SetNotifications)(nil),
 		(*Command_CompareLedger)(nil),
 		(*Command_EmptyLedger)(nil),
 		(*Command_CreateDestination)(nil),
@@ -2057,6 +2269,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 		(*Reply_Resent)(nil),
 		(*Reply_Dismissed)(nil),
 		(*Reply_Revoked)(nil),
+		(*Reply_Notifications)(nil),
 		(*Reply_Imported)(nil),
 		(*Reply_Reported)(nil),
 		(*Reply_WorkloadJob)(nil),
@@ -2067,7 +2280,7 @@ func file_ebb_bus_v1_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ebb_bus_v1_bus_proto_rawDesc), len(file_ebb_bus_v1_bus_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,4 +1,5 @@
-// Package idleness takes the protection from budgeted attempts that leave their GPUs idle, after a warning.
+// Package idleness takes the protection from budgeted attempts and workspaces that leave their GPUs idle, after a
+// warning.
 //
 // Each step rests on a report that has just come, so nothing is lost while a node or placement is out of touch.
 package idleness
@@ -29,7 +30,7 @@ func (w *Watch) Forget(id work.JobID) { delete(w.quiet, id) }
 func (w *Watch) Heard(node work.NodeName, reports []work.WorkerReport) {
 	for _, r := range reports {
 		j := w.State.Job(r.Attempt.Job)
-		if j == nil || j.Class != work.Budgeted || j.Attempt == nil {
+		if j == nil || (j.Class != work.Budgeted && j.Workspace == nil) || j.Attempt == nil {
 			continue
 		}
 		a := j.Attempt

@@ -12,7 +12,7 @@ import (
 // Disallowed says why the config in force would refuse a job that was accepted earlier, because its
 // user, its class or its image has lost permission. It is empty if the job may still start.
 func Disallowed(s *cluster.State, j *cluster.Job) string {
-	if j.Workload == nil && !membership.MaySubmit(j.User, j.Payer) {
+	if j.Workload == nil && !membership.MaySubmit(s.Directory.Person(j.User), j.Payer) {
 		return fmt.Sprintf("%s is no longer a member of budget %s", j.User, j.Payer.Path)
 	}
 	for b := range j.Payer.Lineage() {

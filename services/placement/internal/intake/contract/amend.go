@@ -25,6 +25,11 @@ func Amend(s *cluster.State, j *cluster.Job, c work.Change) (work.Spec, *cluster
 			return work.Spec{}, nil, err
 		}
 	}
+	if j.Workspace != nil {
+		if err := amendWorkspace(j, &r); err != nil {
+			return work.Spec{}, nil, err
+		}
+	}
 	placed := j.Attempt != nil || j.Hold != nil
 	if !placed && (c.Reshapes() || c.Has(work.FieldTimeLimit)) {
 		spec, home, err := draw(s, r)

@@ -74,7 +74,7 @@ func namespaceBudget(s *cluster.State, r work.Request) (*cluster.Budget, error) 
 		return nil, refusal.Invalid.Errorf("the budget of namespace %s is %.80q, but there is no such budget",
 			r.Workload.Namespace, r.Budget)
 	}
-	if b := impliedBudget(s, ""); b != nil && membership.MaySubmit("", b) {
+	if b := impliedBudget(s, ""); b != nil && membership.MaySubmit(config.Person{}, b) {
 		return b, nil
 	}
 	return nil, refusal.Denied.Errorf(

@@ -21,16 +21,16 @@ func findPayer(s *cluster.State, r work.Request) (*cluster.Budget, error) {
 
 // findBudget returns the budget that pays, if the user may charge it.
 func findBudget(s *cluster.State, user, wanted string) (*cluster.Budget, error) {
-	b := s.Budgets.ByPath(wanted)
+	b, person := s.Budgets.ByPath(wanted), s.Directory.Person(user)
 	if wanted == "" {
 		b = impliedBudget(s, user)
 	}
-	if b != nil && membership.MaySubmit(user, b) {
+	if b != nil && membership.MaySubmit(person, b) {
 		return b, nil
 	}
 	var open []string
 	for _, other := range s.Config.Budgets {
-		if membership.MaySubmit(user, s.Budgets.ByID(other.ID)) {
+		if membership.MaySubmit(person, s.Budgets.ByID(other.ID)) {
 			open = append(open, other.Path)
 		}
 	}
@@ -52,7 +52,7 @@ func impliedBudget(s *cluster.State, user string) *cluster.Budget {
 	if all := s.Config.Budgets; len(all) == 1 {
 		return s.Budgets.ByID(all[0].ID)
 	}
-	return cmp.Or(membership.Home(user, s), s.Budgets.ByPath(config.DefaultBudget))
+	return cmp.Or(membership.Home(s.Directory.Person(user), s), s.Budgets.ByPath(config.DefaultBudget))
 }
 
 // timeLimit holds a time limit to the least max_time of the lineage, which is also its default.

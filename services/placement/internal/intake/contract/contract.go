@@ -38,6 +38,11 @@ func Draw(s *cluster.State, r work.Request) (work.Spec, *cluster.Pool, error) {
 	if err != nil {
 		return work.Spec{}, nil, err
 	}
+	if r.Workspace {
+		if err := makeWorkspace(s, r, &spec); err != nil {
+			return work.Spec{}, nil, err
+		}
+	}
 	indexes, _ := r.Array.Indexes.List() // none for a lone job
 	return spec, home, CheckQueue(s.Budgets.ByID(spec.Budget), nil, spec.User, max(1, len(indexes)))
 }
@@ -141,6 +146,9 @@ func checkText(r work.Request) error {
 			r.Name, maxLabel)
 	case r.Singleton && r.Name == "":
 		return refusal.Invalid.Errorf("name is empty, but a singleton waits for the jobs that share its name; give one")
+	case r.Notify != nil && len(r.Notify.Address) > maxLabel:
+		return refusal.Invalid.Errorf("the address for email has %d bytes, expected at most %d",
+			len(r.Notify.Address), maxLabel)
 	case len(r.ID) > maxLabel:
 		return refusal.Invalid.Errorf("request_id has %d bytes, expected at most %d", len(r.ID), maxLabel)
 	case r.WorkingDir != "" &&

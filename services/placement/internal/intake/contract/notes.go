@@ -16,7 +16,8 @@ func Notes(s *cluster.State, r work.Request, j *cluster.Job) (notes []string) {
 	if r.Slurm != nil {
 		notes = slurm.Notes(s, r, j.Spec)
 	}
-	notes = append(notes, cmp.Or(shortenedMinRuntime(s, j), cappedMinRuntime(s, r, j.Spec)), cappedNotice(r, j.Spec))
+	notes = append(notes, cmp.Or(shortenedMinRuntime(s, j), cappedMinRuntime(s, r, j.Spec)), cappedNotice(r, j.Spec),
+		forbiddenAddress(s, r))
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }
 
@@ -56,4 +57,12 @@ func cappedNotice(r work.Request, spec work.Spec) string {
 	}
 	return fmt.Sprintf("the job's notice is %s instead of %s, which is the most for the class %s",
 		unit.FormatDuration(spec.Notice), unit.FormatDuration(*r.Notice), spec.Class)
+}
+
+// forbiddenAddress is a note and not a refusal, since scripts carry --mail-user from other clusters.
+func forbiddenAddress(s *cluster.State, r work.Request) string {
+	if r.Notify == nil || r.Notify.Address == "" || s.Config.Notifications.Allowed(r.Notify.Address) != "" {
+		return ""
+	}
+	return fmt.Sprintf("this cluster sends no email to %.80q; ebb notify shows where yours goes", r.Notify.Address)
 }
