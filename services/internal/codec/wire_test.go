@@ -64,6 +64,12 @@ func (f *filler) value(field protoreflect.FieldDescriptor, empty protoreflect.Va
 	if strings.HasSuffix(string(field.Name()), "month") {
 		return protoreflect.ValueOf(rating.Month(2026*12 + f.n).String())
 	}
+	if field.Name() == "charge_id" {
+		return protoreflect.ValueOf(fmt.Sprint(f.n, ".2.3"))
+	}
+	if field.Name() == "occasions" { // a set, which holds only those that exist
+		return protoreflect.ValueOf(ebbv1.Occasion_OCCASION_BUDGET.Number())
+	}
 	if field.Name() == "traceparent" {
 		return protoreflect.ValueOf(fmt.Sprintf("00-%032x-%016x-01", f.n, f.n+1))
 	}

@@ -3,6 +3,7 @@ package authn_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -49,3 +50,5 @@ func TestAStreamHasALastWordWhenTheGatewayStopsButNotWhenItsTokenIsRevoked(t *te
 }
 
 func (oneToken) Named(authn.ID) (authn.Grant, bool) { return authn.Grant{}, false }
+
+func (oneToken) Suspended(authn.Grant, time.Time) bool { return false }

@@ -26,7 +26,7 @@ func formats() template.FuncMap {
 		"utilization": show.Utilization, "gpuMemory": show.GPUMemory,
 		"number": number, "count": count, "counted": counted, "percent": percent, "money": amount,
 		"clock": clock, "age": age, "duration": duration, "pool": poolName, "segment": url.PathEscape,
-		"sentence":  sentence,
+		"sentence": sentence, "int": func(n uint32) int { return int(n) },
 		"lastPlace": lastPlace, "span": span, "month": month,
 	}
 }

@@ -301,7 +301,7 @@ func (s *State) interrupt(a *Attempt, e event.AttemptInterrupted) error {
 }
 
 func (s *State) changeIdleness(a *Attempt, e event.IdlenessChanged) error {
-	if e.Attempt != a.ID || !a.Started() || a.Job.Class != work.Budgeted {
+	if e.Attempt != a.ID || !a.Started() || (a.Job.Class != work.Budgeted && a.Job.Workspace == nil) {
 		return errOutOfTurn
 	}
 	a.Idleness, a.IdleDeadline = e.Idleness, e.Deadline

@@ -176,7 +176,7 @@ policy: ebb`
 			(err != nil && !strings.Contains(err.Error(), "mia may not "+c.refused)) {
 			t.Errorf("%q\n got: %v\nwant: %s", c.edits, err, c.refused)
 		}
-		if diff.CheckManager("ada") == nil {
+		if diff.CheckManager(config.Person{Name: "ada"}) == nil {
 			t.Errorf("%q: a member may do that", c.edits)
 		}
 	}
