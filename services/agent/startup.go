@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/core"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 var (
@@ -33,9 +34,9 @@ type startup struct {
 func beginStartup(id work.WorkerID, order *ebbv1.WorkerOrder, node work.NodeName, logger *slog.Logger) *startup {
 	s := &startup{time.Now(), context.Background(), logger.With("attempt", id.Attempt.String(), "worker", id.Rank)}
 	if order.GetTraceparent() != "" {
-		s.traced, _ = observe.Tracer.Start(observe.Join(s.traced, order.GetTraceparent(), ""), "start",
+		s.traced, _ = observe.Tracer.Start(tracecontext.Join(s.traced, order.GetTraceparent(), ""), "start",
 			observe.OfWorker(id, node), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(s.began))
-		order.Traceparent = observe.Traceparent(s.traced)
+		order.Traceparent = tracecontext.Traceparent(s.traced)
 	}
 	return s
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/nats/localnats"
 	"github.com/ebb-scheduler/ebb/services/internal/testkit/natstest"
-	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 // fails runs a command that must end with an exit code, and say something.
@@ -57,7 +57,7 @@ func TestARestoreAndARebuildGiveTheSameState(t *testing.T) {
 		v.GetLedger().GetRows() == 0 {
 		t.Errorf("the cluster gives %v", v)
 	}
-	head := audit.FormatHead(decode[ebbv1.Head](t, c.ebb("audit", "export", "backup", "-o", "json")))
+	head := codec.FormatHead(decode[ebbv1.Head](t, c.ebb("audit", "export", "backup", "-o", "json")))
 	c.fails(1, "needs the role admin", "audit", "export", "backup", "--token", member) // which must leave the file as it is
 	c.fails(1, "needs the role admin", "audit", "verify", "--token", member)
 	c.fails(1, "needs the role admin", "audit", "rebuild-ledger", "--token", member)
@@ -123,7 +123,7 @@ func TestALogIsRestoredIntoANATSServer(t *testing.T) {
 	c.write("backup", string(must(io.ReadAll(busyLog(3).export()))))
 	restored := decode[ebbv1.Verification](t, c.ebb("audit", "restore", "backup", "--nats", url, "-o", "json"))
 	c.fails(2, "only into an empty installation", "audit", "restore", "backup", "--nats", url)
-	c.start("--nats", url).ebb("audit", "verify", "--head", audit.FormatHead(restored.GetHeads()[0]))
+	c.start("--nats", url).ebb("audit", "verify", "--head", codec.FormatHead(restored.GetHeads()[0]))
 	if state := c.job("3").GetState(); state != ebbv1.State_STATE_SUCCEEDED {
 		t.Errorf("the last job of the export is %v", state)
 	}

@@ -116,7 +116,7 @@ func TestAForgedExportFailsAtItsPlace(t *testing.T) {
 		t.Fatalf("the honest log gives %v", honest)
 	}
 	heads := codec.Each(honest.GetHeads(), func(h *ebbv1.Head) events.Mark {
-		return must(audit.ParseHead(audit.FormatHead(h)))
+		return must(audit.ParseHead(codec.FormatHead(h)))
 	})
 	if v := must(audit.Verify(t.Context(), busyLog(jobs+1).export(), heads)); !v.GetSound() ||
 		v.GetHeadsMatched() != 3 {

@@ -121,8 +121,9 @@ func (s *kubeSite) run(name string, test func(*lab)) {
 		t.Cleanup(func() {
 			if t.Failed() {
 				state, _ := l.kube.Run("", "kubectl", "get", "jobs,pods,events", "--namespace="+name, "--output=wide")
+				made, _ := l.kube.Run("", "kubectl", "get", "pods", "--namespace=ebb-jobs", "--output=yaml")
 				jobs, _, _ := l.try("jobs", "--all")
-				t.Logf("%s\n%s", state, jobs)
+				t.Logf("%s\n%s\n%s", state, made, jobs)
 			}
 		})
 		test(l)

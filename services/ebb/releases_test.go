@@ -14,7 +14,7 @@ import (
 	"time"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 var newRelease = flag.String("release", "", "keep what this build stores as testdata/releases/`NAME`")
@@ -153,7 +153,7 @@ func keepRelease(t *testing.T) {
 	} {
 		kept.Answers[route] = json.RawMessage(c.answer(route))
 	}
-	kept.Head = audit.FormatHead(decode[ebbv1.Head](t,
+	kept.Head = codec.FormatHead(decode[ebbv1.Head](t,
 		c.ebb("audit", "export", filepath.Join(dir, "export"), "-o", "json")))
 	c.ebb("backup", filepath.Join(dir, "backup"))
 	c.ebb("audit", "verify")

@@ -57,7 +57,6 @@ func TestREST(t *testing.T) {
 		`POST /v1/config:apply {"document":"policy: 1"}`:                  `line 1: policy is "1", expected`,
 		`POST /v1/nodes/n:drain {"begin_after":"-5s"}`:                    "begin_after is -5s, expected 0s to",
 		`POST /v1/nodes/n:drain {"deadline_time":"9999-01-01T00:00:00Z"}`: "deadline_time is in the year 9999, expected 1970 to 2199",
-		`POST /v1/tokens {}`:                                              `user is "", expected a user's name`,
 		`POST /v1/tokens {"user":"n1","role":"ROLE_NODE"}`:                "role is ROLE_NODE, expected ROLE_NODE for a node, ROLE_BRIDGE for a bridge, or another role for a user",
 		`GET /v1/jobs/first `:                                             `id is "first", expected a job's id`,
 		`GET /v1/jobs?page_size=many `:                                    `page_size is "many", expected a whole number`,

@@ -16,6 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/accounts"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 )
@@ -31,12 +32,8 @@ func NewToken() string { return string(authn.NewToken()) }
 
 // WellFormed reports whether a text is one that NewToken could have made.
 func WellFormed(token string) bool {
-	return authn.WithoutTokens(token) == authn.WithoutTokens(NewToken())
+	return redact.Tokens(token) == redact.Tokens(NewToken())
 }
-
-// WithoutTokens returns a message with any token blanked out, as when it quotes one that was given
-// in the wrong place.
-func WithoutTokens(message string) string { return authn.WithoutTokens(message) }
 
 // Grant makes a token speak for a user or a node. It is for those who can reach NATS itself, as
 // whoever starts a cluster can; granting the same again changes nothing.

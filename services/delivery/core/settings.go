@@ -49,7 +49,7 @@ type Addition struct {
 func (c *Core) Add(now time.Time, a Addition) (event.DestinationSet, error) {
 	set := event.DestinationSet{Name: a.Name, Kind: a.Kind, Currency: a.Currency}
 	switch {
-	case !validName.MatchString(a.Name):
+	case !validName().MatchString(a.Name):
 		return set, refusal.Invalid.Errorf("a destination's name has up to 40 small letters, digits and hyphens")
 	case c.destinations[a.Name] != nil:
 		return set, refusal.Unfit.Errorf("there is a destination %s already; ebb destination update changes it", a.Name)
@@ -121,7 +121,7 @@ func (c *Core) customers(old []event.Customer, changes map[string]string) (custo
 		switch {
 		case organization == 0:
 			return nil, refusal.Unfit.Errorf("a customer is given for %.80q, which is not a top-level budget", name)
-		case !validCustomer.MatchString(changes[name]):
+		case !validCustomer().MatchString(changes[name]):
 			return nil, refusal.Invalid.Errorf("the customer of %s should be an id such as cus_Nff9rFeUfN, or %s",
 				name, event.NoCustomer)
 		}
@@ -160,9 +160,9 @@ func check(set event.DestinationSet) error {
 		return refusal.Invalid.Errorf("only Stripe has a meter, a currency and customers")
 	case stripe && last != event.TopicCharges:
 		return refusal.Invalid.Errorf("Stripe is sent charges alone")
-	case stripe && (!validMeter.MatchString(set.Meter) || likeASecret.MatchString(set.Meter)):
+	case stripe && (!validMeter().MatchString(set.Meter) || likeASecret().MatchString(set.Meter)):
 		return refusal.Invalid.Errorf("meter should be the event name of a meter at Stripe, such as ebb_charges")
-	case stripe && !validCurrency.MatchString(set.Currency):
+	case stripe && !validCurrency().MatchString(set.Currency):
 		return refusal.Invalid.Errorf("currency should be that of the meter's price, such as USD")
 	}
 	return nil

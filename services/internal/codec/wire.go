@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +20,14 @@ import (
 
 // JSON is how the API's messages are printed: with the proto field names, and with zero values.
 var JSON = protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}
+
+// ErrorText returns an error's message without the prefix that gRPC adds.
+func ErrorText(err error) string { return status.Convert(err).Message() }
+
+// FormatHead writes a head of the log as POSITION:HASH.
+func FormatHead(head *ebbv1.Head) string {
+	return fmt.Sprintf("%d:%s", head.GetPosition(), head.GetHash())
+}
 
 // DecodeCommit returns an entry of the log as plain events.
 func DecodeCommit(entry events.Entry) (event.Commit, error) {

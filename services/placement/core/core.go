@@ -109,7 +109,11 @@ func (c *Core) Tick(now time.Time) {
 	c.fleet.ShortenLeases()
 	c.attempts.KeepToLimits()
 	c.intake.EndDeferrals()
-	if c.scheduler.Schedule() {
+	scheduled := c.scheduler.Schedule()
+	if c.scheduler.InRound() { // the rest waits for its last slice
+		return
+	}
+	if scheduled {
 		c.demand.NotePeaks()
 	}
 	c.attempts.Watch.Review()

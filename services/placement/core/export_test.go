@@ -27,3 +27,6 @@ func (c *Core) Displacements(now time.Time, j *cluster.Job, pool *cluster.Pool) 
 func (c *Core) Victims(j *cluster.Job) []fit.Victim {
 	return c.planner.Decide(c.planner.Waiting(j)).Plan.Victims
 }
+
+// SetSliceEffort sets how much of a full round is done at a time.
+func (c *Core) SetSliceEffort(effort int) { c.scheduler.SliceEffort = effort }

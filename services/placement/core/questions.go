@@ -17,7 +17,9 @@ func (c *Core) Explain(now time.Time, id work.JobID) (why.Explanation, bool) {
 
 // Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
 func (c *Core) Reasons(now time.Time, ids []work.JobID) map[work.JobID]why.Wait {
-	return c.explainer(now).Reasons(ids)
+	x := c.explainer(now)
+	c.planner.Cache = c.scheduler.RecentCache()
+	return x.Reasons(ids)
 }
 
 // Rehearse returns the contract that a request would get, and what would become of the job.

@@ -3,6 +3,7 @@ package core_test
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -13,20 +14,16 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/invariant"
+	"github.com/ebb-scheduler/ebb/services/placement/core"
 )
 
 const smallCampus = 512 // GPUs
 
 func TestQuickRoundsKeepTheRulesAndTheClusterFull(t *testing.T) {
 	allocation := func(deepBacklog int) float64 {
-		traffic, checker, position := newTraffic(t, smallCampus, 1), invariant.New(), uint64(0)
+		traffic := newTraffic(t, smallCampus, 1)
 		traffic.core.SetDeepBacklog(deepBacklog)
-		traffic.committed = func(events []event.Event) {
-			position++
-			if err := checker.Check(event.Commit{Position: position, Time: traffic.now, Events: events}); err != nil {
-				t.Fatal(err)
-			}
-		}
+		checkInvariants(traffic)
 		traffic.fill()
 		var held []float64
 		traffic.decided = func(in input, _ time.Duration, _ []event.Event) {
@@ -46,6 +43,78 @@ func TestQuickRoundsKeepTheRulesAndTheClusterFull(t *testing.T) {
 	if quick < full-0.02 {
 		t.Error("that is more than 2 points less")
 	}
+}
+
+// checkInvariants has every commit checked, and returns the log as it grows.
+func checkInvariants(t *traffic) *[]event.Commit {
+	checker, log := invariant.New(), new([]event.Commit)
+	t.committed = func(events []event.Event) {
+		commit := event.Commit{Position: uint64(len(*log) + 1), Time: t.now, Events: events}
+		if err := checker.Check(commit); err != nil {
+			t.tb.Fatal(err)
+		}
+		*log = append(*log, commit)
+	}
+	return log
+}
+
+func TestARoundInSlicesDecidesWhatAWholeOneDoes(t *testing.T) {
+	decisions := func(effort int) (all []event.Event, commits int) {
+		traffic := newTraffic(t, smallCampus, 4)
+		traffic.core.SetDeepBacklog(0)
+		traffic.core.SetSliceEffort(effort)
+		traffic.committed = func(events []event.Event) { all, commits = append(all, events...), commits+1 }
+		traffic.fill()
+		traffic.run(20)
+		return all, commits
+	}
+	sliced, manyCommits := decisions(200)
+	whole, fewCommits := decisions(math.MaxInt)
+	if manyCommits <= fewCommits || !reflect.DeepEqual(sliced, whole) {
+		t.Errorf("slices gave %d events in %d commits, and whole rounds %d in %d; want the same events in more commits",
+			len(sliced), manyCommits, len(whole), fewCommits)
+	}
+}
+
+// Jobs start, end, arrive and are cancelled between the slices. Whenever the core has nothing left to do, another core
+// reads its log and runs a full round, to see what the short cuts have missed.
+func TestAFullRoundFindsLittleThatQuickAndInterruptedOnesMissed(t *testing.T) {
+	for seed := range uint64(3) {
+		traffic := newTraffic(t, smallCampus, 10+seed)
+		traffic.core.SetDeepBacklog(0)
+		traffic.core.SetSliceEffort(500)
+		log := checkInvariants(traffic)
+		traffic.fill()
+		for range 4 {
+			traffic.interrupted = true
+			traffic.run(5)
+			traffic.interrupted = false
+			traffic.decide(timer, func() {})
+			if missed := startedByAFullRound(t, *log, traffic.now); missed > smallCampus*unit.GPU/50 {
+				t.Errorf("seed %d: a full round starts jobs on %s idle GPUs, which is more than 2%%", seed, missed)
+			}
+		}
+	}
+}
+
+func startedByAFullRound(t *testing.T, log []event.Commit, now time.Time) (gpus unit.GPUs) {
+	other := core.New()
+	other.SetDeepBacklog(math.MaxInt)
+	for _, commit := range log {
+		for _, e := range commit.Events {
+			if err := other.Apply(commit.Time, e); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	other.Lead(now)
+	other.Tick(now)
+	for _, e := range other.Take() {
+		if placed, ok := e.(event.AttemptPlaced); ok {
+			gpus += work.GPUsIn(placed.Slots)
+		}
+	}
+	return gpus
 }
 
 func TestRememberedCountsAreThoseOfAScan(t *testing.T) {

@@ -27,6 +27,7 @@ func timeDecisions(b *testing.B, gpus int) {
 	t.run(warmUp)
 	samples := map[input][]time.Duration{}
 	t.decided = func(in input, took time.Duration, _ []event.Event) { samples[in] = append(samples[in], took) }
+	t.longestPause = 0
 	for b.Loop() {
 		t.run(submissions)
 	}
@@ -37,6 +38,7 @@ func timeDecisions(b *testing.B, gpus int) {
 	b.ReportMetric(milliseconds(all, 0.5), "p50-ms")
 	b.ReportMetric(milliseconds(all, 0.99), "p99-ms")
 	b.ReportMetric(milliseconds(all, 1), "max-ms")
+	b.ReportMetric(t.longestPause.Seconds()*1000, "pause-ms")
 	for in, times := range samples {
 		b.ReportMetric(milliseconds(times, 0.5), string(in)+"-p50-ms")
 		b.ReportMetric(milliseconds(times, 0.99), string(in)+"-p99-ms")

@@ -48,6 +48,10 @@ type traffic struct {
 	decided func(input, time.Duration, []event.Event)
 	// committed is shown what the core hands over at a time.
 	committed func([]event.Event)
+	// longestPause is the longest that the core has kept commands waiting.
+	longestPause time.Duration
+	// interrupted is whether inputs may come between the slices of a round.
+	interrupted bool
 }
 
 // news is a time at which a node has something to report.
@@ -139,8 +143,12 @@ func (t *traffic) submit(r work.Request) work.JobID {
 // tick goes on until the core has nothing left to do at this instant.
 func (t *traffic) tick() (events []event.Event) {
 	for more := true; more; more = !t.core.Due().After(t.now) {
-		t.core.Tick(t.now)
+		t.longestPause = max(t.longestPause, timed(func() { t.core.Tick(t.now) }))
 		events = append(events, t.take()...)
+		if t.interrupted && !t.core.Due().After(t.now) && t.random.IntN(2) == 0 {
+			t.now = t.now.Add(100 * time.Millisecond)
+			break
+		}
 	}
 	return events
 }
@@ -163,7 +171,7 @@ func (t *traffic) run(submissions int) {
 		due := t.core.Due()
 		t.now = unit.Later(t.now, unit.Earlier(unit.Earlier(due, first.at), unit.Earlier(nextSubmission, t.nextBeat)))
 		switch {
-		case !due.After(t.now):
+		case !due.After(t.now) && (!t.interrupted || t.random.IntN(2) == 0 || !t.hasInput(first, nextSubmission)):
 			t.decide(timer, func() {})
 		case !t.nextBeat.After(t.now):
 			t.report(t.nodes[t.beats%len(t.nodes)].Node)
@@ -181,6 +189,10 @@ func (t *traffic) run(submissions int) {
 			t.report(first.node)
 		}
 	}
+}
+
+func (t *traffic) hasInput(first news, nextSubmission time.Time) bool {
+	return !unit.Earlier(first.at, unit.Earlier(nextSubmission, t.nextBeat)).After(t.now)
 }
 
 func (t *traffic) report(name work.NodeName) {

@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/agent/internal/cgroup"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/sandbox"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -117,7 +117,7 @@ func csvRecord(fields ...string) string {
 // maxLine is the longest that the clients read from a file of variables.
 const maxLine = 64<<10 - 1
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+var variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 // envFile returns the container's variables as the clients read them, one to a line and unquoted.
 func (c Container) envFile(env map[string]string, dir string) (string, error) {
@@ -129,7 +129,7 @@ func (c Container) envFile(env map[string]string, dir string) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		line := name + "=" + values[name]
 		switch {
-		case !variableName.MatchString(name):
+		case !variableName().MatchString(name):
 			return "", fmt.Errorf("%.40q cannot be the name of a variable in a container", name)
 		case strings.ContainsAny(line, "\r\n") || len(line) > maxLine:
 			return "", fmt.Errorf(

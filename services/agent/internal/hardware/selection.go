@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -17,14 +17,14 @@ import (
 // A Selection is the GPUs that an operator chose, each by index, UUID or PCI address. The empty one lets Ebb choose.
 type Selection []string
 
-var pciPattern = regexp.MustCompile(`^(?:([[:xdigit:]]{1,8}):)?([[:xdigit:]]{2}):([[:xdigit:]]{2})(?:\.0)?$`)
+var pciPattern = lazy.Regexp(`^(?:([[:xdigit:]]{1,8}):)?([[:xdigit:]]{2}):([[:xdigit:]]{2})(?:\.0)?$`)
 
 // ParseSelection reads a list that is separated by commas.
 func ParseSelection(text string) (s Selection, err error) {
 	for name := range strings.SplitSeq(text, ",") {
 		name = strings.TrimSpace(name)
 		index, notIndex := strconv.ParseUint(name, 10, 16)
-		switch parts := pciPattern.FindStringSubmatch(name); {
+		switch parts := pciPattern().FindStringSubmatch(name); {
 		case notIndex == nil:
 			s = append(s, fmt.Sprint(index))
 		case parts != nil:

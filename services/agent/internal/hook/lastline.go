@@ -3,10 +3,11 @@ package hook
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // maxLine is how many bytes of a line are kept.
@@ -37,10 +38,10 @@ func (l *lastLine) String() string {
 	return cmp.Or(plainText(l.current), l.finished)
 }
 
-var colorCode = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+var colorCode = lazy.Regexp(`\x1b\[[0-9;]*[A-Za-z]`)
 
 // plainText leaves nothing that a terminal would act on, and nothing that is not UTF-8.
 func plainText(line []byte) string {
-	text := colorCode.ReplaceAllString(strings.ToValidUTF8(string(line), ""), "")
+	text := colorCode().ReplaceAllString(strings.ToValidUTF8(string(line), ""), "")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/workerenv"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 // variables is a worker's environment, which begins with its login's.
@@ -24,7 +24,7 @@ func (l *Launcher) variables(
 	env := workerenv.Variables(login.env, order, l.Node.Node)
 	maps.Copy(env, reportVariables(login.scratch, order.GetImage() != ""))
 	if span := order.GetTraceparent(); span != "" {
-		env[observe.ParentVariable] = span
+		env[tracecontext.ParentVariable] = span
 	}
 	maps.Copy(env, map[string]string{
 		"CUDA_VISIBLE_DEVICES":     l.visibleDevices(order, confined),

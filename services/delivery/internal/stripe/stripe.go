@@ -25,7 +25,7 @@ func Check(address endpoint.Address) error {
 	switch {
 	case strings.ContainsAny(address.URL, "@?#"):
 		return refusal.Invalid.Errorf("Stripe's URL is the root of its API, with no user or query")
-	case !validKey.MatchString(address.Secret):
+	case !validKey().MatchString(address.Secret):
 		return refusal.Invalid.Errorf("Stripe needs a secret or restricted key, which begins with sk_ or rk_")
 	}
 	return nil

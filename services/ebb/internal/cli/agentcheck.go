@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -13,11 +15,11 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
-	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 const (
@@ -46,7 +48,7 @@ user. It does not join the node, and can run beside an agent. It exits with 1 if
 		findings := append(agent.Check(command.Context(), o), checkGateway(command.Context(), flags.target, agent.NameOf(o))...)
 		failed := 0
 		for _, f := range findings {
-			fmt.Printf("%-8s %-11s %s\n", f.Verdict, f.Topic, show.Text(gateway.WithoutTokens(f.Text)))
+			fmt.Printf("%-8s %-11s %s\n", f.Verdict, f.Topic, show.Text(redact.Tokens(f.Text)))
 			if f.Verdict == agent.Failed {
 				failed++
 			}
@@ -76,7 +78,7 @@ func checkGateway(ctx context.Context, given client.Target, node work.NodeName) 
 	}
 	if err != nil {
 		return []agent.Finding{
-			{Topic: "gateway", Verdict: agent.Failed, Text: bus.Message(err)},
+			{Topic: "gateway", Verdict: agent.Failed, Text: codec.ErrorText(err)},
 			{Topic: "clock", Verdict: agent.Warned, Text: "not checked, since that needs the gateway"},
 		}
 	}
@@ -104,9 +106,9 @@ func explainGateway(err error, server string) error {
 	switch {
 	case client.Unreachable(err), status.Code(err) == codes.DeadlineExceeded:
 		return fmt.Errorf("%s does not answer; check --server, that the gateway listens on more than loopback, and any "+
-			"firewall. The connection says: %s", server, strings.ReplaceAll(bus.Message(err), "Error while dialing: ", ""))
+			"firewall. The connection says: %s", server, strings.ReplaceAll(codec.ErrorText(err), "Error while dialing: ", ""))
 	case status.Code(err) == codes.Unauthenticated:
-		return fmt.Errorf("%s; make another with ebb token create --node NAME", bus.Message(err))
+		return fmt.Errorf("%s; make another with ebb token create --node NAME", codec.ErrorText(err))
 	}
 	return err
 }

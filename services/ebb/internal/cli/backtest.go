@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
+	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -47,7 +50,7 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 			return refusal.Invalid.Errorf("backtest takes either --jobs FILE or --series FILE")
 		}
 		if configPath != "" {
-			if _, o.Config, err = readConfig(configPath); err != nil {
+			if _, o.Config, err = readConfig(configPath, placement.Policies()...); err != nil {
 				return err
 			}
 		}

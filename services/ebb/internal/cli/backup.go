@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/atomicfile"
@@ -44,7 +47,7 @@ to restore the cluster, use ebb backup.`,
 		}
 		return r.print(head, func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, "Exported %d commits to %s. Keep its head somewhere else:\n%s\n",
-				head.GetPosition(), args[0], audit.FormatHead(head))
+				head.GetPosition(), args[0], codec.FormatHead(head))
 			return err
 		})
 	})
@@ -88,7 +91,7 @@ The file holds secrets, so only its owner can read it. It replaces FILE only onc
 		}
 		return r.print(v, func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, "Backed up %d commits to %s. The file holds secrets. The log's head is:\n%s\n",
-				v.GetCommits(), args[0], audit.FormatHead(v.GetHeads()[0]))
+				v.GetCommits(), args[0], codec.FormatHead(v.GetHeads()[0]))
 			return err
 		})
 	})

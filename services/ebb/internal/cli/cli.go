@@ -14,16 +14,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/agent/allocation"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/release"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm"
-	"github.com/ebb-scheduler/ebb/services/gateway"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
-	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 
 // Exit codes, besides a job's own from ebb wait.
@@ -41,23 +38,12 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 // Main runs a command and returns its exit code.
 func Main(args []string) int {
 	// Ebb's own child processes look after their signals themselves.
-	switch {
-	case len(args) == 1 && args[0] == agent.SuperviseCommand:
-		return report(agent.Supervise())
-	case len(args) == 1 && args[0] == agent.EnterCommand:
-		return report(agent.Enter())
-	case len(args) == 1 && args[0] == agent.QueryGPUsCommand:
-		return report(agent.QueryGPUs())
-	case len(args) == 2 && args[0] == agent.AppendCommand:
-		return report(agent.Append(args[1]))
-	case len(args) == 2 && args[0] == agent.ExecCommand:
-		return report(agent.Exec(args[1]))
-	case len(args) > 0 && args[0] == allocation.NodeCommand:
+	if len(args) > 0 && args[0] == allocation.NodeCommand {
 		return slurm.RunNode(args[1:])
-	case len(args) > 0 && args[0] == engine.ChildCommand:
-		return report(engine.Serve(args[1:]))
 	}
-
+	if run := serverChild(args); run != nil {
+		return report(run())
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
@@ -86,7 +72,7 @@ func report(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "ebb:", show.Lines(gateway.WithoutTokens(bus.Message(err))))
+	fmt.Fprintln(os.Stderr, "ebb:", show.Lines(redact.Tokens(codec.ErrorText(err))))
 	_, refused := errors.AsType[*refusal.Error](err)
 	if code := status.Code(err); refused || code == codes.InvalidArgument || code == codes.FailedPrecondition ||
 		code == codes.NotFound {
@@ -118,9 +104,7 @@ Start a cluster with 'ebb up'. Other commands find it by themselves. For one els
 	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(),
 		loginCommand(), logoutCommand(), whoamiCommand())
 	addGroup(root, "Email, Stripe and webhooks:", destinationCommand(), deliveriesCommand())
-	addGroup(root, "Running Ebb:", upCommand(), serveCommand(), agentCommand(), kubeCommand(), backupCommand(),
-		restoreCommand(), repairCommand(), auditCommand(), importCommand(), simCommand(), studyCommand(),
-		backtestCommand(), slurmCommand(), versionCommand())
+	addGroup(root, "Running Ebb:", append(serverCommands(), slurmCommand(), versionCommand())...)
 	return root
 }
 

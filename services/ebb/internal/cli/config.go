@@ -17,7 +17,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
 func configCommand() *cobra.Command {
@@ -80,7 +79,8 @@ func applyCommand() *cobra.Command {
 }
 
 // readConfig reads and checks a cluster.yaml. Each line of its error begins with the file's name.
-func readConfig(path string) ([]byte, config.Config, error) {
+// If no policies are given, the policy's name is left for the cluster to check.
+func readConfig(path string, policies ...config.Policy) ([]byte, config.Config, error) {
 	file, err := textfile.Open(path)
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
@@ -94,7 +94,7 @@ func readConfig(path string) ([]byte, config.Config, error) {
 	if len(document) <= clusterfile.MaxSize && !utf8.Valid(document) {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
-	parsed, err := clusterfile.Parse(document, placement.Policies()...)
+	parsed, err := clusterfile.Parse(document, policies...)
 	if err != nil {
 		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s",
 			path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))

@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 func consoleCommand() *cobra.Command {
@@ -42,27 +40,4 @@ It works once, and holds no token. With several gateways there is a line for eac
 			return nil
 		})
 	})
-}
-
-// invitation tells whoever has started an ebb up how to reach its console.
-func invitation(ctx context.Context, local client.Local) string {
-	path, err := adminsLink(ctx, local)
-	if err != nil {
-		return fmt.Sprintf("No link to the console could be made (%s); try ebb console.", bus.Message(err))
-	}
-	return "Open its console with this link, which works once; ebb console prints another:\n\n  " + local.Server + path
-}
-
-func adminsLink(ctx context.Context, local client.Local) (path string, _ error) {
-	token, err := os.ReadFile(local.TokenFile)
-	if err != nil {
-		return "", err
-	}
-	conn, err := local.Dial(strings.TrimSpace(string(token)))
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	link, err := ebbv1.NewEbbServiceClient(conn).CreateConsoleLink(ctx, &ebbv1.CreateConsoleLinkRequest{})
-	return link.GetPath(), err
 }

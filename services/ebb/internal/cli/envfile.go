@@ -2,15 +2,15 @@ package cli
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 )
 
 // envLine matches NAME alone, or with a value that is quoted or plain. A comment follows a space.
-var envLine = regexp.MustCompile(
+var envLine = lazy.Regexp(
 	`^(?:export\s+)?([A-Za-z_]\w*)(\s*=\s*(?:"([^"]*)"|'([^']*)'|([^"'\s].*?)??))?(?:\s+#.*)?$`)
 
 // readEnvFiles expands nothing, and quotes nothing in its errors. A later line wins.
@@ -26,7 +26,7 @@ func readEnvFiles(paths []string) (map[string]string, error) {
 			if line == "" || line[0] == '#' {
 				continue
 			}
-			match := envLine.FindStringSubmatch(line)
+			match := envLine().FindStringSubmatch(line)
 			if match == nil || !utf8.ValidString(line) {
 				return nil, refusal.Invalid.Errorf("%s line %d: expected NAME=VALUE on one line, in UTF-8", path, i+1)
 			}

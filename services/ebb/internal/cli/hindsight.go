@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -101,7 +103,7 @@ func whatIfCommand() *cobra.Command {
 
 	return onLog(command, func(ctx context.Context, r *remote, log codec.Commits, _ []string) error {
 		if configPath != "" {
-			_, alternative, err := readConfig(configPath)
+			_, alternative, err := readConfig(configPath, placement.Policies()...)
 			if err != nil {
 				return err
 			}

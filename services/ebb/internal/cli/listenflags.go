@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
+	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
 // listenFlags are those of a process that serves the API.
@@ -68,7 +71,7 @@ func (f *listenFlags) read(logger *slog.Logger) (api serve.API, err error) {
 	if err := checkListen(f.listen, f.insecure || api.TLS != nil); err != nil || f.config == "" {
 		return api, err
 	}
-	document, c, err := readConfig(f.config)
+	document, c, err := readConfig(f.config, placement.Policies()...)
 	api.Config = document
 	return api, cmp.Or(err, c.CheckLive(c.Without)) // only placement knows which parts are already off
 }

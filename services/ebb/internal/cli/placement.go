@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/slurm/hostlist"
@@ -29,18 +28,6 @@ func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 	flags.Var(nodesFlag(&r.Nodes), "nodelist", "use only these nodes, such as n1,n2 or n[1-4]; may be repeated")
 	flags.Var(nodesFlag(&r.ExcludeNodes), "exclude", "use none of these nodes; may be repeated")
 	flags.StringVar(&r.Reservation, "reservation", "", "wait for the reservation of this `NAME`, and run on its GPUs")
-}
-
-// addTraitFlags adds those that say what jobs may choose this node by, and where it is reached.
-func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
-	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label",
-		"a label for jobs to choose this node by; may be repeated")
-	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
-	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
-	flags.Var(value(&t.Address, "HOST", "", work.ParseAddress), "address",
-		"the IP address or name at which other nodes reach this one (default the one from which it reaches the gateway)")
-	flags.Var(value(&t.Ports, "FIRST-LAST", agent.DefaultPorts.String(), work.ParsePorts), "ports",
-		"the ports from which each job here gets its MASTER_PORT")
 }
 
 // workersFlag reads a number of workers, or the range of an elastic gang.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/submit"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/input/sbatch"
 )
 
@@ -96,7 +96,7 @@ func (s *submission) readOwnDirectives(text string) ([]sbatch.Note, error) {
 }
 
 // launcher matches a line that starts tasks on the job's other nodes.
-var launcher = regexp.MustCompile(`(?m)^[^#\n]*\b(?:srun|mpirun|mpiexec)\b`)
+var launcher = lazy.Regexp(`(?m)^[^#\n]*\b(?:srun|mpirun|mpiexec)\b`)
 
 // takeSlurmDirectives makes the job a Slurm job, and fills in what Ebb's own flags have left open.
 func (s *submission) takeSlurmDirectives(text string, written []sbatch.Directive) ([]sbatch.Note, error) {
@@ -124,7 +124,7 @@ func (s *submission) takeSlurmDirectives(text string, written []sbatch.Directive
 
 // noteSingleRun warns of a script that was perhaps written to run on each of a job's workers.
 func noteSingleRun(request *ebbv1.SubmitJobRequest, job *ebbv1.Job) {
-	if job.GetSlurm() != nil && job.GetWorkers() > 1 && !launcher.MatchString(request.GetScript().GetText()) {
+	if job.GetSlurm() != nil && job.GetWorkers() > 1 && !launcher().MatchString(request.GetScript().GetText()) {
 		fmt.Fprintf(os.Stderr, "ebb: a script with #SBATCH lines runs once, on the first of its %d nodes; "+
 			"put srun before a command to run it on all of them\n", job.GetWorkers())
 	}

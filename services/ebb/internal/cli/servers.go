@@ -1,16 +1,23 @@
+//go:build !client
+
 package cli
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/up"
 	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -136,4 +143,39 @@ default, and after a crash for five minutes. Then they are frozen until you star
 		return nil
 	}
 	return command
+}
+
+// addTraitFlags adds those that say what jobs may choose this node by, and where it is reached.
+func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
+	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label",
+		"a label for jobs to choose this node by; may be repeated")
+	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
+	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
+	flags.Var(value(&t.Address, "HOST", "", work.ParseAddress), "address",
+		"the IP address or name at which other nodes reach this one (default the one from which it reaches the gateway)")
+	flags.Var(value(&t.Ports, "FIRST-LAST", agent.DefaultPorts.String(), work.ParsePorts), "ports",
+		"the ports from which each job here gets its MASTER_PORT")
+}
+
+// invitation tells whoever has started an ebb up how to reach its console.
+func invitation(ctx context.Context, local client.Local) string {
+	path, err := adminsLink(ctx, local)
+	if err != nil {
+		return fmt.Sprintf("No link to the console could be made (%s); try ebb console.", codec.ErrorText(err))
+	}
+	return "Open its console with this link, which works once; ebb console prints another:\n\n  " + local.Server + path
+}
+
+func adminsLink(ctx context.Context, local client.Local) (path string, _ error) {
+	token, err := os.ReadFile(local.TokenFile)
+	if err != nil {
+		return "", err
+	}
+	conn, err := local.Dial(strings.TrimSpace(string(token)))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	link, err := ebbv1.NewEbbServiceClient(conn).CreateConsoleLink(ctx, &ebbv1.CreateConsoleLinkRequest{})
+	return link.GetPath(), err
 }

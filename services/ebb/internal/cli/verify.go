@@ -1,3 +1,5 @@
+//go:build !client
+
 package cli
 
 import (
@@ -13,7 +15,6 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
@@ -68,7 +69,7 @@ func (r *remote) verify(ctx context.Context, kept []events.Mark) (*ebbv1.Verific
 	group.Go(func() (err error) {
 		if ledger, err = r.CompareLedger(ctx, &ebbv1.CompareLedgerRequest{}); err != nil {
 			ledger = &ebbv1.LedgerComparison{
-				Findings: []*ebbv1.Finding{{Message: "the ledger could not be compared: " + bus.Message(err)}},
+				Findings: []*ebbv1.Finding{{Message: "the ledger could not be compared: " + codec.ErrorText(err)}},
 			}
 		}
 		return nil

@@ -23,7 +23,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/allocation"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/certs"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 // Dial prepares a connection, which is made when it is first used, and again when it breaks.
@@ -153,13 +153,13 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 type bearer struct{ token, traceparent string }
 
 func bearerOf(token string) bearer {
-	return bearer{token, observe.Traceparent(observe.Join(context.Background(), os.Getenv(observe.ParentVariable), ""))}
+	return bearer{token, tracecontext.Traceparent(tracecontext.Join(context.Background(), os.Getenv(tracecontext.ParentVariable), ""))}
 }
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
 	headers := map[string]string{"authorization": "Bearer " + b.token}
 	if b.traceparent != "" {
-		headers[observe.ParentHeader] = b.traceparent
+		headers[tracecontext.ParentHeader] = b.traceparent
 	}
 	return headers, nil
 }

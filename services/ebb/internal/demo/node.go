@@ -15,7 +15,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 const (
@@ -56,7 +55,7 @@ func (n *node) run(ctx context.Context, d Demo) error {
 	// Only the end of the context ends the retries.
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		err := n.attend(ctx)
-		d.Logger.Debug("a pretend node is out of touch", "node", n.Node, "error", bus.Message(err))
+		d.Logger.Debug("a pretend node is out of touch", "node", n.Node, "error", codec.ErrorText(err))
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(reconnectAfter)), backoff.WithMaxElapsedTime(0))
 	return nil

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // submit plays the users until the context ends.
@@ -38,7 +38,7 @@ func (d Demo) submit(ctx context.Context) error {
 			}
 			// Whoever tries the demo may change its budgets or revoke its tokens.
 			if _, err := ebbv1.NewEbbServiceClient(conns[j.user]).SubmitJob(ctx, j.request); err != nil {
-				d.Logger.Debug("a pretend job was refused", "error", bus.Message(err))
+				d.Logger.Debug("a pretend job was refused", "error", codec.ErrorText(err))
 			}
 		}
 	}

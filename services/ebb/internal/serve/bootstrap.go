@@ -10,6 +10,7 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
@@ -56,7 +57,7 @@ func (h *Host) ApplyConfig(ctx context.Context, request *ebbv1.ApplyConfigReques
 		Actor: Admin, Role: ebbv1.Role_ROLE_ADMIN, Kind: &busv1.Command_ApplyConfig{ApplyConfig: request},
 	})
 	if err != nil {
-		return status.Error(status.Code(err), fmt.Sprint("--config: ", bus.Message(err)))
+		return status.Error(status.Code(err), fmt.Sprint("--config: ", codec.ErrorText(err)))
 	}
 	return nil
 }

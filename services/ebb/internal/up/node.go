@@ -14,8 +14,8 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // fakeGPUsIfNone lets anyone try Ebb on a laptop.
@@ -55,6 +55,6 @@ func (c *cluster) serveNode(ctx context.Context, node *agent.Agent, local client
 	if code := status.Code(err); code != codes.Unauthenticated && code != codes.PermissionDenied {
 		return err
 	}
-	c.Logger.Warn("this machine's node gets no more orders until ebb up is restarted", "error", bus.Message(err))
+	c.Logger.Warn("this machine's node gets no more orders until ebb up is restarted", "error", codec.ErrorText(err))
 	return nil
 }

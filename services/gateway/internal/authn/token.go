@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"iter"
-	"regexp"
 	"slices"
 	"time"
 
@@ -20,16 +19,6 @@ type Token string
 
 // NewToken returns a token with 128 random bits, which is too many for a fast hash to matter.
 func NewToken() Token { return Token("ebb_" + rand.Text()) }
-
-var tokenPattern = regexp.MustCompile(`ebb_[A-Z2-7]{26,}`)
-
-// LooksLikeToken reports whether a text has something in it that NewToken could have made.
-func LooksLikeToken(text string) bool { return tokenPattern.MatchString(text) }
-
-// WithoutTokens returns a text with all that looks like a token blanked out.
-func WithoutTokens(text string) string {
-	return tokenPattern.ReplaceAllLiteralString(text, "[a token]")
-}
 
 // Hash returns what the log knows the token by.
 func (t Token) Hash() [32]byte { return sha256.Sum256([]byte(t)) }

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 )
 
 // A problem is a failed call, for people.
@@ -19,7 +19,7 @@ func problemOf(err error) *problem {
 		return nil
 	}
 	p := &problem{
-		Heading: "Something has gone wrong", Cause: authn.WithoutTokens(status.Convert(err).Message()),
+		Heading: "Something has gone wrong", Cause: redact.Tokens(status.Convert(err).Message()),
 		Advice: "The gateway's log may say more.",
 	}
 	switch status.Code(err) {

@@ -65,7 +65,7 @@ var escapes = lazy.Regexp(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\))`)
 // plain leaves of output what a terminal would show in the end, roughly: of a progress bar, its last state.
 func plain(output string) string {
 	var text strings.Builder
-	for line := range strings.Lines(escapes.Remove(output)) {
+	for line := range strings.Lines(escapes().ReplaceAllLiteralString(output, "")) {
 		shown := strings.TrimRight(line, "\r\n")
 		text.WriteString(backspaced(shown[strings.LastIndexByte(shown, '\r')+1:]) + "\n")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 // orderTraces traces the orders on one agent's stream. An order is repeated until its worker has
@@ -29,9 +30,9 @@ func (h *orderTraces) begin(node work.NodeName, orders []*ebbv1.WorkerOrder) {
 		id := work.WorkerID{Attempt: codec.DecodeAttemptID(order.GetAttempt()), Rank: int(order.GetWorker())}
 		traceparent, repeated := before[id]
 		if !repeated {
-			ctx, span := observe.Tracer.Start(observe.Join(context.Background(), order.GetTraceparent(), ""), "order",
+			ctx, span := observe.Tracer.Start(tracecontext.Join(context.Background(), order.GetTraceparent(), ""), "order",
 				observe.OfWorker(id, node), trace.WithSpanKind(trace.SpanKindProducer))
-			traceparent, h.sending = observe.Traceparent(ctx), append(h.sending, span)
+			traceparent, h.sending = tracecontext.Traceparent(ctx), append(h.sending, span)
 		}
 		if h.given == nil {
 			h.given = map[work.WorkerID]string{}

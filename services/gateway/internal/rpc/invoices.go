@@ -119,7 +119,7 @@ func (s *invoices) CloseInvoices(
 			&busv1.Command{Kind: &busv1.Command_CloseInvoices{CloseInvoices: r}})
 		if err != nil && len(all.GetInvoices()) > 0 {
 			return nil, status.Errorf(status.Code(err), "%d invoices were closed, but not the rest: %s",
-				len(all.GetInvoices()), bus.Message(err))
+				len(all.GetInvoices()), codec.ErrorText(err))
 		} else if err != nil {
 			return nil, err
 		}

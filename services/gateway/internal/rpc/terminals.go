@@ -84,7 +84,7 @@ func checkSession(r *ebbv1.SessionRequest) error {
 		return apierror.Invalid("port is %d, expected 1 to %d and no command", r.GetPort(), math.MaxUint16)
 	case len(command) > maxSessionCommand || strings.ContainsRune(command, 0):
 		return apierror.Invalid("command has %d bytes, expected at most %d and no NUL", len(command), maxSessionCommand)
-	case !terminalType.MatchString(r.GetTerminalType()):
+	case !terminalType().MatchString(r.GetTerminalType()):
 		return apierror.Invalid("terminal_type is %.70q, expected a value of TERM such as xterm-256color",
 			r.GetTerminalType())
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
@@ -46,7 +47,7 @@ func holderOf(r holderRequest) (string, error) {
 		return "", apierror.Invalid("user is given with node, expected one or the other")
 	case bridge != "" && user+node != "":
 		return "", apierror.Invalid("bridge is given with user or node, expected one of them")
-	case authn.LooksLikeToken(user + node + bridge): // it must reach neither the log nor the error
+	case redact.HasToken(user + node + bridge): // it must reach neither the log nor the error
 		return "", apierror.Invalid("the name looks like a token, expected a user's or a node's")
 	case node != "":
 		if err := work.NodeName(node).Check(); err != nil {

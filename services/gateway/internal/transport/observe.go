@@ -17,10 +17,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/gateway/internal/authn"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/present/redact"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 var (
@@ -71,13 +72,13 @@ func (s tracedStream) Context() context.Context { return s.ctx }
 
 // startCall returns no span for an agent's call, nor if there is neither a collector nor a caller's trace to pass on.
 func startCall(ctx context.Context, method string) (context.Context, trace.Span) {
-	parent := metadata.ValueFromIncomingContext(ctx, observe.ParentHeader)
+	parent := metadata.ValueFromIncomingContext(ctx, tracecontext.ParentHeader)
 	if authz.IsAgentMethod(method) || (len(parent) == 0 && !observe.Tracing()) {
 		return ctx, nil
 	}
 	if len(parent) == 1 {
-		ctx = observe.Join(ctx, parent[0],
-			strings.Join(metadata.ValueFromIncomingContext(ctx, observe.StateHeader), ","))
+		ctx = tracecontext.Join(ctx, parent[0],
+			strings.Join(metadata.ValueFromIncomingContext(ctx, tracecontext.StateHeader), ","))
 	}
 	return observe.Tracer.Start(ctx, strings.TrimPrefix(method, "/"), asServer...)
 }
@@ -96,7 +97,7 @@ func (a *API) endCall(ctx context.Context, span trace.Span, method string, err e
 	}
 	if err != nil && a.Logger.Enabled(ctx, level) {
 		a.Logger.Log(ctx, level, "a call has failed", "method", path.Base(method), "code", ended.code.String(), "error",
-			authn.WithoutTokens(bus.Message(err)))
+			redact.Tokens(codec.ErrorText(err)))
 	}
 	if span == nil || !span.IsRecording() {
 		return ended
@@ -112,7 +113,7 @@ func (a *API) endCall(ctx context.Context, span trace.Span, method string, err e
 
 // traceHeader lets a REST caller's trace through to the gRPC server.
 func traceHeader(key string) (string, bool) {
-	if strings.EqualFold(key, observe.ParentHeader) || strings.EqualFold(key, observe.StateHeader) {
+	if strings.EqualFold(key, tracecontext.ParentHeader) || strings.EqualFold(key, tracecontext.StateHeader) {
 		return key, true
 	}
 	return runtime.DefaultHeaderMatcher(key)

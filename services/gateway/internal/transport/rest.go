@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/apierror"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // strictJSON refuses what it does not understand, and says which field is wrong and what it takes.
@@ -72,13 +72,13 @@ func (strictQuery) Parse(message proto.Message, values url.Values, filter *utili
 }
 
 // pathMismatch is how grpc-gateway refuses a part of a path. Only numbers can fail so.
-var pathMismatch = regexp.MustCompile(`^type mismatch, parameter: (\w+),`)
+var pathMismatch = lazy.Regexp(`^type mismatch, parameter: (\w+),`)
 
 func restError(
 	ctx context.Context, mux *runtime.ServeMux, marshaler runtime.Marshaler, w http.ResponseWriter, r *http.Request,
 	err error,
 ) {
-	if found := pathMismatch.FindStringSubmatch(status.Convert(err).Message()); found != nil {
+	if found := pathMismatch().FindStringSubmatch(status.Convert(err).Message()); found != nil {
 		err = apierror.Invalid("%s, in the path, is not a whole number from 0 to 4294967295", found[1])
 	}
 	runtime.DefaultHTTPErrorHandler(ctx, mux, marshaler, w, r, err)

@@ -51,10 +51,16 @@ const (
 	cutOff
 )
 
-func byPromise(a, b *commitment) bool {
-	order := a.until.Compare(b.until)
-	return order < 0 || (order == 0 && a.job.ID < b.job.ID) // the job is fetched only for a tie
+// A promiseEnd has its keys beside the pointer, so that a search of the tree stays in the cache.
+type promiseEnd struct {
+	at  int64 // in Unix nanoseconds
+	job work.JobID
+	*commitment
 }
+
+func (c *commitment) promiseEnd() promiseEnd { return promiseEnd{c.until.UnixNano(), c.job.ID, c} }
+
+func byPromise(a, b promiseEnd) bool { return a.at < b.at || (a.at == b.at && a.job < b.job) }
 
 // commit is the part of tally that is money. An attempt that has started pays the price of its start.
 func (s *Spending) commit(at time.Time, j *Job, sign unit.GPUs) {
@@ -104,9 +110,9 @@ func (s *Spending) commitmentOf(at time.Time, j *Job, price money.Micros) *commi
 // post adds a commitment to the totals of its lineage, or with -1 takes it out.
 func (s *Spending) post(c *commitment, sign unit.GPUs) {
 	if c.phase == promised && sign > 0 {
-		s.promises.Set(c)
+		s.promises.Set(c.promiseEnd())
 	} else if c.phase == promised {
-		s.promises.Delete(c)
+		s.promises.Delete(c.promiseEnd())
 	}
 	gpus, from := sign*c.gpus, unit.Later(c.from, s.monthStart)
 	for b := range c.job.Payer.Lineage() {
@@ -143,7 +149,8 @@ func (s *Spending) NextPromiseEnd() time.Time {
 }
 
 func (s *Spending) endPromises() {
-	for c, some := s.promises.Min(); some && !c.until.After(s.now); c, some = s.promises.Min() {
+	for first, some := s.promises.Min(); some && !first.until.After(s.now); first, some = s.promises.Min() {
+		c := first.commitment
 		s.post(c, -1)
 		c.phase = runningOn
 		s.post(c, +1)

@@ -23,8 +23,8 @@ type Spending struct {
 	restartedAt          time.Time // attempts that started earlier are paid in other money, and do not count
 	prices               rating.History
 	commitments          map[work.JobID]*commitment
-	promises             *btree.BTreeG[*commitment] // those that have yet to run on, soonest first
-	capped               []*Budget                  // with a spending limit, parents first
+	promises             *btree.BTreeG[promiseEnd] // those that have yet to run on, soonest first
+	capped               []*Budget                 // with a spending limit, parents first
 
 	budgets *Budgets
 	fleet   *Fleet

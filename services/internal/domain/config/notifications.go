@@ -55,7 +55,7 @@ func (r NotificationRules) Allowed(text string) string {
 // IsAddress reports whether a text is one plain email address.
 func IsAddress(text string) bool {
 	mailbox, domain, _ := strings.Cut(text, "@")
-	return len(text) <= maxAddress && mailboxPattern.MatchString(mailbox) && domainPattern.MatchString(domain)
+	return len(text) <= maxAddress && mailboxPattern().MatchString(mailbox) && domainPattern().MatchString(domain)
 }
 
 // ParseAllowedAddress reads an entry of notifications.allowed_addresses.

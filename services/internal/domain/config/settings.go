@@ -118,7 +118,7 @@ var (
 
 // Quote writes text so that any YAML reader takes it for that text. Go's escapes are YAML's too.
 func Quote(text string) string {
-	if plainText.MatchString(text) && !yamlWord.MatchString(text) {
+	if plainText().MatchString(text) && !yamlWord().MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)

@@ -77,7 +77,7 @@ var slurmName = lazy.Regexp(`^\w[\w.+@:-]{0,63}$`)
 
 // ParseSlurmName reads the name of a partition, an account, a QOS or a feature.
 func ParseSlurmName(text string) (string, error) {
-	if !slurmName.MatchString(text) {
+	if !slurmName().MatchString(text) {
 		return "", errors.New("expected up to 64 letters, digits and . _ + @ : -, beginning with a letter or digit")
 	}
 	return text, nil

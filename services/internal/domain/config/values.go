@@ -29,7 +29,7 @@ var (
 )
 
 func isName(text string) bool {
-	return utf8.RuneCountInString(text) <= maxName && namePattern.MatchString(text)
+	return utf8.RuneCountInString(text) <= maxName && namePattern().MatchString(text)
 }
 
 // ParseName reads a budget's own name.
@@ -53,7 +53,7 @@ func ParsePath(text string) (string, error) {
 
 // ParseUser reads a user's name.
 func ParseUser(text string) (string, error) {
-	if utf8.RuneCountInString(text) > maxUserName || !userPattern.MatchString(text) {
+	if utf8.RuneCountInString(text) > maxUserName || !userPattern().MatchString(text) {
 		return "", errors.New(
 			"expected a user's name of up to 128 letters, digits and . _ @ + -, such as ada or ada@example.org")
 	}

@@ -4,6 +4,7 @@ package eviction
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
@@ -116,7 +117,7 @@ func Grounds(j *cluster.Job, asDebug bool, victim *cluster.Attempt, now time.Tim
 	case victim.InsideMinRuntime(now):
 		return work.ByClass, fmt.Sprintf("evicted inside its minimum runtime for hp job %d, which had no other room", j.ID)
 	case j.Class != victim.Job.Class:
-		return work.ByClass, fmt.Sprintf("evicted for job %d", j.ID)
+		return work.ByClass, "evicted for job " + strconv.FormatUint(uint64(j.ID), 10)
 	case asDebug:
 		return work.ByDebug, fmt.Sprintf("%sdebug job %d", past, j.ID)
 	case j.PlannedStart != nil && j.PlannedStart.Displaces(victim):

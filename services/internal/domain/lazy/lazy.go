@@ -6,17 +6,7 @@ import (
 	"sync"
 )
 
-// A Pattern is a regular expression that is compiled when it is first used. Counted repeats and
-// Unicode's classes take up to a millisecond each.
-type Pattern struct{ compiled func() *regexp.Regexp }
-
-// Regexp is regexp.MustCompile, put off.
-func Regexp(expression string) Pattern {
-	return Pattern{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })}
+// Regexp returns a function that compiles a regular expression when it is first called.
+func Regexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
-
-// MatchString reports whether the text holds a match.
-func (p Pattern) MatchString(text string) bool { return p.compiled().MatchString(text) }
-
-// Remove returns the text without its matches.
-func (p Pattern) Remove(text string) string { return p.compiled().ReplaceAllLiteralString(text, "") }

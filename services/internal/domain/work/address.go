@@ -20,7 +20,7 @@ var (
 
 // ParseAddress checks an address.
 func ParseAddress(text string) (Address, error) {
-	if (!hostName.MatchString(text) && !ipv6.MatchString(text)) || strings.Trim(text, "0.:") == "" {
+	if (!hostName().MatchString(text) && !ipv6().MatchString(text)) || strings.Trim(text, "0.:") == "" {
 		return "", errors.New("expected an IP address or a host name at which other nodes reach this one, with no port")
 	}
 	return Address(text), nil

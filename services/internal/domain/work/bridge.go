@@ -27,7 +27,7 @@ var (
 )
 
 func parseShortName[T ~string](text string) (T, error) {
-	if !shortName.MatchString(text) {
+	if !shortName().MatchString(text) {
 		return "", errShortName
 	}
 	return T(text), nil
@@ -69,7 +69,7 @@ func (s NameSet[T]) check(most int) error {
 	if len(names) > most {
 		return fmt.Errorf("has %d names, expected at most %d", len(names), most)
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !shortName.MatchString(name) }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return !shortName().MatchString(name) }); i >= 0 {
 		return fmt.Errorf("has %.40q, %w", names[i], errShortName)
 	}
 	return nil
@@ -103,7 +103,7 @@ var objectName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 // Check says what is wrong with it, if anything.
 func (w Workload) Check() error {
 	for _, part := range []string{w.Kind, w.Namespace, w.Name, w.UID} {
-		if !objectName.MatchString(part) {
+		if !objectName().MatchString(part) {
 			return fmt.Errorf("has %.40q, expected up to 253 letters, digits and . _ -", part)
 		}
 	}

@@ -3,10 +3,11 @@ package work
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // Of a worker's output, the first OutputHead bytes and at least the last OutputTail bytes are kept.
@@ -34,14 +35,14 @@ type OutputValues struct {
 }
 
 // placeholder takes in whatever follows a percent sign, so that nothing unknown passes for text.
-var placeholder = regexp.MustCompile(`%[0-9]{0,2}.?`)
+var placeholder = lazy.Regexp(`%[0-9]{0,2}.?`)
 
 // Check says what is wrong with the pattern, if anything.
 func (p OutputPattern) Check() error {
 	if err := p.CheckPath(); err != nil {
 		return err
 	}
-	for _, found := range placeholder.FindAllString(string(p), -1) {
+	for _, found := range placeholder().FindAllString(string(p), -1) {
 		if _, known := (OutputValues{}).of(found); !known {
 			return errors.New("which has " + found + ", expected %j, %J, %A, %a, %b, %R, %r, %s, %n, %t, %x, %u, %N or %%")
 		}
@@ -61,7 +62,7 @@ func (p OutputPattern) CheckPath() error {
 
 // Path returns one worker's file.
 func (p OutputPattern) Path(v OutputValues) string {
-	return placeholder.ReplaceAllStringFunc(string(p), func(found string) string {
+	return placeholder().ReplaceAllStringFunc(string(p), func(found string) string {
 		text, _ := v.of(found)
 		return text
 	})

@@ -26,7 +26,7 @@ func ParseLabels(pairs []string) (Labels, error) {
 	}
 	values := make(map[string]string, len(pairs))
 	for _, pair := range pairs {
-		if !labelPattern.MatchString(pair) {
+		if !labelPattern().MatchString(pair) {
 			return "", fmt.Errorf(
 				"has %.40q, expected KEY=VALUE, each of 1 to 63 letters, digits and . _ / -, the key beginning with a letter or digit", pair)
 		}

@@ -39,7 +39,7 @@ var groupPattern = lazy.Regexp(`^[A-Za-z0-9._/-]{0,63}$`)
 
 // ParseGroup reads the name of a rack or a domain. No name is none.
 func ParseGroup(text string) (Group, error) {
-	if !groupPattern.MatchString(text) {
+	if !groupPattern().MatchString(text) {
 		return "", errors.New("expected up to 63 letters, digits and . _ / -")
 	}
 	return Group(text), nil

@@ -22,7 +22,7 @@ func readUsers(u *config.Users, list yamlwalk.Value) {
 			"name":      yamlwalk.Into(&user.Name, config.ParseUser),
 			"unix_user": yamlwalk.Into(&user.UnixUser, parseUnixUser),
 		}, "name")
-		if user.UnixUser == "" && unixName.MatchString(user.Name) {
+		if user.UnixUser == "" && unixName().MatchString(user.Name) {
 			user.UnixUser = user.Name
 		}
 		switch {
@@ -44,7 +44,7 @@ func readUsers(u *config.Users, list yamlwalk.Value) {
 var unixName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
 
 func parseUnixUser(text string) (string, error) {
-	if !unixName.MatchString(text) {
+	if !unixName().MatchString(text) {
 		return "", errors.New("expected a Unix user's name, such as ada")
 	}
 	return text, nil

@@ -31,7 +31,7 @@ func parseTries(text string) (int, error) {
 }
 
 func parseCurrency(text string) (string, error) {
-	if !currencyPattern.MatchString(text) {
+	if !currencyPattern().MatchString(text) {
 		return "", errors.New("expected three capital letters, such as USD")
 	}
 	return text, nil

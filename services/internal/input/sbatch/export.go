@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -40,7 +39,7 @@ var (
 
 // Exported returns those of a process's variables that --export=ALL takes along.
 func Exported(environ []string) map[string]string {
-	env := chosen(environ, func(name string) bool { return !leftBehind.MatchString(name) })
+	env := chosen(environ, func(name string) bool { return !leftBehind().MatchString(name) })
 	if !work.UserChoseThreads(chosen(environ, func(string) bool { return true })) {
 		delete(env, work.ThreadsVariable) // it suits the job that submits, and the new job gets its own
 	}
@@ -51,7 +50,7 @@ func Exported(environ []string) map[string]string {
 func SettingsOfUser(environ []string) map[string]string {
 	_, inJob := lookUp(environ, "SLURM_JOB_ID")
 	return chosen(environ, func(name string) bool {
-		return strings.HasPrefix(name, "SLURM_") && !ofJob.MatchString(name) && (!inJob || !ofOptions.MatchString(name))
+		return strings.HasPrefix(name, "SLURM_") && !ofJob().MatchString(name) && (!inJob || !ofOptions().MatchString(name))
 	})
 }
 
@@ -67,10 +66,10 @@ func chosen(environ []string, keep func(name string) bool) map[string]string {
 }
 
 // exportItem matches up to a comma that is outside quotes. As in Slurm, the quotes stay in the value.
-var exportItem = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^,])+`)
+var exportItem = lazy.Regexp(`(?:'[^']*'|"[^"]*"|[^,])+`)
 
 // ExportItems returns the parts of a value of --export.
-func ExportItems(text string) []string { return exportItem.FindAllString(text, -1) }
+func ExportItems(text string) []string { return exportItem().FindAllString(text, -1) }
 
 func (r *reader) export(text string) error {
 	r.ExportAll, r.Value = text == "", "" // the value may have secrets, which no error shows
@@ -100,7 +99,7 @@ func (r *reader) exportFile(path string) error {
 	r.ExportAll = false
 	return r.exportNamed(slices.DeleteFunc(strings.Split(content, "\x00"), func(item string) bool {
 		name, _, _ := strings.Cut(item, "=")
-		return item == "" || leftBehind.MatchString(name)
+		return item == "" || leftBehind().MatchString(name)
 	}))
 }
 
@@ -125,12 +124,12 @@ func (r *reader) exportNamed(items []string) error {
 	return nil
 }
 
-var stepFormat = regexp.MustCompile(`^\d+-\d+:(\d+)(?:%|$)`)
+var stepFormat = lazy.Regexp(`^\d+-\d+:(\d+)(?:%|$)`)
 
 func (r *reader) finishVariables() {
 	env := r.Request.GetEnv()
 	env["SLURM_SUBMIT_DIR"], env["SLURM_SUBMIT_HOST"] = r.Dir, r.Host
-	if match := stepFormat.FindStringSubmatch(r.Request.GetArray()); match != nil {
+	if match := stepFormat().FindStringSubmatch(r.Request.GetArray()); match != nil {
 		env["SLURM_ARRAY_TASK_STEP"] = match[1]
 	} else if r.Request.GetArray() != "" {
 		env["SLURM_ARRAY_TASK_STEP"] = "1"

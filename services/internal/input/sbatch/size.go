@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
@@ -22,10 +22,10 @@ func count(into *uint32, text string) error {
 	return nil
 }
 
-var nodesFormat = regexp.MustCompile(`^(\d{1,6})(?:-(\d{1,6}))?$`)
+var nodesFormat = lazy.Regexp(`^(\d{1,6})(?:-(\d{1,6}))?$`)
 
 func (r *reader) nodeRange(text string) error {
-	match := nodesFormat.FindStringSubmatch(text)
+	match := nodesFormat().FindStringSubmatch(text)
 	if match != nil {
 		r.size.MinNodes, r.size.MaxNodes = uint32(max(1, digits(match[1]))), uint32(digits(cmp.Or(match[2], match[1])))
 	}
@@ -53,10 +53,10 @@ func (r *reader) exclusive(from string) error {
 	return nil
 }
 
-var gpuFormat = regexp.MustCompile(`^(?:([\w.+-]+)[:=])?(\d{1,6})$`)
+var gpuFormat = lazy.Regexp(`^(?:([\w.+-]+)[:=])?(\d{1,6})$`)
 
 func (r *reader) typedGPUs(into *uint32, text string) error {
-	match := gpuFormat.FindStringSubmatch(text)
+	match := gpuFormat().FindStringSubmatch(text)
 	switch {
 	case strings.Contains(text, ","):
 		return unsupported("all of a job's GPUs are of one type")
@@ -71,9 +71,9 @@ func (r *reader) typedGPUs(into *uint32, text string) error {
 }
 
 var (
-	resourceFormat = regexp.MustCompile(`^(?:gres[/:])?([\w.-]+)(?:[:=](.*))?$`)
+	resourceFormat = lazy.Regexp(`^(?:gres[/:])?([\w.-]+)(?:[:=](.*))?$`)
 	// diskResource matches the names under which sites hand out a node's own disk.
-	diskResource = regexp.MustCompile(`scratch|tmp|nvme|ssd|disk`)
+	diskResource = lazy.Regexp(`scratch|tmp|nvme|ssd|disk`)
 )
 
 func (r *reader) gres(text string) error {
@@ -91,7 +91,7 @@ func (r *reader) tresPerTask(text string) error {
 func (r *reader) resources(text string, gpus, cpus *uint32) (err error) {
 	hasGPUs := false
 	for item := range strings.SplitSeq(text, ",") {
-		match := resourceFormat.FindStringSubmatch(item)
+		match := resourceFormat().FindStringSubmatch(item)
 		if match == nil {
 			return errors.New("expected resources such as gpu:2 or gpu:a100:2")
 		}
@@ -99,7 +99,7 @@ func (r *reader) resources(text string, gpus, cpus *uint32) (err error) {
 		case name == "gpu" && hasGPUs:
 			err = unsupported("all of a job's GPUs are of one type")
 		case name == "gpu":
-			if !gpuFormat.MatchString(amount) { // the number is left out
+			if !gpuFormat().MatchString(amount) { // the number is left out
 				amount = strings.TrimPrefix(amount+":1", ":")
 			}
 			hasGPUs, err = true, r.typedGPUs(gpus, amount)
@@ -110,7 +110,7 @@ func (r *reader) resources(text string, gpus, cpus *uint32) (err error) {
 			*gpus = max(*gpus, 1)
 			r.note("%s gets a whole GPU; for part of one, add the line #EBB --gpus 0.5", item)
 		case amount == "0":
-		case diskResource.MatchString(name):
+		case diskResource().MatchString(name):
 			r.note("%s is ignored: %s", item, noDisk)
 		case r.HasFlag("gpu-model") || r.HasFlag("node-label"): // sites choose GPUs by resources such as gpumem
 			r.note("%s is ignored, since Ebb's own flags choose the nodes", item)
@@ -125,11 +125,11 @@ func (r *reader) resources(text string, gpus, cpus *uint32) (err error) {
 	return nil
 }
 
-var memoryFormat = regexp.MustCompile(`^(\d{1,15})(?:([KMGT])B?)?$`)
+var memoryFormat = lazy.Regexp(`^(\d{1,15})(?:([KMGT])B?)?$`)
 
 // memory reads so much for each NODE, CPU or GPU.
 func (r *reader) memory(into *int64, per, text string) error {
-	match := memoryFormat.FindStringSubmatch(strings.ToUpper(text))
+	match := memoryFormat().FindStringSubmatch(strings.ToUpper(text))
 	if match == nil {
 		return SyntaxError{errors.New("expected whole megabytes, or a size such as 64G")}
 	}

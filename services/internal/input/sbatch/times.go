@@ -2,7 +2,6 @@ package sbatch
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,10 +9,11 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
-var limitFormat = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6}(?::\d{1,6}){0,2})$`)
+var limitFormat = lazy.Regexp(`^(?:(\d{1,4})-)?(\d{1,6}(?::\d{1,6}){0,2})$`)
 
 func (r *reader) timeLimit(text string) error {
 	limit, err := ParseTimeLimit(text)
@@ -28,7 +28,7 @@ func ParseTimeLimit(text string) (time.Duration, error) {
 	if slices.Contains([]string{"UNLIMITED", "INFINITE", "-1"}, strings.ToUpper(text)) {
 		return 0, nil
 	}
-	match := limitFormat.FindStringSubmatch(text)
+	match := limitFormat().FindStringSubmatch(text)
 	if match == nil {
 		return 0, SyntaxError{errors.New("expected MINUTES, M:S, H:M:S, DAYS-H, DAYS-H:M or DAYS-H:M:S")}
 	}
@@ -46,21 +46,21 @@ func ParseTimeLimit(text string) (time.Duration, error) {
 var (
 	errBegin = SyntaxError{errors.New("expected a time such as now+1hour, 16:00, tomorrow or 2027-01-20T12:34")}
 
-	delayFormat = regexp.MustCompile(`^NOW(?:\+(\d{1,9}) ?([A-Z]*))?$`)
+	delayFormat = lazy.Regexp(`^NOW(?:\+(\d{1,9}) ?([A-Z]*))?$`)
 	namedTimes  = strings.NewReplacer("MIDNIGHT", "00:00", "ELEVENSES", "11:00", "NOON", "12:00", "FIKA", "15:00",
 		"TEATIME", "16:00")
-	clockFormat = regexp.MustCompile(`T?(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?`)
+	clockFormat = lazy.Regexp(`T?(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?`)
 )
 
 // begin leaves a delay to the cluster's clock, and reads any other time in the submitter's time zone.
 func (r *reader) begin(text string) error {
 	text = strings.ToUpper(text)
-	if match := delayFormat.FindStringSubmatch(text); match != nil {
+	if match := delayFormat().FindStringSubmatch(text); match != nil {
 		return r.delay(digits(match[1]), match[2])
 	}
 	text = namedTimes.Replace(text)
 	var hour, minute, second int
-	clock := clockFormat.FindStringSubmatch(text)
+	clock := clockFormat().FindStringSubmatch(text)
 	if clock != nil {
 		hour, minute, second = digits(clock[1]), digits(clock[2]), digits(clock[3])
 		text = strings.Trim(strings.Replace(text, clock[0], "", 1), " -")

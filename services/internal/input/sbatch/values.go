@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/slurm/hostlist"
 )
@@ -26,7 +26,7 @@ func digits(text string) int {
 }
 
 var (
-	signalFormat = regexp.MustCompile(`^(?:([BR]{1,2}):)?(?:SIG)?([A-Z0-9]+)(?:@(\d{1,7}))?$`)
+	signalFormat = lazy.Regexp(`^(?:([BR]{1,2}):)?(?:SIG)?([A-Z0-9]+)(?:@(\d{1,7}))?$`)
 	linuxSignals = map[string]string{
 		"1": "HUP", "2": "INT", "3": "QUIT", "6": "ABRT", "9": "KILL", "10": "USR1", "12": "USR2", "14": "ALRM",
 		"15": "TERM", "18": "CONT", "20": "TSTP", "23": "URG", "24": "XCPU", "28": "WINCH",
@@ -34,7 +34,7 @@ var (
 )
 
 func (r *reader) signal(text string) error {
-	match := signalFormat.FindStringSubmatch(strings.ToUpper(text))
+	match := signalFormat().FindStringSubmatch(strings.ToUpper(text))
 	if match == nil {
 		return SyntaxError{errors.New("expected a signal and seconds, such as B:USR1@120")}
 	}
@@ -50,7 +50,7 @@ func (r *reader) signal(text string) error {
 }
 
 var (
-	jobID      = regexp.MustCompile(`^\d+(_\d+|_\*)?$`)
+	jobID      = lazy.Regexp(`^\d+(_\d+|_\*)?$`)
 	conditions = map[string]ebbv1.Condition{
 		"after":      ebbv1.Condition_CONDITION_STARTED,
 		"afterany":   ebbv1.Condition_CONDITION_ENDED,
@@ -67,12 +67,12 @@ func (r *reader) dependency(text string) error {
 			continue
 		}
 		ids := item // after a comma, an id alone continues the list before it
-		if !jobID.MatchString(item) {
+		if !jobID().MatchString(item) {
 			kind, ids, _ = strings.Cut(item, ":")
 		}
 		for id := range strings.SplitSeq(ids, ":") {
 			condition, known := conditions[kind]
-			if !known || !jobID.MatchString(id) {
+			if !known || !jobID().MatchString(id) {
 				return unsupported("expected singleton, or after, afterany, afterok or afternotok with job ids, " +
 					"as in afterok:17:18, and no ? or +")
 			}

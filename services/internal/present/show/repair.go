@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
 )
 
 // Repair writes what a repair has found, and what it has done or would do.
@@ -100,7 +100,7 @@ Stop the old cluster if it still runs, then start Ebb with the same --data-dir o
 - Jobs that were running carry on if their agents come back with them. If a node is gone, run ebb node lost NAME.
 - If the old data directory's agent/ survives, move it into the new one, so that this machine keeps its jobs.
 - Deliveries are paused until you run ebb deliveries resume.
-`, extent(v), audit.FormatHead(v.GetHeads()[0]), nextJob)
+`, extent(v), codec.FormatHead(v.GetHeads()[0]), nextJob)
 	if complete {
 		return nil
 	}

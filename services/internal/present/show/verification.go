@@ -6,7 +6,7 @@ import (
 	"io"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/verify/audit"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // Verification writes what was checked, what is wrong, and the heads to keep.
@@ -38,7 +38,7 @@ func Verification(w io.Writer, v *ebbv1.Verification) error {
 	fmt.Fprintln(w)
 	rows := [][]string{{"HEAD OF", "TO KEEP, FOR --head"}}
 	for _, head := range v.GetHeads() {
-		rows = append(rows, []string{cmp.Or(head.GetWriter(), "the whole log"), audit.FormatHead(head)})
+		rows = append(rows, []string{cmp.Or(head.GetWriter(), "the whole log"), codec.FormatHead(head)})
 	}
 	return Table(w, rows)
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
@@ -56,7 +57,7 @@ func Answer(command *port.Message, reply *busv1.Reply) error {
 func Refuse(err error) *busv1.Reply {
 	return &busv1.Reply{
 		Kind: &busv1.Reply_Refusal{
-			Refusal: &busv1.Refusal{Code: uint32(status.Code(Status(err))), Message: Message(err)},
+			Refusal: &busv1.Refusal{Code: uint32(status.Code(Status(err))), Message: codec.ErrorText(err)},
 		},
 	}
 }
@@ -82,11 +83,8 @@ func Status(err error) error {
 			refusal.Stale:    codes.Aborted,
 		}[refused.Kind]
 	}
-	return status.Error(code, Message(err))
+	return status.Error(code, codec.ErrorText(err))
 }
-
-// Message returns an error's text without gRPC's decoration.
-func Message(err error) string { return status.Convert(err).Message() }
 
 // WriteFailed is the subject on which a service says that it could not write the log.
 const WriteFailed = "ebb.write-failed"

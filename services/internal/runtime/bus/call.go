@@ -13,8 +13,8 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 const (
@@ -87,7 +87,7 @@ func Repeatable(command *busv1.Command) bool {
 // sendOnce delivers a command at most once.
 func (c Caller) sendOnce(ctx context.Context, to port.Subject, command []byte) ([]byte, error) {
 	for {
-		answer, err := c.Bus.Request(ctx, to, command, observe.Traceparent(ctx))
+		answer, err := c.Bus.Request(ctx, to, command, tracecontext.Traceparent(ctx))
 		if !errors.Is(err, port.ErrNoSubscribers) {
 			return answer, err
 		}
@@ -105,7 +105,7 @@ func (c Caller) sendUntilAnswered(ctx context.Context, to port.Subject, command 
 	results := make(chan result, 1)
 	send := func() <-chan time.Time {
 		go func() {
-			answer, err := c.Bus.Request(ctx, to, command, observe.Traceparent(ctx))
+			answer, err := c.Bus.Request(ctx, to, command, tracecontext.Traceparent(ctx))
 			select {
 			case results <- result{answer, err}:
 			case <-ctx.Done():

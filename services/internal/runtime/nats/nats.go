@@ -11,8 +11,8 @@ import (
 	"github.com/ebb-scheduler/ebb/events"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/clock"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 // Log returns the Log port of a JetStream log.
@@ -41,7 +41,7 @@ func (b connBus) Publish(to port.Subject, data []byte) error { return b.conn.Pub
 func (b connBus) Request(ctx context.Context, to port.Subject, data []byte, traceparent string) ([]byte, error) {
 	request := &nats.Msg{Subject: string(to), Data: data}
 	if traceparent != "" {
-		request.Header = nats.Header{observe.ParentHeader: {traceparent}}
+		request.Header = nats.Header{tracecontext.ParentHeader: {traceparent}}
 	}
 	reply, err := b.conn.RequestMsgWithContext(ctx, request)
 	switch {
@@ -55,7 +55,7 @@ func (b connBus) Request(ctx context.Context, to port.Subject, data []byte, trac
 
 func (b connBus) Subscribe(to port.Subject, receive func(*port.Message)) (port.Subscription, error) {
 	subscribed, err := b.conn.Subscribe(string(to), func(msg *nats.Msg) {
-		receive(&port.Message{Data: msg.Data, Traceparent: msg.Header.Get(observe.ParentHeader), Reply: msg.Respond})
+		receive(&port.Message{Data: msg.Data, Traceparent: msg.Header.Get(tracecontext.ParentHeader), Reply: msg.Respond})
 	})
 	if err != nil {
 		return nil, err

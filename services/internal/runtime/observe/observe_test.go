@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 var (
@@ -35,8 +36,8 @@ func TestOnlyASampledTraceIsPassedOn(t *testing.T) {
 		ids + "-01": ids + "-01", ids + "-03": ids + "-01", ids + "-00": "", ids: "", "": "", "two\nlines": "",
 		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "",
 	} {
-		passed := observe.Traceparent(observe.Join(t.Context(), given, ""))
-		if resumed := observe.Traceparent(observe.Resume(t.Context(), codec.DecodeTrace(passed))); passed != want ||
+		passed := tracecontext.Traceparent(tracecontext.Join(t.Context(), given, ""))
+		if resumed := tracecontext.Traceparent(observe.Resume(t.Context(), codec.DecodeTrace(passed))); passed != want ||
 			(want != "" && resumed != want) {
 			t.Errorf("%q is passed on as %q, and comes out of the log as %q; expected %q", given, passed, resumed, want)
 		}

@@ -9,17 +9,9 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-)
-
-// The headers of W3C Trace Context, and the variable that stands for the first in a process.
-const (
-	ParentHeader   = "traceparent"
-	StateHeader    = "tracestate"
-	ParentVariable = "TRACEPARENT"
 )
 
 // Tracer makes Ebb's spans. Without an SDK each stands in for its parent, which is so passed on.
@@ -35,23 +27,6 @@ func TraceWith(provider trace.TracerProvider) {
 
 // Tracing reports whether a span without a parent is worth starting.
 func Tracing() bool { return tracing.Load() }
-
-// Join returns a context whose spans descend from one in another process. A traceparent that
-// cannot be read is ignored.
-func Join(ctx context.Context, traceparent, tracestate string) context.Context {
-	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{
-		ParentHeader: traceparent, StateHeader: tracestate,
-	})
-}
-
-// Traceparent names the context's span to another process. It is empty unless that span is sampled.
-func Traceparent(ctx context.Context) string {
-	span := trace.SpanContextFromContext(ctx)
-	if !span.IsSampled() {
-		return ""
-	}
-	return "00-" + span.TraceID().String() + "-" + span.SpanID().String() + "-01"
-}
 
 // Resume returns a context whose spans descend from one that the log has kept.
 func Resume(ctx context.Context, t work.Trace) context.Context {

@@ -14,6 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus/busv1"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
 	"github.com/ebb-scheduler/ebb/services/internal/runtime/port"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 )
 
 var (
@@ -86,14 +87,14 @@ func (w *stopwatch) trace(msg *port.Message, command *busv1.Command) string {
 	if sender == "" {
 		return ""
 	}
-	ctx, span := observe.Tracer.Start(observe.Join(context.Background(), sender, ""),
+	ctx, span := observe.Tracer.Start(tracecontext.Join(context.Background(), sender, ""),
 		string(w.service)+" "+bus.KindOf(command),
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(w.began))
 	if w.spans == nil {
 		w.spans = map[*port.Message]trace.Span{}
 	}
 	w.spans[msg] = span
-	return observe.Traceparent(ctx)
+	return tracecontext.Traceparent(ctx)
 }
 
 // answered ends a command's span. The decision and the commit are those of its whole batch.

@@ -20,11 +20,6 @@ func EncodeHead(writer string, head events.Mark) *ebbv1.Head {
 	return &ebbv1.Head{Writer: writer, Position: uint64(head.Position), Hash: hex.EncodeToString(head.Hash)}
 }
 
-// FormatHead writes a head as ParseHead reads it.
-func FormatHead(head *ebbv1.Head) string {
-	return fmt.Sprintf("%d:%s", head.GetPosition(), head.GetHash())
-}
-
 // ParseHead reads POSITION:HASH.
 func ParseHead(text string) (events.Mark, error) {
 	number, digits, _ := strings.Cut(text, ":")

@@ -16,7 +16,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/workerenv"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/observe"
+	"github.com/ebb-scheduler/ebb/services/internal/runtime/tracecontext"
 	"github.com/ebb-scheduler/ebb/services/kube/internal/eligibility"
 	"github.com/ebb-scheduler/ebb/services/kube/internal/keys"
 	"github.com/ebb-scheduler/ebb/services/kube/internal/pods"
@@ -115,7 +115,7 @@ func (l *Launch) variables(order *ebbv1.WorkerOrder, node work.NodeName) (variab
 		work.CheckpointVariable:   checkpointFile,
 	})
 	if span := order.GetTraceparent(); span != "" {
-		env[observe.ParentVariable] = span
+		env[tracecontext.ParentVariable] = span
 	}
 	// With these a job could reach other jobs' GPUs. The device plugin sets them for a pod that has some of its own.
 	maps.DeleteFunc(env, func(name, _ string) bool { return strings.HasPrefix(name, "NVIDIA_") })

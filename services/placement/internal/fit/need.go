@@ -33,7 +33,8 @@ type Need struct {
 	// Estimating is whether attempts are taken to leave when they are expected to.
 	Estimating bool
 
-	scope *scope // nil for the whole pool
+	scope       *scope // nil for the whole pool
+	otherScopes int    // that are searched for victims too
 }
 
 // Loose returns the nodes that have a GPU which some budgeted job might get now. In a busy pool

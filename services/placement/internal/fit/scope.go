@@ -127,8 +127,9 @@ func VictimsWithin(need Need, victims func(Need) *Plan) (best *Plan) {
 	if !mightFit(need) {
 		return nil
 	}
-	for _, s := range need.scopes(need.Nodes, work.Anywhere) {
-		need.scope, need.Nodes = s, s.nodes
+	scopes := need.scopes(need.Nodes, work.Anywhere)
+	for _, s := range scopes {
+		need.scope, need.Nodes, need.otherScopes = s, s.nodes, len(scopes)-1
 		p := victims(need)
 		if p == nil {
 			continue

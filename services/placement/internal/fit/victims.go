@@ -19,7 +19,7 @@ func Cheapest(need Need) *Plan {
 		s.tryEachSite(&r)
 	} else {
 		s.tryGreedily(&r)
-		s.tryNeighbours(&r)
+		s.tryNeighbours(&r, neighbourEffort/(1+need.otherScopes))
 	}
 	s.chooseOnly(r.best.victims)
 	p := s.plan()
@@ -101,8 +101,8 @@ const neighbourEffort = 2000
 
 // tryNeighbours improves the best choice by one change at a time, with the rest filled in again:
 // sparing one of its victims, or taking a gang that it spared.
-func (s *survey) tryNeighbours(r *ranking) {
-	trials := neighbourEffort / len(s.sites)
+func (s *survey) tryNeighbours(r *ranking, effort int) {
+	trials := effort / len(s.sites)
 	for start := (*choice)(nil); start != r.best; {
 		start = r.best
 		for _, c := range s.candidates {

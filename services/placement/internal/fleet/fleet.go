@@ -27,6 +27,8 @@ type Fleet struct {
 	mended map[work.NodeName][]work.GPU
 	// shortened are the nodes that have given up a maintenance lease, until the log says so.
 	shortened []work.NodeName
+	// awaited is the index of the node at which AwaitsNodes begins.
+	awaited int
 }
 
 // New returns a fleet that has heard no node.
@@ -47,9 +49,16 @@ func (f *Fleet) Lead(sampledAt time.Time) {
 
 // AwaitsNodes reports whether a ready node has yet to report to this leader.
 func (f *Fleet) AwaitsNodes() bool {
-	return slices.ContainsFunc(f.State.Nodes(), func(n *cluster.Node) bool {
-		return n.State == cluster.Ready && f.liveness.AwaitsNode(n.Node)
-	})
+	// It is asked after every heartbeat, so the search goes on from the node that it found last.
+	nodes := f.State.Nodes()
+	for range nodes {
+		f.awaited %= len(nodes)
+		if n := nodes[f.awaited]; n.State == cluster.Ready && f.liveness.AwaitsNode(n.Node) {
+			return true
+		}
+		f.awaited++
+	}
+	return false
 }
 
 // Apply folds an event, after the cluster's state has.

@@ -23,6 +23,8 @@ const (
 type backlogIndex struct {
 	since time.Time // the last full round; zero unless that found a deep backlog
 	cache planner.Cache
+	// questions is the cache for saying why jobs wait. It is separate so that asking never changes a decision.
+	questions planner.Cache
 	// freed are the nodes where GPUs have come free, or lost their protection, since the last round.
 	freed []*cluster.Node
 	// The queues that standings do not lead to, in the order in which they first had to wait:
@@ -37,9 +39,22 @@ func (l *backlogIndex) deep() bool { return !l.since.IsZero() }
 func (s *Scheduler) renewBacklogIndex() {
 	s.dropBacklogIndex()
 	if s.planner.Policy.FairShare && len(s.State.Queues.All()) > s.DeepBacklog {
-		s.backlog = backlogIndex{since: s.Now, cache: s.planner.Cache, limited: map[*cluster.Budget][]*cluster.Queue{}}
+		s.backlog = backlogIndex{
+			since: s.Now, cache: s.planner.Cache, questions: planner.Cache{},
+			limited: map[*cluster.Budget][]*cluster.Queue{},
+		}
 		s.planner.DeepBacklog = s.backlog.deep()
 	}
+}
+
+// RecentCache returns a cache that is no older than the last full round. Every submission is told why it waits, and
+// behind a deep backlog it would take too long to count the standings for each.
+func (s *Scheduler) RecentCache() planner.Cache {
+	if !s.backlog.deep() || s.needsFullRound {
+		return planner.Cache{}
+	}
+	s.backlog.questions.Advance(s.Now)
+	return s.backlog.questions
 }
 
 func (s *Scheduler) dropBacklogIndex() { s.backlog, s.planner.DeepBacklog = backlogIndex{}, false }

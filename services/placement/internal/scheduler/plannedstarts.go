@@ -78,6 +78,7 @@ func (rs *startPlanner) soonest(j policy.Waiting, pools []*cluster.Pool) (best *
 			}
 			need := rs.planner.Displacing(j, pool)
 			need.Estimating = estimating
+			rs.planner.Effort += planningEffort * len(pool.Nodes)
 			if r := fit.PlanStartWithin(need, available); r != nil && r.DueAt.After(rs.Now) &&
 				(best == nil || r.DueAt.Before(best.DueAt)) {
 				best = r
@@ -128,6 +129,7 @@ func (rs *startPlanner) exchange(j policy.Waiting, r *cluster.PlannedStart) {
 		!rs.planner.Standings(r.Pool, j.Class).OwesOthersThan(j.Payer.Root()) {
 		return
 	}
+	rs.planner.Effort += planningEffort * len(r.Pool.Nodes)
 	other := fit.PlanStartWithin(rs.planner.Displacing(j, r.Pool), func(n *cluster.Node) bool {
 		return busy(n) && (n.Planned == nil || n.Planned == r)
 	})

@@ -18,14 +18,26 @@ const (
 // quickRound tries the jobs that have arrived, and offers the freed nodes to those that are
 // first in line: owners while any starts, and then the rest. It makes and moves no planned start.
 func (s *Scheduler) quickRound() {
-	s.quick, s.planner.OnlyNodes, s.planner.Cache = true, s.backlog.freedIn, s.backlog.cache
+	s.planner.Cache = s.backlog.cache
+	if len(s.arrivals)+len(s.backlog.freed) == 0 {
+		return
+	}
+	s.quick, s.planner.OnlyNodes = true, s.backlog.freedIn
 	defer func() { s.quick, s.planner.OnlyNodes, s.backlog.freed = false, nil, nil }()
 	s.tendClaims()
 	s.planner.Cache.Advance(s.Now)
-	if arrivals := s.takeArrivals(); len(arrivals) > 0 {
-		s.tryInTurn(s.withAgedJobs(append(arrivals, s.firstOwners()...)), AnyJob)
+	arrivals := s.takeArrivals()
+	for _, j := range arrivals {
+		if !s.sweep.passed(j) {
+			s.sweep.heads = append(s.sweep.heads, j)
+		}
 	}
-	worth := func(j *cluster.Job) bool { return limited(j.Queue()) || s.gaps().suit(j.Queue()) }
+	if len(arrivals) > 0 {
+		s.tryInTurn(s.withAgedJobs(append(arrivals, s.firstOwners()...)), s.sweep.passed)
+	}
+	worth := func(j *cluster.Job) bool {
+		return s.sweep.passed(j) && (limited(j.Queue()) || s.gaps().suit(j.Queue()))
+	}
 	for _, first := range [...]func() []*cluster.Job{s.firstOwners, s.firstOthers} {
 		for again := len(s.backlog.freed) > 0; again; {
 			_, again = s.tryInTurn(s.withAgedJobs(first()), worth)

@@ -14,68 +14,78 @@ import (
 func (s *Scheduler) round() {
 	switch {
 	case s.planner.Policy.Scheduler != nil:
+		s.sweep = nil
 		s.customRound()
 		return
 	case s.needsFullRound:
-		s.fullRound()
+		s.beginSweep()
 	case s.backlog.deep():
 		s.quickRound()
 	default: // A submission frees nothing, so the jobs that were waiting before need not be tried again.
 		clear(s.planner.Cache)
 		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), AnyJob)
 	}
-	s.needsFullRound = s.CommitFull()
+	unfinished := s.CommitFull()
+	if s.sweep != nil {
+		s.continueSweep()
+		unfinished = unfinished || (s.sweep == nil && s.CommitFull())
+	}
+	s.needsFullRound = unfinished
 	if s.backlog.deep() {
 		s.nextRound = s.backlog.since.Add(fullRoundEvery)
 	}
 }
 
-// fullRound tries the head of every queue, once those jobs have started whose holds have cleared.
-func (s *Scheduler) fullRound() {
-	clear(s.planner.Cache)
-	s.arrivals, s.patient, s.nextRound = nil, nil, time.Time{}
-	s.renewBacklogIndex()
-	s.tendClaims()
-	heads := make([]*cluster.Job, len(s.State.Queues.All()))
-	for i, q := range s.State.Queues.All() {
-		heads[i] = q.Head()
-	}
-	s.limitWaits, _ = s.tryInTurn(heads, AnyJob)
-	s.resizeGangs()
+// A pass tries queues in the policy's order. When the head of one must wait, so must the rest of that queue.
+type pass struct {
+	lineup *policy.Lineup
+	stuck  obstacles
 }
 
-// tryInTurn tries the heads of some queues, if they are worth it when their turn comes. When one must
-// wait, so must the rest of its queue.
+func (s *Scheduler) newPass() pass { return pass{lineup: policy.NewLineup(&s.planner.Policy)} }
+
+func (s *Scheduler) lineUp(p *pass, head *cluster.Job) {
+	w := s.planner.Waiting(head)
+	w.Due = s.planner.IsDue(head.PlannedStart)
+	p.lineup.Add(w)
+}
+
+// tryInTurn tries the heads of some queues, if they are worth it when their turn comes.
 func (s *Scheduler) tryInTurn(heads []*cluster.Job, worth func(*cluster.Job) bool) (_ LimitWaits, started bool) {
 	if len(heads) == 0 {
 		return nil, false
 	}
-	lineup := policy.NewLineup(&s.planner.Policy)
+	p := s.newPass()
 	for _, j := range heads {
-		w := s.planner.Waiting(j)
-		w.Due = s.planner.IsDue(j.PlannedStart)
-		lineup.Add(w)
+		s.lineUp(&p, j)
 	}
-	var stuck obstacles
-	for j, ok := lineup.Next(); ok && !s.CommitFull(); j, ok = lineup.Next() {
-		switch queue := j.Queue(); {
-		case !worth(j.Job):
-		case j.AsDebug && !s.planner.GoesFirst(j.Job): // the allowance has run out in this round
-			lineup.Add(s.planner.Waiting(j.Job))
-		case s.try(j, &stuck):
+	for j, ok := p.lineup.Next(); ok && !s.CommitFull(); j, ok = p.lineup.Next() {
+		if worth(j.Job) && s.takeTurn(&p, j) {
 			started = true
-			// With a hold, its victims' teams may stand better now.
-			if p := &s.planner.Policy; p.ByStanding(j.Class) || p.OrderFollowsUse || j.Hold != nil {
-				lineup.Reorder()
-			}
-			if queue.Len() > 0 {
-				lineup.Add(s.planner.Waiting(queue.Head()))
-			}
-		default:
-			s.backlog.note(j)
 		}
 	}
-	return stuck.limits, started
+	return p.stuck.limits, started
+}
+
+// takeTurn tries a job, and reports whether it got its GPUs. If so, the next job of its queue joins the lineup.
+func (s *Scheduler) takeTurn(p *pass, j policy.Waiting) bool {
+	if j.AsDebug && !s.planner.GoesFirst(j.Job) { // the allowance has run out in this round
+		p.lineup.Add(s.planner.Waiting(j.Job))
+		return false
+	}
+	queue := j.Queue()
+	if !s.try(j, &p.stuck) {
+		s.backlog.note(j)
+		return false
+	}
+	// With a hold, its victims' teams may stand better now.
+	if policy := &s.planner.Policy; policy.ByStanding(j.Class) || policy.OrderFollowsUse || j.Hold != nil {
+		p.lineup.Reorder()
+	}
+	if queue.Len() > 0 {
+		p.lineup.Add(s.planner.Waiting(queue.Head()))
+	}
+	return true
 }
 
 func (s *Scheduler) arrive(j *cluster.Job) {

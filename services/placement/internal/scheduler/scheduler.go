@@ -19,6 +19,8 @@ type Scheduler struct {
 	*commit.Builder
 	// DeepBacklog is the number of queues above which most rounds are quick ones.
 	DeepBacklog int
+	// SliceEffort is how much of a full round is done at a time behind a deep backlog.
+	SliceEffort int
 
 	planner      *planner.Planner
 	claims       *claims.Claims
@@ -28,6 +30,7 @@ type Scheduler struct {
 	arrivals       []*cluster.Job // since the last round, if nothing else has changed
 	patient        []*cluster.Job // that have waited to evict since the last full round
 	nextRound      time.Time      // when waiting alone may let a job start
+	sweep          *sweep         // the full round that is under way, or nil
 	backlog        backlogIndex
 	quick          bool       // whether a quick round is under way
 	limitWaits     LimitWaits // of the last round
@@ -36,7 +39,7 @@ type Scheduler struct {
 // New returns the scheduler of an empty log.
 func New(b *commit.Builder, p *planner.Planner, c *claims.Claims) *Scheduler {
 	return &Scheduler{
-		Builder: b, DeepBacklog: deepBacklog, planner: p, claims: c,
+		Builder: b, DeepBacklog: deepBacklog, SliceEffort: sliceEffort, planner: p, claims: c,
 		startPlanner: startPlanner{Builder: b, planner: p, claims: c, reviewedAt: map[work.JobID]time.Time{}},
 	}
 }
@@ -82,9 +85,12 @@ func (s *Scheduler) Schedule() bool {
 	return true
 }
 
+// InRound reports whether a full round has slices left.
+func (s *Scheduler) InRound() bool { return s.sweep != nil }
+
 // HasNews reports whether something has happened that calls for a round.
 func (s *Scheduler) HasNews() bool {
-	return s.needsFullRound || len(s.arrivals)+len(s.backlog.freed) > 0
+	return s.needsFullRound || s.sweep != nil || len(s.arrivals)+len(s.backlog.freed) > 0
 }
 
 // NextRound returns when waiting alone may let a job start, or the zero time.

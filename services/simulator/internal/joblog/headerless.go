@@ -83,11 +83,11 @@ func (s sample) columns(allowed, telling func(string) bool) (found []int) {
 
 // nameID goes by the marks of steps and arrays. Without any, the id is only a name.
 func (s sample) nameID(names []string) (doubt string) {
-	found := s.columns(jobID.MatchString, func(cell string) bool {
+	found := s.columns(jobID().MatchString, func(cell string) bool {
 		return strings.Contains(cell, "_") || strings.HasSuffix(cell, ".batch") || strings.HasSuffix(cell, ".extern")
 	})
 	if len(found) == 0 {
-		found = s[:1].columns(jobID.MatchString, jobID.MatchString)
+		found = s[:1].columns(jobID().MatchString, jobID().MatchString)
 		if len(found) == 0 {
 			return "no column can be told to be JobID"
 		}

@@ -127,7 +127,7 @@ func (s *sacctReader) times(r *table.Row) (_ writtenTimes, _ jobTimes, guessed b
 
 func isStep(id string) bool {
 	_, step, _ := strings.Cut(id[strings.LastIndexAny(id, "[]")+1:], ".")
-	return jobID.MatchString(id) && strings.Trim(step, ".") != ""
+	return jobID().MatchString(id) && strings.Trim(step, ".") != ""
 }
 
 func (s *sacctReader) read(r *table.Row) {
@@ -137,7 +137,7 @@ func (s *sacctReader) read(r *table.Row) {
 		return
 	}
 	id := r.Text(s.id)
-	r.Expect(jobID.MatchString(id), s.id, "a job's id, such as 1234, 1234_7 or 1234.batch")
+	r.Expect(jobID().MatchString(id), s.id, "a job's id, such as 1234, 1234_7 or 1234.batch")
 	written, t, guessed := s.times(r)
 	if t.start.IsZero() {
 		s.skip(r.Line, neverStarted)

@@ -19,7 +19,7 @@ const AnyModel work.Pool = "GPU"
 var fleetStart = lazy.Regexp(`^\d+ *[xX×] *\d+ *($|[:,])`)
 
 // IsFleet reports whether a text is meant for ParseFleet, and is not the name of a file.
-func IsFleet(text string) bool { return fleetStart.MatchString(text) }
+func IsFleet(text string) bool { return fleetStart().MatchString(text) }
 
 // ParseFleet reads counts of nodes and their GPUs, such as 16x8 or 16x8:H100,4x4:A100. The nodes
 // have no CPUs, so they suit only jobs that ask for none.

@@ -3,15 +3,16 @@ package columns
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 var (
-	letterSpec = regexp.MustCompile(`%%|%(\.?)(-?)(\d*)((?s).?)`)
-	sizeSpec   = regexp.MustCompile(`^(\.?)(\d*)((?s).*)$`)
+	letterSpec = lazy.Regexp(`%%|%(\.?)(-?)(\d*)((?s).?)`)
+	sizeSpec   = lazy.Regexp(`^(\.?)(\d*)((?s).*)$`)
 )
 
 // ParseLetters reads the value of --format, such as "%.18i %9P".
@@ -27,7 +28,7 @@ func (fields Fields[T]) ParseLetters(format string) (l Layout[T], _ error) {
 		}
 	}
 	for {
-		spec := letterSpec.FindStringSubmatch(format)
+		spec := letterSpec().FindStringSubmatch(format)
 		if spec == nil {
 			addText(format)
 			return l, nil
@@ -63,7 +64,7 @@ func (fields Fields[T]) ParseNames(format string) (l Layout[T], _ error) {
 			size = defaultSize
 		}
 		field, known := fields.ByName(name)
-		spec := sizeSpec.FindStringSubmatch(size)
+		spec := sizeSpec().FindStringSubmatch(size)
 		width, err := ParseWidth(spec[2])
 		if !known {
 			err = fmt.Errorf("the format has %.40q, which is not a field that Ebb can show", name)

@@ -11,8 +11,8 @@ import (
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/agent/allocation"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/client"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // Version is the release of Slurm whose commands these follow. Programs parse it out of --version.
@@ -46,7 +46,7 @@ func Run(ctx context.Context, name string, run Func, args []string) int {
 
 // Complain prints an error in Slurm's form.
 func Complain(name string, err error) {
-	fmt.Fprintf(os.Stderr, "%s: error: %s\n", name, show.Lines(bus.Message(err)))
+	fmt.Fprintf(os.Stderr, "%s: error: %s\n", name, show.Lines(codec.ErrorText(err)))
 }
 
 // OnCluster connects to the cluster, and calls a function that talks to it. Inside a Slurm job, that is the job's

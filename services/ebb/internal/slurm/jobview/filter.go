@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -61,7 +62,7 @@ type ID struct {
 // BatchStep is the step that runs a job's script.
 const BatchStep = "batch"
 
-var stepSuffix = regexp.MustCompile(`\.(\d{1,9}|batch|extern)$`)
+var stepSuffix = lazy.Regexp(`\.(\d{1,9}|batch|extern)$`)
 
 // ParseIDs reads ids with commas or spaces between, such as 17, 17.0, 11_3 and 11_[3-4%2]. An error is the text
 // that is not an id.
@@ -69,7 +70,7 @@ func ParseIDs(lists []string) (ids []ID, _ error) {
 	const most = 100_000
 	item := regexp.MustCompile(`(?:\[[^\]]*\]|[^\s,])+`)
 	for _, text := range item.FindAllString(strings.Join(lists, " "), -1) {
-		step := stepSuffix.FindString(text)
+		step := stepSuffix().FindString(text)
 		names, err := work.ExpandJobNames(strings.TrimSuffix(text, step))
 		if err != nil {
 			return nil, fmt.Errorf("%.80s", text)

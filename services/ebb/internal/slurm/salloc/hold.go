@@ -17,10 +17,10 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/command"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/node"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/submit"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/codec/link"
 	"github.com/ebb-scheduler/ebb/services/internal/input/slurm/getopt"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // Hold gets a job that has no script, keeps it while a function runs, and ends it with that function's exit code.
@@ -48,7 +48,7 @@ func Hold(
 	lasting := context.WithoutCancel(ctx)
 	job, err := submit.Send(lasting, api, program, request, notes)
 	if err != nil {
-		return fmt.Errorf("Unable to allocate resources: %s", bus.Message(err)) //nolint:staticcheck // Slurm's words
+		return fmt.Errorf("Unable to allocate resources: %s", codec.ErrorText(err)) //nolint:staticcheck // Slurm's words
 	}
 	h.id = job.GetId()
 	if job, err = h.awaitStart(ctx); err != nil {

@@ -18,9 +18,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/command"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/jobview"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/queryargs"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/input/slurm/hostlist"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 var syntax = queryargs.Syntax{
@@ -110,7 +110,7 @@ func (o order) carryOut(ctx context.Context, api ebbv1.EbbServiceClient) (result
 		return err
 	}
 	complain := func(id string, err error) {
-		command.Complain("scancel", refusal.Unfit.Errorf("Kill job error on job id %s: %s", id, bus.Message(err)))
+		command.Complain("scancel", refusal.Unfit.Errorf("Kill job error on job id %s: %s", id, codec.ErrorText(err)))
 	}
 	for _, id := range missing {
 		if !o.args.Has("quiet") {

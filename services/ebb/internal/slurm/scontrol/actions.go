@@ -14,8 +14,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/command"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/jobview"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/queryargs"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // An action changes one job or array, which it is given as it was just before.
@@ -97,7 +97,7 @@ func forEachJob(ctx context.Context, lists []string, act action) error {
 			if status.Code(err) == codes.Unavailable {
 				return err
 			} else if err != nil {
-				result = queryargs.Fail("%s for job %s", bus.Message(err), id.String())
+				result = queryargs.Fail("%s for job %s", codec.ErrorText(err), id.String())
 			}
 		}
 		return result

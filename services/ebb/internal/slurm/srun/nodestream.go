@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/peer"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/stepv1"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 )
 
 // A nodeStream is srun's connection to one node of its step.
@@ -37,7 +37,7 @@ func (n *nodeStream) launch(ctx context.Context, c peer.Credentials, launch *ste
 	}
 	n.conn = conn
 	if n.stream, err = stepv1.NewTaskServiceClient(conn).RunTasks(ctx); err != nil {
-		return fmt.Errorf("%s cannot be reached at %s: %s", n.name, n.share.GetAddress(), bus.Message(err))
+		return fmt.Errorf("%s cannot be reached at %s: %s", n.name, n.share.GetAddress(), codec.ErrorText(err))
 	}
 	n.send(&stepv1.TaskInput{Kind: &stepv1.TaskInput_Launch{Launch: launch}})
 	go func() {

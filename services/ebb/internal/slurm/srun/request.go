@@ -144,7 +144,7 @@ var gpuCount = lazy.Regexp(`^(?:[\w.-]+:)?\d{1,5}$`)
 func readGPUs(o options, r *stepv1.StepRequest) error {
 	var problems []error
 	read := func(name, text string) *uint32 {
-		if !gpuCount.MatchString(text) {
+		if !gpuCount().MatchString(text) {
 			problems = append(problems, o.invalid(name, "a number of GPUs, such as 2 or a100:2"))
 		}
 		n, _ := strconv.Atoi(text[strings.LastIndexByte(text, ':')+1:])
@@ -160,7 +160,7 @@ func readGPUs(o options, r *stepv1.StepRequest) error {
 		switch kind, count, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(item, "gres/"), "gres:"), ":"); {
 		case strings.EqualFold(kind, "none"):
 			r.GpusPerNode = new(uint32(0))
-		case kind == "gpu" && gpuCount.MatchString(count):
+		case kind == "gpu" && gpuCount().MatchString(count):
 			r.GpusPerNode = read("gres", count)
 		case kind == "gpu":
 			r.GpusPerNode = read("gres", strings.TrimPrefix(count+":1", ":"))

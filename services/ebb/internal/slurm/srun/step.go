@@ -21,7 +21,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/stepv1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // A step is one run of srun inside a job.
@@ -112,7 +111,7 @@ func (s *step) reserve(ctx context.Context, giveUp func(), coordinator stepv1.Co
 	if status.Code(err) == codes.Unavailable {
 		return notRun{err}
 	} else if err != nil {
-		return fmt.Errorf("Unable to create step for job %d: %s", job, bus.Message(err)) //nolint:staticcheck // Slurm's words
+		return fmt.Errorf("Unable to create step for job %d: %s", job, codec.ErrorText(err)) //nolint:staticcheck // Slurm's words
 	}
 	return nil
 }

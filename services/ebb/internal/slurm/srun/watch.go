@@ -16,8 +16,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/peer"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/stepv1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/tasks"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/input/sbatch"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 var errNeedsMPI = notRun{errors.New(
@@ -96,7 +96,7 @@ func (w *watch) take(ctx context.Context, n news) {
 	switch task := n.output.GetTask(); {
 	case errors.Is(n.err, io.EOF):
 	case n.err != nil:
-		err = notRun{fmt.Errorf("the connection to %s was lost: %s", n.node.name, bus.Message(n.err))}
+		err = notRun{fmt.Errorf("the connection to %s was lost: %s", n.node.name, codec.ErrorText(n.err))}
 	case n.output.GetNeedsMpi():
 		err = errNeedsMPI
 	case n.output.GetExit() != nil:

@@ -10,8 +10,8 @@ import (
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm/command"
+	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/input/sbatch"
-	"github.com/ebb-scheduler/ebb/services/internal/runtime/bus"
 )
 
 // A FlagReader reads a script's #EBB lines, and skips the flags that are overruled.
@@ -138,7 +138,7 @@ func (b *batch) submit(ctx context.Context, api ebbv1.EbbServiceClient) (job *eb
 type submissionFailed struct{ cause error }
 
 func (e submissionFailed) Error() string {
-	return "Batch job submission failed: " + bus.Message(e.cause)
+	return "Batch job submission failed: " + codec.ErrorText(e.cause)
 }
 
 func outputsShareAPipe() bool {

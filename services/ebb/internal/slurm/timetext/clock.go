@@ -3,10 +3,11 @@ package timetext
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 const standard = "2006-01-02T15:04:05"
@@ -28,7 +29,7 @@ func NewClock() (Clock, error) {
 		return c, fmt.Errorf("SLURM_TIME_FORMAT is %.40q, expected standard, relative or a format of strftime",
 			c.Format)
 	}
-	for _, found := range conversion.FindAllString(c.Format, -1) {
+	for _, found := range conversion().FindAllString(c.Format, -1) {
 		if _, known := convert(c.Now, found); !known {
 			return c, fmt.Errorf("SLURM_TIME_FORMAT has %q, which Ebb cannot write; use another conversion", found)
 		}
@@ -47,7 +48,7 @@ func (c Clock) Write(t time.Time, none string) string {
 	case c.Format == "relative":
 		return c.relative(t)
 	}
-	return conversion.ReplaceAllStringFunc(c.Format, func(found string) string {
+	return conversion().ReplaceAllStringFunc(c.Format, func(found string) string {
 		text, _ := convert(t, found)
 		return text
 	})
@@ -72,7 +73,7 @@ func (c Clock) relative(t time.Time) string {
 	return t.Format("2 Jan 15:04")
 }
 
-var conversion = regexp.MustCompile(`%(?s).?`)
+var conversion = lazy.Regexp(`%(?s).?`)
 
 var layouts = map[string]string{
 	"%a": "Mon", "%A": "Monday", "%b": "Jan", "%h": "Jan", "%B": "January", "%c": time.ANSIC, "%d": "02", "%e": "_2",

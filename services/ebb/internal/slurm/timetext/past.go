@@ -2,15 +2,15 @@ package timetext
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
-var offset = regexp.MustCompile(`^now(?:([+-]\d{1,10})\s*(second|minute|hour|day|week|)s?)?$`)
+var offset = lazy.Regexp(`^now(?:([+-]\d{1,10})\s*(second|minute|hour|day|week|)s?)?$`)
 
 const day = 24 * time.Hour
 
@@ -19,7 +19,7 @@ func (c Clock) ParsePast(text string) (time.Time, error) {
 	invalid := fmt.Errorf("the time %.40q is invalid, expected one such as 2026-03-01, 2026-03-01T14:30, 14:30 or "+
 		"now-2days", text)
 	word := strings.ToLower(text)
-	if parts := offset.FindStringSubmatch(word); parts != nil {
+	if parts := offset().FindStringSubmatch(word); parts != nil {
 		count, _ := strconv.ParseInt(parts[1], 10, 64) // no digits, no offset
 		step := max(time.Second, map[string]time.Duration{
 			"minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day,

@@ -5,9 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // MaxNames is the most that a list may stand for.
@@ -17,17 +18,17 @@ var (
 	errTooMany = fmt.Errorf("expected at most %d nodes", MaxNames)
 	errFormat  = errors.New("expected names with commas between, such as gpu1,gpu2 or gpu[01-04,07]")
 
-	item     = regexp.MustCompile(`(?:[^\s,\[\]]|\[[^\[\]]*\])+`)
-	span     = regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9}))?$`)
-	numbered = regexp.MustCompile(`^(.*?)(\d{1,9})$`)
+	item     = lazy.Regexp(`(?:[^\s,\[\]]|\[[^\[\]]*\])+`)
+	span     = lazy.Regexp(`^(\d{1,9})(?:-(\d{1,9}))?$`)
+	numbered = lazy.Regexp(`^(.*?)(\d{1,9})$`)
 )
 
 // Expand returns the names in a list, in its order.
 func Expand(list string) (names []string, _ error) {
-	if strings.ContainsAny(item.ReplaceAllString(list, ""), "[]") {
+	if strings.ContainsAny(item().ReplaceAllString(list, ""), "[]") {
 		return nil, errFormat
 	}
-	for _, pattern := range item.FindAllString(list, -1) {
+	for _, pattern := range item().FindAllString(list, -1) {
 		some, err := expand(pattern, MaxNames-len(names))
 		if err != nil {
 			return nil, err
@@ -68,7 +69,7 @@ func expand(pattern string, room int) ([]string, error) {
 
 func expandSpans(spans string) (numbers []string, _ error) {
 	for text := range strings.SplitSeq(spans, ",") {
-		bounds := span.FindStringSubmatch(text)
+		bounds := span().FindStringSubmatch(text)
 		if bounds == nil {
 			return nil, errFormat
 		}
@@ -110,7 +111,7 @@ func Compress(names []string) string {
 }
 
 func split(name string) (prefix, number string) {
-	if parts := numbered.FindStringSubmatch(name); parts != nil {
+	if parts := numbered().FindStringSubmatch(name); parts != nil {
 		return parts[1], parts[2]
 	}
 	return name, ""

@@ -2,7 +2,6 @@
 package agenda
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -13,21 +12,21 @@ import (
 // An Agenda is a set of deadlines.
 type Agenda struct {
 	byTime *btree.BTreeG[entry]
-	byJob  map[work.JobID]time.Time
+	byJob  map[work.JobID]int64
 }
 
 type entry struct {
-	at  time.Time
+	at  int64 // in Unix nanoseconds
 	job work.JobID
 }
 
-func before(a, b entry) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.job, b.job)) < 0 }
+func before(a, b entry) bool { return a.at < b.at || (a.at == b.at && a.job < b.job) }
 
 // New returns an empty agenda.
 func New() *Agenda {
 	return &Agenda{
 		byTime: btree.NewBTreeGOptions(before, btree.Options{NoLocks: true}),
-		byJob:  map[work.JobID]time.Time{},
+		byJob:  map[work.JobID]int64{},
 	}
 }
 
@@ -38,13 +37,16 @@ func (a *Agenda) Set(job work.JobID, at time.Time) {
 		delete(a.byJob, job)
 	}
 	if !at.IsZero() {
-		a.byTime.Set(entry{at, job})
-		a.byJob[job] = at
+		a.byTime.Set(entry{at.UnixNano(), job})
+		a.byJob[job] = at.UnixNano()
 	}
 }
 
 // First returns the earliest deadline, which is the zero time if there is none.
 func (a *Agenda) First() (work.JobID, time.Time) {
-	first, _ := a.byTime.Min()
-	return first.job, first.at
+	first, some := a.byTime.Min()
+	if !some {
+		return 0, time.Time{}
+	}
+	return first.job, time.Unix(0, first.at).UTC()
 }

@@ -59,6 +59,7 @@ func (p *Planner) Standings(pool *cluster.Pool, class work.Class) *fairshare.Tre
 		return o.unallocated
 	}
 	if o.standings == nil {
+		p.Effort += len(pool.Accounts())
 		o.standings = fairshare.Of(p.State, pool, p.Now)
 	}
 	return o.standings
@@ -86,12 +87,14 @@ func (p *Planner) WorthSearching(j policy.Waiting, pool *cluster.Pool) []*cluste
 	}
 	o, org := p.cacheOf(pool), j.Payer.Root()
 	if o.looseFor == nil {
+		p.Effort += len(pool.Nodes)
 		o.loose, o.looseFor = fit.Loose(pool, p.Now), map[*cluster.Budget][]*cluster.Node{}
 	}
 	if j.AsDebug || j.PlannedStart != nil {
 		return o.loose
 	}
 	if _, known := o.looseFor[org]; !known {
+		p.Effort += len(o.loose)
 		o.looseFor[org] = p.withinReach(j.Job, pool, o.loose)
 	}
 	return o.looseFor[org]

@@ -31,6 +31,8 @@ type Planner struct {
 	DeepBacklog bool
 	// OnlyNodes limits the search for a budgeted job's victims, during a quick round.
 	OnlyNodes func(*cluster.Pool) []*cluster.Node
+	// Effort counts the nodes that have been searched, so that a round knows when to pause.
+	Effort int
 
 	demand  *demand.Sampler
 	learnt  runtimes.Model

@@ -12,12 +12,14 @@ const quickNodes = 64
 // stretch of nodes where that can be done, and jobs begin at different ones.
 func (p *Planner) victims(j *cluster.Job, need fit.Need) *fit.Plan {
 	if !p.DeepBacklog || need.Shape.Workers > 1 {
+		p.Effort += len(need.Nodes)
 		return fit.VictimsWithin(need, p.Policy.Victims)
 	}
 	all, stretches := need.Nodes, (len(need.Nodes)+quickNodes-1)/quickNodes
 	for i := range stretches {
 		from := (int(j.ID) + i) % stretches * quickNodes
 		need.Nodes = all[from:min(from+quickNodes, len(all))]
+		p.Effort += len(need.Nodes)
 		if p := fit.VictimsWithin(need, p.Policy.Victims); p != nil {
 			return p
 		}

@@ -2,9 +2,10 @@ package slurm
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 )
 
 // maxAlternatives bounds the ways in which a node may satisfy a constraint.
@@ -12,7 +13,7 @@ const maxAlternatives = 64
 
 var (
 	// A count after a feature, as in a100*2, is dropped: all the job's nodes get the feature.
-	constraintToken = regexp.MustCompile(`^\s*(?:([\w.+@:=/-]+)(?:\*\d+)?|([&|,()\[\]])(?:\*\d+)?)\s*`)
+	constraintToken = lazy.Regexp(`^\s*(?:([\w.+@:=/-]+)(?:\*\d+)?|([&|,()\[\]])(?:\*\d+)?)\s*`)
 
 	errConstraint = errors.New("expected features joined by & or |, such as a100|h100 or (a100|h100)&ib")
 	errTooComplex = errors.New("expected fewer alternatives")
@@ -22,7 +23,7 @@ var (
 func parseConstraint(text string) ([][]string, error) {
 	var p constraintParser
 	for text != "" {
-		match := constraintToken.FindStringSubmatch(text)
+		match := constraintToken().FindStringSubmatch(text)
 		if match == nil {
 			return nil, errConstraint
 		}

@@ -53,7 +53,7 @@ func ignoredFeatures(s *cluster.State, alternatives [][]string) (ignored []strin
 		for _, name := range features {
 			if _, seen := known[name]; !seen {
 				known[name] = feature(s, name) != nil
-				if !known[name] && !aboutGPUs.MatchString(name) {
+				if !known[name] && !aboutGPUs().MatchString(name) {
 					ignored = append(ignored, name)
 				}
 			}

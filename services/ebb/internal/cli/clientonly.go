@@ -1,0 +1,27 @@
+//go:build client
+
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
+)
+
+// serverCommands returns hidden stand-ins, which say where to find the real commands.
+func serverCommands() (commands []*cobra.Command) {
+	for _, name := range []string{
+		"up", "serve", "agent", "kube", "backup", "restore", "repair", "audit", "import", "sim", "study", "backtest",
+	} {
+		commands = append(commands, &cobra.Command{
+			Use: name, Hidden: true, DisableFlagParsing: true,
+			RunE: func(*cobra.Command, []string) error {
+				return refusal.Invalid.Errorf("this is the client-only build, which has no ebb %s; use the full ebb "+
+					"program, which is in the same release archive", name)
+			},
+		})
+	}
+	return commands
+}
+
+func serverChild([]string) func() error { return nil }
