@@ -16,19 +16,33 @@ TRAINING   := github.com/kubeflow/training-operator@v1.9.4
 KUBERAY    := github.com/ray-project/kuberay/ray-operator@v1.8.0
 module      = $$(go env GOMODCACHE)/$(1)
 
+SHELL       := bash
+.SHELLFLAGS := -o pipefail -c
+
 VERSION   ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
 
-.PHONY: build run demo test test-race lint generate loadtest bench faults chaos example slurm-example slurm-cases dist kubernetes kube-bench lab
+.PHONY: build server client scale run demo test test-race lint generate loadtest bench faults chaos example slurm-example slurm-cases dist kubernetes kube-bench lab
 
-build:
-	go build -o bin/ebb ./services/ebb
+# NVIDIA's headers mark functions as deprecated, and its Go binding wraps them all.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
+build: server client
+
+# Go lists the packages that it compiles, which is none after the first time. That list is shown as a count.
+server:
+	@go build -v -o bin/ebb ./services/ebb 2>&1 | awk '$(PROGRESS)'
+
+PROGRESS := /[ :]/ { print; next } ++n % 50 == 0 { print "compiled " n " packages"; fflush() }
+
+client:
+	CGO_ENABLED=0 go build -tags client -ldflags -s -o bin/client/ebb ./services/ebb
 
 # UP_FLAGS go to ebb up, as in: make demo UP_FLAGS="--listen 127.0.0.1:8080"
-run: build
+run: server
 	bin/ebb up $(UP_FLAGS)
 
-demo: build
+demo: server
 	bin/ebb up --demo $(UP_FLAGS)
 
 dist:
@@ -92,8 +106,17 @@ loadtest:
 	go build -o bin/loadtest ./loadtest
 
 # ONLY names some of the benchmarks, as in: make bench ONLY="submit place"
-bench: build loadtest
+bench: build loadtest bin/first-release/bin/ebb
 	bin/loadtest bench $(ONLY)
+
+bin/first-release/bin/ebb:
+	mkdir -p bin/first-release
+	git archive 85bfc1a1962e00d8fc8a6a0d0d710dc4ad0863e2 | tar -x -C bin/first-release
+	$(MAKE) -C bin/first-release build
+
+scale: build loadtest
+	go build -o bin/nats-server github.com/nats-io/nats-server/v2
+	bin/loadtest scale $(SCALE_FLAGS)
 
 # SEEDS is a list of seeds and ranges, as in: make chaos SEEDS=1-100,207
 chaos:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sync"
 	"time"
 )
 
@@ -19,7 +20,7 @@ const (
 	recentCommits = 1 << 16
 )
 
-var writerName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var writerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`) })
 
 // A Verifier checks the hash chains of a log that it is shown from the start: that each commit
 // follows its writer's previous one, and that what it claims to have read is there. Nothing in a log
@@ -67,7 +68,7 @@ func (v *Verifier) Verify(e Entry) error {
 	switch {
 	case e.Position != v.head.position+1:
 		return fmt.Errorf("commit %d follows commit %d", e.Position, v.head.position)
-	case !known && !writerName.MatchString(writer):
+	case !known && !writerName().MatchString(writer):
 		return fmt.Errorf("commit %d is by %.80q, which is no writer's name", e.Position, writer)
 	case !known && len(v.writers) == maxWriters:
 		return fmt.Errorf("commit %d brings the log to more than %d writers", e.Position, maxWriters)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,12 +15,12 @@ func benchCommand() *cobra.Command {
 	var scratch scratch
 	command := &cobra.Command{
 		Use:   "bench [NAME]...",
-		Short: "Measure each speed target beside its peer or floor",
-		Long: "Measure each speed target beside its peer or floor.\nThe benchmarks are " +
+		Short: "Measure each speed target beside its baseline",
+		Long: "Measure each speed target beside its baseline.\nThe benchmarks are " +
 			strings.Join(bench.Names(), ", ") + ".",
 		Example: "  loadtest bench submit place --no-peer",
 		RunE: func(command *cobra.Command, only []string) error {
-			if err := absolute(&b.Ebb, &b.Source); err != nil {
+			if err := absolute((*string)(&b.Ours), (*string)(&b.First)); err != nil {
 				return err
 			}
 			return scratch.lend(func(dir string) error {
@@ -33,8 +34,10 @@ func benchCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&b.Ebb, "ebb", "bin/ebb", "the `BINARY` to measure")
-	flags.StringVar(&b.Source, "source", ".", "the checkout's `DIR`, for the Go benchmarks")
+	flags.StringVar((*string)(&b.Ours), "source", ".", "the checkout's `DIR`, in which make build has run")
+	flags.StringVar((*string)(&b.First), "first-release", "bin/first-release", "the same `DIR` for the first release")
+	flags.StringVar(&b.Traces, "traces", os.Getenv("EBB_BENCH_TRACES"),
+		"a `DIR` with the folders venus and venus-budgets (default: EBB_BENCH_TRACES)")
 	scratch.addFlags(command)
 	flags.BoolVar(&b.NoPeer, "no-peer", false, "leave Slurm out")
 	return command

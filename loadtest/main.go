@@ -23,7 +23,7 @@ func main() {
 		Use: "loadtest", Short: "Load, benchmarks and faults for Ebb",
 		SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(loadCommand(), benchCommand(), faultsCommand())
+	root.AddCommand(loadCommand(), benchCommand(), scaleCommand(), faultsCommand())
 	if root.ExecuteContext(ctx) != nil {
 		os.Exit(1)
 	}

@@ -62,8 +62,6 @@ type Options struct {
 	// Progress is where long runs say how far they have got. It may be nil.
 	Progress           io.Writer
 	ProgressIsTerminal bool
-	// Train runs each training of a model to its end, and may time it. It may be nil.
-	Train func(work func())
 }
 
 // A Setting is a value for a path in cluster.yaml, or for one of the simulator's own flags.
@@ -221,6 +219,6 @@ func (o Options) settings(policy config.Policy) replay.Settings {
 	c.Jobs.MaxSpotNotice, c.Jobs.MaxUnallocatedNotice = o.Notice, o.Notice
 	c.Spot.Guarantees = []time.Duration{o.Guarantee}
 	return replay.Settings{
-		Config: c, Start: o.Start, Until: o.Until, Check: o.Check, Foretell: o.StartEstimates, Train: o.Train,
+		Config: c, Start: o.Start, Until: o.Until, Check: o.Check, Foretell: o.StartEstimates,
 	}
 }

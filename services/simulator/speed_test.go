@@ -17,26 +17,17 @@ import (
 // BenchmarkHalfAYear is ebb sim --nodes FILE --days 184 --policy ebb. Its memory is the process's,
 // so it should run alone.
 func BenchmarkHalfAYear(b *testing.B) {
-	var training time.Duration
 	o := simulator.Options{
 		NodesPath: fleet(b), Days: 184, Seed: 1, SpotLoad: 1, OutDir: b.TempDir(),
 		Config: config.Default(), Policies: []config.Policy{config.Ebb},
 		Start:           time.Date(2020, 4, 7, 0, 0, 0, 0, time.UTC),
 		CheckpointEvery: time.Hour, RestartCost: 40 * time.Second, Guarantee: time.Hour,
-		Train: func(work func()) {
-			began := time.Now()
-			work()
-			training += time.Since(began)
-		},
 	}
 	for b.Loop() {
 		if _, err := simulator.Run(b.Context(), o); err != nil {
 			b.Fatal(err)
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric((b.Elapsed()-training).Seconds()/float64(b.N), "simulation-s")
-	b.ReportMetric(training.Seconds()/float64(b.N), "training-s")
 	b.ReportMetric(peakBytes(b)/1e6, "peak-MB")
 	jobs, err := os.ReadFile(filepath.Join(o.OutDir, "jobs.csv"))
 	if err != nil {

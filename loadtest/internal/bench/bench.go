@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,14 +21,19 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
+	{"startup", (*Bench).startups},
+	{"loop", (*Bench).loops},
 	{"submit", (*Bench).submissions},
 	{"start", (*Bench).starts},
 	{"place", (*Bench).placements},
 	{"decide", (*Bench).decisions},
 	{"victims", (*Bench).victims},
+	{"memory", (*Bench).memory},
+	{"traces", (*Bench).traces},
 	{"simulate", (*Bench).simulation},
 	{"restart", (*Bench).restarts},
 	{"verify", (*Bench).verification},
+	{"build", (*Bench).builds},
 }
 
 // Names returns those of the benchmarks, in the order in which they run.
@@ -38,10 +44,18 @@ func Names() (names []string) {
 	return names
 }
 
+// A Release is a checkout in which make build has run.
+type Release string
+
+func (r Release) ebb() string    { return filepath.Join(string(r), "bin", "ebb") }
+func (r Release) client() string { return filepath.Join(string(r), "bin", "client", "ebb") }
+
 // A Bench is where the benchmarks run. Its paths are absolute.
 type Bench struct {
-	// Ebb is the binary, and Source the checkout that it was built from.
-	Ebb, Source string
+	// Ours is measured, with First, the first release, as its baseline.
+	Ours, First Release
+	// Traces has the folders venus and venus-budgets, or is empty.
+	Traces string
 	// Dir holds the data of Ebb and of its peers, so its disk is the one that is measured.
 	Dir string
 	// NoPeer leaves Slurm out.
@@ -74,10 +88,18 @@ func (b *Bench) Run(ctx context.Context, only []string) (table Table, err error)
 func (b *Bench) note(format string, args ...any) { fmt.Fprintf(b.Progress, "  "+format+"\n", args...) }
 
 // up runs a new cluster.
-func (b *Bench) up(ctx context.Context, flags ...string) (*ebb.Up, error) {
+func (b *Bench) up(ctx context.Context, r Release, flags ...string) (*ebb.Up, error) {
 	dir, err := os.MkdirTemp(b.Dir, "ebb")
 	if err != nil {
 		return nil, err
 	}
-	return ebb.Installation{Binary: b.Ebb, Dir: dir}.Up(ctx, flags...)
+	return ebb.Installation{Binary: r.ebb(), Dir: dir}.Up(ctx, flags...)
+}
+
+// both measures this checkout, and then the first release.
+func both[T any](b *Bench, measure func(Release) (T, error)) (ours, first T, err error) {
+	if ours, err = measure(b.Ours); err == nil {
+		first, err = measure(b.First)
+	}
+	return ours, first, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -22,18 +23,18 @@ type results struct {
 	err    error
 }
 
-// goTest runs BenchmarkNAME of a package in the checkout, once.
-func (b *Bench) goTest(ctx context.Context, pkg, name string) *results {
+// goTest runs BenchmarkNAME of a package in a checkout, once.
+func (b *Bench) goTest(ctx context.Context, in Release, pkg, name string) *results {
 	command := exec.CommandContext(ctx, "go", "test", "-run", "^$", "-bench", "^Benchmark"+name+"$", "-benchtime", "1x",
 		"-timeout", "2h", pkg)
-	command.Dir, command.Env = b.Source, append(os.Environ(), "TMPDIR="+b.Dir)
+	command.Dir, command.Env = string(in), append(os.Environ(), "TMPDIR="+b.Dir)
 	output, err := process.Output(command)
 	if err != nil {
 		return &results{err: err}
 	}
 	for line := range strings.Lines(output) {
 		if strings.HasPrefix(line, "Benchmark") {
-			b.note("%s", strings.Join(strings.Fields(line), " "))
+			b.note("%s: %s", filepath.Base(string(in)), strings.Join(strings.Fields(line), " "))
 		}
 	}
 	r := parseResults(output)
@@ -80,4 +81,8 @@ func (r *results) value(sub, unit string) float64 {
 // duration returns a figure that was printed in some multiple of a nanosecond.
 func (r *results) duration(sub, unit string, of time.Duration) time.Duration {
 	return time.Duration(r.value(sub, unit) * float64(of))
+}
+
+func (r *results) milliseconds(sub, unit string) time.Duration {
+	return r.duration(sub, unit, time.Millisecond)
 }

@@ -29,7 +29,7 @@ const (
 )
 
 func (b *Bench) placements(ctx context.Context) (_ []Row, err error) {
-	up, err := b.up(ctx, "--no-node")
+	up, err := b.up(ctx, b.Ours, "--no-node")
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/loadtest/internal/client"
+	"github.com/ebb-scheduler/ebb/loadtest/internal/ebb"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/latency"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/slurm"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
@@ -54,7 +55,7 @@ func (b *Bench) starts(ctx context.Context) ([]Row, error) {
 }
 
 func (b *Bench) startsOnEbb(ctx context.Context) (latency.Sample, error) {
-	up, err := b.up(ctx, "--fake-gpus", "8", "--container-runtime", "none")
+	up, err := b.up(ctx, b.Ours, "--fake-gpus", "8", "--container-runtime", "none")
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func (b *Bench) startsOnEbb(ctx context.Context) (latency.Sample, error) {
 	var job string
 	return b.timeStarts(ctx, launcher{
 		submit: func(ctx context.Context, script string) (err error) {
-			job, err = up.Run(ctx, up.Admin.Target, "submit", "-q", "--gpus", "1", "--", "sh", "-c", script)
+			job, err = ebb.Installation{Binary: b.Ours.client(), Dir: up.Dir}.Run(ctx, up.Admin.Target, "submit", "-q", "--gpus", "1", "--", "sh", "-c", script)
 			return err
 		},
 		awaitIdle: func(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,49 +12,58 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebb-scheduler/ebb/loadtest/internal/client"
+	"github.com/ebb-scheduler/ebb/loadtest/internal/ebb"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/fleet"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/generator"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/history"
 	"github.com/ebb-scheduler/ebb/loadtest/internal/program"
-	"github.com/ebb-scheduler/ebb/loadtest/internal/slurm"
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 )
 
 // Each side gets a new cluster of one 8-GPU node for each count of clients, and jobs of one GPU
-// that outlast the run. Ebb must keep its rate up for longer, behind a far longer queue.
+// that outlast the run.
 const (
-	ebbFlood, slurmFlood = 10 * time.Second, 3 * time.Second
-	floodJobTime         = 5 * time.Minute
+	ebbFlood     = 10 * time.Second
+	floodJobTime = 5 * time.Minute
 )
 
-var ebbClients, slurmClients = []int{64, 512}, []int{2, 4, 8, 16}
+var ebbClients = []int{64, 512}
 
 func (b *Bench) submissions(ctx context.Context) ([]Row, error) {
-	var ours, theirs float64
-	for _, clients := range ebbClients {
-		rate, err := b.floodEbb(ctx, clients)
+	ours, first, err := both(b, func(r Release) (float64, error) {
+		return b.bestRate(filepath.Base(string(r)), ebbClients, func(clients int) (float64, error) {
+			return b.floodAPI(ctx, r, clients)
+		})
+	})
+	row := Row{Work: "submissions a second over gRPC", Ebb: whole(ours), Beside: inFirstRelease(whole(first))}
+	return []Row{row.atLeast(ours/first, 2)}, err
+}
+
+// bestRate tries each count of clients.
+func (b *Bench) bestRate(name string, counts []int, measure func(clients int) (float64, error)) (best float64, _ error) {
+	for _, clients := range counts {
+		rate, err := measure(clients)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		b.note("Ebb, %d clients: %.0f a second", clients, rate)
-		ours = max(ours, rate)
+		b.note("%s, %d clients: %.0f a second", name, clients, rate)
+		best = max(best, rate)
 	}
-	row := Row{Work: "submissions a second, each acknowledged", Ebb: fmt.Sprintf("%.0f", ours)}
-	if why := b.peerMissing(); why != nil {
-		return []Row{row.withoutPeer("at least 20×", why)}, nil
+	return best, nil
+}
+
+// withOneNode lends a new cluster of one simulated node to a function.
+func (b *Bench) withOneNode(ctx context.Context, r Release, use func(*ebb.Up) error) error {
+	up, err := b.up(ctx, r, "--no-node")
+	if err != nil {
+		return err
 	}
-	for _, tuning := range []slurm.Tuning{slurm.Eager, slurm.Deferred} {
-		for _, clients := range slurmClients {
-			rate, err := b.floodSlurm(ctx, tuning, clients)
-			if err != nil {
-				return nil, err
-			}
-			b.note("Slurm, %d clients, %s: %.0f a second", clients, tuning, rate)
-			theirs = max(theirs, rate)
-		}
+	defer up.Stop()
+	nodes, err := fleet.Join(ctx, up.Admin, fleet.Options{Nodes: 1})
+	if err != nil {
+		return err
 	}
-	row.Beside = fmt.Sprintf("%.0f, Slurm's best", theirs)
-	return []Row{row.atLeast(ours/theirs, 20)}, nil
+	return errors.Join(use(up), leave(nodes))
 }
 
 // flood has each client submit one job after another for a time. The jobs are numbered from 1.
@@ -77,53 +87,26 @@ func flood(
 	return int(sent.Load()), float64(sent.Load()) / time.Since(began).Seconds(), err
 }
 
-func (b *Bench) floodEbb(ctx context.Context, clients int) (rate float64, err error) {
-	up, err := b.up(ctx, "--no-node")
-	if err != nil {
-		return 0, err
-	}
-	defer up.Stop()
-	nodes, err := fleet.Join(ctx, up.Admin, fleet.Options{Nodes: 1})
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, leave(nodes)) }()
-
+func (b *Bench) floodAPI(ctx context.Context, r Release, clients int) (rate float64, err error) {
 	ids, receipts := generator.RequestIDs(), make([][]generator.Receipt, clients)
-	_, rate, err = flood(ctx, clients, ebbFlood, func(ctx context.Context, from, n int) error {
-		request := generator.Job(program.WholeGPU, floodJobTime)
-		request.RequestId = ids(n)
-		job, err := client.Call(ctx, up.Admin, ebbv1.EbbServiceClient.SubmitJob, request)
-		receipts[from] = append(receipts[from], generator.Receipt{
-			RequestID: request.GetRequestId(), Job: job.GetNumber(),
-		})
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	log, err := history.Read(ctx, up.Admin.API())
-	if err != nil {
-		return 0, err
-	}
-	return rate, firstOf(log.CheckReceipts(slices.Concat(receipts...)))
-}
-
-func (b *Bench) floodSlurm(ctx context.Context, tuning slurm.Tuning, clients int) (rate float64, err error) {
-	script := fmt.Sprint("sleep ", floodJobTime.Seconds())
-	err = b.withSlurm(ctx, tuning, func(peer *slurm.Cluster) (err error) {
-		var sent int
-		sent, rate, err = flood(ctx, clients, slurmFlood, func(ctx context.Context, _, _ int) error {
-			return peer.Submit(ctx, script)
+	err = b.withOneNode(ctx, r, func(up *ebb.Up) (err error) {
+		_, rate, err = flood(ctx, clients, ebbFlood, func(ctx context.Context, from, n int) error {
+			request := generator.Job(program.WholeGPU, floodJobTime)
+			request.RequestId = ids(n)
+			job, err := client.Call(ctx, up.Admin, ebbv1.EbbServiceClient.SubmitJob, request)
+			receipts[from] = append(receipts[from], generator.Receipt{
+				RequestID: request.GetRequestId(), Job: job.GetNumber(),
+			})
+			return err
 		})
 		if err != nil {
 			return err
 		}
-		kept, err := peer.Jobs(ctx)
-		if err == nil && kept != sent {
-			err = fmt.Errorf("sbatch acknowledged %d jobs, but squeue lists %d", sent, kept)
+		log, err := history.Read(ctx, up.Admin.API())
+		if err != nil {
+			return err
 		}
-		return err
+		return firstOf(log.CheckReceipts(slices.Concat(receipts...)))
 	})
 	return rate, err
 }

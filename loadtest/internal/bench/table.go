@@ -23,7 +23,7 @@ const (
 type Row struct {
 	Work string
 	Ebb  string
-	// Beside is the peer or the floor, if the target has one.
+	// Beside is the first release, a peer or a floor, measured in the same run.
 	Beside  string
 	Target  string
 	Verdict Verdict
@@ -55,12 +55,25 @@ func within(work string, took, limit time.Duration) Row {
 	}
 }
 
+func inFirstRelease(figure string) string { return figure + ", first release" }
+
+func noSlower(work string, ours, first time.Duration) Row {
+	return Row{Work: work, Ebb: span(ours), Beside: inFirstRelease(span(first))}.atMost(ours.Seconds()/first.Seconds(), 1)
+}
+
+func faster(work string, ours, first time.Duration, times float64) Row {
+	row := Row{Work: work, Ebb: span(ours), Beside: inFirstRelease(span(first))}
+	return row.atLeast(first.Seconds()/ours.Seconds(), times)
+}
+
 func (r Row) withoutPeer(target string, why error) Row {
 	r.Beside, r.Target, r.Verdict = fmt.Sprintf("Slurm was not run: %v", why), target, Unknown
 	return r
 }
 
 func span(d time.Duration) string { return latency.Round(d).String() }
+
+func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
 
 func megabytes(n float64) string { return fmt.Sprintf("%.0f MB", n) }
 
@@ -70,7 +83,7 @@ type Table []Row
 func (t Table) String() string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "WORK\tEBB\tPEER OR FLOOR\tTARGET\tHOLDS")
+	fmt.Fprintln(w, "WORK\tEBB\tBASELINE\tTARGET\tHOLDS")
 	for _, r := range t {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", r.Work, r.Ebb, r.Beside, r.Target, r.Verdict)
 	}

@@ -72,6 +72,9 @@ func (i Installation) Up(ctx context.Context, flags ...string) (*Up, error) {
 	return u, nil
 }
 
+// Memory returns the resident bytes of ebb up, without its ClickHouse engine, which is another process.
+func (u *Up) Memory() (int64, error) { return u.server.Memory() }
+
 // Stop ends it cleanly.
 func (u *Up) Stop() {
 	u.Admin.Close()

@@ -94,6 +94,17 @@ func (p *Process) Stop() {
 	}
 }
 
+// Memory returns the bytes of it that are resident. It needs Linux.
+func (p *Process) Memory() (int64, error) {
+	pages, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", p.command.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	var size, resident int64
+	_, err = fmt.Sscan(string(pages), &size, &resident)
+	return resident * int64(os.Getpagesize()), err
+}
+
 // Output runs a command to its end. If that fails, the error has all that it printed.
 func Output(command *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer

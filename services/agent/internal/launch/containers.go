@@ -16,8 +16,8 @@ import (
 	"github.com/ebb-scheduler/ebb/services/agent/internal/container"
 	"github.com/ebb-scheduler/ebb/services/agent/internal/workerdir"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/imagename"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
 // FindRuntime returns the container runtime of a kind, or nil if the node is to have none. It logs which.
@@ -48,7 +48,7 @@ func (l *Launcher) contain(
 	if l.Runtime == nil {
 		return nil, errors.New("this node no longer has a container runtime")
 	}
-	image, err := work.ParseImage(order.GetImage())
+	image, err := imagename.Parse(order.GetImage())
 	if err != nil {
 		return nil, fmt.Errorf("its image is %.80q, %w", order.GetImage(), err)
 	}

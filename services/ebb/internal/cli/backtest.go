@@ -15,7 +15,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
-	"github.com/ebb-scheduler/ebb/services/placement"
 	"github.com/ebb-scheduler/ebb/services/simulator"
 )
 
@@ -50,7 +49,7 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 			return refusal.Invalid.Errorf("backtest takes either --jobs FILE or --series FILE")
 		}
 		if configPath != "" {
-			if _, o.Config, err = readConfig(configPath, placement.Policies()...); err != nil {
+			if _, o.Config, err = readConfig(configPath); err != nil {
 				return err
 			}
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	_ "github.com/ebb-scheduler/ebb/services/ebb/internal/heap" // for the sake of short commands
+
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -48,7 +50,7 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
 
-	root, parsed := newRoot(), false
+	root, parsed := rootFor(args), false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 		parsed = err == nil
@@ -81,8 +83,18 @@ func report(err error) int {
 	return exitFailure
 }
 
-func newRoot() *cobra.Command {
-	root := &cobra.Command{
+// rootFor builds only ebb submit when that is the command, because scripts run it thousands of times in a row.
+func rootFor(args []string) *cobra.Command {
+	if len(args) == 0 || args[0] != "submit" {
+		return newRoot()
+	}
+	root := emptyRoot()
+	root.AddCommand(submitCommand())
+	return root
+}
+
+func emptyRoot() *cobra.Command {
+	return &cobra.Command{
 		Use:   "ebb",
 		Short: "Ebb schedules a shared GPU cluster",
 		Long: `Ebb schedules a shared GPU cluster. Owners get their GPUs when they want them, and what they
@@ -94,6 +106,10 @@ Start a cluster with 'ebb up'. Other commands find it by themselves. For one els
 		SilenceUsage:  true,
 		Version:       release.Description(),
 	}
+}
+
+func newRoot() *cobra.Command {
+	root := emptyRoot()
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Jobs:", submitCommand(), runCommand(), attachCommand(), execCommand(), jobsCommand(), jobCommand(),
 		whyCommand(), logsCommand(), waitCommand(), cancelCommand(), holdCommand(), releaseCommand(), updateCommand(),

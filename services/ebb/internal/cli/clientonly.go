@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"runtime"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
@@ -25,3 +27,9 @@ func serverCommands() (commands []*cobra.Command) {
 }
 
 func serverChild([]string) func() error { return nil }
+
+// checkConfig leaves the check to the cluster.
+func checkConfig(string, []byte) error { return nil }
+
+// A client mostly waits, and every further thread adds to the time that it takes to start.
+func init() { runtime.GOMAXPROCS(1) }

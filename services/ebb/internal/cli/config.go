@@ -6,15 +6,12 @@ import (
 	"io"
 	"math"
 	"os"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
-	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
 	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
 )
@@ -59,9 +56,12 @@ func applyCommand() *cobra.Command {
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	// A bad file is reported whether or not a cluster can be found.
 	command.PreRunE = func(*cobra.Command, []string) error {
-		document, _, err := readConfig(path)
+		document, err := readConfigText(path)
+		if err != nil {
+			return err
+		}
 		request.Document = string(document)
-		return err
+		return checkConfig(path, document)
 	}
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
@@ -78,26 +78,19 @@ func applyCommand() *cobra.Command {
 	})
 }
 
-// readConfig reads and checks a cluster.yaml. Each line of its error begins with the file's name.
-// If no policies are given, the policy's name is left for the cluster to check.
-func readConfig(path string, policies ...config.Policy) ([]byte, config.Config, error) {
+// readConfigText reads a cluster.yaml without checking its content.
+func readConfigText(path string) ([]byte, error) {
 	file, err := textfile.Open(path)
 	if err != nil {
-		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
+		return nil, refusal.Invalid.Errorf("%v", err)
 	}
 	defer file.Close()
 	text, err := textfile.Read(file, maxTextBytes)
-	document := []byte(text)
 	if err != nil {
-		return nil, config.Config{}, refusal.Invalid.Errorf("%v", err)
+		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	if len(document) <= clusterfile.MaxSize && !utf8.Valid(document) {
-		return nil, config.Config{}, refusal.Invalid.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	if len(text) <= maxTextBytes && !utf8.ValidString(text) {
+		return nil, refusal.Invalid.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
-	parsed, err := clusterfile.Parse(document, policies...)
-	if err != nil {
-		return nil, config.Config{}, refusal.Invalid.Errorf("%s: %s",
-			path, strings.ReplaceAll(err.Error(), "\n", "\n     "+path+": "))
-	}
-	return document, parsed, nil
+	return []byte(text), nil
 }

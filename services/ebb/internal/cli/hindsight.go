@@ -103,7 +103,7 @@ func whatIfCommand() *cobra.Command {
 
 	return onLog(command, func(ctx context.Context, r *remote, log codec.Commits, _ []string) error {
 		if configPath != "" {
-			_, alternative, err := readConfig(configPath, placement.Policies()...)
+			_, alternative, err := readConfig(configPath)
 			if err != nil {
 				return err
 			}

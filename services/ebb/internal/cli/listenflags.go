@@ -15,7 +15,6 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/storage/diskspace"
-	"github.com/ebb-scheduler/ebb/services/placement"
 )
 
 // listenFlags are those of a process that serves the API.
@@ -71,7 +70,7 @@ func (f *listenFlags) read(logger *slog.Logger) (api serve.API, err error) {
 	if err := checkListen(f.listen, f.insecure || api.TLS != nil); err != nil || f.config == "" {
 		return api, err
 	}
-	document, c, err := readConfig(f.config, placement.Policies()...)
+	document, c, err := readConfig(f.config)
 	api.Config = document
 	return api, cmp.Or(err, c.CheckLive(c.Without)) // only placement knows which parts are already off
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/heap"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -89,6 +91,7 @@ func serviceCommand(service bus.Service) *cobra.Command {
 			return err
 		}
 		o.Logger = logs.logger()
+		go heap.Serve(command.Context())
 		switch {
 		case o.NATS.URL == "":
 			return refusal.Invalid.Errorf("expected --nats or EBB_NATS; ebb up runs a cluster that needs neither")

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/heap"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -106,6 +108,7 @@ default, and after a crash for five minutes. Then they are frozen until you star
 	server.nodeFlags.VisitAll(func(f *pflag.Flag) { command.MarkFlagsMutuallyExclusive("demo", f.Name) })
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		go heap.Serve(command.Context())
 		if o.Demo {
 			server.subdir, noNode = "demo", true
 		}

@@ -102,7 +102,7 @@ func simCommand() *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if configPath != "" {
-			if _, o.Config, err = readConfig(configPath, placement.Policies()...); err != nil {
+			if _, o.Config, err = readConfig(configPath); err != nil {
 				return err
 			}
 		}

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ebb-scheduler/ebb/services/internal/input/clusterfile"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
 	"github.com/ebb-scheduler/ebb/services/internal/input/textfile"
 )
 
-const maxTextBytes = clusterfile.MaxSize
+const maxTextBytes = config.MaxDocumentSize
 
 // readText reads a small file that a person wrote, or standard input for "-".
 func readText(path string) (string, error) {

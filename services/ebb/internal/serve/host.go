@@ -110,7 +110,6 @@ func (h *Host) Start(ctx context.Context, group *errgroup.Group, name bus.Servic
 
 // APIGateway returns the part of the gateway that serves the API, which every process of it does at once.
 func (h *Host) APIGateway() *gateway.Gateway {
-	heapBallast()
 	return &gateway.Gateway{
 		Conn: h.Conn, Log: h.Log, Snapshots: h.Snapshots, Ledger: h.Warehouse, Headroom: h.DiskSpace, Guard: h.Guard,
 		Health: h.Health.Add("api"), Logger: h.Logger, Replicas: h.Replicas, RecentJobs: gateway.RecentJobs,

@@ -11,6 +11,9 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
+// MaxDocumentSize is the most bytes that a cluster.yaml may have.
+const MaxDocumentSize = 1 << 20
+
 // A Config is one revision of cluster.yaml with every default filled in. It is never changed
 // once it has been committed, so services may share its slices.
 type Config struct {

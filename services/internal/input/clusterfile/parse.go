@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/imagename"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
-	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/input/yamlwalk"
 )
 
 // Limits on a cluster.yaml.
 const (
-	MaxSize          = 1 << 20
 	maxGuarantees    = 8
 	maxImagePrefixes = 64
 	maxRates         = 1000
@@ -28,17 +27,17 @@ const (
 // Parse reads a cluster.yaml over the defaults. Its error names the line of every problem.
 // If policies are given, the document must name one of them or none.
 func Parse(document []byte, policies ...config.Policy) (config.Config, error) {
-	if len(document) > MaxSize {
-		return config.Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), MaxSize)
+	if len(document) > config.MaxDocumentSize {
+		return config.Config{}, fmt.Errorf("the document has %d bytes, expected at most %d", len(document), config.MaxDocumentSize)
 	}
 	c, err := amend(config.Default(), document, policies)
 	if err != nil {
 		return config.Config{}, err
 	}
 	// Whatever is in force must be fit to print, edit and apply again.
-	if size := len(Format(c)) + roomForHeading; size > MaxSize {
+	if size := len(Format(c)) + roomForHeading; size > config.MaxDocumentSize {
 		return config.Config{}, fmt.Errorf(
-			"the document has %d bytes when it is written out in full, expected at most %d", size, MaxSize)
+			"the document has %d bytes when it is written out in full, expected at most %d", size, config.MaxDocumentSize)
 	}
 	return c, nil
 }
@@ -190,7 +189,7 @@ func readNodes(r *config.NodeRules, v yamlwalk.Value) {
 }
 
 func readImagePrefixes(r *config.JobRules, list yamlwalk.Value) {
-	r.ImagePrefixes = readSet(list, work.ParseImagePrefix)
+	r.ImagePrefixes = readSet(list, imagename.ParsePrefix)
 	if len(r.ImagePrefixes) > maxImagePrefixes {
 		list.Problem("has %d prefixes, expected at most %d", len(r.ImagePrefixes), maxImagePrefixes)
 	}

@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"io"
 	"strings"
+	"sync"
 )
 
 // A Document is a report for people, on a terminal or on paper.
@@ -39,7 +40,7 @@ func (d *Document) add(heading string, t Table) {
 //go:embed page.html
 var pageTemplate string
 
-var page = template.Must(template.New("page").Parse(pageTemplate))
+var page = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageTemplate)) })
 
 // WritePage writes documents as one HTML page that needs no other file. Each prints on sheets of its own.
 func WritePage(w io.Writer, documents ...Document) error {
@@ -48,7 +49,7 @@ func WritePage(w io.Writer, documents ...Document) error {
 		title = documents[0].Title
 	}
 	var html strings.Builder
-	err := page.Execute(&html, struct {
+	err := page().Execute(&html, struct {
 		Title     string
 		Documents []Document
 	}{title, documents})

@@ -16,7 +16,7 @@ type Pace struct {
 	// Stride is how many bytes the log grows by between snapshots, unless a quarter of a snapshot is
 	// more. The first bounds what a start has to fold, and the second what snapshots cost.
 	Stride uint64
-	// After a pass Run rests for four times as long as that took, within these bounds.
+	// After a pass Run rests for nine times as long as that took, within these bounds.
 	LeastRest, MostRest time.Duration
 	// Chunks that belong to no object are removed once they are this old.
 	Abandoned time.Duration
@@ -87,7 +87,7 @@ func (s *Store) Run(ctx context.Context) {
 		if err := s.pass(ctx); err != nil && ctx.Err() == nil {
 			s.logger.Debug("snapshots must wait for the log", "error", err)
 		}
-		rest = min(max(4*s.clock.Monotonic().Sub(began), s.pace.LeastRest), s.pace.MostRest)
+		rest = min(max(9*s.clock.Monotonic().Sub(began), s.pace.LeastRest), s.pace.MostRest)
 	}
 }
 

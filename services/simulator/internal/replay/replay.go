@@ -46,8 +46,6 @@ type Settings struct {
 	Keep func(bus.Service, event.Commit) error
 	// Progress is told what share of the run is done. It may be nil.
 	Progress func(done float64)
-	// Train is the rig's. It may be nil.
-	Train func(work func())
 }
 
 // A Change is something that is done to the cluster, before the submissions of its instant.
@@ -83,9 +81,6 @@ func Run(ctx context.Context, t *trace.Trace, s Settings) ([]Job, error) {
 		r.checker = invariant.New()
 	}
 	r.rig = rig.New(r.listen)
-	if s.Train != nil {
-		r.rig.Train = s.Train
-	}
 	if err := r.setUp(t); err != nil {
 		return nil, err
 	}

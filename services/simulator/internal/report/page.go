@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/ebb-scheduler/ebb/services/internal/present/chart"
 	"github.com/ebb-scheduler/ebb/services/simulator/internal/figures"
@@ -29,7 +30,9 @@ type Run struct {
 //go:embed report.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("report").Parse(pageSource))
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("report").Parse(pageSource))
+})
 
 // HTML writes report.html, which needs no other file.
 func (p Page) HTML(w io.Writer) error {
@@ -63,5 +66,5 @@ func (p Page) HTML(w io.Writer) error {
 	if len(p.Frontier) > 0 {
 		view.Frontier, view.FrontierTable = frontier(p.Frontier), Tabulate(p.Frontier)
 	}
-	return pageTemplate.Execute(w, view)
+	return pageTemplate().Execute(w, view)
 }

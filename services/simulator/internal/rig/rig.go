@@ -21,8 +21,6 @@ import (
 // A Rig runs the services. Its user gives placement commands and reports, and then calls Step.
 type Rig struct {
 	Placement placement.Service
-	// Train runs each training of a model, which must have ended when it returns.
-	Train demandestimator.Runner
 
 	others   []shell.Service
 	names    map[shell.Service]bus.Service
@@ -34,13 +32,13 @@ type Rig struct {
 
 // New returns a rig with an empty log. Every commit is shown to listen.
 func New(listen func(event.Commit) error) *Rig {
-	r := &Rig{Train: demandestimator.InLine, ledger: &ledgerquery.Memory{}, listen: listen}
+	r := &Rig{ledger: &ledgerquery.Memory{}, listen: listen}
 	r.startServices()
 	return r
 }
 
 func (r *Rig) startServices() {
-	estimator := demandestimator.New(r.ledger, func(work func()) { r.Train(work) })
+	estimator := demandestimator.New(r.ledger, demandestimator.InLine)
 	r.Placement = placement.New()
 	r.others = []shell.Service{estimator, quotaallocator.New(r.ledger), preemptioncost.New(r.ledger), billing.New()}
 	r.names = map[shell.Service]bus.Service{r.Placement: bus.Placement}

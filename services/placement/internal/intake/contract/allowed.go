@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/imagename"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/membership"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -32,5 +33,5 @@ func allowsClass(b *cluster.Budget, class work.Class) bool {
 
 func allowsImage(s *cluster.State, image work.Image) bool {
 	allowed := s.Config.Jobs.ImagePrefixes
-	return len(allowed) == 0 || slices.ContainsFunc(allowed, func(p work.ImagePrefix) bool { return p.Covers(image) })
+	return len(allowed) == 0 || slices.ContainsFunc(allowed, func(p work.ImagePrefix) bool { return imagename.Covers(p, image) })
 }

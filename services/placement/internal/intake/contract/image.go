@@ -2,6 +2,7 @@ package contract
 
 import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/imagename"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
@@ -11,7 +12,7 @@ func contain(s *cluster.State, asked string, spec *work.Spec) (err error) {
 	if asked == "" {
 		return nil
 	}
-	if spec.Image, err = work.ParseImage(asked); err != nil {
+	if spec.Image, err = imagename.Parse(asked); err != nil {
 		return refusal.Invalid.Errorf("image is %.80q, %v", asked, err)
 	}
 	if !allowsImage(s, spec.Image) {

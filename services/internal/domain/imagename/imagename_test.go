@@ -1,9 +1,10 @@
-package work_test
+package imagename_test
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/ebb-scheduler/ebb/services/internal/domain/imagename"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -17,7 +18,7 @@ func TestAnImageGetsItsFullName(t *testing.T) {
 		"registry:5000/train:v2":        "registry:5000/train:v2",
 		"example.com/train:v2" + digest: work.Image("example.com/train" + digest),
 	} {
-		if got, err := work.ParseImage(text); got != want || err != nil {
+		if got, err := imagename.Parse(text); got != want || err != nil {
 			t.Errorf("%q is %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -30,7 +31,7 @@ func TestAnImageIsNeverAFlagOrAFile(t *testing.T) {
 		"dir:image", "dir:/srv/image", "dir:5000/image", "docker-archive:image.tar", "oci:image", "docker://ubuntu",
 		"docker-daemon:ubuntu", "containers-storage:ubuntu", strings.Repeat("0f", 32), strings.Repeat("a/", 200) + "a",
 	} {
-		if got, err := work.ParseImage(text); err == nil {
+		if got, err := imagename.Parse(text); err == nil {
 			t.Errorf("%q is accepted, as %q", text, got)
 		}
 	}
@@ -50,12 +51,12 @@ func TestAPrefixCoversWholeParts(t *testing.T) {
 		{"example.com", "example.com:5000/train:v2", false},
 		{"example.com/team", "example.com/team2/train:v2", false},
 	} {
-		if prefix, err := work.ParseImagePrefix(c.prefix); err != nil || prefix.Covers(c.image) != c.want {
+		if prefix, err := imagename.ParsePrefix(c.prefix); err != nil || imagename.Covers(prefix, c.image) != c.want {
 			t.Errorf("%q covers %q: want %v (error %v)", c.prefix, c.image, c.want, err)
 		}
 	}
 	for _, text := range []string{"", "ubuntu", "team/", "example.com/train:v2", "example.com/*"} {
-		if _, err := work.ParseImagePrefix(text); err == nil {
+		if _, err := imagename.ParsePrefix(text); err == nil {
 			t.Errorf("%q is accepted, although it could cover nothing", text)
 		}
 	}
