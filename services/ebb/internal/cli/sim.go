@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebb-scheduler/ebb/services/ebb/internal/heap"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ebb-scheduler/ebb/services/internal/domain/config"
@@ -106,6 +108,7 @@ func simCommand() *cobra.Command {
 				return err
 			}
 		}
+		heap.AllowSlack()
 		o.LiveNotice = !flags.Changed("notice")
 		if autoscale {
 			o.Sweep = simulator.ScalingSweep()

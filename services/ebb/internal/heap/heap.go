@@ -16,7 +16,7 @@ const (
 	// startPercent puts the first collection off from 4 MB to 16 MB.
 	startPercent = 400
 
-	// A server lets at least this much garbage gather. With a small heap, a burst of submissions would otherwise spend
+	// A busy process lets at least this much garbage gather. With a small heap, a burst of submissions would otherwise spend
 	// a third of its time collecting.
 	minSlack = 256 << 20
 	// A server that allocates less than quietBytes between two checks has time to give memory back.
@@ -26,8 +26,8 @@ const (
 )
 
 var (
-	tuned   = os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != ""
-	serving atomic.Bool
+	tuned = os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != ""
+	busy  atomic.Bool
 )
 
 // Most commands end before they have used 16 MB, and a collection would add a tenth to their time. This runs as an
@@ -43,7 +43,7 @@ func init() {
 func afterCollection() {
 	runtime.AddCleanup(new(*byte), func(struct{}) {
 		percent := uint64(defaultPercent)
-		if serving.Load() {
+		if busy.Load() {
 			percent = max(percent, 100*minSlack/max(read("/gc/heap/live:bytes"), 4<<20))
 		}
 		debug.SetGCPercent(int(percent))
@@ -51,13 +51,16 @@ func afterCollection() {
 	}, struct{}{})
 }
 
+// AllowSlack trades memory for fewer collections, in a process that allocates heavily.
+func AllowSlack() { busy.Store(true) }
+
 // Serve tunes the heap for a server until the context ends. After a burst of work, such as cancelling a long queue,
 // it returns free memory to the system. Go would take many minutes to do that in a quiet process.
 func Serve(ctx context.Context) {
 	if tuned {
 		return
 	}
-	serving.Store(true)
+	AllowSlack()
 	ticks := time.NewTicker(checkEvery)
 	defer ticks.Stop()
 	var lastCheck, lastRelease uint64

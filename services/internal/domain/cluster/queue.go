@@ -46,7 +46,8 @@ func (qs *Queues) sendToBack(at time.Time, j *Job) { j.Turn, j.WaitingSince = qs
 type Queue struct {
 	queueKey
 	jobs    *btree.BTreeG[*Job]
-	index   int // in Queues.all
+	head    *Job // every round asks for it
+	index   int  // in Queues.all
 	account *Account
 	tracked bool // see withheldDemand
 }
@@ -79,10 +80,7 @@ func byTurn(a, b *Job) bool { return a.Turn.Compare(b.Turn) < 0 }
 func (q *Queue) Len() int { return q.jobs.Len() }
 
 // Head returns the job whose turn it is, or nil once the queue has emptied.
-func (q *Queue) Head() *Job {
-	head, _ := q.jobs.Min()
-	return head
-}
+func (q *Queue) Head() *Job { return q.head }
 
 // Payer returns the budget of its jobs.
 func (q *Queue) Payer() *Budget { return q.account.Budget }
@@ -143,6 +141,7 @@ func (qs *Queues) enqueue(j *Job) {
 		qs.withheld.trackIfLimited(q)
 	}
 	q.jobs.Set(j)
+	q.head, _ = q.jobs.Min()
 	j.queue = q
 }
 
@@ -150,6 +149,7 @@ func (qs *Queues) leave(j *Job) {
 	q := j.queue
 	j.queue = nil
 	q.jobs.Delete(j)
+	q.head, _ = q.jobs.Min()
 	if q.Len() == 0 {
 		last := qs.all[len(qs.all)-1]
 		qs.all[q.index], last.index = last, q.index

@@ -58,6 +58,9 @@ func (l Labels) Include(wanted Labels) bool {
 }
 
 func joinSet(items []string) string {
+	if len(items) < 2 { // as for nearly every job
+		return strings.Join(items, "")
+	}
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ",")
 }
 

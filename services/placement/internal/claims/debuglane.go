@@ -19,7 +19,6 @@ func (debugLane) prepare(v *View) (first int) {
 		return noNode
 	}
 	v.lane, first = v.Planner.Lane(v.pool), noNode
-	v.inLane = v.asDebug || v.lane.bars(v.pool, v.job.Shape)
 	for _, end := range v.lane {
 		first = min(first, end.node.Order())
 	}
@@ -32,8 +31,15 @@ func (debugLane) on(v *View, n *cluster.Node) claim {
 	}
 	return claim{
 		devices: func(v *View, n *cluster.Node, room *cluster.Room) { v.lane.Narrow(n, room) },
-		admits:  func(v *View, _ *cluster.Node) bool { return v.inLane },
+		admits:  (*View).mayUseLane,
 	}
+}
+
+func (v *View) mayUseLane(*cluster.Node) bool {
+	if !v.knowsLane {
+		v.inLane, v.knowsLane = v.asDebug || v.lane.bars(v.pool, v.job.Shape), true
+	}
+	return v.inLane
 }
 
 func (debugLane) verdict(*View, *cluster.Node) why.Verdict { return why.DebugLane }

@@ -80,7 +80,8 @@ func (v *View) holderEnds(n *cluster.Node) time.Time {
 
 func (v *View) roomWhenDue(n *cluster.Node) (room cluster.Room) {
 	r, holder := n.Planned, *v
-	holder.job, holder.Stay, holder.inLane = r.Job, Stay(r.Job), r.Job.Class == work.HP
+	holder.job, holder.Stay = r.Job, Stay(r.Job)
+	holder.inLane, holder.knowsLane = r.Job.Class == work.HP, true
 	room.CopyFrom(&n.Soon)
 	holder.Narrow(n, &room)
 	due := unit.Later(v.due(r), v.now)

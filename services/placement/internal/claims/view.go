@@ -43,9 +43,9 @@ type View struct {
 	derived      uint // a bit for each derived kind that may have a claim
 	firstDerived int  // the lowest Order of a node that any of them may claim
 
-	lane                  Lane
-	inLane, defers, sated bool
-	reservation           *cluster.Reservation // the job's own
+	lane                             Lane
+	inLane, knowsLane, defers, sated bool
+	reservation                      *cluster.Reservation // the job's own
 }
 
 // NewView returns a view that is good until the next event.

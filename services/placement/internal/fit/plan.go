@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/event"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/money"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 )
 
@@ -105,7 +106,7 @@ func roomyCells(pool *cluster.Pool, shape work.Shape) (cells []*cluster.Cell) {
 	whole := devices > 0 && shape.Worker.GPUs.Whole()
 	workers := 0
 	for _, cell := range pool.Cells() {
-		if cell.Count == 0 || (cell.Free < devices && (whole || !cell.Split)) {
+		if !isRoomy(cell, shape.Worker.GPUs) {
 			continue
 		}
 		cells = append(cells, cell)
@@ -126,4 +127,13 @@ func fill(slots []work.Slot, shape work.Shape, node *cluster.Node, room *cluster
 		slots = append(slots, room.Carve(node.Node, need))
 	}
 	return slots
+}
+
+func isRoomy(cell *cluster.Cell, gpus unit.GPUs) bool {
+	return cell.Count > 0 && (cell.Free >= gpus.Devices() || (cell.Split && !gpus.Whole()))
+}
+
+// MightBeIdle is a quick test, on GPUs alone, that some node has idle room for one worker.
+func MightBeIdle(pool *cluster.Pool, shape *work.Shape) bool {
+	return slices.ContainsFunc(pool.Cells(), func(cell *cluster.Cell) bool { return isRoomy(cell, shape.Worker.GPUs) })
 }

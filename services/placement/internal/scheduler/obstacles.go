@@ -16,6 +16,11 @@ type obstacles struct {
 	limits  LimitWaits
 }
 
+// closesAll reports whether no other job may start in this round.
+func (o *obstacles) closesAll(pools []*cluster.Pool) bool {
+	return len(o.pools) > 0 && !slices.ContainsFunc(pools, func(p *cluster.Pool) bool { return !slices.Contains(o.pools, p) })
+}
+
 // LimitWaits keep what comes free of a budget's limit for an aged job. Smaller ones would
 // otherwise use it up again, for ever.
 type LimitWaits map[*cluster.Budget]limitWaits // by organization

@@ -62,7 +62,7 @@ func (s *Scheduler) continueSweep() {
 			continue
 		}
 		j, more := w.lineup.Next()
-		if !more {
+		if !more || w.stuck.closesAll(s.State.Pools()) {
 			s.endSweep()
 			return
 		}

@@ -80,6 +80,9 @@ func (p *Planner) HeldBack(j *cluster.Job, d *Decision) bool {
 func (p *Planner) findIdle(j policy.Waiting, d *Decision) {
 	var best fit.Fit
 	for _, pool := range d.Admitted {
+		if !fit.MightBeIdle(pool, &j.Shape) {
+			continue
+		}
 		if found := fit.IdleWithin(p.need(j, pool), p.Policy.Place); found.Beats(best) {
 			best, d.Plan, d.Pool, d.Idle = found, &fit.Plan{Slots: found.Slots}, pool, true
 			if pool.Name == work.NoGPU {
