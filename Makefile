@@ -151,6 +151,7 @@ slurm-cases:
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	go vet $(PACKAGES)
+	CGO_ENABLED=0 go vet -tags client ./services/ebb/internal/cli
 	$(TOOLS)/golangci-lint run $(PACKAGES)
 	cd proto && $(TOOLS)/buf lint && $(TOOLS)/buf format --diff --exit-code
 

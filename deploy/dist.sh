@@ -16,6 +16,11 @@ compiler() {
   esac
 }
 
+build() {
+  GOOS=${1%/*} GOARCH=${1#*/} go build -trimpath -buildvcs=false "${@:2}" \
+    -ldflags "-s -X github.com/ebb-scheduler/ebb/services/ebb/internal/release.version=$version" ./services/ebb
+}
+
 rm -rf dist
 for platform; do
   name=ebb-$version-${platform/\//-}
@@ -25,8 +30,8 @@ for platform; do
     echo "$name is built without cgo: its agent finds no GPUs" >&2
   fi
   mkdir -p "dist/$name"
-  GOOS=${platform%/*} GOARCH=${platform#*/} CC=$cc CGO_ENABLED=$cgo go build -trimpath -buildvcs=false -o "dist/$name/ebb" \
-    -ldflags "-s -X github.com/ebb-scheduler/ebb/services/ebb/internal/release.version=$version" ./services/ebb
+  CC=$cc CGO_ENABLED=$cgo build "$platform" -o "dist/$name/ebb"
+  CGO_ENABLED=0 build "$platform" -o "dist/$name/client/ebb" -tags client
   git ls-files -z README.md 'LICEN[CS]E*' docs deploy ':!deploy/*.sh' ':!deploy/Dockerfile' | xargs -0 cp --parents -t "dist/$name"
   tar -c -C dist --sort=name --mtime="@$committed" --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX "$name" |
     gzip -n > "dist/$name.tar.gz"

@@ -18,7 +18,7 @@ import (
 const (
 	memoryJobs = 300_000
 	// settleTime is how long a server is left alone before its memory is read.
-	settleTime = 20 * time.Second
+	settleTime = 45 * time.Second
 )
 
 // A footprint is the resident bytes for each job, beyond those of an empty cluster.

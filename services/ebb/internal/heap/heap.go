@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -16,43 +16,36 @@ const (
 	// startPercent puts the first collection off from 4 MB to 16 MB.
 	startPercent = 400
 
-	// A busy process lets at least this much garbage gather. With a small heap, a burst of submissions would otherwise spend
+	// A busy process lets this much more garbage gather than Go would. With a small heap, a burst of submissions would otherwise spend
 	// a third of its time collecting.
-	minSlack = 256 << 20
+	slack = 256 << 20
 	// A server that allocates less than quietBytes between two checks has time to give memory back.
 	checkEvery = 5 * time.Second
 	quietBytes = 16 << 20
 	minRelease = 64 << 20
 )
 
-var (
-	tuned = os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != ""
-	busy  atomic.Bool
-)
+var tuned = os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != ""
+
+// ballast makes the heap look larger, by memory that is never touched.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, slack) })
 
 // Most commands end before they have used 16 MB, and a collection would add a tenth to their time. This runs as an
 // init function because other packages' init functions allocate enough to start one.
 func init() {
 	if !tuned {
 		debug.SetGCPercent(startPercent)
-		afterCollection()
+		runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, defaultPercent)
 	}
 }
 
-// afterCollection sets the collector's target again each time that it has run.
-func afterCollection() {
-	runtime.AddCleanup(new(*byte), func(struct{}) {
-		percent := uint64(defaultPercent)
-		if busy.Load() {
-			percent = max(percent, 100*minSlack/max(read("/gc/heap/live:bytes"), 4<<20))
-		}
-		debug.SetGCPercent(int(percent))
-		afterCollection()
-	}, struct{}{})
-}
-
 // AllowSlack trades memory for fewer collections, in a process that allocates heavily.
-func AllowSlack() { busy.Store(true) }
+func AllowSlack() {
+	if !tuned {
+		debug.SetGCPercent(defaultPercent)
+		ballast()
+	}
+}
 
 // Serve tunes the heap for a server until the context ends. After a burst of work, such as cancelling a long queue,
 // it returns free memory to the system. Go would take many minutes to do that in a quiet process.

@@ -72,7 +72,7 @@ func standFor(names []work.JobName, job *view.Job) (ids []work.JobID) {
 // candidates returns up to a number of the jobs that may pass a filter, from an id down.
 func (s *jobFinder) candidates(
 	ctx context.Context, filter jobFilter, from work.JobID, most int,
-) (ids []work.JobID, _ error) {
+) ([]work.JobID, error) {
 	switch {
 	case len(filter.GetIds()) > 0:
 		end, _ := slices.BinarySearch(filter.named, from+1)
@@ -85,15 +85,10 @@ func (s *jobFinder) candidates(
 			return nil, apierror.Unavailable(err)
 		}
 		// A job that has not ended may have had no event since then.
-		held := s.view.JobsThat(authz.CallerOf(ctx), filter.passes, from, most)
+		held := s.view.JobsThat(filter.query(authz.CallerOf(ctx)), from, most)
 		return highest(append(active, codec.Each(held, numberOf)...), most), nil
 	}
-	for ; from > 0 && len(ids) < most; from = s.view.JobUpTo(from - 1) {
-		if !filter.wantsOnlyEnded() || !s.view.Unfinished(from) { // or a long queue would fill page after page
-			ids = append(ids, from)
-		}
-	}
-	return ids, nil
+	return s.view.Candidates(filter.query(authz.CallerOf(ctx)), from, most), nil
 }
 
 // highest returns up to a number of some ids, each once and in falling order. It reorders them in place.

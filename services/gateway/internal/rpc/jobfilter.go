@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/view"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
 	"github.com/ebb-scheduler/ebb/services/internal/present/show"
@@ -22,21 +23,32 @@ func (f jobFilter) passesAll() bool {
 		f.GetBudget()+f.GetName()+f.GetSearch()+f.GetNode() == "" && f.GetSinceTime() == nil
 }
 
-func (f jobFilter) passes(job *ebbv1.Job, budget string) bool {
-	return noneOrOneOf(f.GetStates(), job.GetState()) && noneOrOneOf(f.GetClasses(), job.GetClass()) &&
-		(noneOrOneOf(f.GetUsers(), job.GetUser()) ||
-			job.GetUser() == f.caller && slices.Contains(f.GetUsers(), "me")) &&
-		(f.GetBudget() == "" || strings.HasPrefix(budget+"/", strings.TrimSuffix(f.GetBudget(), "/")+"/")) &&
-		(f.GetName() == "" || fitsPattern(job.GetName(), f.GetName())) &&
-		(f.GetSearch() == "" || strings.Contains(strings.ToLower(show.Title(job)), strings.ToLower(f.GetSearch()))) &&
+func (f jobFilter) query(c authz.Caller) view.JobQuery {
+	q := view.JobQuery{Caller: c, Summary: f.passesSummary, OnePerArray: !f.GetExpandArrays()}
+	if f.GetSearch()+f.GetNode() != "" || len(f.GetIds()) > 0 || f.GetSinceTime() != nil {
+		q.Details = f.passesDetails
+	}
+	return q
+}
+
+func (f jobFilter) passes(job *ebbv1.Job) bool {
+	return f.passesDetails(job) && f.passesSummary(view.JobSummary{
+		Name: job.GetName(), User: job.GetUser(), Budget: job.GetBudget(), State: job.GetState(), Class: job.GetClass(),
+	})
+}
+
+func (f jobFilter) passesSummary(job view.JobSummary) bool {
+	return noneOrOneOf(f.GetStates(), job.State) && noneOrOneOf(f.GetClasses(), job.Class) &&
+		(noneOrOneOf(f.GetUsers(), job.User) || job.User == f.caller && slices.Contains(f.GetUsers(), "me")) &&
+		(f.GetBudget() == "" || strings.HasPrefix(job.Budget+"/", strings.TrimSuffix(f.GetBudget(), "/")+"/")) &&
+		(f.GetName() == "" || fitsPattern(job.Name, f.GetName()))
+}
+
+func (f jobFilter) passesDetails(job *ebbv1.Job) bool {
+	return (f.GetSearch() == "" || strings.Contains(strings.ToLower(show.Title(job)), strings.ToLower(f.GetSearch()))) &&
 		(f.GetNode() == "" || lastRanOn(job, f.GetNode())) &&
 		(len(f.GetIds()) == 0 || f.names(job)) &&
 		(job.GetEndTime() == nil || !job.GetEndTime().AsTime().Before(f.GetSinceTime().AsTime()))
-}
-
-// wantsOnlyEnded reports whether no unfinished job can pass.
-func (f jobFilter) wantsOnlyEnded() bool {
-	return len(f.GetStates()) > 0 && !slices.ContainsFunc(f.GetStates(), func(s ebbv1.State) bool { return !view.Ended(s) })
 }
 
 func (f jobFilter) names(job *ebbv1.Job) bool {

@@ -109,7 +109,7 @@ func (s *jobReader) list(
 	states, since := filter.GetStates(), filter.GetSinceTime()
 	if (len(states) > 0 && !slices.ContainsFunc(states, view.Ended)) ||
 		(since != nil && len(filter.GetIds()) == 0 && s.view.HasAllSince(since.AsTime())) {
-		return s.view.JobsThat(c, filter.passes, from, size+1), 0, nil
+		return s.view.JobsThat(filter.query(c), from, size+1), 0, nil
 	}
 	if !filter.passesAll() || !c.SeesAll() {
 		size = maxPageSize
@@ -125,7 +125,7 @@ func (s *jobReader) list(
 	jobs, err := s.finder.jobs(ctx, ids)
 	var wanted []*ebbv1.Job
 	for _, job := range jobs {
-		if filter.passes(job.Job, job.GetBudget()) && s.access.Sees(c, job.Owner) {
+		if filter.passes(job.Job) && s.access.Sees(c, job.Owner) {
 			wanted = append(wanted, s.view.AsSeenBy(c, job))
 		}
 	}
@@ -171,10 +171,11 @@ func (s *jobReader) addUse(job *ebbv1.Job) {
 // listIdle returns the idle ones among a page of running jobs.
 func (s *jobReader) listIdle(ctx context.Context, filter jobFilter, from work.JobID, size int) *ebbv1.ListJobsResponse {
 	response := &ebbv1.ListJobsResponse{}
-	running := func(job *ebbv1.Job, budget string) bool {
-		return job.GetState() == ebbv1.State_STATE_RUNNING && filter.passes(job, budget)
+	running := filter.query(authz.CallerOf(ctx))
+	running.OnePerArray, running.Summary = false, func(job view.JobSummary) bool {
+		return job.State == ebbv1.State_STATE_RUNNING && filter.passesSummary(job)
 	}
-	for i, job := range s.view.JobsThat(authz.CallerOf(ctx), running, from, maxPageSize+1) {
+	for i, job := range s.view.JobsThat(running, from, maxPageSize+1) {
 		if i == maxPageSize || len(response.GetJobs()) == size {
 			response.NextPageToken = numberOf(job).String()
 			break

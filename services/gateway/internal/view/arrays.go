@@ -91,7 +91,7 @@ func (a *array) state() ebbv1.State {
 // Orphans returns the arrays of which some jobs are here without the first, which has their contract.
 func (s *JobRecords) Orphans() (arrays []work.JobID) {
 	s.byID.Scan(func(_ work.JobID, record *jobRecord) bool {
-		if place := record.job.GetArrayPlace(); place != nil && record.array == nil {
+		if place := record.job().GetArrayPlace(); place != nil && record.array == nil {
 			arrays = append(arrays, work.JobID(place.GetId()))
 		}
 		return true

@@ -112,8 +112,8 @@ func (v *Bridges) job(
 ) *ebbv1.BridgedJob {
 	told := &ebbv1.BridgedJob{Id: uint64(id)}
 	j := v.state.Job(id)
-	if record, ok := v.jobs.records.byID.Get(id); ok && record.job.GetWorkload() != nil {
-		told = BridgedJob(record.job)
+	if record, ok := v.jobs.records.byID.Get(id); ok && record.job().GetWorkload() != nil {
+		told = BridgedJob(record.job())
 	}
 	if j == nil || v.bridgeOf(j) != bridge {
 		return told

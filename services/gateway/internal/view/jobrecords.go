@@ -22,12 +22,6 @@ type JobRecords struct {
 	arrays map[work.JobID]*array // each as long as any of its jobs is held
 }
 
-type jobRecord struct {
-	job   *ebbv1.Job
-	owner authz.Ownership // the budget's path is looked up when the job is read
-	array *array          // nil for a lone job
-}
-
 // Ended reports whether a job in that state has ended. Only one that has failed can run again.
 func Ended(state ebbv1.State) bool { return state >= ebbv1.State_STATE_SUCCEEDED }
 
@@ -50,9 +44,12 @@ func (s *JobRecords) Apply(at time.Time, e event.Event) error {
 	if !ok {
 		return nil
 	}
-	record.array.count(record.job, -1)
-	defer record.array.count(record.job, +1)
-	switch job := record.job; e := e.(type) {
+	job := record.job()
+	record.array.count(job, -1)
+	defer record.array.count(job, +1)
+	defer record.store(job)
+
+	switch e := e.(type) {
 	case event.AttemptPlaced:
 		job.State, job.Reason = ebbv1.State_STATE_STARTING, ""
 		job.MinRuntime = cmp.Or(codec.EncodeDuration(e.MinRuntime), job.GetMinRuntime())
@@ -73,7 +70,7 @@ func (s *JobRecords) Apply(at time.Time, e event.Event) error {
 		job.State, job.Reason, job.ExitCode, job.EndTime = ebbv1.State_STATE_QUEUED, "", nil, nil
 		job.RetriesLeft = job.GetRetries()
 	case event.JobUpdated:
-		record.update(at, e)
+		record.update(job, at, e)
 	case event.ChargePosted: // it may be of an earlier attempt
 	case event.AttemptRated:
 		if e.Attempt.Number < 1 || e.Attempt.Number > len(job.GetAttempts()) {
@@ -103,16 +100,17 @@ func (s *JobRecords) begin(at time.Time, e event.JobSubmitted) {
 	job.Id, job.Number, job.ArrayPlace = e.Place.Name(e.Job), uint64(e.Job), codec.EncodeArrayPlace(e.Place)
 	job.State, job.SubmitTime, job.Dependencies = ebbv1.State_STATE_QUEUED, codec.EncodeTime(at),
 		codec.Each(e.Dependencies, dependency)
-	record := &jobRecord{job: job, array: a}
+	record := &jobRecord{array: a}
 	record.owner.Budget, record.owner.User = e.Spec.Budget, e.Spec.User
 	s.byID.Set(e.Job, record)
 	if a != nil {
-		if a.last != nil { // the lists may be long, so an array's jobs share them
-			job.Nodes, job.ExcludeNodes = a.last.job.GetNodes(), a.last.job.GetExcludeNodes()
+		if a.last != nil && a.last.unpacked != nil { // the lists may be long, so an array's jobs share them
+			job.Nodes, job.ExcludeNodes = a.last.unpacked.GetNodes(), a.last.unpacked.GetExcludeNodes()
 		}
 		a.last = record
 		a.count(job, +1)
 	}
+	record.store(job)
 }
 
 func (s *JobRecords) forget(id work.JobID) {
@@ -128,12 +126,14 @@ func (s *JobRecords) setDependencies(e event.DependenciesSet) {
 	if a := s.arrays[e.Job]; a != nil {
 		a.dependencies = e.Dependencies
 	} else if record, ok := s.byID.Get(e.Job); ok {
-		record.job.Dependencies = codec.Each(e.Dependencies, dependency)
+		job := record.job()
+		job.Dependencies = codec.Each(e.Dependencies, dependency)
+		record.store(job)
 	}
 }
 
-func (r *jobRecord) update(at time.Time, e event.JobUpdated) {
-	job, to := r.job, contract(e.Spec)
+func (r *jobRecord) update(job *ebbv1.Job, at time.Time, e event.JobUpdated) {
+	to := contract(e.Spec)
 	job.Name, job.Priority, job.TimeLimit, job.Estimate = to.GetName(), to.GetPriority(), to.GetTimeLimit(),
 		to.GetEstimate()
 	job.Class, job.ChargesBudget, job.Guarantee = to.GetClass(), to.GetChargesBudget(), to.GetGuarantee()

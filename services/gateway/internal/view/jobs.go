@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/gateway/internal/authz"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
@@ -54,13 +52,6 @@ func (v *Jobs) JobUpTo(id work.JobID) work.JobID {
 	return v.state.GivenUpTo(id)
 }
 
-// Unfinished reports whether a job has been submitted and has not ended.
-func (v *Jobs) Unfinished(id work.JobID) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.state.Job(id) != nil
-}
-
 // HasAllSince reports whether every job that ended at or after a time is still held here.
 func (v *Jobs) HasAllSince(since time.Time) bool {
 	v.mu.RLock()
@@ -72,7 +63,11 @@ func (v *Jobs) HasAllSince(since time.Time) bool {
 		return false
 	}
 	oldest, _ := v.records.byID.Get(v.finished[0])
-	return oldest != nil && oldest.job.GetEndTime() != nil && oldest.job.GetEndTime().AsTime().Before(since)
+	if oldest == nil {
+		return false
+	}
+	end := oldest.job().GetEndTime()
+	return end != nil && end.AsTime().Before(since)
 }
 
 // A Job is a copy of one as the API shows it, and whose it is.
@@ -114,7 +109,8 @@ func (v *Jobs) JobFrom(records *JobRecords, id work.JobID) *Job {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if record, ok := records.byID.Get(id); ok {
-		job := &Job{Job: v.show(record), Ownership: record.owner, Progress: progress(record.job)}
+		job := &Job{Job: v.show(record), Ownership: record.owner}
+		job.Progress = progress(job.Job)
 		if record.array != nil {
 			job.Indexes = record.array.Indexes
 		}
@@ -124,7 +120,7 @@ func (v *Jobs) JobFrom(records *JobRecords, id work.JobID) *Job {
 }
 
 func (v *Jobs) show(r *jobRecord) *ebbv1.Job {
-	job := proto.CloneOf(r.job)
+	job := r.copy()
 	job.Budget, job.UnixUser = v.paths[r.owner.Budget], v.state.Config.Users.UnixUser(job.GetUser())
 	if r.array != nil {
 		job.Dependencies = codec.Each(r.array.dependencies, dependency)
@@ -133,22 +129,6 @@ func (v *Jobs) show(r *jobRecord) *ebbv1.Job {
 		v.gpus.addUUIDs(a)
 	}
 	return job
-}
-
-// JobsThat returns up to a number of the jobs held here that pass a test and that a caller may see,
-// from an id down. The test must not keep the job.
-func (v *Jobs) JobsThat(
-	c authz.Caller, pass func(job *ebbv1.Job, budget string) bool, from work.JobID, most int,
-) (jobs []*ebbv1.Job) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	v.records.byID.Descend(from, func(_ work.JobID, r *jobRecord) bool {
-		if pass(r.job, v.paths[r.owner.Budget]) && c.Sees(r.owner.Owner, v.state) {
-			jobs = append(jobs, v.withVisibleAttempts(c, v.show(r), r.owner))
-		}
-		return len(jobs) < most
-	})
-	return jobs
 }
 
 // AddControls tells a caller what they may do to an unfinished job, and what is being done to it already.
@@ -184,10 +164,14 @@ func (v *Jobs) WasOn(id work.WorkerID, node work.NodeName) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	record, ok := v.records.byID.Get(id.Attempt.Job)
-	if !ok || id.Attempt.Number < 1 || id.Attempt.Number > len(record.job.GetAttempts()) {
+	if !ok {
 		return false
 	}
-	workers := record.job.GetAttempts()[id.Attempt.Number-1].GetWorkers()
+	attempts := record.job().GetAttempts()
+	if id.Attempt.Number < 1 || id.Attempt.Number > len(attempts) {
+		return false
+	}
+	workers := attempts[id.Attempt.Number-1].GetWorkers()
 	return id.Rank < len(workers) && workers[id.Rank].GetNode() == string(node)
 }
 

@@ -33,14 +33,15 @@ func (v *Jobs) restore(s *snapshotv1.ViewJobs) {
 	v.records.arrays = codec.EachEntry(s.GetArrays(), restoreArray)
 	for _, job := range s.GetJobs() {
 		r := restoreJob(job)
-		if a := v.records.arrays[work.JobID(r.job.GetArrayPlace().GetId())]; a != nil {
+		id := work.JobID(job.GetJob().GetNumber())
+		if a := v.records.arrays[work.JobID(job.GetJob().GetArrayPlace().GetId())]; a != nil {
 			r.array = a
 			a.recorded++
-			if r.job.GetNumber() == a.last.job.GetNumber() {
+			if id == a.id+work.JobID(a.progress.Jobs)-1 {
 				a.last = r
 			}
 		}
-		v.records.byID.Load(work.JobID(r.job.GetNumber()), r)
+		v.records.byID.Load(id, r)
 	}
 	for _, set := range s.GetGpuSets() {
 		node := work.NodeName(set.GetNode())
@@ -50,7 +51,7 @@ func (v *Jobs) restore(s *snapshotv1.ViewJobs) {
 
 func (r *jobRecord) snapshot() *snapshotv1.ViewJob {
 	return &snapshotv1.ViewJob{
-		Job: r.job, BudgetId: uint32(r.owner.Budget),
+		Job: r.job(), BudgetId: uint32(r.owner.Budget),
 		Moves: codec.Each(r.owner.Moves, func(m authz.Move) *snapshotv1.ViewJobMove {
 			return &snapshotv1.ViewJobMove{
 				FromBudgetId: uint32(m.From), Time: codec.EncodeTime(m.At), Attempts: uint32(m.Attempts),
@@ -60,7 +61,7 @@ func (r *jobRecord) snapshot() *snapshotv1.ViewJob {
 }
 
 func restoreJob(s *snapshotv1.ViewJob) *jobRecord {
-	return &jobRecord{job: s.GetJob(), owner: authz.Ownership{
+	r := &jobRecord{owner: authz.Ownership{
 		Owner: authz.Owner{Budget: work.BudgetID(s.GetBudgetId()), User: s.GetJob().GetUser()},
 		Moves: codec.Each(s.GetMoves(), func(m *snapshotv1.ViewJobMove) authz.Move {
 			return authz.Move{
@@ -69,6 +70,8 @@ func restoreJob(s *snapshotv1.ViewJob) *jobRecord {
 			}
 		}),
 	}}
+	r.store(s.GetJob())
+	return r
 }
 
 func (a *array) snapshot() *snapshotv1.ViewArray {

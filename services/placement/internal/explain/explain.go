@@ -32,6 +32,8 @@ type Explainer struct {
 	claims     *claims.Claims
 	demand     *demand.Sampler
 	limitWaits scheduler.LimitWaits
+
+	nodesJudged int
 }
 
 // New returns an explainer that is good until the next event.

@@ -65,6 +65,9 @@ const holdReason = "its GPUs are held for it, and the jobs on them have been tol
 // maxJudged bounds the queues that one call of Reasons decides for, since no round runs meanwhile.
 const maxJudged = 200
 
+// maxNodesJudged likewise bounds the nodes that it counts to say why there is no room.
+const maxNodesJudged = 20_000
+
 // Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
 // It decides once for each queue, so it can be asked of many.
 func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]why.Wait {
@@ -173,6 +176,11 @@ func (x *Explainer) plannedStartReason(r *cluster.PlannedStart) string {
 func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	var parts []string
 	for _, pool := range pools {
+		if x.nodesJudged > maxNodesJudged {
+			parts = append(parts, fmt.Sprintf("ebb why %d says what pool %s has", j.ID, pool.Name))
+			continue
+		}
+		x.nodesJudged += len(pool.Nodes)
 		tally := fit.Judge(x.fullRights(j, pool))
 		part := fmt.Sprintf("pool %s has %s", pool.Name, tally)
 		if tally.Workers >= j.Workers && j.Within != work.Anywhere {

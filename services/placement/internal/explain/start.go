@@ -25,7 +25,7 @@ func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *clus
 		if !pool.Suits(j.Shape) || !x.State.Spending.Affords(j.Job, pool) {
 			continue
 		}
-		l, starts := x.lineOf(j, pool), make([]why.Start, planner.Futures)
+		l, starts := x.lineOf(j, pool), make([]why.Start, futuresFor(pool))
 		for i := range starts {
 			starts[i] = future{x, x.planner.Future(i + 1).Cautious(j.Class)}.start(j, pool, l)
 		}
@@ -34,6 +34,15 @@ func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *clus
 		}
 	}
 	return best, where
+}
+
+// futuresFor returns fewer futures for a large pool. Each takes time in proportion to its jobs, while no round runs,
+// and among thousands of jobs they differ little.
+func futuresFor(pool *cluster.Pool) int {
+	const fewJobs = 2000
+	jobs := pool.Claimants(work.HP) + pool.Claimants(work.Budgeted) + pool.Claimants(work.Spot) +
+		pool.Claimants(work.Unallocated)
+	return max(1, planner.Futures*fewJobs/max(fewJobs, jobs))
 }
 
 func certainStart(at time.Time, basis why.Basis) why.Start {
@@ -60,7 +69,7 @@ func (x *Explainer) sumUp(futures []why.Start) why.Start {
 	if start.Basis == why.ByQuota {
 		start.At = unit.Later(start.At, x.Now.Add(leastQuotaWait))
 	}
-	if bad := futures[len(futures)-2]; bad.Basis != 0 {
+	if bad := futures[max(0, len(futures)-2)]; bad.Basis != 0 {
 		start.Late = x.Now.Add(lateFactor*min(bad.At.Sub(x.Now), unit.MaxDuration) + lateMargin)
 	}
 	return start

@@ -23,19 +23,25 @@ type Intake struct {
 	reached  time.Time // by the requests' ages
 	// permissionsChanged is whether the config or a user's groups have changed since the jobs were last checked.
 	permissionsChanged bool
+	groups             map[string][]string // as each user was last confirmed
 }
 
 // New returns the intake of an empty log.
 func New(b *commit.Builder, tracker *attempts.Tracker) *Intake {
-	return &Intake{Builder: b, attempts: tracker}
+	return &Intake{Builder: b, attempts: tracker, groups: map[string][]string{}}
 }
 
 // Apply folds an event, after the cluster's state has.
 func (in *Intake) Apply(at time.Time, e event.Event) {
 	in.skipDowntime(at)
 	switch e := e.(type) {
-	case event.ConfigApplied, event.AccountConfirmed, event.AccountSuspended, event.AccountRemoved:
+	case event.AccountConfirmed: // which is repeated for every user several times an hour
+		before, known := in.groups[e.User]
+		in.permissionsChanged = in.permissionsChanged || !known || !slices.Equal(before, e.Groups)
+		in.groups[e.User] = e.Groups
+	case event.ConfigApplied, event.AccountSuspended, event.AccountRemoved:
 		in.permissionsChanged = true
+		clear(in.groups)
 	case event.JobSubmitted:
 		in.requests.Remember(at, e.Spec.User, e.RequestID, e.Job)
 	}
