@@ -33,6 +33,7 @@ type Explainer struct {
 	demand     *demand.Sampler
 	limitWaits scheduler.LimitWaits
 
+	listing     bool // whether it gives the short reasons of many jobs
 	nodesJudged int
 }
 

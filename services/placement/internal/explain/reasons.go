@@ -65,12 +65,16 @@ const holdReason = "its GPUs are held for it, and the jobs on them have been tol
 // maxJudged bounds the queues that one call of Reasons decides for, since no round runs meanwhile.
 const maxJudged = 200
 
-// maxNodesJudged likewise bounds the nodes that it counts to say why there is no room.
-const maxNodesJudged = 20_000
+// These likewise bound the nodes that it counts, to say why there is no room.
+const (
+	largePool      = 2000
+	maxNodesJudged = 20_000
+)
 
 // Reasons says in a sentence why each of the jobs waits. Those that do not are left out.
 // It decides once for each queue, so it can be asked of many.
 func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]why.Wait {
+	x.listing = true
 	waits := map[work.JobID]why.Wait{}
 	ofQueue := map[*cluster.Queue]why.Wait{}
 	wait := func(obstacle why.Obstacle, reason string) why.Wait {
@@ -176,7 +180,7 @@ func (x *Explainer) plannedStartReason(r *cluster.PlannedStart) string {
 func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	var parts []string
 	for _, pool := range pools {
-		if x.nodesJudged > maxNodesJudged {
+		if x.listing && (len(pool.Nodes) > largePool || x.nodesJudged > maxNodesJudged) {
 			parts = append(parts, fmt.Sprintf("ebb why %d says what pool %s has", j.ID, pool.Name))
 			continue
 		}

@@ -47,14 +47,17 @@ func (s *Scheduler) renewBacklogIndex() {
 	}
 }
 
-// RecentCache returns a cache that is no older than the last full round. Every submission is told why it waits, and
-// behind a deep backlog it would take too long to count the standings for each.
+// RecentCache returns a cache for saying why jobs wait. Every submission is told that, and on a large cluster it
+// would take too long to count the standings for each. Behind a deep backlog it is as old as the last full round.
 func (s *Scheduler) RecentCache() planner.Cache {
-	if !s.backlog.deep() || s.needsFullRound {
-		return planner.Cache{}
+	switch {
+	case s.backlog.deep() && !s.needsFullRound:
+		s.backlog.questions.Advance(s.Now)
+		return s.backlog.questions
+	case s.roundAt.Equal(s.Now) && !s.HasNews():
+		return s.roundCache
 	}
-	s.backlog.questions.Advance(s.Now)
-	return s.backlog.questions
+	return planner.Cache{}
 }
 
 func (s *Scheduler) dropBacklogIndex() { s.backlog, s.planner.DeepBacklog = backlogIndex{}, false }

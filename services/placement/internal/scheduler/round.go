@@ -14,7 +14,7 @@ import (
 func (s *Scheduler) round() {
 	switch {
 	case s.planner.Policy.Scheduler != nil:
-		s.sweep = nil
+		s.sweep, s.roundAt = nil, time.Time{}
 		s.customRound()
 		return
 	case s.needsFullRound:
@@ -30,7 +30,7 @@ func (s *Scheduler) round() {
 		s.continueSweep()
 		unfinished = unfinished || (s.sweep == nil && s.CommitFull())
 	}
-	s.needsFullRound = unfinished
+	s.needsFullRound, s.roundAt, s.roundCache = unfinished, s.Now, s.planner.Cache
 	if s.backlog.deep() {
 		s.nextRound = s.backlog.since.Add(fullRoundEvery)
 	}

@@ -32,8 +32,12 @@ type Scheduler struct {
 	nextRound      time.Time      // when waiting alone may let a job start
 	sweep          *sweep         // the full round that is under way, or nil
 	backlog        backlogIndex
-	quick          bool       // whether a quick round is under way
-	limitWaits     LimitWaits // of the last round
+	quick          bool // whether a quick round is under way
+
+	// Of the last round:
+	limitWaits LimitWaits
+	roundAt    time.Time
+	roundCache planner.Cache
 }
 
 // New returns the scheduler of an empty log.
