@@ -157,7 +157,7 @@ lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 
 generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-openapiv2
 	cd proto && $(TOOLS)/buf format --write && PATH="$(TOOLS):$$PATH" $(TOOLS)/buf generate
-	go test ./services/ebb/internal/cli -run Reference -rewrite
+	go test ./services/ebb/internal/cli ./services/ebb/internal/manual -run Reference -rewrite
 
 $(TOOLS)/protoc-gen-openapiv2:
 	for plugin in $(PLUGINS); do GOBIN="$(TOOLS)" go install $$plugin || exit; done

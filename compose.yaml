@@ -1,5 +1,5 @@
 # A whole cluster on one machine, with pretend GPUs: docker compose up
-# docs/deploying.md says how to use it, and where its secrets come from.
+# docs/guides/operators/install.md says how to use it, and where its secrets come from.
 name: ebb
 
 x-ebb: &ebb

@@ -1,5 +1,5 @@
 # Alerts for a cluster whose processes are scraped under the job name "ebb".
-# docs/monitoring.md says what to do about each.
+# docs/guides/runbooks/alerts.md says what to do about each.
 groups:
   - name: ebb-services
     rules:

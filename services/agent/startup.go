@@ -17,10 +17,10 @@ import (
 
 var (
 	startTime = observe.NewHistogram[observe.Only]("ebb.worker.start.duration", observe.Seconds,
-		"How long a worker takes from its order to its process.",
+		"The time from when an agent is told to start a worker until its process runs.",
 		.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 30, 120, 600)
 	startFailures = observe.NewCounter[observe.Only]("ebb.worker.start.failures",
-		"Workers whose process was never started.")
+		"Workers that could not be started, or were stopped before they started.")
 )
 
 // A startup is the time from a worker's order to its process. The nil startup is over.

@@ -11,8 +11,11 @@ import (
 )
 
 var (
-	charges = observe.NewCounter[charge]("ebb.charges", "Charges posted.")
-	charged = observe.NewCounter[charge]("ebb.charged.micros", "What they come to, in millionths of the currency.")
+	charges = observe.NewCounter[charge]("ebb.charges",
+		"Charges that billing has posted.")
+	charged = observe.NewCounter[charge]("ebb.charged.micros",
+		"The sum of the charges, in millionths of the currency. It includes sample prices, so bill from invoices "+
+			"and not from this metric.")
 )
 
 // A reversal is counted apart, since a counter cannot fall.

@@ -10,9 +10,11 @@ import (
 )
 
 var (
-	pending = observe.NewGauge[kind]("ebb.deliveries.pending", observe.Count, "Deliveries that are being tried.")
-	failed  = observe.NewGauge[kind]("ebb.deliveries.failed", observe.Count, "Deliveries in the poison queue.")
-	oldest  = observe.NewGauge[kind]("ebb.deliveries.longest_wait", observe.Seconds,
+	pending = observe.NewGauge[kind]("ebb.deliveries.pending", observe.Count,
+		"Deliveries that are being tried. Later deliveries wait in the event log, and are not counted.")
+	failed = observe.NewGauge[kind]("ebb.deliveries.failed", observe.Count,
+		"Deliveries that have failed for good, until someone resends or discards them.")
+	oldest = observe.NewGauge[kind]("ebb.deliveries.longest_wait", observe.Seconds,
 		"The age of the oldest pending delivery.")
 	disabled = observe.NewGauge[kind]("ebb.destinations.disabled", observe.Count, "Destinations that are disabled.")
 )

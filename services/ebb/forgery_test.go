@@ -82,7 +82,7 @@ func (log forgery) rechain() forgery {
 	return log
 }
 
-// export follows the description in docs/audit.md.
+// export follows the description in docs/reference/formats.md.
 func (log forgery) export() *bytes.Reader {
 	file := []byte("ebb log export 1\n")
 	var sum [sha256.Size]byte

@@ -130,10 +130,10 @@ func TestAJobIsTracedThroughAFailoverAndTheClusterIsMeasured(t *testing.T) {
 			t.Errorf("%s is %v, expected %v", selector, got, want)
 		}
 	}
-	manual := string(must(os.ReadFile("../../docs/monitoring.md")))
+	manual := string(must(os.ReadFile("../../docs/guides/runbooks/alerts.md")))
 	s.checkDashboard(t)
 	s.checkAlerts(t, manual)
-	s.checkManual(t, manual)
+	s.checkReference(t, second, gateway, billing, ledger, node)
 
 	c.write("finish2", "")
 	after := collector.checkTrace(t, byREST, given("1.2"))

@@ -32,7 +32,7 @@ import (
 // anyone includes callers who have no token.
 const anyone = "anyone"
 
-// whoMayCall is docs/access.md as a table. It owes nothing to the gateway's own rules.
+// whoMayCall is docs/guides/operators/access.md as a table. It owes nothing to the gateway's own rules.
 var whoMayCall = map[string]string{
 	"SubmitJob":   "admin manager member",
 	"CancelJob":   "admin manager member",

@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"regexp"
@@ -11,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -116,7 +117,7 @@ func (s scrape) checkAlerts(t *testing.T, manual string) {
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			s.checkQuery(t, rule.Expr, rule.Annotations.Summary)
-			if !strings.Contains(manual, "`"+rule.Alert+"`") {
+			if !strings.Contains(manual, "## "+rule.Alert+"\n") {
 				t.Errorf("the manual does not say what to do about %s", rule.Alert)
 			}
 		}
@@ -124,27 +125,39 @@ func (s scrape) checkAlerts(t *testing.T, manual string) {
 }
 
 var (
-	manualRow     = regexp.MustCompile("(?m)^\\| (`ebb_.*?) \\|(.*?)\\|")
-	histogramPart = regexp.MustCompile(`_(bucket|sum|count)$`)
+	rewrite    = flag.Bool("rewrite", false, "write the manual's page of metrics again")
+	familyHead = regexp.MustCompile(`(?m)^# HELP (ebb_\w+) (.*)\n# TYPE \w+ (\w+)$`)
 )
 
-// checkManual holds its table to all of Ebb's metrics and their labels, and no others.
-func (s scrape) checkManual(t *testing.T, manual string) {
-	listed := map[string][]string{}
-	for _, row := range manualRow.FindAllStringSubmatch(manual, -1) {
-		for _, name := range word.FindAllString(row[1], -1) {
-			listed[name] = slices.Sorted(slices.Values(word.FindAllString(row[2], -1)))
+const metricsIntroduction = `# Metrics
+
+These are the Prometheus metrics that Ebb's processes export. [Monitoring](../guides/operators/monitoring.md) explains
+how to collect them. This page is generated from a running cluster.
+
+| Metric | Type | Labels | Meaning |
+|---|---|---|---|
+`
+
+// checkReference compares the manual's page with what the processes export.
+func (s scrape) checkReference(t *testing.T, processes ...*service) {
+	const path = "../../docs/reference/metrics.md"
+	rows := map[string]string{}
+	for _, p := range processes {
+		for _, family := range familyHead.FindAllStringSubmatch(p.probe(t.Context(), "/metrics"), -1) {
+			name, help, kind := family[1], family[2], family[3]
+			if i := slices.IndexFunc(s, func(found sample) bool { return strings.TrimSuffix(found.name, "_sum") == name }); i >= 0 {
+				labels := slices.DeleteFunc(slices.Sorted(maps.Keys(s[i].labels)), func(label string) bool {
+					return label == "job" || label == "instance"
+				})
+				rows[name] = fmt.Sprintf("| `%s` | %s | %s | %s |\n", name, kind, strings.Join(labels, ", "), help)
+			}
 		}
 	}
-	exported := map[string][]string{}
-	for _, found := range s {
-		if strings.HasPrefix(found.name, "ebb_") {
-			exported[histogramPart.ReplaceAllString(found.name, "")] = slices.DeleteFunc(slices.Sorted(maps.Keys(found.labels)), func(label string) bool {
-				return label == "job" || label == "instance" || label == "le"
-			})
-		}
+	page := metricsIntroduction + strings.Join(slices.Sorted(maps.Values(rows)), "")
+	if *rewrite {
+		must(0, os.WriteFile(path, []byte(page), 0o600))
 	}
-	if difference := cmp.Diff(exported, listed, cmpopts.EquateEmpty()); difference != "" {
-		t.Errorf("the metrics (-) differ from the manual (+):\n%s", difference)
+	if difference := cmp.Diff(string(must(os.ReadFile(path))), page); difference != "" {
+		t.Errorf("run this test with -rewrite:\n%s", difference)
 	}
 }

@@ -119,7 +119,7 @@ func (f *fixture) whole() bool {
 func TestTheManualsGrantsAreEnough(t *testing.T) {
 	t.Parallel()
 	block := regexp.MustCompile("(?s)```sql\n(CREATE USER.*?;)\n```").
-		FindStringSubmatch(string(must(os.ReadFile("../../docs/production.md"))))
+		FindStringSubmatch(string(must(os.ReadFile("../../docs/guides/operators/production.md"))))
 	if block == nil {
 		t.Fatal("the manual creates no user")
 	}

@@ -13,15 +13,17 @@ import (
 
 var (
 	gpus = observe.NewGauge[gpuState]("ebb.gpus", observe.Count,
-		"GPUs. Each is in one state, and has a class if it is claimed.")
-	nodes       = observe.NewGauge[nodeState]("ebb.nodes", observe.Count, "Nodes.")
-	liveJobs    = observe.NewGauge[observe.Only]("ebb.jobs.unfinished", observe.Count, "Jobs that have not ended.")
-	queuedJobs  = observe.NewGauge[inPool]("ebb.queue.jobs", observe.Count, "Jobs in the queue.")
+		"GPUs by state: claimed (by a job of the class), free, stopping, unusable, or offline with their node.")
+	nodes = observe.NewGauge[nodeState]("ebb.nodes", observe.Count,
+		"Nodes by state: ready, draining (which includes drained), unavailable or lost.")
+	liveJobs   = observe.NewGauge[observe.Only]("ebb.jobs.unfinished", observe.Count, "Jobs that have not ended.")
+	queuedJobs = observe.NewGauge[inPool]("ebb.queue.jobs", observe.Count,
+		"Jobs in the queue. Jobs that are held, or that wait for a dependency, are not included.")
 	queuedGPUs  = observe.NewGauge[inPool]("ebb.queue.gpus", observe.Count, "GPUs that the jobs in the queue ask for.")
 	longestWait = observe.NewGauge[inPool]("ebb.queue.longest_wait", observe.Seconds,
-		"The longest wait so far of a job that is first among its like.")
+		"The longest wait so far. Among the jobs of the same user and size, only the first in line is considered.")
 	spotQuota = observe.NewGauge[allowance]("ebb.spot.quota.gpus", observe.Count,
-		"GPUs that spot jobs may have, as a new job meets the quota.")
+		"The spot quota that a newly submitted job would get.")
 	quotaExpired = observe.NewGauge[ofPool]("ebb.spot.quota.expired", observe.Count,
 		"1 if the spot quota is too old to trust.")
 )

@@ -16,13 +16,15 @@ import (
 )
 
 var (
-	submissions = observe.NewCounter[inPool]("ebb.jobs.submitted", "Jobs submitted.")
-	endings     = observe.NewCounter[ending]("ebb.attempts.ended", "Attempts that have ended.")
-	evictions   = observe.NewCounter[eviction]("ebb.evictions", "Attempts that have ended by eviction.")
-	broken      = observe.NewCounter[ofPool]("ebb.guarantees.broken",
-		"Spot attempts taken back inside their guarantee.")
+	submissions = observe.NewCounter[inPool]("ebb.jobs.submitted",
+		"Jobs that have been submitted. Each job of an array counts.")
+	endings   = observe.NewCounter[ending]("ebb.attempts.ended", "Attempts that have ended.")
+	evictions = observe.NewCounter[eviction]("ebb.evictions",
+		"Evictions. Each is counted when the attempt ends.")
+	broken = observe.NewCounter[ofPool]("ebb.guarantees.broken",
+		"Spot attempts that were evicted or lost their node before their guarantee ended.")
 	suspicions = observe.NewCounter[ofPool]("ebb.suspicions.confirmed",
-		"Times that jobs which failed at once on a node then ran well elsewhere.")
+		"The number of times that jobs failed immediately on one node and then ran well on another.")
 	waits = observe.NewHistogram[inPool]("ebb.queue.wait", observe.Seconds,
 		"How long each attempt waited to be placed.",
 		.1, 1, 10, 30, 60, 300, 900, 1800, 3600, 3*3600, 6*3600, 12*3600, 24*3600, 72*3600)

@@ -1,5 +1,5 @@
 # helm install ebb deploy/helm/ebb --namespace ebb --values deploy/helm/ebb/values-production.yaml
-# docs/production.md says how to set up NATS and ClickHouse.
+# docs/guides/operators/production.md says how to set up NATS and ClickHouse.
 server:
   mode: production
   production:

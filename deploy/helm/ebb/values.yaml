@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains how to build the image, and what each mode runs.
+# docs/guides/operators/kubernetes.md explains how to build the image, and what each mode runs.
 image:
   repository: ebb
   tag: "" # the chart's appVersion if empty

@@ -90,114 +90,199 @@ const (
 //
 // The API. Every call carries "authorization: Bearer TOKEN".
 type EbbServiceClient interface {
-	// Returns once the job is on disk.
+	// Submits a job, and returns it once it is on disk. The call is safe to repeat within 24 hours if you send the same
+	// `request_id`. With `dry_run`, it submits nothing, and returns the job as it would be accepted, with an explanation
+	// in `prospect`. The matching command is `ebb submit`.
 	SubmitJob(ctx context.Context, in *SubmitJobRequest, opts ...grpc.CallOption) (*Job, error)
+	// Returns a job. For a running job, `exposure` says when its protection from eviction ends and who could evict it.
+	// `attempts` leaves out attempts that ran under a budget that the caller may not see, so identify an attempt by its
+	// `number` and not by its place in the list. The matching command is `ebb job`.
 	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// Why the job waits, and when it may start.
+	// Explains why a job is waiting and when it may start. The answer has the `obstacle` and its `reason`, the nodes in
+	// `pools`, the job's `place` in the queue, the `blockers`, the estimated `start` with its `late_start_time`, and a
+	// `quote`. For a job that is not waiting, it has only `state` and `reason`. The matching command is `ebb why`.
 	ExplainJob(ctx context.Context, in *ExplainJobRequest, opts ...grpc.CallOption) (*Explanation, error)
-	// Newest first.
+	// Lists jobs, newest first. A queued job has a `reason` in words, and the `obstacle` that causes it. The matching
+	// command is `ebb jobs`.
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
-	// Returns once the job has ended.
+	// Waits until a job has ended, and then returns the job. The matching command is `ebb wait`.
 	WaitJob(ctx context.Context, in *WaitJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// Cancelling a job that has ended changes nothing.
+	// Cancels a job. Cancelling a job that has ended changes nothing. An admin can set `force` to kill the workers
+	// without a notice period. The matching command is `ebb cancel`.
 	CancelJob(ctx context.Context, in *CancelJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// Runs a job again under the same id. One that runs is stopped first, and one that has failed is reopened.
-	// Of a whole array, only the jobs that have failed run again.
+	// Runs a job again under the same id. A running job is stopped first, and a failed job is reopened. For a whole
+	// array, only the failed jobs run again. With `hold`, the job waits until it is released. The call is not safe to
+	// repeat. The matching command is `ebb requeue`.
 	RequeueJob(ctx context.Context, in *RequeueJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// No attempt of the job begins until it is released. One that runs carries on.
+	// Holds a job, so that no new attempt starts until the job is released. An attempt that is already running continues.
+	// The matching command is `ebb hold`.
 	HoldJob(ctx context.Context, in *HoldJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// A user cannot release what an admin or a manager has held.
+	// Releases a held job. A user cannot release a job that an admin or a manager has held. The matching command is
+	// `ebb release`.
 	ReleaseJob(ctx context.Context, in *ReleaseJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// Changes all that is asked for, or nothing.
+	// Changes the fields of a job that `update_mask` names. Without a mask, it changes the fields that are given. Either
+	// all the changes are made, or none. The matching command is `ebb update`.
 	UpdateJob(ctx context.Context, in *UpdateJobRequest, opts ...grpc.CallOption) (*Job, error)
-	// What the job's workers wrote to standard output and standard error.
+	// Streams what a job's workers wrote to standard output and standard error. The matching command is `ebb logs`.
 	ReadOutput(ctx context.Context, in *ReadOutputRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OutputChunk], error)
-	// Attaches to a job's terminal, or runs a command inside a job. It has no REST form.
+	// Attaches to a job's terminal, runs a command inside a job, or connects to a TCP port of a worker. This call has no
+	// REST form. The matching commands are `ebb attach`, `ebb exec` and `ebb port-forward`.
 	OpenSession(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionFrame, SessionFrame], error)
+	// Lists the nodes. `gpu_states` says what each GPU is doing. The matching command is `ebb nodes`.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
-	// Returns the partitions that Slurm's commands show.
+	// Lists the partitions that the Slurm commands show, with their nodes and time limits.
 	ListPartitions(ctx context.Context, in *ListPartitionsRequest, opts ...grpc.CallOption) (*ListPartitionsResponse, error)
+	// Returns a node. The answer includes `labels`, `rack`, `domain`, `nvlink_islands`, `drain` and
+	// `advance_reservations` if the node has them. `reservation` is the planned start of a waiting job on the node, and
+	// `gpu_states` says what each GPU is doing.
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*Node, error)
-	// Orders the node to be emptied, in place of any earlier order.
+	// Drains a node, so that its jobs leave it. The drain replaces any earlier drain of the node. It begins at
+	// `begin_time` or after `begin_after`, and can have a `deadline_time` or a `deadline_after`. The matching command is
+	// `ebb node drain`.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*Node, error)
-	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
+	// Ends a node's drain, or cancels a drain that has not begun. Resuming a node that has no drain changes nothing. The
+	// matching command is `ebb node resume`.
 	ResumeNode(ctx context.Context, in *ResumeNodeRequest, opts ...grpc.CallOption) (*Node, error)
-	// Counts the node's workers as gone at once, so that its jobs are requeued without waiting for its lease.
+	// Declares a node lost, so that its jobs are requeued at once, without waiting for the node's lease to expire. The
+	// matching command is `ebb node lost`.
 	DeclareNodeLost(ctx context.Context, in *DeclareNodeLostRequest, opts ...grpc.CallOption) (*Node, error)
-	// Takes a node that has no jobs out of the cluster.
+	// Removes a node from the cluster. The node must have no jobs. The matching command is `ebb node remove`.
 	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
-	// Keeps GPUs for a budget over a period. It is refused unless the work that is on them can leave in time.
+	// Reserves GPUs for a budget during a period. The call is refused if the jobs on those GPUs cannot leave in time.
+	// Repeating a call that succeeded changes nothing. The matching command is `ebb reservation create`.
 	CreateReservation(ctx context.Context, in *CreateReservationRequest, opts ...grpc.CallOption) (*AdvanceReservation, error)
+	// Lists the reservations. The matching command is `ebb reservation list`.
 	ListReservations(ctx context.Context, in *ListReservationsRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error)
-	// Its jobs carry on as ordinary ones.
+	// Deletes a reservation. Its jobs continue as ordinary jobs. The matching command is `ebb reservation delete`.
 	DeleteReservation(ctx context.Context, in *DeleteReservationRequest, opts ...grpc.CallOption) (*DeleteReservationResponse, error)
+	// Returns each budget's share and its recent use of GPU time. `standing` is absent for a budget with no usage, and
+	// such a budget ranks first. The matching command is `ebb shares`.
 	GetShares(ctx context.Context, in *GetSharesRequest, opts ...grpc.CallOption) (*Shares, error)
+	// Returns the spot quota of each pool, for each guarantee. The matching command is `ebb quota`.
 	GetQuota(ctx context.Context, in *GetQuotaRequest, opts ...grpc.CallOption) (*Quota, error)
+	// Returns the forecast peaks of owner demand. `peaks` has an entry for each pool, or organization, and each horizon.
+	// A member gets only their own organizations. `quantiles` is empty until Ebb has enough history. The matching command
+	// is `ebb forecast`.
 	GetForecast(ctx context.Context, in *GetForecastRequest, opts ...grpc.CallOption) (*Forecast, error)
-	// Gives the forecasts a day of past demand. It is safe to repeat.
+	// Imports one pool's past demand for one day in UTC, so that forecasts can use it. The request has `level_gpus` and
+	// `peak_gpus` at five-minute intervals from `start_time`, for the pool and for each of `organizations`. A request
+	// without samples removes what was imported for that day. The call is safe to repeat, and `changed` says whether it
+	// changed anything.
 	ImportDemand(ctx context.Context, in *ImportDemandRequest, opts ...grpc.CallOption) (*ImportDemandResponse, error)
-	// Demand, forecasts, quotas and evictions over time.
+	// Returns demand, forecasts, spot quotas and the outcomes of spot attempts over time, in `steps`. The console draws
+	// its charts from this call.
 	GetSpotHistory(ctx context.Context, in *GetSpotHistoryRequest, opts ...grpc.CallOption) (*SpotHistory, error)
-	// Fragmentation, stranded GPU time, waits and preemptions.
+	// Returns figures for fragmentation, stranded GPU time, waits and evictions. `total` covers the cluster, and `pools`
+	// has the figures for each pool. The matching command is `ebb metrics`.
 	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
-	// The GPU time that has been charged for, and what it cost.
+	// Returns the GPU time that has been charged for, and what it cost. Give either a `month`, or the start and the end
+	// of a period. The matching command is `ebb usage`.
 	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*Usage, error)
-	// Without their lines and credits: closed invoices by number, and then drafts, oldest first.
+	// Lists invoices, without their lines and credits. Closed invoices come first, by number, and then drafts, oldest
+	// first. The matching command is `ebb invoice`.
 	ListInvoices(ctx context.Context, in *ListInvoicesRequest, opts ...grpc.CallOption) (*ListInvoicesResponse, error)
+	// Returns a closed invoice by its number, or an organization's latest invoice. Use `month` and `currency` to choose
+	// another invoice of the organization. A draft's `number` is 0. The matching command is `ebb invoice show`.
 	GetInvoice(ctx context.Context, in *GetInvoiceRequest, opts ...grpc.CallOption) (*Invoice, error)
-	// The charges behind an invoice, by id.
+	// Lists the charges of an invoice or a draft, ordered by id. The matching command is `ebb invoice charges`.
 	ListCharges(ctx context.Context, in *ListChargesRequest, opts ...grpc.CallOption) (*ListChargesResponse, error)
-	// Numbers drafts and fixes them for good.
+	// Closes the drafts of a month. Each draft gets a number, and never changes again. The answer has the closed
+	// `invoices`, and `unsettled_attempts` counts the attempts whose charge for the month is not yet known. The call is
+	// safe to repeat. The matching command is `ebb invoice close`.
 	CloseInvoices(ctx context.Context, in *CloseInvoicesRequest, opts ...grpc.CallOption) (*CloseInvoicesResponse, error)
-	// Corrects a closed invoice in its organization's next.
+	// Credits a closed invoice, a draft or a single charge with `amount_micros`, for a `reason`. The credit for a closed
+	// invoice is taken off the organization's next invoice. A repeat with the same `request_id` changes nothing. The
+	// matching command is `ebb invoice credit`.
 	CreditInvoice(ctx context.Context, in *CreditInvoiceRequest, opts ...grpc.CallOption) (*CreditInvoiceResponse, error)
-	// The events that the caller may see, in the order of the log.
+	// Streams the events that the caller may see, in the order of the event log. An event must pass every filter. To
+	// continue after a broken connection, repeat the request with the last `resume_token`. The matching command is
+	// `ebb events`.
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LoggedEvent], error)
-	// The same events, newest first.
+	// Lists the events that the caller may see, newest first. The search for one page takes at most a second, so a page
+	// may be short or empty although more pages follow.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
-	// The cluster as it stood at an earlier moment.
+	// Returns the state of the cluster at an earlier `time`, or at a `position` in the event log. The answer has at most
+	// 10,000 queued jobs. The call replays the log, and a gateway runs at most four replays at once. The matching command
+	// is `ebb audit state`.
 	GetClusterState(ctx context.Context, in *GetClusterStateRequest, opts ...grpc.CallOption) (*ClusterState, error)
-	// What happened to a job, an attempt or a charge, and why.
+	// Tells what happened to a job, an attempt or a charge, and why. The answer has at most 10,000 `episodes`, each with
+	// a `position`, a `time` and `sentences`. The wording of the sentences may change. The call replays the event log,
+	// and a gateway runs at most four replays at once. Members may use three of the four, and each member only one.
+	// Further calls get `RESOURCE_EXHAUSTED`. The matching command is `ebb audit story`.
 	GetStory(ctx context.Context, in *GetStoryRequest, opts ...grpc.CallOption) (*Story, error)
+	// Returns the current cluster.yaml as `document`, with its `revision`. It can also return an earlier revision. The
+	// matching command is `ebb config`.
 	GetConfig(ctx context.Context, in *GetConfigRequest, opts ...grpc.CallOption) (*ConfigDocument, error)
-	// Replaces the whole config, or nothing. A manager may change only the budgets that they manage.
+	// Replaces the whole config with `document`. If any part is refused, nothing changes. A manager may change only the
+	// budgets that they manage. If `if_revision` is not the current revision, the call fails with `ABORTED`. The answer
+	// has `changes`, `share_effects` and `warnings`. The matching command is `ebb apply`.
 	ApplyConfig(ctx context.Context, in *ApplyConfigRequest, opts ...grpc.CallOption) (*ApplyConfigResponse, error)
+	// Creates an API token for a `user` and a `role`, for a `node`, or for a `bridge`. Give a `lifetime` or
+	// `never_expires` to replace the default expiry. Only this call returns the token's `secret`. The matching command is
+	// `ebb token create`.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*Token, error)
-	// The tokens in force, oldest first: all for an admin or an auditor, and else the caller's own.
+	// Lists the valid API tokens, oldest first. Admins and auditors get all tokens, and other callers get their own. The
+	// matching command is `ebb token list`.
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
-	// Revoking a token again changes nothing. The last admin token cannot be revoked.
+	// Revokes an API token. Revoking a token again changes nothing. The last admin token cannot be revoked. The matching
+	// command is `ebb token revoke`.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*Token, error)
-	// Revokes all the tokens of a user or a node.
+	// Revokes all the API tokens of a `user`, a `node` or a `bridge`. The matching command is `ebb token revoke`.
 	RevokeTokens(ctx context.Context, in *RevokeTokensRequest, opts ...grpc.CallOption) (*RevokeTokensResponse, error)
-	// By name.
+	// Lists the users, ordered by name. The matching command is `ebb users`.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
+	// Returns who the caller is, according to the API token. The matching command is `ebb whoami`.
 	GetIdentity(ctx context.Context, in *GetIdentityRequest, opts ...grpc.CallOption) (*Identity, error)
-	// Which emails the caller gets.
+	// Returns which emails the caller gets. The matching command is `ebb notify`.
 	GetNotifications(ctx context.Context, in *GetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error)
+	// Sets which emails the caller gets. The matching command is `ebb notify`.
 	SetNotifications(ctx context.Context, in *SetNotificationsRequest, opts ...grpc.CallOption) (*Notifications, error)
+	// Creates a link that signs the caller in to the console. Its `lifetime` is at most an hour. The answer has a `path`
+	// to put after the URL of any gateway, and an `expire_time`. The matching command is `ebb console`.
 	CreateConsoleLink(ctx context.Context, in *CreateConsoleLinkRequest, opts ...grpc.CallOption) (*ConsoleLink, error)
-	// The whole log as it stands, in the format of an export file.
+	// Streams the whole event log as an export file. To make the file, join the `data` of all chunks, which JSON gives in
+	// base64. The last chunk has the `head` of the log. The matching command is `ebb audit export`.
 	ExportLog(ctx context.Context, in *ExportLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportChunk], error)
-	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
+	// Streams a backup file, which has the event log, jobs' scripts, variables and output, and the secrets of
+	// destinations. To make the file, join the `data` of all chunks, which JSON gives in base64. The matching command is
+	// `ebb backup`.
 	CreateBackup(ctx context.Context, in *CreateBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupChunk], error)
-	// Checks the whole log on the gateway, for callers who may not export it.
+	// Verifies the whole event log on the gateway. `ebb audit verify` uses this call for callers who may not export the
+	// log.
 	VerifyLog(ctx context.Context, in *VerifyLogRequest, opts ...grpc.CallOption) (*Verification, error)
-	// Compares every row of the ledger with what the log implies.
+	// Compares every row of the ledger with what the event log implies, and returns at most 100 findings.
+	// `ebb audit verify` uses this call.
 	CompareLedger(ctx context.Context, in *CompareLedgerRequest, opts ...grpc.CallOption) (*LedgerComparison, error)
-	// Empties the ledger, and returns once it has caught up with the log again.
+	// Empties the ledger and fills it again from the event log. The call returns once the ledger has caught up. The
+	// matching command is `ebb audit rebuild-ledger`.
 	RebuildLedger(ctx context.Context, in *RebuildLedgerRequest, opts ...grpc.CallOption) (*RebuildLedgerResponse, error)
+	// Adds a destination: a webhook, Stripe or a mail server. Deliveries start at the end of the event log, unless you
+	// give `after_position`. The matching command is `ebb destination add`.
 	CreateDestination(ctx context.Context, in *CreateDestinationRequest, opts ...grpc.CallOption) (*Destination, error)
+	// Lists the destinations, with their states and their counts of deliveries. For Stripe, `credit_micros` has the
+	// credit that reversals have left with customers. The matching command is `ebb destination list`.
 	ListDestinations(ctx context.Context, in *ListDestinationsRequest, opts ...grpc.CallOption) (*ListDestinationsResponse, error)
-	// Also enables a destination that is disabled.
+	// Changes the given fields of a destination, and enables the destination if it is disabled. The matching command is
+	// `ebb destination update`.
 	UpdateDestination(ctx context.Context, in *UpdateDestinationRequest, opts ...grpc.CallOption) (*Destination, error)
-	// Gives up its pending and failed deliveries, and returns it as it was.
+	// Removes a destination, and returns it as it was. Without `discard`, the call is refused while the destination has
+	// unsent events or a Stripe customer has credit. The search for unsent events reads the event log for at most 3
+	// seconds, and the call is also refused if that is not enough. The matching command is `ebb destination remove`.
 	DeleteDestination(ctx context.Context, in *DeleteDestinationRequest, opts ...grpc.CallOption) (*Destination, error)
-	// Newest event first: all that are pending or failed, and each destination's last 1000 others.
+	// Lists deliveries, newest event first. The list has all pending and failed deliveries, and the last 1,000 finished
+	// deliveries of each destination. For Stripe, `meter_entry` has the value that Ebb recorded before sending. The
+	// matching command is `ebb deliveries`.
 	ListDeliveries(ctx context.Context, in *ListDeliveriesRequest, opts ...grpc.CallOption) (*ListDeliveriesResponse, error)
+	// Tries failed deliveries again: those in `ids`, or `all` of a destination's. Unconfirmed deliveries need `force`,
+	// because Stripe may bill them twice. The matching command is `ebb deliveries resend`.
 	ResendDeliveries(ctx context.Context, in *ResendDeliveriesRequest, opts ...grpc.CallOption) (*ResendDeliveriesResponse, error)
+	// Gives up failed deliveries: those in `ids`, or `all` of a destination's. The matching command is
+	// `ebb deliveries dismiss`.
 	DismissDeliveries(ctx context.Context, in *DismissDeliveriesRequest, opts ...grpc.CallOption) (*DismissDeliveriesResponse, error)
-	// Events wait in the log until deliveries are resumed.
+	// Pauses all deliveries. Events wait in the event log until deliveries are resumed. The matching command is
+	// `ebb deliveries pause`.
 	PauseDeliveries(ctx context.Context, in *PauseDeliveriesRequest, opts ...grpc.CallOption) (*ListDestinationsResponse, error)
+	// Resumes deliveries after a pause, a restore or a repair. The matching command is `ebb deliveries resume`.
 	ResumeDeliveries(ctx context.Context, in *ResumeDeliveriesRequest, opts ...grpc.CallOption) (*ListDestinationsResponse, error)
 }
 
@@ -884,114 +969,199 @@ func (c *ebbServiceClient) ResumeDeliveries(ctx context.Context, in *ResumeDeliv
 //
 // The API. Every call carries "authorization: Bearer TOKEN".
 type EbbServiceServer interface {
-	// Returns once the job is on disk.
+	// Submits a job, and returns it once it is on disk. The call is safe to repeat within 24 hours if you send the same
+	// `request_id`. With `dry_run`, it submits nothing, and returns the job as it would be accepted, with an explanation
+	// in `prospect`. The matching command is `ebb submit`.
 	SubmitJob(context.Context, *SubmitJobRequest) (*Job, error)
+	// Returns a job. For a running job, `exposure` says when its protection from eviction ends and who could evict it.
+	// `attempts` leaves out attempts that ran under a budget that the caller may not see, so identify an attempt by its
+	// `number` and not by its place in the list. The matching command is `ebb job`.
 	GetJob(context.Context, *GetJobRequest) (*Job, error)
-	// Why the job waits, and when it may start.
+	// Explains why a job is waiting and when it may start. The answer has the `obstacle` and its `reason`, the nodes in
+	// `pools`, the job's `place` in the queue, the `blockers`, the estimated `start` with its `late_start_time`, and a
+	// `quote`. For a job that is not waiting, it has only `state` and `reason`. The matching command is `ebb why`.
 	ExplainJob(context.Context, *ExplainJobRequest) (*Explanation, error)
-	// Newest first.
+	// Lists jobs, newest first. A queued job has a `reason` in words, and the `obstacle` that causes it. The matching
+	// command is `ebb jobs`.
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
-	// Returns once the job has ended.
+	// Waits until a job has ended, and then returns the job. The matching command is `ebb wait`.
 	WaitJob(context.Context, *WaitJobRequest) (*Job, error)
-	// Cancelling a job that has ended changes nothing.
+	// Cancels a job. Cancelling a job that has ended changes nothing. An admin can set `force` to kill the workers
+	// without a notice period. The matching command is `ebb cancel`.
 	CancelJob(context.Context, *CancelJobRequest) (*Job, error)
-	// Runs a job again under the same id. One that runs is stopped first, and one that has failed is reopened.
-	// Of a whole array, only the jobs that have failed run again.
+	// Runs a job again under the same id. A running job is stopped first, and a failed job is reopened. For a whole
+	// array, only the failed jobs run again. With `hold`, the job waits until it is released. The call is not safe to
+	// repeat. The matching command is `ebb requeue`.
 	RequeueJob(context.Context, *RequeueJobRequest) (*Job, error)
-	// No attempt of the job begins until it is released. One that runs carries on.
+	// Holds a job, so that no new attempt starts until the job is released. An attempt that is already running continues.
+	// The matching command is `ebb hold`.
 	HoldJob(context.Context, *HoldJobRequest) (*Job, error)
-	// A user cannot release what an admin or a manager has held.
+	// Releases a held job. A user cannot release a job that an admin or a manager has held. The matching command is
+	// `ebb release`.
 	ReleaseJob(context.Context, *ReleaseJobRequest) (*Job, error)
-	// Changes all that is asked for, or nothing.
+	// Changes the fields of a job that `update_mask` names. Without a mask, it changes the fields that are given. Either
+	// all the changes are made, or none. The matching command is `ebb update`.
 	UpdateJob(context.Context, *UpdateJobRequest) (*Job, error)
-	// What the job's workers wrote to standard output and standard error.
+	// Streams what a job's workers wrote to standard output and standard error. The matching command is `ebb logs`.
 	ReadOutput(*ReadOutputRequest, grpc.ServerStreamingServer[OutputChunk]) error
-	// Attaches to a job's terminal, or runs a command inside a job. It has no REST form.
+	// Attaches to a job's terminal, runs a command inside a job, or connects to a TCP port of a worker. This call has no
+	// REST form. The matching commands are `ebb attach`, `ebb exec` and `ebb port-forward`.
 	OpenSession(grpc.BidiStreamingServer[SessionFrame, SessionFrame]) error
+	// Lists the nodes. `gpu_states` says what each GPU is doing. The matching command is `ebb nodes`.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
-	// Returns the partitions that Slurm's commands show.
+	// Lists the partitions that the Slurm commands show, with their nodes and time limits.
 	ListPartitions(context.Context, *ListPartitionsRequest) (*ListPartitionsResponse, error)
+	// Returns a node. The answer includes `labels`, `rack`, `domain`, `nvlink_islands`, `drain` and
+	// `advance_reservations` if the node has them. `reservation` is the planned start of a waiting job on the node, and
+	// `gpu_states` says what each GPU is doing.
 	GetNode(context.Context, *GetNodeRequest) (*Node, error)
-	// Orders the node to be emptied, in place of any earlier order.
+	// Drains a node, so that its jobs leave it. The drain replaces any earlier drain of the node. It begins at
+	// `begin_time` or after `begin_after`, and can have a `deadline_time` or a `deadline_after`. The matching command is
+	// `ebb node drain`.
 	DrainNode(context.Context, *DrainNodeRequest) (*Node, error)
-	// Ends the node's drain, or calls it off. Resuming a node that has none changes nothing.
+	// Ends a node's drain, or cancels a drain that has not begun. Resuming a node that has no drain changes nothing. The
+	// matching command is `ebb node resume`.
 	ResumeNode(context.Context, *ResumeNodeRequest) (*Node, error)
-	// Counts the node's workers as gone at once, so that its jobs are requeued without waiting for its lease.
+	// Declares a node lost, so that its jobs are requeued at once, without waiting for the node's lease to expire. The
+	// matching command is `ebb node lost`.
 	DeclareNodeLost(context.Context, *DeclareNodeLostRequest) (*Node, error)
-	// Takes a node that has no jobs out of the cluster.
+	// Removes a node from the cluster. The node must have no jobs. The matching command is `ebb node remove`.
 	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
-	// Keeps GPUs for a budget over a period. It is refused unless the work that is on them can leave in time.
+	// Reserves GPUs for a budget during a period. The call is refused if the jobs on those GPUs cannot leave in time.
+	// Repeating a call that succeeded changes nothing. The matching command is `ebb reservation create`.
 	CreateReservation(context.Context, *CreateReservationRequest) (*AdvanceReservation, error)
+	// Lists the reservations. The matching command is `ebb reservation list`.
 	ListReservations(context.Context, *ListReservationsRequest) (*ListReservationsResponse, error)
-	// Its jobs carry on as ordinary ones.
+	// Deletes a reservation. Its jobs continue as ordinary jobs. The matching command is `ebb reservation delete`.
 	DeleteReservation(context.Context, *DeleteReservationRequest) (*DeleteReservationResponse, error)
+	// Returns each budget's share and its recent use of GPU time. `standing` is absent for a budget with no usage, and
+	// such a budget ranks first. The matching command is `ebb shares`.
 	GetShares(context.Context, *GetSharesRequest) (*Shares, error)
+	// Returns the spot quota of each pool, for each guarantee. The matching command is `ebb quota`.
 	GetQuota(context.Context, *GetQuotaRequest) (*Quota, error)
+	// Returns the forecast peaks of owner demand. `peaks` has an entry for each pool, or organization, and each horizon.
+	// A member gets only their own organizations. `quantiles` is empty until Ebb has enough history. The matching command
+	// is `ebb forecast`.
 	GetForecast(context.Context, *GetForecastRequest) (*Forecast, error)
-	// Gives the forecasts a day of past demand. It is safe to repeat.
+	// Imports one pool's past demand for one day in UTC, so that forecasts can use it. The request has `level_gpus` and
+	// `peak_gpus` at five-minute intervals from `start_time`, for the pool and for each of `organizations`. A request
+	// without samples removes what was imported for that day. The call is safe to repeat, and `changed` says whether it
+	// changed anything.
 	ImportDemand(context.Context, *ImportDemandRequest) (*ImportDemandResponse, error)
-	// Demand, forecasts, quotas and evictions over time.
+	// Returns demand, forecasts, spot quotas and the outcomes of spot attempts over time, in `steps`. The console draws
+	// its charts from this call.
 	GetSpotHistory(context.Context, *GetSpotHistoryRequest) (*SpotHistory, error)
-	// Fragmentation, stranded GPU time, waits and preemptions.
+	// Returns figures for fragmentation, stranded GPU time, waits and evictions. `total` covers the cluster, and `pools`
+	// has the figures for each pool. The matching command is `ebb metrics`.
 	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
-	// The GPU time that has been charged for, and what it cost.
+	// Returns the GPU time that has been charged for, and what it cost. Give either a `month`, or the start and the end
+	// of a period. The matching command is `ebb usage`.
 	GetUsage(context.Context, *GetUsageRequest) (*Usage, error)
-	// Without their lines and credits: closed invoices by number, and then drafts, oldest first.
+	// Lists invoices, without their lines and credits. Closed invoices come first, by number, and then drafts, oldest
+	// first. The matching command is `ebb invoice`.
 	ListInvoices(context.Context, *ListInvoicesRequest) (*ListInvoicesResponse, error)
+	// Returns a closed invoice by its number, or an organization's latest invoice. Use `month` and `currency` to choose
+	// another invoice of the organization. A draft's `number` is 0. The matching command is `ebb invoice show`.
 	GetInvoice(context.Context, *GetInvoiceRequest) (*Invoice, error)
-	// The charges behind an invoice, by id.
+	// Lists the charges of an invoice or a draft, ordered by id. The matching command is `ebb invoice charges`.
 	ListCharges(context.Context, *ListChargesRequest) (*ListChargesResponse, error)
-	// Numbers drafts and fixes them for good.
+	// Closes the drafts of a month. Each draft gets a number, and never changes again. The answer has the closed
+	// `invoices`, and `unsettled_attempts` counts the attempts whose charge for the month is not yet known. The call is
+	// safe to repeat. The matching command is `ebb invoice close`.
 	CloseInvoices(context.Context, *CloseInvoicesRequest) (*CloseInvoicesResponse, error)
-	// Corrects a closed invoice in its organization's next.
+	// Credits a closed invoice, a draft or a single charge with `amount_micros`, for a `reason`. The credit for a closed
+	// invoice is taken off the organization's next invoice. A repeat with the same `request_id` changes nothing. The
+	// matching command is `ebb invoice credit`.
 	CreditInvoice(context.Context, *CreditInvoiceRequest) (*CreditInvoiceResponse, error)
-	// The events that the caller may see, in the order of the log.
+	// Streams the events that the caller may see, in the order of the event log. An event must pass every filter. To
+	// continue after a broken connection, repeat the request with the last `resume_token`. The matching command is
+	// `ebb events`.
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[LoggedEvent]) error
-	// The same events, newest first.
+	// Lists the events that the caller may see, newest first. The search for one page takes at most a second, so a page
+	// may be short or empty although more pages follow.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// The cluster as it stood at an earlier moment.
+	// Returns the state of the cluster at an earlier `time`, or at a `position` in the event log. The answer has at most
+	// 10,000 queued jobs. The call replays the log, and a gateway runs at most four replays at once. The matching command
+	// is `ebb audit state`.
 	GetClusterState(context.Context, *GetClusterStateRequest) (*ClusterState, error)
-	// What happened to a job, an attempt or a charge, and why.
+	// Tells what happened to a job, an attempt or a charge, and why. The answer has at most 10,000 `episodes`, each with
+	// a `position`, a `time` and `sentences`. The wording of the sentences may change. The call replays the event log,
+	// and a gateway runs at most four replays at once. Members may use three of the four, and each member only one.
+	// Further calls get `RESOURCE_EXHAUSTED`. The matching command is `ebb audit story`.
 	GetStory(context.Context, *GetStoryRequest) (*Story, error)
+	// Returns the current cluster.yaml as `document`, with its `revision`. It can also return an earlier revision. The
+	// matching command is `ebb config`.
 	GetConfig(context.Context, *GetConfigRequest) (*ConfigDocument, error)
-	// Replaces the whole config, or nothing. A manager may change only the budgets that they manage.
+	// Replaces the whole config with `document`. If any part is refused, nothing changes. A manager may change only the
+	// budgets that they manage. If `if_revision` is not the current revision, the call fails with `ABORTED`. The answer
+	// has `changes`, `share_effects` and `warnings`. The matching command is `ebb apply`.
 	ApplyConfig(context.Context, *ApplyConfigRequest) (*ApplyConfigResponse, error)
+	// Creates an API token for a `user` and a `role`, for a `node`, or for a `bridge`. Give a `lifetime` or
+	// `never_expires` to replace the default expiry. Only this call returns the token's `secret`. The matching command is
+	// `ebb token create`.
 	CreateToken(context.Context, *CreateTokenRequest) (*Token, error)
-	// The tokens in force, oldest first: all for an admin or an auditor, and else the caller's own.
+	// Lists the valid API tokens, oldest first. Admins and auditors get all tokens, and other callers get their own. The
+	// matching command is `ebb token list`.
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
-	// Revoking a token again changes nothing. The last admin token cannot be revoked.
+	// Revokes an API token. Revoking a token again changes nothing. The last admin token cannot be revoked. The matching
+	// command is `ebb token revoke`.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*Token, error)
-	// Revokes all the tokens of a user or a node.
+	// Revokes all the API tokens of a `user`, a `node` or a `bridge`. The matching command is `ebb token revoke`.
 	RevokeTokens(context.Context, *RevokeTokensRequest) (*RevokeTokensResponse, error)
-	// By name.
+	// Lists the users, ordered by name. The matching command is `ebb users`.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
+	// Returns who the caller is, according to the API token. The matching command is `ebb whoami`.
 	GetIdentity(context.Context, *GetIdentityRequest) (*Identity, error)
-	// Which emails the caller gets.
+	// Returns which emails the caller gets. The matching command is `ebb notify`.
 	GetNotifications(context.Context, *GetNotificationsRequest) (*Notifications, error)
+	// Sets which emails the caller gets. The matching command is `ebb notify`.
 	SetNotifications(context.Context, *SetNotificationsRequest) (*Notifications, error)
+	// Creates a link that signs the caller in to the console. Its `lifetime` is at most an hour. The answer has a `path`
+	// to put after the URL of any gateway, and an `expire_time`. The matching command is `ebb console`.
 	CreateConsoleLink(context.Context, *CreateConsoleLinkRequest) (*ConsoleLink, error)
-	// The whole log as it stands, in the format of an export file.
+	// Streams the whole event log as an export file. To make the file, join the `data` of all chunks, which JSON gives in
+	// base64. The last chunk has the `head` of the log. The matching command is `ebb audit export`.
 	ExportLog(*ExportLogRequest, grpc.ServerStreamingServer[ExportChunk]) error
-	// The log with jobs' scripts, variables and output, and destinations' secrets, as a backup file.
+	// Streams a backup file, which has the event log, jobs' scripts, variables and output, and the secrets of
+	// destinations. To make the file, join the `data` of all chunks, which JSON gives in base64. The matching command is
+	// `ebb backup`.
 	CreateBackup(*CreateBackupRequest, grpc.ServerStreamingServer[BackupChunk]) error
-	// Checks the whole log on the gateway, for callers who may not export it.
+	// Verifies the whole event log on the gateway. `ebb audit verify` uses this call for callers who may not export the
+	// log.
 	VerifyLog(context.Context, *VerifyLogRequest) (*Verification, error)
-	// Compares every row of the ledger with what the log implies.
+	// Compares every row of the ledger with what the event log implies, and returns at most 100 findings.
+	// `ebb audit verify` uses this call.
 	CompareLedger(context.Context, *CompareLedgerRequest) (*LedgerComparison, error)
-	// Empties the ledger, and returns once it has caught up with the log again.
+	// Empties the ledger and fills it again from the event log. The call returns once the ledger has caught up. The
+	// matching command is `ebb audit rebuild-ledger`.
 	RebuildLedger(context.Context, *RebuildLedgerRequest) (*RebuildLedgerResponse, error)
+	// Adds a destination: a webhook, Stripe or a mail server. Deliveries start at the end of the event log, unless you
+	// give `after_position`. The matching command is `ebb destination add`.
 	CreateDestination(context.Context, *CreateDestinationRequest) (*Destination, error)
+	// Lists the destinations, with their states and their counts of deliveries. For Stripe, `credit_micros` has the
+	// credit that reversals have left with customers. The matching command is `ebb destination list`.
 	ListDestinations(context.Context, *ListDestinationsRequest) (*ListDestinationsResponse, error)
-	// Also enables a destination that is disabled.
+	// Changes the given fields of a destination, and enables the destination if it is disabled. The matching command is
+	// `ebb destination update`.
 	UpdateDestination(context.Context, *UpdateDestinationRequest) (*Destination, error)
-	// Gives up its pending and failed deliveries, and returns it as it was.
+	// Removes a destination, and returns it as it was. Without `discard`, the call is refused while the destination has
+	// unsent events or a Stripe customer has credit. The search for unsent events reads the event log for at most 3
+	// seconds, and the call is also refused if that is not enough. The matching command is `ebb destination remove`.
 	DeleteDestination(context.Context, *DeleteDestinationRequest) (*Destination, error)
-	// Newest event first: all that are pending or failed, and each destination's last 1000 others.
+	// Lists deliveries, newest event first. The list has all pending and failed deliveries, and the last 1,000 finished
+	// deliveries of each destination. For Stripe, `meter_entry` has the value that Ebb recorded before sending. The
+	// matching command is `ebb deliveries`.
 	ListDeliveries(context.Context, *ListDeliveriesRequest) (*ListDeliveriesResponse, error)
+	// Tries failed deliveries again: those in `ids`, or `all` of a destination's. Unconfirmed deliveries need `force`,
+	// because Stripe may bill them twice. The matching command is `ebb deliveries resend`.
 	ResendDeliveries(context.Context, *ResendDeliveriesRequest) (*ResendDeliveriesResponse, error)
+	// Gives up failed deliveries: those in `ids`, or `all` of a destination's. The matching command is
+	// `ebb deliveries dismiss`.
 	DismissDeliveries(context.Context, *DismissDeliveriesRequest) (*DismissDeliveriesResponse, error)
-	// Events wait in the log until deliveries are resumed.
+	// Pauses all deliveries. Events wait in the event log until deliveries are resumed. The matching command is
+	// `ebb deliveries pause`.
 	PauseDeliveries(context.Context, *PauseDeliveriesRequest) (*ListDestinationsResponse, error)
+	// Resumes deliveries after a pause, a restore or a repair. The matching command is `ebb deliveries resume`.
 	ResumeDeliveries(context.Context, *ResumeDeliveriesRequest) (*ListDestinationsResponse, error)
 	mustEmbedUnimplementedEbbServiceServer()
 }

@@ -191,7 +191,7 @@ func (x *PoolMetrics) GetFigures() *SchedulingFigures {
 	return nil
 }
 
-// docs/metrics.md defines these. A mean, a percentile or a share is absent if it has no data.
+// docs/reference/figures.md defines these. A mean, a percentile or a share is absent if it has no data.
 type SchedulingFigures struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	IdleGpuHours float64                `protobuf:"fixed64,1,opt,name=idle_gpu_hours,json=idleGpuHours,proto3" json:"idle_gpu_hours,omitempty"`

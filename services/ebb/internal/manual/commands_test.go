@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -53,7 +54,7 @@ func (r *reader) follow(page string) (cluster, shell string) {
 			switch words := strings.Fields(line); {
 			case strings.HasPrefix(line, "make test"): // which is what runs this
 			case strings.HasPrefix(line, "make "):
-				cluster = r.make(words[1])
+				cluster = r.start(root, "make", words[1])
 			case strings.HasPrefix(line, "go install "):
 				script.WriteString("GOBIN=$PWD go -C " + must(filepath.Abs(root)) + line[len("go"):])
 			default:
@@ -65,8 +66,8 @@ func (r *reader) follow(page string) (cluster, shell string) {
 }
 
 func (r *reader) run(script string) string {
-	command := exec.CommandContext(r.t.Context(), "bash", "-euxc", script)
-	command.Dir, command.Env = r.dir, r.env
+	command := exec.CommandContext(r.t.Context(), "bash", "-o", "pipefail", "-euxc", script)
+	command.Dir, command.Env, command.WaitDelay = r.dir, r.env, 10*time.Second
 	said, err := command.CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("%v:\n%s", err, said)
@@ -74,12 +75,12 @@ func (r *reader) run(script string) string {
 	return string(said)
 }
 
-// make returns once the target's cluster is up, which it leaves running.
-func (r *reader) make(target string) string {
+// start returns once a program's cluster is up, and leaves it running.
+func (r *reader) start(dir, program string, args ...string) string {
 	log := must(os.CreateTemp(r.dir, "log"))
 	defer log.Close()
-	command := exec.Command("make", target) //nolint:noctx // it is stopped as a terminal would
-	command.Dir, command.Env, command.Stdout, command.Stderr = root, r.env, log, log
+	command := exec.Command(program, args...) //nolint:noctx // it is stopped as a terminal would
+	command.Dir, command.Env, command.Stdout, command.Stderr = dir, r.env, log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	must(0, command.Start())
 	ended := make(chan struct{})
@@ -102,7 +103,7 @@ func (r *reader) make(target string) string {
 		case <-ended:
 		case <-late:
 		}
-		r.t.Fatalf("make %s did not come up:\n%s", target, must(os.ReadFile(log.Name())))
+		r.t.Fatalf("%s %s did not come up:\n%s", program, args, must(os.ReadFile(log.Name())))
 	}
 }
 
@@ -148,7 +149,60 @@ func TestTheReadmeLeadsToADemoAndAReport(t *testing.T) {
 		"This is a demo", "demo-h100-19 +drain", "1 GPU faulty", `(?m)^1 +\w+ +\d{4}-\d\d +\d`, "The log is sound")
 }
 
-func TestTheQuickStartDoesWhatItSays(t *testing.T) {
-	_, shell := newReader(t).follow("docs/quickstart.md")
-	expect(t, shell, `my GPU is \S`, "evicted", "The log is sound", "speech +30", signInLink.String())
+var (
+	codeBlock = regexp.MustCompile("(?s)(?:<!-- file: (\\S+) -->\n)?```(\\w*)\n(.*?)```")
+	prompted  = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*\n)`)
+)
+
+// examples returns a script that writes a page's files, and runs the commands of its console blocks.
+func examples(page string) string {
+	var script strings.Builder
+	for _, block := range codeBlock.FindAllStringSubmatch(read(page), -1) {
+		if file := block[1]; file != "" {
+			fmt.Fprintf(&script, "cat > %s <<'END_OF_FILE'\n%sEND_OF_FILE\n", file, block[3])
+		} else if block[2] == "console" {
+			for _, command := range prompted.FindAllStringSubmatch(block[3], -1) {
+				script.WriteString(command[1])
+			}
+		}
+	}
+	return script.String()
+}
+
+// said has what some pages' commands must print, besides succeeding.
+var said = map[string][]string{
+	"docs/getting-started/one-machine.md": {`my GPU is \S`, "evicted", "The log is sound", "speech +30", signInLink.String()},
+	"docs/getting-started/slurm-site.md":  {"Submitted batch job", `hello from \S`},
+}
+
+func TestExamplesWork(t *testing.T) {
+	build := exec.CommandContext(t.Context(), "make", "-C", root, "build")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	for _, page := range pages() {
+		if !strings.Contains(read(page), "<!-- tested -->") {
+			if said[page] != nil {
+				t.Errorf("%s is no longer tested", page)
+			}
+			continue
+		}
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			r := newReader(t)
+			r.env = append(r.env, "PATH="+r.dir+"/bin:"+os.Getenv("PATH"))
+			r.start(r.dir, r.dir+"/bin/ebb", "up", "--listen=127.0.0.1:0", "--fake-gpus=8", "--container-runtime=none")
+			t.Cleanup(r.endJobs)
+			expect(t, r.run(examples(page)), said[page]...)
+		})
+	}
+}
+
+// endJobs keeps a page's jobs from outliving the test.
+func (r *reader) endJobs() {
+	command := exec.Command("bash", "-c", //nolint:noctx // the test's context has ended
+		"ebb cancel --state queued,starting,running --yes --force; "+
+			"for i in $(seq 100); do ebb jobs --state starting,running,stopping -o json | grep -q '\"id\"' || break; sleep 0.1; done")
+	command.Dir, command.Env = r.dir, r.env
+	_ = command.Run() // a page may have stopped its cluster
 }

@@ -2,6 +2,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,33 +26,49 @@ var (
 	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
-func anchors(page []byte) (all []string) {
-	for _, found := range heading.FindAllSubmatch(page, -1) {
+func anchors(page string) (all []string) {
+	for _, found := range heading.FindAllStringSubmatch(page, -1) {
 		all = append(all,
-			strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(string(found[1])), ""), " ", "-"))
+			strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
 	}
 	return all
 }
 
-func TestEveryLinkLeadsSomewhereAndEveryPageIsListed(t *testing.T) {
-	readme, pages := root+"/README.md", must(filepath.Glob(root+"/docs/*.md"))
-	for _, page := range append(pages, readme) {
-		for _, found := range link.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+// pages returns the path of every page of the manual, from the root.
+func pages() (paths []string) {
+	must(0, fs.WalkDir(os.DirFS(root), "docs", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	return paths
+}
+
+func read(page string) string { return string(must(os.ReadFile(filepath.Join(root, page)))) }
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	for _, page := range append(pages(), "README.md", "CHANGELOG.md") {
+		for _, found := range link.FindAllStringSubmatch(read(page), -1) {
 			target := page
 			if strings.Contains(found[1], "://") {
 				continue
 			} else if found[1] != "" {
 				target = filepath.Join(filepath.Dir(page), found[1])
 			}
-			if _, err := os.Stat(target); err != nil ||
-				(found[2] != "" && !slices.Contains(anchors(must(os.ReadFile(target))), found[2])) {
-				t.Errorf("%s: %s leads nowhere", filepath.Base(page), found[0])
+			if _, err := os.Stat(filepath.Join(root, target)); err != nil ||
+				(found[2] != "" && !slices.Contains(anchors(read(target)), found[2])) {
+				t.Errorf("%s: %s leads nowhere", page, found[0])
 			}
 		}
 	}
-	for _, page := range pages {
-		if !strings.Contains(string(must(os.ReadFile(readme))), "(docs/"+filepath.Base(page)) {
-			t.Errorf("the README does not list %s", filepath.Base(page))
+}
+
+func TestTheIndexListsEveryPage(t *testing.T) {
+	const index = "docs/README.md"
+	for _, page := range pages() {
+		if page != index && !strings.Contains(read(index), "("+strings.TrimPrefix(page, "docs/")+")") {
+			t.Errorf("%s does not list %s", index, page)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (p Process) Start(ctx context.Context) (stop func(), _ error) {
 }
 
 var partState = observe.NewGauge[inState]("ebb.part.state", observe.Count,
-	"1 for the state that a part of the process is in, as /readyz gives it.")
+	"1 for the state that /readyz gives for a part of the process, such as leader.")
 
 type inState struct {
 	part  observe.Part

@@ -10,12 +10,13 @@ import (
 
 var (
 	logHead = observe.NewGauge[observe.Only]("ebb.log.head", observe.Count,
-		"The position of the log's newest commit.")
+		"The position of the newest commit in the event log.")
 	logPosition = observe.NewGauge[observe.Part]("ebb.log.position", observe.Count,
-		"How far a part has folded the log, or the ledger has stored it.")
+		"The position of the last commit that a part has read, or that the ledger has stored.")
 	lagCommits = observe.NewGauge[observe.Part]("ebb.log.lag.commits", observe.Count,
-		"Commits that a part has yet to reach.")
-	lagTime = observe.NewGauge[observe.Part]("ebb.log.lag", observe.Seconds, "The age of the first of those.")
+		"The number of commits that a part has not read yet.")
+	lagTime = observe.NewGauge[observe.Part]("ebb.log.lag", observe.Seconds,
+		"The age of the oldest commit that a part has not read yet.")
 )
 
 // lagTimeout keeps a scrape short while NATS is out of reach, which is when it matters most.

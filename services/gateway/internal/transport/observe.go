@@ -25,9 +25,11 @@ import (
 )
 
 var (
-	calls    = observe.NewCounter[outcome]("ebb.api.calls", "Calls that have ended, over gRPC or REST.")
+	calls = observe.NewCounter[outcome]("ebb.api.calls",
+		"API calls that have ended, over gRPC or REST. The method is none for a bad token or too many "+
+			"connections.")
 	callTime = observe.NewHistogram[outcome]("ebb.api.call.duration", observe.Seconds,
-		"How long calls take, but for streams and waits.", observe.Latencies...)
+		"How long API calls take. Streams and calls that wait for a job are not included.", observe.Latencies...)
 )
 
 // unrouted stands for the method of a call that is refused before it is routed.

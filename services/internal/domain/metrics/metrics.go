@@ -1,5 +1,5 @@
 // Package metrics measures how well a cluster is scheduled, from its log alone, so that a live
-// cluster and a simulated one are judged by the same code. docs/metrics.md defines each figure.
+// cluster and a simulated one are judged by the same code. docs/reference/figures.md defines each figure.
 //
 // A commit costs in proportion to what it changes, however many jobs wait and nodes there are.
 package metrics

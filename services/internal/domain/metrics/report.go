@@ -22,7 +22,7 @@ type PoolFigures struct {
 	Figures
 }
 
-// Figures are defined in docs/metrics.md. One that has no data is nil.
+// Figures are defined in docs/reference/figures.md. One that has no data is nil.
 type Figures struct {
 	Idle          unit.GPUTime
 	Fragmentation *float64

@@ -181,7 +181,7 @@ func TestEveryOptionHasOneTreatmentWhichTheManualStates(t *testing.T) {
 			t.Errorf("--%s is unknown", name)
 		}
 	}
-	page, err := os.ReadFile("../../../../docs/sbatch.md")
+	page, err := os.ReadFile("../../../../docs/reference/sbatch.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,7 +194,7 @@ func TestEveryOptionHasOneTreatmentWhichTheManualStates(t *testing.T) {
 		seen[o.Name], seen[letter] = true, true
 		section := regexp.MustCompile(`(?is)\n### ` + string(treatment) + `\n.*?\n##`).Find(page)
 		if !regexp.MustCompile("`--" + o.Name + "[`= ]").Match(section) {
-			t.Errorf("docs/sbatch.md does not list --%s as %s", o.Name, treatment)
+			t.Errorf("docs/reference/sbatch.md does not list --%s as %s", o.Name, treatment)
 		}
 		job, err := read("", nil, getopt.Setting{Name: o.Name, Value: "1"})
 		if treatment == sbatch.Refused && err == nil || treatment == sbatch.Ignored && (err != nil || len(job.Notes) != 1) {

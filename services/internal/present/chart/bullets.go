@@ -3,6 +3,7 @@ package chart
 import (
 	_ "embed"
 	"html/template"
+	"sync"
 )
 
 // Bullets are horizontal bars in named groups, each bar with a mark at its target.
@@ -29,10 +30,12 @@ type Bullet struct {
 //go:embed bullets.html
 var bulletsSource string
 
-var bulletsFigure = template.Must(template.New("bullets").Funcs(template.FuncMap{
-	"colour": NthColour,
-	"across": func(a Axis, value float64) percent { return percent(100 * a.along(value)) },
-}).Parse(bulletsSource))
+var bulletsFigure = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("bullets").Funcs(template.FuncMap{
+		"colour": NthColour,
+		"across": func(a Axis, value float64) percent { return percent(100 * a.along(value)) },
+	}).Parse(bulletsSource))
+})
 
 // HTML returns the bars as a figure element.
-func (b Bullets) HTML() (template.HTML, error) { return render(bulletsFigure, b) }
+func (b Bullets) HTML() (template.HTML, error) { return render(bulletsFigure(), b) }

@@ -8,6 +8,7 @@ import (
 	_ "embed"
 	"html/template"
 	"strings"
+	"sync"
 )
 
 // A Plot is some series on a pair of axes.
@@ -74,7 +75,7 @@ var (
 	//go:embed chart.html
 	source string
 
-	figure = template.Must(template.New("figure").Parse(source))
+	figure = sync.OnceValue(func() *template.Template { return template.Must(template.New("figure").Parse(source)) })
 )
 
 // Style returns the rules that a page with plots must hold once.
@@ -82,7 +83,7 @@ func Style() template.CSS { return template.CSS(style) }
 
 // HTML returns the plot as a figure element.
 func (p Plot) HTML() (template.HTML, error) {
-	return render(figure, p.layOut())
+	return render(figure(), p.layOut())
 }
 
 func render[View layout | Bullets](t *template.Template, view View) (template.HTML, error) {

@@ -1,5 +1,5 @@
 // Package observe is how Ebb's processes report on themselves through OpenTelemetry: counters,
-// histograms, gauges and spans. docs/monitoring.md lists them. They go nowhere, and cost next to
+// histograms, gauges and spans. docs/reference/metrics.md lists them. They go nowhere, and cost next to
 // nothing, until the program installs an SDK.
 package observe
 

@@ -22,11 +22,13 @@ var (
 		"How long a leader takes to decide a batch of commands and whatever is due.", observe.Latencies...)
 	commitTime = observe.NewHistogram[observe.Part]("ebb.commit.duration", observe.Seconds,
 		"How long the log takes to acknowledge a commit.", observe.Latencies...)
-	batchSize = observe.NewHistogram[observe.Part]("ebb.batch.commands", observe.Count, "Commands decided together.",
+	batchSize = observe.NewHistogram[observe.Part]("ebb.batch.commands", observe.Count,
+		"The number of commands that a leader decides in one step.",
 		1, 2, 4, 8, 16, 32, 64, 128, 256, 512, batchCommands)
 	inboxDepth = observe.NewGauge[observe.Part]("ebb.inbox.commands", observe.Count,
 		"Commands that wait for a leader.")
-	putOffs = observe.NewCounter[observe.Part]("ebb.inbox.put_offs", "Commands that found a leader's inbox full.")
+	putOffs = observe.NewCounter[observe.Part]("ebb.inbox.put_offs",
+		"Commands that were refused for the moment, because too many were waiting for the leader.")
 )
 
 // surveyTimeout is how long a collection of metrics waits for a step to end. It then goes without the service's gauges.

@@ -25,9 +25,9 @@ const (
 
 var (
 	roomGauge = observe.NewGauge[observe.Only]("ebb.log.room", observe.Bytes,
-		"How much more the log's store can take.")
+		"The free disk space for the event log. It is +Inf if NATS reports no limit.")
 	reserveGauge = observe.NewGauge[observe.Only]("ebb.log.reserve", observe.Bytes,
-		"The room below which submissions are refused.")
+		"The free space below which submissions are refused, which is set by --log-reserve.")
 )
 
 // A Probe measures the room that is left.

@@ -56,8 +56,18 @@ func (s *Scheduler) RecentCache() planner.Cache {
 		return s.backlog.questions
 	case s.roundAt.Equal(s.Now) && !s.HasNews():
 		return s.roundCache
+	case s.canKeepCache() && !s.HasNews():
+		s.roundCache.Advance(s.Now)
+		return s.roundCache
 	}
 	return planner.Cache{}
+}
+
+// canKeepCache reports whether the standings are recent enough for a cluster on which counting them is slow.
+// Otherwise a burst of submissions would cost their number times the number of running jobs.
+func (s *Scheduler) canKeepCache() bool {
+	const manyNodes, recent = 2000, time.Second
+	return len(s.State.Nodes()) > manyNodes && !s.roundAt.IsZero() && s.Now.Sub(s.cacheAt) < recent
 }
 
 func (s *Scheduler) dropBacklogIndex() { s.backlog, s.planner.DeepBacklog = backlogIndex{}, false }

@@ -22,7 +22,12 @@ func (s *Scheduler) round() {
 	case s.backlog.deep():
 		s.quickRound()
 	default: // A submission frees nothing, so the jobs that were waiting before need not be tried again.
-		clear(s.planner.Cache)
+		if s.canKeepCache() {
+			s.planner.Cache = s.roundCache
+			s.planner.Cache.Advance(s.Now)
+		} else {
+			s.clearCache()
+		}
 		s.limitWaits, _ = s.tryInTurn(s.takeArrivals(), AnyJob)
 	}
 	unfinished := s.CommitFull()
@@ -34,6 +39,11 @@ func (s *Scheduler) round() {
 	if s.backlog.deep() {
 		s.nextRound = s.backlog.since.Add(fullRoundEvery)
 	}
+}
+
+func (s *Scheduler) clearCache() {
+	clear(s.planner.Cache)
+	s.cacheAt = s.Now
 }
 
 // A pass tries queues in the policy's order. When the head of one must wait, so must the rest of that queue.

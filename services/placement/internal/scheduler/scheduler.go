@@ -38,6 +38,7 @@ type Scheduler struct {
 	limitWaits LimitWaits
 	roundAt    time.Time
 	roundCache planner.Cache
+	cacheAt    time.Time // when roundCache was empty
 }
 
 // New returns the scheduler of an empty log.

@@ -31,7 +31,7 @@ func (w *sweep) passed(j *cluster.Job) bool { return w == nil || j.Class <= w.re
 
 // beginSweep first starts the jobs whose holds have cleared.
 func (s *Scheduler) beginSweep() {
-	clear(s.planner.Cache)
+	s.clearCache()
 	s.arrivals, s.patient, s.nextRound = nil, nil, time.Time{}
 	s.renewBacklogIndex()
 	s.tendClaims()

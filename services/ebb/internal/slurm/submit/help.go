@@ -12,7 +12,7 @@ func help() string {
 	var w strings.Builder
 	w.WriteString("Usage: sbatch [OPTIONS...] [SCRIPT [ARGS...]]\n\n" +
 		"Submit a batch script to Ebb. Without SCRIPT or --wrap, it is read from standard input.\n" +
-		"The options mean what they do in Slurm; docs/sbatch.md has the differences.\n")
+		"The options mean what they do in Slurm; docs/reference/sbatch.md has the differences.\n")
 	for _, section := range []struct {
 		treatment sbatch.Treatment
 		heading   string

@@ -1,6 +1,6 @@
 // Package peers holds models of the schedulers that sites really run: Kueue, KAI and Slurm. Each lends every idle
 // GPU and places by best fit. They differ in the order of the queue and in the choice of victims.
-// docs/peers.md lists what the models leave out.
+// docs/evaluation/peers.md lists what the models leave out.
 package peers
 
 import (
