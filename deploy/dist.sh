@@ -32,7 +32,7 @@ for platform; do
   mkdir -p "dist/$name"
   CC=$cc CGO_ENABLED=$cgo build "$platform" -o "dist/$name/ebb"
   CGO_ENABLED=0 build "$platform" -o "dist/$name/client/ebb" -tags client
-  git ls-files -z README.md 'LICEN[CS]E*' docs deploy ':!deploy/*.sh' ':!deploy/Dockerfile' | xargs -0 cp --parents -t "dist/$name"
+  git ls-files -z README.md CHANGELOG.md 'LICEN[CS]E*' docs deploy ':!deploy/*.sh' ':!deploy/Dockerfile' | xargs -0 cp --parents -t "dist/$name"
   tar -c -C dist --sort=name --mtime="@$committed" --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX "$name" |
     gzip -n > "dist/$name.tar.gz"
   rm -r "dist/$name"

@@ -142,7 +142,7 @@ func TestTheReadmeLeadsToADemoAndAReport(t *testing.T) {
 	r := newReader(t)
 	cluster, shell := r.follow("README.md")
 	expect(t, r.visit(cluster), "(?i)demo", "demo-h100-01")
-	expect(t, shell+string(must(os.ReadFile(r.dir+"/ebb-sim/report.html"))), "(?i)GPU-hours of work done")
+	expect(t, shell+string(must(os.ReadFile(r.dir+"/ebb-sim/report.html"))), "Lost GPU-h", "slurm")
 
 	// The made-up past and the live present are one sound log.
 	expect(t, r.run("bin/ebb run --class hp --gpus 1 -- sleep 1; bin/ebb nodes; bin/ebb invoice; bin/ebb audit verify"),
