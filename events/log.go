@@ -1,8 +1,8 @@
-// Package events is Ebb's event log as a library: append to it, follow it, verify it, and
-// export and restore it.
+// Package events is the library for Ebb's event log. It appends to the log, follows it, verifies it, exports it and
+// restores it.
 //
-// The log is one JetStream stream with one subject for each writing service. A message is a
-// commit: the events that were decided together, chained by hash to what came before.
+// The log is one JetStream stream, with one subject for each service that writes to it. Each message is a commit, which
+// holds the events that were decided together. Commits are chained by hash to earlier commits.
 package events
 
 import (

@@ -1,9 +1,10 @@
-// Package agent runs a node's workers. It is told the whole set that the node should have and
-// reports what it really has, so a lost message, a restart or a partition heals by comparing the two.
+// Package agent runs a node's workers. The agent receives the full set of workers that the node should have, and
+// reports the set that it really has. Comparing the two sets is enough to recover from a lost message, a restart or a
+// network partition.
 //
-// The decisions are made in package core. This package is the driver for a real machine: a connection gives the
-// reconciler the gateway's assignments and the watchers' news, and carries out its plans through internal/launch and
-// the workers' directories.
+// Package core makes the decisions, and this package carries them out on a real machine. A connection passes the
+// gateway's assignments and the watchers' updates to the core's reconciler. It then carries out the reconciler's plans
+// through internal/launch and the workers' directories.
 package agent
 
 import (

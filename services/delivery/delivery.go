@@ -1,5 +1,5 @@
-// Package delivery sends charges to Stripe, events to webhooks, and notifications to users by email.
-// It is a writer of its own in the log, so nothing else ever waits for a destination.
+// Package delivery sends charges to Stripe, events to webhooks, and email notifications to users. It writes to the
+// event log as a separate service, so no other service ever waits for a destination.
 package delivery
 
 import (

@@ -1,4 +1,4 @@
-// Package demandestimator is the service that writes forecasts, and takes in past demand.
+// Package demandestimator is the service that writes demand forecasts. It also imports past demand.
 package demandestimator
 
 import (

@@ -1,8 +1,9 @@
 // Package kube is the bridge between Ebb and one Kubernetes cluster.
 //
-// It is the agent of every node that is labelled for Ebb, and the submitter of every workload that is. It is not a
-// second Kubernetes scheduler: it pins each pod to the node that Ebb has chosen, and kube-scheduler binds it there.
-// All that a bridge knows is in Ebb's orders or in the cluster's objects, so a new leader needs nothing from the last.
+// The bridge acts as the agent for every node that is labelled for Ebb, and submits every workload that is labelled for
+// Ebb. It is not a second Kubernetes scheduler: it pins each pod to the node that Ebb has chosen, and kube-scheduler
+// binds the pod there. All of the bridge's state comes from Ebb's orders or the cluster's objects, so a new leader
+// needs nothing from the previous one.
 package kube
 
 import (

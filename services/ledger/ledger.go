@@ -1,5 +1,5 @@
-// Package ledger is the service that copies the log into ClickHouse, exactly once by position.
-// The ledger is a cache: drop its database and it is rebuilt, equal.
+// Package ledger is the service that copies the event log into ClickHouse. It uses positions in the log to copy each
+// commit exactly once. The ledger is a cache: if you drop its database, it is rebuilt with the same contents.
 package ledger
 
 import (

@@ -1,5 +1,6 @@
-// Package placement is the service that writes config revisions, nodes, jobs, holds, attempts,
-// evictions and demand samples. This is its wiring; the decisions are in core.
+// Package placement is the scheduler service. It writes the events about config revisions, nodes, jobs, holds,
+// attempts, evictions and demand samples. This package only connects the service's parts, and package core makes the
+// decisions.
 package placement
 
 import (

@@ -1,4 +1,4 @@
-// Package simulator runs a workload through the production cores on a virtual clock.
+// Package simulator runs a workload through the cores of the production services, on a virtual clock.
 package simulator
 
 import (

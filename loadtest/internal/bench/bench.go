@@ -1,4 +1,5 @@
-// Package bench measures each of Ebb's speed targets beside its peer or its floor, in one run.
+// Package bench measures Ebb against its speed targets. In the same run it measures a baseline for each target, such as
+// another scheduler or the cost of the underlying operation alone.
 package bench
 
 import (

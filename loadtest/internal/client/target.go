@@ -1,4 +1,4 @@
-// Package client reaches a cluster's gateways, and goes on to the next when one fails.
+// Package client connects to a cluster's gateways. When a gateway fails, it tries the next one.
 package client
 
 import (

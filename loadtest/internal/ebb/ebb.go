@@ -1,4 +1,4 @@
-// Package ebb runs the ebb binary, apart from any cluster or login that its user has.
+// Package ebb runs the ebb binary in isolation from any cluster or login that the user already has.
 package ebb
 
 import (

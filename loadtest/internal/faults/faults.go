@@ -1,5 +1,6 @@
-// Package faults runs a production cluster on loopback under load, breaks it again and again,
-// heals it, demands progress, and then checks that nothing was lost or doubled.
+// Package faults tests a production cluster under load and faults. It runs the cluster on loopback and injects faults
+// repeatedly. Then it repairs the cluster, requires it to make progress, and checks that nothing was lost or
+// duplicated.
 package faults
 
 import (

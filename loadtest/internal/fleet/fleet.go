@@ -1,5 +1,5 @@
-// Package fleet simulates nodes that speak the agents' protocol. They run nothing, but keep a
-// record of every worker's life, which owes nothing to what the cluster believes.
+// Package fleet simulates nodes that speak the agent protocol. The nodes run no processes. They keep their own record
+// of when each worker ran, independent of what the cluster believes.
 package fleet
 
 import (

@@ -1,6 +1,6 @@
-// Package generator submits jobs in an open loop: they arrive on a seeded schedule whatever the
-// answers do, and each one's latency counts from when it was due. So a cluster that stalls cannot
-// slow the load down, and hide the stall.
+// Package generator submits jobs in an open loop. Jobs arrive on a seeded schedule, however slowly the cluster
+// responds, and each job's latency is measured from its scheduled time. A cluster that stalls therefore cannot hide the
+// stall by slowing the load down.
 package generator
 
 import (

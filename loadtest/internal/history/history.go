@@ -1,5 +1,5 @@
-// Package history reads what a cluster's log says of jobs and charges, and holds it to what
-// clients were told, what nodes did, and what the ledger has.
+// Package history reads the jobs and charges in a cluster's event log. It checks them against the responses that
+// clients received, the workers that nodes ran, and the contents of the ledger.
 package history
 
 import (

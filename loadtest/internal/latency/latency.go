@@ -1,4 +1,4 @@
-// Package latency sums up a set of timings.
+// Package latency summarizes a set of timings.
 package latency
 
 import (

@@ -1,4 +1,5 @@
-// Package process runs the servers of a test as children, each with a log, and waits on conditions.
+// Package process runs a test's servers as child processes, each with its own log. It also waits for conditions to
+// become true.
 package process
 
 import (

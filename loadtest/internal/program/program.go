@@ -1,5 +1,5 @@
-// Package program is what a generated job asks of a simulated node, written as a command that a
-// real node could run too.
+// Package program describes the work that a generated job gives to a simulated node. The description is a command that
+// a real node could also run.
 package program
 
 import (

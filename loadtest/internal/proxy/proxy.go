@@ -1,4 +1,4 @@
-// Package proxy carries TCP connections over loopback, on a link that can be cut.
+// Package proxy forwards TCP connections over loopback. A test can cut the link to simulate a network failure.
 package proxy
 
 import (

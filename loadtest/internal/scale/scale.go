@@ -1,5 +1,5 @@
-// Package scale measures what users wait for on a large cluster of real processes with a very long queue, before and
-// after placement fails over.
+// Package scale measures how long users wait on a large cluster with a very long queue. It runs real processes, and
+// measures before and after a failover of the placement service.
 package scale
 
 import (

@@ -1,4 +1,4 @@
-// Package slurm runs a Slurm cluster of one node on loopback, as a peer to measure against.
+// Package slurm runs a one-node Slurm cluster on loopback, so that benchmarks can compare Ebb with Slurm.
 package slurm
 
 import (

@@ -1,5 +1,5 @@
-// Package allocation is what an agent tells the processes of a Slurm job: which nodes the job has, and how to
-// reach each other and the gateway.
+// Package allocation defines the information that an agent gives to the processes of a Slurm job: which nodes the job
+// has, and how the processes can reach each other and the gateway.
 package allocation
 
 import (

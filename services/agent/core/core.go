@@ -1,11 +1,11 @@
-// Package core makes the decisions of a node. It has no clock, goroutines or I/O, so the real agent and the pretend
-// nodes of the demo, the simulator and the tests all run the same rules.
+// Package core makes a node's decisions. It has no clock, goroutines or I/O, so the real agent runs the same rules as
+// the simulated nodes in the demo, the simulator and the tests.
 //
-// A [Reconciler] compares the workers that a node should have with the workers that it has. It returns a [Plan] for
-// its driver to carry out, and the node's [Report]. It steers each worker by giving it a [Control].
+// A [Reconciler] compares the workers that a node should have with the workers that it has. It returns a [Plan] for the
+// caller to carry out, and the node's [Report]. It directs each worker by giving it a [Control].
 //
-// A [Supervisor] follows the Control of one worker, and says when to freeze, thaw, signal and kill the worker. It
-// does not need the Reconciler, so a lease still ends when the agent is dead. See lease.go.
+// A [Supervisor] follows the Control of one worker, and decides when to freeze, thaw, signal and kill the worker. It
+// does not need the Reconciler, so a lease still expires when the agent is dead. See lease.go.
 package core
 
 import "time"

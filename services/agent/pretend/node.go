@@ -1,5 +1,5 @@
-// Package pretend drives the agent's core without real processes, on a clock that the caller supplies. It is the
-// node of the demo, of the simulator and of the scheduling tests.
+// Package pretend simulates a node. It runs the agent's core without real processes, on a clock that the caller
+// supplies. The demo, the simulator and the scheduling tests use it.
 package pretend
 
 import (

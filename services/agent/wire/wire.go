@@ -1,4 +1,4 @@
-// Package wire translates between the agents' protocol and the plain values of the agent's core.
+// Package wire converts between the messages of the agent protocol and the plain values that the agent's core uses.
 package wire
 
 import (

@@ -1,5 +1,5 @@
-// Package core is billing's pure core: it charges for every attempt once, month by month, and
-// closes and corrects invoices.
+// Package core holds the billing service's logic, and does no I/O. It charges for each attempt once, month by month,
+// and closes and corrects invoices.
 package core
 
 import (

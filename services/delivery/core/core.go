@@ -1,5 +1,5 @@
-// Package core is the pure core of deliveries: the destinations, and the record of what each has
-// been sent.
+// Package core holds the delivery service's logic, and does no I/O. It keeps track of the destinations, and of what has
+// been sent to each one.
 package core
 
 import (

@@ -1,4 +1,4 @@
-// Package backtest scores forecasters on past demand. At each step they know only what came before.
+// Package backtest scores forecasters on past demand. At each step, a forecaster sees only the demand before that step.
 package backtest
 
 import (

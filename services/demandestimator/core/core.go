@@ -1,4 +1,4 @@
-// Package core is the demand estimator's pure core: it turns the ledger's demand samples into
+// Package core holds the demand estimator's logic, and does no I/O. It turns the ledger's demand samples into
 // forecasts.
 package core
 

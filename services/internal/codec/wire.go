@@ -1,5 +1,5 @@
-// Package codec converts between the plain structs that cores work on and their protobuf forms.
-// Domain enums are numbered as the API's are, so they convert as they stand.
+// Package codec converts between the plain structs that the services' cores use and their protobuf forms. Domain enums
+// have the same numbers as the API's enums, so they convert directly.
 package codec
 
 import (

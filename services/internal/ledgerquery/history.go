@@ -1,7 +1,9 @@
-// Package ledgerquery is what services ask of the ledger, and a ledger in memory for the simulator.
+// Package ledgerquery defines the queries that services send to the ledger. It also provides an in-memory ledger for
+// the simulator.
 //
-// Every question is asked as of a position of the log. The answer reflects exactly the commits up
-// to there, or is ErrStale: a ledger that lags must not look like a quiet cluster.
+// Every query names a position in the event log. The answer reflects exactly the commits up to that position. If the
+// ledger has not reached the position, the query returns ErrStale, so that a lagging ledger is not mistaken for an idle
+// cluster.
 package ledgerquery
 
 import (

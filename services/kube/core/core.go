@@ -1,5 +1,6 @@
-// Package core decides, for one attempt on Kubernetes, what to do to its pods and what to report of its workers.
-// It is given Ebb's order and the pods as they are now, and remembers only what a new leader can do without.
+// Package core decides what to do with the pods of one attempt on Kubernetes, and what to report about the attempt's
+// workers. Its inputs are Ebb's order for the attempt and the current state of the pods. It keeps no state that a new
+// leader would need.
 //
 // A worker is reported as gone only when none of its pods can still hold a GPU.
 package core

@@ -1,5 +1,5 @@
-// Package engine runs ClickHouse without a server: its makers' library, chDB, in a supervised
-// child process that serves HTTP on loopback. The ledger talks to it as to any ClickHouse.
+// Package engine runs ClickHouse without a separate server. It runs chDB, ClickHouse's own embedded library, in a
+// supervised child process that serves HTTP on loopback. The ledger uses it like any other ClickHouse server.
 package engine
 
 import (

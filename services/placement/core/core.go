@@ -1,8 +1,10 @@
-// Package core is placement's pure core: it decides which job runs where, and who leaves for it.
+// Package core holds the placement service's logic. It decides where each job runs, and which jobs are evicted to make
+// room.
 //
-// The core itself only routes. Each command goes to the part that decides it, and each event to every
-// part. It has no clock, goroutine or I/O: a method that decides takes the time, and its events are
-// applied at once by the same Apply that a replay uses. Take hands them over to be committed.
+// The core itself only dispatches. It sends each command to the component that handles it, and each event to every
+// component. It has no clock, goroutines or I/O, so methods that make decisions take the time as an argument. The
+// resulting events are applied at once, by the same Apply method that replays the log. Take returns those events so
+// that the caller can commit them.
 package core
 
 import (

@@ -1,5 +1,5 @@
-// Package core is the pure core of preemption-cost. It decides when to review each pool's cost model,
-// and when the run-time model has jobs to learn from. Package model works out the numbers.
+// Package core holds the preemption-cost service's logic, and does no I/O. It decides when to review each pool's cost
+// model, and when the run-time model has new jobs to learn from. Package model computes the numbers.
 package core
 
 import (

@@ -1,5 +1,5 @@
-// Package model works out a pool's cost model: its terms from what jobs report and how long restarts take, and
-// each node's health from its evictions. Package cost turns a model into the price of one eviction.
+// Package model computes a pool's cost model. The model's terms come from jobs' reports and from how long restarts
+// take. Each node's health comes from its evictions. Package cost uses a model to price one eviction.
 package model
 
 import (
@@ -20,6 +20,9 @@ const (
 
 // Learn corrects the terms that the config implies by what a pool's jobs have reported, and by how long its
 // restarts have taken to launch.
+//
+// The checkpoint interval and the restart time are each the median of the organizations' means over the last day. The
+// launch time is the mean over the pool's attempts, leaving out each job's first attempt.
 func Learn(terms cost.Terms, pool work.Pool, habits []ledgerquery.Habit, launch time.Duration) cost.Terms {
 	var intervals, restarts []time.Duration
 	for _, h := range habits {

@@ -1,5 +1,5 @@
-// Package core is the quota allocator's pure core. It decides when a pool needs a new quota: after a
-// forecast, an eviction or a change of config. Package model works out the numbers.
+// Package core holds the quota allocator's logic, and does no I/O. It decides when a pool needs a new quota: after a
+// forecast, an eviction or a change of config. Package model computes the numbers.
 package core
 
 import (

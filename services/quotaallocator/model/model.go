@@ -1,5 +1,5 @@
-// Package model works out a pool's spot allowances from its forecast and from what became of its spot jobs.
-// Package quota turns an allowance into a limit for one job.
+// Package model computes a pool's spot allowances from its forecast and from the outcomes of its spot jobs. Package
+// quota turns an allowance into a limit for one job.
 package model
 
 import (

@@ -24,6 +24,9 @@ type Scale struct {
 
 // next is GFS's feedback rule. The factor falls at most once in a window, so that each eviction
 // counts once, and it recovers while nothing runs, when there is no rate to go by.
+//
+// The descriptions of GFS leave three things open, which are Ebb's own choices: the bounds of the factor, the limit of
+// one fall in a window, and the recovery while nothing runs.
 func (s Scale) next(now time.Time, confidence float64, f quota.Feedback, longestWait time.Duration) Scale {
 	tolerated, rate := 1-confidence, float64(f.Evictions)/float64(max(1, f.Attempts))
 	switch {

@@ -1,5 +1,6 @@
-// Package change measures what feedback is worth. It changes a cluster's world, and follows the share of guarantees
-// that the default policy keeps, with feedback and without.
+// Package change measures how much the spot quota's feedback helps. It changes a simulated cluster's workload or
+// failures during a run, and tracks the fraction of guarantees that the default policy keeps, with and without
+// feedback.
 package change
 
 import (

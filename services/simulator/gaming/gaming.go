@@ -1,4 +1,5 @@
-// Package gaming searches for the way of submitting jobs that gets a team the most GPU time, or costs honest teams the most.
+// Package gaming searches for strategies that game the scheduler. It looks for the way of submitting jobs that gets a
+// team the most GPU time, or that costs honest teams the most.
 package gaming
 
 import (

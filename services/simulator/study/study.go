@@ -1,5 +1,5 @@
-// Package study measures how error in users' estimates, and the cost of a restart, bear on each
-// policy. It judges whether completion times settle, for each size of job, before it gives a mean.
+// Package study measures how each policy is affected by errors in users' estimates and by the cost of a restart. Before
+// it reports a mean completion time, it checks for each size of job that the mean converges as runs get longer.
 package study
 
 import (

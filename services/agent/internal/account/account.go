@@ -1,4 +1,4 @@
-// Package account looks up Unix users, and makes a process one of them.
+// Package account looks up Unix users, and switches a process to run as one of them.
 package account
 
 import (

@@ -1,4 +1,4 @@
-// Package cgroup keeps a worker's processes together and within limits, with cgroups v2, v1 or both.
+// Package cgroup groups a worker's processes and limits their resources. It uses cgroups v2, v1 or both.
 package cgroup
 
 import (

@@ -1,7 +1,7 @@
-// Package container runs a worker's command in an image, through the command line of Docker or Podman.
+// Package container runs a worker's command in a container image, by calling the Docker or Podman command line.
 //
-// That client has the agent's rights, so nothing of the job's may steer it: the job's variables
-// reach it as a file, and the job's text only as the value of an option or after "--".
+// That command runs with the agent's privileges, so a job must not be able to control it. The job's environment
+// variables are passed in a file. Other text from the job is passed only as the value of an option, or after "--".
 package container
 
 import (

@@ -23,6 +23,8 @@ func (m Machine) First(count int) Set {
 
 // Choose returns a number of the free CPUs for a worker with some GPUs, or nil if too few are free.
 // Each GPU gets an equal part from the CPUs near it, as far as those last.
+//
+// Only CPUs are chosen by NUMA node. A worker's memory is not bound to a NUMA node.
 func (m Machine) Choose(free Set, count int, gpus []int) (chosen Set) {
 	free = free.Within(m.All())
 	if count > len(free) {

@@ -1,4 +1,4 @@
-// Package cpuset chooses the CPUs that a worker has to itself. It does no I/O.
+// Package cpuset chooses the CPUs that a worker gets for its exclusive use. It does no I/O.
 package cpuset
 
 import (

@@ -1,8 +1,9 @@
-// Package driver asks NVIDIA's driver about the GPUs, through NVML.
+// Package driver queries NVIDIA's driver about the GPUs, through NVML.
 //
-// The agent never loads NVML itself; child processes do. A process that has the library loaded goes on working after
-// a driver upgrade, when every new one fails, so only a new process can tell what a job would meet. A child can also
-// hang or crash without harm to the agent, and can be ended so that the kernel module can be unloaded.
+// Only child processes load NVML, never the agent itself. After a driver upgrade, a process that already has the
+// library loaded keeps working while every new process fails. So only a new process shows whether a job could use the
+// GPUs. A child can also hang or crash without harming the agent, and can be stopped so that the kernel module can be
+// unloaded.
 package driver
 
 import (

@@ -1,7 +1,7 @@
-// Package gpuwatch keeps reading a node's GPUs, and says how each is and what each worker makes of them.
+// Package gpuwatch polls a node's GPUs. It reports the health of each GPU, and how much each worker uses its GPUs.
 //
-// A call to a sick GPU may never return, and nor may a look at a process that is stuck on one. So
-// each GPU has a goroutine of its own for both, and everyone else is told what it last found.
+// A query to a faulty GPU may never return, and inspecting a process that is stuck on such a GPU may hang too. So each
+// GPU has its own goroutine for both operations, and callers get that goroutine's latest results.
 package gpuwatch
 
 import (

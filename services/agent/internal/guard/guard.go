@@ -1,7 +1,7 @@
-// Package guard kills what is left of a worker whose supervisor has died.
+// Package guard kills the remaining processes of a worker whose supervisor has died.
 //
-// The agent does this too, but it may be stopped or dead, and the job may then start elsewhere. So each node has one
-// guard process, which outlives its agent for as long as the node has workers.
+// The agent does this too, but the agent may be stopped or dead, and the job may then start on another node. So each
+// node has one guard process, which outlives the agent for as long as the node has workers.
 package guard
 
 import (

@@ -1,4 +1,4 @@
-// Package hardware finds out what this machine has to offer.
+// Package hardware detects the hardware that this machine can offer to jobs.
 package hardware
 
 import (

@@ -86,6 +86,9 @@ func (g gpuFiles) allBut(indices []int) ([]cgroup.Device, error) {
 }
 
 // withControls returns every file that CUDA needs to use some GPUs, of those that exist.
+//
+// A container gets these files through --device, in addition to --gpus. With Docker's systemd cgroup driver, systemctl
+// daemon-reload takes away any device that only --gpus granted. systemd finds the devices through /dev/char.
 func (g gpuFiles) withControls(indices []int) []string {
 	files := g.of(indices)
 	if len(files) == 0 {

@@ -1,5 +1,5 @@
-// Package launch turns a worker's order into a running supervisor. It settles whom the worker runs as, within what
-// limits, in which sandbox or container, and with what environment.
+// Package launch starts the supervisor for a worker that is assigned to this node. It determines the worker's Unix
+// user, resource limits, sandbox or container, and environment.
 package launch
 
 import (

@@ -1,8 +1,8 @@
-// Package notice sends a job's signal in a way that lets the job's trainer save its state.
+// Package notice sends a job its stop signal in a way that lets the training process save its state.
 //
-// A signal to every process would also end the processes that the trainer needs while it saves: the tee that its
-// output goes through, and its data loaders. So those are spared until the trainer has gone. If the reader of the
-// trainer's output ends all the same, this package reads the pipe in its place.
+// Signalling every process would also end the helpers that the training process needs while it saves, such as its data
+// loaders and a tee that carries its output. Those helpers are signalled only after the training process has exited. If
+// the process that reads the output exits anyway, this package reads the pipe instead.
 package notice
 
 import (

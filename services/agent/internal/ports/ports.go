@@ -1,5 +1,5 @@
-// Package ports connects to a TCP port of this machine, but only if one of a job's own processes listens on it.
-// Jobs share the node's network, so any other port could be another job's or the node's own.
+// Package ports connects to a TCP port on this machine, but only if one of the job's own processes listens on it. Jobs
+// share the node's network, so any other port could belong to another job or to the node itself.
 package ports
 
 import (

@@ -1,4 +1,4 @@
-// Package process finds all of a worker's processes, however they have detached themselves.
+// Package process finds all of a worker's processes, including those that have detached themselves.
 package process
 
 import (

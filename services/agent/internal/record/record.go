@@ -3,6 +3,9 @@
 // The file is a JSON object whose first field is a checksum of the rest. It is padded to a whole disk block and
 // overwritten in place, so only the first write needs disk space. A second copy is written after the first. A reader
 // uses the copy if the file is damaged, missing or half written.
+//
+// A copy-on-write file system, such as Btrfs or ZFS, may refuse even an overwrite when it is full. Workers are then
+// frozen when their lease expires, and their exits are reported once there is disk space again.
 package record
 
 import (

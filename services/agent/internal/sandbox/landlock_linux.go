@@ -24,6 +24,8 @@ const fileAccess = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSWriteFi
 
 // allowAllBut allows whatever lies beside the hidden paths and their ancestors. It needs Linux 6.2, before which
 // Landlock lets any file be truncated.
+//
+// Under Landlock alone, a job can still list the names of hidden files, and change their modes.
 func allowAllBut(hidden Paths) error {
 	// A right on a directory holds for all below it, so to let jobs list the ancestors is to let them list everything.
 	dirAccess := landlock.V3.HandledAccessFS &^ ll.AccessFSReadDir

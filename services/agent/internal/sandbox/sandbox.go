@@ -1,5 +1,5 @@
-// Package sandbox hides files from a job that runs as the same Unix user as the agent, where file permissions are no
-// help. The job sees the rest of the machine as it is.
+// Package sandbox hides files from a job that runs as the same Unix user as the agent, because file permissions cannot
+// protect them from such a job. The job sees the rest of the machine unchanged.
 package sandbox
 
 import (

@@ -1,5 +1,5 @@
-// Package terminal is the pseudo-terminal of an interactive job. Clients come and go, one at a time,
-// and what it has shown lately is kept for the next, in memory alone.
+// Package terminal provides the pseudo-terminal of an interactive job. Clients can attach and detach, one at a time.
+// Recent output is kept for the next client, in memory only.
 package terminal
 
 import (

@@ -1,8 +1,8 @@
-// Package workerdir is all that an agent and a worker's supervisor share: a directory of small
-// files. Either process can die and the other carries on, and no process id is ever trusted.
+// Package workerdir manages the directory of small files through which an agent and a worker's supervisor communicate.
+// They share nothing else, so either process can continue if the other dies. Neither relies on a process id.
 //
-// The agent writes the order and the control file. The supervisor writes the output and the status, and
-// holds the lock for as long as it lives.
+// The agent writes the order, which says what to run, and the control file. The supervisor writes the output and the
+// status, and holds the lock for as long as it runs.
 package workerdir
 
 import (
@@ -107,9 +107,15 @@ type Order struct {
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
 
 // Order is written before the supervisor starts.
+//
+// If both copies of the order are damaged, the worker keeps running, but ebb exec fails and the worker's checkpoints
+// are not reported.
 func (d Dir) Order() record.File[Order] { return record.File[Order](d.file("order.json")) }
 
 // MarkerVariable holds the directory's path in the worker's environment.
+//
+// Without cgroups, the guard finds a worker's processes by this variable. A process escapes if it has both left the
+// worker's process group and cleared its environment.
 const MarkerVariable = "EBB_WORKER_DIR"
 
 // Marker is the variable by which the worker's processes are found if its supervisor is gone.

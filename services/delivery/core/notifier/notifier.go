@@ -1,4 +1,5 @@
-// Package notifier decides which emails are due: it follows the jobs whose users have asked for some, and words them.
+// Package notifier decides which emails to send, and composes them. It tracks the jobs whose users have asked for
+// email.
 package notifier
 
 import (

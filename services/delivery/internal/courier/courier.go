@@ -1,6 +1,7 @@
-// Package courier takes one destination its events, through a Watermill router of its own.
-// The log is its queue: the subscriber reads it from the last record on, and the publisher writes
-// what has become of each event back to it.
+// Package courier delivers events to one destination, through a Watermill router for that destination.
+//
+// The event log serves as the queue. The router's subscriber reads the log, starting from the last recorded delivery.
+// Its publisher writes the outcome of each delivery back to the log.
 package courier
 
 import (

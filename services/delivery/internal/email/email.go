@@ -1,4 +1,4 @@
-// Package email hands messages to an SMTP server.
+// Package email sends messages through an SMTP server.
 package email
 
 import (

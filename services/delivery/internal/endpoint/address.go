@@ -1,5 +1,5 @@
-// Package endpoint is what all destinations share of HTTP: which addresses are allowed, and what a
-// failed request means. None of its errors repeats a URL or an answer, which may hold a secret.
+// Package endpoint holds the HTTP code that all destinations share. It decides which addresses are allowed, and what a
+// failed request means. Its errors never include a URL or a response, because either may contain a secret.
 package endpoint
 
 import (

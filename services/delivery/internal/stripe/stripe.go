@@ -1,4 +1,4 @@
-// Package stripe sends meter events. It alone imports Stripe's library, which is slow to compile.
+// Package stripe sends meter events to Stripe. No other package imports Stripe's library, which is slow to compile.
 package stripe
 
 import (

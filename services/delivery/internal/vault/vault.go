@@ -1,5 +1,5 @@
-// Package vault keeps what must stay out of the log, which is permanent and gets exported: each
-// destination's address and secret, and the switch that lets anything be sent.
+// Package vault stores each destination's address and secret, and the switch that turns deliveries on. They must stay
+// out of the event log, because the log is permanent and can be exported.
 package vault
 
 import (

@@ -1,4 +1,4 @@
-// Package webhook sends signed Standard Webhooks.
+// Package webhook sends signed webhooks that follow the Standard Webhooks specification.
 package webhook
 
 import (

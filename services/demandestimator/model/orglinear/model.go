@@ -1,14 +1,21 @@
-// Package orglinear forecasts each organization's demand as a bell curve for each of the next few
-// hours. It reimplements OrgLinear, the forecaster of GFS (Duan et al., ASPLOS 2026).
+// Package orglinear forecasts each organization's demand as a normal distribution for each of the next few hours. It
+// reimplements OrgLinear, the forecaster of GFS (Duan et al., ASPLOS 2026).
 //
-// The last four weeks x are split into a trend and a cycle. With τ an embedding of the calendar,
-// and b one of whose demand it is:
+// The input x is the last four weeks of demand, which is split into a trend and a cycle. τ is an embedding of the
+// calendar, and b is an embedding that identifies whose demand it is:
 //
 //	μ = A·[cycle; τ; b] + B·[trend; τ; b] + bias
 //	σ = softplus(S·[x; τ; b] + bias)
 //
-// The same seed and inputs give the same bits. That rules out two parts of gonum: floats.Sum rounds
-// by where its argument lies in memory, and matrix products start goroutines.
+// The same seed and inputs give the same result, bit for bit. So the package avoids two parts of gonum: floats.Sum,
+// whose rounding depends on where its argument is in memory, and matrix products, which start goroutines.
+//
+// The descriptions of GFS leave some details open, so these are Ebb's own choices:
+//   - the scaling of windows, the lower bound on σ, and the clamping of targets
+//   - attention without a residual connection or biases
+//   - one calendar embedding for all four forecast hours
+//   - Adam's learning rates, and the limits on epochs
+//   - the handling of gaps and short histories
 package orglinear
 
 import (

@@ -1,5 +1,5 @@
-// Package outlook is all that the estimator knows of demand, pool by pool and organization by
-// organization, and the forecasts that follow from it.
+// Package outlook holds what the demand estimator knows about the demand of each pool and organization, and makes
+// forecasts from it.
 package outlook
 
 import (

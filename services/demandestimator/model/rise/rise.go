@@ -1,8 +1,7 @@
-// Package rise forecasts how far demand will climb above its present level.
+// Package rise forecasts how far demand will rise above its current level.
 //
-// It forecasts the rise and not the level, because the level is known exactly when a job is
-// admitted. Its quantiles come from what has happened, because demand comes in bursts that no bell
-// curve fits.
+// It forecasts the rise instead of the level, because the current level is known exactly when a job is admitted. Its
+// quantiles come from observed demand, because demand arrives in bursts that do not fit a normal distribution.
 package rise
 
 import (

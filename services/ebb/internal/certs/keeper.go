@@ -1,4 +1,5 @@
-// Package certs keeps the certificates that ebb up shows: its operator's, and one for its own machine.
+// Package certs manages the TLS certificates that ebb up serves: the operator's certificate, and a self-signed one for
+// clients on the same machine.
 package certs
 
 import (

@@ -1,5 +1,5 @@
-// Package chaos tests the whole system under seeded faults, in simulated time. A seed decides the
-// cluster, its users' work and the faults, and always gives the same run.
+// Package chaos tests the whole system with injected faults, in simulated time. A seed determines the cluster, the
+// users' work and the faults, so the same seed always gives the same run.
 package chaos
 
 import (

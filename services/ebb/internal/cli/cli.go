@@ -1,4 +1,4 @@
-// Package cli is the command line. Results go to standard output, and the rest to standard error.
+// Package cli implements the ebb command line. Results go to standard output, and everything else to standard error.
 package cli
 
 import (

@@ -1,5 +1,5 @@
-// Package demo is a made-up cluster for the real services to run: weeks of its past, pretend nodes
-// that speak the agents' protocol, and pretend users who go on submitting jobs.
+// Package demo provides a made-up cluster for the real services to manage. It has weeks of history, simulated nodes
+// that speak the agent protocol, and simulated users who keep submitting jobs.
 package demo
 
 import (

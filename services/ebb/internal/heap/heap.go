@@ -1,4 +1,5 @@
-// Package heap tunes the garbage collector for Ebb's two kinds of process. It changes nothing if GOGC or GOMEMLIMIT is set.
+// Package heap tunes the garbage collector for Ebb's short commands and its long-running servers. It changes nothing if
+// GOGC or GOMEMLIMIT is set.
 package heap
 
 import (

@@ -1,5 +1,5 @@
-// Package monitor lets a process be watched: it serves its health and metrics, and sends its metrics
-// and spans to a collector if the standard OTEL_ variables name one.
+// Package monitor serves a process's health checks and metrics. It also sends metrics and spans to an OpenTelemetry
+// collector, if the standard OTEL_ variables name one.
 package monitor
 
 import (

@@ -1,8 +1,8 @@
-// Package salvage makes a sound log out of what is left of a damaged one.
+// Package salvage builds a valid event log from the remains of a damaged one.
 //
-// The commits before the first loss are kept byte for byte. Each later one keeps its position, and as
-// many of its events as still follow from those before. The ledger fills in what it has of the lost
-// commits. Charges are worked out afresh, by billing's own code. The last commit records the repair.
+// The commits before the first lost commit are kept byte for byte. Each later commit keeps its position, and those of
+// its events that are still consistent with the earlier ones. Lost commits are filled in from the ledger where
+// possible. Charges are recomputed with the billing service's own code. The last commit records the repair.
 package salvage
 
 import (

@@ -1,4 +1,4 @@
-// Package serve wires Ebb's services to NATS and ClickHouse, and runs one of them as a process of its own.
+// Package serve connects Ebb's services to NATS and ClickHouse, and runs one service as a separate process.
 package serve
 
 import (

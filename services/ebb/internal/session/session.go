@@ -1,4 +1,5 @@
-// Package session is a client's end of a connection to a worker: its terminal, a command inside it, or a port.
+// Package session is the client side of a connection to a worker. The connection can reach the worker's terminal, a
+// command that runs inside the worker, or one of its ports.
 package session
 
 import (

@@ -1,5 +1,5 @@
-// Package soak_test runs billing and the ledger, on a real NATS and a real ClickHouse engine,
-// through a seeded quarter of a year, and holds the invoices to a sum made without them.
+// Package soak_test runs billing and the ledger through three months of seeded activity, on a real NATS server and a
+// real ClickHouse engine. It checks the invoices against a sum that is computed independently.
 package soak_test
 
 import (

@@ -1,4 +1,4 @@
-// Package tty is the user's own terminal while it stands in for one in a job.
+// Package tty manages the user's local terminal while it is attached to a terminal in a job.
 package tty
 
 import (

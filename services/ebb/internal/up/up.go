@@ -1,5 +1,5 @@
-// Package up runs a whole cluster in one process: every service, an agent for this machine, and
-// NATS and ClickHouse unless it is given its own.
+// Package up runs a whole cluster in one process: every service, and an agent for this machine. It also runs NATS and
+// ClickHouse, unless it is given external servers.
 package up
 
 import (

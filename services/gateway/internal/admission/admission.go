@@ -1,5 +1,6 @@
-// Package admission keeps one user from taking the gateway, or placement, from the other users and from the nodes.
-// It limits the rate of a user's calls, the number that are open at once, and the size of each field.
+// Package admission keeps one user from overloading the gateway or the placement service at the expense of other users
+// and the nodes. It limits the rate of a user's calls, the number of calls that are open at once, and the size of each
+// field.
 package admission
 
 import (

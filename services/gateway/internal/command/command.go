@@ -1,5 +1,5 @@
-// Package command sends callers' commands to the services that decide them, and waits until the
-// gateway's view shows the effect.
+// Package command sends callers' commands to the services that handle them, and waits until the gateway's view shows
+// the effect.
 package command
 
 import (

@@ -1,5 +1,5 @@
-// Package jobdata opens the size-limited JetStream streams that hold what a job must keep out of the permanent
-// log. Its subpackages store jobs' output and environments in them.
+// Package jobdata opens the size-limited JetStream streams for job data that must stay out of the permanent event log.
+// Its subpackages store jobs' output and environments in these streams.
 package jobdata
 
 import (

@@ -1,5 +1,5 @@
-// Package nodesession is the gateway's side of its conversation with each node's agent or bridge: reports and leases,
-// jobs' output, and terminals.
+// Package nodesession is the gateway's side of its connection with each node's agent or Kubernetes bridge. It handles
+// reports, leases, job output and terminals.
 package nodesession
 
 import (

@@ -1,5 +1,5 @@
 // Package rpc implements ebb.v1.EbbService, the API for users, with one type for each resource. Commands go to the
-// service that decides them, reads come from the view, and what is too old for the view comes from the ledger.
+// service that handles them. Reads come from the view, or from the ledger if the data is too old for the view.
 package rpc
 
 import (

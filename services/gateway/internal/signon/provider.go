@@ -1,5 +1,6 @@
-// Package signon lets users sign on with the cluster's OpenID Connect provider, and keeps checking that it still
-// vouches for them. Only the gateway talks to the provider, so it never has to trust a token that a client shows it.
+// Package signon lets users sign on with the cluster's OpenID Connect provider, and regularly checks that the provider
+// still accepts them. Only the gateway talks to the provider, so the gateway never has to trust a provider token that
+// comes from a client.
 package signon
 
 import (

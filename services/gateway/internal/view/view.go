@@ -1,4 +1,5 @@
-// Package view is the gateway's read model: the log, folded into what callers ask about.
+// Package view is the gateway's read model. It applies the events in the log to the state that answers callers'
+// queries.
 package view
 
 import (

@@ -1,4 +1,4 @@
-// Package facts converts the domain's snapshots to and from the messages in which they are stored.
+// Package facts converts snapshots of domain state to and from the protobuf messages in which they are stored.
 package facts
 
 import (

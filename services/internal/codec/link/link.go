@@ -1,5 +1,5 @@
-// Package link is one end of a session between a client and a worker. Each end sends only what the
-// other has room for, so the agent and the gateways between them never hold more than a window.
+// Package link implements one end of a session between a client and a worker, with flow control. Each end sends only as
+// much as the other has room for, so the agent and the gateways between them never buffer more than one window.
 package link
 
 import (

@@ -1,4 +1,5 @@
-// Package workerenv is what a worker finds around it, whether it runs on a bare node or in a pod.
+// Package workerenv defines the environment variables and files that a worker gets, whether it runs directly on a node
+// or in a pod.
 package workerenv
 
 import (

@@ -1,4 +1,4 @@
-// Package accounts keeps what the identity provider has said of the users who have signed on.
+// Package accounts keeps the identity provider's latest information about each user who has signed on.
 package accounts
 
 import (

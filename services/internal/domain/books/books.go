@@ -1,5 +1,5 @@
-// Package books folds charges and credits into draft invoices, and remembers which were closed.
-// Billing decides by it, the gateway shows it, and the audit checks closed invoices against it.
+// Package books adds up charges and credits into draft invoices, and records which invoices are closed. The billing
+// service bases its decisions on this state, the gateway shows it, and the audit checks closed invoices against it.
 package books
 
 import (

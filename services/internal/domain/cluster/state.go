@@ -1,8 +1,8 @@
-// Package cluster folds the log into the state of the cluster: its nodes, its live jobs, and the
-// indexes and running totals that let placement decide without scanning either.
+// Package cluster builds the state of the cluster from the event log. The state holds the nodes and the unfinished
+// jobs. It also has indexes and running totals, so that placement can decide without scanning all nodes or jobs.
 //
-// Only Apply and Reach change a State. Everything that it hands out is for reading. Counts of demand
-// and of what a pool could hold are remembered as they are asked for, so those are for one goroutine.
+// Only Apply and Reach change a State. Callers must not modify anything that it returns. Counts of demand, and of what
+// a pool could hold, are cached when they are first requested, so only one goroutine may request them.
 package cluster
 
 import (

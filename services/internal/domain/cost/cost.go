@@ -1,4 +1,5 @@
-// Package cost is what preemption-cost publishes and placement evaluates: the price of an eviction.
+// Package cost defines the cost model, which gives the price of an eviction. The preemption-cost service publishes the
+// model, and the placement service evaluates it.
 package cost
 
 import (

@@ -34,6 +34,9 @@ func (t Terms) Interval() time.Duration { return max(t.CheckpointEvery, t.Report
 
 // Overdue returns how long a report of a checkpoint is believed to be the last. After that the job
 // counts as silent, so that it gains nothing lasting by ceasing to report.
+//
+// Ebb cannot verify a report. By timing false reports, a job can claim at most this much lost work, plus MaxRestart for
+// its restart.
 func (t Terms) Overdue() time.Duration { return 2 * t.Interval() }
 
 func (t Terms) believes(v Victim) bool {

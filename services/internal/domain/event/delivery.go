@@ -116,6 +116,8 @@ func (e MeterEntry) Credit() money.Micros { return e.Value - e.Amount }
 
 // ID is the same however often the log is replayed, and differs for what another cluster, or a
 // restored one, has at that place.
+//
+// It consists of the event's position and index in the log, followed by the start of that commit's hash.
 func (d Delivery) ID() string { return fmt.Sprintf("ebb_%d_%d_%016x", d.Position, d.Index, d.Digest) }
 
 // DeliveriesRecorded says what has become of some deliveries.

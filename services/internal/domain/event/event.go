@@ -1,5 +1,5 @@
-// Package event holds the facts of the log as plain structs, for cores to decide and fold.
-// Their meaning is documented with their wire form, in proto/ebb/v1.
+// Package event defines the events of the log as plain structs, which the services' cores produce and apply to their
+// state. Each event's meaning is documented with its protobuf message, in proto/ebb/v1.
 package event
 
 import (

@@ -1,5 +1,5 @@
-// Package eviction is the rule for who may evict whom. Everything that chooses victims or describes the
-// choice goes by it, except the invariant checker, which has an independent copy.
+// Package eviction defines which jobs may evict which others. All code that chooses victims or explains the choice uses
+// this rule, except for the invariant checker, which has an independent copy.
 package eviction
 
 import (

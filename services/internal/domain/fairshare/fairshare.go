@@ -1,8 +1,9 @@
-// Package fairshare weighs what each budget and user has had of a pool, or of several together, against their shares.
+// Package fairshare compares the usage of each budget and user with their share, in one pool or in several pools
+// together.
 //
-// Among siblings, standing is the share of their shares over the share of their usage. Two users
-// compare as their ancestors do where their paths part, so everyone under a better-placed parent
-// comes before everyone under its sibling.
+// A budget's or user's standing is its fraction of the shares divided by its fraction of the usage, both counted among
+// its siblings. Two users are compared by their ancestors at the level where their paths in the tree diverge. So every
+// user under a budget with a better standing comes before every user under a sibling of that budget.
 package fairshare
 
 import (

@@ -1,4 +1,5 @@
-// Package forecast is what the demand estimator publishes: how far owner demand may rise.
+// Package forecast defines the forecasts that the demand estimator publishes. A forecast says how far owner demand may
+// rise.
 package forecast
 
 import (

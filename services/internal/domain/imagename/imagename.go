@@ -1,5 +1,5 @@
-// Package imagename reads the names of container images. It is separate from package work because its library takes
-// long to initialize, and the client-only build can do without it.
+// Package imagename parses the names of container images. It is separate from package work because the library that it
+// uses is slow to initialize, and the client-only build does not need it.
 package imagename
 
 import (

@@ -1,4 +1,4 @@
-// Package invoice is what an organization owes for a month.
+// Package invoice defines an invoice, which states what an organization owes for a month.
 package invoice
 
 import (

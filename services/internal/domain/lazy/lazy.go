@@ -1,4 +1,4 @@
-// Package lazy puts off work that every start of the program would otherwise pay for.
+// Package lazy delays initialization until first use, so that it does not slow down every start of the program.
 package lazy
 
 import (

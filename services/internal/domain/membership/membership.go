@@ -1,5 +1,5 @@
-// Package membership says what a budget's members and managers make of a user. Both lists hold for
-// everything under their budget.
+// Package membership determines a user's rights from a budget's lists of members and managers. Both lists also apply to
+// every budget below that budget.
 package membership
 
 import (

@@ -1,5 +1,4 @@
-// Package meter integrates a number of GPUs over time, and remembers a sliding window of that in
-// bounded memory.
+// Package meter adds up GPU usage over time. It keeps a sliding window of that usage in bounded memory.
 package meter
 
 import (

@@ -1,7 +1,8 @@
-// Package metrics measures how well a cluster is scheduled, from its log alone, so that a live
-// cluster and a simulated one are judged by the same code. docs/reference/figures.md defines each figure.
+// Package metrics measures how well a cluster is scheduled. It uses only the event log, so the same code measures a
+// live cluster and a simulated one. docs/reference/figures.md defines each figure.
 //
-// A commit costs in proportion to what it changes, however many jobs wait and nodes there are.
+// The time to process a commit is proportional to what the commit changes, regardless of the number of waiting jobs or
+// nodes.
 package metrics
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
 
-// Micros is an amount in millionths of the currency.
+// Micros is an amount in millionths of the currency. The largest amount is about nine trillion units.
 type Micros int64
 
 // Unit is one dollar, euro or the like.

@@ -1,8 +1,9 @@
-// Package quota is what the quota allocator publishes and placement evaluates: how many of a
-// pool's idle GPUs spot jobs must leave for its owners.
+// Package quota defines the spot quota, which says how many of a pool's idle GPUs spot jobs must leave free for owner
+// jobs. The quota allocator publishes the quota, and the placement service evaluates it.
 //
-// It is a headroom above live owner demand, not a number of GPUs, so that what is lent follows
-// demand at once rather than at the next refresh. Each policy's limit for one job is in limit.go.
+// The quota is expressed as headroom above the current owner demand, instead of as a fixed number of GPUs. So the GPUs
+// that spot jobs may borrow follow demand at once, without waiting for the next refresh. See limit.go for the limit
+// that each policy applies to one job.
 package quota
 
 import (

@@ -1,4 +1,5 @@
-// Package rating is the guarantee rule: what an attempt costs.
+// Package rating computes what an attempt costs. It applies the guarantee rule: an attempt is free if its guarantee was
+// broken.
 package rating
 
 import (

@@ -1,4 +1,5 @@
-// Package refusal is how a core says no to a request, in words meant for the person who made it.
+// Package refusal defines the error with which a service's core refuses a request. Its message is written for the
+// person who made the request.
 package refusal
 
 import "fmt"

@@ -1,5 +1,6 @@
-// Package runtimes is the run-time model, which preemption-cost publishes and placement evaluates: how long
-// each kind of job has lately run, and how wrong each user's estimates have been.
+// Package runtimes defines the run-time model. The model records how long each kind of job has run recently, and how
+// wrong each user's estimates have been. The preemption-cost service publishes it, and the placement service evaluates
+// it.
 package runtimes
 
 import (

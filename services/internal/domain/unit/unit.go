@@ -1,4 +1,4 @@
-// Package unit holds the quantities that Ebb counts, as integers, and how people write them.
+// Package unit defines the quantities that Ebb counts, as integer types, and parses and formats them.
 package unit
 
 import (

@@ -1,5 +1,5 @@
-// Package why is the vocabulary of waiting: what is in a job's way, and when it may start.
-// Its enumerations are numbered as in the API.
+// Package why defines the types that describe why a job is waiting, and when it may start. Its enums have the same
+// numbers as the API's enums.
 package why
 
 import (

@@ -65,6 +65,9 @@ type Island []int
 type Islands []Island
 
 // FindIslands puts each device in the first island to all of which it is joined.
+//
+// A mesh in which only some pairs of GPUs are joined makes several islands. The agent asks NVML about each pair when it
+// surveys the hardware, which is at start-up and after the node's GPUs have changed.
 func FindIslands(devices int, joined func(a, b int) bool) (islands Islands) {
 	for device := range devices {
 		apart := func(other int) bool { return !joined(other, device) }

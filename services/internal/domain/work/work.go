@@ -1,8 +1,8 @@
-// Package work is the vocabulary of jobs.
+// Package work defines the basic types that describe jobs.
 //
-// A job asks for some workers, each with GPUs, CPUs and memory. A worker gets a slot on one
-// node, and all start together or not at all. Each time a job is placed is an attempt.
-// A pool is all nodes of one GPU model, or of none.
+// A job asks for some workers, each with GPUs, CPUs and memory. Each worker gets a slot on one node, and a job's
+// workers start together or not at all. Each placement of a job is an attempt. A pool is all the nodes that have the
+// same GPU model, or all the nodes that have no GPUs.
 package work
 
 import (

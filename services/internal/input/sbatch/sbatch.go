@@ -1,5 +1,5 @@
-// Package sbatch reads the options of a Slurm job, from a command line, the environment and a script's #SBATCH
-// lines, and says what they ask of Ebb. Each option is honoured, ignored with a note, or refused.
+// Package sbatch parses the options of a Slurm job from a command line, the environment and a script's #SBATCH lines,
+// and translates them for Ebb. Each option is honoured, ignored with a note, or refused.
 package sbatch
 
 import (

@@ -1,5 +1,5 @@
-// Package table reads rows and columns from text as tools write it and as people save it. What
-// could be read in two ways is an error that names the line, the value and the way out.
+// Package table reads rows and columns from text files, whether a tool wrote them or a person saved them. Ambiguous
+// input is an error, whose message gives the line, the value and how to fix it.
 package table
 
 import (

@@ -1,4 +1,4 @@
-// Package textfile turns the bytes of a file that a person saved into text.
+// Package textfile decodes the bytes of a file that a person saved into text.
 package textfile
 
 import (

@@ -1,8 +1,8 @@
-// Package warehouse reads the ledger from ClickHouse. The ledger service is its only writer.
+// Package warehouse reads the ledger from ClickHouse. Only the ledger service writes to those tables.
 //
-// A row is keyed by its event's place in the log, so one that was written twice collapses under
-// FINAL. Every query is bounded by a position that the watermark has reached, so a batch that is
-// half written is never seen.
+// Each row's key is its event's place in the log, so FINAL removes the duplicate if a row was written twice. The
+// watermark is the last commit whose rows have all been written. Every query stops at a position that the watermark has
+// reached, so it never sees a half-written batch.
 package warehouse
 
 import (

@@ -1,4 +1,4 @@
-// Package show turns the API's messages into text for people.
+// Package show formats the API's messages as text for people to read.
 package show
 
 import (

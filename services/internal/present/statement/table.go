@@ -1,5 +1,5 @@
-// Package statement lays out invoices and usage: as documents for people, which print as a page, and
-// as tables for programs, plain or in FOCUS 1.2. Users' text stays text in all of them.
+// Package statement formats invoices and usage. It produces printable documents for people, and tables for programs,
+// either plain or in the FOCUS 1.2 format. In every format, text that users supplied is treated only as text.
 package statement
 
 import (

@@ -1,5 +1,4 @@
-// Package bus carries commands and queries to the service that decides them, by request and reply on the
-// Bus port.
+// Package bus sends commands and queries to the service that handles them, as requests and replies over the Bus port.
 package bus
 
 import (

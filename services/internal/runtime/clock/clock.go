@@ -1,8 +1,8 @@
-// Package clock gives the control plane a time that one wrong clock cannot move forward.
+// Package clock gives the control plane a time that a single wrong clock cannot move forward.
 //
-// A process reads its machine's clock once, and then counts the time that passes, so a clock that is
-// set while Ebb runs changes nothing. It also asks NATS for its time, and of two clocks that disagree
-// it believes the earlier, since a late clock ends nothing too soon.
+// A process reads its machine's clock once, and then counts elapsed time, so setting the clock while Ebb runs has no
+// effect. The process also asks NATS for the time. If the two clocks disagree, it uses the earlier time, because a slow
+// clock cannot make anything expire too soon.
 package clock
 
 import (

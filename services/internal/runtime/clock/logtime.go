@@ -12,6 +12,8 @@ const slowdown = 100
 // LogTime is the time with which one writer dates its commits. It never runs backwards, and is never
 // before a commit that has been folded. If a commit from a wrong clock has put it ahead of the trusted
 // time, it runs 1% slow until it has lost that lead. It is for one goroutine.
+//
+// While the log's time is ahead of the trusted time, the duration of a takeover is neither counted nor charged.
 type LogTime struct {
 	source *Source
 	latest time.Time // that was folded or returned

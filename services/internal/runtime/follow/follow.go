@@ -1,7 +1,7 @@
-// Package follow is how every part of Ebb reads the event log as it grows.
+// Package follow reads the event log as it grows. Every part of Ebb follows the log through this package.
 //
-// A Feed decodes commits ahead of its reader, and ends at the first error. A Follower keeps a reader supplied with
-// feeds, across lost connections, for as long as the reader runs.
+// A Feed decodes commits ahead of its reader, and ends at the first error. A Follower gives its reader a new Feed after
+// each lost connection, for as long as the reader runs.
 package follow
 
 import (

@@ -1,9 +1,9 @@
-// Package lease chooses which process of a service leads it.
+// Package lease elects the leader among a service's processes.
 //
-// A lease is a record that its holder keeps rewriting. A standby that has seen the record
-// unchanged for the lease's duration takes it, by compare and swap. Each side counts on its own
-// monotonic clock, and the holder starts counting first, so it always stops before the other starts.
-// What is written stays safe even if that fails, since the log fences off an old epoch.
+// A lease is a record that its holder keeps rewriting. If a standby sees the record unchanged for the lease's duration,
+// it takes the lease by compare-and-swap. Each process measures the duration on its own monotonic clock. The holder
+// starts measuring first, so it always stops leading before the standby starts. Even if that fails, the log stays safe,
+// because it rejects writes from an earlier leader's epoch.
 package lease
 
 import (

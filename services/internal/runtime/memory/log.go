@@ -1,6 +1,6 @@
-// Package memory implements the runtime's four ports inside one process, with no disk, network or real time.
+// Package memory implements the four interfaces of package port inside one process, with no disk, network or real time.
 //
-// It starts no goroutines, and it has no faults of its own. To inject a fault, wrap the port that one process is given.
+// It starts no goroutines, and injects no faults itself. To inject a fault, wrap the port that one process is given.
 package memory
 
 import (

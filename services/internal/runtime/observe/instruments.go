@@ -1,6 +1,5 @@
-// Package observe is how Ebb's processes report on themselves through OpenTelemetry: counters,
-// histograms, gauges and spans. docs/reference/metrics.md lists them. They go nowhere, and cost next to
-// nothing, until the program installs an SDK.
+// Package observe provides the OpenTelemetry counters, histograms, gauges and spans of Ebb's processes.
+// docs/reference/metrics.md lists them. Until the program installs an SDK, they are discarded and cost almost nothing.
 package observe
 
 import (

@@ -1,8 +1,8 @@
-// Package port declares the four things that the runtime needs from the outside world: the Log, the Bus, the Leases
+// Package port declares the four interfaces that the runtime needs from the outside world: the Log, the Bus, the Leases
 // and a Clock.
 //
 // Package nats implements the first three for production, where the Clock is clock.System. Package memory implements
-// all four inside one process. The tests of this package hold both adapters to the same contract.
+// all four inside one process. This package's tests check both implementations against the same contract.
 package port
 
 import (

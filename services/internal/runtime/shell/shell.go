@@ -1,8 +1,9 @@
-// Package shell runs a pure core as a service. It folds the log into it and, once it has the
-// service's lease, feeds it commands and the time, commits what it decides, and answers only once
-// that is on disk.
+// Package shell runs a core, which does no I/O itself, as a service. The shell first applies the events in the log to
+// the core. Once it holds the service's lease, it passes commands and the time to the core, and commits the events that
+// the core decides. It replies to a command only after that commit is on disk.
 //
-// The shell reaches the outside world through the interfaces of package port, so it runs alike on NATS and in memory.
+// The shell reaches the outside world through the interfaces of package port, so it runs the same way on NATS and in
+// memory.
 package shell
 
 import (

@@ -77,6 +77,9 @@ func (s *Store) Keep(ctx context.Context, kind Kind, fresh func() State) *Schedu
 }
 
 // Run takes the snapshots that are due, until the context ends. No failure of its own stops it.
+//
+// A failed snapshot leaves the previous one in place. In ebb up, no snapshot is stored while less than half of
+// --log-reserve is free.
 func (s *Store) Run(ctx context.Context) {
 	for rest := s.pace.LeastRest; ; {
 		clock.Sleep(ctx, s.clock, rest)

@@ -1,8 +1,8 @@
-// Package snapshot keeps folded state in a bucket, so that a start need fold only the
-// end of the log. A snapshot is a cache: whatever is wrong with one, the log is folded instead.
+// Package snapshot saves snapshots of services' state in a bucket, so that a process replays only the end of the event
+// log at start-up. A snapshot is only a cache: if anything is wrong with it, the process replays the log instead.
 //
-// Snapshots are never taken of memory that is in use, which may be ahead of the log and must not stall.
-// They are folded apart, from the log alone, and so hold nothing that it does not.
+// A snapshot is never taken from a service's live state, because that state may be ahead of the log, and the service
+// must not pause. Snapshots are built separately from the log alone, so they contain nothing that is not in the log.
 package snapshot
 
 import (

@@ -1,4 +1,4 @@
-// Package atomicfile writes files that other processes read, whole or not at all.
+// Package atomicfile writes files atomically, so that other processes never read a partly written file.
 package atomicfile
 
 import (

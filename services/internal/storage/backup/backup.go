@@ -1,9 +1,9 @@
-// Package backup reads and writes backup files: the log, and the streams that are kept out of the log
-// because they hold secrets or are too large.
+// Package backup reads and writes backup files. A backup holds the event log, and the streams that are kept out of the
+// log because they hold secrets or are too large.
 //
-// A backup is a ZIP archive. Its entry "version" holds the line "ebb backup 1". The entry "log" is an
-// export. An entry "streams/NAME" has that stream's messages, oldest first, each as the length of its
-// subject, the subject, the length of its data and the data. Lengths are four bytes, big-endian.
+// A backup is a ZIP archive. Its entry "version" holds the line "ebb backup 1". The entry "log" is an export of the
+// log. An entry "streams/NAME" holds that stream's messages, oldest first. Each message is stored as the length of its
+// subject, the subject, the length of its data, and the data. Lengths are four bytes, big-endian.
 package backup
 
 import (

@@ -1,5 +1,5 @@
-// Package diskspace watches how much more the log's store can take, so that new work is refused
-// while there is still room to record the end of what has been accepted.
+// Package diskspace monitors the free space in the event log's store, so that new work is refused while there is still
+// enough space to record the end of the work already accepted.
 package diskspace
 
 import (

@@ -1,7 +1,7 @@
 // Package filestore reads the files in which a NATS server keeps its streams, without changing them.
 //
-// A server that starts cuts a file at its first damaged record, which destroys the intact records
-// after it, and it does not notice a file that is missing. So Ebb looks first.
+// When a NATS server starts, it truncates a file at the first damaged record, which destroys the intact records after
+// it. The server also does not notice a missing file. So Ebb inspects the files before it starts the server.
 package filestore
 
 import (

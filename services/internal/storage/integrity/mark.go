@@ -1,7 +1,7 @@
-// Package integrity keeps Ebb from serving a log that is shorter than one it has acknowledged.
+// Package integrity keeps Ebb from serving an event log that has lost commits which Ebb already acknowledged.
 //
-// Every commit that is stored leaves a mark outside the log. Those marks, and what the ledger,
-// snapshots and agents have seen, are evidence of how long the log must be.
+// Every stored commit updates a mark outside the log, which records how far the log has reached. These marks, and the
+// positions that the ledger, snapshots and agents have seen, show how long the log must be.
 package integrity
 
 import (
@@ -60,6 +60,9 @@ func markOf(entry events.Entry, log *events.Log) Mark {
 }
 
 // A MarkStore keeps the highest mark that it has been given, outside the log. It is safe for concurrent use.
+//
+// The ebb up command writes the file log.mark before each acknowledgement, and syncs it within 200 ms. With an external
+// NATS server, the bucket EBB_MARKS is written within 200 ms of each acknowledgement.
 type MarkStore interface {
 	// Load returns the zero Mark if there is none.
 	Load(context.Context) (Mark, error)

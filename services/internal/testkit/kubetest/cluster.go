@@ -1,5 +1,5 @@
-// Package kubetest runs a real Kubernetes control plane for a test, with stand-ins for its kubelets.
-// The programs are those that make kubernetes installs.
+// Package kubetest runs a real Kubernetes control plane for a test, with fake kubelets. It uses the programs that "make
+// kubernetes" installs.
 package kubetest
 
 import (

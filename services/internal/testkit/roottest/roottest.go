@@ -1,4 +1,4 @@
-// Package roottest serves tests that need root, or something of the kernel.
+// Package roottest helps tests that need root or a particular kernel feature.
 package roottest
 
 import (

@@ -1,5 +1,5 @@
-// Package audit verifies an exported log: its framing, its hash chains, its invariants, and that it
-// agrees with heads that were kept from before.
+// Package audit verifies an exported event log. It checks the framing, the hash chains and the invariants. It also
+// checks that the log agrees with any heads of the log that were saved earlier.
 package audit
 
 import (

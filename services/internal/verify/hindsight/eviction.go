@@ -180,6 +180,9 @@ func (t *teller) totalCost(c choice) string {
 	return "The choice cost " + t.cost(c.Cost) + " in all."
 }
 
+// nextBest describes the next best choice of victims, which is the cheapest other choice that the search found. For a
+// job with one worker, that is the best choice on another node. Policies that take the first choice that fits have no
+// next best choice.
 func (t *teller) nextBest(c choice) string {
 	switch {
 	case c.NextBest == event.NoAlternative:

@@ -1,5 +1,5 @@
-// Package hindsight answers questions about the past by folding the log: how the cluster stood at
-// some moment, and what happened to a job. The log may be a live one or an export.
+// Package hindsight answers questions about the past by replaying the event log, such as what state the cluster was in
+// at some time, or what happened to a job. It reads either a live log or an export.
 package hindsight
 
 import (

@@ -1,29 +1,30 @@
-// Package invariant states what must be true of every log that Ebb writes, and checks it.
+// Package invariant states what must be true of every event log that Ebb writes, and checks it.
 //
-//  1. No GPU is given out beyond its capacity, and none passes on until its attempt is gone.
-//     One that is faulty or withheld is given to nobody, and no work stays on it.
-//  2. A gang's attempt has all its workers or none, as many as it asked for and on such nodes and GPUs.
-//  3. An eviction is committed with the hold or drain that needs it, and the freed GPUs go to that job.
-//     One for a spending limit, a reservation or an elastic gang's growth needs neither.
+//  1. No GPU is allocated beyond its capacity, or given to another attempt before the previous attempt is gone. A
+//     faulty or withheld GPU is not allocated, and no work stays on it.
+//  2. A gang's attempt has all its workers or none. Their number, nodes and GPUs match what the job asked for.
+//  3. An eviction is committed together with the hold or drain that needs it, and the freed GPUs go to the job that has
+//     the hold. An eviction for a spending limit, a reservation or an elastic gang's growth needs no hold or drain.
 //  4. No attempt is evicted against the rules of its class, its standing, a drain or a spending limit.
-//  5. A victim never displaces the job that displaced it while that job is protected.
-//     The policies srpt and serverfilling, which are only simulated, are exempt from this and from 4.
-//  6. A retried request acts once.
-//  7. State folded from the log equals live state, and charges and invoices equal what the log implies.
-//  8. No job is promised more than is left of a spending limit over it.
-//  9. No job is given GPUs while it is paused or a dependency is unmet, joins the queue beyond its array's
+//  5. A victim never displaces the job that displaced it while that job is protected. The policies srpt and
+//     serverfilling, which are only simulated, are exempt from rules 4 and 5.
+//  6. A retried request takes effect only once.
+//  7. Replaying the log gives the same state as the live state. Charges and invoices equal what the log implies.
+//  8. No job is promised more than remains of any spending limit that applies to it.
+//  9. No job is given GPUs while it is paused or has an unmet dependency. No job joins the queue beyond its array's
 //     limit, or is retried more often than it asked.
-//  10. An attempt's checkpoints lie within its run and are spaced apart, and its loss is what they imply.
-//  11. A job that was asked to be requeued does not end with that attempt, unless it is cancelled. No job is requeued
-//     by request if it was cancelled or asked not to be.
-//  12. A failure is excused only on a node that is suspect for its user, once for each job, and never for a job that
-//     asked not to be requeued. Failing jobs drain at most a tenth of a pool, or one node.
-//  13. An organization is promised at most its share of a window, beyond an hour for each attempt, and its debug jobs
-//     keep to their limits. An idle attempt is warned before it loses its protection.
-//  14. A reservation is made only if it can be kept, and shares no GPU with another. Its jobs run on its GPUs and are not
-//     evicted from outside. Other work gets those GPUs only if it can leave in time.
+//  10. An attempt's checkpoints lie within its run and are spaced apart, and its lost work agrees with them.
+//  11. After a request to requeue a job, the job does not end with its current attempt, unless it is cancelled. No job
+//     is requeued by request if it was cancelled or asked not to be requeued.
+//  12. A failure is excused only on a node that is suspect for the job's user, only once for each job, and never for a
+//     job that asked not to be requeued. Failing jobs drain at most a tenth of a pool, or one node.
+//  13. An organization is promised at most its share of a fair-share window, apart from an hour for each attempt. Its
+//     debug jobs stay within their limits. An idle attempt is warned before it loses its protection.
+//  14. A reservation is made only if it can be kept, and shares no GPU with another reservation. Its jobs run on its
+//     GPUs, and are not evicted by jobs outside it. Other work gets those GPUs only if it can leave in time.
 //
-// It spells the rules out again rather than call placement's, so that one mistake does not hide itself.
+// The package implements these rules independently of the placement service, so that a bug in placement cannot also
+// hide itself from the check.
 package invariant
 
 import (

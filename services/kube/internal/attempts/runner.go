@@ -1,5 +1,5 @@
-// Package attempts carries out the core's plans: it makes, pins and deletes the pods of each job's attempt, and hands
-// the workers' reports to the nodes' reporter.
+// Package attempts carries out the core's plans. It creates and deletes the pods of each attempt, and pins them to
+// nodes. It passes the workers' reports to the code that reports nodes to Ebb.
 package attempts
 
 import (

@@ -1,5 +1,5 @@
-// Package autoscale passes Ebb's wishes on to a cluster's autoscaler. It asks for each missing node with a pod that
-// would fill one, and marks the nodes that must not be removed.
+// Package autoscale tells a Kubernetes cluster's autoscaler which nodes Ebb wants. It requests each missing node by
+// creating a placeholder pod that would fill the node. It also marks the nodes that must not be removed.
 package autoscale
 
 import (

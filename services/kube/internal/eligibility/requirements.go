@@ -1,5 +1,6 @@
-// Package eligibility works out which nodes a workload's pods could be bound to, so that Ebb neither places a job nor
-// evicts for it anywhere else. Ebb knows a set of requirements only by its selector.
+// Package eligibility works out which nodes a workload's pods could be bound to, so that Ebb does not place the job, or
+// evict other jobs for it, on any other node. Ebb refers to each set of requirements only by a name, which is called
+// its selector.
 package eligibility
 
 import (

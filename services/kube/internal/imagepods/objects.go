@@ -1,5 +1,6 @@
-// Package imagepods makes the objects for an attempt of a job with an image: a Secret for its variables and script, a
-// headless Service by which its workers find each other, and a pod for each worker.
+// Package imagepods builds the Kubernetes objects for an attempt of a job that has a container image. They are a Secret
+// for the job's variables and script, a headless Service through which its workers find each other, and a pod for each
+// worker.
 package imagepods
 
 import (

@@ -1,5 +1,5 @@
-// Package intake gives each workload its job in Ebb, and keeps the workload's object in step with that job: suspended
-// unless the job has an attempt, and annotated with how it is doing.
+// Package intake submits an Ebb job for each Kubernetes workload, and keeps the workload's object in sync with that
+// job. The object is suspended unless the job has an attempt, and is annotated with the job's status.
 package intake
 
 import (

@@ -1,5 +1,5 @@
-// Package kinds has an adapter for each kind of workload that Ebb schedules. An adapter only says where things are in
-// an object. To add a kind, add its adapter to All, and its resource to the chart's webhook and ClusterRole.
+// Package kinds has an adapter for each kind of workload that Ebb schedules. An adapter only locates the fields in an
+// object. To add a kind, add its adapter to All, and add its resource to the Helm chart's webhook and ClusterRole.
 package kinds
 
 import (

@@ -1,4 +1,4 @@
-// Package namespaces knows which budget pays for the workloads of each namespace.
+// Package namespaces tracks which budget pays for the workloads in each namespace.
 package namespaces
 
 import (

@@ -1,4 +1,5 @@
-// Package orders keeps what Ebb has last told the bridge: its jobs, its nodes, and how many nodes it wants.
+// Package orders keeps Ebb's latest instructions to the bridge: the bridge's jobs, its nodes, and how many nodes Ebb
+// wants.
 package orders
 
 import (

@@ -1,5 +1,5 @@
-// Package podio reaches into the pods of jobs with an image: for their output, their reports, their notice and the
-// sessions of ebb exec.
+// Package podio communicates with the pods of jobs that have a container image. It collects their output and progress
+// reports, gives them notice to stop, and serves the sessions of ebb exec.
 package podio
 
 import (

@@ -1,4 +1,5 @@
-// Package pods keeps a summary of every pod in the cluster: what it takes of its node, and how it is doing.
+// Package pods keeps a summary of every pod in the cluster, with the pod's status and the resources that it uses on its
+// node.
 package pods
 
 import (

@@ -1,4 +1,4 @@
-// Package queue runs a reconciling function for each key that is added, and again after it has failed.
+// Package queue calls a reconcile function for each key that is added, and retries the call if it fails.
 package queue
 
 import (

@@ -1,5 +1,6 @@
-// Package webhook admits the workloads that opt in to Ebb. It holds each one back until Ebb has placed it, and refuses
-// what Ebb could not honour. Every bridge serves it, whether or not it leads.
+// Package webhook is the admission webhook for the workloads that opt in to Ebb. It keeps each workload from starting
+// until Ebb has placed it, and rejects workloads that Ebb could not run as requested. Every bridge process serves the
+// webhook, whether or not it is the leader.
 package webhook
 
 import (

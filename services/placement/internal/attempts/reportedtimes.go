@@ -11,6 +11,9 @@ import (
 
 // A report's times are as of its arrival, so a slow report makes a worker seem to have started later.
 // A gateway repeats a report for up to 15 seconds while placement has no leader.
+//
+// Placement learns from the nodes' reports that the log's time jumped during a takeover. It may not notice a jump that
+// is shorter than usualLateness until the job exits.
 const (
 	usualLateness = 20 * time.Second
 	leastExcess   = 2 * time.Second

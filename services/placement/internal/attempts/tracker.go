@@ -1,5 +1,5 @@
-// Package attempts follows each attempt from its launch to its end: it takes in what nodes say of the
-// workers, gives notice, judges the outcome, and decides whether the job is tried again.
+// Package attempts tracks each attempt from its launch to its end. It processes the nodes' reports about workers, gives
+// attempts notice to stop, determines each outcome, and decides whether to retry the job.
 package attempts
 
 import (

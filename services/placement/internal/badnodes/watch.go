@@ -1,11 +1,11 @@
-// Package badnodes finds nodes on which jobs fail at once although they run well elsewhere.
+// Package badnodes finds nodes on which jobs fail immediately, although the same jobs run well elsewhere.
 //
-// A quick failure is questioned while its node goes on to other work. After a streak of them the node is suspect for
-// their users, and the questioned jobs are excused: they are tried once on other nodes. That trial confirms the
-// suspicion, which drains the node, or lifts it.
+// A quick failure is first "questioned": the job waits while its node continues with other work. After a streak of such
+// failures, the node becomes "suspect" for the users of those jobs, and the jobs are "excused": each is retried once on
+// another node. The retries either confirm the suspicion, which drains the node, or clear it.
 //
-// Questions, excuses and suspicions are in the log. The evidence is not: a new leader gathers it afresh, and at worst
-// lifts a suspicion that the next streak raises again.
+// Questions, excuses and suspicions are recorded in the event log, but the evidence for them is not. A new leader
+// gathers the evidence again. At worst it clears a suspicion, which the next streak of failures raises again.
 package badnodes
 
 import (

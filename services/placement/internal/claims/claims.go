@@ -1,7 +1,7 @@
-// Package claims keeps GPUs for later. A claim says what is kept on one node, for whom, from when, and who
-// may use the GPUs meanwhile. Each kind of claim has a file of its own.
+// Package claims sets GPUs aside for later use. A claim says which GPUs are set aside on one node, for whom, from when,
+// and who may use them until then. Each kind of claim has its own file.
 //
-// A View says what the claims leave to one job. Claims takes them through their life cycle.
+// A View says which GPUs the claims leave available to one job. The Claims type manages the life cycle of all claims.
 package claims
 
 import (

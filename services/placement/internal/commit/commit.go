@@ -1,4 +1,5 @@
-// Package commit collects the events that placement's parts decide, until they are committed together.
+// Package commit collects the events that the placement service's components produce, until they are committed
+// together.
 package commit
 
 import (

@@ -1,4 +1,4 @@
-// Package configs checks a proposed cluster.yaml against the cluster, and puts it in force.
+// Package configs checks a proposed cluster.yaml against the state of the cluster, and applies it.
 package configs
 
 import (

@@ -1,5 +1,5 @@
-// Package demand measures how many GPUs the owners of each pool want, and samples that into the log
-// for the forecast.
+// Package demand measures how many GPUs the owner jobs in each pool hold or wait for. It writes samples of that demand
+// to the event log, for use in forecasts.
 package demand
 
 import (

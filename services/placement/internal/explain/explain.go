@@ -1,5 +1,6 @@
-// Package explain says why a job waits, when it is expected to start, and what would become of one that
-// has not been submitted. It asks the planner what a round would, and decides no event.
+// Package explain explains why a job is waiting, and estimates when it will start. It also predicts what would happen
+// to a job that has not been submitted yet. It asks the planner the same questions as a scheduling round does, but
+// produces no events.
 package explain
 
 import (

@@ -16,6 +16,10 @@ import (
 )
 
 // estimateStart returns when and where a queued job that has no plan is expected to start.
+//
+// The simulated futures leave out jobs that have not been submitted yet, evicted jobs that come back, and jobs that
+// wait in another home pool. They also leave out changes to the nodes, the config or the forecast. The jobs ahead are
+// counted in GPUs, as if the pool were one node.
 func (x *Explainer) estimateStart(j policy.Waiting) (best why.Start, where *cluster.Pool) {
 	if r := j.PlannedStart; r != nil && !r.Estimated && !j.Limited() {
 		return certainStart(unit.Later(x.Now, x.planner.ReadyAt(r)).Add(x.longestNotice(r)), why.ByPlannedStart), r.Pool

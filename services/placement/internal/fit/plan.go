@@ -1,5 +1,5 @@
-// Package fit finds room for a job in a pool: on idle GPUs, or by evicting.
-// It reads the cluster's state and changes nothing.
+// Package fit finds room for a job in a pool, either on idle GPUs or by evicting other jobs. It reads the cluster's
+// state and changes nothing.
 package fit
 
 import (

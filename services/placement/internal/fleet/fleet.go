@@ -1,5 +1,5 @@
-// Package fleet keeps track of nodes: their joining and leaving, their heartbeats and leases, and the
-// health of their GPUs.
+// Package fleet keeps track of nodes as they join and leave the cluster. It also tracks their heartbeats, their leases
+// and the health of their GPUs.
 package fleet
 
 import (

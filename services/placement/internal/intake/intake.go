@@ -1,6 +1,5 @@
-// Package intake decides what users ask for: it turns a submission into a job, and holds, changes or
-// cancels jobs. It keeps a job out of the queue while that waits for a dependency, its begin time, its
-// array or a release.
+// Package intake handles users' requests to submit, hold, change and cancel jobs. It keeps a job out of the queue while
+// the job waits for a dependency, its begin time, its turn in an array, or release from a hold.
 package intake
 
 import (

@@ -1,5 +1,6 @@
-// Package policy says what a way of scheduling is: four choices, of order, admission, place and victims.
-// Each policy is a package under this one, and has a line in package registry.
+// Package policy defines a scheduling policy. A policy makes four choices: the order of the queue, which spot jobs to
+// admit, where to place a job, and which victims to evict. Each policy is implemented in a subpackage, and is listed in
+// package registry.
 package policy
 
 import (

@@ -1,6 +1,6 @@
-// Package scaling decides how many nodes of each template the cluster should have. It asks for nodes for owners' jobs
-// that lack only capacity, and ahead of them from the forecast. It empties underused nodes with ordinary drains, which
-// wait for every protection to end.
+// Package scaling decides how many nodes of each template the cluster should have. It requests nodes for owner jobs
+// that are waiting only for capacity, and requests nodes in advance based on the forecast. It empties underused nodes
+// with ordinary drains, which wait until every attempt's protection has ended.
 package scaling
 
 import (

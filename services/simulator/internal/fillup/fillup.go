@@ -1,5 +1,5 @@
-// Package fillup is the packing experiment of Weng et al. (ATC 2023): tasks arrive one by one and
-// never end, those that do not fit are dropped, and what counts is how full the cluster gets.
+// Package fillup implements the packing experiment of Weng et al. (ATC 2023). Tasks arrive one by one and never end,
+// and tasks that do not fit are dropped. The result is how full the cluster gets.
 package fillup
 
 import (

@@ -1,5 +1,5 @@
-// Package generate makes up workloads shaped like Alibaba's public spot-GPU trace (Duan et al.,
-// ASPLOS '26), and scales the spot demand of any workload. A seed reproduces either.
+// Package generate generates workloads that resemble Alibaba's public spot-GPU trace (Duan et al., ASPLOS '26). It can
+// also scale the spot demand of any workload. Both are reproducible from a seed.
 package generate
 
 import (

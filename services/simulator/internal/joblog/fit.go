@@ -27,7 +27,8 @@ func (l *Log) NodeSize() int {
 	return min(size, trace.MaxDevices)
 }
 
-// Peak returns the most GPUs that were in use at once.
+// Peak returns the most GPUs that were in use at once. If the file has no start times, Peak assumes that no job
+// waited.
 func (l *Log) Peak() (peak unit.GPUs) {
 	type step struct {
 		at   time.Duration

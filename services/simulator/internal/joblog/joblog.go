@@ -1,4 +1,5 @@
-// Package joblog reads the jobs that another scheduler recorded, and accounts for every row.
+// Package joblog reads the job records of another scheduler. It accounts for every row, including the rows that it
+// skips.
 package joblog
 
 import (

@@ -1,4 +1,4 @@
-// Package progress tells the person who waits how far some runs have got.
+// Package progress shows the user the progress of a set of simulation runs.
 package progress
 
 import (

@@ -1,5 +1,5 @@
-// Package recording turns a log into a workload for the simulator, and measures a schedule by its
-// commits, so that what was recorded and what is simulated are counted by the same code.
+// Package recording turns an event log into a workload for the simulator. It also measures a schedule from its commits,
+// so that the same code measures recorded and simulated schedules.
 package recording
 
 import (

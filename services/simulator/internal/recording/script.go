@@ -25,6 +25,10 @@ type change struct {
 	event.Event
 }
 
+// noteChange records a change to the config, the nodes or the reservations, so that the simulation can repeat it.
+//
+// The simulation leaves out changes of hardware, withheld GPUs, and any silence that ended before the node was declared
+// lost. For a faulty GPU, it repeats only the drain.
 func (r *Recording) noteChange(at time.Time, e event.Event) {
 	add := func(e event.Event) { r.changes = append(r.changes, change{at, e}) }
 	switch e := e.(type) {

@@ -22,6 +22,9 @@ type Variant struct {
 }
 
 // Simulate sends the recorded submissions through the simulator.
+//
+// Replaying a log that the simulator wrote gives the same runs.csv, byte for byte. A live log is not replayed exactly,
+// because real workers take time to launch, launches fail, forecasts and quotas arrive late, and services restart.
 func (r *Recording) Simulate(ctx context.Context, v Variant, progress func(done float64)) (*Schedule, error) {
 	t, s := r.workload(v), newSchedule(func(e event.JobSubmitted) string { return e.RequestID })
 	jobs, err := replay.Run(ctx, t, replay.Settings{

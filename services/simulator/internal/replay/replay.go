@@ -1,4 +1,5 @@
-// Package replay sends a trace through the rig, playing the part of its users and its nodes.
+// Package replay runs a trace through the simulated control plane of package rig, acting as the trace's users and
+// nodes.
 package replay
 
 import (

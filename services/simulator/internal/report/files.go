@@ -1,4 +1,4 @@
-// Package report writes what a simulation leaves behind.
+// Package report writes the output files of a simulation.
 package report
 
 import (

@@ -1,5 +1,5 @@
-// Package rig is the whole control plane on a virtual clock: the production services, with a
-// ledger in memory and a log that is a function call.
+// Package rig runs the whole control plane on a virtual clock. It uses the production services with an in-memory
+// ledger, and passes commits between them by function calls instead of through a stored log.
 package rig
 
 import (

@@ -1,4 +1,4 @@
-// Package timeline records how each pool fared over a run, in few enough steps to draw.
+// Package timeline records the state of each pool over a simulation run, in few enough steps to plot.
 package timeline
 
 import (

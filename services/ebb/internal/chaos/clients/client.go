@@ -1,4 +1,4 @@
-// Package clients has the simulated people who use a cluster. Each checks what it is told against the log.
+// Package clients simulates the users of a cluster. Each user checks the responses that it gets against the event log.
 package clients
 
 import (

@@ -1,4 +1,4 @@
-// Package faults draws a plan of faults from a seed, and inflicts it on a simulated site.
+// Package faults generates a plan of faults from a seed, and injects them into a simulated cluster.
 package faults
 
 import (

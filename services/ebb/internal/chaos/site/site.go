@@ -1,5 +1,5 @@
-// Package site builds a whole cluster in a virtual world: two processes of each service, some gateways,
-// and nodes with their agents and workers.
+// Package site builds a whole cluster in a virtual world. The cluster has two processes for each service, some
+// gateways, and nodes with their agents and workers.
 package site
 
 import (

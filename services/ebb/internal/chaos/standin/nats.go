@@ -1,5 +1,5 @@
-// Package standin has what stands in for NATS, ClickHouse and Stripe in the fault simulation. Each is a
-// host of the virtual world, which processes reach over its network.
+// Package standin provides fakes of NATS, ClickHouse and Stripe for the fault simulation. Each fake is a host in the
+// virtual world, and processes reach it over the simulated network.
 package standin
 
 import (

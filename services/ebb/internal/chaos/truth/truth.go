@@ -1,5 +1,9 @@
-// Package truth judges a simulated cluster by what really happened in its world: which processes ran,
-// what clients were told, and what Stripe billed. It also runs the invariant checker on the log.
+// Package truth checks a simulated cluster against what really happened in the simulation: which processes ran, what
+// clients were told, and what Stripe billed. It also runs the invariant checker on the event log.
+//
+// A charge may exceed the time that its workers really ran by 5 seconds, plus the delay of the node's reports. It may
+// be up to 20 seconds higher still if the log's time jumped, and a gang may be charged for time when it was frozen.
+// Time that the log itself loses may go uncharged.
 package truth
 
 import (

@@ -1,10 +1,10 @@
-// Package virtual runs ordinary goroutines on simulated machines, in simulated time, so that a seed
-// decides everything that happens.
+// Package virtual runs ordinary goroutines on simulated machines, in simulated time, so that a seed determines
+// everything that happens.
 //
-// A World runs inside a testing/synctest bubble. A process reaches the outside only by posting an
-// event, and then blocks. The world runs one event at a time, and waits until every goroutine has
-// blocked again before it runs the next. Goroutines that run side by side may post in any order, so
-// events are sorted by a Key that is made from their content, and chance is drawn from that key.
+// A World runs inside a testing/synctest bubble. A process can affect the outside only by posting an event, and it then
+// blocks. The world runs one event at a time, and waits until every goroutine has blocked again before it runs the
+// next. Concurrent goroutines may post events in any order, so the world sorts events by a Key that is derived from
+// their content. Random numbers are derived from that key too.
 package virtual
 
 import (

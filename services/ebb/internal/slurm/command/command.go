@@ -1,4 +1,5 @@
-// Package command is what Slurm's commands share: how each reaches the cluster, complains and exits.
+// Package command holds the code that the Slurm commands share for connecting to the cluster, reporting errors and
+// exiting.
 package command
 
 import (

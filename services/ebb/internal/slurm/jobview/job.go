@@ -1,4 +1,4 @@
-// Package jobview has Ebb's jobs as Slurm shows them, and finds them through the API.
+// Package jobview looks up Ebb's jobs through the API, and presents them as Slurm would.
 package jobview
 
 import (

@@ -1,6 +1,6 @@
-// Package node is the process that stands for a Slurm job on each of its nodes. All of them run tasks for srun.
-// That on the first node also runs the batch script, and divides the job's resources among its steps. The others
-// end when it does.
+// Package node implements the process that represents a Slurm job on each of the job's nodes. Each of these processes
+// runs tasks for srun. The process on the first node also runs the batch script, and divides the job's resources among
+// its steps. When that process exits, the others exit too.
 package node
 
 import (

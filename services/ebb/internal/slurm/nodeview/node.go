@@ -1,4 +1,4 @@
-// Package nodeview has Ebb's nodes and partitions as Slurm shows them.
+// Package nodeview presents Ebb's nodes and partitions as Slurm would.
 package nodeview
 
 import (

@@ -1,4 +1,4 @@
-// Package sacct is Slurm's command that lists present and past jobs.
+// Package sacct implements Slurm's sacct command, which lists current and past jobs.
 package sacct
 
 import (

@@ -1,4 +1,5 @@
-// Package salloc is Slurm's salloc. It gets a job, and runs a command on this machine whose srun uses that job.
+// Package salloc implements Slurm's salloc command. It allocates a job, and then runs a command on this machine. When
+// that command calls srun, srun uses the job.
 package salloc
 
 import (

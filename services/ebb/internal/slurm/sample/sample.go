@@ -1,5 +1,5 @@
-// Package sample has the cluster that the tests of Slurm's commands look at. Similar jobs and nodes were set up
-// in Slurm 22.05. The tests expect the forms that it printed, with Ebb's ids, times and known differences.
+// Package sample provides the sample cluster for the tests of the Slurm commands. Similar jobs and nodes were set up in
+// Slurm 22.05. The tests expect the output that Slurm printed, adjusted for Ebb's ids, times and known differences.
 package sample
 
 import (

@@ -1,4 +1,4 @@
-// Package sbcast is Slurm's sbcast, which copies a file to every node of a job.
+// Package sbcast implements Slurm's sbcast command, which copies a file to every node of a job.
 package sbcast
 
 import (

@@ -1,4 +1,4 @@
-// Package scancel is Slurm's command that cancels or signals jobs.
+// Package scancel implements Slurm's scancel command, which cancels or signals jobs.
 package scancel
 
 import (

@@ -1,4 +1,4 @@
-// Package scontrol has the parts of Slurm's scontrol that scripts use.
+// Package scontrol implements the parts of Slurm's scontrol command that scripts use.
 package scontrol
 
 import (

@@ -1,4 +1,4 @@
-// Package sinfo is Slurm's command that lists partitions and nodes.
+// Package sinfo implements Slurm's sinfo command, which lists partitions and nodes.
 package sinfo
 
 import (

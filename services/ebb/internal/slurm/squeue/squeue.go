@@ -1,4 +1,4 @@
-// Package squeue is Slurm's command that lists the jobs in the queue.
+// Package squeue implements Slurm's squeue command, which lists the jobs in the queue.
 package squeue
 
 import (

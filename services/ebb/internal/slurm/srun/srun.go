@@ -1,5 +1,5 @@
-// Package srun is Slurm's srun. Inside a job, it starts tasks on the job's nodes. Outside one, it first gets a job,
-// and then runs itself in that.
+// Package srun implements Slurm's srun command. Inside a job, srun starts tasks on the job's nodes. Outside a job, it
+// first allocates one, and then runs itself inside that job.
 package srun
 
 import (

@@ -1,4 +1,5 @@
-// Package submit makes the request of a Slurm job, for sbatch, salloc, srun and ebb submit, and is the sbatch command.
+// Package submit builds the request that submits a Slurm job, for sbatch, salloc, srun and ebb submit. It also
+// implements the sbatch command.
 package submit
 
 import (

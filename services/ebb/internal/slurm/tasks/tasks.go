@@ -1,5 +1,5 @@
-// Package tasks runs the tasks of a Slurm job's steps on one node. They are children of a process of the job
-// itself, and so have its user, cgroups and sandbox.
+// Package tasks runs the tasks of a Slurm job's steps on one node. The tasks are children of one of the job's own
+// processes, so they inherit the job's user, cgroups and sandbox.
 package tasks
 
 import (

@@ -1,4 +1,4 @@
-// Package timetext writes and reads times in the forms of Slurm's commands.
+// Package timetext formats and parses times as Slurm's commands do.
 package timetext
 
 import (

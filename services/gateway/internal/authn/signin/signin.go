@@ -1,7 +1,7 @@
-// Package signin keeps the console's sign-in links and sessions where every gateway finds them.
+// Package signin stores the console's sign-in links and sessions where every gateway can find them.
 //
-// A pass is a token that is sealed with a secret which only its holder has. So the store gives no
-// token away, and a secret is no token: the API does not take it.
+// Each link or session is a pass: an API token that is encrypted with a secret that only the pass's holder has. So
+// reading the store reveals no token. The API does not accept the secret in place of a token.
 package signin
 
 import (

@@ -1,5 +1,5 @@
-// Package environment keeps the values of jobs' variables, and their scripts. They may be secrets, so they stay out
-// of the log, which is permanent and gets exported, and are erased when their job can no longer run.
+// Package environment stores jobs' environment variables and scripts. They may contain secrets, so they stay out of the
+// event log, which is permanent and can be exported. They are erased when their job can no longer run.
 package environment
 
 import (

@@ -1,5 +1,5 @@
-// Package output keeps what jobs print, in a stream of its own that is capped and expires.
-// It stays out of the log, which is permanent.
+// Package output stores jobs' output in a separate stream that has a size limit and an expiry time. The output stays
+// out of the event log, which is permanent.
 package output
 
 import (

@@ -1,5 +1,5 @@
-// Package gpuload keeps each node's latest readings of its GPUs. They travel between gateways on
-// the bus and are never stored, so a new gateway has them within a heartbeat.
+// Package gpuload keeps the latest GPU readings from each node. Gateways share the readings over the bus and never
+// store them. A new gateway has them within one heartbeat.
 package gpuload
 
 import (

@@ -1,5 +1,5 @@
-// Package terminalrelay joins a client's stream to an agent's, which may be on another gateway. It uses plain
-// NATS, which stores nothing, and ends a session rather than let it go on with a frame missing.
+// Package terminalrelay connects a client's stream to an agent's stream, which may be on another gateway. It uses core
+// NATS, which stores no messages. If a frame is lost, it ends the session.
 package terminalrelay
 
 import (

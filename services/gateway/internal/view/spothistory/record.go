@@ -1,4 +1,4 @@
-// Package spothistory folds the log into a bounded history of each pool's spot capacity.
+// Package spothistory builds a bounded history of each pool's spot capacity from the event log.
 package spothistory
 
 import (

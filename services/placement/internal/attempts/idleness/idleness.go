@@ -1,7 +1,8 @@
-// Package idleness takes the protection from budgeted attempts and workspaces that leave their GPUs idle, after a
-// warning.
+// Package idleness removes the protection from budgeted attempts and workspaces that leave their GPUs idle. It warns
+// them first.
 //
-// Each step rests on a report that has just come, so nothing is lost while a node or placement is out of touch.
+// Each step is taken only in response to a fresh report from the node, so an attempt cannot lose its protection while
+// its node or the placement service is unreachable.
 package idleness
 
 import (

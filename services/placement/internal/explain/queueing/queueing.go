@@ -1,5 +1,5 @@
-// Package queueing plays a queue forward, to see when the last job in it would start.
-// It counts GPUs alone, as if they were all on one node.
+// Package queueing simulates a queue to estimate when its last job would start. It counts only GPUs, as if they were
+// all on one node.
 package queueing
 
 import (

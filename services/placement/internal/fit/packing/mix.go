@@ -1,5 +1,5 @@
-// Package packing scores the places where a worker could go by what they leave for the jobs to
-// come, which it takes to be like those that came lately.
+// Package packing scores the places where a worker could run, by how well the remaining space would suit future jobs.
+// It assumes that future jobs will resemble recent ones.
 package packing
 
 import (
@@ -18,6 +18,8 @@ const (
 )
 
 // A Mix is the latest jobs that were submitted. The zero Mix is empty.
+//
+// The mix counts jobs of every class, and each worker once. It is rebuilt from the event log, so it survives a restart.
 type Mix struct {
 	recent, pending []entry
 	// kinds are without Workers. Each is there once, so that summing the mix hashes few.

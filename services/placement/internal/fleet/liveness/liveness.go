@@ -1,4 +1,4 @@
-// Package liveness remembers when each node was last heard.
+// Package liveness records when each node last reported.
 package liveness
 
 import (

@@ -1,5 +1,5 @@
-// Package contract turns what a user asked for into the contract that the job gets, or says
-// exactly why it cannot have one.
+// Package contract turns a user's request into the job's contract, which is the terms that the job will run under. If
+// the request cannot be accepted, it says exactly why.
 package contract
 
 import (

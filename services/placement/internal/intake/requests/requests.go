@@ -1,7 +1,8 @@
-// Package requests remembers which job each request made, so that one that is retried acts once.
+// Package requests records which job each request created, so that a retried request takes effect only once.
 //
-// It is the only part of placement that grows with finished jobs, for a day. So it is a hash table
-// of its own, which takes 32 bytes for a request, whatever callers send, and has no pointers in it.
+// Requests are kept for a day, so this is the only part of the placement service whose memory grows with finished jobs.
+// It therefore uses a custom hash table, which has no pointers and takes 32 bytes for each request, whatever the caller
+// sends.
 package requests
 
 import (

@@ -1,4 +1,4 @@
-// Package baseline holds the simple policies that clusters commonly run, which Ebb's is measured against.
+// Package baseline holds the simple policies that clusters commonly run. Ebb's default policy is measured against them.
 package baseline
 
 import (

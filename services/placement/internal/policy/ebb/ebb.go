@@ -1,5 +1,5 @@
-// Package ebb is the default policy. It lends what the forecast says that owners will not need, and
-// evicts at least cost.
+// Package ebb implements the default policy. It lends spot jobs the GPUs that the forecast says owner jobs will not
+// need. When it must evict, it chooses the victims that cost least.
 package ebb
 
 import (

@@ -1,4 +1,12 @@
-// Package gfs is the published scheduler of that name, written from its paper.
+// Package gfs reimplements GFS, a published scheduler (Duan et al., ASPLOS '26). It was written from second-hand
+// descriptions of the paper's formulas, without the paper's text or the authors' code. See docs/gfs.md.
+//
+// The descriptions leave some details open, so these are Ebb's own choices:
+//   - Jobs of the hp and budgeted classes count as one kind, and spot and unallocated jobs as the other.
+//   - A node with health 0 is closed to spot work until an hour after its last eviction, however few nodes the pool
+//     has.
+//   - Evictions, and attempts that ended in other ways, are counted over all time.
+//   - A victim's wasted work includes all of its workers.
 package gfs
 
 import (

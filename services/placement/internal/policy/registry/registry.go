@@ -1,4 +1,4 @@
-// Package registry lists the policies by the names that cluster.yaml and the simulator know them by.
+// Package registry lists the policies under the names that cluster.yaml and the simulator use.
 package registry
 
 import (

@@ -1,6 +1,6 @@
-// Package textbook holds the policies of queueing theory that Ebb is measured against: easy, srpt and
-// serverfilling. They ignore classes, standings and priorities, and go by users' estimates.
-// They read the cluster's state and change nothing in it.
+// Package textbook holds the policies from queueing theory that Ebb is measured against: easy, srpt and serverfilling.
+// They ignore classes, standings and priorities, and rely on users' estimates of run time. They read the cluster's
+// state and do not change it.
 package textbook
 
 import (

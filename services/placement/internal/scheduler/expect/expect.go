@@ -1,4 +1,5 @@
-// Package expect evaluates the run-time model for one job: how long it is likely to run, and what that exposes it to.
+// Package expect evaluates the run-time model for one job. It estimates how long the job will run, and how far demand
+// may rise during that time.
 package expect
 
 import (

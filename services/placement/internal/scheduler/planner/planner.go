@@ -1,5 +1,5 @@
-// Package planner decides what one waiting job could have now: idle GPUs, GPUs that others must leave,
-// or nothing. It changes nothing, so a round acts on its decisions and package explain describes them.
+// Package planner decides what one waiting job could get now: idle GPUs, GPUs that other jobs must be evicted from, or
+// nothing. It changes no state, so a scheduling round can act on its decisions and package explain can describe them.
 package planner
 
 import (

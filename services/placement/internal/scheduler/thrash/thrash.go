@@ -1,7 +1,7 @@
-// Package thrash notices when a pool is close to losing work faster than it can redo it.
+// Package thrash detects when a pool is close to losing work to evictions faster than it can redo that work.
 //
-// Each eviction adds to the work that is left. In a pool that is nearly full that lengthens the
-// queue, which brings more evictions. Only owners' work counts: the rest takes nothing from them.
+// Each eviction adds to the work that remains. In a nearly full pool, the extra work lengthens the queue, which causes
+// more evictions. Only owner jobs count, because other jobs take no capacity away from them.
 package thrash
 
 import (

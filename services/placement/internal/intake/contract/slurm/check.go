@@ -1,5 +1,6 @@
-// Package slurm works out what a request that was written for Slurm means in Ebb: which budget, class and nodes its
-// names stand for, and which workers its tasks need. Its errors are refusals.
+// Package slurm translates a request that was written for Slurm into Ebb's terms. It finds the budget, class and nodes
+// that the request's names refer to, and the workers that its tasks need. Its errors are refusals, as defined in
+// package refusal.
 package slurm
 
 import (
