@@ -31,7 +31,8 @@ func TestConsoleListsAndSearchesFindWhatIsThere(t *testing.T) {
 		return strings.Contains(said, "ready")
 	})
 	c.ebb("cancel", stubborn)
-	admin.sees("/console/jobs/"+stubborn, http.StatusOK, "It has been cancelled", "Its notice ends at", "!Cancel job")
+	admin.sees("/console/jobs/"+stubborn, http.StatusOK, "It has been cancelled", "Its notice period ends at",
+		"!Cancel job")
 	c.write("done", "")
 
 	earlier := *admin

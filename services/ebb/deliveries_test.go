@@ -107,7 +107,7 @@ func TestStripeGetsEachChargeOnceThroughARenameAndARestore(t *testing.T) {
 		"--topics jobs":                   "charges alone",
 		"--customer vision/robots=cus_1":  "not a top-level budget",
 		"--customer vision=sk_test_hush":  "should be an id",
-		"--secret-file sk_test_hush":      "names no file",
+		"--secret-file sk_test_hush":      "cannot read the file given with",
 		"--kind webhook":                  "a signing secret is",
 		"--url " + stripe.URL + "?k=hush": "use --url-file",
 	} {

@@ -52,7 +52,7 @@ func TestFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
 
 	leave(24 << 20)
 	eventually(t, "the gateway has noticed", func() bool { return strings.Contains(c.up.said(), "nearly full") })
-	c.fails(1, "an operator must make room", "submit", "--", "true")
+	c.fails(1, "an operator must free some space", "submit", "--", "true")
 	if code, body := submit("before"); code != http.StatusOK || acknowledged["before"] != queued {
 		t.Errorf("the repeat of job %s got %d: %s", queued, code, body)
 	}

@@ -191,11 +191,13 @@ func TestRunTakesJobFilesAndScripts(t *testing.T) {
 	}
 
 	s = c.inTerminal("run", "--hold", "--", "true")
-	s.shows("it has yet to join the queue")
+	s.shows("the job has not joined the queue yet")
 	s.press("\x03")
 	s.exits(130)
 
-	for flag, want := range map[string]string{"--output=file": "no output file", "--array=0-3": "with ebb submit"} {
+	for flag, want := range map[string]string{
+		"--output=file": "cannot have an output file", "--array=0-3": "with ebb submit",
+	} {
 		s = c.inTerminal("run", "--pty", flag)
 		s.shows(want)
 		s.exits(2)

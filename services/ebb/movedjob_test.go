@@ -104,8 +104,9 @@ func TestAMemberLearnsOnlyTheIDOfAnotherTeamsJob(t *testing.T) {
 	story := func(token, id string) string { return c.ebb("audit", "story", "--token", token, id) }
 	mentions(t, "the victim's story", story(vic, victim), "for job "+evictor+".", "!speech", "!hp,", "!(")
 	mentions(t, "the evictor's story", story(sam, evictor), "evicting attempt 1.1",
-		"! vision", "!3 GPUs", "!cost of", "!choice cost")
-	mentions(t, "the story for both teams", story(ada, evictor), "spot, 3 GPUs, of vic in vision", "The choice cost")
+		"! vision", "!3 GPUs", "!cost of", "!total cost")
+	mentions(t, "the story for both teams", story(ada, evictor), "spot, 3 GPUs, of vic in vision",
+		"The total cost of this choice")
 
 	holds := []string{"events", "--type", "hold_placed", "-o", "json"}
 	mentions(t, "the evictor's hold", c.ebb(append(holds, "--token", sam)...), `"cost_micros":"0"`)

@@ -41,7 +41,7 @@ func TestReportsOutliveAnAgentAndSayWhatAnEvictionCost(t *testing.T) {
 	told := c.ebb("job", job) + "\n" + c.ebb("audit", "story", job)
 	for _, want := range []string{
 		`Checkpoint .* ago\), in attempt 1`, `Restart .* from start to working, in attempt 1`, `1 evicted: .* nothing `,
-		`said that it was working`, `checkpoint on its notice, and so lost no work`,
+		`reported that it was working`, `checkpoint during its notice period, so it lost no work`,
 	} {
 		if !regexp.MustCompile(strings.ReplaceAll(want, " ", `\s+`)).MatchString(strings.Join(strings.Fields(told),
 			"  ")) {

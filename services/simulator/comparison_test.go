@@ -67,7 +67,8 @@ func TestRunsThatRefuseDifferentJobsAreNotComparedAsEqual(t *testing.T) {
 	o.NodesPath, o.SpotFraction, o.Guarantee, o.Until = "2x8", new(1.0), 4*time.Hour, 96*time.Hour
 	o.Policies = []config.Policy{config.Slurm, config.Ebb}
 	answer := simulate(t, o).Answer
-	if all := answer.Waits[0][1]; !strings.Contains(strings.Join(answer.Sentences, " "), "different jobs") || all[5] != "" {
+	if all := answer.Waits[0][1]; !strings.Contains(strings.Join(answer.Sentences, " "), "not have the same jobs") ||
+		all[5] != "" {
 		t.Errorf("the answer is %q, with the row %q", answer.Sentences, all)
 	}
 }

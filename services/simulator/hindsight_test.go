@@ -67,20 +67,20 @@ func TestTheStoryOfAVictim(t *testing.T) {
 	const want = `
 23:00 Job 2 was submitted by ada to budget vision: spot, 4 GPUs, a guarantee of 1h.
 23:00 Attempt 2.1 was placed on n2, after a wait of 0s.
-      This was decided under config revision 1, quota revision 6 and cost model revision 1.
-      For this guarantee and wait, that quota had a headroom of 0 of the 16 GPUs in pool A100.
+      This decision used config revision 1, quota revision 6 and cost model revision 1.
+      For this guarantee and waiting time, the spot quota had a headroom of 0 of the 16 GPUs in pool A100.
 23:00 Attempt 2.1 started.
 23:10 Attempt 2.1 was given 2m of notice, to make room on n2 for job 4.
       That job is of a higher class.
-      It had run for 10m, so its guarantee of 1h was broken; it is taken to have lost 10m of work.
-      Evicting it cost 4.88 EUR, by a model that counts 0.60 for any eviction and 1.80 for each GPU-hour of lost work and of a restart of 40s, and for a broken guarantee 1.80 and the charge that is waived.
-      With it went attempt 3.1 on n2.
+      It had run for 10m, so its guarantee of 1h was broken. Ebb estimates that it lost 10m of work.
+      The estimated cost of evicting it was 4.88 EUR. The cost model counts 0.60 per eviction, plus 1.80 per GPU-hour of lost work and restart time. It assumed a restart time of 40s. For the broken guarantee, it added 1.80 and the waived charge.
+      Ebb also evicted attempt 3.1 on n2.
       The next best choice was to evict attempt 1.1 on n1.
-      This was decided under config revision 1, quota revision 8 and cost model revision 1.
+      This decision used config revision 1, quota revision 8 and cost model revision 1.
 23:12 Attempt 2.1 ended after 12m: evicted for job 4.
-23:12 Charge 2.1.1 is waived: 1.20 EUR is forgone, for 600 seconds of 4 GPUs in 2025-12 at 1.80 EUR a GPU-hour.
+23:12 Charge 2.1.1 is waived: it would have been 1.20 EUR, for 600 seconds of 4 GPUs in 2025-12 at 1.80 EUR a GPU-hour.
       It went on the draft invoice of vision for 2025-12.
-23:12 Attempt 2.1 is free, as its guarantee was broken; it would have cost 1.20 EUR, for 600 seconds at the price in force when it started.`
+23:12 Attempt 2.1 is free, because its guarantee was broken; it would have cost 1.20 EUR, for 600 seconds at the price in force when it started.`
 	if diff := cmp.Diff(want, storyOf(t, newYearsEve(t), "2.1")); diff != "" {
 		t.Error(diff)
 	}
@@ -102,8 +102,8 @@ func TestTheStoryOfAChargeThatIsSplit(t *testing.T) {
 	const want = `
 23:00 Job 2 was submitted by ada to budget vision: spot, 4 GPUs, a guarantee of 1h.
 23:22 Attempt 2.2 was placed on n2, after a wait of 10m.
-      This was decided under config revision 1, quota revision 12 and cost model revision 1.
-      For this guarantee and wait, that quota had a headroom of 3 of the 16 GPUs in pool A100.
+      This decision used config revision 1, quota revision 12 and cost model revision 1.
+      For this guarantee and waiting time, the spot quota had a headroom of 3 of the 16 GPUs in pool A100.
 23:22 Attempt 2.2 started.
 00:22 Attempt 2.2 ended after 1h40s: it succeeded.
 00:22 Charge 2.2.1 is 4.56 EUR, for 2280 seconds of 4 GPUs in 2025-12 at 1.80 EUR a GPU-hour.

@@ -80,16 +80,16 @@ func (o DemandOptions) cut(log *joblog.Log) (days []event.PastDemand, _ error) {
 			unit.FormatDuration(ledgerquery.MaxPastAge))
 	}
 	if first.Before(oldest) {
-		log.Notef("What came before %s is left out, since forecasts look no further back.",
+		log.Notef("Demand before %s is left out, because forecasts do not use older history.",
 			oldest.Format(time.DateOnly))
 	}
 	if last.After(o.Now) {
-		log.Notef("It goes on for %s into the future, which is left out; check its time zone.",
+		log.Notef("The file extends %s into the future, and that part is left out; check its time zone.",
 			unit.FormatDuration(last.Sub(o.Now).Round(time.Minute)))
 	}
 	byPool := o.changes(log)
 	if len(byPool) == 0 {
-		return nil, errors.New("no owner job is of a pool of this cluster")
+		return nil, errors.New("none of the file's owner jobs matches a pool of this cluster")
 	}
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
 		days = append(days, cutDays(pool, byPool[pool], start, from, to)...)
@@ -131,10 +131,11 @@ func (o DemandOptions) changes(log *joblog.Log) map[work.Pool][]change {
 			joblog.Plural(borrowers, "job"))
 	}
 	if len(homeless) > 0 {
-		log.Notef("Left out the jobs that match no one pool: %s. --pool MODEL=POOL or --pool POOL puts them in one of %s.", counts(homeless), o.Pools)
+		log.Notef("Left out the jobs that do not match exactly one pool: %s. "+
+			"Use --pool MODEL=POOL or --pool POOL to put them in one of %s.", counts(homeless), o.Pools)
 	}
 	if len(strangers) > 0 {
-		log.Notef("Jobs whose account is no budget count for their pool, and for no organization: %s.",
+		log.Notef("These accounts are not budgets, so their jobs count for the pool but not for any organization: %s.",
 			counts(strangers))
 	}
 	return byPool

@@ -33,8 +33,8 @@ func TestPastDemandIsWhatJobsHeldWhileTheFileIsWhole(t *testing.T) {
 	if got := fmt.Sprint(days); got != want || err != nil {
 		t.Errorf("got %s, %v; expected %s", got, err, want)
 	}
-	if said := strings.Join(sentences, " "); !strings.Contains(said, "no one pool: t4 (1)") ||
-		!strings.Contains(said, "no organization: nobody (1)") {
+	if said := strings.Join(sentences, " "); !strings.Contains(said, "exactly one pool: t4 (1)") ||
+		!strings.Contains(said, "not for any organization: nobody (1)") {
 		t.Errorf("it says %s", said)
 	}
 }

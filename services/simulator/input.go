@@ -63,7 +63,8 @@ func readInput(o Options) (_ input, err error) {
 		log.Protect()
 	}
 	if lead := log.WholeFrom.Truncate(unit.Day); o.Warmup == 0 && lead > 0 && lead < log.Jobs[len(log.Jobs)-1].Submit {
-		log.Notef("No job ends in the first %[1]s, of which sacct lists only the long jobs; --warmup %[1]s leaves that out of the figures.", unit.FormatDuration(lead))
+		log.Notef("No job ends in the first %[1]s, because sacct lists only the long jobs from that period. "+
+			"Add --warmup %[1]s to leave it out of the results.", unit.FormatDuration(lead))
 	}
 	return input{
 		&trace.Trace{Nodes: nodes, Jobs: log.Jobs}, cmp.Or(o.Start, log.Start, defaultStart), &log.Tally, verbatim,

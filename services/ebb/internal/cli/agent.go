@@ -27,7 +27,8 @@ type agentFlags struct {
 
 func addAgentFlags(command *cobra.Command) *agentFlags {
 	f := &agentFlags{serverFlags: addServerFlags(command, "agent")}
-	command.Flags().StringVar(&f.name, "name", "", "the node's `NAME` (default the one it had, or else the host's)")
+	command.Flags().StringVar(&f.name, "name", "",
+		"the node's `NAME` (default its previous name, or else the host name)")
 	f.users = addUserFlags(command.Flags())
 	addTargetFlags(command, &f.target)
 	addMonitorFlag(command.Flags(), &f.monitor)

@@ -33,9 +33,12 @@ func agentCheckCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Test whether this machine is ready to be a node",
-		Long: `Test the GPU driver, the devices, cgroups, users, disks, the container engine, the clock and the path to the
-gateway, and say how to fix each problem. Give it the flags that you will give ebb agent, and run it as the same
-user. It does not join the node, and can run beside an agent. It exits with 1 if a check fails.`,
+		Long: `Test the GPU driver, the devices, cgroups, users, disks, the container engine, the clock and the
+connection to the gateway, and print how to fix each problem. Use the same flags and the same user as
+for ebb agent.
+
+The check does not add the node to the cluster, and it is safe to run while an agent is running. The
+exit code is 1 if a check fails.`,
 		Example: "  ebb agent check --server https://head:7433 --token-file /etc/ebb/node.token",
 		Args:    noArguments,
 	}
@@ -79,12 +82,13 @@ func checkGateway(ctx context.Context, given client.Target, node work.NodeName) 
 	if err != nil {
 		return []agent.Finding{
 			{Topic: "gateway", Verdict: agent.Failed, Text: codec.ErrorText(err)},
-			{Topic: "clock", Verdict: agent.Warned, Text: "not checked, since that needs the gateway"},
+			{Topic: "clock", Verdict: agent.Warned, Text: "not checked, because this check needs a connection " +
+				"to the gateway"},
 		}
 	}
 	return []agent.Finding{
 		agent.FindingOf("gateway", checkNodeToken(identity.GetToken(), node),
-			fmt.Sprintf("%s takes the token of node %s", server, node)),
+			fmt.Sprintf("%s accepts the token of node %s", server, node)),
 		checkClock(skew),
 	}
 }
@@ -118,7 +122,9 @@ func checkNodeToken(token *ebbv1.Token, node work.NodeName) error {
 	case node:
 		return nil
 	case "":
-		return fmt.Errorf("the token is that of the user %s; make one with ebb token create --node %s", token.GetUser(), node)
+		return fmt.Errorf(
+			"the token belongs to the user %s, not to a node; create a node token with ebb token create --node %s",
+			token.GetUser(), node)
 	}
 	return fmt.Errorf("the token is for the node %s, but this node is %s; give --name %[1]s, or make a token for it",
 		token.GetNode(), node)

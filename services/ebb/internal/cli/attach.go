@@ -22,9 +22,10 @@ import (
 func attachCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "attach ID",
-		Short: "Go back to the terminal of a workspace, or of a job from ebb run --pty",
-		Long: "Go back to the terminal of a job from ebb run --pty, in place of whoever is attached. ID may also be the\n" +
-			"name of one of your workspaces. " +
+		Short: "Attach to the terminal of a workspace, or of a job started with ebb run --pty",
+		Long: "Attach to the terminal of a job that was started with ebb run --pty. ID is a job id, " +
+			"or the name of one\n" +
+			"of your workspaces. Anyone who is already attached is disconnected. " +
 			tty.DetachKeys + " detaches.",
 		Example: "  ebb attach 17",
 		Args:    oneJob,
@@ -86,7 +87,8 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 		switch {
 		case errors.Is(err, tty.ErrDetached):
 			f.say(fmt.Sprintf(
-				"detached; job %[1]s runs on. ebb attach %[1]s goes back to it, and ebb cancel %[1]s ends it", f.id))
+				"detached; job %[1]s is still running. Use ebb attach %[1]s to return, or ebb cancel %[1]s to end it",
+				f.id))
 			return nil
 		case err != nil && status.Code(err) != codes.FailedPrecondition: // which says that the attempt is over
 			return err

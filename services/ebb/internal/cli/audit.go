@@ -15,7 +15,7 @@ import (
 func auditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit",
-		Short: "Verify the log, look back through it, and export it",
+		Short: "Verify, inspect and export the event log",
 		Args:  takes(0, 0, "one of the commands that its help lists"),
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
@@ -27,9 +27,10 @@ func auditCommand() *cobra.Command {
 func rebuildLedgerCommand() *cobra.Command {
 	return onCluster(&cobra.Command{
 		Use:   "rebuild-ledger",
-		Short: "Empty the ledger, and fill it again from the log",
-		Long: `Empty the ledger's tables in ClickHouse, and wait until they have been filled again from the log.
-Jobs run meanwhile; reports and forecasts wait. If this command is interrupted, the cluster carries on with it.`,
+		Short: "Rebuild the ledger from the event log",
+		Long: `Empty the ledger's tables in ClickHouse, and wait until they have been rebuilt from the event log. Jobs
+keep running during the rebuild, but reports and forecasts wait for it. If you interrupt this command,
+the cluster still finishes the rebuild.`,
 		Example: "  ebb audit rebuild-ledger",
 		Args:    noArguments,
 	}, func(ctx context.Context, r *remote, _ []string) error {

@@ -22,9 +22,12 @@ func backtestCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "backtest",
 		Short: "Score the forecasters on past demand",
-		Long: `Score the forecasters on past demand. At each step they know only what came before, and forecast the
-peak of owner demand within each guarantee, at the promised confidence. A lower pinball loss, in GPUs,
-is better. Coverage is how often the peak stayed within the forecast, and should be near the confidence.`,
+		Long: `Score the forecasters on past demand. At each step, a forecaster sees only the earlier demand. It
+predicts the peak of owner demand (hp and budgeted jobs) during each guarantee, at the configured
+confidence.
+
+Pinball loss is the forecast error in GPUs, so lower is better. Coverage is how often the real peak
+stayed within the forecast. It should be close to the confidence.`,
 		Example: "  ebb backtest --jobs jobs.csv --warmup 35d\n  ebb backtest --series hourly.csv",
 		Args:    noArguments,
 	}
@@ -40,7 +43,8 @@ is better. Coverage is how often the peak stayed within the forecast, and should
 		"a CSV `FILE` with a column named hour, and the peak demand of each pool")
 	flags.StringVar(&configPath, "config", "",
 		"a cluster.yaml `FILE` with the guarantees, the confidence and the calendar")
-	flags.Var(value(&o.Warmup, "DURATION", "7d", unit.ParseDuration), "warmup", "learn from this much before scoring")
+	flags.Var(value(&o.Warmup, "DURATION", "7d", unit.ParseDuration), "warmup",
+		"how much history to learn from before scoring starts")
 	flags.Var(value(&o.Start, "DATE", "2020-04-07", parseTime), "start", "the date of time 0")
 	addFormatFlag(command, &output)
 

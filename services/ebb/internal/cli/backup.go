@@ -28,10 +28,12 @@ import (
 func exportCommand() *cobra.Command {
 	return onCluster(&cobra.Command{
 		Use:   "export FILE",
-		Short: "Save the log to a file, without any secret, for an auditor",
-		Long: `Save the whole log to a file, which ebb audit verify --file checks. The cluster keeps running. The
-file is replaced only once the new one is whole. It lacks jobs' scripts and variables, so to be able
-to restore the cluster, use ebb backup.`,
+		Short: "Export the event log to a file for an auditor, without secrets",
+		Long: `Export the whole event log to a file while the cluster keeps running. Check the file with ebb audit
+verify --file. An existing file is replaced only when the new export is complete.
+
+An export does not contain jobs' scripts and variables. To be able to restore the cluster, use ebb
+backup.`,
 		Example: "  ebb audit export log.ebb",
 		Args:    takes(1, 1, "the file to write"),
 	}, func(ctx context.Context, r *remote, args []string) error {
@@ -46,7 +48,8 @@ to restore the cluster, use ebb backup.`,
 			return err
 		}
 		return r.print(head, func(w io.Writer) error {
-			_, err := fmt.Fprintf(w, "Exported %d commits to %s. Keep its head somewhere else:\n%s\n",
+			_, err := fmt.Fprintf(w, "Exported %d commits to %s. Store the log's head in a separate place, "+
+				"so that you can verify the log later:\n%s\n",
 				head.GetPosition(), args[0], codec.FormatHead(head))
 			return err
 		})
@@ -73,9 +76,12 @@ func checkReplaceable(path string) error {
 func backupCommand() *cobra.Command {
 	return onCluster(&cobra.Command{
 		Use:   "backup FILE",
-		Short: "Save everything that ebb restore needs, while the cluster runs",
-		Long: `Save the log, the scripts and variables of unfinished jobs, jobs' output and destinations' secrets.
-The file holds secrets, so only its owner can read it. It replaces FILE only once it has been verified.`,
+		Short: "Back up a running cluster to a file",
+		Long: `Save everything that ebb restore needs: the event log, the scripts and variables of unfinished jobs,
+jobs' output and destinations' secrets. The cluster keeps running.
+
+The file contains secrets, so only its owner can read it. An existing FILE is replaced only after the
+new backup has been verified.`,
 		Example: "  ebb backup /backups/ebb.backup",
 		Args:    takes(1, 1, "the file to write"),
 	}, func(ctx context.Context, r *remote, args []string) error {
@@ -154,9 +160,9 @@ func operator() string {
 func restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE",
-		Short: "Verify a backup or an export, and put it into an empty installation",
-		Long: `Verify a backup or an export, and put it into an empty installation, for Ebb to start on. If this is
-interrupted, Ebb refuses that installation until it has been run again.`,
+		Short: "Restore a backup or an export into an empty installation",
+		Long: `Verify a backup or an export, and restore it into an empty installation. You can then start Ebb on that
+installation. If the restore is interrupted, Ebb refuses to start there until you run the restore again.`,
 		Example: "  ebb restore ebb.backup --data-dir restored",
 		Args:    takes(1, 1, "the file of a backup or an export"),
 	}
@@ -193,15 +199,18 @@ interrupted, Ebb refuses that installation until it has been run again.`,
 func repairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "repair",
-		Short: "Salvage a damaged log, and list the jobs and money that are lost",
-		Long: `Salvage what is left of a log that Ebb refuses to serve, with the help of the ledger. Stop Ebb first.
-The damaged data is moved to a new folder in the data directory. No job id or invoice number that is
-known to have been given is given again, and the repair is recorded in the log.`,
+		Short: "Repair a damaged event log, and list the jobs and charges that were lost",
+		Long: `Repair an event log that is too damaged for Ebb to start. Stop Ebb first. The repair keeps what is left
+of the log, and uses the ledger to recover what it can of the rest.
+
+The damaged data is moved to a new folder in the data directory. Job ids and invoice numbers that are
+known to have been used are never reused. The repair is recorded in the log.`,
 		Example: "  ebb repair --data-dir /srv/ebb --dry-run\n  ebb repair --nats tls://n1,tls://n2,tls://n3 --clickhouse \"$EBB_CLICKHOUSE\"",
 		Args:    noArguments,
 	}
 	installation, offline := addInstallationFlags(command, "to repair"), &remote{}
-	dsn := command.Flags().String("clickhouse", "", "the `DSN` of the ledger, if it is not the data directory's")
+	dsn := command.Flags().String("clickhouse", "",
+		"the `DSN` of the ledger, if the ledger is not in the data directory")
 	dryRun := command.Flags().Bool("dry-run", false, "print what would be lost, and change nothing")
 	addFormatFlag(command, &offline.format)
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -16,11 +16,13 @@ import (
 func changeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "change",
-		Short: "Measure what feedback is worth when the workload changes",
-		Long: `Measure what feedback is worth when the workload changes. A generated cluster of 256 GPUs meets a new tenant,
-twice as many bursts, a failing rack or the end of a holiday. The default policy runs each case with feedback and
-without, and the table shows how soon it keeps the promised share of guarantees again. Feedback is two parts
-of the policy: feedback, which corrects the quota, and node-risk, which closes nodes that keep failing.`,
+		Short: "Measure how much feedback helps when the workload changes",
+		Long: `Measure how much feedback helps when the workload changes. The study generates a cluster of 256 GPUs and
+tests four changes: a new tenant, twice as many bursts, a failing rack, and the end of a holiday.
+
+The default policy runs each case with and without feedback. The table shows how soon the policy again
+keeps the promised share of guarantees. Here, feedback means two parts of the policy. The part named
+feedback corrects the quota, and the part named node-risk closes nodes that keep failing.`,
 		Example: "  ebb study change --seeds 10",
 		Args:    noArguments,
 	}

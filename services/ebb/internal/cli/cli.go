@@ -97,11 +97,14 @@ func emptyRoot() *cobra.Command {
 	return &cobra.Command{
 		Use:   "ebb",
 		Short: "Ebb schedules a shared GPU cluster",
-		Long: `Ebb schedules a shared GPU cluster. Owners get their GPUs when they want them, and what they
-leave idle is lent out as spot capacity with a guaranteed duration.
+		Long: `Ebb schedules a shared GPU cluster. Teams get their GPUs when they need them, and idle GPUs are lent to
+spot jobs. Every job has a class. The default class, budgeted, is scheduled by each team's fair share.
+The class hp (high priority) is for urgent work, which other classes cannot evict. A spot job borrows
+idle GPUs for a guaranteed time. An unallocated job uses idle GPUs with no guarantee. Jobs of the
+classes hp and budgeted are called owner jobs.
 
-Start a cluster with 'ebb up'. Other commands find it by themselves. For one elsewhere, use
-'ebb login SERVER', or set EBB_SERVER and EBB_TOKEN.`,
+Start a cluster with 'ebb up'. Other commands on the same machine find it automatically. To use a remote
+cluster, run 'ebb login SERVER', or set EBB_SERVER and EBB_TOKEN.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       release.Description(),

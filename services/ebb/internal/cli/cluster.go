@@ -13,7 +13,7 @@ import (
 func sharesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "shares",
-		Short:   "Show what each budget is owed, what it has had, and how it stands",
+		Short:   "Show each budget's fair share, recent usage and standing",
 		Example: "  ebb shares --pool H100 --users",
 		Args:    noArguments,
 	}
@@ -49,7 +49,7 @@ func quotaCommand() *cobra.Command {
 func forecastCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "forecast",
-		Short:   "Show how high owner demand may go, and how well that has been foreseen",
+		Short:   "Show the forecast of demand from hp and budgeted jobs, and its past accuracy",
 		Example: "  ebb forecast --pool H100 --by-organization",
 		Args:    noArguments,
 	}

@@ -19,7 +19,7 @@ import (
 func configCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "config",
-		Short:   "Print the cluster.yaml that is in force, or an earlier one",
+		Short:   "Print the current cluster.yaml, or an earlier revision",
 		Example: "  ebb config > cluster.yaml\n  $EDITOR cluster.yaml\n  ebb apply -f cluster.yaml --if-revision 7 --reason 'a new team'\n  ebb config --revision 6 | ebb apply -f -",
 		Args:    noArguments,
 	}
@@ -41,7 +41,7 @@ func configCommand() *cobra.Command {
 func applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "apply -f cluster.yaml",
-		Short:   "Replace the cluster's config, whole or not at all",
+		Short:   "Replace the cluster's config with a file, in one atomic change",
 		Example: "  ebb apply -f cluster.yaml --dry-run\n  ebb apply -f cluster.yaml --reason 'speech gets more of the H100s'",
 		Args:    noArguments,
 	}
@@ -50,9 +50,9 @@ func applyCommand() *cobra.Command {
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false,
 		"print what would change and its effect on shares, and change nothing")
 	command.Flags().Var(value(&request.IfRevision, "N", "", whole[uint64](1, math.MaxInt64)), "if-revision",
-		"refuse unless this revision is still in force")
+		"apply the file only if this is still the current revision")
 	command.Flags().BoolVar(&request.Prune, "prune", false, "allow the file to remove budgets, prices, all users or Slurm names")
-	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` for the log that says why")
+	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` that explains the change, for the event log")
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	// A bad file is reported whether or not a cluster can be found.
 	command.PreRunE = func(*cobra.Command, []string) error {

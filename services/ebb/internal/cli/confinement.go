@@ -20,12 +20,13 @@ const mostProcesses = 1 << 22
 
 func addConfinementFlags(flags *pflag.FlagSet, c *agent.Confinement) {
 	flags.Var(value(&c.Limits, "KIND", "", parseLimits), "limits",
-		"hard caps each worker's CPU and memory, soft only weighs its CPU, none makes no cgroups (default soft under ebb up or with pretend GPUs, else hard)")
+		"hard limits each worker's CPU and memory, soft only sets its CPU weight, "+
+			"and none creates no cgroups (default soft under ebb up or with pretend GPUs, otherwise hard)")
 	flags.Var(value(&c.MaxProcesses, "N", strconv.Itoa(agent.DefaultMaxProcesses), whole(64, mostProcesses)),
 		"max-processes",
 		"how many processes and threads a worker may have")
 	flags.Var(value(&c.Parent, "PATH", "", parseCgroupPath), "cgroup-parent",
-		"the cgroup under which workers' cgroups are made, which must serve nothing else (default this process's own)")
+		"the parent cgroup for workers, which nothing else may use (default the cgroup of this process)")
 }
 
 func parseCgroupPath(text string) (string, error) {
@@ -39,7 +40,7 @@ func addReserveFlags(flags *pflag.FlagSet, r *agent.Reserve) {
 	flags.Var(value(&r.CPUs, "N", "", parseCPUs), "reserve-cpus",
 		"CPUs that are kept for the system, and not offered to jobs (default 0)")
 	flags.Var(value(&r.Memory, "SIZE", "", given(unit.ParseBytes)), "reserve-memory",
-		"memory that is kept likewise, such as 32G (default 5% of it, up to 16G)")
+		"memory that is kept for the system, such as 32G (default 5% of the node's memory, up to 16G)")
 }
 
 func parseCPUs(text string) (unit.CPUs, error) {
@@ -58,11 +59,12 @@ func parseLimits(text string) (agent.Limits, error) {
 func addUserFlags(flags *pflag.FlagSet) *agent.Users {
 	var u agent.Users
 	flags.StringVar(&u.Default, "default-user", "",
-		"the Unix user, by `NAME`, for those who have none in cluster.yaml (default: their jobs fail)")
-	flags.BoolVar(&u.AllowRoot, "allow-root", false, "run the jobs of a Unix user whose uid is 0")
-	flags.StringVar(&u.Path, "job-path", agent.DefaultPath, "the `PATH` of a job that sets none")
+		"the `NAME` of the Unix user that runs jobs for users with no unix_user in cluster.yaml (default: "+
+			"their jobs fail)")
+	flags.BoolVar(&u.AllowRoot, "allow-root", false, "allow jobs to run as a Unix user whose uid is 0")
+	flags.StringVar(&u.Path, "job-path", agent.DefaultPath, "the `PATH` variable for jobs that do not set their own")
 	flags.Var(value(&u.PassEnv, "NAMES", "", listOf(parsePassedVariable)), "pass-env",
-		"the agent's variables that jobs get, separated by commas")
+		"the agent's environment variables to pass to jobs, separated by commas")
 	flags.StringVar(&u.ScratchDir, "scratch-dir", agent.DefaultScratchDir,
 		"the `DIR` in which each worker gets a scratch directory")
 	return &u

@@ -17,20 +17,24 @@ var someDeliveries = takes(1, math.MaxInt, "a destination's name, and then the i
 func deliveriesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "deliveries",
-		Short:   "List what has been sent, and resend what has failed",
+		Short:   "List deliveries to destinations, and resend failed deliveries",
 		Example: "  ebb deliveries --failed",
 		Args:    takes(0, 0, "resend, dismiss, pause, resume or nothing"),
 	}
 	request := &ebbv1.ListDeliveriesRequest{}
-	command.Flags().StringVar(&request.Destination, "destination", "", "only those to the destination with this `NAME`")
-	failed := command.Flags().Bool("failed", false, "all that have failed, in place of the last 100 of any state")
+	command.Flags().StringVar(&request.Destination, "destination", "",
+		"only deliveries to the destination with this `NAME`")
+	failed := command.Flags().Bool("failed", false,
+		"list all failed deliveries, instead of the last 100 deliveries in any state")
 	command.AddCommand(resendCommand(), dismissCommand(),
-		destinationsAfter("deliveries", "pause", "Send nothing, and let events wait", func(ctx context.Context, r *remote) (*ebbv1.ListDestinationsResponse, error) {
-			return r.PauseDeliveries(ctx, &ebbv1.PauseDeliveriesRequest{})
-		}),
-		destinationsAfter("deliveries", "resume", "Carry on after a pause or a restore", func(ctx context.Context, r *remote) (*ebbv1.ListDestinationsResponse, error) {
-			return r.ResumeDeliveries(ctx, &ebbv1.ResumeDeliveriesRequest{})
-		}))
+		destinationsAfter("deliveries", "pause", "Pause all deliveries; events wait until you resume",
+			func(ctx context.Context, r *remote) (*ebbv1.ListDestinationsResponse, error) {
+				return r.PauseDeliveries(ctx, &ebbv1.PauseDeliveriesRequest{})
+			}),
+		destinationsAfter("deliveries", "resume", "Resume deliveries after a pause or a restore",
+			func(ctx context.Context, r *remote) (*ebbv1.ListDestinationsResponse, error) {
+				return r.ResumeDeliveries(ctx, &ebbv1.ResumeDeliveriesRequest{})
+			}))
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		if *failed {
@@ -56,8 +60,9 @@ func resendCommand() *cobra.Command {
 		Example: "  ebb deliveries resend stripe --all",
 		Args:    someDeliveries,
 	}
-	all := command.Flags().Bool("all", false, "all of the destination's that have failed")
-	force := command.Flags().Bool("force", false, "also the unconfirmed, which Stripe bills twice if it has them")
+	all := command.Flags().Bool("all", false, "select all of the destination's failed deliveries")
+	force := command.Flags().Bool("force", false,
+		"also resend unconfirmed deliveries; Stripe bills twice for any that it already received")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		done, err := r.ResendDeliveries(ctx, &ebbv1.ResendDeliveriesRequest{
 			Destination: args[0], Ids: args[1:], All: *all, Force: *force,
@@ -69,7 +74,8 @@ func resendCommand() *cobra.Command {
 			_, err := fmt.Fprintf(w, "%d to be sent again\n", done.GetResent())
 			if done.GetWithheld() > 0 {
 				_, err = fmt.Fprintf(w,
-					"%d unconfirmed, and left: look for each at Stripe, then dismiss it or resend it with --force\n",
+					"%d unconfirmed and not resent: look for each delivery in Stripe, "+
+						"then dismiss it or resend it with --force\n",
 					done.GetWithheld())
 			}
 			return err
@@ -80,11 +86,11 @@ func resendCommand() *cobra.Command {
 func dismissCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "dismiss DESTINATION [ID...]",
-		Short:   "Give up failed deliveries",
+		Short:   "Dismiss failed deliveries without sending them",
 		Example: "  ebb deliveries dismiss stripe --all",
 		Args:    someDeliveries,
 	}
-	all := command.Flags().Bool("all", false, "all of the destination's that have failed")
+	all := command.Flags().Bool("all", false, "select all of the destination's failed deliveries")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		done, err := r.DismissDeliveries(ctx, &ebbv1.DismissDeliveriesRequest{
 			Destination: args[0], Ids: args[1:], All: *all,

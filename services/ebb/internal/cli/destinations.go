@@ -21,7 +21,7 @@ const maxSecretFile = 4096
 var oneDestination = takes(1, 1, "one destination's name")
 
 func destinationCommand() *cobra.Command {
-	return parent("destination", "Say where email, charges, invoices and job events are sent",
+	return parent("destination", "Manage where email, charges, invoices and job events are sent",
 		addDestinationCommand(), listDestinationsCommand(), updateDestinationCommand(), removeDestinationCommand())
 }
 
@@ -40,10 +40,10 @@ func addDestinationFlags(command *cobra.Command) *destinationFlags {
 		"a `FILE` with Stripe's key, the SMTP password or the signing secret, or - for standard input")
 	flags.StringVar(&f.from, "from", "", "the sender's `ADDRESS`, for email")
 	flags.Var(enumOf[ebbv1.Topic]("TOPIC_", ebbv1.Topic_name)[:ebbv1.Topic_TOPIC_JOBS].several(&f.topics, "TOPICS", ""), "topics",
-		"what a webhook is sent, of charges, invoices and jobs")
+		"the topics to send to a webhook: any of charges, invoices and jobs")
 	flags.StringVar(&f.meter, "meter", "", "the event `NAME` of the meter at Stripe")
 	flags.StringToStringVar(&f.customers, "customer", nil,
-		"an organization's customer at Stripe, or none, as `ORG=ID`; may be repeated")
+		"an organization's Stripe customer id, as `ORG=ID`; the ID may be none; may be repeated")
 	command.MarkFlagsMutuallyExclusive("url", "url-file")
 	return f
 }
@@ -51,7 +51,8 @@ func addDestinationFlags(command *cobra.Command) *destinationFlags {
 func (f *destinationFlags) read() (err error) {
 	if mayHoldSecret(f.url) {
 		return refusal.Invalid.Errorf(
-			"a URL with a user or a query may hold a secret, which others can see on a command line; use --url-file")
+			"a URL with a user or a query may contain a secret, and other users can see your command line; " +
+				"use --url-file")
 	}
 	if f.urlFile != "" {
 		f.url, err = readSecret("--url-file", f.urlFile)
@@ -76,14 +77,14 @@ func readSecret(flag, path string) (_ string, err error) {
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err != nil {
-			return "", refusal.Invalid.Errorf("%s names no file that can be read", flag)
+			return "", refusal.Invalid.Errorf("cannot read the file given with %s", flag)
 		}
 		defer file.Close()
 	}
 	data, err := io.ReadAll(io.LimitReader(file, maxSecretFile))
 	secret := strings.TrimSpace(string(data))
 	if err != nil || secret == "" || len(data) == maxSecretFile {
-		return "", refusal.Invalid.Errorf("the file of %s should hold one short line", flag)
+		return "", refusal.Invalid.Errorf("the file given with %s must contain one short line", flag)
 	}
 	return secret, nil
 }
@@ -91,7 +92,7 @@ func readSecret(flag, path string) (_ string, err error) {
 func addDestinationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "add NAME",
-		Short: "Send events to a webhook or to Stripe, or notifications by email, from now on",
+		Short: "Add a webhook, Stripe or email destination, which receives events from now on",
 		Example: `  ebb destination add erp --url https://erp.example.com/ebb --topics invoices > erp.secret
   ebb destination add stripe --kind stripe --url https://api.stripe.com --secret-file stripe.key \
       --meter ebb_charges --currency USD --customer vision=cus_Nff9rFeUfN
@@ -104,7 +105,7 @@ func addDestinationCommand() *cobra.Command {
 	f := addDestinationFlags(command)
 	flags.StringVar(&request.Currency, "currency", "", "the `CODE` of the currency of the price at Stripe")
 	flags.Var(value(&request.AfterPosition, "POSITION", "", given(whole[uint64](0, math.MaxInt64))), "after",
-		"begin after this position of the log (default its end)")
+		"send events after this position in the event log (default the end of the log)")
 	command.MarkFlagsOneRequired("url", "url-file")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
@@ -121,7 +122,8 @@ func addDestinationCommand() *cobra.Command {
 			if added.GetSecret() == "" {
 				return show.Destinations(w, added)
 			}
-			fmt.Fprintf(os.Stderr, "The webhooks of %s are signed with this secret, which is shown only now:\n",
+			fmt.Fprintf(os.Stderr, "The webhooks of %s are signed with a new secret. Store it safely, "+
+				"because Ebb cannot show it again.\n",
 				added.GetName())
 			_, err := fmt.Fprintln(w, added.GetSecret())
 			return err
@@ -155,15 +157,15 @@ func updateDestinationCommand() *cobra.Command {
 func removeDestinationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "remove NAME",
-		Short:   "Remove a destination that has been sent all its events",
+		Short:   "Remove a destination after all its events have been sent",
 		Example: "  ebb destination remove stripe\n  ebb destination remove erp --discard",
 		Args:    oneDestination,
 	}
 	discard := command.Flags().Bool("discard", false,
-		"give up the charges and other events that have not been sent, and customers' credit")
+		"discard unsent charges and other unsent events, and any credit that customers have")
 	removed := func(d *ebbv1.Destination) string {
 		if *discard {
-			return fmt.Sprintf("destination %s is removed, and any unsent events are given up", d.GetName())
+			return fmt.Sprintf("destination %s is removed, and any unsent events are discarded", d.GetName())
 		}
 		return fmt.Sprintf("destination %s is removed", d.GetName())
 	}
@@ -193,7 +195,7 @@ func destinationsAfter(
 		}
 		return r.print(list, func(w io.Writer) error {
 			if list.GetPaused() {
-				fmt.Fprintln(os.Stderr, "Deliveries are paused, until: ebb deliveries resume")
+				fmt.Fprintln(os.Stderr, "Deliveries are paused. To resume them, run: ebb deliveries resume")
 			}
 			return show.Destinations(w, list.GetDestinations()...)
 		})

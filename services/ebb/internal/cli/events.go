@@ -24,14 +24,15 @@ func eventsCommand() *cobra.Command {
 	}
 	request, flags := &ebbv1.ReadEventsRequest{}, command.Flags()
 	var from, to pastTime
-	flags.BoolVarP(&request.Follow, "follow", "f", false, "go on with new events")
+	flags.BoolVarP(&request.Follow, "follow", "f", false, "keep printing new events as they happen")
 	flags.StringVar(&request.JobId, "job", "", "only the events of the job with this `ID`")
 	flags.StringVar(&request.Budget, "budget", "",
-		"only those of the budget with this `PATH`, and of the budgets under it")
-	flags.StringVar(&request.Node, "node", "", "only those of the node with this `NAME`, and of the work on it")
+		"only the events of the budget with this `PATH`, and of the budgets under it")
+	flags.StringVar(&request.Node, "node", "", "only the events of the node with this `NAME`, and of the jobs on it")
 	flags.StringSliceVar(&request.Types, "type", nil,
-		"only those of a type in this `LIST`, such as attempt_evicted,job_ended")
-	flags.Var(value(&from, "TIME", "", parsePastTime), "from", "begin at this time, or so long ago")
+		"only events whose type is in this `LIST`, such as attempt_evicted,job_ended")
+	flags.Var(value(&from, "TIME", "", parsePastTime), "from",
+		"begin at this time, or at a duration before now, such as 2h")
 	flags.Var(value(&to, "TIME", "", parsePastTime), "to", "end before this time")
 	flags.Var(value(&request.AfterPosition, "POSITION", "", whole[uint64](0, math.MaxInt64)), "after",
 		"begin after this position of the log")

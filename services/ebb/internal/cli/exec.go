@@ -16,15 +16,15 @@ func execCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "exec ID [flags] -- COMMAND...",
 		Short: "Run a command inside a running job",
-		Long: `Run a command inside a running job, with its user, limits, GPUs, directory and variables, and exit
-with the command's exit code. The command is killed when the job ends, or when this program does.`,
+		Long: `Run a command inside a running job, and exit with the command's exit code. The command gets the job's
+user, limits, GPUs, directory and variables. It is killed when the job ends, or when ebb exec exits.`,
 		Example: "  ebb exec 17 -- nvidia-smi\n  ebb exec 17 --worker 3 --pty",
 		Args:    takes(1, math.MaxInt, "a job's id, and the command to run after --"),
 	}
 	request, pty := &ebbv1.SessionRequest{}, false
 	command.Flags().Var(value(&request.Worker, "N", "0", whole[uint32](0, math.MaxInt32)), "worker",
 		"the worker to run it in, counted from 0")
-	command.Flags().BoolVar(&pty, "pty", false, "run in a terminal, by default your login shell")
+	command.Flags().BoolVar(&pty, "pty", false, "run in a terminal; with no command, start your login shell")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
 		request.JobId, request.Command = args[0], args[1:]

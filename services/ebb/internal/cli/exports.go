@@ -19,7 +19,7 @@ func onClusterOrExport(
 	command *cobra.Command, run func(ctx context.Context, r *remote, export *os.File, args []string) error,
 ) *cobra.Command {
 	var path string
-	command.Flags().StringVar(&path, "file", "", "read an export or a backup `FILE` in place of a cluster")
+	command.Flags().StringVar(&path, "file", "", "read an export or a backup `FILE` instead of connecting to a cluster")
 	live := onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		return run(ctx, r, nil, args)
 	}).RunE

@@ -18,8 +18,9 @@ func gamingCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "gaming",
 		Short: "Search for a way to get more than a fair share",
-		Long: `Search for a way to get more than a fair share. One team tries strategies against two honest ones,
-on 64 GPUs with the default settings. The best strategies are then measured again on fresh workloads.`,
+		Long: `Search for a way to get more than a fair share. One team tries different strategies against two honest
+teams, on 64 GPUs with the default settings. The best strategies are then measured again on new
+workloads.`,
 		Example: "  ebb study gaming --share 1 --strategies 100",
 		Args:    noArguments,
 	}
@@ -28,9 +29,10 @@ on 64 GPUs with the default settings. The best strategies are then measured agai
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.Var(value(&o.Share, "N", "10", whole(1, 100)), "share",
-		"the share of the team that plays; the others have 50 and 40")
-	flags.Var(value(&o.Strategies, "N", "60", whole(1, 2000)), "strategies", "how many to try")
-	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint32)), "seed", "decides the workloads and the search")
+		"the share of the team that tries the strategies; the other teams have 50 and 40")
+	flags.Var(value(&o.Strategies, "N", "60", whole(1, 2000)), "strategies", "how many strategies to try")
+	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint32)), "seed",
+		"the random seed for the workloads and the search")
 	addFormatFlag(command, &output)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		result, err := gaming.Search(command.Context(), o)

@@ -29,13 +29,14 @@ import (
 func stateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "state",
-		Short:   "Show the cluster as it stood: its nodes, attempts, holds, queue and quota",
+		Short:   "Show the cluster's nodes, attempts, holds, queue and quota at a past time",
 		Example: "  ebb audit state --at 2026-01-31T22:00:00Z\n  ebb audit state --position 4711 -o json",
 		Args:    noArguments,
 	}
 	request := &ebbv1.GetClusterStateRequest{}
 	var at pastTime
-	command.Flags().Var(value(&at, "TIME", "", parsePastTime), "at", "at this time, or so long ago (default now)")
+	command.Flags().Var(value(&at, "TIME", "", parsePastTime), "at",
+		"at this time, or at a duration before now, such as 2h (default now)")
 	command.Flags().Var(value(&request.Position, "POSITION", "", whole[uint64](1, math.MaxInt64)), "position",
 		"just after this commit of the log")
 	command.MarkFlagsMutuallyExclusive("at", "position")
@@ -61,7 +62,7 @@ func stateCommand() *cobra.Command {
 func storyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "story ID",
-		Short:   "Tell what happened to a job, an attempt or a charge, and why",
+		Short:   "Explain what happened to a job, an attempt or a charge, and why",
 		Example: "  ebb audit story 17\n  ebb audit story 17.2\n  ebb audit story 17.2.1",
 		Args:    takes(1, 1, "the id of a job (17), an attempt (17.2) or a charge (17.2.1)"),
 	}
@@ -86,7 +87,7 @@ func storyCommand() *cobra.Command {
 func whatIfCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "what-if",
-		Short:   "Send the recorded submissions through the simulator, under another policy or config",
+		Short:   "Replay past jobs in the simulator, with another policy or config",
 		Example: "  ebb audit what-if --policy static,fcfs --from 7d\n  ebb audit what-if --config next.yaml --out what-if",
 		Args:    noArguments,
 	}
@@ -94,9 +95,9 @@ func whatIfCommand() *cobra.Command {
 	var configPath string
 	var from, to pastTime
 	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy", "the policies to try")
-	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` to try, in force throughout")
+	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` to use for the whole simulation")
 	flags.Var(value(&from, "TIME", "", parsePastTime), "from",
-		"count only the jobs submitted since this time, or so long ago")
+		"count only the jobs submitted since this time, or within this duration before now")
 	flags.Var(value(&to, "TIME", "", parsePastTime), "to", "stop before this time (default the end of the log)")
 	flags.StringVar(&o.OutDir, "out", "", "a `DIR` to write each schedule to")
 	command.MarkFlagsOneRequired("policy", "config")
@@ -135,7 +136,7 @@ func printComparison(c *simulator.Comparison, output format) error {
 		return err
 	}
 	fmt.Println(
-		"\nReplayed is the simulation that changes nothing, so judge an alternative against that. All simulations assume:")
+		"\nReplayed is the simulation with no changes, so compare each alternative with it. All simulations assume:")
 	for _, assumption := range c.Assumptions {
 		fmt.Println("-", assumption)
 	}

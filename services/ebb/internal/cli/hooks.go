@@ -24,7 +24,7 @@ func addHookFlags(flags *pflag.FlagSet, h *agent.Hooks) {
 	flags.StringVar(&h.Epilog, "epilog", "", "a program `FILE` to run after each worker; if it fails, the node drains")
 	duration(&h.EpilogTimeout, "epilog-timeout", agent.DefaultHookTimeout, "how long the epilog may run")
 	flags.StringVar(&h.HealthCheck, "health-check", "",
-		"a program `FILE` to run at start-up and at an interval; the node drains for as long as it fails")
+		"a program `FILE` to run at start-up and then periodically; the node drains until the program succeeds again")
 	duration(&h.HealthCheckTimeout, "health-check-timeout", agent.DefaultHealthCheckTimeout,
 		"how long the health check may run")
 	duration(&h.HealthCheckEvery, "health-check-interval", agent.DefaultHealthCheckEvery,

@@ -23,7 +23,7 @@ var oneFile = takes(1, 1, "one file, or - for standard input")
 func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import",
-		Short: "Bring jobs, demand and accounts over from Slurm or a public trace",
+		Short: "Import jobs, demand and accounts from Slurm or a public trace",
 		Args:  takes(0, 0, "jobs, demand or accounts, and then a file"),
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
@@ -35,10 +35,12 @@ func importJobsCommand() *cobra.Command {
 	var reading simulator.Reading
 	command := &cobra.Command{
 		Use:   "jobs FILE",
-		Short: "Print another scheduler's records as a jobs file",
-		Long: `Print another scheduler's records as a jobs file, to edit or to give to ebb backtest or ebb study.
-FILE is sacct's output, Standard Workload Format, or Philly's or Alibaba's CSV, plain or gzipped.
-ebb sim --jobs reads these as they are. Nothing is sent to a cluster.`,
+		Short: "Convert another scheduler's records to a jobs file",
+		Long: `Convert another scheduler's records to a jobs file, and print it. You can edit the result, or give it to
+ebb backtest or ebb study. Nothing is sent to a cluster.
+
+FILE is sacct's output, Standard Workload Format, or Philly's or Alibaba's CSV, plain or gzipped. ebb
+sim --jobs reads these formats directly, without conversion.`,
 		Example: "  ebb import jobs sacct.txt > jobs.csv",
 		Args:    oneFile,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -55,8 +57,8 @@ func importAccountsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "accounts FILE",
 		Short: "Draft a cluster.yaml from Slurm's accounts and shares",
-		Long: `Draft a cluster.yaml from what sshare, sacctmgr show associations or sacctmgr dump writes.
-Accounts become budgets, and their users members. Nothing is sent to a cluster.`,
+		Long: `Draft a cluster.yaml from the output of sshare, sacctmgr show associations or sacctmgr dump. Each
+account becomes a budget, and its users become the budget's members. Nothing is sent to a cluster.`,
 		Example: "  sshare --all --parsable2 | ebb import accounts - > cluster.yaml\n  ebb apply -f cluster.yaml --dry-run",
 		Args:    oneFile,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -84,7 +86,7 @@ func addReadingFlags(flags *pflag.FlagSet, into *simulator.Reading, defaultZone 
 			return nil, errors.New("expected a zone such as Europe/Oslo, UTC or Local")
 		}
 		return zone, nil
-	}), "time-zone", "that of the file's times (default "+defaultZone+")")
+	}), "time-zone", "the time zone of the times in the file (default "+defaultZone+")")
 }
 
 // tell says what became of a file's rows.

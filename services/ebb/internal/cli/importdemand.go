@@ -31,10 +31,12 @@ import (
 func importDemandCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demand FILE",
-		Short: "Give a cluster's forecasts the last six weeks of another scheduler's jobs",
-		Long: `Give a cluster's forecasts the last six weeks of another scheduler's jobs, so that they are good on the
-first day. Only the GPUs in use are sent, by pool and organization: no job appears, and nothing is billed.
-It is safe to repeat. A day that is imported again replaces the earlier import of that day.`,
+		Short: "Train the forecasts on the last six weeks of another scheduler's jobs",
+		Long: `Train a cluster's forecasts on the last six weeks of another scheduler's jobs, so that the forecasts are
+useful from the first day. Only the number of GPUs in use is sent, by pool and organization. No jobs are
+created, and nothing is billed.
+
+It is safe to run the command again. Importing a day again replaces the earlier import of that day.`,
 		Example: "  ebb import demand sacct.txt --dry-run\n  ebb import demand sacct.txt --time-zone Europe/Oslo --pool a100_80=A100-SXM4-80GB\n  ebb import demand --undo",
 	}
 	o := simulator.DemandOptions{}
@@ -47,7 +49,7 @@ It is safe to repeat. A day that is imported again replaces the earlier import o
 		"the date of the file's time 0 (default the day of its first job, if it has dates)")
 	addReadingFlags(flags, &o.Reading, "the cluster's calendar.time_zone")
 	flags.BoolVar(&dryRun, "dry-run", false, "print what would be imported, and import nothing")
-	flags.BoolVar(&undo, "undo", false, "take back all imported demand, in place of importing a FILE")
+	flags.BoolVar(&undo, "undo", false, "remove all imported demand, instead of importing a FILE")
 	command.MarkFlagsMutuallyExclusive("undo", "dry-run")
 	command.MarkFlagsMutuallyExclusive("undo", "pool")
 	command.Args = func(command *cobra.Command, args []string) error {
@@ -120,7 +122,8 @@ func sendDays(
 		}
 		answer, err := r.ImportDemand(ctx, request)
 		if err != nil && i > 0 {
-			tell([]string{fmt.Sprintf("It stopped after %d of %d days. Run it again for the rest.", i, len(days))})
+			tell([]string{fmt.Sprintf("The import stopped after %d of %d days. Run it again to import the rest.",
+				i, len(days))})
 		}
 		if err != nil {
 			return nil, err
@@ -174,7 +177,8 @@ func budgetsAndPools(ctx context.Context, r *remote) (config.Config, map[work.Po
 	}
 	if len(capacity) == 0 {
 		return c, nil, refusal.Unfit.Errorf(
-			"no node with a GPU has joined the cluster, so it has no pool to import for; start an agent first")
+			"the cluster has no pool to import demand into, because no node with a GPU has joined; " +
+				"start an agent first")
 	}
 	return c, capacity, nil
 }

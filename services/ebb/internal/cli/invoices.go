@@ -31,9 +31,9 @@ func invoiceCommand() *cobra.Command {
 	command.AddCommand(showInvoiceCommand(), chargesCommand(), closeInvoicesCommand(), creditInvoiceCommand())
 	request := &ebbv1.ListInvoicesRequest{PageSize: math.MaxInt32}
 	command.Flags().StringVar(&request.Organization, "organization", "",
-		"only those of the organization with this `NAME`")
+		"only the invoices of the organization with this `NAME`")
 	command.Flags().Var(value(&request.Month, "MONTH", "", parseMonth), "month",
-		"only those for this month, such as 2026-01")
+		"only the invoices for this month, such as 2026-01")
 
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListInvoicesResponse{}
@@ -84,7 +84,7 @@ func namesInvoice(command *cobra.Command) func(arg string) *ebbv1.GetInvoiceRequ
 	command.Flags().Var(value(&name.Month, "MONTH", "", parseMonth), "month",
 		"the organization's invoice for this month (default its latest)")
 	command.Flags().StringVar(&name.Currency, "currency", "",
-		"its invoice in the currency with this `CODE`, if the month has several")
+		"the invoice in the currency with this `CODE`, if the month has several invoices")
 	return func(arg string) *ebbv1.GetInvoiceRequest {
 		// An organization's name may be a number too; then a flag tells it apart.
 		if number, err := invoiceNumber(arg); err == nil && name.GetMonth()+name.GetCurrency() == "" {
@@ -129,7 +129,7 @@ func chargesCommand() *cobra.Command {
 		Example: "  ebb invoice charges 7 --waived",
 	}
 	named, request := namesInvoice(command), &ebbv1.ListChargesRequest{PageSize: math.MaxInt32}
-	command.Flags().BoolVar(&request.Waived, "waived", false, "only those that were waived")
+	command.Flags().BoolVar(&request.Waived, "waived", false, "only the charges that were waived")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		name, all := named(args[0]), &ebbv1.ListChargesResponse{}
@@ -154,13 +154,13 @@ func chargesCommand() *cobra.Command {
 func closeInvoicesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "close [MONTH]",
-		Short:   "Number the drafts of a month, or of all that are over, and fix them for good",
+		Short:   "Close the draft invoices of one month, or of all past months: number them and make them final",
 		Example: "  ebb invoice close 2026-01",
 		Args:    takes(0, 1, "at most one month"),
 	}
 	request := &ebbv1.CloseInvoicesRequest{}
 	command.Flags().StringVar(&request.Organization, "organization", "",
-		"only those of the organization with this `NAME`")
+		"only the invoices of the organization with this `NAME`")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
 		// What cannot be undone must not widen to everything because a script's variable was empty.
@@ -189,9 +189,10 @@ func closeInvoicesCommand() *cobra.Command {
 func creditInvoiceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "credit NUMBER | ORGANIZATION | --charge ID",
-		Short: "Take an amount off an invoice, a draft or a single charge",
-		Long: `Take an amount off a draft, or correct a closed invoice. A closed invoice never changes, so its credit
-goes on the organization's next invoice. With --charge, the amount is by default all of that charge.`,
+		Short: "Credit an amount to an invoice, a draft or a single charge",
+		Long: `Credit an amount to a draft invoice, or correct a closed invoice. A closed invoice never changes, so its
+credit appears on the organization's next invoice. With --charge, the default amount is the whole
+charge.`,
 		Example: "  ebb invoice credit 7 --amount 12.50 --reason 'n017 was throttled'\n" +
 			"  ebb invoice credit vision --month 2026-01 --amount 40 --reason 'goodwill'\n" +
 			"  ebb invoice credit --charge 17.1.1 --reason 'the job ran on a faulty GPU'",
@@ -205,14 +206,15 @@ goes on the organization's next invoice. With --charge, the amount is by default
 	}
 	command.Flags().StringVar(&request.ChargeId, "charge", "", "the `ID` of one charge, as ebb invoice charges shows it")
 	command.Flags().Var(value(&request.AmountMicros, "AMOUNT", "", parseCredit), "amount",
-		"in the invoice's currency; below zero takes earlier credit back")
-	command.Flags().StringVar(&request.Reason, "reason", "", "the `TEXT` that the invoice gives for it")
+		"the amount, in the invoice's currency; a negative amount reverses an earlier credit")
+	command.Flags().StringVar(&request.Reason, "reason", "",
+		"the `TEXT` to show on the invoice as the reason for the credit")
 	cobra.CheckErr(command.MarkFlagRequired("reason"))
 	command.MarkFlagsOneRequired("amount", "charge")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		if command.Flags().Changed("amount") && request.GetAmountMicros() == 0 { // it would credit a whole charge
-			return refusal.Invalid.Errorf("the amount is 0, expected one such as 12.50")
+			return refusal.Invalid.Errorf("the amount is 0, expected an amount such as 12.50")
 		}
 		if len(args) > 0 {
 			name := named(args[0])

@@ -24,17 +24,19 @@ func jobsCommand() *cobra.Command {
 	}
 	request, limit := &ebbv1.ListJobsRequest{}, 0
 	command.Flags().Var(jobStates.several(&request.States, "STATES", ""), "state", "only jobs in these states")
-	command.Flags().StringSliceVarP(&request.Users, "user", "u", nil, "only the jobs of these `USERS`; me is you")
+	command.Flags().StringSliceVarP(&request.Users, "user", "u", nil,
+		"only the jobs of these `USERS`; use me for your own jobs")
 	command.Flags().StringVar(&request.Budget, "budget", "", "only jobs of the budget at this `PATH`, or below it")
 	command.Flags().Var(jobClasses.several(&request.Classes, "CLASSES", ""), "class", "only jobs of these classes")
 	command.Flags().StringVar(&request.Name, "name", "",
-		"only jobs whose name fits a `PATTERN`, in which * is any text")
+		"only jobs whose name matches a `PATTERN`, in which * matches any text")
 	command.Flags().StringVar(&request.Node, "node", "",
 		"only jobs whose latest attempt has a worker on the node of this `NAME`")
-	command.Flags().BoolVar(&request.ExpandArrays, "expand", false, "list each job of an array, not one line for all")
+	command.Flags().BoolVar(&request.ExpandArrays, "expand", false, "list each job of an array on its own line")
 	command.Flags().BoolVar(&request.Idle, "idle", false,
-		"only running jobs that have used each of their GPUs under 5% for 10 minutes")
-	command.Flags().Var(value(&limit, "N", "1000", whole(1, math.MaxInt32)), "limit", "the most jobs to list")
+		"only running jobs whose GPUs have all been under 5% utilization for 10 minutes")
+	command.Flags().Var(value(&limit, "N", "1000", whole(1, math.MaxInt32)), "limit",
+		"the maximum number of jobs to list")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		all := &ebbv1.ListJobsResponse{}
@@ -72,7 +74,7 @@ func jobCommand() *cobra.Command {
 func whyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "why ID",
-		Short:   "Say why a job waits, who is ahead of it, and when it may start",
+		Short:   "Explain why a job is waiting, which jobs are ahead of it, and when it may start",
 		Example: "  ebb why 17 --watch",
 		Args:    oneJob,
 	}
@@ -87,9 +89,10 @@ func whyCommand() *cobra.Command {
 
 func waitCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "wait ID",
-		Short:   "Wait for a job to end, and exit with its exit code",
-		Long:    "Wait for a job to end, and exit with its exit code. That is 1 for a job that did not succeed but has no other code to show.",
+		Use:   "wait ID",
+		Short: "Wait for a job to end, and exit with its exit code",
+		Long: `Wait for a job to end, and exit with the job's exit code. If the job did not succeed and has no other
+exit code to report, the exit code is 1.`,
 		Example: "  ebb wait 17",
 		Args:    oneJob,
 	}
@@ -121,6 +124,11 @@ func cancelCommand() *cobra.Command {
 	}
 	force := command.Flags().Bool("force", false, "kill the workers at once, without notice; for admins only")
 	return onJobs(command, unfinishedJobs, func(ctx context.Context, r *remote, id string) (*ebbv1.Job, error) {
-		return r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id, Force: *force})
+		job, err := r.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: id, Force: *force})
+		endedByItself := job.GetState() == ebbv1.State_STATE_SUCCEEDED || job.GetState() == ebbv1.State_STATE_FAILED
+		if endedByItself && job.GetArray() == nil {
+			fmt.Fprintf(os.Stderr, "ebb: job %s had already ended, so there was nothing to cancel\n", job.GetId())
+		}
+		return job, err
 	})
 }

@@ -28,11 +28,12 @@ func kubeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "kube",
 		Short: "Add a Kubernetes cluster's nodes to Ebb, and schedule its workloads",
-		Long: `Run the bridge between Ebb and one Kubernetes cluster. Nodes with the label
-scheduling.ebb/managed=true become Ebb nodes, and jobs from 'ebb submit --image' run on them as pods.
-With a webhook, Ebb also schedules the Jobs and other workloads that have that label.
+		Long: `Run the bridge that connects Ebb to one Kubernetes cluster. Nodes with the label
+scheduling.ebb/managed=true become Ebb nodes, and jobs from 'ebb submit --image' run on them as pods. If
+you enable the webhook, Ebb also schedules Kubernetes Jobs and other workloads that have that label.
 
-Run two bridges for each Kubernetes cluster. One leads, and the other takes over when it must.`,
+Run two bridges for each Kubernetes cluster. One bridge is the leader, and the other takes over if the
+leader fails.`,
 		Example: "  ebb kube --kubeconfig ~/.kube/config --namespace ebb-jobs",
 		Args:    noArguments,
 	}
@@ -40,10 +41,10 @@ Run two bridges for each Kubernetes cluster. One leads, and the other takes over
 	o := &f.options
 	flags.SortFlags = false
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "",
-		"the `FILE` that says how to reach Kubernetes (default: as kubectl does, or the pod's service account)")
+		"the kubeconfig `FILE` (default: the file that kubectl uses, or the pod's service account)")
 	flags.StringVar(&o.Namespace, "namespace", "ebb-jobs", "the `NAMESPACE` for the pods of ebb submit --image")
 	flags.Var(value(&o.Name, "NAME", "", work.ParseBridge), "name",
-		"this Kubernetes cluster's name in Ebb (default that of the bridge's token, or else kubernetes)")
+		"this Kubernetes cluster's name in Ebb (default the name in the bridge's token, or else kubernetes)")
 	flags.StringVar(&o.NodePrefix, "node-prefix", "",
 		"`TEXT` to put before the nodes' names, if other nodes in Ebb have the same names")
 	flags.StringVar(&o.RackLabel, "rack-label", "scheduling.ebb/rack", "the `LABEL` that names a node's rack")
@@ -54,11 +55,13 @@ Run two bridges for each Kubernetes cluster. One leads, and the other takes over
 	flags.StringVar(&o.PriorityClass, "priority-class", "", "the PriorityClass `NAME` for the pods that Ebb places")
 	flags.StringVar(&o.PlaceholderClass, "placeholder-class", "",
 		"the PriorityClass `NAME` for the pods that ask an autoscaler for nodes")
-	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "the `IMAGE` of those pods")
+	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10",
+		"the `IMAGE` for the pods that ask an autoscaler for nodes")
 	flags.StringVar(&o.WebhookAddress, "webhook-listen", "", "serve the admission webhook at this `ADDRESS`")
 	flags.StringVar(&f.webhook.Cert, "webhook-cert", "",
 		"the PEM `FILE` of the webhook's certificate, which may be renewed in place")
-	flags.StringVar(&f.webhook.Key, "webhook-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.webhook.Key, "webhook-key", "",
+		"the PEM `FILE` with the private key for the webhook's certificate")
 	command.MarkFlagsRequiredTogether("webhook-listen", "webhook-cert", "webhook-key")
 	flags.Var(value(&o.Lease, "DURATION", "15s", parsePositiveDuration), "lease",
 		"how long the leader may be silent before a standby takes over")

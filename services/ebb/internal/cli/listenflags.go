@@ -33,19 +33,19 @@ func addListenFlags(command *cobra.Command, configUsage string) *listenFlags {
 	flags.StringVar(&f.listen, "listen", client.DefaultAddress, "the `ADDRESS` for REST and gRPC")
 	flags.StringVar(&f.pair.Cert, "tls-cert", "",
 		"serve TLS with the certificate and chain in this PEM `FILE`, which may be renewed in place")
-	flags.StringVar(&f.pair.Key, "tls-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.pair.Key, "tls-key", "", "the PEM `FILE` with the private key for --tls-cert")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	flags.BoolVar(&f.insecure, "insecure", false,
-		"allow an address beyond loopback without TLS, although tokens then travel unencrypted")
+		"allow a non-loopback address without TLS; tokens are then sent unencrypted")
 	flags.StringVar(&f.config, "config", "", configUsage)
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "",
-		"grant the token in this `FILE` to the user admin, making one if there is no such file")
+		"grant the token in this `FILE` to the user admin; a missing file is created with a new token")
 	flags.StringVar(&f.bridgeTokenFile, "bridge-token-file", "",
-		"grant the token in this `FILE` to the bridge kubernetes, making one if there is no such file")
+		"grant the token in this `FILE` to the bridge named kubernetes; a missing file is created with a new token")
 	flags.StringVar(&f.signOnSecretFile, "sign-on-secret-file", "",
-		"a `FILE` with the client secret for the identity provider, unless Ebb is a public client there")
+		"a `FILE` with the client secret for the identity provider; not needed if Ebb is a public client")
 	flags.Var(value(&f.reserve, "SIZE", f.reserve.String(), unit.ParseBytes), "log-reserve",
-		"refuse submissions while the log's store has less room than this")
+		"refuse new jobs while the event log has less free disk space than this")
 	return f
 }
 

@@ -28,22 +28,25 @@ func loginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "login [SERVER]",
 		Short: "Log in to a cluster, with single sign-on or a token",
-		Long: `Log in to a cluster. Later commands go to it unless they name another.
-If the cluster has single sign-on, this prints an address to open in a browser on any machine.
-Otherwise it asks for a token. A token on standard input is used in either case.`,
+		Long: `Log in to a cluster. Later commands use this cluster unless you name another.
+
+If the cluster has single sign-on, the command prints an address to open in a browser on any machine.
+Otherwise it asks for an API token. In both cases, you can pass a token on standard input instead.`,
 		Example: "  ebb login https://head:7433\n  ebb login https://head:7433 --role billing\n  ebb login https://head:7433 < ada.token",
 		Args:    atMostOneServer,
 	}
 	var signOn bool
 	var role ebbv1.Role
-	command.Flags().BoolVar(&signOn, "sso", false, "use single sign-on (default if there is any, and this is a terminal)")
+	command.Flags().BoolVar(&signOn, "sso", false,
+		"use single sign-on (default if the cluster offers it and you are at a terminal)")
 	command.Flags().Var(choice{Value: value(&role, "ROLE", "", parseUserRole), words: userRoles}, "role",
 		"which of your roles to sign on with (default the first of admin, manager, member, billing and auditor)")
 	command.PreRunE = func(command *cobra.Command, args []string) error {
 		flags := command.Flags()
 		if len(args) == 1 {
 			if flags.Changed("server") {
-				return refusal.Invalid.Errorf("a server is given with --server, expected one or the other")
+				return refusal.Invalid.Errorf(
+					"the server is given both as an argument and with --server; give only one of them")
 			}
 			if err := flags.Set("server", args[0]); err != nil {
 				return err
@@ -80,7 +83,7 @@ Otherwise it asks for a token. A token on standard input is used in either case.
 		}
 		for _, name := range []string{"EBB_SERVER", "EBB_TOKEN", "EBB_TOKEN_FILE"} {
 			if value := os.Getenv(name); value != "" && value != r.target.Server {
-				fmt.Fprintf(os.Stderr, "ebb: warning: %s is set, and goes before this login\n", name)
+				fmt.Fprintf(os.Stderr, "ebb: warning: %s is set, and overrides this login\n", name)
 			}
 		}
 		return r.printIdentity(identity)
@@ -154,13 +157,13 @@ func askForToken(ctx context.Context) (token string, err error) {
 func logoutCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "logout [SERVER]",
-		Short:   "Forget a token that ebb login kept",
+		Short:   "Remove the token that ebb login saved",
 		Example: "  ebb logout https://head:7433",
 		Args:    atMostOneServer,
 		RunE: func(_ *cobra.Command, args []string) error {
 			server, err := client.LogOut(append(args, "")[0])
 			if err == nil {
-				fmt.Fprintf(os.Stderr, "Logged out of %s. The token stays good until it expires or is revoked.\n",
+				fmt.Fprintf(os.Stderr, "Logged out of %s. The token stays valid until it expires or is revoked.\n",
 					server)
 			}
 			return err
@@ -171,7 +174,7 @@ func logoutCommand() *cobra.Command {
 func whoamiCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "whoami",
-		Short:   "Say which cluster commands go to, and as whom",
+		Short:   "Show which cluster you are using, and as which user",
 		Example: "  ebb whoami -o json",
 		Args:    noArguments,
 	}

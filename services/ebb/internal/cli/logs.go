@@ -17,12 +17,12 @@ import (
 
 func logsCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "logs ID", Short: "Print what a job wrote",
+		Use: "logs ID", Short: "Print a job's output",
 		Example: "  ebb logs -f 17\n  ebb logs -f --tail 20 --prefix 17\n  ebb logs --attempt 2 --worker 0 17",
 		Args:    oneJob,
 	}
 	request := &ebbv1.ReadOutputRequest{}
-	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until the job has ended")
+	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "keep printing new output until the job ends")
 	command.Flags().Var(value(&request.Attempt, "N", "", whole[uint32](1, math.MaxInt32)), "attempt",
 		"only this attempt, counted from 1")
 	command.Flags().Var(value(&request.Worker, "N", "", given(whole[uint32](0, math.MaxInt32))), "worker",

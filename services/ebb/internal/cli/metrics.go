@@ -20,7 +20,7 @@ func metricsCommand() *cobra.Command {
 	}
 	request := &ebbv1.GetMetricsRequest{}
 	command.Flags().Var(value(&request.Since, "DURATION", "24h", then(parsePositiveDuration, durationpb.New)), "since",
-		"how far to look back, from the start of that hour; at most 30d")
+		"how far to look back, at most 30d; the start is rounded down to the hour")
 
 	return watchable(command, func(ctx context.Context, r *remote, _ []string) error {
 		metrics, err := r.GetMetrics(ctx, request)

@@ -22,7 +22,7 @@ var someNodes = takes(1, math.MaxInt, "the names of one or more nodes")
 func nodesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "nodes",
-		Short:   "List nodes, and what is free on them",
+		Short:   "List nodes and their free resources",
 		Example: "  ebb nodes --gpu-model H100\n  ebb nodes --out-of-service --watch",
 		Args:    noArguments,
 	}
@@ -67,19 +67,21 @@ func nodeCommand() *cobra.Command {
 func drainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "drain NAME...",
-		Short: "Empty nodes: each job leaves as its protection ends",
-		Long:  "Empty nodes. They take no new work, and each job leaves as its protection ends. This replaces any earlier order for them.",
+		Short: "Drain nodes: evict each job when its protection ends",
+		Long: `Drain nodes for maintenance. A draining node accepts no new jobs. Each running job is evicted when its
+protection (its guarantee or minimum runtime) ends. This command replaces any earlier drain of the same
+nodes.`,
 		Example: `  ebb node drain n17 --reason "bad fan"
   ebb node drain n17 n18 --at 2026-01-31T22:00:00+01:00 --deadline 30m`,
 		Args: someNodes,
 	}
 	request := &ebbv1.DrainNodeRequest{}
 	var begin, deadline moment
-	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` that says why")
+	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` that explains the drain")
 	command.Flags().Var(value(&begin, "WHEN", "", parseMoment), "at",
 		"begin at a time, or after a duration (default now)")
 	command.Flags().Var(value(&deadline, "WHEN", "", parseMoment), "deadline",
-		"be empty by a time, or a duration after the drain begins, whatever is protected")
+		"evict even protected jobs to empty the nodes by this time, or this long after the drain begins")
 
 	return onCluster(command, func(ctx context.Context, r *remote, names []string) error {
 		if err := errors.Join(begin.resolve(ctx, r), deadline.resolve(ctx, r)); err != nil {
@@ -105,7 +107,7 @@ func drainCommand() *cobra.Command {
 func resumeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "resume NAME...",
-		Short:   "Let nodes take work again, or call their drain off",
+		Short:   "Let nodes accept jobs again, or cancel their drain",
 		Example: "  ebb node resume n017 n018",
 		Args:    someNodes,
 	}
@@ -120,8 +122,11 @@ func lostCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lost NAME...",
 		Short: "Declare nodes dead, so that their jobs are requeued at once",
-		Long: `Declare nodes dead. Their jobs are requeued at once, without waiting for the nodes' leases to end.
-Make sure that a node is switched off first: if it is only cut off, its jobs could run twice at once.`,
+		Long: `Declare nodes dead. Their jobs are requeued immediately, without waiting for the nodes' leases to
+expire.
+
+First make sure that each node is switched off. If a node has only lost its network connection, two
+copies of its jobs could run at the same time.`,
 		Example: "  ebb node lost n017",
 		Args:    someNodes,
 	}
@@ -135,9 +140,10 @@ Make sure that a node is switched off first: if it is only cut off, its jobs cou
 func removeNodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "remove NAME...",
-		Short: "Take nodes that have no jobs out of the cluster",
-		Long: `Take nodes that have no jobs out of the cluster. An agent that is still running there exits.
-The node joins again if its agent is started again; ebb token revoke --node NAME prevents that.`,
+		Short: "Remove nodes that have no jobs from the cluster",
+		Long: `Remove nodes that have no jobs from the cluster. If an agent is still running on a removed node, the
+agent exits. The node joins again if its agent is restarted. To prevent that, run ebb token revoke
+--node NAME.`,
 		Example: "  ebb node remove n017",
 		Args:    someNodes,
 	}

@@ -34,16 +34,19 @@ func notifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "notify",
 		Short: "Show or change which emails you get",
-		Long: `Show or change which emails you get. New settings apply to the jobs that you submit afterwards.
-An array sends one summary when its last job has ended. The occasion "budget" is for managers: it tells
-you when a budget has spent or promised 80% of its spending limit.`,
+		Long: `Show or change which emails you get. New settings apply to the jobs that you submit afterwards. An array
+sends one summary when its last job has ended.
+
+The occasion "budget" is for managers. It sends an email when a budget has spent or promised 80% of its
+spending limit.`,
 		Example: "  ebb notify --on failed,evicted\n  ebb notify --address ada@example.org\n  ebb notify --on never",
 		Args:    noArguments,
 	}
 	choice, flags := &ebbv1.NotificationChoice{}, command.Flags()
 	flags.Var(value(&choice.Occasions, "OCCASIONS", "", parseOccasions), "on",
 		"when to send email: some of "+strings.Join(occasions, ", ")+"; or never")
-	flags.StringVar(&choice.Address, "address", "", "the `ADDRESS` to send it to; empty for your default")
+	flags.StringVar(&choice.Address, "address", "",
+		"the `ADDRESS` to send email to; an empty value restores your default")
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		settings, err := r.GetNotifications(ctx, &ebbv1.GetNotificationsRequest{})
 		if err == nil && (flags.Changed("on") || flags.Changed("address")) {

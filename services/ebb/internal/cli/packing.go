@@ -19,10 +19,11 @@ import (
 func packingCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "packing --nodes FILE --tasks FILE",
-		Short: "Measure how full each way of placing gets a cluster",
-		Long: `Measure how full each way of placing gets a cluster. The tasks are shuffled, and random copies are
-added until they ask for --load times the cluster's GPUs. They are placed one by one; none ends, and
-one that does not fit is dropped. The files are in the layout of Alibaba's openb trace.`,
+		Short: "Measure how fully each placement method packs a cluster",
+		Long: `Measure how fully each placement method packs a cluster. The tasks are shuffled, and random copies are
+added until the tasks ask for --load times the cluster's GPUs. The tasks are then placed one by one. No
+task ever ends, and a task that does not fit is dropped. The files use the format of Alibaba's openb
+trace.`,
 		Example: "  ebb study packing --nodes openb_node_list_gpu_node.csv --tasks openb_pod_list_default.csv",
 		Args:    noArguments,
 	}
@@ -33,10 +34,10 @@ one that does not fit is dropped. The files are in the layout of Alibaba's openb
 	flags.StringVar(&o.NodesPath, "nodes", "", "a CSV `FILE` with sn, cpu_milli, memory_mib, gpu and model")
 	flags.StringVar(&o.TasksPath, "tasks", "", "a CSV `FILE` with cpu_milli, memory_mib, num_gpu and gpu_milli")
 	flags.Var(value(&o.Packers, "LIST", "ebb,fgd,first-fit", listOf(simulator.ParsePacker)), "policy",
-		"what to compare, from ebb, fgd, gfs and first-fit")
+		"the placement methods to compare: any of ebb, fgd, gfs and first-fit")
 	flags.Var(value(&o.Seeds, "N", "10", whole(1, 1000)), "seeds", "how many orders of arrival to try")
 	flags.Var(value(&o.Load, "X", "1.3", parsePackingLoad), "load",
-		"the GPUs asked for, as a multiple of the cluster's")
+		"the total GPUs that the tasks ask for, as a multiple of the cluster's GPUs")
 	addFormatFlag(command, &output)
 
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -16,17 +16,18 @@ import (
 // addPlacementFlags adds those that say where a job may run.
 func addPlacementFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 	flags.Var(value(&r.GpuModels, "MODELS", "", parseModels), "gpu-model",
-		"the GPU models that will do, such as A100,H100; a short name stands for every pool that has it (default any)")
+		"the acceptable GPU models, such as A100,H100; a short name matches every pool whose name contains "+
+			"it (default any)")
 	flags.Var(value(&r.NodeLabels, "KEY=VALUE", "", then(gatherLabels(), codec.EncodeLabels)), "node-label",
-		"a label that its nodes must have; may be repeated")
+		"a label that the job's nodes must have; may be repeated")
 	topology := enumOf[ebbv1.Topology]("TOPOLOGY_", ebbv1.Topology_name)
 	flags.Var(topology.one(&r.Within, "rack|domain", ""), "within", "keep all workers in one rack, or in one domain")
 	flags.Var(topology.one(&r.Prefer, "rack|domain", ""), "prefer",
-		"do so if one has idle room, but never wait or evict for it")
+		"keep all workers in one rack or domain if one has enough idle GPUs, but never wait or evict for this")
 	flags.BoolVar(&r.Nvlink, "nvlink", false, "require each worker's GPUs to be joined by NVLink (default preferred)")
 	flags.BoolVar(&r.Spread, "spread", false, "put each worker on a different node")
 	flags.Var(nodesFlag(&r.Nodes), "nodelist", "use only these nodes, such as n1,n2 or n[1-4]; may be repeated")
-	flags.Var(nodesFlag(&r.ExcludeNodes), "exclude", "use none of these nodes; may be repeated")
+	flags.Var(nodesFlag(&r.ExcludeNodes), "exclude", "do not use these nodes; may be repeated")
 	flags.StringVar(&r.Reservation, "reservation", "", "wait for the reservation of this `NAME`, and run on its GPUs")
 }
 

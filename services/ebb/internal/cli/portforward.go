@@ -22,9 +22,11 @@ const maxForwardedPorts = 32
 func portForwardCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "port-forward ID [LOCAL:]REMOTE...",
-		Short: "Reach a port of a running job from this machine",
-		Long: `Listen on a port of 127.0.0.1, and pass each connection to a port on which one of the job's own processes
-listens. ID is a job's id, or the name of one of your workspaces. A LOCAL of 0 picks a free port.
+		Short: "Forward a local port to a running job",
+		Long: `Listen on port LOCAL of 127.0.0.1, and forward each connection to port REMOTE of a job. One of the job's
+own processes must be listening on REMOTE. If LOCAL is 0, a free port is chosen. ID is a job id, or the
+name of one of your workspaces.
+
 The command runs until you press Ctrl-C or the job ends.`,
 		Example: "  ebb port-forward 17 8888\n  ebb port-forward 17 16006:6006 --worker 1",
 		Args:    takes(2, 1+maxForwardedPorts, "a job's id, and ports such as 8888 or 16006:6006"),

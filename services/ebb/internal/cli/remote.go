@@ -49,14 +49,15 @@ func addTargetFlags(command *cobra.Command, target *client.Target) {
 	command.Flags().StringVar(&target.Server, "server", "",
 		"the gateway's `URL` (default: EBB_SERVER, the last login, or a local ebb up)")
 	command.Flags().StringVar(&target.Token, "token", "",
-		"the `TOKEN` to show it (default: EBB_TOKEN, EBB_TOKEN_FILE, a login's, or that of a local ebb up)")
+		"the API `TOKEN` (default: EBB_TOKEN, EBB_TOKEN_FILE, the token from ebb login, "+
+			"or the token of a local ebb up)")
 	command.Flags().StringVar(&target.TokenFile, "token-file", "",
-		"a `FILE` that holds the token, which keeps it out of ps")
+		"a `FILE` that contains the token, so that the token does not appear in ps")
 	command.MarkFlagsMutuallyExclusive("token", "token-file")
 	command.Flags().StringVar(&target.CA, "ca-file", "",
-		"a PEM `FILE` of the authorities to trust (default: EBB_CA_FILE, or the system's)")
+		"a PEM `FILE` of certificate authorities to trust (default: EBB_CA_FILE, or the system's)")
 	command.Flags().BoolVar(&target.Insecure, "insecure", false,
-		"send the token unencrypted to an http:// server beyond loopback (or set EBB_INSECURE=1)")
+		"allow sending the token unencrypted to a non-loopback http:// server (or set EBB_INSECURE=1)")
 }
 
 // A remote is a cluster as one command sees it.

@@ -14,11 +14,12 @@ import (
 func reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report",
-		Short: "From inside a job, report a checkpoint or that it is working",
-		Long: `From inside a job, report a checkpoint or that it is working. Ebb goes by these reports when it
-chooses whom to evict. They need no token, and never wait for the cluster.
+		Short: "From inside a job, report a checkpoint or the start of useful work",
+		Long: `From inside a job, report that the job has saved a checkpoint, or has started useful work. Ebb uses
+these reports when it chooses which job to evict. Reporting needs no token, and never waits for the
+cluster.
 
-To touch "$EBB_CHECKPOINT_FILE" or "$EBB_WORKING_FILE" does the same.`,
+You can also report by touching the file "$EBB_CHECKPOINT_FILE" or "$EBB_WORKING_FILE".`,
 		Example: `  "$EBB_BIN" report working
   "$EBB_BIN" report checkpoint`,
 		Args: noArguments,
@@ -27,8 +28,8 @@ To touch "$EBB_CHECKPOINT_FILE" or "$EBB_WORKING_FILE" does the same.`,
 		},
 	}
 	command.AddCommand(
-		touchCommand("checkpoint", "Say that the job has just saved its progress", work.CheckpointVariable),
-		touchCommand("working", "Say that the job has loaded what it needs, and is making progress",
+		touchCommand("checkpoint", "Report that the job has just saved a checkpoint", work.CheckpointVariable),
+		touchCommand("working", "Report that the job has finished loading and is making progress",
 			work.WorkingVariable),
 	)
 	return command

@@ -15,7 +15,7 @@ import (
 )
 
 func reservationCommand() *cobra.Command {
-	return parent("reservation", "Keep GPUs for a budget over a period",
+	return parent("reservation", "Reserve GPUs for a budget during a period",
 		createReservationCommand(), listReservationsCommand(), deleteReservationCommand())
 }
 
@@ -23,23 +23,27 @@ func createReservationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Reserve GPUs for a budget",
-		Long: `Reserve GPUs for a budget. Its jobs use them with ebb submit --reservation NAME, and the whole
-reservation is counted against its share. Ebb refuses a reservation that it could not keep.`,
+		Long: `Reserve GPUs for a budget. The budget's jobs use them with ebb submit --reservation NAME. The whole
+reservation counts against the budget's fair share, even if it is not used. Ebb refuses a reservation
+that it could not honour.`,
 		Example: `  ebb reservation create paper --budget vision --gpus 16 --start "2026-01-31 08:00" --duration 48h
   ebb reservation create firmware --budget ops --nodelist 'n[1-4]' --start 12h --duration 2h --no-lending`,
 		Args: takes(1, 1, "a name for the reservation"),
 	}
 	request, flags := &ebbv1.CreateReservationRequest{}, command.Flags()
 	var start moment
-	flags.StringVar(&request.Budget, "budget", "", "the `PATH` of the budget that it is for (default the only one)")
+	flags.StringVar(&request.Budget, "budget", "",
+		"the `PATH` of the budget that gets the GPUs (default the only budget, if there is just one)")
 	flags.Var(value(&request.Gpus, "N", "", whole[uint32](1, math.MaxInt32)), "gpus", "how many GPUs")
-	flags.Var(nodesFlag(&request.Nodes), "nodelist", "take all the GPUs of these nodes, which are never replaced")
+	flags.Var(nodesFlag(&request.Nodes), "nodelist",
+		"reserve all the GPUs of these nodes; Ebb never substitutes other nodes")
 	flags.StringVar(&request.GpuModel, "gpu-model", "", "the GPU `MODEL` (default the first that has room)")
 	flags.Var(value(&start, "TIME", "", parseBegin), "start", "begin at a time, or after a duration (default now)")
 	flags.Var(value(&request.Duration, "DURATION", "", then(unit.ParseDuration, durationpb.New)), "duration",
 		"how long it lasts, such as 48h")
-	flags.BoolVar(&request.NoLending, "no-lending", false, "keep unallocated jobs off the GPUs that it does not use")
-	flags.StringVar(&request.Reason, "reason", "", "a `TEXT` that says why")
+	flags.BoolVar(&request.NoLending, "no-lending", false,
+		"do not let unallocated jobs use the reservation's idle GPUs")
+	flags.StringVar(&request.Reason, "reason", "", "a `TEXT` that explains the reservation")
 	command.MarkFlagsOneRequired("gpus", "nodelist")
 	command.MarkFlagsMutuallyExclusive("gpus", "nodelist")
 	command.MarkFlagsOneRequired("duration")
@@ -79,7 +83,7 @@ func listReservationsCommand() *cobra.Command {
 func deleteReservationCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "delete NAME...",
-		Short:   "End reservations; their jobs carry on as ordinary ones",
+		Short:   "End reservations; their jobs continue as ordinary jobs",
 		Example: "  ebb reservation delete paper",
 		Args:    takes(1, math.MaxInt, "the names of one or more reservations"),
 	}

@@ -25,15 +25,16 @@ func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] {-- COMMAND... | SCRIPT [ARG...] | -f FILE | --pty}",
 		Short: "Run a job and show its output, or get a shell on a GPU",
-		Long: `Submit a job, say why it waits, show its output, and exit with its exit code. Ctrl-C cancels the
-job and waits for it to go; a second Ctrl-C does not wait.
+		Long: `Submit a job, show its output, and exit with its exit code. While the job waits, the command prints why.
+Ctrl-C cancels the job and waits for it to stop. A second Ctrl-C exits without waiting.
 
-With --pty the job runs in a terminal, which outlives a dropped connection. ` + tty.DetachKeys + ` detaches.`,
+With --pty the job runs in a terminal, which survives a lost connection. ` + tty.DetachKeys + ` detaches.`,
 		Example: "  ebb run --gpus 2 -- python train.py\n  ebb run --pty\n  ebb run --pty --image ubuntu:24.04 --time 2h",
 	}
 	submission, pty := addSubmission(command), false
 	command.Args = cobra.ArbitraryArgs // a shell needs none
-	command.Flags().BoolVar(&pty, "pty", false, "run in a terminal, by default your login shell; implies --no-requeue")
+	command.Flags().BoolVar(&pty, "pty", false,
+		"run in a terminal; with no command, start your login shell; implies --no-requeue")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) (err error) {
 		switch {
@@ -118,7 +119,7 @@ func (f *follower) stream(ctx context.Context) error {
 }
 
 func (f *follower) cancel(ctx context.Context) error {
-	fmt.Fprintf(os.Stderr, "ebb: cancelling job %s; Ctrl-C again leaves without waiting\n", f.id)
+	fmt.Fprintf(os.Stderr, "ebb: cancelling job %s; press Ctrl-C again to exit without waiting\n", f.id)
 	return outlast(ctx, func() {}, func() error {
 		_, err := f.CancelJob(ctx, &ebbv1.CancelJobRequest{Id: f.id})
 		return err

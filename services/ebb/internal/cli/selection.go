@@ -32,10 +32,14 @@ func onJobs(
 	command *cobra.Command, usual []ebbv1.State, call func(context.Context, *remote, string) (*ebbv1.Job, error),
 ) *cobra.Command {
 	s, flags := selection{filter: &ebbv1.ListJobsRequest{ExpandArrays: true}}, command.Flags()
-	flags.StringSliceVarP(&s.filter.Users, "user", "u", nil, "in place of ids, the jobs of these `USERS`; me is you")
-	flags.StringVar(&s.filter.Budget, "budget", "", "likewise, the jobs of the budget at this `PATH`, or below it")
-	flags.Var(jobStates.several(&s.filter.States, "STATES", ""), "state", "likewise, the jobs in these states")
-	flags.BoolVarP(&s.yes, "yes", "y", false, "do not ask before acting on the jobs that those flags choose")
+	flags.StringSliceVarP(&s.filter.Users, "user", "u", nil,
+		"instead of ids, select the jobs of these `USERS`; use me for your own jobs")
+	flags.StringVar(&s.filter.Budget, "budget", "",
+		"instead of ids, select the jobs of the budget at this `PATH`, or below it")
+	flags.Var(jobStates.several(&s.filter.States, "STATES", ""), "state",
+		"instead of ids, select the jobs in these states")
+	flags.BoolVarP(&s.yes, "yes", "y", false,
+		"do not ask for confirmation when selecting jobs with --user, --budget or --state")
 	command.Args = func(command *cobra.Command, ids []string) error {
 		switch {
 		case (flags.Changed("user") && len(s.filter.GetUsers()) == 0) || (flags.Changed("budget") && s.filter.GetBudget() == ""):

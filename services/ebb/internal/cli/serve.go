@@ -33,10 +33,10 @@ const (
 
 var duties = map[bus.Service]string{
 	bus.Gateway:         "Serve the API to users and agents",
-	bus.Placement:       "Decide which job runs where, and who leaves for it",
-	bus.DemandEstimator: "Forecast what the owners will need",
+	bus.Placement:       "Decide where each job runs, and which jobs to evict",
+	bus.DemandEstimator: "Forecast the demand from hp and budgeted jobs",
 	bus.QuotaAllocator:  "Set the spot quota",
-	bus.PreemptionCost:  "Work out what an eviction costs",
+	bus.PreemptionCost:  "Estimate the cost of evictions",
 	bus.Billing:         "Charge for attempts, close invoices, and deliver to Stripe and webhooks",
 	bus.Ledger:          "Copy the log into ClickHouse",
 }
@@ -45,11 +45,12 @@ func serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run one service of a production cluster",
-		Long: `Run one service, on NATS and ClickHouse servers of your own. Run two of each: one leads, and the
-other follows the log and takes over when it must. Every gateway serves at once.
+		Long: `Run one service, using your own NATS and ClickHouse servers. Run two instances of each service. One
+instance is the leader. The other follows the event log, and takes over if the leader fails. Gateways
+have no leader: all of them serve requests.
 
-Each flag can also be given as a variable: --nats-creds is EBB_NATS_CREDS. Use that for a URL or a
-DSN that holds a password.`,
+You can also set each flag with an environment variable. For example, EBB_NATS_CREDS sets --nats-creds.
+Use a variable for any URL or DSN that contains a password.`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return refusal.Invalid.Errorf("expected a service: one of %s",
@@ -81,7 +82,7 @@ func serviceCommand(service bus.Service) *cobra.Command {
 	addMonitorFlag(flags, &o.Monitor)
 	var listen *listenFlags
 	if service == bus.Gateway {
-		listen = addListenFlags(command, "a cluster.yaml `FILE` to apply, if the cluster has had none")
+		listen = addListenFlags(command, "a cluster.yaml `FILE` to apply, if no config has been applied yet")
 	}
 	var logs logFlags
 	logs.add(flags)
@@ -94,7 +95,8 @@ func serviceCommand(service bus.Service) *cobra.Command {
 		go heap.Serve(command.Context())
 		switch {
 		case o.NATS.URL == "":
-			return refusal.Invalid.Errorf("expected --nats or EBB_NATS; ebb up runs a cluster that needs neither")
+			return refusal.Invalid.Errorf(
+				"expected --nats or EBB_NATS; to run a cluster without a NATS server, use ebb up")
 		case o.ClickHouse == "" && serve.UsesLedger(service):
 			return refusal.Invalid.Errorf(
 				"expected --clickhouse or EBB_CLICKHOUSE, such as clickhouse://user:password@host:9000/ebb")
@@ -114,7 +116,7 @@ func serviceCommand(service bus.Service) *cobra.Command {
 func engineCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "clickhouse",
-		Short:   "Run the embedded ClickHouse engine for services on this machine, in place of a server",
+		Short:   "Run the embedded ClickHouse engine for the services on this machine, instead of a ClickHouse server",
 		Example: "  ebb serve clickhouse --data-dir ledger --clickhouse http://ledger:PASSWORD@127.0.0.1:8123/ebb",
 		Args:    noArguments,
 	}
@@ -122,7 +124,7 @@ func engineCommand() *cobra.Command {
 	server, flags := &serverFlags{subdir: "clickhouse"}, command.Flags()
 	flags.StringVar(&server.dataDir, "data-dir", "",
 		"the `DIR` to keep the ledger in (default ~/.local/share/ebb/clickhouse)")
-	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` to serve, as the services are given it")
+	flags.StringVar(&o.ClickHouse, "clickhouse", "", "the `DSN` to serve; give the same DSN to the services")
 	password := addPasswordFlag(flags, "clickhouse")
 	addMonitorFlag(flags, &o.Monitor)
 	server.add(flags)
@@ -143,9 +145,10 @@ func engineCommand() *cobra.Command {
 func addNATSFlags(flags *pflag.FlagSet, n *serve.NATS, purpose string) {
 	flags.StringVar(&n.URL, "nats", "", "the `URL` of a NATS server "+purpose+", or of several, with commas between")
 	flags.StringVar(&n.Credentials, "nats-creds", "", "log in to NATS with this credentials `FILE`")
-	flags.StringVar(&n.CA, "nats-ca-file", "", "require TLS of NATS, and trust the authorities in this PEM `FILE`")
-	flags.StringVar(&n.Cert, "nats-cert", "", "show NATS the certificate in this PEM `FILE`")
-	flags.StringVar(&n.Key, "nats-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&n.CA, "nats-ca-file", "",
+		"require TLS for NATS, and trust the certificate authorities in this PEM `FILE`")
+	flags.StringVar(&n.Cert, "nats-cert", "", "authenticate to NATS with the client certificate in this PEM `FILE`")
+	flags.StringVar(&n.Key, "nats-key", "", "the PEM `FILE` with the private key for --nats-cert")
 	flags.Var(value(&n.Replicas, "N", "", whole(1, 5)), "nats-replicas",
 		"how many copies NATS keeps of a new stream (default 3 on a cluster, or else 1)")
 }
@@ -180,7 +183,8 @@ func tokenIn(flag, path string) (string, error) {
 	token, err := client.ReadTokenFile(path)
 	if err == nil && len(token) < shortestToken {
 		err = refusal.Invalid.Errorf(
-			"the token in %s has %d characters, expected at least %d random ones; without the file, one is made", path,
+			"the token in %s has %d characters, expected at least %d random characters; "+
+				"delete the file to have a new token created", path,
 			len(token), shortestToken)
 	}
 	return token, err

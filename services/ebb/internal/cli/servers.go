@@ -51,15 +51,16 @@ func nodeFlags(o *agent.Options) *pflag.FlagSet {
 	o.ContainerRuntime = agent.AnyContainerRuntime
 	flags := &pflag.FlagSet{}
 	flags.Var(value(&o.FakeCPUs, "N", "", whole(1, 1024)), "fake-cpus",
-		"offer this many CPUs, however many there are, to try scripts that were written for larger nodes")
+		"pretend to have this many CPUs, to test scripts that were written for larger nodes")
 	flags.Var(value(&o.FakeMemory, "SIZE", "", unit.ParseBytes), "fake-memory",
-		"pretend to have this much memory, such as 1T, for the same purpose")
+		"pretend to have this much memory, such as 1T, to test scripts that were written for larger nodes")
 	flags.Var(value(&o.FakeGPUs, "N", "", given(whole(0, 256))), "fake-gpus",
-		"offer pretend GPUs, on which commands still really run")
+		"offer this many pretend GPUs; jobs' commands still run for real")
 	flags.Var(value(&o.FakeNVLink, "N", "", whole(0, 256)), "fake-nvlink",
 		"join pretend GPUs in NVLink islands of this size")
 	flags.Var(value(&o.GPUModel, "MODEL", "", work.ParsePool), "gpu-model",
-		"the name of this node's GPU model, and so of its pool (default the driver's, or FAKE for pretend GPUs)")
+		"this node's GPU model, which is also its pool's name (default the name from the driver, "+
+			"or FAKE for pretend GPUs)")
 	flags.Var(value(&o.Devices, "GPUS", "", agent.ParseDevices), "devices",
 		"the GPUs to offer, by nvidia-smi's index, UUID or PCI address, such as 0,1 (default all of the main model)")
 	addTraitFlags(flags, &o.Traits)
@@ -67,7 +68,7 @@ func nodeFlags(o *agent.Options) *pflag.FlagSet {
 	addReserveFlags(flags, &o.Reserve)
 	addHookFlags(flags, &o.Hooks)
 	flags.Var(value(&o.ContainerRuntime, "RUNTIME", "", agent.ParseContainerRuntime), "container-runtime",
-		"docker, podman or none, for jobs with an image (default auto: the one that works)")
+		"the container runtime: docker, podman or none (default auto, which picks a runtime that works)")
 	return flags
 }
 
@@ -83,9 +84,11 @@ func upCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Run a whole cluster on this machine",
-		Long: `Run a whole cluster on this machine: every service, and an agent that offers its GPUs, or eight
-pretend ones if it has none. Jobs outlive this process. After a clean stop they run on for a day by
-default, and after a crash for five minutes. Then they are frozen until you start it again.`,
+		Long: `Run a whole cluster on this machine: all the services, and an agent that offers the machine's GPUs. If
+the machine has no GPUs, the agent offers eight pretend GPUs.
+
+Jobs keep running when ebb up stops. By default they run for up to a day after a clean stop, and for
+five minutes after a crash. After that, they are frozen until you start ebb up again.`,
 		Example: "  ebb up --fake-gpus 8\n  ebb up --demo\n  ebb up --no-node --config cluster.yaml --listen :7433 --tls-cert head.pem --tls-key head.key",
 		Args:    noArguments,
 	}
@@ -95,13 +98,13 @@ default, and after a crash for five minutes. Then they are frozen until you star
 	flags.BoolVar(&noNode, "no-node", false, "run no jobs on this machine, but only on nodes that join with ebb agent")
 	server.nodeFlags.VisitAll(func(f *pflag.Flag) { command.MarkFlagsMutuallyExclusive("no-node", f.Name) })
 	listen := addListenFlags(command, "a cluster.yaml `FILE` to apply")
-	addNATSFlags(flags, &o.NATS, "to use in place of the embedded one")
+	addNATSFlags(flags, &o.NATS, "to use instead of the embedded server")
 	flags.StringVar(&o.ClickHouse, "clickhouse", "",
-		"the `DSN` of a ClickHouse server to use in place of the embedded one")
+		"the `DSN` of a ClickHouse server to use instead of the embedded server")
 	clickHousePassword := addPasswordFlag(flags, "clickhouse")
 	addMonitorFlag(flags, &o.Monitor)
 	flags.BoolVar(&o.Demo, "demo", false,
-		"run a made-up cluster with a month of history, in a directory of its own that is made afresh")
+		"run a demo cluster with a month of made-up history, in a separate directory that is reset at every start")
 	for _, other := range []string{"no-node", "config", "nats", "clickhouse"} {
 		command.MarkFlagsMutuallyExclusive("demo", other)
 	}
@@ -151,13 +154,14 @@ default, and after a crash for five minutes. Then they are frozen until you star
 // addTraitFlags adds those that say what jobs may choose this node by, and where it is reached.
 func addTraitFlags(flags *pflag.FlagSet, t *work.Traits) {
 	flags.Var(value(&t.Labels, "KEY=VALUE", "", gatherLabels()), "label",
-		"a label for jobs to choose this node by; may be repeated")
+		"a label that jobs can use to select this node; may be repeated")
 	flags.Var(value(&t.Rack, "NAME", "", work.ParseGroup), "rack", "the rack that this node is in")
 	flags.Var(value(&t.Domain, "NAME", "", work.ParseGroup), "domain", "the network domain that this node is in")
 	flags.Var(value(&t.Address, "HOST", "", work.ParseAddress), "address",
-		"the IP address or name at which other nodes reach this one (default the one from which it reaches the gateway)")
+		"the IP address or host name that other nodes use to reach this node (default the address that it uses to "+
+			"reach the gateway)")
 	flags.Var(value(&t.Ports, "FIRST-LAST", agent.DefaultPorts.String(), work.ParsePorts), "ports",
-		"the ports from which each job here gets its MASTER_PORT")
+		"the range of ports from which each job on this node gets its MASTER_PORT")
 }
 
 // invitation tells whoever has started an ebb up how to reach its console.

@@ -26,7 +26,7 @@ import (
 func simCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "sim",
-		Short: "Run a workload through the scheduler on a virtual clock",
+		Short: "Simulate a workload with the real scheduler and a virtual clock",
 		Example: `  ebb sim
   ebb sim --jobs sacct.txt --nodes 16x8 --spot-fraction 0.5
   ebb sim --nodes nodes.csv --jobs jobs.csv --policy ebb,static --warmup 7d --frontier
@@ -49,19 +49,20 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&o.JobsPath, "jobs", "",
 		"a `FILE` of jobs: sacct's output, Standard Workload Format, or Philly's or Alibaba's CSV (default a generated workload)")
 	flags.Var(value(&o.SpotFraction, "X", "", simulator.ParseSpotFraction), "spot-fraction",
-		"make this share of the jobs of up to a day spot jobs")
+		"turn this fraction of the jobs that run for up to a day into spot jobs")
 	flags.Var(value(&o.Labellings, "N", "", simulator.ParseLabellings), "relabel",
-		"draw the spot jobs again this many times, or by a range of draws such as 6-10, and report means with error bars")
+		"repeat the random choice of spot jobs this many times, or for a range of draws such as 6-10, "+
+			"and report means with error bars")
 	addReadingFlags(flags, &o.Reading, "calendar.time_zone of --config, or UTC")
 	flags.Var(value(&o.Days, "N", "14", whole(1, int(unit.MaxDuration/unit.Day))), "days",
 		"the length of a generated workload")
 	flags.Var(value(&o.Seed, "N", "1", whole[uint64](0, math.MaxUint64)), "seed",
-		"for a generated workload and --spot-load")
+		"the random seed for a generated workload and for --spot-load")
 	flags.Var(value(&o.SpotLoad, "X", "1", simulator.ParseSpotLoad), "spot-load",
 		"multiply spot demand, by copying or dropping spot jobs")
 	flags.StringVar(&configPath, "config", "", "a cluster.yaml `FILE` with budgets, prices and settings")
 	flags.Var(value(&o.Policies, "LIST", "", listOf(placement.Policies().Parse)), "policy",
-		"the policies to compare, of which the second is the baseline (default ebb, and a baseline that suits the workload)")
+		"the policies to compare; the second is the baseline (default ebb, and a baseline that suits the workload)")
 	flags.Var(value(&o.Set, "KEY=VALUE", "", func(text string) ([]simulator.Setting, error) {
 		setting, err := simulator.ParseSetting(text)
 		return append(o.Set, setting), err
@@ -76,28 +77,31 @@ func simCommand() *cobra.Command {
 		}
 		return simulator.ParseSweep(text)
 	}), "sweep", "run every policy at each value of one setting")
-	flags.BoolVar(&o.Frontier, "frontier", false, "also run each policy along its own dial of evictions against waits")
+	flags.BoolVar(&o.Frontier, "frontier", false,
+		"also run each policy at several settings, to show its trade-off between evictions and waits")
 	flags.BoolVar(&autoscale, "autoscale", false,
-		"compare node-hours and waits for a fixed, a reactive and a forecast-led pool of at most these nodes")
+		"compare node-hours and waits for a fixed pool, reactive autoscaling and forecast-based autoscaling, "+
+			"using at most these nodes")
 	flags.Var(value(&o.NodeStartup, "DURATION", "", parsePositiveDuration), "node-startup",
-		"how long a new node takes to join (default that of the config's node template, or 10m)")
+		"how long a new node takes to join (default the time in the config's node template, or 10m)")
 	flags.StringVar(&o.OutDir, "out", "ebb-sim", "the `DIR` to write the results to")
 	flags.Var(value(&o.Warmup, "DURATION", "", unit.ParseDuration), "warmup",
-		"leave the jobs submitted before this out of the figures")
+		"leave jobs that were submitted before this time out of the results")
 	flags.Var(value(&o.Until, "DURATION", "", parsePositiveDuration), "until",
-		"stop here (default when every job has finished)")
+		"stop at this simulated time (default when every job has finished)")
 	flags.Var(value(&o.Start, "DATE", "", parseTime), "start",
 		"the date of the workload's time 0 (default the day of the file's first job, or 2020-04-07)")
 	flags.Var(value(&o.CheckpointEvery, "DURATION", "1h", unit.ParseDuration), "checkpoint-every",
-		"how often jobs save their progress; 0s for always")
+		"how often jobs save a checkpoint; 0s means continuously")
 	flags.Var(value(&o.RestartCost, "DURATION", "40s", unit.ParseDuration), "restart-cost",
-		"the work that each eviction adds")
+		"the extra run time that a job needs to restart after each eviction")
 	flags.Var(value(&o.Notice, "DURATION", "", unit.ParseDuration), "notice",
-		"how long a victim takes to leave (default 0s, or jobs.notice for another scheduler's records)")
-	flags.Var(value(&o.Guarantee, "DURATION", "1h", parsePositiveDuration), "guarantee", "what every spot job asks for")
+		"how long an evicted job takes to stop (default 0s, or jobs.notice for another scheduler's records)")
+	flags.Var(value(&o.Guarantee, "DURATION", "1h", parsePositiveDuration), "guarantee",
+		"the guarantee that every spot job asks for")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
 	flags.BoolVar(&o.StartEstimates, "start-estimates", false,
-		"measure how well ebb why foretells the starts of jobs that wait")
+		"measure how accurately ebb why predicts the start times of waiting jobs")
 	addFormatFlag(command, &output)
 	command.MarkFlagsMutuallyExclusive("jobs", "days")
 	command.MarkFlagsMutuallyExclusive("autoscale", "sweep", "frontier")
@@ -159,6 +163,6 @@ func reportLeftOut(jobs []simulator.LeftOut) {
 		fmt.Fprintln(os.Stderr, show.Text(fmt.Sprintf("Job %s is left out: %s", job.Job, job.Reason)))
 	}
 	if len(jobs) > shown {
-		fmt.Fprintf(os.Stderr, "So are %d more.\n", len(jobs)-shown)
+		fmt.Fprintf(os.Stderr, "Other jobs that are left out: %d.\n", len(jobs)-shown)
 	}
 }

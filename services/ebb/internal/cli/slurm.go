@@ -12,9 +12,10 @@ import (
 func slurmCommand() *cobra.Command {
 	install := &cobra.Command{
 		Use:   "install DIR",
-		Short: "Put sbatch, srun, squeue and Slurm's other commands in a directory",
-		Long: `Create DIR, and put sbatch, srun, salloc, squeue, scancel, sinfo, sacct, scontrol and sbcast in it. Each is a
-link to this program, so they follow its upgrades. They find the cluster as ebb's own commands do.`,
+		Short: "Install sbatch, srun, squeue and the other Slurm commands in a directory",
+		Long: `Create DIR, and install sbatch, srun, salloc, squeue, scancel, sinfo, sacct, scontrol and sbcast in it.
+Each command is a link to this program, so upgrading ebb also upgrades them. They find the cluster in
+the same way as other ebb commands.`,
 		Example: "  ebb slurm install /opt/ebb/slurm",
 		Args:    takes(1, 1, "the directory to put the commands in"),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -25,7 +26,7 @@ link to this program, so they follow its upgrades. They find the cluster as ebb'
 			if err := slurm.Install(args[0], program); err != nil {
 				return err
 			}
-			fmt.Fprintf(os.Stderr, "Slurm's commands are in %s. Put it on the PATH.\n", args[0])
+			fmt.Fprintf(os.Stderr, "Slurm's commands are in %s. Add that directory to your PATH.\n", args[0])
 			return nil
 		},
 	}

@@ -19,10 +19,13 @@ import (
 func studyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "study",
-		Short: "Compare policies as estimates get worse and restarts dearer",
-		Long: `Compare policies as users' estimates get worse and restarts dearer, on generated jobs or on your own
-trace. It first says, for each size of job, whether completion times settle as runs get longer, and
-gives no mean where they do not. With no flags it repeats a published study, which takes minutes.`,
+		Short: "Compare policies as run-time estimates get worse and restarts cost more",
+		Long: `Compare policies as users' run-time estimates get worse and restarts cost more. The study uses generated
+jobs, or your own trace.
+
+For each job size, it first reports whether completion times converge as the simulation gets longer.
+Where they do not converge, it reports no mean. With no flags, the command repeats a published study,
+which takes several minutes.`,
 		Example: `  ebb study
   ebb study --mix gang-heavy --policy easy,ebb --sigma 0,1,2
   ebb study --nodes nodes.csv --jobs jobs.csv --sigma 1 --restart-cost 0s,5m`,
@@ -35,22 +38,24 @@ gives no mean where they do not. With no flags it repeats a published study, whi
 	flags.SortFlags = false
 	flags.Var(value(&o.Mixes, "LIST", "small,gang-heavy", listOf(study.ParseMix)), "mix", "the generated workloads")
 	flags.StringVar(&o.NodesPath, "nodes", "", "a `FILE` of nodes, as for ebb sim")
-	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs, in place of the mixes")
+	flags.StringVar(&o.JobsPath, "jobs", "", "a `FILE` of jobs to use instead of the generated workloads")
 	flags.Var(value(&o.Policies, "LIST", "fcfs,easy,srpt,serverfilling,ebb", listOf(placement.Policies().Parse)),
 		"policy", "the policies to compare")
 	flags.Var(value(&o.Without, "LIST", "", listOf(config.ParsePart)), "without",
 		"switch off parts of the policies, as for ebb sim")
 	flags.Var(value(&o.Sigmas, "LIST", "", listOf(study.ParseSigma)), "sigma",
-		"errors of estimates, as the deviation of their logarithm (default 0 and 2)")
+		"the errors in run-time estimates, as the standard deviation of their logarithm (default 0 and 2)")
 	flags.Var(value(&o.RestartCosts, "LIST", "", listOf(unit.ParseDuration)), "restart-cost",
-		"the work that a preemption adds (default 0s, 3m and 12m); if only one of the two is given, the other is zero")
+		"the extra run time after a preemption (default 0s, 3m and 12m); "+
+			"if you give only one of --sigma and --restart-cost, the other is zero")
 	flags.Var(value(&o.ErrorModel, "MODEL", string(study.MeanUnbiased), study.ParseErrorModel), "error-model",
 		"mean-unbiased or median-unbiased")
 	flags.Var(value(&o.Seeds, "N", "5", whole(1, study.MaxSeeds)), "seeds",
-		"run every cell with the seeds from 1 to this")
-	flags.Var(value(&o.JobsPerRun, "N", "30000", length), "jobs-per-run", "the length of the runs that give the means")
+		"run every combination with each seed from 1 to this number")
+	flags.Var(value(&o.JobsPerRun, "N", "30000", length), "jobs-per-run",
+		"the number of jobs in the runs that the means are taken from")
 	flags.Var(value(&o.MaxJobsPerRun, "N", "480000", length), "max-jobs-per-run",
-		"how far runs are lengthened where a verdict is unknown")
+		"the limit for lengthening runs whose convergence is still unknown")
 	flags.BoolVar(&o.Check, "check", false, "check the invariants on every commit")
 	addFormatFlag(command, &output)
 	command.AddCommand(packingCommand(), gamingCommand(), changeCommand())

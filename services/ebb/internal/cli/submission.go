@@ -39,7 +39,7 @@ func addSubmission(command *cobra.Command) *submission {
 	addJobFlags(job, s.request)
 	s.flags = job.Flags()
 	s.flags.StringArrayVarP(&s.env, "env", "e", nil,
-		"give the job the variable `NAME` as it is here, or NAME=VALUE; its value is kept out of the log")
+		"pass your environment variable `NAME` to the job, or set NAME=VALUE; the value is not stored in the event log")
 	s.flags.StringArrayVar(&s.envFiles, "env-file", nil, "give the job the variables in a `FILE` of NAME=VALUE lines")
 	s.flags.SortFlags = command.Flags().SortFlags
 	command.Flags().AddFlagSet(s.flags)

@@ -14,7 +14,7 @@ import (
 func submitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "submit [flags] {-- COMMAND... | SCRIPT [ARG...] | -f FILE}",
-		Short: "Submit a job, and print the contract that it got",
+		Short: "Submit a job, and print its contract: its size, class and limits",
 		Example: `  ebb submit --gpus 8 --time 4h -- python train.py
   ebb submit --class spot --guarantee 2h --gpus 16 -- ./sweep.sh
   ebb submit -f job.yaml
@@ -24,8 +24,8 @@ func submitCommand() *cobra.Command {
 	submission, quiet := addSubmission(command), false
 	request := submission.request
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false,
-		"print the contract, the start, the victims and the price, and submit nothing")
-	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "print the job's id alone")
+		"print the contract, the expected start, the jobs that would be evicted and the price, but do not submit")
+	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the job's id")
 	command.MarkFlagsMutuallyExclusive("dry-run", "quiet")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {

@@ -25,7 +25,8 @@ var dependencyFlags = []struct {
 
 func addSweepFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 	flags.StringVar(&r.Array, "array", "",
-		"a job for each of these `INDEXES`, such as 0-499, 1,3,7 or 0-99:2; %20 at the end runs 20 at once")
+		"submit an array with one job for each of these `INDEXES`, such as 0-499, 1,3,7 or 0-99:2; "+
+			"add %20 to run at most 20 at once")
 	for _, f := range dependencyFlags {
 		flags.Var(value(&r.Dependencies, "IDS", "", func(text string) ([]*ebbv1.Dependency, error) {
 			all := r.GetDependencies()
@@ -39,10 +40,10 @@ func addSweepFlags(flags *pflag.FlagSet, r *ebbv1.SubmitJobRequest) {
 		}), f.name, "wait until these jobs or arrays have "+f.until)
 	}
 	flags.Var(value(&r.Retries, "N", "", whole[uint32](0, math.MaxInt32)), "retries",
-		"how often to run it again when its command fails")
+		"how many times to retry the job when its command fails")
 	flags.Var(value(&r.RetryBackoff, "DURATION", "", then(parsePositiveDuration, durationpb.New)), "retry-backoff",
-		"the pause before the first retry, which doubles with each (default 10s)")
-	flags.BoolVar(&r.Hold, "hold", false, "wait for ebb release")
+		"the delay before the first retry, which doubles for each later retry (default 10s)")
+	flags.BoolVar(&r.Hold, "hold", false, "hold the job until you run ebb release")
 	flags.Var(beginFlag(r), "begin", "stay out of the queue until this time, or for this long, such as 2h")
 	flags.BoolVar(&r.Singleton, "singleton", false, "wait until your earlier jobs with the same --name have ended")
 }

@@ -21,7 +21,7 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	return parent("token", "Create, list and revoke the tokens of users, nodes and bridges",
+	return parent("token", "Create, list and revoke API tokens for users, nodes and bridges",
 		createTokenCommand(), listTokensCommand(), revokeTokenCommand())
 }
 
@@ -29,19 +29,23 @@ func createTokenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "create [--user NAME | --node NAME | --bridge NAME]",
 		Short: "Print a new token for yourself, another user, a node or a Kubernetes bridge",
-		Long: `Print a new token. Only an admin can create one for someone else. A token that you create for yourself
-has no more rights than the one that you are using, expires no later, and is revoked together with it.`,
+		Long: `Create an API token, and print it. Only an admin can create a token for someone else.
+
+A token that you create for yourself depends on the token that you are using now. The new token has no
+more permissions, expires no later, and is revoked when the current token is revoked.`,
 		Example: "  ebb token create --expires 7d > ci.token\n  ebb token create --user ada --expires 30d > ada.token\n  ebb token create --node n17 > n17.token",
 		Args:    noArguments,
 	}
 	request, flags := &ebbv1.CreateTokenRequest{}, command.Flags()
-	flags.Var(value(&request.User, "NAME", "", config.ParseUser), "user", "whom it speaks for, as budgets list them (default you)")
-	flags.StringVar(&request.Node, "node", "", "the `NAME` of the one node that it speaks for")
-	flags.StringVar(&request.Bridge, "bridge", "", "the `NAME` of the Kubernetes cluster whose ebb kube it is for")
+	flags.Var(value(&request.User, "NAME", "", config.ParseUser), "user",
+		"the user that the token is for, named as in the budgets (default you)")
+	flags.StringVar(&request.Node, "node", "", "the `NAME` of the node that the token is for")
+	flags.StringVar(&request.Bridge, "bridge", "",
+		"the `NAME` of the Kubernetes cluster whose bridge (ebb kube) the token is for")
 	flags.Var(choice{Value: value(&request.Role, "ROLE", "", parseUserRole), words: userRoles}, "role",
-		"a user's: "+anyUserRole+" (default member)")
+		"the role of a user's token: "+anyUserRole+" (default member)")
 	flags.Var(value(&request.Lifetime, "DURATION", "", parseLifetime), "expires",
-		"how long it lasts, or never (default 90d for a user, and otherwise never)")
+		"how long the token is valid, or never (default 90d for a user, otherwise never)")
 	command.MarkFlagsMutuallyExclusive("node", "user")
 	command.MarkFlagsMutuallyExclusive("node", "role")
 	for _, other := range []string{"user", "node", "role"} {
@@ -51,7 +55,7 @@ has no more rights than the one that you are using, expires no later, and is rev
 	return onCluster(command, func(ctx context.Context, r *remote, _ []string) error {
 		request.NeverExpires = flags.Changed("expires") && request.GetLifetime() == nil
 		if request.GetNode()+request.GetBridge() == "" && (flags.Changed("node") || flags.Changed("bridge")) {
-			return refusal.Invalid.Errorf("the name is empty, expected that of a node or a bridge")
+			return refusal.Invalid.Errorf("the name is empty, expected the name of a node or a bridge")
 		}
 		token, err := r.CreateToken(ctx, request)
 		if err != nil {
@@ -63,10 +67,14 @@ has no more rights than the one that you are using, expires no later, and is rev
 		} else if token.GetBridge() != "" {
 			taker = "ebb kube --token-file"
 		}
+		expiry := "It never expires."
+		if token.GetExpireTime() != nil {
+			expiry = "It expires at " + show.Expiry(token) + "."
+		}
 		return r.print(token, func(w io.Writer) error {
-			fmt.Fprintf(os.Stderr,
-				"Token %s is for %s, as %s, and expires %s. This is for %s, and is shown only now:\n",
-				token.GetId(), show.Holder(token), show.Word(token.GetRole()), show.Expiry(token), taker)
+			fmt.Fprintf(os.Stderr, "Created token %s for %s, with the role %s. %s\n",
+				token.GetId(), show.Holder(token), show.Word(token.GetRole()), expiry)
+			fmt.Fprintf(os.Stderr, "Use it with %s. Store it safely, because Ebb cannot show it again.\n", taker)
 			_, err := fmt.Fprintln(w, token.GetSecret())
 			return err
 		})
@@ -101,7 +109,7 @@ func parseLifetime(text string) (*durationpb.Duration, error) {
 func listTokensCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
-		Short:   "List the tokens in force: your own, or all for an admin or an auditor",
+		Short:   "List your valid tokens; an admin or an auditor sees everyone's",
 		Example: "  ebb token list",
 		Args:    noArguments,
 	}
@@ -124,7 +132,7 @@ func revokeTokenCommand() *cobra.Command {
 	all := &ebbv1.RevokeTokensRequest{}
 	command := &cobra.Command{
 		Use:     "revoke ID... | --user NAME | --node NAME | --bridge NAME",
-		Short:   "Make tokens good for nothing; their users' jobs go on",
+		Short:   "Revoke tokens; their users' jobs keep running",
 		Example: "  ebb token revoke --node n017",
 		Args: func(_ *cobra.Command, ids []string) error {
 			if (len(ids) == 0) == (all.GetUser()+all.GetNode()+all.GetBridge() == "") {

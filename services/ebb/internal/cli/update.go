@@ -32,7 +32,8 @@ func updateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "update ID [flags]",
 		Short: "Change a job or an array, and print its new contract",
-		Long:  "Change a job or an array, and print its new contract. What has no flag stays as it is. The --after flags replace all its dependencies.",
+		Long: `Change a job or an array, and print its new contract. Only the settings that you give as flags change.
+The --after flags replace all of the job's dependencies.`,
 		Example: `  ebb update 17 --time 8h --priority 10
   ebb update 17 --class spot --gpus 4
   ebb update 20 --array-limit 50`,
@@ -47,8 +48,8 @@ func updateCommand() *cobra.Command {
 		}
 	})
 	flags.Var(value(&arrayLimit, "N", "", whole[uint32](0, math.MaxInt32)), "array-limit",
-		"how many of an array's jobs may run at once; 0 for all")
-	flags.Bool("no-dependencies", false, "drop its dependencies")
+		"how many of an array's jobs may run at once; 0 means no limit")
+	flags.Bool("no-dependencies", false, "remove all of the job's dependencies")
 
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		mask := &fieldmaskpb.FieldMask{}

@@ -19,7 +19,7 @@ func usageCommand() *cobra.Command {
 		Short: "Show the GPU time that has been charged for, and what it cost",
 		Long: `Show the GPU time that has been charged for, and what it cost.
 
-A running attempt counts once it has ended, or the month has. Dates, days and months go by the
+A running attempt is counted when it ends, or when the month ends. Dates, days and months use the
 cluster's time zone.`,
 		Example: "  ebb usage --month 2026-01 --by budget,user -o csv\n  ebb usage --from 2026-01-15 --budget vision --by day\n  ebb usage --by attempt,waiver",
 		Args:    noArguments,
@@ -30,10 +30,11 @@ cluster's time zone.`,
 	command.Flags().Var(value(&request.Month, "MONTH", "", parseMonth), "month", "only this month, such as 2026-01")
 	command.Flags().Var(value(&from, "TIME", "", parsePastTime), "from",
 		"the start of the period (default the beginning)")
-	command.Flags().Var(value(&to, "TIME", "", parsePastTime), "to", "the first moment after the period (default now)")
+	command.Flags().Var(value(&to, "TIME", "", parsePastTime), "to",
+		"the end of the period, which is not included (default now)")
 	command.Flags().StringVar(&request.Budget, "budget", "", "only the budget with this `PATH`, and those under it")
 	command.Flags().Var(dimensions.several(&request.GroupBy, "LIST", "budget,class"), "by",
-		"any of organization, budget, user, pool, class, guarantee, price, waiver, attempt, day, month")
+		"group by any of: organization, budget, user, pool, class, guarantee, price, waiver, attempt, day, month")
 	command.MarkFlagsMutuallyExclusive("month", "from")
 	command.MarkFlagsMutuallyExclusive("month", "to")
 

@@ -22,7 +22,8 @@ func variables(given []string) (map[string]string, error) {
 				"--env names %.80s, which is not set here; export it, or give NAME=VALUE", name)
 		case !set: // it may be a value in the wrong place
 			return nil, refusal.Invalid.Errorf(
-				"--env number %d names no variable that is set here; export it, or give NAME=VALUE", i+1)
+				"--env number %d does not name a variable that is set in your environment; export it, "+
+					"or give NAME=VALUE", i+1)
 		case !utf8.ValidString(value):
 			return nil, refusal.Invalid.Errorf("the value of %.80s is not UTF-8", name)
 		}

@@ -21,11 +21,13 @@ import (
 func verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify",
-		Short: "Check the whole log, and the ledger against it",
-		Long: `Check the log's hash chains and invariants, recompute every charge, and compare every row of the
-ledger with the log. The log is fetched and checked on this machine, except for the role billing,
-which may not read the log and has the gateway check it. Keep the heads that this prints
-away from the cluster: only they can show later that the log was not rewritten or cut short.`,
+		Short: "Verify the event log, and check that the ledger matches it",
+		Long: `Check the event log's hash chains and invariants, recompute every charge, and compare every row of the
+ledger with the log. The log is downloaded and checked on this machine. The role billing may not read
+the log, so for that role the gateway does the check.
+
+The command prints the log's heads (positions and hashes). Store them outside the cluster, and pass them
+to --head later. That is the only way to prove that the log was not rewritten or truncated.`,
 		Example: "  ebb audit verify\n  ebb audit verify --file log.ebb",
 		Args:    noArguments,
 	}
@@ -49,11 +51,12 @@ away from the cluster: only they can show later that the log was not rewritten o
 
 func addHeadFlag(command *cobra.Command) *[]events.Mark {
 	var kept []events.Mark
-	command.Flags().Func("head", "a `POSITION:HASH` kept from before, which the log must agree with; may be repeated", func(text string) error {
-		head, err := audit.ParseHead(text)
-		kept = append(kept, head)
-		return err
-	})
+	command.Flags().Func("head", "a `POSITION:HASH` that you saved earlier, which the log must match; may be repeated",
+		func(text string) error {
+			head, err := audit.ParseHead(text)
+			kept = append(kept, head)
+			return err
+		})
 	return &kept
 }
 

@@ -9,7 +9,7 @@ import (
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
-		Short:   "Print this program's version, and how it was built",
+		Short:   "Print the version and build information",
 		Example: "  ebb version",
 		Args:    noArguments,
 		Run:     func(command *cobra.Command, _ []string) { fmt.Println("ebb version", command.Root().Version) },

@@ -27,8 +27,8 @@ type display struct {
 // watchable makes a command that shows something, once or again and again.
 func watchable(command *cobra.Command, run func(context.Context, *remote, []string) error) *cobra.Command {
 	var d display
-	command.Flags().BoolVarP(&d.watch, "watch", "w", false, "keep it up to date until Ctrl-C")
-	command.Flags().BoolVar(&d.wide, "wide", false, "cut nothing to fit the terminal")
+	command.Flags().BoolVarP(&d.watch, "watch", "w", false, "keep updating the output until you press Ctrl-C")
+	command.Flags().BoolVar(&d.wide, "wide", false, "do not shorten or hide columns to fit the terminal")
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		r.display = d
 		if !d.watch {

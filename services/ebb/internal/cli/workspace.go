@@ -28,12 +28,13 @@ export HISTFILE="$kept/history" PROMPT_COMMAND='history -a'
 var oneWorkspace = takes(1, 1, "one workspace's name")
 
 func workspaceCommand() *cobra.Command {
-	command := parent("workspace", "Keep a named shell that survives losing its GPUs",
+	command := parent("workspace", "Manage workspaces: named shells that you can resume after they lose their GPUs",
 		createWorkspaceCommand(), listWorkspacesCommand(), resumeWorkspaceCommand(), stopWorkspaceCommand(),
 		deleteWorkspaceCommand())
-	command.Long = `A workspace is a named shell that keeps its directory, image, variables and terminal history. It gives up
-its GPUs when it is evicted or leaves them idle, and then carries on in the pool without GPUs, if there is one.
-Running programs and their memory are not kept: each move starts a new shell.`
+	command.Long = `A workspace is a named shell that keeps its directory, image, variables and terminal history. A
+workspace loses its GPUs when it is evicted, or when it leaves them idle. It then continues on a node
+without GPUs, if the cluster has such nodes. Each move starts a new shell, so running programs and their
+memory are lost.`
 	return command
 }
 
@@ -88,13 +89,17 @@ func resumeWorkspaceCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "resume NAME",
 		Short: "Give a workspace its GPUs back, and attach to it",
-		Long: `Give a workspace the GPUs that it was created with, or as many as --gpus says, and attach to it.
-If it is running with another number of GPUs, its shell is ended first. Otherwise you go back to that shell.`,
+		Long: `Resume a workspace, and attach to it. The workspace gets the number of GPUs that it was created with,
+unless you give --gpus.
+
+If the workspace is already running with that number of GPUs, you return to its shell. If it is running
+with a different number, its shell is ended first.`,
 		Example: "  ebb workspace resume dev\n  ebb workspace resume dev --gpus 0",
 		Args:    oneWorkspace,
 	}
 	var gpus *float64
-	command.Flags().Var(value(&gpus, "N", "", given(parseCount)), "gpus", "GPUs; may be 0 (default as it was created)")
+	command.Flags().Var(value(&gpus, "N", "", given(parseCount)), "gpus",
+		"the number of GPUs; may be 0 (default the number that the workspace was created with)")
 	detach := addDetachFlag(command)
 	return onCluster(command, func(ctx context.Context, r *remote, args []string) error {
 		job, err := r.workspace(ctx, args[0])

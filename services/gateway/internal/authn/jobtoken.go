@@ -66,12 +66,12 @@ func (a *Authenticator) authenticateJob(ctx context.Context, token Token, attemp
 		return Grant{}, apierror.Unavailable(err)
 	}
 	if key == "" || !hmac.Equal([]byte(token), []byte(key.TokenOf(attempt))) {
-		return Grant{}, status.Error(codes.Unauthenticated, "the token is not that of a running job")
+		return Grant{}, status.Error(codes.Unauthenticated, "the token does not belong to a running job")
 	}
 	grant, known := a.view.Named(key.submitter())
 	if !known || !grant.InForce(time.Now()) || a.view.Suspended(grant, time.Now()) {
 		return Grant{}, status.Error(codes.Unauthenticated,
-			"the token that submitted this job has expired or been revoked, and the job's own token with it")
+			"the token that submitted this job has expired or been revoked, so the job's own token is no longer valid")
 	}
 	grant.Role, grant.Job = event.RoleMember, attempt.Job
 	return grant, nil

@@ -113,12 +113,12 @@ func (a Authorizer) checkRole(c Caller, needed []event.Role) error {
 	case slices.Contains(needed, c.Role):
 		return nil
 	case slices.Equal(needed, nodes):
-		more = "; ebb token create --node NAME makes a node's"
+		more = "; create a node token with ebb token create --node NAME"
 	case slices.Equal(needed, bridges):
-		more = "; ebb token create --bridge NAME makes a bridge's"
+		more = "; create a bridge token with ebb token create --bridge NAME"
 	case c.Role == event.RoleMember && slices.Contains(needed, event.RoleManager) &&
 		!a.Managers.ListedAsAnyManager(c.Name):
-		more = "; nor does any budget list them among its managers"
+		more = "; also, no budget lists this user as a manager"
 	}
 	return status.Errorf(codes.PermissionDenied, "%s's token has the role %s, but this needs the role %s%s",
 		c.Name, roleNames(c.Role), roleNames(needed...), more)
@@ -128,12 +128,12 @@ func (a Authorizer) checkRole(c Caller, needed []event.Role) error {
 func WhyNotManager(config Managers, c Caller, budget work.BudgetID) string {
 	switch {
 	case c.Role == event.RoleManager:
-		return "the config does not list " + c.Name + " as one"
+		return "the config does not list " + c.Name + " as a manager"
 	case config.ListedAsManager(c.Name, budget):
-		return "the config lists " + c.Name + " as one, but this token has the role " +
+		return "the config lists " + c.Name + " as a manager, but this token has the role " +
 			roleNames(c.Role) + ", not manager"
 	}
-	return "the config does not list " + c.Name + " as one, and this token has the role " + roleNames(c.Role)
+	return "the config does not list " + c.Name + " as a manager, and this token has the role " + roleNames(c.Role)
 }
 
 func roleNames(roles ...event.Role) string {

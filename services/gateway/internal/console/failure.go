@@ -26,20 +26,24 @@ func problemOf(err error) *problem {
 	case codes.NotFound:
 		p.Heading, p.Advice = "Not found", "Check the id or the name in the address."
 	case codes.PermissionDenied:
-		p.Heading, p.Advice = "Not allowed", "The console allows what your token does. An admin can give you another role, or add you to a budget."
+		p.Heading, p.Advice = "Not allowed", "The console has the same permissions as your token. "+
+			"An admin can give you another role, or add you to a budget."
 	case codes.InvalidArgument, codes.FailedPrecondition:
 		p.Heading, p.Advice = "That cannot be done as asked", "Go back, and change what you asked for."
 	case codes.ResourceExhausted:
 		p.Heading, p.Advice = "The gateway is busy", "Try again in a moment."
 	case codes.DeadlineExceeded:
 		p.Heading, p.Cause = "The cluster is not answering", "no answer came within "+pageTime.String()
-		p.Advice = "A service may be stuck. Closed invoices and old jobs wait for the ledger, and the spot quota for placement."
+		p.Advice = "A service may be stuck. Closed invoices and old jobs need the ledger, " +
+			"and the spot quota needs the placement service."
 	case codes.Unavailable:
-		p.Heading, p.Advice = "The cluster is not answering", "Running jobs carry on for their nodes' leases. A service may be restarting."
+		p.Heading, p.Advice = "The cluster is not answering",
+			"A service may be restarting. Running jobs continue until their nodes' leases expire."
 		if strings.HasPrefix(p.Cause, "the identity provider") {
 			p.Heading, p.Advice = "The identity provider is not answering", "Try again later, or sign in with a token."
 		} else if strings.Contains(p.Cause, "ledger") {
-			p.Heading, p.Advice = "The ledger is not answering", "Closed invoices and old jobs come from it. Jobs still run and are charged, and the ledger catches up when it is back."
+			p.Heading, p.Advice = "The ledger is not answering", "Closed invoices and old jobs are read from the "+
+				"ledger. Jobs still run and are charged, and the ledger catches up when it is back."
 		}
 	}
 	return p

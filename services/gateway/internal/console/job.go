@@ -120,15 +120,15 @@ func (*jobPage) Where(a *ebbv1.Attempt) whereabouts { return whereIs(a, maxNodes
 // causes say by what right an attempt was evicted.
 var causes = map[ebbv1.Cause]string{
 	ebbv1.Cause_CAUSE_CLASS:          "That job is of a higher class.",
-	ebbv1.Cause_CAUSE_FAIR_SHARE:     "That job's team has had less of its share.",
+	ebbv1.Cause_CAUSE_FAIR_SHARE:     "That job's team has used less of its fair share.",
 	ebbv1.Cause_CAUSE_DEBUG:          "That is a debug job, which goes first.",
 	ebbv1.Cause_CAUSE_RESERVATION:    "That job had a planned start on the node.",
 	ebbv1.Cause_CAUSE_DRAIN:          "Its node was being drained.",
-	ebbv1.Cause_CAUSE_SPENDING_LIMIT: "Running on would have passed a spending limit.",
+	ebbv1.Cause_CAUSE_SPENDING_LIMIT: "Continuing to run would have exceeded a spending limit.",
 
 	ebbv1.Cause_CAUSE_ADVANCE_RESERVATION: "Its GPUs were reserved.",
 	ebbv1.Cause_CAUSE_IDLE:                "It had left its GPUs idle, and had lost its protection.",
-	ebbv1.Cause_CAUSE_STRANDED_GPUS:       "It had no GPU, and kept the node's GPUs from being used.",
+	ebbv1.Cause_CAUSE_STRANDED_GPUS:       "It had no GPU, and its CPUs or memory were needed to use the node's GPUs.",
 	ebbv1.Cause_CAUSE_RESIZE:              "It was restarted with more workers.",
 }
 

@@ -64,20 +64,20 @@ func (v *visit) jobs() (page, error) {
 	p := &jobsPage{Views: links}
 	if view == "active" || view == "waiting" {
 		p.Waiting = &jobList{
-			Heading: "waiting", Empty: "No job waits.", states: []ebbv1.State{ebbv1.State_STATE_QUEUED},
+			Heading: "waiting", Empty: "No jobs are waiting.", states: []ebbv1.State{ebbv1.State_STATE_QUEUED},
 		}
 		p.Lists = append(p.Lists, p.Waiting)
 	}
 	if view == "active" || view == "running" {
 		p.Running = &jobList{
-			Heading: "running", Empty: "No job runs.",
+			Heading: "running", Empty: "No jobs are running.",
 			states: []ebbv1.State{ebbv1.State_STATE_STARTING, ebbv1.State_STATE_RUNNING, ebbv1.State_STATE_STOPPING},
 		}
 		p.Lists = append(p.Lists, p.Running)
 	}
 	if view == "ended" {
 		p.Ended = &jobList{
-			Heading: "ended", Empty: "None was found.",
+			Heading: "ended", Empty: "No jobs were found.",
 			states: []ebbv1.State{ebbv1.State_STATE_SUCCEEDED, ebbv1.State_STATE_FAILED, ebbv1.State_STATE_CANCELLED},
 		}
 		p.Lists = append(p.Lists, p.Ended)

@@ -24,7 +24,7 @@ var (
 	errEnded = status.Error(codes.Unauthenticated, "your session has ended")
 	errSpent = status.Error(codes.Unauthenticated,
 		"that link has been used or has expired; ebb console prints another")
-	errNoToken = status.Error(codes.Unauthenticated, "that is not a token, which begins with ebb_")
+	errNoToken = status.Error(codes.Unauthenticated, "that is not a token; tokens begin with ebb_")
 	errNoUser  = status.Error(codes.Unauthenticated, "that is a node's or a bridge's token, and the console needs a user's")
 )
 

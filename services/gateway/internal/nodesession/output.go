@@ -29,7 +29,7 @@ func (s Output) SaveOutput(ctx context.Context, r *ebbv1.SaveOutputRequest) (*eb
 		return nil, err
 	}
 	if !s.Disk.TakesExtras() {
-		return nil, status.Error(codes.ResourceExhausted, "the store of the cluster's log is nearly full")
+		return nil, status.Error(codes.ResourceExhausted, "the disk that holds the event log is nearly full")
 	}
 	id := work.WorkerID{Attempt: codec.DecodeAttemptID(r.GetChunk().GetAttempt()), Rank: int(r.GetChunk().GetWorker())}
 	if !s.View.WasOn(id, work.NodeName(r.GetNode())) { // the worker may be newer than this gateway's view

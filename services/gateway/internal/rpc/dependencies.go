@@ -29,7 +29,8 @@ func (s *dependentCommands) send(
 	ctx context.Context, asked []*ebbv1.Dependency, command *busv1.Command,
 ) (*busv1.Reply, error) {
 	if len(asked) > work.MaxDependencies {
-		return nil, apierror.Invalid("dependencies has %d items, expected at most %d; one on an array counts once",
+		return nil, apierror.Invalid(
+			"dependencies has %d items, expected at most %d; a dependency on a whole array counts as one",
 			len(asked), work.MaxDependencies)
 	}
 	var sent []work.Dependency
@@ -65,7 +66,8 @@ func (s *dependentCommands) resolve(
 			return nil, err
 		}
 		if len(dependencies)+len(names) > work.MaxDependencies {
-			return nil, apierror.Invalid("the dependencies name more than %d jobs; one on a whole array counts once",
+			return nil, apierror.Invalid(
+				"the dependencies name more than %d jobs; a dependency on a whole array counts as one",
 				work.MaxDependencies)
 		}
 		for _, name := range names {

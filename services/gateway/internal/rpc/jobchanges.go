@@ -52,7 +52,7 @@ func (s *jobChanger) UpdateJob(ctx context.Context, r *ebbv1.UpdateJobRequest) (
 		c, personal := authz.CallerOf(ctx), work.Change{Fields: fields}.Has(work.FieldBudget, work.FieldDependencies)
 		if personal && c.Role != event.RoleAdmin && c.Name != job.GetUser() {
 			return nil, status.Errorf(codes.PermissionDenied,
-				"job %s is %s's; only they or an admin may change its budget or its dependencies", job.GetId(),
+				"job %s belongs to %s; only they or an admin may change its budget or its dependencies", job.GetId(),
 				job.GetUser())
 		}
 		return &busv1.Command{

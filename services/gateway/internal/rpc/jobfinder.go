@@ -43,7 +43,7 @@ func newJobFinder(d Dependencies) *jobFinder {
 // refuseWorkload is for what Ebb leaves to kubectl, so that Kubernetes' own access rules apply.
 func refuseWorkload(job *ebbv1.Job, verb string) error {
 	if w := job.GetWorkload(); w != nil {
-		return status.Errorf(codes.FailedPrecondition, "job %s stands for %s; use kubectl %s on its pods",
+		return status.Errorf(codes.FailedPrecondition, "job %s represents %s; use kubectl %s on its pods",
 			job.GetId(), codec.DecodeWorkload(w), verb)
 	}
 	return nil
@@ -89,11 +89,12 @@ func (s *jobFinder) permit(ctx context.Context, id work.JobID, needed authz.Righ
 	}
 	switch right := s.access.Right(c, jobs[0].Owner); {
 	case right == authz.None:
-		return status.Errorf(codes.PermissionDenied, "job %d is not %s's, nor of a budget that they are a member of",
+		return status.Errorf(codes.PermissionDenied,
+			"job %d does not belong to %s, or to a budget that they are a member of",
 			id, c.Name)
 	case right < needed:
 		return status.Errorf(codes.PermissionDenied,
-			"job %d is %s's; only they, an admin or a manager of its budget may cancel it or change it: %s",
+			"job %d belongs to %s; only they, an admin or a manager of its budget may cancel it or change it: %s",
 			id, jobs[0].GetUser(), authz.WhyNotManager(s.access, c, jobs[0].Owner.Budget))
 	}
 	return nil

@@ -31,10 +31,10 @@ func (l *replayLimit) begin(c authz.Caller) error {
 	switch {
 	case member && l.members[c.Name]:
 		return status.Errorf(codes.ResourceExhausted,
-			"the gateway is folding the log for %s already; try again when that call has ended", c.Name)
+			"the gateway is already replaying the event log for %s; try again when that call has ended", c.Name)
 	case l.running == maxReplays || (member && len(l.members) == maxMemberReplays):
 		return status.Errorf(codes.ResourceExhausted,
-			"the gateway is folding the log for %d other calls; try again when one has ended", l.running)
+			"the gateway is replaying the event log for %d other calls; try again when one has ended", l.running)
 	}
 	if l.members == nil {
 		l.members = map[string]bool{}

@@ -99,8 +99,8 @@ func (s *jobSubmitter) submittedBefore(ctx context.Context, r *ebbv1.SubmitJobRe
 
 func diskFull(disk *diskspace.Gauge) error {
 	return status.Errorf(codes.ResourceExhausted,
-		"the cluster takes no new jobs, since the store of its log has less than its reserve of %s free; "+
-			"an operator must make room", disk.Reserve)
+		"the cluster takes no new jobs, because the event log has less than %s of free disk space; "+
+			"an operator must free some space", disk.Reserve)
 }
 
 // takeVariables moves the values and the script out of a request, so that they go no further than the gateway.

@@ -103,7 +103,7 @@ func (s *terminals) enterable(ctx context.Context, text string) (*ebbv1.Job, err
 	}
 	if c := authz.CallerOf(ctx); c.Role != event.RoleAdmin && c.Name != jobs[0].Owner.User {
 		return nil, status.Errorf(codes.PermissionDenied,
-			"job %d is %s's; only they or an admin may attach to it, run a command in it or reach its ports",
+			"job %d belongs to %s; only they or an admin may attach to it, run a command in it or reach its ports",
 			id, jobs[0].GetUser())
 	}
 	return jobs[0].Job, refuseWorkload(jobs[0].Job, "exec")

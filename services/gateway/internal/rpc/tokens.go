@@ -137,7 +137,8 @@ func limitTo(parent authn.Grant, token *event.TokenGranted, expiryIsChosen bool)
 		return nil
 	case !own:
 		return status.Errorf(codes.PermissionDenied,
-			"%s may create only their own tokens; those of others need the role admin", parent.Subject)
+			"%s may create only their own tokens; creating a token for someone else needs the role admin",
+			parent.Subject)
 	case !parent.Role.Includes(token.Role):
 		return status.Errorf(codes.PermissionDenied, "a token with the role %s cannot create one with the role %s",
 			show.Word(ebbv1.Role(parent.Role)), show.Word(ebbv1.Role(token.Role)))

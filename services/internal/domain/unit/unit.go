@@ -61,6 +61,14 @@ func (g GPUs) For(held time.Duration) GPUTime { return GPUTime(g) * GPUTime(held
 
 func (g GPUs) String() string { return FormatDecimal(int64(g), 3) }
 
+// WithUnit formats the quantity for a sentence, as in "1 GPU" or "0.5 GPUs".
+func (g GPUs) WithUnit() string {
+	if g == GPU {
+		return "1 GPU"
+	}
+	return g.String() + " GPUs"
+}
+
 // GPUTime is GPUs held for a time, in thousandths of a GPU times milliseconds.
 type GPUTime int64
 

@@ -80,8 +80,8 @@ func TestEveryListingGivesTheSameTree(t *testing.T) {
 		if want := "vision 35 " + limit + " []; vision/robots 1 unlimited [u1 u2]; speech 15 unlimited [u1]; "; got != want || err != nil {
 			t.Errorf("got %s, %v; expected %s", got, err, want)
 		}
-		if said := strings.Join(notes, " "); !strings.Contains(said, "users' shares: robots.") ||
-			!strings.Contains(said, "their parents: vision.") {
+		if said := strings.Join(notes, " "); !strings.Contains(said, "child accounts and users: robots.") ||
+			!strings.Contains(said, "may use them: vision.") {
 			t.Errorf("it says %s", said)
 		}
 	}

@@ -157,14 +157,15 @@ func (d *draft) notes(file string) []string {
 	}
 	notes := []string{
 		fmt.Sprintf(
-			"Read %s. Accounts, now budgets: %d. Their users, now members: %d. Root and its users are left out.", file,
+			"Read %s. Budgets created from accounts: %d. Users added as members: %d. "+
+				"The root account and its users are left out.", file,
 			len(d.accounts), len(users)),
 	}
 	if d.flat {
 		notes = append(notes, "No ParentName or indentation shows a tree, so every account is at the top level.")
 	} else if d.rootless {
-		notes = append(notes, "It does not list root, so accounts may be missing, and the indentation may put an "+
-			"account under the wrong parent. List all accounts to be sure.")
+		notes = append(notes, "The file does not list root, so accounts may be missing, "+
+			"and the indentation may put an account under the wrong parent. List all accounts to be sure.")
 	}
 	note := func(names []string, sentence string) {
 		const shown = 10
@@ -176,9 +177,10 @@ func (d *draft) notes(file string) []string {
 		}
 	}
 	note(d.inheriting,
-		"These have the share \"parent\" in Slurm, and get the sum of their accounts' and users' shares")
-	note(open, "These list no members, so they are open to all who may use their parents")
-	note(d.renamed, "These are renamed, to suit budgets")
-	note(d.unnamed, "These users are left out, since Ebb takes no such names")
+		"These accounts have the share \"parent\" in Slurm, so each gets the sum of the shares of its child "+
+			"accounts and users")
+	note(open, "These budgets have no members, so anyone who may use the parent budget may use them")
+	note(d.renamed, "These accounts are renamed, to make valid budget names")
+	note(d.unnamed, "These users are left out, because their names are not valid in Ebb")
 	return notes
 }

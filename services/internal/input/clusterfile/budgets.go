@@ -130,7 +130,7 @@ func readClasses(list yamlwalk.Value) []work.Class {
 
 func readMembers(list yamlwalk.Value) []string {
 	if list.Empty() {
-		list.Problem("is empty; name a user, or leave it out, which opens the budget to all who may use its parent")
+		list.Problem("is empty; name a user, or remove the key to allow everyone who may use the parent budget")
 	}
 	return readUserNames(list, maxMembers)
 }

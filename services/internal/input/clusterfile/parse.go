@@ -91,8 +91,8 @@ func amend(c config.Config, document []byte, policies config.Policies) (config.C
 func checkWeightedPools(c config.Config) error {
 	for _, pool := range c.Budgets.Pools() {
 		if _, together := c.FairShare.ModelWeights.Of(pool); together {
-			return fmt.Errorf("pool_shares names %s, but fair_share.model_weights counts that pool together with "+
-				"others, where a budget has one share; remove it from one of the two", pool)
+			return fmt.Errorf("pool_shares names %s, but fair_share.model_weights combines that pool with others "+
+				"under a single share; remove the pool from one of the two settings", pool)
 		}
 	}
 	return nil

@@ -123,7 +123,7 @@ func TestAProblemInTheTreeIsReportedWithItsPlace(t *testing.T) {
 		"pool_shares: [A100]":             "budgets[0].pool_shares is a list, expected keys and values",
 		"members: ada":                    `budgets[0].members is "ada", expected a list`,
 		"members: [ada bob]":              `budgets[0].members[0] is "ada bob", expected a user's name`,
-		"members: []":                     "budgets[0].members is empty; name a user, or leave it out",
+		"members: []":                     "budgets[0].members is empty; name a user, or remove the key",
 		"classes: []":                     "budgets[0].classes is empty; leave it out",
 		"classes: [gold]":                 `budgets[0].classes[0] is "gold", expected hp, budgeted`,
 		"max_queued: 0":                   `budgets[0].max_queued is "0", expected a whole number of jobs from 1 to 1000000000, or unlimited`,

@@ -37,7 +37,7 @@ func readRate(c *config.Config, v yamlwalk.Value) {
 	case len(c.Prices.Rates) >= maxRates:
 		v.Problem("is one too many: expected at most %d rates", maxRates)
 	case rate.Guarantee != 0 && rate.Class != work.Spot:
-		v.Problem("has a guarantee, which only the class spot has")
+		v.Problem("has a guarantee, but only spot rates can have one")
 	case rate.Guarantee != 0 && !slices.Contains(c.Spot.Guarantees, rate.Guarantee):
 		v.Problem("has a guarantee of %s, expected one of spot.guarantees: %s",
 			unit.FormatDuration(rate.Guarantee), c.Spot.Offer())

@@ -28,7 +28,7 @@ func readUsers(u *config.Users, list yamlwalk.Value) {
 		switch {
 		case user.Name == "":
 		case user.UnixUser == "":
-			v.Problem("needs a unix_user, since its name cannot be one")
+			v.Problem("needs a unix_user, because its name is not a valid Unix user name")
 		case listed[user.Name]:
 			v.Problem("has the name of an earlier user")
 		case len(listed) == maxUsers:

@@ -19,12 +19,12 @@ func ofBilling(e event.Event) string {
 		cost := amount(int64(e.Amount), e.Currency, e.Sample)
 		switch {
 		case e.Reverses != 0:
-			return fmt.Sprintf("charge %s: %s, taking back charge %s.%d", e.ID, cost, e.ID.Attempt, e.Reverses)
+			return fmt.Sprintf("charge %s: %s, reversing charge %s.%d", e.ID, cost, e.ID.Attempt, e.Reverses)
 		case e.Waiver != 0:
 			cost = "free, " + Word(ebbv1.Waiver(e.Waiver))
 		}
-		return fmt.Sprintf("charge %s: %s GPUs for %s in %s: %s",
-			e.ID, e.GPUs, unit.FormatDuration(e.Duration), e.Month, cost)
+		return fmt.Sprintf("charge %s: %s for %s in %s: %s",
+			e.ID, e.GPUs.WithUnit(), unit.FormatDuration(e.Duration), e.Month, cost)
 	case event.InvoiceClosed:
 		i := e.Invoice
 		return fmt.Sprintf("invoice %d, to %s for %s: %s %s, by %s",

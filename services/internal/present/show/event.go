@@ -44,7 +44,7 @@ func Summary(e event.Event, zone *time.Location) string {
 func ofJob(e event.Event, zone *time.Location) string {
 	switch e := e.(type) {
 	case event.JobSubmitted:
-		return fmt.Sprintf("job %d: %s, %s GPUs, by %s",
+		return fmt.Sprintf("job %d: %s, %s, by %s",
 			e.Job, e.Spec.Class, shapeGPUs(e.Spec.Shape), e.Spec.User)
 	case event.JobCancelRequested:
 		return fmt.Sprintf("job %d: by %s", e.Job, e.Actor)
@@ -97,7 +97,7 @@ func ofAttempt(e event.Event, zone *time.Location) string {
 			text += "; its guarantee is broken"
 		}
 		if e.Refunded {
-			text += "; its time is given back to its budget"
+			text += "; its GPU time is refunded to its budget"
 		}
 		return text
 	case event.AttemptStopOrdered:
@@ -114,7 +114,7 @@ func ofAttempt(e event.Event, zone *time.Location) string {
 	case event.AttemptEnded:
 		text := fmt.Sprintf("attempt %s %s: %s", e.Attempt, Word(ebbv1.Outcome(e.Outcome)), e.Reason)
 		if e.LostWork != nil {
-			text += fmt.Sprintf("; by its reports it lost %s of work", roughly(*e.LostWork))
+			text += fmt.Sprintf("; according to its progress reports it lost %s of work", roughly(*e.LostWork))
 		}
 		return text
 	}
@@ -144,7 +144,7 @@ func ofCluster(e event.Event) string {
 	case event.NodeReturned:
 		return string(e.Node)
 	case event.DemandSampled:
-		return fmt.Sprintf("pool %s: owners want %s of %s GPUs, and at the peak %s",
+		return fmt.Sprintf("pool %s: owner jobs want %s of %s GPUs, with a peak of %s",
 			e.Pool, e.Level, e.Capacity, e.Peak)
 	case event.DemandImported:
 		return fmt.Sprintf("pool %s: %s of past demand from %s UTC, by %s",
@@ -156,7 +156,7 @@ func ofCluster(e event.Event) string {
 		return fmt.Sprintf("pool %s: %s, after %s",
 			e.Pool, strings.Join(codec.Each(e.Allowances, allowance), ", "), plural(e.Feedback.Evictions, "eviction"))
 	case event.RunTimesPublished:
-		return "new run times for " + plural(len(e.Runs), "group") + " of like jobs"
+		return "new run times for " + plural(len(e.Runs), "group") + " of similar jobs"
 	case event.CostModelPublished:
 		return fmt.Sprintf("pool %s: a lost GPU-hour costs %s, and a restart takes %s",
 			e.Pool, e.LostGPUHour, unit.FormatDuration(e.Restart))

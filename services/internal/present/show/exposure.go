@@ -33,7 +33,7 @@ func Exposure(job *ebbv1.Job, now time.Time) Facts {
 	return rows
 }
 
-const strandedGPUs = "owners' jobs that need its CPUs or memory to use the node's GPUs"
+const strandedGPUs = "owner jobs that need its CPUs or memory to use the node's GPUs"
 
 // exceptions returns what does not wait for the protection to end.
 func exceptions(e *ebbv1.Exposure) (all []string) {
@@ -84,14 +84,14 @@ func jobsOf(classes []ebbv1.Class) string {
 }
 
 func rivals(e *ebbv1.Exposure, now time.Time) string {
-	text := "budgeted jobs that stand better"
+	text := "budgeted jobs with a higher standing"
 	if e.GetRivalsTime().AsTime().After(e.GetProtectionEndTime().AsTime()) {
 		text += ", from " + when(e.GetRivalsTime(), now)
 	}
 	if len(e.GetRivals()) == 0 {
-		return text + ": nobody's, as things stand"
+		return text + ": currently none"
 	}
-	text += ": now those of " + strings.Join(codec.Each(e.GetRivals(), rival), ", ")
+	text += ": currently the jobs of " + strings.Join(codec.Each(e.GetRivals(), rival), ", ")
 	if e.GetOmittedRivals() > 0 {
 		text += fmt.Sprintf(" and %d more", e.GetOmittedRivals())
 	}

@@ -13,15 +13,17 @@ import (
 func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 1, 64) + "%" }
 
 const forecastLegend = `
-P90 HELD is how often the peak stayed within its P90, OF that many past forecasts. It starts low, since
-forecasts are scaled down in their first day.
+P90 HELD is how often the real peak stayed within P90, and should be near 90%. OF is the number of past
+forecasts that were checked. On a new cluster P90 HELD can be lower, because Ebb scales forecasts down until
+it has a day of history.
 `
 
 // Forecast writes a line for each pool or organization and horizon.
 func Forecast(w io.Writer, forecast *ebbv1.Forecast) error {
 	if len(forecast.GetPeaks()) == 0 {
 		_, err := fmt.Fprintln(w,
-			"No forecast has been published yet. The first follows once a node with GPUs has joined and the ledger is up.")
+			"No forecast has been published yet. Forecasts start when a node with GPUs has joined and "+
+				"the ledger is up.")
 		return err
 	}
 	rows := [][]string{
@@ -49,6 +51,6 @@ func Forecast(w io.Writer, forecast *ebbv1.Forecast) error {
 	if err := Table(w, withoutEmpty(rows, "RESERVED")); err != nil {
 		return err
 	}
-	_, err := fmt.Fprint(w, forecastLegend)
+	_, err := io.WriteString(w, forecastLegend)
 	return err
 }

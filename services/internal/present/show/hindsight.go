@@ -23,7 +23,7 @@ func Story(w io.Writer, story *ebbv1.Story) error {
 	}
 	if more := story.GetOmittedEpisodes(); more > 0 {
 		rows = append(rows, []string{
-			"", "", fmt.Sprintf("%d more things happened; ask for the story of one attempt.", more),
+			"", "", fmt.Sprintf("%d more entries are not shown. To see them, ask for the story of one attempt.", more),
 		})
 	}
 	return Table(w, rows)

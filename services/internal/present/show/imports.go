@@ -19,8 +19,9 @@ func DemandImport(w io.Writer, imported *ebbv1.DemandImport, capacity map[work.P
 			changed = "none: a dry run"
 		}
 		if p.GetPeakGpus() > gpus {
-			warning = "\nA peak is above its pool's capacity. Unless more nodes are to join, the forecast will keep too much back\n" +
-				"from spot jobs; ebb import demand --undo takes the import back.\n"
+			warning = "\nThe imported peak is above a pool's capacity. Unless more nodes join, " +
+				"the forecast will keep too many GPUs\nback from spot jobs. To remove the import, " +
+				"run ebb import demand --undo.\n"
 		}
 		rows = append(rows, []string{
 			p.GetPool(), p.GetStartTime().AsTime().Format(minute), p.GetEndTime().AsTime().Format(minute),

@@ -133,9 +133,9 @@ func Outcome(a *ebbv1.Attempt) string {
 
 func budget(job *ebbv1.Job) string {
 	if job.GetChargesBudget() {
-		return job.GetBudget() + ", which is charged its GPU time"
+		return job.GetBudget() + ", and the job counts against its fair share"
 	}
-	return job.GetBudget() + ", whose share of GPU time it does not use"
+	return job.GetBudget() + ", but the job does not count against its fair share"
 }
 
 func priority(job *ebbv1.Job) string {
@@ -202,13 +202,13 @@ func protection(job *ebbv1.Job) string {
 	switch job.GetClass() {
 	case ebbv1.Class_CLASS_HP:
 		if job.GetGpus() == 0 {
-			return "hp: it is evicted only if it keeps a node's GPUs from being used"
+			return "hp: it is evicted only if its CPUs or memory are needed to use a node's GPUs"
 		}
 		return "hp: no job evicts it"
 	case ebbv1.Class_CLASS_BUDGETED:
 		return "budgeted: protected for " + duration(job.GetMinRuntime())
 	case ebbv1.Class_CLASS_SPOT:
-		return "spot: guaranteed for " + duration(job.GetGuarantee()) + ", and free if that is broken"
+		return "spot: guaranteed for " + duration(job.GetGuarantee()) + ", and free if the guarantee is broken"
 	default:
 		return "unallocated: any other class may evict it at any time"
 	}
@@ -278,7 +278,7 @@ func Charge(a *ebbv1.Attempt) string {
 // variableNames only counts a whole shell's, which would fill the screen.
 func variableNames(names []string) string {
 	if len(names) > 12 {
-		return fmt.Sprintf("%d; -o json names them", len(names))
+		return fmt.Sprintf("%d; use -o json to list them", len(names))
 	}
 	return strings.Join(names, ", ")
 }

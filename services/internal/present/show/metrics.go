@@ -33,7 +33,7 @@ func Metrics(w io.Writer, m *ebbv1.Metrics) error {
 	if err := Table(w, rows); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nFrom %s to %s. A job that has not started counts with its wait so far.\n",
+	_, err := fmt.Fprintf(w, "\nFrom %s to %s. For a job that has not started, its wait so far is counted.\n",
 		clock(m.GetStartTime()), clock(m.GetEndTime()))
 	return err
 }

@@ -48,9 +48,9 @@ func avoidance(n *ebbv1.Node) string {
 	case 0:
 		return ""
 	case 1:
-		return "one user's jobs avoid it after failing there at once"
+		return "one user's jobs avoid it after failing there right after starting"
 	default:
-		return fmt.Sprintf("%d users' jobs avoid it after failing there at once", users)
+		return fmt.Sprintf("%d users' jobs avoid it after failing there right after starting", users)
 	}
 }
 
@@ -140,7 +140,8 @@ func outlook(d *ebbv1.Drain, now time.Time) string {
 		case d.GetLetsFinish():
 			empty = "held by " + holders + ", which may finish"
 		default:
-			empty = fmt.Sprintf("held by %s until hp job %s ends, or a --deadline", holders, departures[0].GetJobId())
+			empty = fmt.Sprintf("held by %s until hp job %s ends, unless you set a --deadline",
+				holders, departures[0].GetJobId())
 		}
 	}
 	return clauses(begins, empty)

@@ -40,7 +40,7 @@ func interruptedTime(job *ebbv1.Job) string {
 	if total == 0 {
 		return ""
 	}
-	return roughly(total) + " that it lost to an outage or a wrong clock"
+	return roughly(total) + " lost to an outage or a clock jump"
 }
 
 func ofRepair(e event.Event) string {

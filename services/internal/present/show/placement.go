@@ -17,7 +17,7 @@ import (
 func placement(job *ebbv1.Job) string {
 	var spread, linked string
 	if job.GetSpread() && job.GetWorkers() > 1 {
-		spread = "one worker to a node"
+		spread = "one worker per node"
 	}
 	if job.GetNvlink() {
 		linked = "each worker's GPUs joined by NVLink"
@@ -73,16 +73,18 @@ func elasticSize(job *ebbv1.Job, a *ebbv1.Attempt) string {
 	return strconv.Itoa(len(a.GetWorkers()))
 }
 
-// shapeGPUs writes how many GPUs a job asks for, as in 2 × 8.
+// shapeGPUs writes how many GPUs a job asks for, as in "1 GPU" or "2 × 8 GPUs".
 func shapeGPUs(s work.Shape) string {
 	switch {
 	case s.Elastic():
-		return fmt.Sprintf("%d-%d × %s", s.Workers, s.MaxWorkers, s.Worker.GPUs)
+		return fmt.Sprintf("%d-%d × %s", s.Workers, s.MaxWorkers, s.Worker.GPUs.WithUnit())
 	case s.Smaller.Workers > 0:
 		return fmt.Sprintf("%d × %s + %d × %s",
-			s.Workers-s.Smaller.Workers, s.Worker.GPUs, s.Smaller.Workers, s.Smaller.Worker.GPUs)
+			s.Workers-s.Smaller.Workers, s.Worker.GPUs, s.Smaller.Workers, s.Smaller.Worker.GPUs.WithUnit())
+	case s.Workers == 1:
+		return s.Worker.GPUs.WithUnit()
 	}
-	return fmt.Sprintf("%d × %s", s.Workers, s.Worker.GPUs)
+	return fmt.Sprintf("%d × %s", s.Workers, s.Worker.GPUs.WithUnit())
 }
 
 func traits(t work.Traits) string {

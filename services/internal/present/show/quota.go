@@ -10,9 +10,11 @@ import (
 )
 
 var quotaRules = map[config.Policy]string{
-	config.Ebb: "the quota is capacity less owner demand less headroom. The headroom is the forecast rise in demand plus the\n" +
-		"correction for recently broken guarantees. It eases as a job waits, and is scaled by its size and by how long jobs like it have run.\n" +
-		"Guarantees of over an hour also leave owners a quarter of the GPUs that are free, or half if they are of over two.",
+	config.Ebb: `the quota is the capacity minus owner demand (hp and budgeted jobs) minus headroom.
+Headroom is the forecast rise in demand, plus a correction for recently broken guarantees.
+It shrinks while a job waits, and depends on the job's size and on how long similar jobs have run.
+Guarantees longer than 1h must also leave a quarter of the free GPUs for owner jobs.
+Guarantees longer than 2h must leave half.`,
 	config.GFS:      "the quota is what OrgLinear's forecast leaves of the capacity, scaled by recent evictions and waits.",
 	config.Static:   "the quota is a fixed share of the capacity.",
 	config.Reactive: "the quota is a fixed share of the capacity, scaled by recent evictions and waits.",
@@ -56,7 +58,7 @@ func Quota(w io.Writer, quota *ebbv1.Quota) error {
 
 // fallbacks say what a policy does before its first quota, and once a quota has expired.
 var fallbacks = map[config.Policy]struct{ before, expired string }{
-	config.Ebb:      {", so there is no headroom", ", so the headroom is a cautious one"},
+	config.Ebb:      {", so there is no headroom", ", so Ebb uses a cautious headroom"},
 	config.GFS:      {", so whatever is idle is lent", ", so at most spot.static_share is lent"},
 	config.Reactive: {", so the share is not scaled", ", so the share is not scaled"},
 }
@@ -69,7 +71,8 @@ func basis(policy config.Policy, pool *ebbv1.PoolQuota) string {
 		return "the quota expired at " + clock(pool.GetExpireTime()) + fallbacks[policy].expired + ". Is the ledger up?"
 	}
 	f := pool.GetFeedback()
-	return fmt.Sprintf("in the last %s, %s ended; %d evicted, %d inside the guarantee; the longest wait was %s.",
+	return fmt.Sprintf(
+		"in the last %s, %s ended; %d evicted, %d of them during the guarantee; the longest wait was %s.",
 		duration(f.GetWindow()), plural(int(f.GetAttempts()), "spot attempt"), f.GetEvictions(),
 		f.GetBrokenGuarantees(),
 		roughly(f.GetLongestWait().AsDuration()))
@@ -80,13 +83,15 @@ func warnings(pool *ebbv1.PoolQuota) (notes []string) {
 		notes = append(notes, fmt.Sprintf("feedback has scaled the quota by %.2f.", scale))
 	}
 	if closed := pool.GetClosedNodes(); len(closed) > 0 {
-		notes = append(notes, "closed to spot jobs as too risky: "+shorten(strings.Join(closed, ", "), 200)+".")
+		notes = append(notes,
+			"these nodes are closed to spot jobs after recent evictions or failures: "+
+				shorten(strings.Join(closed, ", "), 200)+".")
 	}
 	for _, g := range pool.GetGuarantees() {
 		if g.GetEasedQuotaGpus() == 0 {
 			return append(notes,
 				"no guarantee of "+duration(g.GetGuarantee())+
-					" or more can be offered now. Unallocated jobs need none.")
+					" or more can be offered now. Unallocated jobs do not need a quota.")
 		}
 	}
 	return notes

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
@@ -19,12 +20,12 @@ func Repair(w io.Writer, r *ebbv1.Repair, dryRun bool) error {
 		return err
 	}
 	for _, problem := range r.GetProblems() {
-		fmt.Fprintln(w, "DAMAGED:", Text(problem))
+		fmt.Fprintln(w, "DAMAGED:", Text(strings.TrimPrefix(problem, "the log is damaged: ")))
 	}
 	fmt.Fprintf(w, "\nThe first %s of the log are intact.\n", plural(int(r.GetIntactCommits()), "commit"))
 	if lost := r.GetLostCommits(); len(lost) > 0 {
-		fmt.Fprintf(w, "Lost commits: %s. The ledger had events of %d of them.\n",
-			Ranges(lost), r.GetCommitsFromLedger())
+		fmt.Fprintf(w, "Commits were lost at these log positions: %s. The ledger still had events from %s.\n",
+			Ranges(lost), plural(int(r.GetCommitsFromLedger()), "lost commit"))
 		if err := repairLosses(w, r); err != nil {
 			return err
 		}
@@ -53,7 +54,7 @@ func repairLosses(w io.Writer, r *ebbv1.Repair) error {
 		}
 	}
 	if ids := r.GetVanishedJobs(); len(ids) > 0 {
-		fmt.Fprintf(w, "Nothing is left of the jobs %s, nor of any charges for them.\n", Ranges(ids))
+		fmt.Fprintf(w, "These jobs and any charges for them are completely lost: %s.\n", Ranges(ids))
 	}
 	if ids := r.GetUncertainJobs(); len(ids) > 0 {
 		fmt.Fprintf(w,
@@ -96,9 +97,9 @@ Its head is %s.
 
 Stop the old cluster if it still runs, then start Ebb with the same --data-dir or --nats.
 - The next job gets the id %d, so that no id is used twice.
-- Tokens are as they were then, so revoke again any that was revoked since. ebb up writes a new admin.token.
-- Jobs that were running carry on if their agents come back with them. If a node is gone, run ebb node lost NAME.
-- If the old data directory's agent/ survives, move it into the new one, so that this machine keeps its jobs.
+- If you revoked a token after this file was made, revoke it again. ebb up writes a new admin.token.
+- Running jobs continue if their agents reconnect and still have them. If a node is gone, run ebb node lost NAME.
+- If the old data directory still has agent/, move it to the new directory, so that this machine keeps its jobs.
 - Deliveries are paused until you run ebb deliveries resume.
 `, extent(v), codec.FormatHead(v.GetHeads()[0]), nextJob)
 	if complete {

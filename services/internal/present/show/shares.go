@@ -41,7 +41,8 @@ func Shares(w io.Writer, shares *ebbv1.Shares) error {
 		return err
 	}
 	_, err := fmt.Fprintf(w,
-		"\nGPU-hours in the last %s. Among siblings the higher standing goes first, and below 1 is over its share.\n",
+		"\nUsage is in GPU-hours, over the last %s. STANDING is a budget's share divided by its recent usage.\nAmong "+
+			"budgets with the same parent, the highest standing goes first. Below 1, a budget is over its share.\n",
 		duration(shares.GetWindow()))
 	if totals := shares.GetTotals(); err == nil && len(totals) > 0 {
 		if all := ClusterTotal(shares, totals[len(totals)-1].GetPool()); all.DeliveredFraction != nil {
@@ -93,7 +94,7 @@ func spending(w io.Writer, s *ebbv1.Spending) error {
 	if s.GetSamplePrices() {
 		currency += " at sample prices"
 	}
-	_, err := fmt.Fprintf(w, "\n%s in %s, in all pools together.\n", currency, s.GetMonth())
+	_, err := fmt.Fprintf(w, "\nAmounts are in %s, for %s, in all pools together.\n", currency, s.GetMonth())
 	if err == nil && s.GetRestartTime() != nil {
 		_, err = fmt.Fprintf(w, "The currency or the sample prices changed at %s. For earlier attempts, see ebb usage.\n",
 			clock(s.GetRestartTime()))

@@ -80,23 +80,25 @@ func Closing(closed *ebbv1.CloseInvoicesResponse) string {
 	case n == 0 && closed.GetSamplePrices():
 		return "There is nothing to close. " + NoInvoices(true)
 	case n == 0:
-		return "There is nothing to close: no such draft is for a month that is over."
+		return "There is nothing to close: no matching draft is for a month that has ended."
 	case closed.GetUnsettledAttempts() == 0:
-		return fmt.Sprintf("Closed %s. No attempt has yet to settle.", plural(n, "invoice"))
+		return fmt.Sprintf("Closed %s. No attempts are left to charge for.", plural(n, "invoice"))
 	default:
-		return fmt.Sprintf("Closed %s. Yet to settle, and to be charged on a later invoice: %s.",
+		return fmt.Sprintf("Closed %s. A later invoice will charge for %s whose cost is not final yet.",
 			plural(n, "invoice"), plural(int(closed.GetUnsettledAttempts()), "attempt"))
 	}
 }
 
 // Credited says where a credit went.
 func Credited(r *ebbv1.CreditInvoiceResponse) string {
-	sum, effect := money.Micros(r.GetCredit().GetAmountMicros()), "taken off"
+	sum, effect := money.Micros(r.GetCredit().GetAmountMicros()), "subtracted from"
 	if sum < 0 {
 		sum, effect = -sum, "added to"
 	}
-	return fmt.Sprintf("%s %s for %s is %s the invoice of %s for %s",
-		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(),
-		invoice.Number(r.GetCredit().GetInvoiceNumber()).Describe(), effect,
-		r.GetOrganization(), r.GetMonth())
+	text := fmt.Sprintf("%s %s is %s the %s invoice of organization %s",
+		sum.Format(money.Digits(r.GetCurrency())), r.GetCurrency(), effect, r.GetMonth(), r.GetOrganization())
+	if corrects := invoice.Number(r.GetCredit().GetInvoiceNumber()); corrects != 0 {
+		text += ", to correct " + corrects.Describe()
+	}
+	return text
 }

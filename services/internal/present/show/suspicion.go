@@ -12,11 +12,12 @@ import (
 func ofSuspicion(e event.Event) string {
 	switch e := e.(type) {
 	case event.FailureQuestioned:
-		return fmt.Sprintf("attempt %s: it failed at once, and %s may be to blame", e.Attempt, e.Node)
+		return fmt.Sprintf("attempt %s: it failed right after starting, and node %s may be the cause",
+			e.Attempt, e.Node)
 	case event.FailureExcused:
 		return fmt.Sprintf("attempt %s: it is free, and the job is tried on a node other than %s", e.Attempt, e.Node)
 	case event.NodeSuspected:
-		return fmt.Sprintf("%s: jobs failed at once there, so the jobs of %s avoid it", e.Node, e.User)
+		return fmt.Sprintf("%s: jobs failed there right after starting, so the jobs of %s avoid it", e.Node, e.User)
 	case event.SuspicionConfirmed:
 		return fmt.Sprintf("%s: jobs of %s that failed there ran well elsewhere: %s",
 			e.Node, e.User, shorten(strings.Join(codec.Each(e.Jobs, work.JobID.String), ","), 60))

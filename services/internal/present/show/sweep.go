@@ -72,7 +72,7 @@ func retries(job *ebbv1.Job) string {
 	if job.GetRetries() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d of %d left; the pause begins at %s and doubles",
+	return fmt.Sprintf("%d of %d left; the delay starts at %s and doubles each time",
 		job.GetRetriesLeft(), job.GetRetries(), duration(job.GetRetryBackoff()))
 }
 
@@ -85,7 +85,7 @@ func ofSweep(e event.Event) string {
 	case event.JobResumed:
 		return fmt.Sprintf("job %d: released by %s", e.Job, e.Actor)
 	case event.JobUpdated:
-		return fmt.Sprintf("job %d: %s, %s GPUs, by %s",
+		return fmt.Sprintf("job %d: %s, %s, by %s",
 			e.Job, e.Spec.Class, shapeGPUs(e.Spec.Shape), e.Actor)
 	case event.DependenciesSet:
 		needs := strings.Join(codec.Each(e.Dependencies, work.Dependency.String), ", ")

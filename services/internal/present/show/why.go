@@ -21,7 +21,7 @@ const shownVictims = 10
 // Why writes why a job waits.
 func Why(w io.Writer, e *ebbv1.Explanation, now time.Time) error {
 	if e.GetState() != ebbv1.State_STATE_QUEUED {
-		_, err := fmt.Fprintf(w, "It does not wait: %s\n", Status(&ebbv1.Job{
+		_, err := fmt.Fprintf(w, "The job is not waiting: %s\n", Status(&ebbv1.Job{
 			Id: e.GetJobId(), State: e.GetState(), Reason: e.GetReason(),
 		}))
 		return err
@@ -65,7 +65,7 @@ func starts(e *ebbv1.Explanation, now time.Time) Facts {
 func startOf(e *ebbv1.Explanation, now time.Time) string {
 	switch e.GetObstacle() {
 	case ebbv1.Obstacle_OBSTACLE_HELD, ebbv1.Obstacle_OBSTACLE_DEPENDENCY, ebbv1.Obstacle_OBSTACLE_ARRAY_LIMIT:
-		return "unknown: it has yet to join the queue"
+		return "unknown: the job has not joined the queue yet"
 	}
 	return start(e.GetStart(), now)
 }
@@ -101,21 +101,24 @@ func list(name string, lines []string) (rows [][]string) {
 }
 
 var bases = map[ebbv1.StartBasis]string{
-	ebbv1.StartBasis_START_BASIS_NOTICE:      "by %s, when the notice of those that leave is up",
+	ebbv1.StartBasis_START_BASIS_NOTICE:      "by %s, when the notice period of the jobs that are stopping ends",
 	ebbv1.StartBasis_START_BASIS_BACKOFF:     "not before %s, when it tries again",
 	ebbv1.StartBasis_START_BASIS_RESERVATION: "by %s, as protections and time limits end, unless its planned start has to move",
-	ebbv1.StartBasis_START_BASIS_RUN_TIMES:   "about %s, by the expected run times of the jobs in its way",
-	ebbv1.StartBasis_START_BASIS_LIMIT:       "about %s, by the expected run times of the jobs that use the limit",
-	ebbv1.StartBasis_START_BASIS_QUOTA:       "about %s, as jobs are expected to end and the spot quota eases",
-	ebbv1.StartBasis_START_BASIS_SHARE:       "about %s, by its user's work ahead of it and their share of the pool",
-	ebbv1.StartBasis_START_BASIS_BEGIN_TIME:  "not before %s, when it joins the queue",
-	ebbv1.StartBasis_START_BASIS_RENEWAL:     "%s, when the limit renews and if there is room, or sooner if running jobs use less than they are promised",
+	ebbv1.StartBasis_START_BASIS_RUN_TIMES:   "about %s, based on the expected run times of the jobs in its way",
+	ebbv1.StartBasis_START_BASIS_LIMIT: "about %s, based on the expected run times of the jobs " +
+		"that use the limit",
+	ebbv1.StartBasis_START_BASIS_QUOTA: "about %s, when jobs are expected to end and the spot quota to rise",
+	ebbv1.StartBasis_START_BASIS_SHARE: "about %s, based on the user's earlier jobs and the user's " +
+		"share of the pool",
+	ebbv1.StartBasis_START_BASIS_BEGIN_TIME: "not before %s, when it joins the queue",
+	ebbv1.StartBasis_START_BASIS_RENEWAL: "%s, when the spending limit renews, if there is room; " +
+		"sooner if running jobs cost less than was set aside for them",
 }
 
 func start(s *ebbv1.StartEstimate, now time.Time) string {
 	switch format := bases[s.GetBasis()]; {
 	case s == nil:
-		return "unknown: nothing that is expected to end makes room for it"
+		return "unknown: the jobs that are expected to end will not free enough room"
 	case format == "":
 		return "now, on idle GPUs"
 	case strings.HasPrefix(format, "about"):
@@ -194,11 +197,12 @@ func victims(e *ebbv1.Explanation) (lines []string) {
 
 func price(q *ebbv1.Quote) string {
 	if q.GetHourlyMicros() == 0 {
-		return "no money"
+		return "no charge"
 	}
 	parts := []string{amount(q.GetHourlyMicros(), q.GetCurrency(), false) + " an hour"}
 	if q.TotalMicros != nil {
-		parts = append(parts, amount(q.GetTotalMicros(), q.GetCurrency(), false)+" for the time that it declares")
+		parts = append(parts, amount(q.GetTotalMicros(), q.GetCurrency(), false)+" for its estimated run "+
+			"time or time limit")
 	}
 	text := strings.Join(parts, ", and ")
 	if q.GetSamplePrice() {

@@ -100,7 +100,8 @@ func Invoice(i *ebbv1.Invoice) Document {
 
 	d.Notes = []string{"Prices are for a GPU-hour, and are charged by the second. Only the total is rounded."}
 	if slices.ContainsFunc(i.GetLines(), func(l line) bool { return l.GetMonth() != i.GetMonth() }) {
-		d.Notes = append(d.Notes, "Use in an earlier month settled after that month's invoice was closed.")
+		d.Notes = append(d.Notes, "Some usage is from an earlier month, because its cost became final after that "+
+			"month's invoice was closed.")
 	}
 	return d
 }

@@ -85,10 +85,12 @@ func Usage(u *ebbv1.Usage) Document {
 	}
 	d.Caution = when(slices.ContainsFunc(u.GetRows(), use.GetSamplePrice),
 		"Amounts at a sample price are examples. Nobody is billed for them.")
-	d.Notes = []string{"A running attempt counts once it has ended, or the month has."}
+	d.Notes = []string{
+		"A running attempt is counted when it ends, or when the month ends.",
+		"Own: spot attempts that were evicted by an hp job of the same organization.",
+	}
 	if slices.ContainsFunc(u.GetRows(), func(r use) bool { return r.GetEvictions()+r.GetWaivedAttempts() > 0 }) {
 		d.Notes = append(d.Notes,
-			"Own: evictions of spot work by hp work of the same organization.",
 			"Waived: attempts that were free because their guarantee was broken or their node was suspect. "+
 				"Forgone is what they would have cost.")
 	}

@@ -56,16 +56,17 @@ func (t *teller) noteBilling(e event.Event) {
 
 func posted(p rating.Posting) string {
 	in := func(amount money.Micros) string { return amount.String() + " " + p.Currency }
-	use := fmt.Sprintf("%s of %s in %s", seconds(p.Duration.Abs()), gpus(p.GPUs), p.Month)
+	use := fmt.Sprintf("%s of %s in %s", seconds(p.Duration.Abs()), p.GPUs.WithUnit(), p.Month)
 	switch {
 	case p.Reverses != 0:
 		return fmt.Sprintf(
-			"Charge %s is %s: it takes back charge %s.%d for %s, which the attempt proved not to have had.", p.ID,
+			"Charge %s is %s: it reverses charge %s.%d for %s, because the attempt turned out not to have "+
+				"used that time.", p.ID,
 			in(p.Amount), p.ID.Attempt, p.Reverses, use)
 	case p.PerGPUHour == 0 || p.Waiver == rating.NeverRan:
-		return fmt.Sprintf("Charge %s is nothing, for %s.", p.ID, use)
+		return fmt.Sprintf("Charge %s is zero, for %s.", p.ID, use)
 	case p.Waiver != 0:
-		return fmt.Sprintf("Charge %s is waived: %s is forgone, for %s at %s a GPU-hour.",
+		return fmt.Sprintf("Charge %s is waived: it would have been %s, for %s at %s a GPU-hour.",
 			p.ID, in(p.Forgone), use, in(p.PerGPUHour))
 	}
 	return fmt.Sprintf("Charge %s is %s, for %s at %s a GPU-hour.", p.ID, in(p.Amount), use, in(p.PerGPUHour))
@@ -73,13 +74,13 @@ func posted(p rating.Posting) string {
 
 func (t *teller) invoicing(e event.ChargePosted) (text string) {
 	if e.SelfEvicted {
-		text = "The attempt was evicted by hp work of its own organization. "
+		text = "The attempt was evicted by an hp job of its own organization. "
 	}
 	switch {
 	case e.Sample && e.PerGPUHour > 0:
-		return text + "It is on no invoice, as that is a sample price."
+		return text + "It is not invoiced, because the price is only a sample."
 	case e.InvoiceMonth == 0:
-		return text + "It is on no invoice."
+		return text + "It is not invoiced."
 	}
 	if key := (invoice.Key{Organization: e.Organization, Month: e.InvoiceMonth, Currency: e.Currency}); t.subject.Charge == 0 || t.subject.Charge == e.ID.Number {
 		t.bill.drafts[key] = append(t.bill.drafts[key], e.ID)
@@ -95,14 +96,14 @@ func rated(c rating.Charge) string {
 	}
 	switch {
 	case c.Waiver == rating.NeverRan:
-		return fmt.Sprintf("Attempt %s is free, as it never ran.", c.Attempt)
+		return fmt.Sprintf("Attempt %s is free, because it never ran.", c.Attempt)
 	case c.PerGPUHour == 0:
-		return fmt.Sprintf("Attempt %s costs no money, as it had no price.", c.Attempt)
+		return fmt.Sprintf("Attempt %s is free, because no price applied to it.", c.Attempt)
 	case c.Waiver == rating.SuspectNode:
-		return fmt.Sprintf("Attempt %s is free, as it failed on a suspect node; it would have cost %s %s, for %s.",
+		return fmt.Sprintf("Attempt %s is free, because it failed on a suspect node; it would have cost %s %s, for %s.",
 			c.Attempt, c.Forgone, currency, sum)
 	case c.Waiver == rating.GuaranteeBroken:
-		return fmt.Sprintf("Attempt %s is free, as its guarantee was broken; it would have cost %s %s, for %s.",
+		return fmt.Sprintf("Attempt %s is free, because its guarantee was broken; it would have cost %s %s, for %s.",
 			c.Attempt, c.Forgone, currency, sum)
 	}
 	return fmt.Sprintf("Attempt %s costs %s %s in all, for %s.", c.Attempt, c.Amount, currency, sum)

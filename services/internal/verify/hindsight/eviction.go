@@ -48,7 +48,7 @@ func (t *teller) hold(e event.HoldPlaced) []string {
 		return slices.Equal(event.NodesOf(c.HoldPlaced), event.NodesOf(e))
 	})
 	if len(c.victims) == 0 {
-		return []string{held + ", which other work was leaving already.", asDebug(e.Debug), basis(e.Basis)}
+		return []string{held + ", where other jobs were already stopping.", asDebug(e.Debug), basis(e.Basis)}
 	}
 	return []string{
 		fmt.Sprintf("%s, by evicting %s.", held, list(codec.Each(c.victims, t.victim))), asDebug(e.Debug), t.spared(c),
@@ -64,9 +64,9 @@ func (t *teller) eviction(j *cluster.Job, e event.AttemptEvicted) []string {
 	if !chosen {
 		return []string{because(notice, e.Reason), t.protection(j, e)}
 	}
-	company := "It was the only victim."
+	company := "No other attempt was evicted with it."
 	if others := slices.DeleteFunc(slices.Clone(c.victims), own); len(others) > 0 {
-		company = fmt.Sprintf("With it went %s.", list(codec.Each(others, t.victim)))
+		company = fmt.Sprintf("Ebb also evicted %s.", list(codec.Each(others, t.victim)))
 	}
 	return []string{
 		fmt.Sprintf("%s, to make room on %s for job %d%s.",
@@ -77,13 +77,14 @@ func (t *teller) eviction(j *cluster.Job, e event.AttemptEvicted) []string {
 
 var grounds = map[work.Cause]string{
 	work.ByClass:         "That job is of a higher class.",
-	work.ByFairShare:     "That job's budget or user had had less of its share.",
+	work.ByFairShare:     "That job's budget or user had used less of its fair share.",
 	work.ByDebug:         "That job went first, as a debug job.",
 	work.ByPlannedStart:  "The node had been kept for that job.",
 	work.ByRemainingTime: "The policy in force put that job first.",
-	work.ByReservation:   "That job runs in a reservation that has these GPUs.",
-	work.ByIdleness:      "It had left its GPUs idle, and had lost its protection for that.",
-	work.ByStrandedGPUs:  "It had no GPU, and that job needed its CPUs or memory to use the node's GPUs.",
+	work.ByReservation:   "That job runs in a reservation that includes these GPUs.",
+	work.ByIdleness:      "The attempt had lost its protection, because it left its GPUs idle.",
+	work.ByStrandedGPUs: "The attempt had no GPU, and that job needed its CPUs or memory in order to use " +
+		"the node's GPUs.",
 }
 
 func (t *teller) protection(j *cluster.Job, e event.AttemptEvicted) string {
@@ -96,7 +97,8 @@ func (t *teller) protection(j *cluster.Job, e event.AttemptEvicted) string {
 	case e.Broken:
 		ran += fmt.Sprintf(", so its guarantee of %s was broken", span(j.Protection))
 	case e.Refunded:
-		ran += fmt.Sprintf(", so its minimum runtime of %s was broken, and its time was given back", span(j.Protection))
+		ran += fmt.Sprintf(", so its minimum runtime of %s was broken, and its GPU time was refunded to its budget",
+			span(j.Protection))
 	case kind == "" || j.Attempt.Idleness == work.IdleUnprotected:
 	case j.Attempt.Protected(t.commit.Time):
 		ran += fmt.Sprintf(", short of its %s of %s", kind, span(j.Protection))
@@ -106,7 +108,7 @@ func (t *teller) protection(j *cluster.Job, e event.AttemptEvicted) string {
 	if v := j.Attempt.AsVictim(t.commit.Time); v.Checkpointed {
 		ran += fmt.Sprintf(", and had last reported a checkpoint %s before", span(v.Unsaved))
 	}
-	return fmt.Sprintf("%s; it is taken to have lost %s of work.", ran, span(e.LostWork))
+	return fmt.Sprintf("%s. Ebb estimates that it lost %s of work.", ran, span(e.LostWork))
 }
 
 // reportedLoss corrects what was reckoned at the notice.
@@ -115,9 +117,9 @@ func reportedLoss(j *cluster.Job, e event.AttemptEnded) string {
 	case e.LostWork == nil || j.Attempt == nil:
 		return ""
 	case j.Attempt.Reported.OnNotice:
-		return "It reported a checkpoint on its notice, and so lost no work."
+		return "It reported a checkpoint during its notice period, so it lost no work."
 	}
-	return fmt.Sprintf("By its reports, it lost %s of work.", span(*e.LostWork))
+	return fmt.Sprintf("According to its progress reports, it lost %s of work.", span(*e.LostWork))
 }
 
 func (t *teller) pricing(j *cluster.Job, e event.AttemptEvicted) string {
@@ -126,15 +128,16 @@ func (t *teller) pricing(j *cluster.Job, e event.AttemptEvicted) string {
 	}
 	model, victim := j.Pool.CostModel(), j.Attempt.AsVictim(t.commit.Time)
 	text := fmt.Sprintf(
-		"Evicting it cost %s, by a model that counts %s for any eviction and %s for each GPU-hour of lost work and of a restart of %s",
+		"The estimated cost of evicting it was %s. The cost model counts %s per eviction, "+
+			"plus %s per GPU-hour of lost work and restart time. It assumed a restart time of %s.",
 		t.cost(e.Cost), model.Eviction, model.LostGPUHour, span(model.RestartOf(victim)))
 	if credit := model.Credit(victim); credit > 0 {
-		text += fmt.Sprintf(", with %s more as credit for its earlier evictions", span(credit))
+		text += fmt.Sprintf(" It added %s of lost work, because the job had been evicted before.", span(credit))
 	}
 	if e.Broken {
-		text += fmt.Sprintf(", and for a broken guarantee %s and the charge that is waived", model.BrokenGuarantee)
+		text += fmt.Sprintf(" For the broken guarantee, it added %s and the waived charge.", model.BrokenGuarantee)
 	}
-	return text + "."
+	return text
 }
 
 // spared prices the visible attempts that stayed on the same nodes, though their class would have let them go.
@@ -156,7 +159,7 @@ func (t *teller) spared(c choice) string {
 	if len(stayed) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("The choice spared %s.", list(codec.Each(stayed, func(a *cluster.Attempt) string {
+	return fmt.Sprintf("Ebb did not evict %s.", list(codec.Each(stayed, func(a *cluster.Attempt) string {
 		cost := a.EvictionCost(t.commit.Time, a.Job.Pool.CostModel().Terms, t.state.Config.Prices)
 		return t.attempt(a.ID) + ", which would have cost " + t.cost(cost)
 	})))
@@ -165,7 +168,7 @@ func (t *teller) spared(c choice) string {
 // weighing sets a choice against the next best. It gives the cost of each only if the reader sees all its victims.
 func (t *teller) weighing(c choice) string {
 	if c.NextBest == event.NoAlternative && c.Cost == 0 {
-		return "The policy in force puts no cost on its choices."
+		return "The policy in force does not estimate the cost of evictions."
 	}
 	return strings.TrimSpace(t.totalCost(c) + " " + t.nextBest(c))
 }
@@ -175,9 +178,9 @@ func (t *teller) totalCost(c choice) string {
 	case !t.seesAll(codec.Each(c.victims, func(v event.AttemptEvicted) work.AttemptID { return v.Attempt })):
 		return ""
 	case t.state.Config.Prices.Sample:
-		return "The choice cost " + t.cost(c.Cost) + " in all at the sample prices."
+		return "The total cost of this choice was " + t.cost(c.Cost) + ", at the sample prices."
 	}
-	return "The choice cost " + t.cost(c.Cost) + " in all."
+	return "The total cost of this choice was " + t.cost(c.Cost) + "."
 }
 
 // nextBest describes the next best choice of victims, which is the cheapest other choice that the search found. For a
@@ -186,7 +189,7 @@ func (t *teller) totalCost(c choice) string {
 func (t *teller) nextBest(c choice) string {
 	switch {
 	case c.NextBest == event.NoAlternative:
-		return "The policy in force weighed no other choice."
+		return "The policy in force considered no other choice."
 	case len(c.NextBestVictims) == 0:
 		return "The next best choice would have cost " + t.cost(c.NextBest) + "."
 	}
@@ -227,5 +230,5 @@ func (t *teller) sketch(id work.JobID) string {
 	if j == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s, %s, of %s in %s)", called(j.Name), j.Class, gpus(j.GPUs()), j.User, j.Payer.Path)
+	return fmt.Sprintf("%s (%s, %s, of %s in %s)", called(j.Name), j.Class, j.GPUs().WithUnit(), j.User, j.Payer.Path)
 }

@@ -124,14 +124,14 @@ func presentAttempt(j *cluster.Job, e event.Event) work.AttemptID {
 }
 
 func terms(spec work.Spec) string {
-	size := gpus(spec.GPUs())
+	size := spec.GPUs().WithUnit()
 	switch {
 	case spec.Elastic():
-		size = fmt.Sprintf("%d to %d workers of %s", spec.Workers, spec.MaxWorkers, gpus(spec.Worker.GPUs))
+		size = fmt.Sprintf("%d to %d workers of %s", spec.Workers, spec.MaxWorkers, spec.Worker.GPUs.WithUnit())
 	case spec.Smaller.Workers > 0:
 		size = fmt.Sprintf("%d workers with %s in all", spec.Workers, size)
 	case spec.Workers > 1:
-		size = fmt.Sprintf("%d workers of %s", spec.Workers, gpus(spec.Worker.GPUs))
+		size = fmt.Sprintf("%d workers of %s", spec.Workers, spec.Worker.GPUs.WithUnit())
 	}
 	terms := []string{spec.Class.String(), size}
 	switch spec.Class {
@@ -165,7 +165,7 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 	case event.JobDeferred:
 		t.tell("It was kept out of the queue.")
 	case event.JobAdmitted:
-		t.tell("Nothing kept it back any more, and it joined the queue.")
+		t.tell("It became eligible to run, and joined the queue.")
 	case event.JobPaused:
 		t.tell(fmt.Sprintf("It was held by %s.", e.Actor))
 	case event.JobResumed:
@@ -178,14 +178,14 @@ func (t *teller) noteJob(j *cluster.Job, e event.Event) {
 	case event.StartPlanned:
 		certainty := "at the latest"
 		if e.Estimated {
-			certainty = "by estimate"
+			certainty = "according to estimates"
 		}
 		t.tell(fmt.Sprintf("Room was kept for it on %s, due in %s %s.",
 			list(names(event.NodesOf(e))), span(e.DueAt.Sub(t.commit.Time)), certainty))
 	case event.PlannedStartDropped:
 		t.tell(because("Its planned start was dropped", e.Reason))
 	case event.EvictionDeferred:
-		t.tell(fmt.Sprintf("It could have evicted spot work, but waited up to %s for running jobs to end.",
+		t.tell(fmt.Sprintf("It could have evicted spot jobs, but waited up to %s for running jobs to end.",
 			span(e.Until.Sub(t.commit.Time))))
 	case event.HoldPlaced:
 		t.tell(t.hold(e)...)
@@ -208,7 +208,7 @@ func (t *teller) noteAttempt(j *cluster.Job, e event.Event) {
 	case event.AttemptStarted:
 		t.tell(fmt.Sprintf("Attempt %s started.", e.Attempt))
 	case event.AttemptBeganWork:
-		t.tell(fmt.Sprintf("Attempt %s said that it was working, %s after its start.", e.Attempt, span(e.Restart)))
+		t.tell(fmt.Sprintf("Attempt %s reported that it was working, %s after its start.", e.Attempt, span(e.Restart)))
 	case event.AttemptInterrupted:
 		what := "was frozen for %s, because its node could not reach the control plane"
 		if e.ClockJumped {
@@ -216,10 +216,12 @@ func (t *teller) noteAttempt(j *cluster.Job, e event.Event) {
 		}
 		t.tell(fmt.Sprintf("Attempt %s "+what+". That time is not charged.", e.Attempt, span(e.Duration)))
 	case event.FailureQuestioned:
-		t.tell(fmt.Sprintf("Attempt %s failed at once, so its job waited to see whether %s was to blame.",
+		t.tell(fmt.Sprintf(
+			"Attempt %s failed right after starting, so the job waited to see whether node %s was the cause.",
 			e.Attempt, e.Node))
 	case event.FailureExcused:
-		t.tell(fmt.Sprintf("The failure of attempt %s was excused, because other jobs failed at once on %s too.",
+		t.tell(fmt.Sprintf(
+			"The failure of attempt %s was not counted, because other jobs also failed right after starting on %s.",
 			e.Attempt, e.Node), "The job was to be tried on another node.")
 	case event.NoticeShortened:
 		t.tell(fmt.Sprintf("The notice of attempt %s was cut short by %s.",
@@ -261,11 +263,11 @@ func (t *teller) admission(j *cluster.Job, slots []work.Slot) string {
 	}
 	allowance := pool.Quota.Allowance(j.Guarantee())
 	if len(allowance.Steps) == 0 {
-		return fmt.Sprintf("That quota had a limit of %s in pool %s.", gpus(allowance.Limit), pool.Name)
+		return fmt.Sprintf("The spot quota had a limit of %s in pool %s.", allowance.Limit.WithUnit(), pool.Name)
 	}
 	headroom, _ := pool.Quota.Headroom(t.commit.Time, j.WaitingSince, j.Guarantee(), pool.Capacity)
-	return fmt.Sprintf("For this guarantee and wait, that quota had a headroom of %s of the %s in pool %s.",
-		headroom, gpus(pool.Capacity), pool.Name)
+	return fmt.Sprintf("For this guarantee and waiting time, the spot quota had a headroom of %s of the %s in pool %s.",
+		headroom, pool.Capacity.WithUnit(), pool.Name)
 }
 
 func (t *teller) poolOf(slots []work.Slot) *cluster.Pool {
@@ -283,15 +285,18 @@ func (t *teller) path(id work.BudgetID) string {
 }
 
 func basis(b event.Basis) string {
-	revision := func(of string, n uint64, otherwise string) string {
-		if n == 0 {
-			return otherwise
-		}
-		return fmt.Sprint(of, " revision ", n)
+	used, note := []string{fmt.Sprint("config revision ", b.Config)}, ""
+	if b.Quota == 0 {
+		note = " No spot quota had been published yet."
+	} else {
+		used = append(used, fmt.Sprint("quota revision ", b.Quota))
 	}
-	return fmt.Sprintf("This was decided under config revision %d, %s and %s.",
-		b.Config, revision("quota", b.Quota, "no quota"),
-		revision("cost model", b.CostModel, "the cost model that the config implies"))
+	if b.CostModel == 0 {
+		used = append(used, "the cost model from the config")
+	} else {
+		used = append(used, fmt.Sprint("cost model revision ", b.CostModel))
+	}
+	return "This decision used " + list(used) + "." + note
 }
 
 func asDebug(debug bool) string {
@@ -313,13 +318,6 @@ func called(name string) string {
 		return ""
 	}
 	return fmt.Sprintf(" %q", name)
-}
-
-func gpus(n unit.GPUs) string {
-	if n == unit.GPU {
-		return "1 GPU"
-	}
-	return n.String() + " GPUs"
 }
 
 func span(d time.Duration) string {

@@ -55,5 +55,5 @@ func retry(j *cluster.Job, e event.JobBackedOff) string {
 	if !e.Retry {
 		return ""
 	}
-	return fmt.Sprintf("That is for retry %d of %d.", j.Retried+1, j.Retry.Times)
+	return fmt.Sprintf("The delay came before retry %d of %d.", j.Retried+1, j.Retry.Times)
 }

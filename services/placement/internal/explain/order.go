@@ -26,7 +26,8 @@ func (x *Explainer) trial(j policy.Waiting) trial {
 	}
 	t := trial{Decision: x.planner.Decide(j)}
 	if aged := x.agedBefore(j); aged != nil {
-		t.yields = fmt.Sprintf("what comes free of its budget's limit is kept for job %d, which has waited long",
+		t.yields = fmt.Sprintf(
+			"GPUs that become free under its budget's limit are kept for job %d, which has waited a long time",
 			aged.ID)
 		return t
 	}
@@ -36,9 +37,10 @@ func (x *Explainer) trial(j policy.Waiting) trial {
 	if first := x.blockerInLine(j); first != nil {
 		t.yields = fmt.Sprintf("there is room, but jobs start in order, and job %d must wait", first.ID)
 	} else if q := x.State.Queues.For(j.Job); q != nil && q.Head().Turn.Compare(j.Turn) < 0 {
-		t.yields = fmt.Sprintf("there is room, but its user's job %d asks for the same, and goes first", q.Head().ID)
+		t.yields = fmt.Sprintf("there is room, but the same user's job %d asks for the same resources and goes first",
+			q.Head().ID)
 	} else if at := x.planner.Policy.NextBackfill(x.Now); at.After(x.Now) && x.passesAnother(j) {
-		t.yields = "there is room, but it must pass a job that waits, and backfill next runs in " + x.until(at)
+		t.yields = "there is room, but an earlier job is still waiting, and backfill next runs in " + x.until(at)
 	}
 	return t
 }

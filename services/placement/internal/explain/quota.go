@@ -43,24 +43,25 @@ func (x *Explainer) Quotas() (quotas []PoolQuota) {
 // alone, which may last, and which its user can do something about.
 func (x *Explainer) quotaReason(j *cluster.Job, pool *cluster.Pool, limit quota.Limit) string {
 	if limit.GPUs >= j.GPUs() {
-		return fmt.Sprintf("the spot quota of pool %s is %s GPUs, of which %s are in use",
-			pool.Name, limit.GPUs, pool.Claimed(work.Spot))
+		return fmt.Sprintf("the spot quota of pool %s is %s, of which %s are in use",
+			pool.Name, limit.GPUs.WithUnit(), pool.Claimed(work.Spot))
 	}
-	why := fmt.Sprint("owners want ", x.demand.Of(pool))
+	why := fmt.Sprint("owner jobs want ", x.demand.Of(pool))
 	if reserved := x.planner.NewApplicant(pool, j.Guarantee()).Reserved; reserved > 0 {
 		why = fmt.Sprintf("%s are reserved, %s", reserved, why)
 	}
 	switch {
 	case limit.KeptFromLong > 0:
-		why += fmt.Sprintf(" and so long a guarantee must leave them %s more", limit.KeptFromLong)
+		why += fmt.Sprintf(", and a guarantee this long must leave them %s more", limit.KeptFromLong)
 	case limit.Headroom > 0:
 		why += fmt.Sprintf(" and may want %s more", limit.Headroom)
 	case pool.Quota.Scale > 0:
-		why = fmt.Sprintf("the forecast leaves it, with a feedback factor of %.2g", pool.Quota.Scale)
+		why = fmt.Sprintf("that is what the forecast leaves, with a feedback factor of %.2g", pool.Quota.Scale)
 	}
-	return fmt.Sprintf("no guarantee of %s can be offered for %s GPUs now: the spot quota of pool %s is %s of its %s, as %s. "+
-		"Wait for that to change, or submit it %s", unit.FormatDuration(j.Guarantee()), j.GPUs(), pool.Name, limit.GPUs,
-		pool.Capacity, why, x.waysRound(j, pool, limit))
+	return fmt.Sprintf("no guarantee of %s can be offered for %s now: the spot quota of pool %s is %s of its %s, "+
+		"because %s. Wait for the quota to rise, or submit the job %s",
+		unit.FormatDuration(j.Guarantee()), j.GPUs().WithUnit(), pool.Name, limit.GPUs,
+		pool.Capacity.WithUnit(), why, x.waysRound(j, pool, limit))
 }
 
 // waysRound lists only what the quota would really admit, were the job submitted so now.
@@ -71,7 +72,7 @@ func (x *Explainer) waysRound(j *cluster.Job, pool *cluster.Pool, limit quota.Li
 		return x.planner.Policy.Admit(a).GPUs
 	}
 	if fewer := min(limit.GPUs, quota(0, j.Guarantee())) / unit.GPU * unit.GPU; fewer > 0 {
-		ways += fmt.Sprintf("with at most %s GPUs, or ", fewer)
+		ways += fmt.Sprintf("with at most %s, or ", fewer.WithUnit())
 	}
 	if shortest := x.State.Config.Spot.Guarantees[0]; shortest < j.Guarantee() &&
 		quota(j.GPUs(), shortest) >= j.GPUs() {

@@ -41,7 +41,7 @@ func (x *Explainer) restraint(j *cluster.Job) (why.Obstacle, string) {
 	case j.BeginAt.After(x.Now):
 		return why.BeginTime, "it waits for its begin time, which is in " + x.until(j.BeginAt)
 	case b.Full():
-		return why.ArrayLimit, fmt.Sprintf("array %d is at its limit of %d at once", b.ID, b.Array.Limit)
+		return why.ArrayLimit, fmt.Sprintf("array %d is at its limit of %d running at once", b.ID, b.Array.Limit)
 	}
 	return why.Order, "it is about to join the queue"
 }
@@ -92,7 +92,7 @@ func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]why.Wait {
 		case j.PlannedStart != nil && !x.planner.HeldBack(j, &planner.Decision{}):
 			waits[id] = wait(why.NoRoom, x.plannedStartReason(j.PlannedStart))
 		case len(ofQueue) >= maxJudged && ofQueue[j.Queue()].Reason == "":
-			waits[id] = why.Wait{Reason: fmt.Sprintf("ebb why %d says why it waits", id)}
+			waits[id] = why.Wait{Reason: fmt.Sprintf("run ebb why %d to see why it waits", id)}
 		default:
 			head := x.planner.Waiting(j.Queue().Head())
 			if ofQueue[j.Queue()].Reason == "" {
@@ -100,7 +100,8 @@ func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]why.Wait {
 			}
 			waits[id] = ofQueue[j.Queue()]
 			if head.Job != j {
-				waits[id] = wait(why.Order, fmt.Sprintf("behind job %d: %s", head.ID, waits[id].Reason))
+				reason := strings.Replace(waits[id].Reason, "kept for this job", "kept for that job", 1)
+				waits[id] = wait(why.Order, fmt.Sprintf("behind job %d: %s", head.ID, reason))
 			}
 		}
 	}
@@ -110,7 +111,7 @@ func (x *Explainer) Reasons(ids []work.JobID) map[work.JobID]why.Wait {
 func (x *Explainer) backoffReason(j *cluster.Job) string {
 	if q := j.Question; q != nil {
 		return fmt.Sprintf(
-			"it failed at once on %s; within %s the next jobs there will show whether the node is to blame",
+			"it failed right after starting on %s; Ebb waits up to %s to see whether other jobs fail on that node too",
 			q.Node, x.until(q.Until))
 	}
 	if j.Retrying {
@@ -136,12 +137,12 @@ func (x *Explainer) obstacle(j policy.Waiting, d trial) (why.Obstacle, string) {
 		return why.Order, d.yields
 	case d.Patience != nil:
 		return why.NoRoom, fmt.Sprintf(
-			"running jobs are likely to end soon, so it waits up to %s for their GPUs before it evicts spot work",
+			"running jobs are likely to end soon, so it waits up to %s for their GPUs before it evicts spot jobs",
 			x.until(d.Patience.Until))
 	case d.Plan != nil && d.Idle:
 		return why.None, "there are idle GPUs for it"
 	case d.Plan != nil:
-		return why.None, "there is room for it once others have left"
+		return why.None, "there is room for it once other jobs have stopped"
 	case j.PlannedStart != nil:
 		return why.NoRoom, x.plannedStartReason(j.PlannedStart)
 	case len(d.Admitted) > 0:
@@ -149,18 +150,19 @@ func (x *Explainer) obstacle(j policy.Waiting, d trial) (why.Obstacle, string) {
 	case d.Pool != nil:
 		return why.Quota, x.quotaReason(j.Job, d.Pool, d.Limit)
 	}
-	return why.NoPool, "no pool has the nodes for it any more"
+	return why.NoPool, "no pool has suitable nodes for it any more"
 }
 
 func limitReason(l cluster.Limit) string {
-	jobs, its := "jobs", "its"
+	jobs, article := "jobs", "its"
 	if l.OfHP {
 		jobs = "hp jobs"
 	}
 	if l.PerUser {
-		jobs, its = l.User+"'s "+jobs, "the"
+		jobs, article = l.User+"'s "+jobs, "the"
 	}
-	return fmt.Sprintf("%s of budget %s hold %s GPUs of %s %s of %s", jobs, l.Budget.Path, l.Used(), its, l.Key(), l.Most())
+	return fmt.Sprintf("%s in budget %s already use %s, and %s %s is %s",
+		jobs, l.Budget.Path, l.Used().WithUnit(), article, l.Key(), l.Most())
 }
 
 func (x *Explainer) plannedStartReason(r *cluster.PlannedStart) string {
@@ -169,19 +171,19 @@ func (x *Explainer) plannedStartReason(r *cluster.PlannedStart) string {
 		where = fmt.Sprintf("%s and %d more", where, len(r.KeptNodes)-1)
 	}
 	if r.Estimated {
-		return fmt.Sprintf("room on %s is kept for job %d, and is expected to be free in %s",
-			where, r.Job.ID, x.until(x.planner.CautiousReadyAt(r)))
+		return fmt.Sprintf("room on %s is kept for this job, and is expected to be free in %s",
+			where, x.until(x.planner.CautiousReadyAt(r)))
 	}
 	return fmt.Sprintf(
-		"room on %s is kept for job %d, and will be free within %s, as protections and time limits end", where,
-		r.Job.ID, x.until(x.planner.ReadyAt(r)))
+		"room on %s is kept for this job, and will be free within %s, as protections and time limits end",
+		where, x.until(x.planner.ReadyAt(r)))
 }
 
 func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	var parts []string
 	for _, pool := range pools {
 		if x.listing && (len(pool.Nodes) > largePool || x.nodesJudged > maxNodesJudged) {
-			parts = append(parts, fmt.Sprintf("ebb why %d says what pool %s has", j.ID, pool.Name))
+			parts = append(parts, fmt.Sprintf("run ebb why %d for details of pool %s", j.ID, pool.Name))
 			continue
 		}
 		x.nodesJudged += len(pool.Nodes)
@@ -191,7 +193,7 @@ func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 			part += fmt.Sprintf(", but not enough in one %s", j.Within)
 		}
 		if awaited := pool.AwaitedNodes(); awaited > 0 {
-			part += fmt.Sprintf(", and has asked for %d more", awaited)
+			part += fmt.Sprintf(", and Ebb has asked the autoscaler for %d more", awaited)
 		}
 		parts = append(parts, part)
 	}
@@ -200,7 +202,7 @@ func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 	case !x.planner.DebugHasTime(j.Job):
 		parts = append(parts, "its organization's debug allowance is used up")
 	case !x.planner.DebugHasRoom(j.Job):
-		parts = append(parts, "its organization's debug jobs hold as many GPUs as they may at once")
+		parts = append(parts, "its organization's debug jobs already use as many GPUs as they are allowed")
 	}
 	if j.Class == work.Budgeted && x.planner.Policy.PlannedStarts && j.GPUs() > unit.GPU &&
 		x.State.Reservations.Of(j.Job) == nil &&
@@ -208,12 +210,16 @@ func (x *Explainer) roomReason(j policy.Waiting, pools []*cluster.Pool) string {
 			return x.planner.DeservesPlannedStart(j, pool, false) || x.planner.DeservesPlannedStart(j, pool, true) ||
 				x.planner.AwaitsChance(j, pool)
 		}) {
-		parts = append(parts, "it has no planned start, as its organization has had its share and others have not")
+		parts = append(parts,
+			"it has no planned start, because its organization has used its fair share and others have not")
 	}
 	if j.GPUs() == 0 {
 		return "no room for its CPUs and memory: " + strings.Join(parts, "; ")
 	}
-	need := fmt.Sprintf("%d × %s GPUs", j.Workers, j.Worker.GPUs)
+	need := j.Worker.GPUs.WithUnit()
+	if j.Workers > 1 {
+		need = fmt.Sprintf("%d workers with %s each", j.Workers, need)
+	}
 	if j.Spread && j.Workers > 1 {
 		need += " on different nodes"
 	}

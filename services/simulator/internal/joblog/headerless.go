@@ -37,7 +37,8 @@ func (b *builder) inferSacctHeader() (table.Header, error) {
 			told = append(told, fmt.Sprintf("%d is %s", i+1, name))
 		}
 	}
-	b.Notef("It has no header. By their values, column %s; --sacct-format names the rest, such as Account.",
+	b.Notef("The file has no header. Judging by the values, column %s. Use --sacct-format to name the other columns, "+
+		"such as Account.",
 		strings.Join(told, ", "))
 	return b.text.Assume(names, sacctColumns)
 }
@@ -89,7 +90,7 @@ func (s sample) nameID(names []string) (doubt string) {
 	if len(found) == 0 {
 		found = s[:1].columns(jobID().MatchString, jobID().MatchString)
 		if len(found) == 0 {
-			return "no column can be told to be JobID"
+			return "no column looks like JobID"
 		}
 	}
 	names[found[0]] = "JobID"
@@ -146,7 +147,7 @@ func (s sample) timeColumns(zone *time.Location) (columns []timeColumn) {
 // nameTimes goes by the order in which things happen. That the last two are Start and End, and
 // not Eligible and Start, must be borne out by Elapsed or by a job that is running.
 func (s sample) nameTimes(names []string, zone *time.Location) (doubt string) {
-	const unclear = "its times cannot be told to be Submit, Start and End"
+	const unclear = "it is not clear which columns are Submit, Start and End"
 	columns := s.timeColumns(zone)
 	if len(columns) < 3 || len(columns) > 4 {
 		return unclear

@@ -123,7 +123,7 @@ func (b *builder) readNative(t *table.Table) (*Log, error) {
 		return nil, err
 	}
 	if unread := t.Unread(); len(unread) > 0 {
-		b.Notef("These columns play no part: %.200s.", strings.Join(unread, ", "))
+		b.Notef("These columns are ignored: %.200s.", strings.Join(unread, ", "))
 	}
 	spellings := map[string]string{}
 	for _, j := range jobs {

@@ -146,7 +146,7 @@ func TestLikelySlipsInAJobsFileArePointedOut(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if said := strings.Join(log.Notes, " "); !strings.Contains(said, "no part: resumeable.") ||
+	if said := strings.Join(log.Notes, " "); !strings.Contains(said, "ignored: resumeable.") ||
 		!strings.Contains(said, "vision and Vision") {
 		t.Errorf("it says %s", said)
 	}
@@ -172,10 +172,11 @@ func TestAFileThatCannotBeUsedSaysWhy(t *testing.T) {
 		`line 2: JobID is "7,5"`:                  fields + "\n7,5" + rows[1:],
 		`line 2: AllocTRES is "cpu=32,gres/gpu:a`: strings.Replace(sacct, "gres/gpu=8", "gres/gpu=all", 1),
 		"2 columns could be AllocTRES":            strings.Replace(lines[0], "\n", "|gres/gpu=1,node=1\n", 1),
-		"cannot be told to be Submit, Start and":  strings.Replace(lines[0], "|3600|", "|", 1), // they could be Submit, Eligible and Start
-		"line 7: it is \"4 5\", expected 18":      swf + "4 5\n",
-		"the header lacks qos, creation_time":     "name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1,1,1,1000\n",
-		"is in no format that Ebb reads":          "Dear all,\n",
+		"not clear which columns " +
+			"are Submit, St": strings.Replace(lines[0], "|3600|", "|", 1), // they could be Submit, Eligible and Start
+		"line 7: it is \"4 5\", expected 18":  swf + "4 5\n",
+		"the header lacks qos, creation_time": "name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1,1,1,1000\n",
+		"is in no format that Ebb reads":      "Dear all,\n",
 	} {
 		if _, err := parse(body, joblog.Options{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, expected %s", err, cause)

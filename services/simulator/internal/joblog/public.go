@@ -53,7 +53,7 @@ func (b *builder) readPhilly(t *table.Table) error {
 }
 
 func (b *builder) noteZone() {
-	b.Notef("Times that state no zone are taken as %s; --time-zone names another.", b.Zone)
+	b.Notef("Times without a time zone are read as %s. Use --time-zone to choose another zone.", b.Zone)
 }
 
 func (b *builder) readOpenb(t *table.Table) error {

@@ -84,13 +84,13 @@ func (b *builder) readSacct(t *table.Table) error {
 		}
 	}
 	if n := len(s.unfinished); n > 0 {
-		b.Notef("The time so far is taken as the length of %s still running.", Plural(n, "job"))
+		b.Notef("For %s still running, the run time so far is used as the length.", Plural(n, "job"))
 	}
 	if !t.Has("Submit") && !t.Has("Eligible") {
 		b.Notef("There is no Submit column, so jobs are submitted when they started.")
 	}
 	if !t.Has("Account") {
-		b.Notef("There is no Account column, so all jobs are one team's.")
+		b.Notef("There is no Account column, so all jobs belong to one team.")
 	}
 	b.noteRows(s.requested, "AllocTRES is empty although the job ran, so ReqTRES is read instead.")
 	b.noteZone()

@@ -57,7 +57,7 @@ func isSWF(text table.Text) bool {
 }
 
 func (b *builder) readSWF() error {
-	b.Notef("The format has no GPUs, so each processor is taken for one. A group is a team.")
+	b.Notef("The format has no GPUs, so each processor counts as one GPU. Each group counts as a team.")
 	var origin time.Duration
 	for l := range b.text.Lines() {
 		comment, isComment := swfComment(l.Text)

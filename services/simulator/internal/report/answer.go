@@ -38,11 +38,11 @@ const workDone, workNoise = "GPU-hours of work done", 0.01
 
 var baselines = map[config.Policy]string{
 	config.Static:   "lends a fixed share of the cluster",
-	config.Reactive: "lends a share that follows the evictions",
+	config.Reactive: "lends a share of the cluster that is adjusted to recent evictions",
 	config.Open:     "lends whatever is idle",
 	config.FCFS:     "is one queue, oldest first",
 	config.EASY:     "is one queue with backfill, and ignores classes",
-	config.GFS:      "is the published GFS scheduler",
+	config.GFS:      "is a reimplementation of the published GFS scheduler",
 	config.Kueue:    "is a model of Kueue, which lends every idle GPU",
 	config.KAI:      "is a model of the KAI Scheduler, which lends every idle GPU",
 	config.Slurm:    "is a model of Slurm, with backfill and preemption by QOS",
@@ -78,7 +78,8 @@ func (p Page) Answer() *Answer {
 		}
 	}
 	if len(runs) > 1 && s.LeftOut != runs[1].LeftOut {
-		a.Sentences = append(a.Sentences, fmt.Sprintf("The runs are of different jobs: %s refused %d, and %s refused %d.",
+		a.Sentences = append(a.Sentences, fmt.Sprintf(
+			"The two runs did not have the same jobs: %s refused %d, and %s refused %d.",
 			a.Policy, s.LeftOut, a.Baseline, runs[1].LeftOut))
 	}
 	if !slices.ContainsFunc(runs, func(r Run) bool { return r.Records == nil }) {
@@ -103,14 +104,16 @@ func lowerFirst(name string) string {
 func gain(s figures.Summary) string {
 	switch held := optional(s.Allocation, percent); {
 	case s.RecoveredGPUHours > 0:
-		return fmt.Sprintf("Under %s, borrowers make use of %s GPU-hours that owners left idle: %s of the cluster's time.",
+		return fmt.Sprintf("Under %s, spot and unallocated jobs use %s GPU-hours that owner jobs left idle. "+
+			"That is %s of the cluster's GPU time.",
 			s.Policy, whole(s.RecoveredGPUHours), optional(s.RecoveredShare, percent))
 	case s.MadeSpot:
-		return fmt.Sprintf("The jobs held %s of the cluster's time. The spot jobs are the file's own jobs, so lending adds "+
-			"no work, and only changes who waits; --spot-load 2 asks what if as many again came.", held)
+		return fmt.Sprintf("The jobs held %s of the cluster's time. The spot jobs were chosen from the file's own "+
+			"jobs, so lending adds no work, and only changes which jobs wait. To simulate twice as many spot jobs, "+
+			"add --spot-load 2.", held)
 	default:
-		return fmt.Sprintf("The jobs held %s of the cluster's time. None borrowed what was idle; "+
-			"--spot-fraction 0.5 asks what if half of the short ones did.", held)
+		return fmt.Sprintf("The jobs held %s of the cluster's time. No job borrowed idle GPUs. "+
+			"To simulate half of the short jobs as spot jobs, add --spot-fraction 0.5.", held)
 	}
 }
 

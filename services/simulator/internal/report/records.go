@@ -39,7 +39,8 @@ func (a *Answer) addRecords(runs []Run) {
 		}
 	}
 	a.Sentences = append(a.Sentences, sentence,
-		"Real waits also come from limits, partitions and outages, which no run has, so compare the runs with each other.")
+		"Real waits also depend on limits, partitions and outages, which are not simulated. "+
+			"Compare the simulated runs with each other, not with the real waits.")
 }
 
 func (a *Answer) compareWaits(title string, runs []Run, groupsOf func(*figures.Records) []figures.GroupWait) Table {
@@ -59,7 +60,7 @@ func (a *Answer) compareWaits(title string, runs []Run, groupsOf func(*figures.R
 			}
 		}
 		if p.Verdict == worse {
-			a.worse = append(a.worse, "the wait of "+group.Name)
+			a.worse = append(a.worse, "the mean wait of jobs in the group "+group.Name)
 		}
 		table = append(table, []string{
 			group.Name, whole(float64(group.Jobs)), optional(group.Real, span), p.Baseline, p.Value, p.Change, p.Verdict,

@@ -64,7 +64,7 @@ func (s *Store) Put(ctx context.Context, now time.Time, variables Variables) (wo
 	_, err = s.js.Publish(ctx, subjectPrefix+key, data)
 	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == storeFailed {
 		return "", refusal.Full.Errorf(
-			"there is no room for more jobs' variables (%s); try again when some jobs have ended", refused.Description)
+			"the store for jobs' variables is full (%s); try again when some jobs have ended", refused.Description)
 	} else if err != nil {
 		return "", fmt.Errorf("keep the job's variables: %w", err)
 	}

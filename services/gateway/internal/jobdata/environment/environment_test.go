@@ -67,11 +67,11 @@ func TestASweepErasesWhatNoJobNeeds(t *testing.T) {
 
 func TestARefusalQuotesNoValue(t *testing.T) {
 	for want, variables := range map[string]environment.Variables{
-		"a name that is none": {"hunter2!": "hunter2"},
-		"Ebb sets itself":     {"CUDA_VISIBLE_DEVICES": "hunter2"},
-		"has EBB_RANK":        {"EBB_RANK": "hunter2"},
-		"zero byte":           {"KEY": "hunter2\x00"},
-		"in a file":           {"KEY": strings.Repeat("hunter2", 20_000)},
+		"an invalid variable name": {"hunter2!": "hunter2"},
+		"Ebb sets itself":          {"CUDA_VISIBLE_DEVICES": "hunter2"},
+		"has EBB_RANK":             {"EBB_RANK": "hunter2"},
+		"zero byte":                {"KEY": "hunter2\x00"},
+		"in a file":                {"KEY": strings.Repeat("hunter2", 20_000)},
 	} {
 		if err := variables.Check(); err == nil || !strings.Contains(err.Error(), want) ||
 			strings.Contains(err.Error(), "hunter2") {
@@ -89,7 +89,7 @@ func TestAShellWithManyModulesFitsAndWhatLinuxRefusesDoesNot(t *testing.T) {
 		t.Error(err)
 	}
 	for want, variables := range map[string]environment.Variables{
-		"Linux allows": {"PATH": strings.Repeat("x", 128<<10)}, "a name that is none": {"module%%": ""},
+		"Linux allows": {"PATH": strings.Repeat("x", 128<<10)}, "an invalid variable name": {"module%%": ""},
 	} {
 		if err := variables.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

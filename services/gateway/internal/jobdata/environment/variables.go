@@ -34,7 +34,8 @@ func (v Variables) Check() error {
 		switch {
 		case !work.IsVariableName(name): // it may be a value in the wrong place
 			return refusal.Invalid.Errorf(
-				"env has a name that is none, expected up to 255 letters, digits and underscores, and no digit first")
+				"env has an invalid variable name, expected up to 255 letters, digits and underscores, " +
+					"and no digit first")
 		case reserved(name):
 			return refusal.Invalid.Errorf("env has %s, which Ebb sets itself", name)
 		case one > maxOne:

@@ -69,7 +69,7 @@ func Call(
 		asking, cancel := context.WithTimeout(ctx, silenceTimeout)
 		defer cancel()
 		if _, err := conn.RequestWithContext(asking, agent.offers(), data); err != nil {
-			return status.Errorf(codes.Unavailable, "the agent of node %s is out of touch", agent.Node)
+			return status.Errorf(codes.Unavailable, "the agent of node %s is not connected", agent.Node)
 		}
 		from := &receiver{inbox: inbox}
 		// The other gateway listens before it speaks, so nothing that is sent after this is lost.

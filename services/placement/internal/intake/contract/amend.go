@@ -17,7 +17,7 @@ func Amend(s *cluster.State, j *cluster.Job, c work.Change) (work.Spec, *cluster
 	}
 	if j.Workload != nil && (c.Resizes() || c.Has(work.FieldBudget, work.FieldDependencies)) {
 		return work.Spec{}, nil, refusal.Unfit.Errorf(
-			"job %d stands for %s, so its size, budget and dependencies cannot change", j.ID, j.Workload)
+			"job %d represents %s, so its size, budget and dependencies cannot change", j.ID, j.Workload)
 	}
 	r := changed(requestFor(s, j), c)
 	if j.Slurm != nil {

@@ -78,7 +78,7 @@ func namespaceBudget(s *cluster.State, r work.Request) (*cluster.Budget, error) 
 		return b, nil
 	}
 	return nil, refusal.Denied.Errorf(
-		"namespace %s has no budget; an operator gives it one with the annotation scheduling.ebb/budget",
+		"namespace %s has no budget; ask an operator to set the annotation scheduling.ebb/budget on it",
 		r.Workload.Namespace)
 }
 
@@ -107,7 +107,7 @@ func CheckEligibility(e work.Eligibility) error {
 func lacksEligibleNodes(s *cluster.State, shape work.Shape) string {
 	const where = "on nodes that its selectors, tolerations and volumes allow"
 	if most := mostHeld(s, shape); most > 0 {
-		return fmt.Sprintf("%s, but those of one pool hold at most %d", where, most)
+		return fmt.Sprintf("%s, but in any one pool those nodes can hold at most %d of its workers", where, most)
 	}
-	return where + ", but they allow none that suits it"
+	return where + ", but they allow no suitable node"
 }

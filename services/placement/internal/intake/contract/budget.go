@@ -123,9 +123,10 @@ func checkQueued(b *cluster.Budget, key string, most int, whose string, waiting,
 	case most == 0 || waiting+jobs <= most:
 		return nil
 	case jobs > 1:
-		return refusal.Full.Errorf("the array has %d jobs, but the %s of budget %s is %d, and %s queued jobs number %d; "+
-			"use fewer indexes, or have the limit raised", jobs, key, b.Path, most, whose, waiting)
+		return refusal.Full.Errorf(
+			"the array has %d jobs, but the %s of budget %s is %d, and the number of %s queued jobs is %d; "+
+				"use fewer indexes, or have the limit raised", jobs, key, b.Path, most, whose, waiting)
 	}
-	return refusal.Full.Errorf("the %s of budget %s is %d, and %s queued jobs number %d; "+
+	return refusal.Full.Errorf("the %s of budget %s is %d, and the number of %s queued jobs is %d; "+
 		"try again when some have started, or have the limit raised", key, b.Path, most, whose, waiting)
 }

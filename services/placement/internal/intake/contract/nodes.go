@@ -35,9 +35,9 @@ func lacksListedNodes(s *cluster.State, shape work.Shape) string {
 		where += " and does not exclude"
 	}
 	if most := mostHeld(s, shape); most > 0 {
-		return fmt.Sprintf("%s, but those of one pool hold at most %d", where, most)
+		return fmt.Sprintf("%s, but in any one pool those nodes can hold at most %d of its workers", where, most)
 	}
-	return where + ", but none of those suits it"
+	return where + ", but none of those nodes is suitable"
 }
 
 func lacksNodes(s *cluster.State, shape work.Shape) string {

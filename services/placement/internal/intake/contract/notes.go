@@ -55,7 +55,7 @@ func cappedNotice(r work.Request, spec work.Spec) string {
 	if or(r.Notice, 0) <= spec.Notice {
 		return ""
 	}
-	return fmt.Sprintf("the job's notice is %s instead of %s, which is the most for the class %s",
+	return fmt.Sprintf("the job's notice is %s instead of %s, because that is the maximum for the class %s",
 		unit.FormatDuration(spec.Notice), unit.FormatDuration(*r.Notice), spec.Class)
 }
 

@@ -56,8 +56,9 @@ func checkReservation(s *cluster.State, r work.Request, shape work.Shape) error 
 		return room.Fits(shape.Worker.On(n.Size))
 	})
 	if fitting < shape.Workers {
-		return refusal.Unfit.Errorf("the job needs %d × (%s), but the %d GPUs of reservation %s hold only %d; "+
-			"ebb reservation list shows its nodes", shape.Workers, describe(shape.Worker), reserved.GPUs, reserved.Name, fitting)
+		return refusal.Unfit.Errorf("the job needs %s, but the %d GPUs of reservation %s can hold only %d of "+
+			"its workers; ebb reservation list shows the reservation's nodes",
+			describeWorkers(shape), reserved.GPUs, reserved.Name, fitting)
 	}
 	return nil
 }

@@ -54,7 +54,8 @@ func stretch(r work.Request, shape *work.Shape) error {
 		return refusal.Invalid.Errorf("min_workers is %d, expected 1 to workers, which is %d", least, shape.Workers)
 	case least == shape.Workers:
 	case r.TotalGPUs != nil:
-		return refusal.Invalid.Errorf("gpus is a total, which an elastic gang does not have; give gpus_per_worker")
+		return refusal.Invalid.Errorf(
+			"a job with a range of workers cannot have a total number of gpus; give gpus_per_worker instead")
 	default:
 		shape.Workers, shape.MaxWorkers = least, shape.Workers
 	}

@@ -21,11 +21,13 @@ func CheckStake(s *cluster.State, payer *cluster.Budget, spec *work.Spec) error 
 	promise, ends := cluster.Promise(spec)
 	if !ends {
 		return refusal.Unfit.Errorf(
-			"hp work has a price and is never evicted, so under the spending_limit of budget %s it needs a time limit",
+			"an hp job needs a time limit under the spending_limit of budget %s, "+
+				"because it has a price and is never evicted",
 			b.Path)
 	}
 	return refusal.Unfit.Errorf(
-		"the job would be promised %s, for %s GPUs for %s and its notice, but the spending_limit of budget %s is %s a month; ask for less, or have the limit raised",
-		s.Config.Prices.Format(stake), spec.GPUs(), unit.FormatDuration(promise), b.Path,
+		"the job could cost %s (%s for %s, plus its notice period), but the spending_limit of budget %s is %s a "+
+			"month; ask for less, or have the limit raised",
+		s.Config.Prices.Format(stake), spec.GPUs().WithUnit(), unit.FormatDuration(promise), b.Path,
 		b.SpendingLimit.Rounded(s.Config.Prices.Currency))
 }

@@ -22,7 +22,7 @@ func interact(debug config.DebugRules, r work.Request, spec *work.Spec) error {
 			"an array has no terminal; for a shell inside one of its jobs, use ebb exec --pty")
 	case r.Output != "":
 		return refusal.Invalid.Errorf(
-			"what a terminal shows goes to no output file; to keep it, run script or tee in there")
+			"a job with a terminal cannot have an output file; to save its output, run script or tee inside the job")
 	}
 	if spec.Class == work.Budgeted && r.MinRuntime == nil && spec.GPUs() <= debug.MaxGPUs && debug.MaxRuntime > 0 {
 		spec.Protection = min(spec.Protection, debug.MaxRuntime)

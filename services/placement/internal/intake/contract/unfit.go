@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/ebb-scheduler/ebb/services/internal/domain/cluster"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/work"
@@ -13,9 +15,9 @@ import (
 // unfit says why no pool could hold a job. It gives the job its requirements one at a time, and
 // blames the first with which it does not fit.
 func unfit(s *cluster.State, shape work.Shape, splits bool) error {
-	need := fmt.Sprintf("%d × (%s)", shape.Workers, describe(shape.Worker))
+	need := describeWorkers(shape)
 	if splits {
-		need = fmt.Sprintf("(%s), on one node or split into equal workers", describe(shape.Worker))
+		need = fmt.Sprintf("%s, on one node or split into equal workers", describe(shape.Worker))
 	}
 	trial := shape
 	trial.Labels, trial.Within, trial.Worker.NVLink = "", work.Anywhere, false
@@ -33,8 +35,7 @@ func unfit(s *cluster.State, shape work.Shape, splits bool) error {
 		return tooLarge(s, shape, need)
 	}
 	never := func(cause string) error {
-		return refusal.Unfit.Errorf("the job could never start: it needs %d × (%s) %s",
-			settled.Workers, describe(settled.Worker), cause)
+		return refusal.Unfit.Errorf("the job could never start: it needs %s %s", describeWorkers(settled), cause)
 	}
 	trial.Allowed, trial.Excluded = shape.Allowed, shape.Excluded
 	if !fits() {
@@ -69,15 +70,17 @@ func lacksLabels(s *cluster.State, shape work.Shape) string {
 	for _, pair := range shape.Labels.Pairs() {
 		if !slices.ContainsFunc(s.Nodes(), func(n *cluster.Node) bool { return n.Labels.Include(work.Labels(pair)) }) {
 			if work.Labels(pair) == work.RunsContainers {
-				return "in a container, but no node has a container runtime; an agent says at start whether it found Docker or Podman"
+				return "in a container, but no node has a container runtime; " +
+					"each agent logs at start-up whether it found Docker or Podman"
 			}
 			return fmt.Sprintf("on nodes with %s, but no node has the label %s", shape.Labels, pair)
 		}
 	}
 	if most := mostHeld(s, shape); most > 0 {
-		return fmt.Sprintf("on nodes with %s, but those of one pool hold at most %d", shape.Labels, most)
+		return fmt.Sprintf("on nodes with %s, but in any one pool those nodes can hold at most %d of its workers",
+			shape.Labels, most)
 	}
-	return fmt.Sprintf("on nodes with %s, but no node that otherwise suits it has that", shape.Labels)
+	return fmt.Sprintf("on nodes with %s, but no suitable node has all of those labels", shape.Labels)
 }
 
 func lacksGroup(s *cluster.State, shape work.Shape) string {
@@ -85,18 +88,20 @@ func lacksGroup(s *cluster.State, shape work.Shape) string {
 		if shape.Within == work.Cluster {
 			return fmt.Sprintf("in one Kubernetes cluster or outside them all, but there is room for at most %d", most)
 		}
-		return fmt.Sprintf("within one %s, but none holds more than %d; ask for fewer, or only prefer one",
+		return fmt.Sprintf("within one %s, but none can hold more than %d of its workers; ask for fewer, "+
+			"or use --prefer instead of --within",
 			shape.Within, most)
 	}
-	return fmt.Sprintf("within one %s, but no node that suits it is in one; an agent names its node's with --%[1]s",
+	return fmt.Sprintf("within one %s, but no suitable node is in a %[1]s; set a node's %[1]s with ebb agent --%[1]s",
 		shape.Within)
 }
 
 func lacksIslands(s *cluster.State, shape work.Shape) string {
 	if most := mostHeld(s, shape); most > 0 {
-		return fmt.Sprintf("joined by NVLink, but the islands of the nodes that suit it hold only %d", most)
+		return fmt.Sprintf(
+			"joined by NVLink, but the NVLink islands of the suitable nodes can hold only %d of its workers", most)
 	}
-	return "joined by NVLink, but no node that suits it joins so many GPUs; ebb nodes shows the islands"
+	return "joined by NVLink, but no suitable node has that many GPUs in one NVLink island; ebb nodes shows the islands"
 }
 
 func mostHeld(s *cluster.State, shape work.Shape) (most int) {
@@ -117,8 +122,8 @@ func tooLarge(s *cluster.State, shape work.Shape, need string) error {
 			models = append(models, pool.Name)
 		}
 		if shape.Accepts(pool.Name) {
-			offers = append(offers,
-				fmt.Sprintf("pool %s has %d × at most (%s)", pool.Name, usableNodes(pool, shape), describe(pool.Largest())))
+			offers = append(offers, fmt.Sprintf("pool %s has %s with at most %s",
+				pool.Name, english.Plural(usableNodes(pool, shape), "node", ""), describe(pool.Largest())))
 		}
 	}
 	switch {
@@ -130,7 +135,7 @@ func tooLarge(s *cluster.State, shape work.Shape, need string) error {
 		return refusal.Unfit.Errorf("gpu_model is %.80q, expected one of the models on offer: %s",
 			string(shape.Models), list(models))
 	}
-	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, " and "))
+	return refusal.Unfit.Errorf("the job could never start: it needs %s, but %s", need, strings.Join(offers, ", and "))
 }
 
 // usableNodes counts those that the job's bridge admits, once the pool has grown as far as it may.
@@ -148,13 +153,24 @@ func usableNodes(pool *cluster.Pool, shape work.Shape) (nodes int) {
 	return nodes
 }
 
+func describeWorkers(shape work.Shape) string {
+	if shape.Workers == 1 {
+		return "1 worker with " + describe(shape.Worker)
+	}
+	return fmt.Sprintf("%d workers with %s each", shape.Workers, describe(shape.Worker))
+}
+
 func describe(r work.Resources) string {
-	text := "gpus " + r.GPUs.String()
+	parts := []string{r.GPUs.WithUnit()}
 	if r.CPUs != work.NodeShare {
-		text += ", cpus " + r.CPUs.String()
+		noun := " CPUs"
+		if r.CPUs.String() == "1" {
+			noun = " CPU"
+		}
+		parts = append(parts, r.CPUs.String()+noun)
 	}
 	if r.Memory != work.NodeShare {
-		text += ", memory " + r.Memory.String()
+		parts = append(parts, r.Memory.String()+" of memory")
 	}
-	return text
+	return english.WordSeries(parts, "and")
 }
