@@ -52,7 +52,7 @@ func Main(args []string) int {
 
 	root, parsed := rootFor(args), false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		err := errors.Join(command.ValidateRequiredFlags(), checkFlagGroups(command))
 		parsed = err == nil
 		return err
 	}

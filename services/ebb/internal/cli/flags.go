@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	ebbv1 "github.com/ebb-scheduler/ebb/proto/ebb/v1"
+	"github.com/ebb-scheduler/ebb/services/internal/domain/lazy"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/unit"
 )
@@ -160,3 +161,14 @@ var (
 	noArguments = takes(0, 0, "no arguments")
 	oneJob      = takes(1, 1, "one job's id")
 )
+
+var conflictingFlags = lazy.Regexp(`none of the others can be; \[(.*)\] were all set$`)
+
+// checkFlagGroups rewords cobra's message about flags that exclude each other, which is hard to read.
+func checkFlagGroups(command *cobra.Command) error {
+	err := command.ValidateFlagGroups()
+	if found := conflictingFlags().FindStringSubmatch(fmt.Sprint(err)); found != nil {
+		return fmt.Errorf("--%s cannot be used together", strings.ReplaceAll(found[1], " ", " and --"))
+	}
+	return err
+}

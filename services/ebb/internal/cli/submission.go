@@ -102,7 +102,7 @@ func (s *submission) set(flag *pflag.Flag, text string) error {
 
 // settle ends a source, so that no later one changes what it gave. Variables are settled one by one.
 func (s *submission) settle() error {
-	if err := s.command.ValidateFlagGroups(); err != nil {
+	if err := checkFlagGroups(s.command); err != nil {
 		return err
 	}
 	s.flags.VisitAll(func(flag *pflag.Flag) {

@@ -2,6 +2,7 @@ package accounts_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -84,6 +85,18 @@ func TestEveryListingGivesTheSameTree(t *testing.T) {
 			!strings.Contains(said, "may use them: vision.") {
 			t.Errorf("it says %s", said)
 		}
+	}
+}
+
+// An agent starts no job of a user whom cluster.yaml does not list.
+func TestSlurmsUsersKeepTheirUnixNames(t *testing.T) {
+	document, _, err := accounts.Draft(table.Text{Name: "f", Body: sshare})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := clusterfile.Parse([]byte(document))
+	if want := (config.Users{{Name: "u1", UnixUser: "u1"}, {Name: "u2", UnixUser: "u2"}}); !slices.Equal(c.Users, want) {
+		t.Errorf("got %v, %v; expected %v", c.Users, err, want)
 	}
 }
 

@@ -35,7 +35,7 @@ type draft struct {
 	inheriting, renamed, unnamed []string
 }
 
-// Draft returns a cluster.yaml with a budget for each account, and sentences on what was assumed.
+// Draft returns a cluster.yaml with a budget for each account and all their users, and sentences on what was assumed.
 func Draft(text table.Text) (document string, notes []string, _ error) {
 	all, err := read(text)
 	if err != nil {
@@ -61,7 +61,7 @@ func Draft(text table.Text) (document string, notes []string, _ error) {
 	case len(tree) < len(d.accounts):
 		return "", nil, fmt.Errorf("%s has accounts that are their own ancestors, or too far below root", text.Name)
 	}
-	document = heading + clusterfile.FormatBudgets(tree)
+	document = heading + clusterfile.FormatTeams(tree, d.users())
 	if _, err := clusterfile.Parse([]byte(document)); err != nil {
 		return "", nil, fmt.Errorf("the accounts of %s make no valid cluster.yaml: %w", text.Name, err)
 	}
@@ -145,12 +145,18 @@ func (d *draft) weight(a *account, depth int) config.Share {
 	return sum
 }
 
+func (d *draft) users() []string {
+	users := map[string]bool{}
+	for _, a := range d.accounts {
+		maps.Copy(users, a.members)
+	}
+	return slices.Sorted(maps.Keys(users))
+}
+
 func (d *draft) notes(file string) []string {
 	var open []string
-	users := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(d.accounts)) {
 		a := d.accounts[name]
-		maps.Copy(users, a.members)
 		if len(a.members) == 0 {
 			open = append(open, a.Path)
 		}
@@ -159,7 +165,7 @@ func (d *draft) notes(file string) []string {
 		fmt.Sprintf(
 			"Read %s. Budgets created from accounts: %d. Users added as members: %d. "+
 				"The root account and its users are left out.", file,
-			len(d.accounts), len(users)),
+			len(d.accounts), len(d.users())),
 	}
 	if d.flat {
 		notes = append(notes, "No ParentName or indentation shows a tree, so every account is at the top level.")

@@ -23,11 +23,19 @@ func Format(c config.Config) string {
 	return w.String()
 }
 
-// FormatBudgets writes a cluster.yaml that has these budgets and leaves the rest at its defaults.
+// FormatTeams writes a cluster.yaml that has these budgets and users, and leaves the rest at its defaults. Each user
+// runs under their own name, and is left out if that cannot be a Unix user's.
 // Each budget must be followed by all that are under it, as Parse lists them.
-func FormatBudgets(tree config.Budgets) string {
+func FormatTeams(tree config.Budgets, names []string) string {
+	var users config.Users
+	for _, name := range names {
+		if unixName().MatchString(name) {
+			users = append(users, config.User{Name: name, UnixUser: name})
+		}
+	}
 	var w strings.Builder
 	writeBudgets(&w, tree)
+	writeUsers(&w, users)
 	return w.String()
 }
 
