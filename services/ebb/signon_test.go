@@ -156,8 +156,8 @@ func TestUsersMakeTokensWithinTheirOwnRights(t *testing.T) {
 	}
 }
 
-// visitProvider begins a login in the console, and returns the form that the console's script would then post.
-func (c *cluster) visitProvider(user string) url.Values {
+// visitProvider begins a login as ada in the console, and returns the form that the console's script would then post.
+func (c *cluster) visitProvider() url.Values {
 	v := &visitor{cluster: c}
 	v.post("/console/sign-on/start", url.Values{"origin": {c.url}})
 	client := http.Client{CheckRedirect: func(r *http.Request, _ []*http.Request) error {
@@ -166,16 +166,19 @@ func (c *cluster) visitProvider(user string) url.Values {
 		}
 		return nil
 	}}
-	send := func(method, address string, form url.Values) *http.Response {
+	send := func(method, address string, form url.Values) (arrivedAt *url.URL) {
 		request := must(http.NewRequestWithContext(c.t.Context(), method, address, strings.NewReader(form.Encode())))
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		response := must(client.Do(request))
-		must(0, response.Body.Close())
-		return response
+		defer response.Body.Close()
+		if next, err := response.Location(); err == nil {
+			return next
+		}
+		return response.Request.URL
 	}
-	page := send(http.MethodGet, v.last.Get("Ebb-Provider"), nil).Request.URL
-	login := url.Values{"id": {page.Query().Get("authRequestID")}, "username": {user}, "password": {oidctest.Password}}
-	form := must(send(http.MethodPost, page.String(), login).Location()).Query()
+	page := send(http.MethodGet, v.last.Get("Ebb-Provider"), nil)
+	login := url.Values{"id": {page.Query().Get("authRequestID")}, "username": {"ada"}, "password": {oidctest.Password}}
+	form := send(http.MethodPost, page.String(), login).Query()
 	form.Set("origin", c.url)
 	form.Set("verifier", v.last.Get("Ebb-Verifier"))
 	return form
@@ -200,12 +203,12 @@ func TestSignOnRefusesWhatTheSpecificationSaysTo(t *testing.T) {
 		}
 		return idToken
 	})
-	used := c.visitProvider("ada")
+	used := c.visitProvider()
 	finish(used, "")
 	finish(used, "invalid_grant")
 	earlier := <-captured
 
-	mine, theirs := c.visitProvider("ada"), c.visitProvider("ada")
+	mine, theirs := c.visitProvider(), c.visitProvider()
 	theirs.Set("verifier", mine.Get("verifier"))
 	finish(theirs, "not for a login that this tab began")
 	theirs.Set("state", mine.Get("state"))
@@ -224,15 +227,15 @@ func TestSignOnRefusesWhatTheSpecificationSaysTo(t *testing.T) {
 		"is not valid":                   unsigned,
 	} {
 		provider.Tamper(tamper)
-		finish(c.visitProvider("ada"), says)
+		finish(c.visitProvider(), says)
 	}
 
 	provider.Tamper(provider.WithClaim("note", `"signed with the old key"`))
-	finish(c.visitProvider("ada"), "")
+	finish(c.visitProvider(), "")
 	provider.RotateKey()
-	finish(c.visitProvider("ada"), "failed to verify signature")
+	finish(c.visitProvider(), "failed to verify signature")
 	provider.Tamper(nil)
-	finish(c.visitProvider("ada"), "")
+	finish(c.visitProvider(), "")
 }
 
 func TestSignOnInABrowser(t *testing.T) {

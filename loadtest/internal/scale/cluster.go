@@ -37,12 +37,12 @@ func teamName(i int) string { return fmt.Sprint("team", i%teams) }
 
 // start leaves what it has started for stop, even if it fails.
 func (c *cluster) start(ctx context.Context, natsServer string) error {
-	config := "budgets:\n"
+	config := []byte("budgets:\n")
 	for i := range teams {
-		config += fmt.Sprintf("  - {name: %s, share: %d}\n", teamName(i), 1+i%4)
+		config = fmt.Appendf(config, "  - {name: %s, share: %d}\n", teamName(i), 1+i%4)
 	}
 	nats, dsn := process.FreePort(), fmt.Sprintf("http://ledger:%s@%s/ebb", rand.Text(), process.FreePort().Address())
-	err := errors.Join(os.WriteFile(filepath.Join(c.Dir, "cluster.yaml"), []byte(config), 0o600),
+	err := errors.Join(os.WriteFile(filepath.Join(c.Dir, "cluster.yaml"), config, 0o600),
 		os.WriteFile(filepath.Join(c.Dir, "nats.conf"), fmt.Appendf(nil, natsConfig, nats.Address()), 0o600))
 	if err != nil {
 		return err

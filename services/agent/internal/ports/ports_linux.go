@@ -13,6 +13,8 @@ import (
 const stateListening = 0x0A
 
 // listeners returns the TCP sockets of this machine that listen on a port.
+//
+//nolint:staticcheck // netlink is faster, but this runs only once for each connection
 func listeners(port uint16) (found []listener, _ error) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {

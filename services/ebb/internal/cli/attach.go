@@ -71,11 +71,12 @@ func (f *follower) interact(ctx context.Context, cancel func() error) error {
 				job, err = f.until(context.WithoutCancel(ctx), hasEnded)
 			}
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if hasEnded(job) {
+		case hasEnded(job):
 			return exitAs(job)
-		} else if show.IsStoppedWorkspace(job) {
+		case show.IsStoppedWorkspace(job):
 			f.say(fmt.Sprintf("workspace %[1]s is stopped; ebb workspace resume %[1]s starts it again", job.GetName()))
 			return nil
 		}

@@ -55,16 +55,7 @@ Otherwise it asks for an API token. In both cases, you can pass a token on stand
 		if flags.Changed("token") || flags.Changed("token-file") {
 			return nil
 		}
-		var token string
-		var err error
-		required := signOn || role != 0
-		tries := required || (!flags.Changed("sso") && term.IsTerminal(int(os.Stdin.Fd())))
-		if tries {
-			token, err = signOnWithDevice(command.Context(), targetOf(flags), role)
-		}
-		if !tries || (!required && status.Code(err) == codes.FailedPrecondition) {
-			token, err = askForToken(command.Context())
-		}
+		token, err := obtainToken(command.Context(), flags, signOn, role)
 		if err != nil {
 			return err
 		}
@@ -88,6 +79,18 @@ Otherwise it asks for an API token. In both cases, you can pass a token on stand
 		}
 		return r.printIdentity(identity)
 	})
+}
+
+// obtainToken tries single sign-on if that was asked for, or if a person is at the terminal.
+func obtainToken(ctx context.Context, flags *pflag.FlagSet, signOn bool, role ebbv1.Role) (string, error) {
+	required := signOn || role != 0
+	if required || (!flags.Changed("sso") && term.IsTerminal(int(os.Stdin.Fd()))) {
+		token, err := signOnWithDevice(ctx, targetOf(flags), role)
+		if required || status.Code(err) != codes.FailedPrecondition {
+			return token, err
+		}
+	}
+	return askForToken(ctx)
 }
 
 // targetOf returns the server that the flags name. Signing on needs no token, so it has a placeholder.

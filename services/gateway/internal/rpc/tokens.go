@@ -133,7 +133,7 @@ func (s *tokens) CreateToken(ctx context.Context, r *ebbv1.CreateTokenRequest) (
 func limitTo(parent authn.Grant, token *event.TokenGranted, expiryIsChosen bool) error {
 	own := token.Subject == parent.Subject && !token.Role.OfMachine()
 	switch {
-	case parent.Role == event.RoleAdmin && !(own && parent.FromSignOn):
+	case parent.Role == event.RoleAdmin && (!own || !parent.FromSignOn):
 		return nil
 	case !own:
 		return status.Errorf(codes.PermissionDenied,

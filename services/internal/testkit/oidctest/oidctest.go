@@ -20,8 +20,11 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/oidc"
 )
 
-// ClientID is that of the provider's one client, which is public. Password is every user's.
-const ClientID, Password = "ebb", "correct horse"
+// The id of the provider's one client, which is public, and every user's password.
+const (
+	ClientID = "ebb"
+	Password = "correct horse"
+)
 
 // A Provider is safe for concurrent use.
 type Provider struct {
