@@ -174,7 +174,9 @@ func (current *run) write(p *pods.Pod, send func() error) error {
 // users, and those that a suspended workload's controller is about to delete to that controller.
 func (r *Runner) deleteStrays(ctx context.Context, id work.JobID, j *orders.Job, all []*pods.Pod) error {
 	return forEach(all, func(p *pods.Pod) error {
-		if p.Worker.Attempt.Job != id || j.Has(p.Worker) || p.Vanished || p.Deleting || (p.Ended && !p.Made) {
+		// The API server removes an ended pod in two steps, and may stop between them if its client dies.
+		// So an ended pod is deleted again even if its deletion has begun.
+		if p.Worker.Attempt.Job != id || j.Has(p.Worker) || p.Vanished || (p.Deleting && !p.Ended) || (p.Ended && !p.Made) {
 			return nil
 		}
 		if owner := r.Workloads.Owner(p.Workload); owner != nil && owner.Controlled && !owner.Finished {
