@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ebb-scheduler/ebb/services/agent/allocation"
-	"github.com/ebb-scheduler/ebb/services/ebb/internal/release"
 	"github.com/ebb-scheduler/ebb/services/ebb/internal/slurm"
 	"github.com/ebb-scheduler/ebb/services/internal/codec"
 	"github.com/ebb-scheduler/ebb/services/internal/domain/refusal"
@@ -81,58 +80,6 @@ func report(err error) int {
 		return exitBadInput
 	}
 	return exitFailure
-}
-
-// rootFor builds only ebb submit when that is the command, because scripts run it thousands of times in a row.
-func rootFor(args []string) *cobra.Command {
-	if len(args) == 0 || args[0] != "submit" {
-		return newRoot()
-	}
-	root := emptyRoot()
-	root.AddCommand(submitCommand())
-	return root
-}
-
-func emptyRoot() *cobra.Command {
-	return &cobra.Command{
-		Use:   "ebb",
-		Short: "Ebb schedules a shared GPU cluster",
-		Long: `Ebb schedules a shared GPU cluster. Teams get their GPUs when they need them, and idle GPUs are lent to
-spot jobs. Every job has a class. The default class, budgeted, is scheduled by each team's fair share.
-The class hp (high priority) is for urgent work, which other classes cannot evict. A spot job borrows
-idle GPUs for a guaranteed time. An unallocated job uses idle GPUs with no guarantee. Jobs of the
-classes hp and budgeted are called owner jobs.
-
-Start a cluster with 'ebb up'. Other commands on the same machine find it automatically. To use a remote
-cluster, run 'ebb login SERVER', or set EBB_SERVER and EBB_TOKEN.`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		Version:       release.Description(),
-	}
-}
-
-func newRoot() *cobra.Command {
-	root := emptyRoot()
-	cobra.EnableCommandSorting = false
-	addGroup(root, "Jobs:", submitCommand(), runCommand(), attachCommand(), execCommand(), jobsCommand(), jobCommand(),
-		whyCommand(), logsCommand(), waitCommand(), cancelCommand(), holdCommand(), releaseCommand(), updateCommand(),
-		requeueCommand(), workspaceCommand(), portForwardCommand(), notifyCommand(), reportCommand())
-	addGroup(root, "The cluster:", consoleCommand(), nodesCommand(), nodeCommand(), reservationCommand(), sharesCommand(),
-		quotaCommand(), forecastCommand(), metricsCommand(), eventsCommand())
-	addGroup(root, "Billing:", usageCommand(), invoiceCommand())
-	addGroup(root, "Budgets and users:", configCommand(), applyCommand(), usersCommand(), tokenCommand(),
-		loginCommand(), logoutCommand(), whoamiCommand())
-	addGroup(root, "Email, Stripe and webhooks:", destinationCommand(), deliveriesCommand())
-	addGroup(root, "Running Ebb:", append(serverCommands(), slurmCommand(), versionCommand())...)
-	return root
-}
-
-func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title})
-	for _, command := range commands {
-		command.GroupID = title
-		root.AddCommand(command)
-	}
 }
 
 // parent makes a command that has only subcommands.

@@ -11,19 +11,21 @@ import (
 )
 
 // serverCommands returns hidden stand-ins, which say where to find the real commands.
-func serverCommands() (commands []*cobra.Command) {
+func serverCommands() (entries []entry) {
 	for _, name := range []string{
 		"up", "serve", "agent", "kube", "backup", "restore", "repair", "audit", "import", "sim", "study", "backtest",
 	} {
-		commands = append(commands, &cobra.Command{
-			Use: name, Hidden: true, DisableFlagParsing: true,
-			RunE: func(*cobra.Command, []string) error {
-				return refusal.Invalid.Errorf("this is the client-only build, which has no ebb %s; use the full ebb "+
-					"program, which is in the same release archive", name)
-			},
-		})
+		entries = append(entries, entry{name, func() *cobra.Command {
+			return &cobra.Command{
+				Use: name, Hidden: true, DisableFlagParsing: true,
+				RunE: func(*cobra.Command, []string) error {
+					return refusal.Invalid.Errorf("this is the client-only build, which has no ebb %s; use the full ebb "+
+						"program, which is in the same release archive", name)
+				},
+			}
+		}})
 	}
-	return commands
+	return entries
 }
 
 func serverChild([]string) func() error { return nil }

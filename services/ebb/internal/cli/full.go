@@ -3,17 +3,25 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
-
 	"github.com/ebb-scheduler/ebb/services/agent"
 	"github.com/ebb-scheduler/ebb/services/ledger/engine"
 )
 
 // serverCommands returns the commands that the client-only build leaves out.
-func serverCommands() []*cobra.Command {
-	return []*cobra.Command{
-		upCommand(), serveCommand(), agentCommand(), kubeCommand(), backupCommand(), restoreCommand(), repairCommand(),
-		auditCommand(), importCommand(), simCommand(), studyCommand(), backtestCommand(),
+func serverCommands() []entry {
+	return []entry{
+		{"up", upCommand},
+		{"serve", serveCommand},
+		{"agent", agentCommand},
+		{"kube", kubeCommand},
+		{"backup", backupCommand},
+		{"restore", restoreCommand},
+		{"repair", repairCommand},
+		{"audit", auditCommand},
+		{"import", importCommand},
+		{"sim", simCommand},
+		{"study", studyCommand},
+		{"backtest", backtestCommand},
 	}
 }
 

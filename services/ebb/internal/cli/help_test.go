@@ -65,3 +65,13 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 		}
 	}
 }
+
+func TestEachEntryHasItsCommandsName(t *testing.T) {
+	for _, g := range groups() {
+		for _, e := range g.entries {
+			if name := e.build().Name(); name != e.name {
+				t.Errorf("the entry %s builds ebb %s", e.name, name)
+			}
+		}
+	}
+}

@@ -20,6 +20,9 @@ const (
 	// A busy process lets this much more garbage gather than Go would. With a small heap, a burst of submissions would otherwise spend
 	// a third of its time collecting.
 	slack = 256 << 20
+	// A snapshot briefly triples a server's live heap. Go would double that again, so a large heap is collected sooner.
+	largeHeap    = 1536 << 20
+	largePercent = 30
 	// A server that allocates less than quietBytes between two checks has time to give memory back.
 	checkEvery = 5 * time.Second
 	quietBytes = 16 << 20
@@ -64,8 +67,13 @@ func Serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		allocated := read("/gc/heap/allocs:bytes")
-		if allocated-lastCheck < quietBytes && allocated-lastRelease > max(minRelease, read("/gc/heap/live:bytes")/4) {
+		allocated, live := read("/gc/heap/allocs:bytes"), read("/gc/heap/live:bytes")
+		if live > largeHeap {
+			debug.SetGCPercent(largePercent)
+		} else {
+			debug.SetGCPercent(defaultPercent)
+		}
+		if allocated-lastCheck < quietBytes && allocated-lastRelease > max(minRelease, live/4) {
 			debug.FreeOSMemory()
 			lastRelease = allocated
 		}
