@@ -169,7 +169,10 @@ func (c *cluster) visitProvider() url.Values {
 	send := func(method, address string, form url.Values) (arrivedAt *url.URL) {
 		request := must(http.NewRequestWithContext(c.t.Context(), method, address, strings.NewReader(form.Encode())))
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		response := must(client.Do(request))
+		response, err := client.Do(request)
+		if err != nil {
+			c.t.Fatal(err)
+		}
 		defer response.Body.Close()
 		if next, err := response.Location(); err == nil {
 			return next
